@@ -1,0 +1,31 @@
+/// Why a tensor, a graph or a plan cannot be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    #[error(
+        "tensor \"{tensor}\" holds {value} at index {index}. Only finite values can be quantized; save it again from before it diverged"
+    )]
+    NotFinite { tensor: String, index: usize, value: f32 },
+    #[error("tensor \"{tensor}\" has shape {shape:?} but {found} values. Save it again")]
+    WrongLength { tensor: String, shape: Vec<usize>, found: usize },
+    #[error("tensor \"{0}\" is missing. Save the model's whole state")]
+    MissingTensor(String),
+    #[error("layer \"{node}\" expects {expected}, but gets {found}")]
+    Mismatch { node: String, expected: String, found: String },
+    #[error(
+        "{0}. Weights must be those of a LeNet: convolutions, then linear layers, each a NAME.weight with an optional NAME.bias"
+    )]
+    NotLenet(String),
+    #[error("there is no layer \"{name}\". The layers are {known}")]
+    UnknownLayer { name: String, known: String },
+    #[error("layer \"{0}\" has no clips yet. Calibrate the plan before lowering it")]
+    Uncalibrated(String),
+    #[error("{0}")]
+    Normalization(String),
+}
+
+impl ModelError {
+    pub(crate) fn mismatch(node: &str, expected: impl ToString, found: impl ToString) -> Self {
+        Self::Mismatch { node: node.to_owned(), expected: expected.to_string(), found: found.to_string() }
+    }
+}

@@ -1,0 +1,98 @@
+//! One layer's exceptions, and their spelling in flags and links: `conv2:weight-bits=3,method=max`.
+
+use clipscope_quant::{Bits, Method, SettingError};
+use serde::{Deserialize, Serialize};
+
+const KEYS: [&str; 7] =
+    ["float", "method=", "bits=", "weight-bits=", "activation-bits=", "weight-clip", "input-clip="];
+
+/// What one layer does differently. A width given here also overrides the edge bits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LayerSettings {
+    /// Leaves the layer's weights and input unquantized.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub float: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight_bits: Option<Bits>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activation_bits: Option<Bits>,
+    /// In place of the method's choice: one clip, or one for each output channel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight_clips: Option<Vec<f32>>,
+    /// In place of the clips of single output channels, by index.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub channel_clips: Vec<(usize, f32)>,
+    /// In place of the method's choice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_clip: Option<f32>,
+}
+
+impl LayerSettings {
+    /// Splits `NAME:KEY=VALUE,...` into the name and the rest. Names and values may hold colons.
+    pub fn split(text: &str) -> Result<(&str, &str), SettingError> {
+        let colons = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
+        let mut splits = colons.filter(|(_, rest)| KEYS.iter().any(|key| rest.starts_with(key)));
+        splits.next().ok_or_else(|| refuse(text))
+    }
+
+    /// Applies the `KEY=VALUE,...` part.
+    pub fn apply(&mut self, changes: &str) -> Result<(), SettingError> {
+        for change in changes.split(',').map(str::trim) {
+            match change.split_once('=') {
+                None if change == "float" => self.float = true,
+                Some(("method", method)) => self.method = Some(method.parse()?),
+                Some(("bits", bits)) => {
+                    (self.weight_bits, self.activation_bits) = (Some(bits.parse()?), Some(bits.parse()?))
+                }
+                Some(("weight-bits", bits)) => self.weight_bits = Some(bits.parse()?),
+                Some(("activation-bits", bits)) => self.activation_bits = Some(bits.parse()?),
+                Some(("input-clip", clip)) => self.input_clip = Some(parse_clip(clip)?),
+                Some(("weight-clip", clips)) => {
+                    self.weight_clips = Some(clips.split('/').map(parse_clip).collect::<Result<_, _>>()?);
+                }
+                Some((key, clip)) => {
+                    let channel = key.strip_prefix("weight-clip.").and_then(|channel| channel.parse().ok());
+                    self.set_channel_clip(channel.ok_or_else(|| refuse(change))?, parse_clip(clip)?);
+                }
+                None => return Err(refuse(change)),
+            }
+        }
+        Ok(())
+    }
+
+    /// The text that [`LayerSettings::apply`] reads back; empty if the layer has no exceptions.
+    pub fn changes(&self) -> String {
+        let joined = |clips: &Vec<f32>| clips.iter().map(f32::to_string).collect::<Vec<_>>().join("/");
+        let single = [
+            self.float.then(|| "float".to_owned()),
+            self.method.map(|method| format!("method={method}")),
+            self.weight_bits.map(|bits| format!("weight-bits={bits}")),
+            self.activation_bits.map(|bits| format!("activation-bits={bits}")),
+            self.input_clip.map(|clip| format!("input-clip={clip}")),
+            self.weight_clips.as_ref().map(|clips| format!("weight-clip={}", joined(clips))),
+        ];
+        let channels =
+            self.channel_clips.iter().map(|(channel, clip)| format!("weight-clip.{channel}={clip}"));
+        single.into_iter().flatten().chain(channels).collect::<Vec<_>>().join(",")
+    }
+
+    pub fn set_channel_clip(&mut self, channel: usize, clip: f32) {
+        self.channel_clips.retain(|set| set.0 != channel);
+        self.channel_clips.push((channel, clip));
+    }
+}
+
+fn parse_clip(text: &str) -> Result<f32, SettingError> {
+    let clip = text.parse().ok().filter(|clip: &f32| clip.is_finite() && *clip >= 0.0);
+    clip.ok_or_else(|| SettingError::new("a clip of at least 0", text))
+}
+
+fn refuse(text: &str) -> SettingError {
+    let expected = "LAYER:CHANGE,... where a change is float, method=M, bits=N, weight-bits=N, activation-bits=N, \
+                    input-clip=S, weight-clip=S or weight-clip.CHANNEL=S";
+    SettingError::new(expected, text)
+}

@@ -1,0 +1,170 @@
+//! Where the quantizers go. Calibration fills in their clips, and lowering reads them.
+
+use clipscope_quant::{Bits, Grid, Method};
+
+use crate::{LayerSettings, ModelError, Network, NodeOp, Settings, Signedness};
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Quantizer {
+    pub grid: Grid,
+    pub method: Method,
+    /// The number of clips that it needs.
+    pub rows: usize,
+    /// Empty until calibrated, unless the settings gave them.
+    pub clips: Vec<f32>,
+    /// Rows whose clip the settings gave.
+    pinned: Vec<(usize, f32)>,
+}
+
+/// The quantizers of one node. A node with none computes in float.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct NodePlan {
+    pub weights: Option<Quantizer>,
+    /// One for each of the node's inputs, or none.
+    pub inputs: Vec<Quantizer>,
+}
+
+/// One [`NodePlan`] for each node of a network.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Plan {
+    pub nodes: Vec<NodePlan>,
+}
+
+/// What kind of layer last produced a value. Where two meet, the later variant decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Input,
+    IntegerLayer,
+    FloatLayer,
+}
+
+impl Plan {
+    /// No quantizers at all.
+    pub fn float(network: &Network) -> Self {
+        Self { nodes: vec![NodePlan::default(); network.nodes().len()] }
+    }
+
+    /// Quantizes every weighted layer that the settings do not spare. An addition or an average is
+    /// quantized too, at 8 bits, when the layers that feed it are.
+    pub fn place(network: &Network, settings: &Settings) -> Result<Self, ModelError> {
+        for name in settings.layers.keys() {
+            network.find_layer(name)?;
+        }
+        let edges = [network.layers().next(), network.layers().last()].map(|edge| edge.map(|layer| layer.0));
+        let activation = |source: usize, bits: Bits, method: Method| {
+            let signed = settings.activations == Signedness::Signed || !network.nodes()[source].non_negative;
+            Quantizer::new(Grid { bits, signed, kind: settings.grid }, method, 1)
+        };
+
+        let usual = LayerSettings::default();
+        let mut plan = Self::float(network);
+        let mut origins: Vec<Origin> = Vec::new();
+        for (index, (node, placed)) in network.nodes().iter().zip(&mut plan.nodes).enumerate() {
+            let mut origin = node.inputs.iter().map(|&input| origins[input]).max().unwrap_or(Origin::Input);
+            let own = settings.layers.get(&node.name).unwrap_or(&usual);
+            match &node.op {
+                NodeOp::Layer(_) if own.float => origin = Origin::FloatLayer,
+                NodeOp::Layer(layer) => {
+                    origin = Origin::IntegerLayer;
+                    let least = if edges.contains(&Some(index)) { settings.edge_bits } else { Bits::TWO };
+                    let method = own.method.unwrap_or(settings.method);
+                    let grid = Grid::signed(
+                        own.weight_bits.unwrap_or(settings.weight_bits.max(least)),
+                        settings.grid,
+                    );
+                    let rows = settings.granularity.rows(layer.weights.shape());
+                    let mut weights = Quantizer::new(grid, method, rows);
+                    let input_bits = own.activation_bits.unwrap_or(settings.activation_bits.max(least));
+                    let mut input = activation(node.inputs[0], input_bits, method);
+                    if let Some(clips) = &own.weight_clips {
+                        weights.fix(&node.name, clips, layer.bias.len())?;
+                    }
+                    weights.pin(&node.name, &own.channel_clips)?;
+                    if let Some(clip) = own.input_clip {
+                        input.fix(&node.name, &[clip], 1)?;
+                    }
+                    *placed = NodePlan { weights: Some(weights), inputs: vec![input] };
+                }
+                NodeOp::Add | NodeOp::GlobalAveragePool if origin == Origin::IntegerLayer => {
+                    placed.inputs = node
+                        .inputs
+                        .iter()
+                        .map(|&input| activation(input, Bits::EIGHT, settings.method))
+                        .collect();
+                }
+                _ => {}
+            }
+            origins.push(origin);
+        }
+        Ok(plan)
+    }
+
+    /// The same plan with every other node left in float.
+    pub fn only(&self, node: usize) -> Self {
+        let mut nodes = vec![NodePlan::default(); self.nodes.len()];
+        nodes[node] = self.nodes[node].clone();
+        Self { nodes }
+    }
+
+    /// Bytes of packed weight codes, or of f32 weights in layers left in float. Bias and steps are extra.
+    pub fn weight_bytes(&self, network: &Network) -> usize {
+        (0..self.nodes.len()).map(|node| self.layer_bytes(network, node)).sum()
+    }
+
+    /// One node's part of [`Plan::weight_bytes`].
+    pub fn layer_bytes(&self, network: &Network, node: usize) -> usize {
+        let NodeOp::Layer(layer) = &network.nodes()[node].op else { return 0 };
+        let bits = self.nodes[node].weights.as_ref().map_or(32, |weights| weights.grid.bits.get());
+        (layer.weights.values().len() as u64 * u64::from(bits)).div_ceil(8) as usize
+    }
+}
+
+impl Quantizer {
+    fn new(grid: Grid, method: Method, rows: usize) -> Self {
+        Self { grid, method, rows, clips: Vec::new(), pinned: Vec::new() }
+    }
+
+    /// Takes the method's clips, one for each row, except where the settings gave their own.
+    pub fn calibrate(&mut self, clips: Vec<f32>) {
+        self.clips = clips;
+        for &(row, clip) in &self.pinned {
+            if let Some(chosen) = self.clips.get_mut(row) {
+                *chosen = clip;
+            }
+        }
+    }
+
+    fn fix(&mut self, layer: &str, clips: &[f32], channels: usize) -> Result<(), ModelError> {
+        if clips.len() != 1 && clips.len() != channels {
+            return Err(ModelError::mismatch(layer, format!("1 or {channels} weight clips"), clips.len()));
+        }
+        clips.iter().try_for_each(|&clip| check_clip(layer, clip))?;
+        (self.rows, self.clips) = (clips.len(), clips.to_vec());
+        Ok(())
+    }
+
+    fn pin(&mut self, layer: &str, clips: &[(usize, f32)]) -> Result<(), ModelError> {
+        for &(row, clip) in clips {
+            check_clip(layer, clip)?;
+            if row >= self.rows {
+                let expected = format!("clips for channels below {}", self.rows);
+                return Err(ModelError::mismatch(layer, expected, format!("one for channel {row}")));
+            }
+        }
+        self.pinned = clips.to_vec();
+        let given = std::mem::take(&mut self.clips);
+        self.calibrate(given);
+        Ok(())
+    }
+}
+
+fn check_clip(layer: &str, clip: f32) -> Result<(), ModelError> {
+    if clip.is_finite() && clip >= 0.0 {
+        Ok(())
+    } else {
+        Err(ModelError::mismatch(layer, "clips of at least 0", clip))
+    }
+}

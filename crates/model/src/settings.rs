@@ -1,0 +1,71 @@
+//! What the user asks of a quantization.
+
+use std::collections::BTreeMap;
+
+use clipscope_quant::{Bits, Granularity, GridKind, Method, keyword_enum};
+use serde::{Deserialize, Serialize};
+
+use crate::LayerSettings;
+
+keyword_enum! {
+    /// Which activations have a signed grid.
+    pub enum Signedness {
+        /// Only those that the graph does not prove non-negative.
+        Auto = "auto",
+        /// All, for hardware without unsigned codes.
+        Signed = "signed",
+    }
+}
+
+/// The default is 8 bits and OCTAV, per channel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Settings {
+    pub method: Method,
+    pub weight_bits: Bits,
+    pub activation_bits: Bits,
+    /// The least width of the first and the last weighted layer.
+    pub edge_bits: Bits,
+    pub granularity: Granularity,
+    pub grid: GridKind,
+    pub activations: Signedness,
+    /// Exceptions, by layer name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub layers: BTreeMap<String, LayerSettings>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            method: Method::Octav,
+            weight_bits: Bits::EIGHT,
+            activation_bits: Bits::EIGHT,
+            edge_bits: Bits::EIGHT,
+            granularity: Granularity::Channel,
+            grid: GridKind::Standard,
+            activations: Signedness::Auto,
+            layers: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// The same settings with this width for both weights and activations.
+    pub fn with_bits(self, bits: Bits) -> Self {
+        Self { weight_bits: bits, activation_bits: bits, ..self }
+    }
+
+    /// The same widths with every clip chosen by `method`: no layer keeps a method or clip of its own.
+    pub fn with_method(mut self, method: Method) -> Self {
+        for layer in self.layers.values_mut() {
+            let LayerSettings { float, weight_bits, activation_bits, .. } = *layer;
+            *layer = LayerSettings { float, weight_bits, activation_bits, ..LayerSettings::default() };
+        }
+        Self { method, ..self }
+    }
+
+    /// The exceptions of one layer, to change.
+    pub fn layer(&mut self, name: &str) -> &mut LayerSettings {
+        self.layers.entry(name.to_owned()).or_default()
+    }
+}

@@ -1,0 +1,130 @@
+//! The geometry of activations and of the windows that slide over them.
+
+use std::{fmt, ops::Range};
+
+use serde::{Deserialize, Serialize};
+
+/// One sample's activation. Its values are stored pixel by pixel, channels innermost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    pub channels: usize,
+    pub height: usize,
+    pub width: usize,
+}
+
+impl Shape {
+    pub fn new(channels: usize, height: usize, width: usize) -> Self {
+        Self { channels, height, width }
+    }
+
+    pub fn pixels(self) -> usize {
+        self.height * self.width
+    }
+
+    /// The number of values.
+    pub fn size(self) -> usize {
+        self.channels * self.pixels()
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}×{}×{}", self.channels, self.height, self.width)
+    }
+}
+
+/// A sliding window. Each pair is vertical, then horizontal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub kernel: [usize; 2],
+    pub stride: [usize; 2],
+    pub dilation: [usize; 2],
+    /// Above and to the left.
+    pub pad_before: [usize; 2],
+    /// Below and to the right.
+    pub pad_after: [usize; 2],
+}
+
+impl Window {
+    /// Stride 1, with no padding.
+    pub fn new(kernel: [usize; 2]) -> Self {
+        Self { kernel, stride: [1; 2], dilation: [1; 2], pad_before: [0; 2], pad_after: [0; 2] }
+    }
+
+    pub fn with_stride(self, stride: usize) -> Self {
+        Self { stride: [stride; 2], ..self }
+    }
+
+    pub fn with_padding(self, padding: usize) -> Self {
+        Self { pad_before: [padding; 2], pad_after: [padding; 2], ..self }
+    }
+
+    pub fn taps(self) -> usize {
+        self.kernel[0] * self.kernel[1]
+    }
+
+    /// The output's shape, or `None` if the window does not fit the input.
+    pub fn output(self, input: Shape, channels: usize) -> Option<Shape> {
+        let side = |axis: usize, len: usize| {
+            let dilation = Some(self.dilation[axis]).filter(|&dilation| dilation > 0)?;
+            let reach = self.kernel[axis].checked_sub(1)? * dilation + 1;
+            let room = (len + self.pad_before[axis] + self.pad_after[axis]).checked_sub(reach)?;
+            Some(room.checked_div(self.stride[axis])? + 1)
+        };
+        Some(Shape::new(channels, side(0, input.height)?, side(1, input.width)?))
+    }
+
+    /// The taps that fall inside the input for output pixel (`y`, `x`), each with its input pixel.
+    #[inline(always)]
+    pub fn visit(self, input: Shape, y: usize, x: usize, mut visitor: impl FnMut(usize, usize)) {
+        let position = |axis: usize, out: usize, tap: usize| {
+            (out * self.stride[axis] + tap * self.dilation[axis]).wrapping_sub(self.pad_before[axis])
+        };
+        for tap_y in 0..self.kernel[0] {
+            for tap_x in 0..self.kernel[1] {
+                let (row, column) = (position(0, y, tap_y), position(1, x, tap_x));
+                if row < input.height && column < input.width {
+                    visitor(tap_y * self.kernel[1] + tap_x, row * input.width + column);
+                }
+            }
+        }
+    }
+}
+
+/// A convolution's geometry. A linear layer is one whose window covers its whole input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conv {
+    pub input: Shape,
+    pub output: Shape,
+    pub window: Window,
+    pub groups: usize,
+}
+
+impl Conv {
+    /// The number of weights of one output channel.
+    pub fn fan_in(self) -> usize {
+        self.input.channels / self.groups * self.window.taps()
+    }
+
+    /// The input channels that any of these output channels reads.
+    pub fn input_channels(self, outputs: Range<usize>) -> Range<usize> {
+        let (inputs_per_group, outputs_per_group) =
+            (self.input.channels / self.groups, self.output.channels / self.groups);
+        let last = outputs.end.min(self.output.channels) - 1;
+        outputs.start / outputs_per_group * inputs_per_group
+            ..(last / outputs_per_group + 1) * inputs_per_group
+    }
+
+    /// The weight between two channels, from PyTorch's layout. It is zero where the channels are not
+    /// connected or do not exist, so that kernels can work on whole blocks of them.
+    pub fn weight<T: Copy + Default>(self, weights: &[T], output: usize, input: usize, tap: usize) -> T {
+        if output >= self.output.channels {
+            return T::default();
+        }
+        let inputs = self.input_channels(output..output + 1);
+        if !inputs.contains(&input) {
+            return T::default();
+        }
+        weights[output * self.fan_in() + (input - inputs.start) * self.window.taps() + tap]
+    }
+}

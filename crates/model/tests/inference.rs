@@ -1,0 +1,148 @@
+//! Lowering and the CPU executor.
+
+use clipscope_model::{
+    Arithmetic, CpuProgram, Graph, Kernel, Kind, Network, Op, Program, Settings, Shape, Values, Window,
+};
+use clipscope_quant::{Bits, Cpu, Method};
+use clipscope_testkit::{assert_close, graphs::*, relative_error, tensors::gaussian};
+use proptest::{prelude::*, test_runner::RngSeed};
+
+fn logits(network: &Network, program: &Program, input: &[f32]) -> Vec<f64> {
+    let slot = program.slot_of(network.output());
+    program.slots()[slot].reals(&CpuProgram::new(program.clone(), Cpu::Simd).run(input, &[slot])[0])
+}
+
+fn scalar_equals_simd(program: &Program, input: &[f32]) -> bool {
+    let run = |cpu| CpuProgram::new(program.clone(), cpu).run(input, &every_slot(program));
+    run(Cpu::Scalar) == run(Cpu::Simd)
+}
+
+#[test]
+fn scalar_and_simd_agree_in_every_slot() {
+    for (name, program, input) in hard_programs() {
+        assert!(scalar_equals_simd(&program, &input), "{name}");
+    }
+    let network = residual().fold().unwrap();
+    assert!(scalar_equals_simd(&Program::float(&network), &gaussian(5 * network.input_shape().size(), 1)));
+}
+
+#[test]
+fn a_padded_convolution_and_batch_norm_give_values_worked_out_on_paper() {
+    let tensors = [
+        tensor("c.weight", &[1, 1, 2, 2], &[1.0, 2.0, 3.0, 4.0]),
+        tensor("c.bias", &[1], &[1.0]),
+        tensor("scale", &[1], &[3.0]),
+        tensor("shift", &[1], &[0.5]),
+        tensor("mean", &[1], &[1.0]),
+        tensor("variance", &[1], &[3.0]),
+    ];
+    let [scale, shift, mean, variance] = ["scale", "shift", "mean", "variance"].map(String::from);
+    let mut graph = Graph::new(Shape::new(1, 2, 2), tensors);
+    let x =
+        graph.push("c", conv("c", Window::new([2, 2]).with_padding(1).with_stride(2), 1), &[Graph::INPUT]);
+    let x = graph.push("bn", Op::BatchNorm { scale, shift, mean, variance, epsilon: 1.0 }, &[x]);
+    graph.push("average", Op::GlobalAveragePool, &[x]);
+    let program = Program::float(&graph.fold().unwrap());
+    let values = CpuProgram::new(program, Cpu::Simd).run(&[1.0, 10.0, 100.0, 1000.0], &[1, 2]);
+    assert_eq!(values, [Values::Floats(vec![6.5, 45.5, 300.5, 1500.5]), Values::Floats(vec![463.25])]);
+}
+
+#[test]
+fn an_integer_layer_gives_sums_worked_out_on_paper() {
+    let network = single_linear(&[0.7, -0.3, 1.4, 0.2], &[0.5, -1.0]);
+    let mut settings = Settings::default().with_bits(Bits::FOUR).with_method(Method::Max);
+    settings.edge_bits = Bits::FOUR;
+    // Input step 0.5 gives codes 7 and -2. Weight steps 0.1 and 0.2 give bias codes 10 and -10.
+    let program = integer_program(&network, &settings, &[3.5, -1.0]);
+    let sums = CpuProgram::new(program, Cpu::Simd).run(&[3.5, -1.0], &[2]);
+    assert_eq!(sums, [Values::Sums(vec![7 * 7 + 2 * 3 + 10, 7 * 7 - 2 - 10])]);
+}
+
+#[test]
+fn a_residual_network_runs_in_integers_alone_and_follows_its_float_form() {
+    let network = residual().fold().unwrap();
+    let input = gaussian(64 * network.input_shape().size(), 2);
+    let plan = calibrated(&network, &Settings::default(), &input);
+    let lower = |arithmetic| Program::lower(&network, &plan, arithmetic).unwrap();
+    assert!(lower(Arithmetic::Integer).slots()[1..].iter().all(|slot| slot.kind != Kind::Floats));
+
+    let float = logits(&network, &Program::float(&network), &input);
+    for &arithmetic in Arithmetic::ALL {
+        let error = relative_error(&logits(&network, &lower(arithmetic), &input), &float);
+        assert!(error > 1e-4 && error < 0.02, "{arithmetic}: {error}");
+    }
+}
+
+#[test]
+fn any_subset_of_layers_can_stay_in_float() {
+    let network = residual().fold().unwrap();
+    let input = gaussian(8 * network.input_shape().size(), 2);
+    let float = logits(&network, &Program::float(&network), &input);
+    let names: Vec<&str> = network.layers().map(|(index, _)| network.nodes()[index].name.as_str()).collect();
+    for spared in 0..1u32 << names.len() {
+        let mut settings = Settings::default();
+        for (nth, name) in names.iter().enumerate() {
+            settings.layer(name).float = spared >> nth & 1 == 1;
+        }
+        let program = integer_program(&network, &settings, &input);
+        let in_float = program.steps().iter().filter(|step| matches!(step.kernel, Kernel::ConvFloat { .. }));
+        assert_eq!(in_float.count(), spared.count_ones() as usize);
+        let error = relative_error(&logits(&network, &program, &input), &float);
+        assert!(error < 0.03 && (error == 0.0) == (spared.count_ones() == 6), "{spared:06b}: {error}");
+    }
+}
+
+fn integer_weights(program: &Program) -> &clipscope_model::IntegerWeights {
+    let mut kernels = program.steps().iter().map(|step| &step.kernel);
+    kernels
+        .find_map(|kernel| if let Kernel::ConvInt { weights, .. } = kernel { Some(weights) } else { None })
+        .unwrap()
+}
+
+#[test]
+fn zero_channels_and_tiny_weights_keep_their_bias() {
+    let network = single_linear(&[0.0, 0.0, 0.0, 0.0, 1e-9, -1e-9, 0.5, 0.25], &[-0.3, 0.0, 5.0, 0.1]);
+    let program = integer_program(&network, &Settings::default(), &[1.0, -1.0]);
+    let weights = integer_weights(&program);
+    assert_eq!(
+        (&weights.bias[..2], weights.steps[1], &weights.widened[..]),
+        (&[-1 << 24, 0][..], 1.0, &[2][..])
+    );
+    for (found, expected) in logits(&network, &program, &[1.0, -1.0]).into_iter().zip([-0.3, 0.0, 5.0, 0.35])
+    {
+        assert_close(found, expected, 0.01, "logit");
+    }
+}
+
+#[test]
+fn a_sum_that_would_leave_i32_widens_its_step() {
+    let (_, program, input) = hard_programs().pop().unwrap();
+    assert_eq!(integer_weights(&program).widened, [0, 1]);
+    let last = program.slots().len() - 1;
+    let reals =
+        program.slots()[last].reals(&CpuProgram::new(program.clone(), Cpu::Simd).run(&input, &[last])[0]);
+    assert_close(reals[0], 70_000, 0.01, "70,000 ones");
+    assert_close(reals[1], -70_000, 0.01, "70,000 minus ones");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn simd_convolution_equals_scalar_for_any_geometry(
+        (groups, inputs, outputs) in (1..4usize, 1..6usize, 1..10usize),
+        [kernel, stride, dilation] in [[1..4usize, 1..4], [1..3usize, 1..3], [1..3usize, 1..3]],
+        [pad_before, pad_after] in [[0..3usize, 0..3], [0..3usize, 0..3]],
+        (height, width, samples) in (5..9usize, 5..9usize, 1..4usize),
+    ) {
+        let shape = [groups * outputs, inputs, kernel[0], kernel[1]];
+        let tensors = [random_tensor("c.weight", &shape), random_tensor("c.bias", &shape[..1])];
+        let mut graph = Graph::new(Shape::new(groups * inputs, height, width), tensors);
+        let x = graph.push("c", conv("c", Window { kernel, stride, dilation, pad_before, pad_after }, groups), &[Graph::INPUT]);
+        graph.push("average", Op::GlobalAveragePool, &[x]);
+        let network = graph.fold().unwrap();
+        let input = gaussian(samples * network.input_shape().size(), 4);
+        prop_assert!(scalar_equals_simd(&Program::float(&network), &input));
+        prop_assert!(scalar_equals_simd(&integer_program(&network, &Settings::default(), &input), &input));
+    }
+}

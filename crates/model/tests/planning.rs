@@ -1,0 +1,91 @@
+//! Building graphs, and placing quantizers on them.
+
+use clipscope_model::{
+    Arithmetic, LayerSettings, ModelError, Network, Plan, Program, Settings, Shape, Signedness, Tensor, lenet,
+};
+use clipscope_quant::Bits;
+use clipscope_testkit::graphs::{random_tensor, residual};
+
+/// Each node that has input quantizers, with their grids as `i8` or `u4`.
+fn input_grids(network: &Network, settings: &Settings) -> String {
+    let plan = Plan::place(network, settings).unwrap();
+    let placed = network.nodes().iter().zip(&plan.nodes).filter(|(_, placed)| !placed.inputs.is_empty());
+    let describe = placed.map(|(node, placed)| {
+        let grids = placed
+            .inputs
+            .iter()
+            .map(|q| format!(" {}{}", if q.grid.signed { "i" } else { "u" }, q.grid.bits));
+        format!("{}{}", node.name, grids.collect::<String>())
+    });
+    describe.collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn widths_and_signs_follow_the_graph() {
+    let network = residual().fold().unwrap();
+    let mut settings = Settings::default().with_bits(Bits::FOUR);
+    assert_eq!(
+        input_grids(&network, &settings),
+        "stem i8, depthwise u4, pointwise i4, add1 i8 u8, grouped u4, shortcut u4, add2 i8 i8, average u8, head u8"
+    );
+    settings.activations = Signedness::Signed;
+    settings.layer("head").apply("bits=3").unwrap();
+    settings.layer("pointwise").apply("float").unwrap();
+    assert_eq!(
+        input_grids(&network, &settings),
+        "stem i8, depthwise i4, grouped i4, shortcut i4, add2 i8 i8, average i8, head i3"
+    );
+}
+
+#[test]
+fn a_plan_must_name_real_layers_and_have_its_clips() {
+    let network = residual().fold().unwrap();
+    let plan = Plan::place(&network, &Settings::default()).unwrap();
+    assert_eq!(
+        Program::lower(&network, &plan, Arithmetic::Integer),
+        Err(ModelError::Uncalibrated("stem".into()))
+    );
+    for (layer, change, message) in [
+        ("stme", "float", "The layers are stem, depthwise"),
+        ("stem", "weight-clip=1/2", "1 or 10 weight clips"),
+        ("stem", "weight-clip.10=1", "channels below 10"),
+    ] {
+        let mut settings = Settings::default();
+        settings.layer(layer).apply(change).unwrap();
+        assert!(Plan::place(&network, &settings).unwrap_err().to_string().contains(message), "{change}");
+    }
+}
+
+#[test]
+fn layer_settings_read_what_they_print() {
+    let changes = "float,method=percentile:99.5,weight-bits=3,activation-bits=5,input-clip=1.5,weight-clip=1/2,weight-clip.1=0.25";
+    let text = format!("dense:0:{changes}");
+    assert_eq!(LayerSettings::split(&text), Ok(("dense:0", changes)));
+    let mut layer = LayerSettings::default();
+    layer.apply(changes).unwrap();
+    assert_eq!(layer.changes(), changes);
+    for bad in ["bits=9", "input-clip=nan", "weight-clip.x=1", "colour=red", ""] {
+        assert!(layer.apply(bad).is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn lenet_orders_its_layers_and_names_what_does_not_fit() {
+    let shapes: [(&str, &[usize]); 3] =
+        [("a10.weight", &[2, 5]), ("a2.weight", &[5, 12]), ("z.weight", &[3, 1, 3, 3])];
+    let mut tensors: Vec<Tensor> = shapes.iter().map(|(name, shape)| random_tensor(name, shape)).collect();
+    let fold = |tensors: &[Tensor], input| lenet(tensors, input).and_then(|graph| graph.fold());
+    let network = fold(&tensors, Shape::new(1, 6, 6)).unwrap();
+    let names: Vec<&str> = network.nodes().iter().map(|node| node.name.as_str()).collect();
+    assert_eq!(names, ["input", "z", "z.relu", "z.pool", "a2", "a2.relu", "a10"]);
+
+    let refusal = |tensors: &[Tensor], input| fold(tensors, input).unwrap_err().to_string();
+    assert_eq!(refusal(&tensors, Shape::new(3, 6, 6)), "layer \"z\" expects 1-channel input, but gets 3×6×6");
+    assert_eq!(refusal(&tensors, Shape::new(1, 8, 8)), "layer \"a2\" expects 12 inputs, but gets 27 (3×3×3)");
+    assert!(refusal(&tensors, Shape::new(1, 2, 2)).contains("room for a 3×3 window"));
+    tensors.push(random_tensor("bn.running_mean", &[3]));
+    assert!(
+        refusal(&tensors, Shape::new(1, 6, 6))
+            .contains("\"bn.running_mean\" of shape [3] belongs to no layer")
+    );
+}

@@ -1,0 +1,148 @@
+//! The codes that a width offers, and the step that a clip gives them.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{SettingError, keyword_enum};
+
+/// A width of 2 to 8 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "u8", into = "u8")]
+pub struct Bits(u8);
+
+impl Bits {
+    pub const TWO: Self = Self(2);
+    pub const FOUR: Self = Self(4);
+    pub const EIGHT: Self = Self(8);
+    pub const ALL: [Self; 7] = [Self(2), Self(3), Self(4), Self(5), Self(6), Self(7), Self(8)];
+
+    pub fn new(bits: u8) -> Result<Self, SettingError> {
+        if (2..=8).contains(&bits) { Ok(Self(bits)) } else { Err(Self::refuse(bits)) }
+    }
+
+    pub fn get(self) -> u8 {
+        self.0
+    }
+
+    fn refuse(found: impl ToString) -> SettingError {
+        SettingError::new("a width from 2 to 8 bits", found)
+    }
+}
+
+impl TryFrom<u8> for Bits {
+    type Error = SettingError;
+
+    fn try_from(bits: u8) -> Result<Self, SettingError> {
+        Self::new(bits)
+    }
+}
+
+impl From<Bits> for u8 {
+    fn from(bits: Bits) -> u8 {
+        bits.0
+    }
+}
+
+impl FromStr for Bits {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        Self::new(text.trim().parse().map_err(|_| Self::refuse(text))?)
+    }
+}
+
+impl fmt::Display for Bits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+keyword_enum! {
+    /// Where the clip falls on the grid.
+    #[derive(Default)]
+    pub enum GridKind {
+        /// On the highest code: the `127 / max` scale that ONNX runtimes execute.
+        #[default]
+        Standard = "standard",
+        /// One step above the highest code, as in Eq. 3 of Sakr et al.
+        Paper = "paper",
+    }
+}
+
+keyword_enum! {
+    /// How many clips a weight tensor has.
+    pub enum Granularity {
+        Tensor = "tensor",
+        /// One for each index of the first axis.
+        Channel = "channel",
+    }
+}
+
+impl Granularity {
+    /// The number of equal rows, each with its own clip, in a tensor of this shape.
+    pub fn rows(self, shape: &[usize]) -> usize {
+        match self {
+            Self::Tensor => 1,
+            Self::Channel => shape.first().copied().unwrap_or(1),
+        }
+    }
+}
+
+/// A range of integer codes. Zero is always code 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Grid {
+    pub bits: Bits,
+    pub signed: bool,
+    pub kind: GridKind,
+}
+
+impl Grid {
+    pub fn signed(bits: Bits, kind: GridKind) -> Self {
+        Self { bits, signed: true, kind }
+    }
+
+    pub fn unsigned(bits: Bits, kind: GridKind) -> Self {
+        Self { bits, signed: false, kind }
+    }
+
+    pub fn lowest(self) -> i32 {
+        if self.signed { -self.highest() - 1 } else { 0 }
+    }
+
+    pub fn highest(self) -> i32 {
+        (1 << (self.bits.0 - u8::from(self.signed))) - 1
+    }
+
+    /// The number of steps from zero to the clip.
+    pub fn steps(self) -> i32 {
+        self.highest() + i32::from(self.kind == GridKind::Paper)
+    }
+
+    /// The distance between neighbouring levels. Always positive: a clip of 0 has step 1.
+    pub fn step(self, clip: f32) -> f32 {
+        if clip > 0.0 { (clip / self.steps() as f32).max(f32::from_bits(1)) } else { 1.0 }
+    }
+
+    /// The nearest code, ties to even.
+    #[inline]
+    pub fn code(self, value: f32, step: f32) -> i32 {
+        ((value / step).round_ties_even() as i32).clamp(self.lowest(), self.highest())
+    }
+
+    /// OCTAV's `c`: the modelled rounding noise of one value, for a clip of 1.
+    pub fn noise_constant(self) -> f64 {
+        1.0 / (12.0 * f64::from(self.steps()).powi(2))
+    }
+
+    /// The squared distance from a value to its level, in f64 so that no magnitude overflows.
+    #[inline]
+    pub(crate) fn squared_error(self, value: f64, clip: f64) -> f64 {
+        if clip == 0.0 {
+            return value * value;
+        }
+        let step = clip / f64::from(self.steps());
+        let code = (value / step).round_ties_even().clamp(self.lowest().into(), self.highest().into());
+        (code * step - value).powi(2)
+    }
+}

@@ -1,0 +1,96 @@
+//! A summary of any number of values in bounded memory.
+
+use crate::{Points, points::Point};
+
+/// A page holds the bins of one sign and exponent, and is allocated when first touched.
+const PAGE: usize = 1 << 9;
+const SIGN: u32 = 1 << 31;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Bin {
+    count: u64,
+    /// The sum of the values' bits below the bin's index.
+    offsets: u64,
+}
+
+/// Counts values by the top 18 bits of their f32 form, so a bin is at most 0.2% wide at any scale.
+///
+/// It holds integers only: the same values give the same histogram in any order and any batches.
+/// The GPU's twin is `shaders/histogram.wgsl`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Histogram {
+    pages: Vec<Option<Box<[Bin; PAGE]>>>,
+    zeros: u64,
+    max_bits: u32,
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self { pages: vec![None; Self::BINS / PAGE], zeros: 0, max_bits: 0 }
+    }
+}
+
+impl Histogram {
+    /// A value's bin is its bits shifted right by this many.
+    pub const OFFSET_BITS: u32 = 14;
+    pub const BINS: usize = 1 << (32 - Self::OFFSET_BITS);
+
+    pub fn of(values: &[f32]) -> Self {
+        let mut histogram = Self::default();
+        histogram.add(values);
+        histogram
+    }
+
+    pub fn add(&mut self, values: &[f32]) {
+        // Zeros go through the bins too, since after a ReLU a branch on them is a coin toss.
+        let mut zeros = 0;
+        for value in values {
+            let bits = value.to_bits();
+            let nonzero = u64::from(bits & !SIGN != 0);
+            zeros += 1 - nonzero;
+            self.max_bits = self.max_bits.max(bits & !SIGN);
+            self.add_to_bin(bits >> Self::OFFSET_BITS, nonzero, (bits % (1 << Self::OFFSET_BITS)).into());
+        }
+        self.zeros += zeros;
+    }
+
+    /// Builds a histogram from bins counted elsewhere, each an index, a count and a sum of offsets.
+    /// `len` includes the zeros, which are in no bin.
+    pub fn from_bins(bins: impl Iterator<Item = (u32, u64, u64)>, len: u64, max: f32) -> Self {
+        let mut histogram = Self { zeros: len, max_bits: max.to_bits(), ..Self::default() };
+        for (index, count, offsets) in bins.filter(|bin| bin.1 > 0) {
+            histogram.add_to_bin(index, count, offsets);
+            histogram.zeros = histogram.zeros.saturating_sub(count);
+        }
+        histogram
+    }
+
+    /// Each occupied bin as one point at its mean, or `None` if a NaN or an infinity was counted.
+    pub fn points(&self) -> Option<Points> {
+        let max = f32::from_bits(self.max_bits);
+        let pages = self.pages.iter().enumerate().filter_map(|(page, bins)| Some((page, bins.as_ref()?)));
+        let bins = pages.flat_map(|(page, bins)| (page * PAGE..).zip(bins.iter()));
+        let points = bins.filter(|(_, bin)| bin.count > 0).map(|(index, bin)| {
+            let edge = (index as u32) << Self::OFFSET_BITS;
+            let (near, next) = (f64::from(f32::from_bits(edge)), f64::from(f32::from_bits(edge + 1)));
+            let value = near + (next - near) * bin.offsets as f64 / bin.count as f64;
+            let far = f32::from_bits((edge & !SIGN) + (1 << Self::OFFSET_BITS) - 1).min(max);
+            let span = if bin.count > 1 { (near.abs(), far.into()) } else { (value.abs(), value.abs()) };
+            Point { value, count: bin.count as f64, span }
+        });
+        max.is_finite().then(|| Points::new(points.collect(), self.zeros, max))
+    }
+
+    #[inline]
+    fn add_to_bin(&mut self, index: u32, count: u64, offsets: u64) {
+        let page = self.pages[index as usize / PAGE].get_or_insert_with(new_page);
+        let bin = &mut page[index as usize % PAGE];
+        bin.count += count;
+        bin.offsets += offsets;
+    }
+}
+
+#[cold]
+fn new_page() -> Box<[Bin; PAGE]> {
+    Box::new([Bin::default(); PAGE])
+}

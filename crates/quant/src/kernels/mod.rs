@@ -1,0 +1,32 @@
+//! Single-threaded passes over a slice. Each has a scalar form and a SIMD form of the same name.
+
+pub(crate) mod scalar;
+pub(crate) mod simd;
+
+use fearless_simd::{Level, dispatch};
+
+use crate::{Cpu, Grid};
+
+macro_rules! twins {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?;)+) => {$(
+        $(#[$doc])*
+        pub(crate) fn $name(cpu: Cpu, $($argument: $type),*) $(-> $output)? {
+            match cpu {
+                Cpu::Scalar => scalar::$name($($argument),*),
+                Cpu::Simd => dispatch!(Level::new(), lanes => simd::$name(lanes, $($argument),*)),
+            }
+        }
+    )+};
+}
+
+twins! {
+    /// The largest magnitude.
+    fn max(values: &[f32]) -> f32;
+    fn sum(values: &[f32]) -> f64;
+    fn sum_of_squares(values: &[f32]) -> f64;
+    /// The magnitudes above `floor`, and the number of nonzero values.
+    fn gather(values: &[f32], floor: f32) -> (Vec<f32>, usize);
+    /// The total squared error, for a clip of at least a hundredth of the max.
+    fn squared_error(values: &[f32], grid: Grid, clip: f32) -> f64;
+    fn quantize(values: &[f32], grid: Grid, step: f32, codes: &mut [i16]);
+}

@@ -1,0 +1,30 @@
+//! The plain twins of the SIMD kernels, which also finish their last few values.
+
+use crate::Grid;
+
+pub(crate) fn max(values: &[f32]) -> f32 {
+    values.iter().fold(0.0, |max, value| max.max(value.abs()))
+}
+
+pub(crate) fn sum(values: &[f32]) -> f64 {
+    values.iter().map(|&value| f64::from(value)).sum()
+}
+
+pub(crate) fn sum_of_squares(values: &[f32]) -> f64 {
+    values.iter().map(|&value| f64::from(value).powi(2)).sum()
+}
+
+pub(crate) fn gather(values: &[f32], floor: f32) -> (Vec<f32>, usize) {
+    let magnitudes = values.iter().map(|value| value.abs()).filter(|&magnitude| magnitude > floor);
+    (magnitudes.collect(), values.iter().filter(|&&value| value != 0.0).count())
+}
+
+pub(crate) fn squared_error(values: &[f32], grid: Grid, clip: f32) -> f64 {
+    values.iter().map(|&value| grid.squared_error(value.into(), clip.into())).sum()
+}
+
+pub(crate) fn quantize(values: &[f32], grid: Grid, step: f32, codes: &mut [i16]) {
+    for (code, &value) in codes.iter_mut().zip(values) {
+        *code = grid.code(value, step) as i16;
+    }
+}

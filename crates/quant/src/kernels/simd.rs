@@ -1,0 +1,121 @@
+//! Vector kernels. They use eight lanes on every instruction set, so all round alike.
+
+use fearless_simd::{Level, f32x8, f64x4, i32x8, prelude::*};
+
+use super::scalar;
+use crate::Grid;
+
+/// Values handled between two trips to a heap buffer or an f64 total.
+const BLOCK: usize = 512;
+
+pub(crate) fn instruction_set() -> &'static str {
+    let level = Level::new();
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let found = level.as_avx2().map(|_| "AVX2").or(level.as_sse2().map(|_| "SSE"));
+    #[cfg(target_arch = "aarch64")]
+    let found = level.as_neon().map(|_| "NEON");
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
+    let found = (!level.is_fallback()).then_some("WASM SIMD");
+    found.unwrap_or("scalar")
+}
+
+#[inline(always)]
+pub(super) fn max<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let (groups, rest) = values.as_chunks::<32>();
+    let mut maxima = [i32x8::splat(simd, 0); 4];
+    for group in groups {
+        for (max, lanes) in maxima.iter_mut().zip(group.as_chunks::<8>().0) {
+            *max = max.max(magnitude_bits(simd, lanes));
+        }
+    }
+    let bits = maxima[0].max(maxima[1]).max(maxima[2].max(maxima[3])).reduce_max();
+    f32::from_bits(bits as u32).max(scalar::max(rest))
+}
+
+#[inline(always)]
+pub(super) fn sum<S: Simd>(simd: S, values: &[f32]) -> f64 {
+    let (vectors, rest) = values.as_chunks::<8>();
+    let mut totals = [f64x4::splat(simd, 0.0); 2];
+    for lanes in vectors {
+        let (low, high) = f32x8::load_array_ref(simd, lanes).widen();
+        totals = [totals[0] + low, totals[1] + high];
+    }
+    (totals[0] + totals[1]).iter().sum::<f64>() + scalar::sum(rest)
+}
+
+#[inline(always)]
+pub(super) fn sum_of_squares<S: Simd>(simd: S, values: &[f32]) -> f64 {
+    let (vectors, rest) = values.as_chunks::<8>();
+    let mut totals = [f64x4::splat(simd, 0.0); 2];
+    for lanes in vectors {
+        let (low, high) = f32x8::load_array_ref(simd, lanes).widen();
+        totals = [totals[0] + low * low, totals[1] + high * high];
+    }
+    (totals[0] + totals[1]).iter().sum::<f64>() + scalar::sum_of_squares(rest)
+}
+
+#[inline(always)]
+pub(super) fn gather<S: Simd>(simd: S, values: &[f32], floor: f32) -> (Vec<f32>, usize) {
+    let (vectors, rest) = values.as_chunks::<8>();
+    let (mut magnitudes, mut nonzero) = scalar::gather(rest, floor);
+    let floor = i32x8::splat(simd, floor.to_bits() as i32);
+    let mut staged = [0; BLOCK + 8];
+    for block in vectors.chunks(BLOCK / 8) {
+        let (mut filled, mut counts) = (0, i32x8::splat(simd, 0));
+        for lanes in block {
+            let bits = magnitude_bits(simd, lanes);
+            let above = bits.simd_gt(floor);
+            bits.compress(above).store_slice(&mut staged[filled..filled + 8]);
+            filled += above.to_bitmask().count_ones() as usize;
+            counts += bits.min(1);
+        }
+        magnitudes.extend_from_slice(bytemuck::cast_slice(&staged[..filled]));
+        nonzero += counts.reduce_sum() as usize;
+    }
+    (magnitudes, nonzero)
+}
+
+#[inline(always)]
+pub(super) fn squared_error<S: Simd>(simd: S, values: &[f32], grid: Grid, clip: f32) -> f64 {
+    // Errors are summed in steps, which keeps their squares in f32's range.
+    let step = f64::from(clip) / f64::from(grid.steps());
+    let per_step = step.recip() as f32;
+    if !per_step.is_normal() {
+        return scalar::squared_error(values, grid, clip);
+    }
+    let (vectors, rest) = values.as_chunks::<8>();
+    let mut total = 0.0;
+    for block in vectors.chunks(BLOCK / 8) {
+        let mut squares = f32x8::splat(simd, 0.0);
+        for lanes in block {
+            let position = f32x8::load_array_ref(simd, lanes) * per_step;
+            let error = nearest_code(position, grid) - position;
+            squares += error * error;
+        }
+        total += scalar::sum(squares.as_slice());
+    }
+    total * step * step + scalar::squared_error(rest, grid, clip)
+}
+
+#[inline(always)]
+pub(super) fn quantize<S: Simd>(simd: S, values: &[f32], grid: Grid, step: f32, codes: &mut [i16]) {
+    let (vectors, rest) = values.as_chunks::<8>();
+    let (outputs, last_codes) = codes.as_chunks_mut::<8>();
+    for (lanes, output) in vectors.iter().zip(outputs) {
+        let code: i32x8<S> = nearest_code(f32x8::load_array_ref(simd, lanes) / step, grid).to_int();
+        let (low, high) = code.split();
+        low.saturating_narrow(high).store_array(output);
+    }
+    scalar::quantize(rest, grid, step, last_codes);
+}
+
+/// Magnitudes order as these integers do, and integer comparisons are the faster ones in WASM.
+#[inline(always)]
+fn magnitude_bits<S: Simd>(simd: S, lanes: &[f32; 8]) -> i32x8<S> {
+    f32x8::load_array_ref(simd, lanes).bitcast::<i32x8<S>>() & i32::MAX
+}
+
+#[inline(always)]
+fn nearest_code<S: Simd>(position: f32x8<S>, grid: Grid) -> f32x8<S> {
+    position.round_ties_even().max(grid.lowest() as f32).min(grid.highest() as f32)
+}

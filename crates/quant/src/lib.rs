@@ -1,0 +1,33 @@
+//! Quantization grids, clip methods and histograms. Slices in, numbers out.
+//!
+//! Every function here expects finite values; tensors are checked where they are read.
+//!
+//! ```
+//! use clipscope_quant::{Bits, Cpu, Grid, GridKind, Method};
+//!
+//! let grid = Grid::signed(Bits::new(4)?, GridKind::Standard);
+//! let clip = Cpu::Simd.clip(&[0.1, -0.4, 0.2, 0.9], grid, Method::Octav);
+//! assert!(clip > 0.4 && clip < 0.9);
+//! # Ok::<(), clipscope_quant::SettingError>(())
+//! ```
+
+mod cpu;
+mod entropy;
+mod estimator;
+mod grid;
+mod histogram;
+mod kernels;
+mod method;
+mod multiplier;
+mod octav;
+mod points;
+mod setting;
+
+pub use cpu::Cpu;
+pub use estimator::Estimator;
+pub use grid::{Bits, Granularity, Grid, GridKind};
+pub use histogram::Histogram;
+pub use method::Method;
+pub use multiplier::Multiplier;
+pub use points::{Noise, Points};
+pub use setting::SettingError;
