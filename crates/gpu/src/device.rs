@@ -1,0 +1,180 @@
+//! Opening a device, and noticing when it fails.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, OnceLock, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use crate::{GpuError, shader::Shader};
+
+/// What is behind a [`Gpu`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Adapter {
+    pub name: String,
+    /// Vulkan, Metal, Direct3D 12 or WebGPU.
+    pub api: &'static str,
+    /// Shaders run on the processor, far slower than its own SIMD.
+    pub software: bool,
+    pub packed_dot: bool,
+}
+
+/// A loss also causes errors, which may be reported before it.
+#[derive(Default)]
+struct Faults {
+    loss: OnceLock<String>,
+    error: OnceLock<String>,
+}
+
+/// An open device. Once it has failed, every call fails.
+pub struct Gpu {
+    pub(crate) device: wgpu::Device,
+    pub(crate) queue: wgpu::Queue,
+    adapter: Adapter,
+    pipelines: Mutex<HashMap<&'static str, wgpu::ComputePipeline>>,
+    faults: Arc<Faults>,
+    dispatches: AtomicU64,
+}
+
+impl Gpu {
+    /// Opens the most capable adapter, which may be a software one.
+    pub async fn open() -> Result<Self, GpuError> {
+        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+        descriptor.flags = wgpu::InstanceFlags::empty();
+        let instance = wgpu::Instance::new(descriptor.with_env());
+        let options = wgpu::RequestAdapterOptions {
+            power_preference: wgpu::PowerPreference::HighPerformance,
+            ..Default::default()
+        };
+        let adapter = instance.request_adapter(&options).await.map_err(|_| GpuError::NoAdapter)?;
+        let info = adapter.get_info();
+        let (device, queue) = adapter
+            .request_device(&wgpu::DeviceDescriptor::default())
+            .await
+            .map_err(|error| GpuError::Refused { adapter: info.name.clone(), reason: error.to_string() })?;
+
+        let faults = Arc::new(Faults::default());
+        let (on_loss, on_error) = (faults.clone(), faults.clone());
+        device.set_device_lost_callback(move |reason, message| {
+            let why = if message.is_empty() { format!("{reason:?}") } else { message };
+            on_loss.loss.get_or_init(|| why.trim_end_matches('.').to_owned());
+        });
+        device.on_uncaptured_error(Arc::new(move |error| {
+            on_error.error.get_or_init(|| error.to_string());
+        }));
+
+        let name = adapter_name(&info, &device);
+        let emulated = ["swiftshader", "llvmpipe"].iter().any(|known| name.to_lowercase().contains(known));
+        let adapter = Adapter {
+            name,
+            api: match info.backend {
+                wgpu::Backend::Vulkan => "Vulkan",
+                wgpu::Backend::Metal => "Metal",
+                wgpu::Backend::Dx12 => "Direct3D 12",
+                _ => "WebGPU",
+            },
+            software: emulated || info.device_type == wgpu::DeviceType::Cpu,
+            packed_dot: instance
+                .wgsl_language_features()
+                .contains(wgpu::WgslLanguageFeatures::Packed4x8IntegerDotProduct),
+        };
+        Ok(Self {
+            device,
+            queue,
+            adapter,
+            pipelines: Mutex::default(),
+            faults,
+            dispatches: AtomicU64::new(0),
+        })
+    }
+
+    /// Uses the kernels meant for browsers that lack the packed dot product.
+    pub fn without_packed_dot(mut self) -> Self {
+        self.adapter.packed_dot = false;
+        self.pipelines = Mutex::default();
+        self
+    }
+
+    pub fn adapter(&self) -> &Adapter {
+        &self.adapter
+    }
+
+    /// How many times a shader has been launched on this device.
+    pub fn dispatches(&self) -> u64 {
+        self.dispatches.load(Ordering::Relaxed)
+    }
+
+    /// Releases the device at once. Later work fails as it does on a lost one.
+    pub fn close(&self) {
+        self.device.destroy();
+    }
+
+    pub(crate) fn check(&self) -> Result<(), GpuError> {
+        match (self.faults.loss.get(), self.faults.error.get()) {
+            (Some(why), _) => Err(GpuError::Lost(why.clone())),
+            (_, Some(why)) => Err(GpuError::Failed(why.clone())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Records a loss, unless the device has told of a cause already.
+    pub(crate) fn lose(&self, why: &str) -> GpuError {
+        self.check()
+            .err()
+            .unwrap_or_else(|| GpuError::Lost(self.faults.loss.get_or_init(|| why.to_owned()).clone()))
+    }
+
+    /// The most bytes that a shader can bind.
+    pub(crate) fn binding_limit(&self) -> u64 {
+        wgpu::Limits::default().max_storage_buffer_binding_size
+    }
+
+    /// The pipeline for one more launch of a shader, compiled on first use.
+    pub(crate) fn launch(&self, shader: Shader) -> wgpu::ComputePipeline {
+        self.dispatches.fetch_add(1, Ordering::Relaxed);
+        let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        let compile = || {
+            let source = wgpu::ShaderSource::Wgsl(shader.source(self.adapter.packed_dot).into());
+            let label = Some(shader.name);
+            self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label,
+                layout: None,
+                module: &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+                entry_point: None,
+                compilation_options: Default::default(),
+                cache: None,
+            })
+        };
+        pipelines.entry(shader.name).or_insert_with(compile).clone()
+    }
+}
+
+/// A browser would otherwise keep the device until its next garbage collection.
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+fn adapter_name(info: &wgpu::AdapterInfo, _: &wgpu::Device) -> String {
+    info.name.clone()
+}
+
+/// Browsers withhold the product's name, which is all that wgpu reads, but tell vendor and architecture.
+#[cfg(target_arch = "wasm32")]
+fn adapter_name(info: &wgpu::AdapterInfo, device: &wgpu::Device) -> String {
+    let field = |name: &str| {
+        let details = js_sys::Reflect::get(device.as_webgpu()?, &"adapterInfo".into()).ok()?;
+        js_sys::Reflect::get(&details, &name.into()).ok()?.as_string()
+    };
+    let family = ["vendor", "architecture"].into_iter().filter_map(field).collect::<Vec<_>>().join(" ");
+    [info.name.as_str(), family.trim()]
+        .into_iter()
+        .find(|name| !name.is_empty())
+        .unwrap_or("unnamed GPU")
+        .to_owned()
+}

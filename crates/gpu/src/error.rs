@@ -1,0 +1,15 @@
+/// Why the GPU did not compute a result. The CPU can in every case.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum GpuError {
+    #[error("no WebGPU adapter was found")]
+    NoAdapter,
+    #[error("{adapter} refused to open a device: {reason}")]
+    Refused { adapter: String, reason: String },
+    #[error("the GPU device was lost ({0})")]
+    Lost(String),
+    #[error("the GPU failed: {0}")]
+    Failed(String),
+    #[error("one tensor needs {bytes} bytes on the GPU, and the limit is {limit}")]
+    TooLarge { bytes: u64, limit: u64 },
+}

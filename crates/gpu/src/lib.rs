@@ -1,0 +1,17 @@
+//! The clip reductions and the integer program on `shaders/`, the same natively and in a browser.
+//!
+//! The device is opened with WebGPU's default limits, so what passes here fits every browser.
+
+mod commands;
+mod device;
+mod error;
+mod histogram;
+mod pack;
+mod program;
+mod reduce;
+mod shader;
+
+pub use device::{Adapter, Gpu};
+pub use error::GpuError;
+pub use histogram::GpuHistogram;
+pub use program::GpuProgram;

@@ -1,0 +1,112 @@
+//! A step's constants, laid out as its shader reads them.
+
+use bytemuck::{Pod, Zeroable};
+use clipscope_model::{Conv, IntegerWeights, Kernel, Kind, Slot};
+use clipscope_quant::Grid;
+
+use crate::shader::{self, Shader};
+
+/// `Block` in WGSL.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Block {
+    bias: [u32; 4],
+    first_word: u32,
+    words: u32,
+    first_weight: u32,
+    padding: u32,
+}
+
+/// The shader of a step, and the buffers that it binds between its inputs and its output.
+pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec<Vec<u32>>) {
+    match (kernel, &from.kind, &to.kind) {
+        (Kernel::ConvFloat { conv, weights, bias }, ..) => {
+            let weight = |output, channel, tap| conv.weight(weights, output, channel, tap).to_bits();
+            (shader::CONV_FLOAT, blocks(*conv, 1, |output| bias[output].to_bits(), weight))
+        }
+        (Kernel::ConvInt { conv, weights }, Kind::Codes { grid, .. }, _) => {
+            (shader::CONV_INT, integer_blocks(*conv, weights, *grid))
+        }
+        (Kernel::Relu, ..) => (shader::RELU, vec![]),
+        (Kernel::MaxPool(_), ..) => (shader::MAX_POOL, vec![]),
+        (Kernel::AddFloat, ..) => (shader::ADD_FLOAT, vec![]),
+        (Kernel::AddInt { factors }, ..) => (shader::ADD_INT, vec![factors.map(i32::cast_unsigned).to_vec()]),
+        (Kernel::MeanFloat, ..) => (shader::MEAN_FLOAT, vec![]),
+        (Kernel::MeanInt, ..) => (shader::MEAN_INT, vec![]),
+        (Kernel::Quantize, _, Kind::Codes { grid, step }) => {
+            (shader::QUANTIZE, vec![thresholds(*grid, *step)])
+        }
+        (Kernel::Requantize(multipliers), ..) => (
+            shader::REQUANTIZE,
+            vec![multipliers.iter().flat_map(|by| [by.mantissa(), by.shift()]).collect()],
+        ),
+        (Kernel::Dequantize, Kind::Sums { units }, _) => {
+            (shader::DEQUANTIZE, vec![units.iter().map(|&unit| (unit as f32).to_bits()).collect()])
+        }
+        (Kernel::Dequantize, Kind::Codes { step, .. }, _) => {
+            (shader::DEQUANTIZE, vec![vec![step.to_bits(); from.shape.channels]])
+        }
+        _ => unreachable!("lowering gives each kernel operands of its kind"),
+    }
+}
+
+fn integer_blocks(conv: Conv, weights: &IntegerWeights, input: Grid) -> Vec<Vec<u32>> {
+    // The shader takes 128 off unsigned codes. This may wrap, and the sum then wraps back.
+    let bias = |output: usize| {
+        let row = &weights.codes[output * conv.fan_in()..][..conv.fan_in()];
+        let offset = if input.signed { 0 } else { 128 };
+        row.iter()
+            .fold(weights.bias[output], |bias, &code| bias.wrapping_add(offset * i32::from(code)))
+            .cast_unsigned()
+    };
+    blocks(conv, 4, bias, |output, word, tap| {
+        let byte = |nth| conv.weight(&weights.codes, output, 4 * word + nth, tap).cast_unsigned();
+        u32::from_le_bytes(std::array::from_fn(byte))
+    })
+}
+
+/// The `blocks` and `weights` of `shaders/shared/block.wgsl`. `weight` takes an output channel, an
+/// input word and a tap.
+fn blocks(
+    conv: Conv,
+    channels_per_word: usize,
+    bias: impl Fn(usize) -> u32,
+    weight: impl Fn(usize, usize, usize) -> u32,
+) -> Vec<Vec<u32>> {
+    let (mut blocks, mut weights) = (Vec::new(), Vec::new());
+    for first in (0..conv.output.channels).step_by(4) {
+        let channels = conv.input_channels(first..first + 4);
+        let words = channels.start / channels_per_word..channels.end.div_ceil(channels_per_word);
+        blocks.push(Block {
+            bias: std::array::from_fn(|lane| {
+                if first + lane < conv.output.channels { bias(first + lane) } else { 0 }
+            }),
+            first_word: words.start as u32,
+            words: words.len() as u32,
+            first_weight: (weights.len() / 4) as u32,
+            padding: 0,
+        });
+        for tap in 0..conv.window.taps() {
+            for word in words.clone() {
+                weights.extend((first..first + 4).map(|output| weight(output, word, tap)));
+            }
+        }
+    }
+    vec![bytemuck::cast_slice(&blocks).to_vec(), weights]
+}
+
+/// For each code, the least float that [`Grid::code`] gives it, as `float_order` in WGSL numbers them.
+fn thresholds(grid: Grid, step: f32) -> Vec<u32> {
+    let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
+    let order = |value: f32| flip(value.to_bits().cast_signed());
+    let least_with = |code: i32| {
+        let (mut below, mut at) = (order(f32::NEG_INFINITY), order(f32::INFINITY));
+        while at.abs_diff(below) > 1 {
+            let middle = below.midpoint(at);
+            let reaches = grid.code(f32::from_bits(flip(middle).cast_unsigned()), step) >= code;
+            *(if reaches { &mut at } else { &mut below }) = middle;
+        }
+        at.cast_unsigned()
+    };
+    (grid.lowest()..=grid.highest()).map(least_with).collect()
+}

@@ -1,0 +1,198 @@
+//! Runs a program on the device.
+
+use bytemuck::{Pod, Zeroable};
+use clipscope_model::{Kernel, Kind, Program, Slot, SlotId, Values, Window};
+
+use crate::{
+    Gpu, GpuError, GpuHistogram,
+    commands::{Buffer, Commands, workgroups_for},
+    pack,
+    shader::Shader,
+};
+
+/// Multiply-adds in one submission. Systems reset a device that stays busy for seconds.
+const WORK_PER_SUBMISSION: u64 = 1 << 31;
+const SOFTWARE_WORK_PER_SUBMISSION: u64 = 1 << 26;
+
+/// `Step` in WGSL.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct StepParams {
+    threads: u32,
+    kinds: [u32; 2],
+    input_channels: u32,
+    input_size: [u32; 2],
+    output_size: [u32; 2],
+    kernel: [u32; 2],
+    stride: [u32; 2],
+    dilation: [u32; 2],
+    padding: [u32; 2],
+    codes: [i32; 2],
+    output_channels: u32,
+    unused: u32,
+}
+
+/// A program with its weights on one device: the twin of `CpuProgram`.
+pub struct GpuProgram {
+    program: Program,
+    constants: Vec<(Shader, Vec<Buffer>)>,
+    slots: Vec<Buffer>,
+    /// The samples that `slots` have room for.
+    capacity: usize,
+    /// The most samples in one submission.
+    batch: usize,
+}
+
+impl GpuProgram {
+    pub fn new(gpu: &Gpu, program: Program) -> Result<Self, GpuError> {
+        let mut constants = Vec::new();
+        for (step, to) in program.steps().iter().zip(&program.slots()[1..]) {
+            let (shader, tables) = pack::constants(&step.kernel, &program.slots()[step.inputs[0]], to);
+            constants.push((shader, tables.iter().map(|table| gpu.upload(table)).collect::<Result<_, _>>()?));
+        }
+        // All slots together fit one binding, so each does.
+        let by_memory =
+            gpu.binding_limit() / program.slots().iter().map(|slot| 4 * words(slot) as u64).sum::<u64>();
+        let work = if gpu.adapter().software { SOFTWARE_WORK_PER_SUBMISSION } else { WORK_PER_SUBMISSION };
+        let batch = by_memory.min(work / program.work_per_sample().max(1)).max(1) as usize;
+        Ok(Self { program, constants, slots: Vec::new(), capacity: 0, batch })
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// Runs whole samples as far as the last wanted slot, and returns the wanted slots' values.
+    pub async fn run(
+        &mut self,
+        gpu: &Gpu,
+        input: &[f32],
+        wanted: &[SlotId],
+    ) -> Result<Vec<Values>, GpuError> {
+        let mut results: Vec<Values> =
+            wanted.iter().map(|&slot| unpack(&self.program.slots()[slot], &[])).collect();
+        for batch in input.chunks(self.batch * self.sample_len()) {
+            let (commands, samples) = self.encode(gpu, batch, wanted.iter().copied())?;
+            let slots = self.program.slots();
+            let reads: Vec<_> =
+                wanted.iter().map(|&slot| (&self.slots[slot], samples * words(&slots[slot]))).collect();
+            for ((all, words), &slot) in results.iter_mut().zip(commands.read(&reads).await?).zip(wanted) {
+                all.append(unpack(&slots[slot], &words));
+            }
+        }
+        Ok(results)
+    }
+
+    /// Runs whole samples and adds float slots to their histograms. The values stay on the device.
+    pub async fn observe(
+        &mut self,
+        gpu: &Gpu,
+        input: &[f32],
+        taps: &mut [(SlotId, GpuHistogram)],
+    ) -> Result<(), GpuError> {
+        for batch in input.chunks(self.batch * self.sample_len()) {
+            let (mut commands, samples) = self.encode(gpu, batch, taps.iter().map(|tap| tap.0))?;
+            for (slot, histogram) in taps.iter_mut() {
+                histogram.add(
+                    &mut commands,
+                    &self.slots[*slot],
+                    samples * words(&self.program.slots()[*slot]),
+                );
+            }
+            // Waiting on one word keeps the queue short, so that a cancel is not stuck behind it.
+            commands.read_one(&self.slots[0], 1).await?;
+        }
+        Ok(())
+    }
+
+    fn sample_len(&self) -> usize {
+        self.program.slots()[0].shape.size()
+    }
+
+    fn encode<'gpu>(
+        &mut self,
+        gpu: &'gpu Gpu,
+        input: &[f32],
+        wanted: impl Iterator<Item = SlotId>,
+    ) -> Result<(Commands<'gpu>, usize), GpuError> {
+        let samples = input.len() / self.sample_len();
+        if samples > self.capacity {
+            self.slots = self
+                .program
+                .slots()
+                .iter()
+                .map(|slot| gpu.zeros(samples * words(slot)))
+                .collect::<Result<_, _>>()?;
+            self.capacity = samples;
+        }
+        gpu.write(&self.slots[0], input);
+        let mut commands = gpu.commands();
+        for (index, (shader, constants)) in self.constants.iter().enumerate().take(wanted.max().unwrap_or(0))
+        {
+            let params = self.params(index, samples);
+            let inputs = self.program.steps()[index].inputs.iter().map(|&slot| &self.slots[slot]);
+            let buffers: Vec<&Buffer> = inputs.chain(constants).chain([&self.slots[index + 1]]).collect();
+            commands.launch(*shader, &params, &buffers, workgroups_for(params.threads as usize));
+        }
+        Ok((commands, samples))
+    }
+
+    fn params(&self, index: usize, samples: usize) -> StepParams {
+        let (step, slots) = (&self.program.steps()[index], self.program.slots());
+        let (from, to) = (slots[step.inputs[0]].shape, &slots[index + 1]);
+        let (window, threads_per_sample) = match &step.kernel {
+            Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => (conv.window, quads(to)),
+            Kernel::MaxPool(window) => (*window, words(to)),
+            _ => (Window::new([1, 1]), words(to)),
+        };
+        let kind = |operand: usize| match step.inputs.get(operand).map(|&slot| &slots[slot].kind) {
+            None | Some(Kind::Floats) => 0,
+            Some(Kind::Sums { .. }) => 1,
+            Some(Kind::Codes { grid, .. }) => 3 - u32::from(grid.signed),
+        };
+        let pair = |pair: [usize; 2]| pair.map(|side| side as u32);
+        StepParams {
+            threads: (samples * threads_per_sample) as u32,
+            kinds: [kind(0), kind(1)],
+            input_channels: from.channels as u32,
+            input_size: pair([from.height, from.width]),
+            output_size: pair([to.shape.height, to.shape.width]),
+            kernel: pair(window.kernel),
+            stride: pair(window.stride),
+            dilation: pair(window.dilation),
+            padding: pair(window.pad_before),
+            codes: if let Kind::Codes { grid, .. } = to.kind {
+                [grid.lowest(), grid.highest()]
+            } else {
+                [0; 2]
+            },
+            output_channels: to.shape.channels as u32,
+            unused: 0,
+        }
+    }
+}
+
+/// Groups of four channels in one sample.
+fn quads(slot: &Slot) -> usize {
+    slot.shape.pixels() * slot.shape.channels.div_ceil(4)
+}
+
+/// The words that one sample takes.
+fn words(slot: &Slot) -> usize {
+    if matches!(slot.kind, Kind::Codes { .. }) { quads(slot) } else { slot.shape.size() }
+}
+
+fn unpack(slot: &Slot, words: &[u32]) -> Values {
+    match slot.kind {
+        Kind::Floats => Values::Floats(bytemuck::cast_slice(words).to_vec()),
+        Kind::Sums { .. } => Values::Sums(bytemuck::cast_slice(words).to_vec()),
+        Kind::Codes { grid, .. } => {
+            let pixels = words.chunks(slot.shape.channels.div_ceil(4));
+            let bytes = pixels
+                .flat_map(|pixel| pixel.iter().flat_map(|word| word.to_le_bytes()).take(slot.shape.channels));
+            Values::Codes(
+                bytes.map(|byte| if grid.signed { byte.cast_signed().into() } else { byte.into() }).collect(),
+            )
+        }
+    }
+}

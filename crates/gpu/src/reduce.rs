@@ -1,0 +1,154 @@
+//! Clips of a tensor's rows. A tensor of any size goes up in pieces, and only the answers come back.
+
+use bytemuck::{Pod, Zeroable};
+use clipscope_quant::{Grid, Method};
+
+use crate::{
+    Gpu, GpuError,
+    commands::{Buffer, Commands},
+    shader::{self, Shader},
+};
+
+/// The values that one workgroup reads. `COARSE_DROP` in `shaders/shared/bins.wgsl` relies on it.
+const TILE: usize = 1 << 14;
+/// The values that one launch reads: well inside a binding, and short enough not to lose the device.
+const PIECE: usize = 1 << 22;
+const ROWS_PER_PIECE: usize = 1 << 15;
+/// The coarse and the fine bins of `shaders/shared/bins.wgsl`.
+const OCTAV_TOTALS: usize = 2 * 2048 * 3;
+const SWEEP_CLIPS: usize = 100;
+
+/// `Rows` in WGSL.
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+struct RowParams {
+    row_len: u32,
+    tile_len: u32,
+    noise: f32,
+    fine: u32,
+    lowest: f32,
+    highest: f32,
+    steps: f32,
+    unused: u32,
+}
+
+/// Several whole rows, or part of a long one.
+pub(crate) struct Piece<'a> {
+    pub(crate) values: &'a Buffer,
+    pub(crate) rows: usize,
+    pub(crate) row_len: usize,
+}
+
+impl Piece<'_> {
+    pub(crate) fn reduce(&self, commands: &mut Commands, shader: Shader, outputs: &[&Buffer]) {
+        self.reduce_with(commands, shader, RowParams::default(), outputs);
+    }
+
+    fn reduce_with(&self, commands: &mut Commands, shader: Shader, params: RowParams, others: &[&Buffer]) {
+        let params = RowParams { row_len: self.row_len as u32, tile_len: TILE as u32, ..params };
+        commands.launch(shader, &params, &[&[self.values], others].concat(), [self.tiles(), self.rows]);
+    }
+
+    fn tiles(&self) -> usize {
+        self.row_len.div_ceil(TILE)
+    }
+}
+
+impl Gpu {
+    /// Whether [`Gpu::clips`] has a kernel for this method.
+    pub fn has_kernel(method: Method) -> bool {
+        matches!(method, Method::Max | Method::Octav | Method::Sweep)
+    }
+
+    /// One clip for each of `rows` equal rows of finite values: the twin of `Cpu::clips`.
+    ///
+    /// # Panics
+    /// If the method has no kernel, or `values` is empty or does not divide into `rows`.
+    pub async fn clips(
+        &self,
+        values: &[f32],
+        rows: usize,
+        grid: Grid,
+        method: Method,
+    ) -> Result<Vec<f32>, GpuError> {
+        assert!(Self::has_kernel(method), "{method} has no shader");
+        assert!(!values.is_empty() && values.len().is_multiple_of(rows), "the rows must be equal");
+        let row_len = values.len() / rows;
+        if u32::try_from(row_len).is_err() {
+            return Err(GpuError::TooLarge { bytes: 4 * row_len as u64, limit: 4 * u64::from(u32::MAX) });
+        }
+        let params = RowParams {
+            noise: grid.noise_constant() as f32,
+            lowest: grid.lowest() as f32,
+            highest: grid.highest() as f32,
+            steps: grid.steps() as f32,
+            ..RowParams::default()
+        };
+        let together = if row_len > TILE { 1 } else { (PIECE / row_len).min(ROWS_PER_PIECE) };
+        let mut clips = Vec::with_capacity(rows);
+        for group in values.chunks(together * row_len) {
+            let rows = group.len() / row_len;
+            let buffers =
+                group.chunks(PIECE).map(|piece| self.upload(piece)).collect::<Result<Vec<_>, _>>()?;
+            let pieces = buffers.iter().zip(group.chunks(PIECE));
+            let pieces: Vec<_> =
+                pieces.map(|(values, piece)| Piece { values, rows, row_len: piece.len() / rows }).collect();
+            let bits = match method {
+                Method::Sweep => self.sweep(&pieces, params).await?,
+                Method::Octav if row_len > TILE => self.octav_of_long_row(&pieces, params).await?,
+                Method::Octav => self.each_row(shader::OCTAV_ROWS, &pieces, params).await?,
+                _ => self.each_row(shader::MAX, &pieces, params).await?,
+            };
+            clips.extend(bits.into_iter().map(f32::from_bits));
+        }
+        Ok(clips)
+    }
+
+    async fn each_row(
+        &self,
+        shader: Shader,
+        pieces: &[Piece<'_>],
+        params: RowParams,
+    ) -> Result<Vec<u32>, GpuError> {
+        let results = self.zeros(pieces[0].rows)?;
+        let mut commands = self.commands();
+        for piece in pieces {
+            piece.reduce_with(&mut commands, shader, params, &[&results]);
+        }
+        commands.read_one(&results, pieces[0].rows).await
+    }
+
+    async fn octav_of_long_row(&self, pieces: &[Piece<'_>], params: RowParams) -> Result<Vec<u32>, GpuError> {
+        let (totals, roots) = (self.zeros(OCTAV_TOTALS)?, self.zeros(2)?);
+        let mut commands = self.commands();
+        for fine in [0, 1] {
+            let params = RowParams { fine, ..params };
+            for piece in pieces {
+                piece.reduce_with(&mut commands, shader::OCTAV_BINS, params, &[&roots, &totals]);
+            }
+            commands.launch(shader::OCTAV_SOLVE, &params, &[&totals, &roots], [1, 1]);
+        }
+        Ok(commands.read_one(&roots, 2).await?.split_off(1))
+    }
+
+    /// Each piece is a submission of its own, and tiles are totalled here, in f64.
+    async fn sweep(&self, pieces: &[Piece<'_>], params: RowParams) -> Result<Vec<u32>, GpuError> {
+        let maxima = self.each_row(shader::MAX, pieces, params).await?;
+        let maxima_buffer = self.upload(&maxima)?;
+        let mut totals = vec![[0.0; SWEEP_CLIPS]; maxima.len()];
+        for piece in pieces {
+            let words = piece.rows * piece.tiles() * SWEEP_CLIPS;
+            let errors = self.zeros(words)?;
+            let mut commands = self.commands();
+            piece.reduce_with(&mut commands, shader::SWEEP, params, &[&maxima_buffer, &errors]);
+            for (at, error) in commands.read_one(&errors, words).await?.into_iter().enumerate() {
+                totals[at / SWEEP_CLIPS / piece.tiles()][at % SWEEP_CLIPS] +=
+                    f64::from(f32::from_bits(error));
+            }
+        }
+        let best = |(&max, errors): (&u32, &[f64; SWEEP_CLIPS])| {
+            Method::best_of_sweep(f32::from_bits(max), |_| errors.to_vec()).to_bits()
+        };
+        Ok(maxima.iter().zip(&totals).map(best).collect())
+    }
+}

@@ -1,0 +1,52 @@
+//! The kernels in `shaders/`, each joined to the shared files that it needs.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shader {
+    pub(crate) name: &'static str,
+    parts: &'static [&'static str],
+}
+
+macro_rules! wgsl {
+    ($($path:literal),+) => { include_str!(concat!("../../../shaders/", $($path,)+ ".wgsl")) };
+}
+
+macro_rules! shaders {
+    ($($constant:ident = $name:literal with [$($shared:literal),+];)+) => {$(
+        pub(crate) const $constant: Shader = Shader {
+            name: $name,
+            parts: &[wgsl!("shared/grid"), $(wgsl!("shared/", $shared),)+ wgsl!($name)],
+        };
+    )+};
+}
+
+shaders! {
+    MAX = "max" with ["rows"];
+    HISTOGRAM = "histogram" with ["rows", "wide_add"];
+    SWEEP = "sweep" with ["rows"];
+    OCTAV_ROWS = "octav_rows" with ["rows", "root"];
+    OCTAV_BINS = "octav_bins" with ["rows", "bins", "wide_add"];
+    OCTAV_SOLVE = "octav_solve" with ["rows", "bins", "root"];
+    CONV_FLOAT = "conv_float" with ["step", "block"];
+    CONV_INT = "conv_int" with ["step", "block"];
+    RELU = "relu" with ["step"];
+    MAX_POOL = "max_pool" with ["step", "order"];
+    ADD_FLOAT = "add_float" with ["step"];
+    ADD_INT = "add_int" with ["step"];
+    MEAN_FLOAT = "mean_float" with ["step"];
+    MEAN_INT = "mean_int" with ["step"];
+    QUANTIZE = "quantize" with ["step", "order", "pack"];
+    REQUANTIZE = "requantize" with ["step", "pack"];
+    DEQUANTIZE = "dequantize" with ["step"];
+}
+
+impl Shader {
+    pub(crate) fn source(self, packed_dot: bool) -> String {
+        // This comes first, as a `requires` directive must.
+        let dot = match (self.name == CONV_INT.name, packed_dot) {
+            (false, _) => "",
+            (true, true) => wgsl!("shared/dot_packed"),
+            (true, false) => wgsl!("shared/dot_unpacked"),
+        };
+        [dot, &self.parts.join("\n")].join("\n")
+    }
+}

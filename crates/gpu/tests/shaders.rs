@@ -1,0 +1,142 @@
+//! Every shader against its CPU twin, on whatever adapter this machine has.
+
+use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram};
+use clipscope_model::{Arithmetic, CpuProgram, Graph, Op, Program, Settings, Shape};
+use clipscope_quant::{Cpu, Histogram, Method};
+use clipscope_testkit::{assert_close, graphs::*, needs, relative_error, tensors::*};
+use pollster::block_on;
+
+fn gpu() -> Option<Gpu> {
+    block_on(Gpu::open()).ok().or_else(needs::skip_without_gpu)
+}
+
+#[test]
+fn octav_and_max_hold_on_hard_tensors() {
+    let Some(gpu) = gpu() else { return };
+    // The lengths lie on both sides of where one workgroup gives way to two passes.
+    for (name, values) in [7, 1 << 14, (1 << 14) + 1, 300_007].into_iter().flat_map(hard_cases) {
+        for grid in grids() {
+            let clip = |method| block_on(gpu.clips(&values, 1, grid, method)).unwrap()[0];
+            let case = format!("{name}, {} values, {grid:?}", values.len());
+            assert_close(clip(Method::Octav), octav_by_definition(&values, grid), 1e-4, &case);
+            assert_eq!(clip(Method::Max), Cpu::Scalar.clip(&values, grid, Method::Max), "{case}");
+        }
+    }
+}
+
+#[test]
+fn octav_holds_at_forty_million_values_on_cpu_and_gpu() {
+    let Some(gpu) = gpu() else { return };
+    let (values, grid) = (heavy_tailed(40_000_000, 6), grids()[1]);
+    let expected = octav_by_definition(&values, grid);
+    assert_close(block_on(gpu.clips(&values, 1, grid, Method::Octav)).unwrap()[0], expected, 1e-4, "WGSL");
+    for cpu in [Cpu::Scalar, Cpu::Simd] {
+        assert_close(cpu.clip(&values, grid, Method::Octav), expected, 1e-6, format!("{cpu:?}"));
+    }
+}
+
+#[test]
+fn rows_get_their_own_clips_however_many_there_are() {
+    let Some(gpu) = gpu() else { return };
+    for (rows, row_len, method) in [
+        (66_000, 3, Method::Max),
+        (33_000, 2, Method::Octav),
+        (50, 25, Method::Octav),
+        (3, 20_000, Method::Octav),
+    ] {
+        let values = heavy_tailed(rows * row_len, 7);
+        let found = block_on(gpu.clips(&values, rows, grids()[0], method)).unwrap();
+        assert_eq!(found.len(), rows);
+        for (found, expected) in found.into_iter().zip(Cpu::Scalar.clips(&values, rows, grids()[0], method)) {
+            assert_close(found, expected, 1e-4, format!("{rows} rows of {row_len}"));
+        }
+    }
+}
+
+#[test]
+fn the_sweep_finds_the_least_error() {
+    let Some(gpu) = gpu() else { return };
+    for (rows, (name, values)) in
+        hard_cases(40_000).into_iter().flat_map(|case| [(1, case.clone()), (100, case)])
+    {
+        let (rows, grid) = (rows.min(values.len()), grids()[1]);
+        let found = block_on(gpu.clips(&values, rows, grid, Method::Sweep)).unwrap();
+        let expected = Cpu::Scalar.clips(&values, rows, grid, Method::Sweep);
+        let [found, expected] = [found, expected].map(|clips| Cpu::Scalar.mse(&values, &clips, grid));
+        assert_close(found, expected, 1e-4, format!("{name} in {rows} rows"));
+    }
+}
+
+#[test]
+fn histograms_equal_the_cpus() {
+    let Some(gpu) = gpu() else { return };
+    let mut program = GpuProgram::new(&gpu, Program::float(&single_linear(&[1.0], &[0.0]))).unwrap();
+    let mut observe = |values: &[f32]| {
+        let mut taps = [(0, GpuHistogram::new(&gpu).unwrap())];
+        values.chunks(400_000).for_each(|batch| block_on(program.observe(&gpu, batch, &mut taps)).unwrap());
+        let [(_, histogram)] = taps;
+        block_on(histogram.read(&gpu)).unwrap().points()
+    };
+    // The constant's offsets overflow one word.
+    for (name, values) in hard_cases(600_000) {
+        assert!(observe(&values) == Histogram::of(&values).points(), "{name}");
+    }
+    assert_eq!(observe(&[1.0, f32::NAN]), None);
+}
+
+#[test]
+fn integer_programs_equal_the_cpus_in_every_slot() {
+    for packed_dot in [true, false] {
+        let Some(gpu) = gpu() else { return };
+        let gpu = if packed_dot { gpu } else { gpu.without_packed_dot() };
+        for (name, program, input) in hard_programs() {
+            let slots = every_slot(&program);
+            let expected = CpuProgram::new(program.clone(), Cpu::Scalar).run(&input, &slots);
+            let found = block_on(GpuProgram::new(&gpu, program).unwrap().run(&gpu, &input, &slots)).unwrap();
+            let first_wrong = found.iter().zip(&expected).position(|(found, expected)| found != expected);
+            assert_eq!(first_wrong, None, "{name}, packed dot {packed_dot}");
+        }
+    }
+}
+
+#[test]
+fn float_and_mixed_programs_follow_the_cpus() {
+    let Some(gpu) = gpu() else { return };
+    let network = residual().fold().unwrap();
+    let input = gaussian(9 * network.input_shape().size(), 5);
+    let mut settings = Settings::default();
+    settings.layer("pointwise").float = true;
+    let plan = calibrated(&network, &settings, &input);
+    // A float that differs in its last place can round to the next code.
+    let quantized =
+        Arithmetic::ALL.iter().map(|&rung| (Program::lower(&network, &plan, rung).unwrap(), 2e-3));
+    for (program, tolerance) in quantized.chain([(Program::float(&network), 1e-5)]) {
+        let slot = program.slot_of(network.output());
+        let expected = CpuProgram::new(program.clone(), Cpu::Scalar).run(&input, &[slot]);
+        let found =
+            block_on(GpuProgram::new(&gpu, program.clone()).unwrap().run(&gpu, &input, &[slot])).unwrap();
+        let [found, expected] = [found, expected].map(|values| program.slots()[slot].reals(&values[0]));
+        let error = relative_error(&found, &expected);
+        assert!(error < tolerance, "{error}");
+    }
+}
+
+#[test]
+fn a_batch_beyond_the_default_limits_is_split() {
+    let Some(gpu) = gpu() else { return };
+    let mut graph = Graph::new(Shape::new(1000, 1, 1), []);
+    graph.push("relu", Op::Relu, &[Graph::INPUT]);
+    let program = Program::float(&graph.fold().unwrap());
+    // 136 MB: more than a binding, and each part has more than 65,535 workgroups.
+    let input: Vec<f32> = (0..34_000_000).map(|at| (at % 1001 - 500) as f32).collect();
+    let found = block_on(GpuProgram::new(&gpu, program.clone()).unwrap().run(&gpu, &input, &[1])).unwrap();
+    assert!(found == CpuProgram::new(program, Cpu::Simd).run(&input, &[1]));
+}
+
+#[test]
+fn a_lost_device_is_an_error() {
+    let Some(gpu) = gpu() else { return };
+    gpu.close();
+    let result = block_on(gpu.clips(&[1.0], 1, grids()[0], Method::Octav));
+    assert!(matches!(result, Err(GpuError::Lost(_))), "{result:?}");
+}

@@ -1,0 +1,27 @@
+// Max pooling on sums or floats. Padding never wins.
+
+@group(0) @binding(1) var<storage, read> input: array<i32>;
+@group(0) @binding(2) var<storage, read_write> output: array<i32>;
+
+fn order(bits: i32) -> i32 {
+    return select(bits, float_order(bits), op.first_kind == FLOATS);
+}
+
+@compute @workgroup_size(WORKGROUP)
+fn main(thread: Thread) {
+    let index = global_index(thread);
+    if index >= op.threads {
+        return;
+    }
+    let window = window_of(index / op.output_channels);
+    var largest = i32(-0x80000000);
+    for (var y = 0u; y < op.kernel.x; y++) {
+        for (var x = 0u; x < op.kernel.y; x++) {
+            let pixel = tap_pixel(window, vec2u(y, x));
+            if pixel != OUTSIDE {
+                largest = max(largest, order(input[pixel * op.input_channels + index % op.output_channels]));
+            }
+        }
+    }
+    output[index] = order(largest);
+}

@@ -1,0 +1,9 @@
+// OCTAV reads a long row twice. The coarse pass bins magnitudes by their top 11 bits. The fine pass
+// splits the bin that holds the coarse root by 11 more, to a width of 2^-14 of the root.
+// `totals` has the coarse bins and then the fine ones, each a count and a 64-bit sum of offsets.
+
+const BINS = 2048u;
+const COARSE_SHIFT = 20u;
+const FINE_SHIFT = 9u;
+// Coarse offsets lose this many bits, so that a tile's sum fits a word.
+const COARSE_DROP = 2u;
