@@ -1,0 +1,59 @@
+//! `clipscope clip`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use clipscope_engine::{Device, sample_tensor};
+use clipscope_experiment::{ClipRequest, ClipSettings, Report};
+use clipscope_formats::read_tensors;
+use clipscope_quant::{Granularity, Grid};
+
+use crate::{
+    options::{Output, Quantization},
+    print,
+    progress::Bar,
+};
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// A .npy or safetensors file, or sample:NAME (gaussian, laplace, student-t, relu, sparse, outliers).
+    file: PathBuf,
+    /// Only this tensor of the file.
+    #[arg(long, value_name = "NAME")]
+    tensor: Option<String>,
+    #[command(flatten)]
+    quantization: Quantization,
+    /// tensor, or channel: a clip for each index of the first axis.
+    #[arg(long, default_value = "tensor")]
+    granularity: Granularity,
+    /// Use codes from 0 up, for values that are never negative.
+    #[arg(long)]
+    unsigned: bool,
+    /// Add every method's clip, the error against the clip, and OCTAV's iterates.
+    #[arg(long)]
+    study: bool,
+    /// Time max-scaling, OCTAV and the sweep on the device.
+    #[arg(long)]
+    time: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
+    let Quantization { bits, method, grid, device } = arguments.quantization;
+    let name = arguments.file.display().to_string();
+    let tensors = match name.strip_prefix("sample:") {
+        Some(sample) => vec![sample_tensor(sample.parse()?)],
+        None => read_tensors(&clipscope_store::read(&arguments.file)?, arguments.tensor.as_deref())?,
+    };
+    arguments.output.check(&arguments.file)?;
+
+    let grid = Grid { bits, signed: !arguments.unsigned, kind: grid };
+    let mut request = ClipRequest::new(ClipSettings { method, grid, granularity: arguments.granularity });
+    (request.study, request.timing) = (arguments.study, arguments.time);
+    let report =
+        clipscope_engine::clip(&mut Device::open(device).await?, &name, &tensors, &request, &mut Bar::new())
+            .await?;
+    arguments.output.emit(&print::clip(&report), Report::Clip(report.into()))
+}

@@ -1,0 +1,70 @@
+//! The `clipscope` command.
+
+mod clip;
+mod embedded;
+mod options;
+mod print;
+mod progress;
+mod quantize;
+
+use std::{net::IpAddr, process::ExitCode};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+
+/// Quantize neural networks, and compare max-scaling with OCTAV's optimal clipping.
+#[derive(Parser)]
+#[command(name = "clipscope", version)]
+enum Command {
+    /// Serve the playground page.
+    Serve {
+        /// [default: 8080, or any free port if that is taken]
+        #[arg(long)]
+        port: Option<u16>,
+        /// The address to listen on. Browsers offer WebGPU only on loopback or over HTTPS.
+        #[arg(long, default_value = "127.0.0.1")]
+        host: IpAddr,
+    },
+    /// Find the clips of the tensors in a .npy or safetensors file.
+    Clip(clip::Arguments),
+    /// Quantize a model, run it in integers, and score it.
+    Quantize(Box<quantize::Arguments>),
+}
+
+fn main() -> ExitCode {
+    quiet_headless_vulkan();
+    let outcome = match Command::parse() {
+        Command::Serve { port, host } => serve(host, port),
+        Command::Clip(arguments) => pollster::block_on(clip::run(&arguments)),
+        Command::Quantize(arguments) => pollster::block_on(quantize::run(&arguments)),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let message = print::harmless(&format!("{error:#}").replace('\n', " "));
+    if let Some(clipscope_engine::Error::Gpu(_)) = error.downcast_ref() {
+        eprintln!("error: {message}. Try --device cpu");
+        return ExitCode::FAILURE;
+    }
+    eprintln!("error: {message}");
+    ExitCode::from(2)
+}
+
+fn serve(host: IpAddr, port: Option<u16>) -> Result<()> {
+    let files = embedded::site();
+    ensure!(
+        files.contains_key("index.html"),
+        "this binary was built without its page. Run `rustup target add wasm32-unknown-unknown`, and install it again with its default features"
+    );
+    clipscope_site::serve(&files, host, port)
+}
+
+/// Without a desktop, Mesa's device-selection layer prints errors about Wayland that look like ours.
+#[expect(unsafe_code, reason = "the Vulkan loader takes this setting only from the environment")]
+fn quiet_headless_vulkan() {
+    let unset = |name| std::env::var_os(name).is_none();
+    if cfg!(target_os = "linux")
+        && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"].into_iter().all(unset)
+    {
+        // SAFETY: `main` calls this first, while there is no other thread to read the environment.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+}

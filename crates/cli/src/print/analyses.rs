@@ -1,0 +1,134 @@
+use clipscope_experiment::{words::*, *};
+use clipscope_quant::Bits;
+
+use super::table;
+
+pub(super) fn all(report: &QuantizeReport) -> String {
+    let analyses = &report.analyses;
+    let parts = [
+        analyses.inspection.as_ref().map(|it| study(&format!("{} {}", it.layer, it.operand), &it.study)),
+        analyses.ladder.as_deref().map(|rungs| ladder(report, rungs)),
+        analyses.bits_sweep.as_deref().map(bits_sweep),
+        analyses.snr.as_ref().map(snr),
+        analyses.sensitivity.as_deref().map(sensitivity),
+        analyses.size_fit.as_ref().map(size_fit),
+        analyses.answers.as_ref().map(answers),
+        analyses.trace.as_ref().map(trace),
+    ];
+    parts.into_iter().flatten().collect()
+}
+
+pub(super) fn study(name: &str, study: &Study) -> String {
+    let rows = study
+        .choices
+        .iter()
+        .map(|choice| vec![choice.method.to_string(), number(choice.clip), number(choice.mse)]);
+    let iterates: Vec<String> = study.iterates.iter().map(|iterate| number(iterate.clip)).collect();
+    table(&[name, "clip", "mse"], rows) + &format!("OCTAV's iterates: {}\n", iterates.join(", "))
+}
+
+fn ladder(report: &QuantizeReport, rungs: &[Rung]) -> String {
+    let method = report.run.method.to_string();
+    let baseline = report.baseline.as_ref().map(|baseline| baseline.run.method.to_string());
+    let mut header = vec!["ladder", &method, "against float"];
+    header.extend(baseline.iter().flat_map(|baseline| [baseline, "between them"]));
+    let row = |rung: &Rung| {
+        let cells = [
+            rung_name(rung.arithmetic).to_lowercase(),
+            percent(rung.score.accuracy),
+            difference(rung.score.against_float),
+        ];
+        cells
+            .into_iter()
+            .chain(rung.baseline.map(|score| percent(score.accuracy)))
+            .chain(rung.gain.map(difference))
+            .collect()
+    };
+    table(&header, rungs.iter().map(row))
+}
+
+fn bits_sweep(points: &[SweepPoint]) -> String {
+    let widths = Bits::ALL.map(|bits| format!("{bits} bits"));
+    let header: Vec<&str> = ["method"].into_iter().chain(widths.iter().map(String::as_str)).collect();
+    let row = |points: &[SweepPoint]| {
+        [points[0].method.to_string()]
+            .into_iter()
+            .chain(points.iter().map(|point| percent(point.score.accuracy)))
+            .collect()
+    };
+    table(&header, points.chunks(Bits::ALL.len()).map(row))
+}
+
+fn snr(snr: &Snr) -> String {
+    let row =
+        |layer: &LayerSnr| vec![layer.name.clone(), decibels(layer.own_db), decibels(layer.accumulated_db)];
+    table(&["signal to noise", "own", "accumulated"], snr.layers.iter().map(row))
+}
+
+fn sensitivity(layers: &[Sensitivity]) -> String {
+    let row = |layer: &Sensitivity| {
+        let Sensitivity { name, only, spared, recovered } = layer;
+        vec![
+            name.clone(),
+            percent(only.accuracy),
+            difference(only.against_float),
+            percent(spared.accuracy),
+            difference(*recovered),
+        ]
+    };
+    table(
+        &["sensitivity", "quantized alone", "against float", "spared alone", "recovered"],
+        layers.iter().map(row),
+    )
+}
+
+fn size_fit(fit: &SizeFit) -> String {
+    let row = |name: &str, widths: &Widths| {
+        vec![
+            name.to_owned(),
+            layer_widths(&widths.weight_bits),
+            bytes(widths.weight_bytes),
+            percent(widths.score.accuracy),
+        ]
+    };
+    let rows = fit
+        .uniform
+        .iter()
+        .map(|widths| row("uniform", widths))
+        .chain(fit.fitted.iter().map(|widths| row("fitted", widths)));
+    let verdict = match fit.gain {
+        Some(gain) => {
+            format!("fitted against the widest uniform model within the budget: {}\n", difference(gain))
+        }
+        None => format!("nothing fits: the smallest model takes {} bytes\n", count(fit.least_bytes)),
+    };
+    table(&[&format!("within {}", bytes(fit.budget_bytes)), "weight bits", "size", "accuracy"], rows)
+        + &verdict
+}
+
+fn answers(answers: &Answers) -> String {
+    let row = |&change: &Change| {
+        vec![change.to_string(), count(answers.changed.iter().filter(|it| it.change == change).count())]
+    };
+    table(&["changed answers", "images"], Change::ALL.iter().map(row))
+}
+
+fn trace(trace: &Trace) -> String {
+    let row = |layer: &LayerTrace| {
+        let rescale = layer
+            .rescale
+            .iter()
+            .flat_map(|it| [it.multiplier.to_string(), it.shift.to_string(), it.code.to_string()]);
+        let cells = [layer.name.clone(), number(layer.float_value), number(layer.value)];
+        cells
+            .into_iter()
+            .chain([layer.products, layer.bias, layer.sum].map(|it| it.to_string()))
+            .chain(rescale)
+            .collect()
+    };
+    let title = format!("image {}, largest outputs", trace.image);
+    table(
+        &[&title, "in float", "in integers", "products", "bias", "sum", "multiplier", "shift", "code"],
+        trace.layers.iter().map(row),
+    )
+}

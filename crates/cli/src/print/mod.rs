@@ -1,0 +1,35 @@
+//! Reports as text for a terminal.
+
+mod analyses;
+mod clip;
+mod quantize;
+
+pub(crate) use clip::clip;
+use clipscope_experiment::DeviceInfo;
+use comfy_table::{CellAlignment, Table, presets};
+pub(crate) use quantize::quantize;
+
+/// Names come from files, and must not be able to steer the terminal.
+pub(crate) fn harmless(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() && c != '\n' { char::REPLACEMENT_CHARACTER } else { c }).collect()
+}
+
+/// Labels on the left and figures on the right, after a blank line.
+fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+    for (nth, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 3));
+        column.set_cell_alignment(if nth == 0 { CellAlignment::Left } else { CellAlignment::Right });
+    }
+    format!("\n{}\n", table.trim_fmt())
+}
+
+fn device_line(device: &DeviceInfo) -> String {
+    let why = device.failure.as_ref().or(device.reason.as_ref()).map(|why| format!(", since {why}"));
+    format!("device  {device}{}\n", why.unwrap_or_default())
+}
+
+fn notes(notes: &[String]) -> String {
+    notes.iter().map(|note| format!("\nnote: {note}\n")).collect()
+}

@@ -1,0 +1,73 @@
+use clipscope_experiment::{LayerReport, QuantizeReport, Run, words::*};
+
+use super::{analyses, device_line, notes, table};
+
+pub(crate) fn quantize(report: &QuantizeReport) -> String {
+    let (model, data) = (&report.model, &report.data);
+    let mut text = format!(
+        "model   {}: {} layers, {} weights\n",
+        model.name,
+        report.run.layers.len(),
+        count(model.weights)
+    );
+    text += &format!(
+        "data    {}: {} scored, {} to calibrate ({})\n",
+        data.name,
+        count(data.scored),
+        count(data.calibration),
+        data.calibration_source
+    );
+    text += &device_line(&report.device);
+    text += &table(
+        &["layer", "weights", "clips", "mse", "input", "clip", "mse"],
+        report.run.layers.iter().map(layer),
+    );
+
+    let float = vec![
+        "float".into(),
+        percent(report.float_accuracy),
+        String::new(),
+        String::new(),
+        bytes(4 * model.weights),
+    ];
+    let runs = report.baseline.iter().map(|baseline| &baseline.run).chain([&report.run]);
+    let header = ["", "accuracy", "against float (95% interval)", "agreement", "weights"];
+    text += &table(&header, [float].into_iter().chain(runs.map(run)));
+    if let Some(baseline) = &report.baseline {
+        text += &format!(
+            "\n{} against {}: {}\n",
+            report.run.method,
+            baseline.run.method,
+            difference(baseline.gain)
+        );
+    }
+    text + &analyses::all(report) + &notes(&report.notes)
+}
+
+fn layer(layer: &LayerReport) -> Vec<String> {
+    let (Some(weights), Some(input), Some(clip)) = (layer.weight_grid, layer.input_grid, layer.input_clip)
+    else {
+        return vec![layer.name.clone(), "float".into()];
+    };
+    let (weight_mse, input_mse) = (number(layer.weight_mse), number(layer.input_mse));
+    vec![
+        layer.name.clone(),
+        grid(weights),
+        range(&layer.weight_clips),
+        weight_mse,
+        grid(input),
+        number(clip),
+        input_mse,
+    ]
+}
+
+fn run(run: &Run) -> Vec<String> {
+    let score = run.score;
+    vec![
+        run.method.to_string(),
+        percent(score.accuracy),
+        difference(score.against_float),
+        percent(score.agreement),
+        bytes(run.weight_bytes),
+    ]
+}

@@ -1,0 +1,29 @@
+//! A progress bar on standard error, drawn only if that is a terminal.
+
+use clipscope_engine::{Cancelled, Monitor};
+use clipscope_experiment::Progress;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+pub(crate) struct Bar(ProgressBar);
+
+impl Bar {
+    pub(crate) fn new() -> Self {
+        let style = ProgressStyle::with_template("{msg:20} {bar:36} {percent:>3}%  {eta} left");
+        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
+        Self(ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear))
+    }
+}
+
+impl Monitor for Bar {
+    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
+        if self.0.message() != progress.stage {
+            self.0.reset();
+            self.0.set_message(progress.stage);
+        }
+        self.0.update(|bar| {
+            bar.set_len(1000);
+            bar.set_pos(progress.done as u64 * 1000 / progress.total.max(1) as u64);
+        });
+        Ok(())
+    }
+}

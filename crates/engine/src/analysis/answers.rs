@@ -1,0 +1,33 @@
+//! Which images changed their answer, and what is taken for what.
+
+use std::collections::BTreeMap;
+
+use clipscope_experiment::{Answers, Change, ChangedAnswer, Confusion};
+
+use crate::{Monitor, quantize::Basis, workbench::Job};
+
+impl<M: Monitor> Job<'_, M> {
+    pub(super) fn answers(&self, basis: &Basis) -> Answers {
+        let mut changed = Vec::new();
+        let mut counts: BTreeMap<(u32, u32), (usize, usize)> = BTreeMap::new();
+        let pairs = basis.float.predictions.answers.iter().zip(&basis.main.predictions.answers);
+        for ((&image, label), (&float, &quantized)) in self.scored.iter().zip(self.labels()).zip(pairs) {
+            counts.entry((label, quantized.class)).or_default().0 += 1;
+            counts.entry((label, float.class)).or_default().1 += 1;
+            let change = match (float.class == label, quantized.class == label) {
+                _ if float.class == quantized.class => continue,
+                (true, _) => Change::Broken,
+                (_, true) => Change::Fixed,
+                _ => Change::Other,
+            };
+            changed.push(ChangedAnswer { image, label, change, float, quantized });
+        }
+        let cells = counts.into_iter().map(|((label, answer), (count, float_count))| Confusion {
+            label,
+            answer,
+            count,
+            float_count,
+        });
+        Answers { changed, confusion: cells.collect() }
+    }
+}

@@ -1,0 +1,44 @@
+//! What a report can hold beyond the accuracies.
+
+mod answers;
+mod fit;
+mod inspect;
+mod snr;
+mod trace;
+mod variants;
+
+use clipscope_experiment::{QuantizeReport, QuantizeRequest};
+
+use crate::{Error, Monitor, quantize::Basis, workbench::Job};
+
+impl<M: Monitor> Job<'_, M> {
+    /// The quick ones come first.
+    pub(crate) async fn analyse(
+        &mut self,
+        request: &QuantizeRequest,
+        basis: &Basis<'_>,
+        report: &mut QuantizeReport,
+    ) -> Result<(), Error> {
+        report.analyses.answers = request.answers.then(|| self.answers(basis));
+        if let Some(image) = request.trace {
+            report.analyses.trace = Some(self.trace(image, basis).await?);
+        }
+        if request.snr {
+            report.analyses.snr = Some(self.snr(basis).await?);
+            self.publish(report);
+        }
+        if request.ladder {
+            self.ladder(basis, report).await?;
+        }
+        if request.sensitivity {
+            self.sensitivity(basis, report).await?;
+        }
+        if request.bits_sweep {
+            self.bits_sweep(basis, report).await?;
+        }
+        if let Some(budget) = request.size_fit {
+            report.analyses.size_fit = Some(self.fit(budget, basis).await?);
+        }
+        Ok(())
+    }
+}

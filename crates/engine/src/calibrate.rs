@@ -1,0 +1,91 @@
+//! Filling a plan with clips. Activations are seen once, as histograms, which then serve every width and method.
+
+use std::rc::Rc;
+
+use clipscope_model::{Layer, NodeOp, Plan, Program, Quantizer, Settings};
+use clipscope_quant::{Histogram, Points};
+
+use crate::{Error, Monitor, cache::key, workbench::Job};
+
+impl<M: Monitor> Job<'_, M> {
+    pub(crate) async fn plan(&mut self, settings: &Settings) -> Result<Plan, Error> {
+        let network = self.network();
+        let mut plan = Plan::place(network, settings).map_err(Error::in_file(&self.subject.name))?;
+        // Every node that any settings could quantize, so that one pass serves them all.
+        let quantizable =
+            network.nodes().iter().filter(|node| !matches!(node.op, NodeOp::Relu | NodeOp::MaxPool(_)));
+        self.observe(quantizable.flat_map(|node| node.inputs.iter().copied())).await?;
+
+        for (index, (node, placed)) in network.nodes().iter().zip(&mut plan.nodes).enumerate() {
+            if let (NodeOp::Layer(layer), Some(quantizer)) = (&node.op, &mut placed.weights) {
+                self.calibrate_weights(index, layer, quantizer).await?;
+            }
+            for (&source, quantizer) in
+                node.inputs.iter().zip(&mut placed.inputs).filter(|input| input.1.clips.is_empty())
+            {
+                let key = key(("activation", source, quantizer.grid, quantizer.method.to_string()));
+                let find = || vec![self.caches.activations[&source].clip(quantizer.grid, quantizer.method)];
+                let clips = self.caches.clips.get(key).unwrap_or_else(find);
+                self.caches.clips.insert(key, clips.clone());
+                quantizer.calibrate(clips);
+            }
+        }
+        Ok(plan)
+    }
+
+    async fn calibrate_weights(
+        &mut self,
+        node: usize,
+        layer: &Layer,
+        quantizer: &mut Quantizer,
+    ) -> Result<(), Error> {
+        let Quantizer { grid, method, rows, .. } = *quantizer;
+        if quantizer.clips.is_empty() {
+            let key = key(("weights", node, grid, method.to_string(), rows));
+            let clips = match self.caches.clips.get(key) {
+                Some(clips) => clips,
+                None => {
+                    self.checkpoint(0, 1).await?;
+                    self.device.clips(layer.weights.values(), rows, grid, method).await?
+                }
+            };
+            self.caches.clips.insert(key, clips.clone());
+            quantizer.calibrate(clips);
+        }
+        Ok(())
+    }
+
+    /// Puts these nodes in `caches.activations`, with one pass over the calibration samples for those not there yet.
+    pub(crate) async fn observe(&mut self, nodes: impl Iterator<Item = usize>) -> Result<(), Error> {
+        let mut missing: Vec<usize> =
+            nodes.filter(|node| !self.caches.activations.contains_key(node)).collect();
+        missing.sort_unstable();
+        missing.dedup();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let program = Program::float(self.network());
+        let slots: Vec<_> = missing.iter().map(|&node| program.slot_of(node)).collect();
+        let (samples, batch) = (&self.subject.split.calibration, self.device.batch(&program));
+        let mut batches = samples.chunks(batch).enumerate();
+        let mut runner = self.device.load(program)?;
+        let next_batch = async || {
+            let Some((nth, indices)) = batches.next() else { return Ok(None) };
+            self.checkpoint(nth * batch, samples.len()).await?;
+            Ok(Some(self.calibration_input(indices)))
+        };
+        for (histogram, node) in runner.histograms(&slots, next_batch).await?.iter().zip(missing) {
+            let points = histogram.points().ok_or_else(|| self.overflow(node))?;
+            self.caches.activations.insert(node, Rc::new(points));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn weight_points(&mut self, node: usize, layer: &Layer) -> Rc<Points> {
+        self.caches.weights.entry(node).or_insert_with(|| Rc::new(points_of(layer.weights.values()))).clone()
+    }
+}
+
+pub(crate) fn points_of(tensor: &[f32]) -> Points {
+    Histogram::of(tensor).points().expect("a Tensor is finite")
+}

@@ -1,0 +1,138 @@
+//! The job for tensors without a model.
+
+use clipscope_experiment::{
+    ClipReport, ClipRequest, ClipSettings, Progress, Study, TensorReport, TensorSource, Timing,
+};
+use clipscope_model::Tensor;
+use clipscope_quant::Method;
+use web_time::Instant;
+
+use crate::{
+    Device, Error, Monitor,
+    calibrate::points_of,
+    study::{methods_with, study},
+};
+
+/// A timed round repeats its work for this long, since browsers blur their clocks.
+const ROUND_SECONDS: f64 = 0.02;
+const ROUNDS: usize = 5;
+
+/// The clips and errors of the tensors of `file`. Tensors without values are passed over.
+pub async fn clip(
+    device: &mut Device,
+    file: &str,
+    tensors: &[Tensor],
+    request: &ClipRequest,
+    monitor: &mut impl Monitor,
+) -> Result<ClipReport, Error> {
+    let tensors: Vec<&Tensor> = tensors.iter().filter(|tensor| !tensor.values().is_empty()).collect();
+    if tensors.is_empty() {
+        return Err(Error::Input(format!("{file}: the tensor is empty. Give one with at least one value")));
+    }
+    let total = tensors.iter().map(|tensor| tensor.values().len()).sum();
+    let job = async |device: &Device| {
+        let (mut reports, mut done) = (Vec::new(), 0);
+        for tensor in &tensors {
+            let progress = |stage: &str| Progress { stage: stage.to_owned(), done, total };
+            monitor.checkpoint(progress("Clipping")).await?;
+            let mut report = measure(device, tensor, request.settings).await?;
+            if request.study {
+                report.study = Some(
+                    study_whole(device, tensor, request, async || {
+                        Ok(monitor.checkpoint(progress("Studying")).await?)
+                    })
+                    .await?,
+                );
+            }
+            if request.timing {
+                report.timing = Some(
+                    time(device, tensor, request.settings, async || {
+                        Ok(monitor.checkpoint(progress("Timing")).await?)
+                    })
+                    .await?,
+                );
+            }
+            reports.push(report);
+            done += tensor.values().len();
+        }
+        Ok(reports)
+    };
+    let reports = device.with_fallback(job).await?;
+
+    let mut notes = Vec::from_iter(device.host_method_note(request.settings.method));
+    if !request.settings.grid.signed
+        && tensors.iter().any(|tensor| tensor.values().iter().any(|&value| value < 0.0))
+    {
+        notes.push("the grid is unsigned, so negative values become 0; a signed grid would keep them".into());
+    }
+    let squared_error: f64 =
+        reports.iter().zip(&tensors).map(|(report, tensor)| report.mse * tensor.values().len() as f64).sum();
+    Ok(ClipReport {
+        settings: request.settings,
+        data: TensorSource { name: file.to_owned(), values: total },
+        device: device.info(),
+        clips: reports.iter().flat_map(|report| report.clips.iter().copied()).collect(),
+        mse: squared_error / total as f64,
+        tensors: reports,
+        notes,
+    })
+}
+
+async fn measure(device: &Device, tensor: &Tensor, settings: ClipSettings) -> Result<TensorReport, Error> {
+    let (values, grid) = (tensor.values(), settings.grid);
+    let clips =
+        device.clips(values, settings.granularity.rows(tensor.shape()), grid, settings.method).await?;
+    Ok(TensorReport {
+        name: tensor.name().to_owned(),
+        shape: tensor.shape().to_vec(),
+        max: device.host().clip(values, grid, Method::Max),
+        mse: device.host().mse(values, &clips, grid),
+        clips,
+        study: None,
+        timing: None,
+    })
+}
+
+async fn study_whole(
+    device: &Device,
+    tensor: &Tensor,
+    request: &ClipRequest,
+    mut checkpoint: impl AsyncFnMut() -> Result<(), Error>,
+) -> Result<Study, Error> {
+    let (grid, mut choices) = (request.settings.grid, Vec::new());
+    for method in methods_with([request.settings.method]) {
+        checkpoint().await?;
+        choices.push((method, device.clips(tensor.values(), 1, grid, method).await?[0]));
+    }
+    Ok(study(&points_of(tensor.values()), grid, &choices, None, request.first_guess))
+}
+
+async fn time(
+    device: &Device,
+    tensor: &Tensor,
+    settings: ClipSettings,
+    mut checkpoint: impl AsyncFnMut() -> Result<(), Error>,
+) -> Result<Timing, Error> {
+    let rows = settings.granularity.rows(tensor.shape());
+    let mut median_seconds = async |method: Method| {
+        // The first call compiles shaders and warms caches.
+        device.clips(tensor.values(), rows, settings.grid, method).await?;
+        let mut rounds = [0.0; ROUNDS];
+        for seconds in &mut rounds {
+            checkpoint().await?;
+            let (start, mut calls) = (Instant::now(), 0);
+            while start.elapsed().as_secs_f64() < ROUND_SECONDS || calls == 0 {
+                std::hint::black_box(device.clips(tensor.values(), rows, settings.grid, method).await?);
+                calls += 1;
+            }
+            *seconds = start.elapsed().as_secs_f64() / f64::from(calls);
+        }
+        rounds.sort_by(f64::total_cmp);
+        Ok::<_, Error>(rounds[ROUNDS / 2])
+    };
+    Ok(Timing {
+        max_seconds: median_seconds(Method::Max).await?,
+        octav_seconds: median_seconds(Method::Octav).await?,
+        sweep_seconds: median_seconds(Method::Sweep).await?,
+    })
+}

@@ -1,0 +1,29 @@
+use clipscope_gpu::GpuError;
+use clipscope_model::ModelError;
+
+use crate::Cancelled;
+
+/// Why a job gave no report.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The model, the data or a setting. The message names it, the cause and the way out.
+    #[error("{0}")]
+    Input(String),
+    #[error(transparent)]
+    Gpu(#[from] GpuError),
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl From<Cancelled> for Error {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
+    }
+}
+
+impl Error {
+    pub(crate) fn in_file(file: &str) -> impl Fn(ModelError) -> Self {
+        move |error| Self::Input(format!("{file}: {error}"))
+    }
+}

@@ -1,0 +1,24 @@
+//! The jobs that the page and the command line share: [`Workbench::quantize`] and [`clip`].
+//!
+//! A job works in short batches and checks in with its [`Monitor`] between them, which may cancel it.
+
+mod analysis;
+mod cache;
+mod calibrate;
+mod clip;
+mod device;
+mod error;
+mod monitor;
+mod quantize;
+mod sample;
+mod score;
+mod split;
+mod study;
+mod workbench;
+
+pub use clip::clip;
+pub use device::Device;
+pub use error::Error;
+pub use monitor::{Cancelled, Monitor, Unwatched};
+pub use sample::sample_tensor;
+pub use workbench::{DataOptions, Workbench};

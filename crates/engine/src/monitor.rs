@@ -1,0 +1,23 @@
+use clipscope_experiment::{Progress, QuantizeReport};
+
+/// A monitor's wish to end its job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cancelled;
+
+/// Watches a job.
+pub trait Monitor {
+    /// Called between batches. In a browser, this is where the worker yields.
+    fn checkpoint(&mut self, progress: Progress) -> impl Future<Output = Result<(), Cancelled>>;
+
+    /// The report so far: scores may cover fewer samples than `data.scored`, and analyses may be unfinished.
+    fn partial(&mut self, _report: &QuantizeReport) {}
+}
+
+/// Lets a job run to its end.
+pub struct Unwatched;
+
+impl Monitor for Unwatched {
+    async fn checkpoint(&mut self, _: Progress) -> Result<(), Cancelled> {
+        Ok(())
+    }
+}

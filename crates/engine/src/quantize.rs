@@ -1,0 +1,165 @@
+//! The main job: a report, filled in the order that a reader wants it.
+
+use clipscope_experiment::{
+    Analyses, Baseline, DataInfo, Difference, LayerReport, ModelInfo, OperandReport, QuantizeReport,
+    QuantizeRequest, Run, Score,
+};
+use clipscope_model::{Arithmetic, Kernel, Plan, Settings};
+use clipscope_quant::Method;
+
+use crate::{Error, Monitor, score::Predictions, workbench::Job};
+
+/// A calibrated plan, and its integer model's answers.
+pub(crate) struct Scored {
+    pub(crate) plan: Plan,
+    pub(crate) predictions: Predictions,
+}
+
+/// What the analyses build on.
+pub(crate) struct Basis<'a> {
+    pub(crate) settings: &'a Settings,
+    pub(crate) float: Scored,
+    pub(crate) main: Scored,
+    pub(crate) baseline: Option<Scored>,
+}
+
+impl<M: Monitor> Job<'_, M> {
+    pub(crate) async fn report(mut self, request: &QuantizeRequest) -> Result<QuantizeReport, Error> {
+        let settings = &request.settings;
+        self.begin("Calibrating", 1);
+        let mut plans = vec![Plan::float(self.network()), self.plan(settings).await?];
+        if let Some(method) = request.baseline {
+            plans.push(self.plan(&settings.clone().with_method(method)).await?);
+        }
+        let mut report = self.unscored_report(request, &plans[1..])?;
+        report.analyses.histograms = request.histograms.then(|| self.histograms());
+        if let Some(target) = &request.inspection {
+            report.analyses.inspection = Some(self.inspect(target, settings, &plans[1..]).await?);
+        }
+        self.publish(&mut report);
+
+        self.begin("Scoring", 1);
+        let on_batch = |job: &mut Self, so_far: &[Predictions]| job.record_scores(&mut report, so_far);
+        let predictions =
+            self.predict_together(&plans.iter().collect::<Vec<_>>(), Arithmetic::Integer, on_batch).await?;
+        self.record_scores(&mut report, &predictions);
+
+        let mut scored =
+            plans.into_iter().zip(predictions).map(|(plan, predictions)| Scored { plan, predictions });
+        if let (Some(float), Some(main), baseline) = (scored.next(), scored.next(), scored.next()) {
+            self.analyse(request, &Basis { settings, float, main, baseline }, &mut report).await?;
+        }
+        report.device = self.device.info();
+        Ok(report)
+    }
+
+    pub(crate) fn publish(&mut self, report: &mut QuantizeReport) {
+        report.device = self.device.info();
+        self.monitor.partial(report);
+    }
+
+    /// `predictions` are the float model's, the main run's and any baseline's.
+    fn record_scores(&mut self, report: &mut QuantizeReport, predictions: &[Predictions]) {
+        let samples = predictions.iter().map(|so_far| so_far.answers.len()).min().unwrap_or(0);
+        let answers = |nth: usize| &predictions[nth].answers[..samples];
+        let record = |run: &mut Run, nth: usize| {
+            run.score = self.score(answers(nth), answers(0));
+            run.sums_digest = predictions[nth].digest().filter(|_| samples == self.scored.len());
+        };
+        report.float_accuracy = self.score(answers(0), answers(0)).accuracy;
+        record(&mut report.run, 1);
+        if let Some(baseline) = &mut report.baseline {
+            record(&mut baseline.run, 2);
+            baseline.gain = self.difference(answers(1), answers(2));
+        }
+        self.publish(report);
+    }
+
+    fn unscored_report(&self, request: &QuantizeRequest, plans: &[Plan]) -> Result<QuantizeReport, Error> {
+        let (subject, network) = (self.subject, self.network());
+        let run = self.describe(&plans[0], request.settings.method)?;
+        let baseline = request.baseline.map(|method| self.describe(&plans[1], method)).transpose()?;
+
+        let methods = run.layers.iter().filter_map(|layer| layer.method).chain(request.baseline);
+        let mut notes: Vec<String> =
+            methods.filter_map(|method| self.device.host_method_note(method)).collect();
+        notes.sort();
+        notes.dedup();
+        notes.extend(run.layers.iter().filter(|layer| !layer.widened_channels.is_empty()).map(|layer| {
+            let (name, channels) = (&layer.name, &layer.widened_channels);
+            format!(
+                "{name}: the weight step of channels {channels:?} was widened, to keep their sums inside i32"
+            )
+        }));
+        let class_name =
+            |class: usize| subject.data.classes.get(class).cloned().unwrap_or_else(|| class.to_string());
+        Ok(QuantizeReport {
+            model: ModelInfo {
+                name: subject.name.clone(),
+                input: network.input_shape(),
+                classes: network.classes(),
+                weights: network.weight_count(),
+            },
+            settings: request.settings.clone(),
+            data: DataInfo {
+                name: subject.data.name.clone(),
+                scored: self.scored.len(),
+                calibration: subject.split.calibration.len(),
+                calibration_source: subject.split.source.clone(),
+                normalization: subject.normalization.clone(),
+                classes: (0..network.classes()).map(class_name).collect(),
+            },
+            device: self.device.info(),
+            float_accuracy: 0.0,
+            run,
+            baseline: baseline.map(|run| Baseline { run, gain: Difference::default() }),
+            analyses: Analyses::default(),
+            notes,
+        })
+    }
+
+    fn describe(&self, plan: &Plan, method: Method) -> Result<Run, Error> {
+        let (network, program) = (self.network(), self.lower(plan, Arithmetic::Integer)?);
+        let layers = network.layers().map(|(index, layer)| {
+            let (node, weights, input) = (
+                &network.nodes()[index],
+                plan.nodes[index].weights.as_ref(),
+                plan.nodes[index].inputs.first(),
+            );
+            let activations = &self.caches.activations[&node.inputs[0]];
+            LayerReport {
+                name: node.name.clone(),
+                shape: layer.weights.shape().to_vec(),
+                method: weights.map(|weights| weights.method),
+                weight_grid: weights.map(|weights| weights.grid),
+                weight_clips: weights.map_or(Vec::new(), |weights| weights.clips.clone()),
+                weight_mse: weights.map_or(0.0, |weights| {
+                    self.device.host().mse(layer.weights.values(), &weights.clips, weights.grid)
+                }),
+                input_grid: input.map(|input| input.grid),
+                input_clip: input.map(|input| input.clips[0]),
+                input_mse: input
+                    .map_or(0.0, |input| activations.measured_noise(input.grid, input.clips[0]).total()),
+                widened_channels: match program.writer(program.slot_of(index)).map(|step| &step.kernel) {
+                    Some(Kernel::ConvInt { weights, .. }) => weights.widened.clone(),
+                    _ => Vec::new(),
+                },
+            }
+        });
+        let unweighted =
+            network.nodes().iter().zip(&plan.nodes).filter(|(_, placed)| placed.weights.is_none());
+        let operands =
+            unweighted.filter(|(_, placed)| !placed.inputs.is_empty()).map(|(node, placed)| OperandReport {
+                name: node.name.clone(),
+                clips: placed.inputs.iter().map(|input| input.clips[0]).collect(),
+            });
+        Ok(Run {
+            method,
+            score: Score::default(),
+            weight_bytes: plan.weight_bytes(network),
+            sums_digest: None,
+            layers: layers.collect(),
+            operands: operands.collect(),
+        })
+    }
+}

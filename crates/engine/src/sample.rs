@@ -1,0 +1,27 @@
+use clipscope_experiment::Sample;
+use clipscope_model::Tensor;
+use rand::{Rng, SeedableRng};
+use rand_distr::{Exp1, StandardNormal, StudentT};
+use rand_pcg::Pcg64Mcg;
+
+const LEN: usize = 1 << 18;
+/// Enough outliers that clipping them costs more than rounding all else to zero.
+const OUTLIERS: [f32; 5] = [400.0, -392.0, 397.0, -404.0, 388.0];
+
+/// The same 2^18 values on every machine.
+pub fn sample_tensor(sample: Sample) -> Tensor {
+    let mut random = Pcg64Mcg::seed_from_u64(2022);
+    let student = StudentT::new(3.0).expect("three degrees of freedom are valid");
+    let value = |index: usize| {
+        let normal: f32 = random.sample(StandardNormal);
+        match sample {
+            Sample::Gaussian => normal,
+            Sample::Laplace => random.sample::<f32, _>(Exp1).copysign(normal),
+            Sample::StudentT => random.sample::<f64, _>(student) as f32,
+            Sample::Relu => normal.max(0.0),
+            Sample::Sparse => normal * f32::from(random.random_ratio(1, 10)),
+            Sample::Outliers => OUTLIERS.get(index).copied().unwrap_or(normal),
+        }
+    };
+    Tensor::new(sample.to_string(), vec![LEN], (0..LEN).map(value).collect()).expect("samples are finite")
+}

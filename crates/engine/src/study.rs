@@ -1,0 +1,69 @@
+//! A tensor's histogram and error curve, ready to draw.
+
+use clipscope_experiment::{Choice, CurvePoint, Distribution, Study};
+use clipscope_quant::{Grid, Method, Points};
+
+/// These divide 256, so that 8-bit pixels fill them evenly.
+pub(crate) const FEW_BINS: usize = 64;
+pub(crate) const MANY_BINS: usize = 128;
+
+pub(crate) fn distribution(points: &Points, bins: usize) -> Distribution {
+    let high = if points.max() > 0.0 { points.max().into() } else { 1.0 };
+    let low = if points.has_negatives() { -high } else { 0.0 };
+    let counts = points.linear_counts(low..=high, bins);
+    Distribution { low, high, counts, zeros: points.zeros(), mean_square: points.mean_square() }
+}
+
+/// The usual methods, with these in place of the ones of their kind.
+pub(crate) fn methods_with(chosen: impl IntoIterator<Item = Method>) -> Vec<Method> {
+    let chosen: Vec<Method> = chosen.into_iter().collect();
+    let mut methods = Vec::new();
+    for usual in Method::USUAL {
+        let same_kind = |method: &&Method| std::mem::discriminant(*method) == std::mem::discriminant(&usual);
+        let before = methods.len();
+        methods.extend(chosen.iter().filter(same_kind));
+        if methods.len() == before {
+            methods.push(usual);
+        }
+    }
+    methods.dedup();
+    methods
+}
+
+/// The curve has a point at each choice and at `in_use`, so a slider over its points can reach them exactly.
+pub(crate) fn study(
+    points: &Points,
+    grid: Grid,
+    choices: &[(Method, f32)],
+    in_use: Option<f32>,
+    first_guess: Option<f32>,
+) -> Study {
+    let at = |clip: f32| {
+        let (measured, modelled) = (points.measured_noise(grid, clip), points.modelled_noise(grid, clip));
+        CurvePoint {
+            clip,
+            clipped_share: points.clipped_share(clip),
+            measured_rounding: measured.rounding,
+            measured_clipping: measured.clipping,
+            modelled_rounding: modelled.rounding,
+            modelled_clipping: modelled.clipping,
+        }
+    };
+    // Even steps, but finer ones near zero: outliers can put the best clip at a thousandth of the max.
+    let shares = std::iter::successors(Some(1e-3f32), |share| Some(share + (share * 0.08).min(1.0 / 160.0)));
+    let mut clips: Vec<f32> =
+        shares.take_while(|&share| share < 1.0).map(|share| share * points.max()).collect();
+    clips.extend(choices.iter().map(|choice| choice.1).chain(in_use));
+    clips.sort_by(f32::total_cmp);
+    clips.dedup();
+    Study {
+        grid,
+        distribution: distribution(points, MANY_BINS),
+        curve: clips.into_iter().map(at).collect(),
+        choices: choices
+            .iter()
+            .map(|&(method, clip)| Choice { method, clip, mse: at(clip).measured() })
+            .collect(),
+        iterates: points.octav_iterates(grid, first_guess).into_iter().map(at).collect(),
+    }
+}

@@ -1,0 +1,165 @@
+//! Splits, caches, cancelling, and the loss of a device.
+
+use std::{fs, num::NonZeroUsize, rc::Rc};
+
+use clipscope_engine::{Cancelled, DataOptions, Device, Error, Monitor, Unwatched, Workbench};
+use clipscope_experiment::{DeviceChoice, DeviceKind, Progress, QuantizeReport, QuantizeRequest};
+use clipscope_formats::{Dataset, File, read_dataset, read_tensors};
+use clipscope_gpu::GpuError;
+use clipscope_quant::{Bits, Cpu, Method};
+use clipscope_testkit::{
+    files::{idx, repository},
+    graphs::{residual, single_linear},
+    needs,
+    tensors::gaussian,
+};
+use pollster::block_on;
+
+fn lenet() -> Workbench {
+    let file = |path: std::path::PathBuf| File::new(path.to_string_lossy(), fs::read(&path).unwrap());
+    let files: Vec<File> = fs::read_dir(repository("www/data/fashion-mnist"))
+        .unwrap()
+        .map(|it| file(it.unwrap().path()))
+        .collect();
+    let weights = read_tensors(&file(repository("www/models/lenet-fashion.safetensors")), None).unwrap();
+    Workbench::from_weights(
+        "lenet",
+        &weights,
+        read_dataset("fashion", &files).unwrap().into(),
+        DataOptions::default(),
+    )
+    .unwrap()
+}
+
+fn request(limit: usize) -> QuantizeRequest {
+    let mut request = QuantizeRequest::default();
+    request.settings = request.settings.with_bits(Bits::FOUR);
+    (request.limit, request.baseline) = (Some(limit), Some(Method::Max));
+    request
+}
+
+fn run(workbench: &mut Workbench, device: &mut Device, request: &QuantizeRequest) -> QuantizeReport {
+    block_on(workbench.quantize(device, request, &mut Unwatched)).unwrap()
+}
+
+/// Calls a function at each checkpoint.
+struct Each<F>(F);
+
+impl<F: FnMut(Progress) -> Result<(), Cancelled>> Monitor for Each<F> {
+    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
+        self.0(progress)
+    }
+}
+
+/// Images of one pixel, each split given as its pixels and labels.
+fn pixels(splits: &[(&str, Vec<u8>, Vec<u8>)]) -> Rc<Dataset> {
+    let files = splits.iter().flat_map(|(split, pixels, labels)| {
+        let count = labels.len() as u32;
+        [
+            File::new(format!("{split}-images.idx"), idx(&[count, 1, 1], pixels)),
+            File::new(format!("{split}-labels.idx"), idx(&[count], labels)),
+        ]
+    });
+    read_dataset("pixels", &files.collect::<Vec<_>>()).unwrap().into()
+}
+
+#[test]
+fn calibration_takes_the_right_samples_and_never_scores_them() {
+    // The input's max clip is the brightest pixel that calibrated.
+    let outcome = |data: Rc<Dataset>, calibration_data: Option<Rc<Dataset>>| {
+        let mut options = DataOptions::default();
+        (options.calibration, options.calibration_data) = (NonZeroUsize::new(10).unwrap(), calibration_data);
+        (options.normalization.mean, options.normalization.std) = (vec![0.0], vec![1.0 / 255.0]);
+        let mut workbench =
+            Workbench::new("m", single_linear(&[1.0, -1.0], &[0.0, 0.0]), data, options).unwrap();
+        let report = run(&mut workbench, &mut Device::cpu(Cpu::Simd), &request(1000));
+        (
+            report.data.calibration,
+            report.data.scored,
+            report.baseline.unwrap().run.layers[0].input_clip.unwrap(),
+        )
+    };
+    let split =
+        |name, count: u8, label: fn(u8) -> u8| (name, (0..count).collect(), (0..count).map(label).collect());
+    let test = split("t10k", 30, |at| at % 2);
+    let only_test = pixels(std::slice::from_ref(&test));
+    assert_eq!(outcome(pixels(&[test.clone(), split("train", 100, |at| at % 2)]), None), (10, 30, 9.0));
+    assert_eq!(outcome(pixels(&[test, split("train", 100, |at| 1 - at / 50)]), None), (10, 30, 90.0));
+    assert_eq!(outcome(only_test.clone(), None), (6, 24, 25.0));
+    assert_eq!(outcome(only_test.clone(), Some(only_test)), (10, 20, 9.0));
+}
+
+#[test]
+fn scalar_and_simd_give_the_same_lenet() {
+    let [scalar, simd] =
+        [Cpu::Scalar, Cpu::Simd].map(|cpu| run(&mut lenet(), &mut Device::cpu(cpu), &request(300)));
+    assert!(scalar.run.sums_digest.is_some());
+    assert_eq!((scalar.run, scalar.baseline), (simd.run, simd.baseline));
+}
+
+#[test]
+fn a_residual_network_goes_through_every_analysis() {
+    let bytes: Vec<u8> =
+        gaussian(100 * 13 * 11 * 3, 1).iter().map(|value| (128.0 + 50.0 * value) as u8).collect();
+    let files = [
+        File::new("images.idx", idx(&[100, 13, 11, 3], &bytes)),
+        File::new("labels.idx", idx(&[100], &[1; 100])),
+    ];
+    let data = read_dataset("noise", &files).unwrap().into();
+    let mut workbench =
+        Workbench::new("residual", residual().fold().unwrap(), data, DataOptions::default()).unwrap();
+    let mut request = QuantizeRequest::default();
+    (request.ladder, request.snr, request.sensitivity, request.trace) = (true, true, true, Some(0));
+    (request.inspection, request.size_fit) = (Some(Default::default()), "6bits".parse().ok());
+    let report = run(&mut workbench, &mut Device::cpu(Cpu::Simd), &request);
+    assert_eq!(
+        report.run.operands.iter().map(|it| (&*it.name, it.clips.len())).collect::<Vec<_>>(),
+        [("add1", 2), ("add2", 2), ("average", 1)]
+    );
+    assert!(report.run.score.agreement > 0.9);
+    assert!(report.analyses.snr.unwrap().layers.iter().all(|layer| layer.accumulated_db.unwrap() > 25.0));
+    assert!(
+        report.analyses.trace.unwrap().layers.iter().all(|layer| layer.products + layer.bias == layer.sum)
+    );
+}
+
+#[test]
+fn a_cancelled_run_resumes_and_a_finished_one_costs_nothing() {
+    let (mut workbench, mut device, request) = (lenet(), Device::cpu(Cpu::Scalar), request(900));
+    let mut scored = 0;
+    let mut cancel_midway = Each(|progress: Progress| {
+        scored = if progress.stage == "Scoring" { progress.done } else { 0 };
+        if scored > 0 { Err(Cancelled) } else { Ok(()) }
+    });
+    assert_eq!(
+        block_on(workbench.quantize(&mut device, &request, &mut cancel_midway)),
+        Err(Error::Cancelled)
+    );
+
+    let mut resume = Each(|progress: Progress| if progress.done >= scored { Ok(()) } else { Err(Cancelled) });
+    let resumed = block_on(workbench.quantize(&mut device, &request, &mut resume)).unwrap();
+    assert_eq!(resumed.run, run(&mut lenet(), &mut Device::cpu(Cpu::Simd), &request).run);
+    assert_eq!(
+        block_on(workbench.quantize(&mut device, &request, &mut Each(|_| Err(Cancelled)))),
+        Ok(resumed)
+    );
+}
+
+#[test]
+fn a_lost_gpu_is_reported_and_the_cpu_finishes_unless_the_gpu_was_demanded() {
+    let Some(mut demanded) = block_on(Device::open(DeviceChoice::Gpu)).ok().or_else(needs::skip_without_gpu)
+    else {
+        return;
+    };
+    demanded.gpu().unwrap().close();
+    let outcome = block_on(lenet().quantize(&mut demanded, &request(100), &mut Unwatched));
+    assert!(matches!(outcome, Err(Error::Gpu(GpuError::Lost(_)))), "{outcome:?}");
+
+    let (mut workbench, mut device) = (lenet(), block_on(Device::open_or_fall_back(DeviceChoice::Gpu)));
+    assert_eq!(run(&mut workbench, &mut device, &request(100)).device.kind, DeviceKind::Gpu);
+    device.gpu().unwrap().close();
+    let report = run(&mut workbench, &mut device, &request(200));
+    assert_eq!(report.device.kind, DeviceKind::Cpu);
+    assert!(report.device.failure.unwrap().contains("was lost"));
+    assert_eq!(report.run, run(&mut lenet(), &mut Device::cpu(Cpu::Simd), &request(200)).run);
+}

@@ -1,0 +1,235 @@
+//! The optional parts of a [`crate::QuantizeReport`].
+
+use clipscope_model::Arithmetic;
+use clipscope_quant::{Bits, Grid, Method, keyword_enum};
+use serde::{Deserialize, Serialize};
+
+use crate::{Difference, Distribution, Score, Study};
+
+/// Each is present only if it was asked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Analyses {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub histograms: Option<Vec<LayerHistograms>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inspection: Option<Inspection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ladder: Option<Vec<Rung>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bits_sweep: Option<Vec<SweepPoint>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snr: Option<Snr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sensitivity: Option<Vec<Sensitivity>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size_fit: Option<SizeFit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answers: Option<Answers>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LayerHistograms {
+    pub name: String,
+    pub weights: Distribution,
+    pub input: Distribution,
+}
+
+keyword_enum! {
+    /// One of the two tensors that a layer quantizes.
+    #[derive(Default)]
+    pub enum Operand {
+        #[default]
+        Weights = "weights",
+        Input = "input",
+    }
+}
+
+/// One tensor of one layer, close up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    pub layer: String,
+    pub operand: Operand,
+    /// The output channel studied, where each has its own clip.
+    pub channel: Option<usize>,
+    /// The clip in use; absent in a layer left in float.
+    pub clip: Option<f32>,
+    pub study: Study,
+    /// The weights' error in each output channel, for the main run and then the baseline.
+    pub channel_mse: Vec<Vec<f64>>,
+    /// The layer's output, and what the ReLU after it leaves.
+    pub outputs: Vec<Output>,
+}
+
+/// A tensor as the method would quantize it at the activation width, were it quantized where it stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub after_relu: bool,
+    pub distribution: Distribution,
+    pub grid: Grid,
+    pub clip: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rung {
+    pub arithmetic: Arithmetic,
+    #[serde(flatten)]
+    pub score: Score,
+    pub baseline: Option<Score>,
+    /// The main run's accuracy less the baseline's.
+    pub gain: Option<Difference>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SweepPoint {
+    pub method: Method,
+    pub bits: Bits,
+    #[serde(flatten)]
+    pub score: Score,
+    /// This accuracy less max-scaling's at the same width.
+    pub against_max: Difference,
+    pub weight_bytes: usize,
+}
+
+/// Signal-to-noise ratios at the layers' outputs, on calibration samples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snr {
+    pub samples: usize,
+    pub layers: Vec<LayerSnr>,
+    pub baseline: Option<Vec<LayerSnr>>,
+}
+
+/// A ratio is absent where there is no noise, or no signal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LayerSnr {
+    pub name: String,
+    /// With this layer alone quantized.
+    pub own_db: Option<f64>,
+    /// In the whole quantized model.
+    pub accumulated_db: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sensitivity {
+    pub name: String,
+    /// With this layer alone quantized.
+    pub only: Score,
+    /// With this layer alone left in float.
+    pub spared: Score,
+    /// The accuracy of `spared` less the main run's.
+    pub recovered: Difference,
+}
+
+/// Weight widths chosen for a budget, on calibration samples alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SizeFit {
+    pub budget_bytes: usize,
+    /// The size with every free layer at 2 bits.
+    pub least_bytes: usize,
+    /// Absent if the budget is below `least_bytes`.
+    pub fitted: Option<Widths>,
+    /// The fitted accuracy less that of the widest uniform model within the budget.
+    pub gain: Option<Difference>,
+    /// One for each width, from 2 bits.
+    pub uniform: Vec<Widths>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Widths {
+    /// For each layer; absent in one left in float.
+    pub weight_bits: Vec<Option<Bits>>,
+    pub weight_bytes: usize,
+    #[serde(flatten)]
+    pub score: Score,
+}
+
+keyword_enum! {
+    /// What quantization did to an answer that it changed.
+    pub enum Change {
+        /// Right in float, wrong now.
+        Broken = "broken",
+        /// Wrong in float, right now.
+        Fixed = "fixed",
+        /// Wrong in both.
+        Other = "other",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answers {
+    pub changed: Vec<ChangedAnswer>,
+    /// The cells of the confusion matrix that either model fills.
+    pub confusion: Vec<Confusion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub class: u32,
+    /// Its softmax probability.
+    pub confidence: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedAnswer {
+    /// Its index in the test split.
+    pub image: usize,
+    pub label: u32,
+    pub change: Change,
+    pub float: Answer,
+    pub quantized: Answer,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Confusion {
+    pub label: u32,
+    pub answer: u32,
+    pub count: usize,
+    pub float_count: usize,
+}
+
+/// The arithmetic behind the largest output of each integer layer, for one image.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    pub image: usize,
+    pub label: u32,
+    pub float: Answer,
+    pub quantized: Answer,
+    pub layers: Vec<LayerTrace>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LayerTrace {
+    pub name: String,
+    /// The output's channel, row and column.
+    pub position: [usize; 3],
+    /// The codes under the window, in the order of `weight_codes`. Padding is 0.
+    pub input_codes: Vec<i16>,
+    pub weight_codes: Vec<i8>,
+    /// The sum of their products.
+    pub products: i32,
+    pub bias: i32,
+    /// As the device computed it.
+    pub sum: i32,
+    /// The real number that the sum stands for.
+    pub value: f64,
+    /// The same output in the float model.
+    pub float_value: f64,
+    /// Absent where the sum is a logit, or feeds a float layer.
+    pub rescale: Option<Rescale>,
+}
+
+/// `code = clamp(round(sum · multiplier / 2^shift))`, after any ReLU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rescale {
+    pub multiplier: u32,
+    pub shift: u32,
+    /// Before ReLU and the clamp.
+    pub rounded: i64,
+    pub lowest: i32,
+    pub highest: i32,
+    /// As the device computed it.
+    pub code: i16,
+}

@@ -1,0 +1,96 @@
+//! The report of a quantized model.
+
+use clipscope_model::{Normalization, Settings, Shape};
+use clipscope_quant::{Grid, Method};
+use serde::{Deserialize, Serialize};
+
+use crate::{Analyses, DeviceInfo, Difference, Score};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QuantizeReport {
+    pub model: ModelInfo,
+    pub settings: Settings,
+    pub data: DataInfo,
+    pub device: DeviceInfo,
+    pub float_accuracy: f64,
+    #[serde(flatten)]
+    pub run: Run,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+    #[serde(flatten)]
+    pub analyses: Analyses,
+    /// What the reader should know about this result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelInfo {
+    pub name: String,
+    pub input: Shape,
+    pub classes: usize,
+    /// The number of weights, without biases.
+    pub weights: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DataInfo {
+    pub name: String,
+    pub scored: usize,
+    /// Samples that calibrated. None of them is scored.
+    pub calibration: usize,
+    /// Which samples those were, in words.
+    pub calibration_source: String,
+    #[serde(flatten)]
+    pub normalization: Normalization,
+    /// A name for each of the model's classes.
+    pub classes: Vec<String>,
+}
+
+/// One integer model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub method: Method,
+    #[serde(flatten)]
+    pub score: Score,
+    /// Weight codes packed at their widths. Biases and steps are extra.
+    pub weight_bytes: usize,
+    /// FNV-1a of the last layer's i32 sums over all scored samples: equal clips give an equal digest on every device.
+    pub sums_digest: Option<String>,
+    pub layers: Vec<LayerReport>,
+    /// The quantizers of additions and averages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operands: Vec<OperandReport>,
+}
+
+/// The same widths under another method.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    #[serde(flatten)]
+    pub run: Run,
+    /// The main run's accuracy less this one's.
+    pub gain: Difference,
+}
+
+/// A weighted layer. One that is left in float has no grids and no clips.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LayerReport {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub method: Option<Method>,
+    pub weight_grid: Option<Grid>,
+    pub weight_clips: Vec<f32>,
+    pub weight_mse: f64,
+    pub input_grid: Option<Grid>,
+    pub input_clip: Option<f32>,
+    /// On the calibration samples.
+    pub input_mse: f64,
+    /// Channels whose step was widened to keep their sums inside i32.
+    pub widened_channels: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OperandReport {
+    pub name: String,
+    pub clips: Vec<f32>,
+}

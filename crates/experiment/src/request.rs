@@ -1,0 +1,120 @@
+//! What to put in a report. These are plain data, so the page can send them to its worker.
+
+use clipscope_model::Settings;
+use clipscope_quant::{Method, SettingError, keyword_enum};
+use serde::{Deserialize, Serialize};
+
+use crate::{ClipSettings, Operand};
+
+keyword_enum! {
+    #[derive(Default)]
+    pub enum DeviceChoice {
+        /// A real GPU if there is one, and otherwise the CPU.
+        #[default]
+        Auto = "auto",
+        Cpu = "cpu",
+        /// Any adapter, even a software one.
+        Gpu = "gpu",
+    }
+}
+
+/// Beside the settings, each field asks for the [`crate::Analyses`] field of its name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct QuantizeRequest {
+    pub settings: Settings,
+    /// Scores only the first so many samples.
+    pub limit: Option<usize>,
+    /// A second method, to score at the same widths.
+    pub baseline: Option<Method>,
+    pub histograms: bool,
+    pub inspection: Option<Target>,
+    pub ladder: bool,
+    pub bits_sweep: bool,
+    pub snr: bool,
+    pub sensitivity: bool,
+    pub size_fit: Option<Budget>,
+    pub answers: bool,
+    /// An index in the test split.
+    pub trace: Option<usize>,
+}
+
+/// The tensor to inspect.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    /// The middle layer if absent.
+    pub layer: Option<String>,
+    pub operand: Operand,
+    /// Used where each channel has its own clip.
+    pub channel: usize,
+}
+
+/// Room for the packed weights.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Budget {
+    Bytes(usize),
+    BitsPerWeight(f64),
+}
+
+impl std::str::FromStr for Budget {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        let lower = text.to_ascii_lowercase();
+        let figure = lower.trim_end_matches(|c: char| c.is_ascii_alphabetic() || c == ' ');
+        let amount = figure.trim().parse::<f64>().ok().filter(|amount| amount.is_finite() && *amount > 0.0);
+        let bytes = |unit: f64| amount.map(|amount| Self::Bytes((amount * unit).round() as usize));
+        let budget = match lower[figure.len()..].trim() {
+            "" | "b" => bytes(1.0),
+            "kb" => bytes(1e3),
+            "mb" => bytes(1e6),
+            "kib" => bytes(1024.0),
+            "mib" => bytes(1024.0 * 1024.0),
+            "bit" | "bits" => amount.map(Self::BitsPerWeight),
+            _ => None,
+        };
+        budget.ok_or_else(|| SettingError::new("a size such as 20000, 20kB, 1.5MB or 3.5bits", text))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClipRequest {
+    pub settings: ClipSettings,
+    pub study: bool,
+    /// Where the study's recursion starts, in place of the mean nonzero magnitude.
+    pub first_guess: Option<f32>,
+    pub timing: bool,
+}
+
+impl ClipRequest {
+    pub fn new(settings: ClipSettings) -> Self {
+        Self { settings, study: false, first_guess: None, timing: false }
+    }
+}
+
+keyword_enum! {
+    /// A seeded tensor to experiment on.
+    #[derive(Default)]
+    pub enum Sample {
+        #[default]
+        Gaussian = "gaussian",
+        Laplace = "laplace",
+        /// With 3 degrees of freedom.
+        StudentT = "student-t",
+        /// A Gaussian with its negatives set to zero.
+        Relu = "relu",
+        /// A Gaussian with nine values in ten set to zero.
+        Sparse = "sparse",
+        /// A Gaussian and five values near 400: the case of the paper's Appendix G.
+        Outliers = "outliers",
+    }
+}
+
+/// How far the present stage of a job is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    pub stage: String,
+    pub done: usize,
+    pub total: usize,
+}

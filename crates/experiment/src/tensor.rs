@@ -1,0 +1,107 @@
+//! Reports about single tensors.
+
+use clipscope_quant::{Granularity, Grid, Method};
+use serde::{Deserialize, Serialize};
+
+use crate::DeviceInfo;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClipReport {
+    pub settings: ClipSettings,
+    pub data: TensorSource,
+    pub device: DeviceInfo,
+    /// The clips of all tensors, one after another.
+    pub clips: Vec<f32>,
+    /// The mean over all their values.
+    pub mse: f64,
+    pub tensors: Vec<TensorReport>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClipSettings {
+    pub method: Method,
+    pub grid: Grid,
+    pub granularity: Granularity,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TensorSource {
+    pub name: String,
+    pub values: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TensorReport {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub max: f32,
+    pub clips: Vec<f32>,
+    pub mse: f64,
+    /// Of the tensor as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub study: Option<Study>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Timing>,
+}
+
+/// Median times to find the clips. On a GPU they include the upload and the read-back.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    pub max_seconds: f64,
+    pub octav_seconds: f64,
+    pub sweep_seconds: f64,
+}
+
+/// A histogram to draw.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Distribution {
+    pub low: f64,
+    pub high: f64,
+    /// Equal bins from `low` to `high`, without the zeros.
+    pub counts: Vec<u64>,
+    pub zeros: u64,
+    pub mean_square: f64,
+}
+
+/// How a tensor's error depends on its clip.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Study {
+    pub grid: Grid,
+    pub distribution: Distribution,
+    /// By ascending clip. It has a point at every choice.
+    pub curve: Vec<CurvePoint>,
+    pub choices: Vec<Choice>,
+    /// The paper's recursion, from its first guess.
+    pub iterates: Vec<CurvePoint>,
+}
+
+/// Mean squared errors at one clip.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CurvePoint {
+    pub clip: f32,
+    pub clipped_share: f64,
+    pub measured_rounding: f64,
+    pub measured_clipping: f64,
+    pub modelled_rounding: f64,
+    pub modelled_clipping: f64,
+}
+
+impl CurvePoint {
+    pub fn measured(&self) -> f64 {
+        self.measured_rounding + self.measured_clipping
+    }
+
+    /// OCTAV's `J(s)`.
+    pub fn modelled(&self) -> f64 {
+        self.modelled_rounding + self.modelled_clipping
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub method: Method,
+    pub clip: f32,
+    pub mse: f64,
+}

@@ -1,0 +1,18 @@
+//! Builds and serves the page, for `cargo xtask serve` and for the `clipscope` binary.
+
+#[cfg(feature = "build")]
+mod bundle;
+#[cfg(feature = "serve")]
+mod server;
+#[cfg(feature = "build")]
+mod toolchain;
+
+#[cfg(feature = "build")]
+pub use bundle::{SOURCES, bundle, static_files};
+#[cfg(feature = "serve")]
+pub use server::serve;
+#[cfg(feature = "build")]
+pub use toolchain::{Toolchain, cache_folder};
+
+/// The site's files, by their path from its root.
+pub type Files = std::collections::BTreeMap<String, std::borrow::Cow<'static, [u8]>>;

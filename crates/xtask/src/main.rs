@@ -1,0 +1,50 @@
+//! Development commands: `cargo xtask serve` and `cargo xtask test`.
+
+mod test;
+
+use std::{
+    env,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use clap::Parser;
+use clipscope_site::Toolchain;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build the page and serve it on this machine.
+    Serve {
+        /// [default: 8080, or any free port if that is taken]
+        #[arg(long)]
+        port: Option<u16>,
+    },
+    /// Run the lints and every test that this machine can, and list the ones that it cannot.
+    Test {
+        /// Fail where a test would be skipped.
+        #[arg(long)]
+        strict: bool,
+    },
+}
+
+fn workspace() -> PathBuf {
+    // Read when run, since checkouts that share a target folder also share this binary.
+    let package = env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    Path::new(&package).ancestors().nth(2).unwrap_or(Path::new(".")).to_owned()
+}
+
+fn target_folder() -> PathBuf {
+    workspace().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Serve { port } => {
+            let files = clipscope_site::bundle(&Toolchain::get()?, &workspace(), &target_folder())?;
+            clipscope_site::serve(&files, Ipv4Addr::LOCALHOST.into(), port)
+        }
+        Task::Test { strict } => test::run(strict),
+    }
+}

@@ -1,0 +1,144 @@
+//! `cargo xtask test`: the lints, the Rust tests, the NEON kernels and the page in Chromium.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use clipscope_site::Toolchain;
+
+use crate::{target_folder, workspace};
+
+const ARM: &str = "aarch64-unknown-linux-gnu";
+
+/// What could not run, each with the way to get it.
+struct Skips {
+    strict: bool,
+    lines: Vec<String>,
+}
+
+impl Skips {
+    fn declare(&mut self, line: &str) -> Result<()> {
+        ensure!(!self.strict, "skipped under --strict: {line}");
+        self.lines.push(line.to_owned());
+        Ok(())
+    }
+}
+
+pub(crate) fn run(strict: bool) -> Result<()> {
+    let mut skips = Skips { strict, lines: Vec::new() };
+    let toolchain = Toolchain::get()?;
+    step("rustfmt", cargo().args(["fmt", "--all", "--check"]))?;
+    step(
+        "clippy",
+        cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]),
+    )?;
+    let mut wasm_clippy = toolchain.cargo("clippy", &workspace(), &target_folder());
+    step("clippy for wasm32", wasm_clippy.args(["--all-targets", "--", "-D", "warnings"]))?;
+    rust_tests(&mut skips)?;
+    neon_tests(&mut skips)?;
+    browser_tests(&mut skips)?;
+
+    println!("\nEverything that ran passed.");
+    for line in &skips.lines {
+        println!("Skipped {line}");
+    }
+    Ok(())
+}
+
+fn rust_tests(skips: &mut Skips) -> Result<()> {
+    let log = target_folder().join("skipped.txt");
+    fs::write(&log, "")?;
+    let mut tests = cargo();
+    tests.args(["test", "--locked", "--workspace", "--no-fail-fast"]).env("CLIPSCOPE_SKIP_LOG", &log);
+    if skips.strict {
+        tests.env("CLIPSCOPE_STRICT", "1");
+    }
+    // Tests run in their packages' folders.
+    if let Some(fixtures) = env::var_os("CLIPSCOPE_FIXTURES") {
+        tests.env("CLIPSCOPE_FIXTURES", std::path::absolute(fixtures)?);
+    }
+    step("Rust tests", &mut tests)?;
+    fs::read_to_string(log)?.lines().try_for_each(|line| skips.declare(line))
+}
+
+/// On an Arm machine the Rust tests have run the NEON kernels already.
+fn neon_tests(skips: &mut Skips) -> Result<()> {
+    if cfg!(target_arch = "aarch64") {
+        return Ok(());
+    }
+    let library = Command::new("rustc").args(["--print", "target-libdir", "--target", ARM]).output()?;
+    let has_library = Path::new(String::from_utf8_lossy(&library.stdout).trim()).is_dir();
+    let (Some(linker), Some(_), true) = (find("aarch64-linux-gnu-gcc"), find("qemu-aarch64"), has_library)
+    else {
+        // Not required by --strict: where rustup cannot add the target, no package can stand in for it.
+        skips.lines.push(format!(
+            "the NEON kernels: need `rustup target add {ARM}`, gcc-aarch64-linux-gnu and qemu-user"
+        ));
+        return Ok(());
+    };
+    let mut tests = cargo();
+    tests.args([
+        "test",
+        "--locked",
+        "--tests",
+        "--target",
+        ARM,
+        "-p",
+        "clipscope-quant",
+        "-p",
+        "clipscope-model",
+    ]);
+    tests.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", linker);
+    tests.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", "qemu-aarch64 -L /usr/aarch64-linux-gnu");
+    step("NEON kernels, emulated", &mut tests)
+}
+
+fn browser_tests(skips: &mut Skips) -> Result<()> {
+    let Some(npm) = find("npm") else {
+        return skips
+            .declare("the JavaScript lints and the browser tests: need Node.js 20 or later, with npm");
+    };
+    let npm = |arguments: &[&str]| {
+        let mut command = Command::new(&npm);
+        command.current_dir(workspace().join("tests/browser")).args(arguments);
+        command
+    };
+    step("npm packages", &mut npm(&["ci", "--no-audit", "--no-fund"]))?;
+    step("JavaScript lints and types", &mut npm(&["run", "lint"]))?;
+
+    let named = env::var_os("CLIPSCOPE_CHROMIUM").map(PathBuf::from);
+    let Some(chromium) =
+        named.or_else(|| ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(find))
+    else {
+        return skips
+            .declare("the browser tests: need Chromium on the PATH, or its path in CLIPSCOPE_CHROMIUM");
+    };
+    // The Rust tests have built this binary, with the page inside it.
+    let binary = target_folder().join("debug").join(format!("clipscope{}", env::consts::EXE_SUFFIX));
+    step("browser tests", npm(&["test"]).env("CLIPSCOPE_CHROMIUM", chromium).env("CLIPSCOPE_BIN", binary))
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(workspace());
+    cargo
+}
+
+fn step(name: &str, command: &mut Command) -> Result<()> {
+    println!("\n== {name}");
+    let status = command.status().with_context(|| format!("cannot start {name}"))?;
+    ensure!(status.success(), "{name} failed");
+    Ok(())
+}
+
+fn find(program: &str) -> Option<PathBuf> {
+    let endings: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
+    let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH")?).collect();
+    let mut paths = folders
+        .iter()
+        .flat_map(|folder| endings.iter().map(|ending| folder.join(format!("{program}{ending}"))));
+    paths.find(|path| path.is_file())
+}

@@ -1,0 +1,96 @@
+//! Each bad input gets one line that names it, and exit code 2.
+
+use clipscope_testkit::files::{f32_bytes, idx, npy, repository, safetensors};
+
+use crate::*;
+
+fn dataset(scratch: &Scratch, folder: &str, count: u32, label: u8) {
+    scratch.write(
+        &format!("{folder}/t10k-images-idx3-ubyte"),
+        idx(&[count, 28, 28], &vec![200; 784 * count as usize]),
+    );
+    scratch.write(&format!("{folder}/t10k-labels-idx1-ubyte"), idx(&[count], &vec![label; count as usize]));
+}
+
+#[test]
+fn bad_input_is_refused_in_one_line() {
+    let scratch = Scratch::new();
+    let model = fs::read(repository("www/models/lenet-fashion.safetensors")).unwrap();
+    let ending_in = |value: f32| [&model[..model.len() - 4], &value.to_le_bytes()].concat();
+    scratch.write("good.safetensors", &model).write("cut.safetensors", &model[..90_000]);
+    scratch.write("nan.safetensors", ending_in(f32::NAN)).write("inf.safetensors", ending_in(f32::INFINITY));
+    scratch.write(
+        "huge.safetensors",
+        safetensors(&[("fc.weight", "F32", &[10, 784], f32_bytes(&[3e38; 7840]))]),
+    );
+    scratch.write("nan.npy", npy(&[2], &[0.0, f32::NAN])).write("none.npy", npy(&[0, 3], &[]));
+    scratch
+        .write("cut/test_batch.bin", [0; 5000])
+        .write("nothing/readme.txt", "")
+        .write("newer.json", r#"{"version": 2}"#);
+    for (folder, count, label) in
+        [("empty", 0, 0), ("few", 4, 0), ("letters", 10, 25), ("two/a", 10, 0), ("two/b", 10, 0)]
+    {
+        dataset(&scratch, folder, count, label);
+    }
+    for (line, message) in [
+        ("quantize nan.safetensors", "nan.safetensors: tensor \"fc3.weight\" holds NaN at index 839"),
+        ("quantize inf.safetensors", "inf.safetensors: tensor \"fc3.weight\" holds inf"),
+        ("quantize cut.safetensors", "cut.safetensors: the file is cut off"),
+        ("quantize huge.safetensors --limit 9", "huge.safetensors: the output of \"fc\" overflows"),
+        ("quantize absent.safetensors", "absent.safetensors: cannot read it: there is no such file"),
+        ("quantize nothing", "nothing: cannot read it: it is a folder"),
+        (
+            "quantize lenet-cifar10",
+            "lenet-cifar10 does not fit fashion-mnist: layer \"conv1\" expects 3-channel input",
+        ),
+        (
+            "quantize --data letters",
+            "lenet-fashion does not fit letters: it has 10 classes, and labels reach 25",
+        ),
+        ("quantize --data empty", "t10k-images-idx3-ubyte: the data set is empty"),
+        ("quantize --data nothing", "nothing: there is no data set here"),
+        ("quantize --data cut", "test_batch.bin: the file is cut off"),
+        ("quantize --data few", "few: its 4 images are too few"),
+        ("quantize --data two", "both hold a data set"),
+        ("quantize --data nan.npy", "nan.npy: cannot read it: it is a file"),
+        ("quantize --std 0", "with std above 0"),
+        ("quantize --mean nan", "Give finite figures"),
+        ("quantize --mean 0.1,0.2,0.3", "3 figures for 1-channel images"),
+        ("quantize --layer conv9:float", "The layers are conv1, conv2, fc1, fc2, fc3"),
+        ("quantize --layer conv1:bits=1", "--layer: expected a width from 2 to 8 bits"),
+        ("quantize --trace 10000 --limit 1", "Choose one from 0 to 9999"),
+        ("quantize --clips nan.npy", "nan.npy: it holds no clips"),
+        ("quantize --clips newer.json", "newer.json: it has format version 2"),
+        ("quantize --report absent/report.json", "report.json: cannot write it"),
+        ("quantize good.safetensors --report ./good.safetensors", "would replace the input"),
+        ("clip nan.npy", "nan.npy: tensor \"nan\" holds NaN at index 1"),
+        ("clip none.npy", "none.npy: the tensor is empty"),
+        ("clip good.safetensors --tensor fc9", "Choose one of conv1.bias, conv1.weight"),
+    ] {
+        let found = scratch.refusal(line);
+        assert!(found.starts_with("error: ") && found.contains(message), "{line}: {found}");
+    }
+    assert_eq!(scratch.read("good.safetensors"), model);
+}
+
+#[test]
+fn bad_flags_exit_with_2() {
+    for flags in
+        ["--bits 9", "--method best", "--limit 0", "--calibration 0", "--fit-size big", "--device tpu"]
+    {
+        let output = Scratch::new().command(&format!("quantize {flags}")).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8(output.stderr).unwrap().contains("expected "), "{flags}");
+    }
+}
+
+#[test]
+fn without_an_adapter_gpu_fails_and_auto_uses_the_cpu() {
+    let scratch = Scratch::new();
+    // This build has no OpenGL back end, so it finds no adapter.
+    let output = scratch.command("clip sample:relu --device gpu").env("WGPU_BACKEND", "gl").output().unwrap();
+    assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
+    let device = &json_of(scratch.command("clip sample:relu").env("WGPU_BACKEND", "gl"))["device"];
+    assert_eq!([&device["kind"], &device["reason"]], ["cpu", "no WebGPU adapter was found"]);
+}

@@ -1,0 +1,85 @@
+//! The `clipscope` binary, run as a user runs it.
+
+mod analyses;
+mod bad_input;
+mod commands;
+mod reference;
+#[cfg(feature = "site")]
+mod serve;
+
+use std::{fs, process::Command};
+
+use clipscope_testkit::needs;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A scratch folder to run commands in.
+struct Scratch(TempDir);
+
+impl Scratch {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Self {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+        self
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_clipscope"));
+        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command
+    }
+
+    fn text(&self, line: &str) -> String {
+        stdout_of(&mut self.command(line))
+    }
+
+    fn json(&self, line: &str) -> Value {
+        json_of(&mut self.command(line))
+    }
+
+    /// The one line that a refused command prints.
+    fn refusal(&self, line: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(
+            (output.status.code(), output.stdout.len(), message.lines().count()),
+            (Some(2), 0, 1),
+            "{line}: {message}"
+        );
+        message
+    }
+}
+
+fn stdout_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn json_of(command: &mut Command) -> Value {
+    serde_json::from_str(&stdout_of(command.arg("--json"))).unwrap()
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
+}
+
+/// `cpu`, and `gpu` where there is an adapter.
+fn devices() -> Vec<&'static str> {
+    let probe = Scratch::new().command("clip sample:relu --method max --device gpu").output().unwrap();
+    let gpu = (probe.status.code() != Some(2)).then_some("gpu").or_else(needs::skip_without_gpu);
+    ["cpu"].into_iter().chain(gpu).collect()
+}

@@ -1,0 +1,135 @@
+//! Against the NumPy reference and its table of accuracies.
+
+use std::{fs, path::Path};
+
+use clipscope_testkit::{
+    assert_close,
+    files::{npy, repository},
+    needs,
+    tensors::{gaussian, hard_cases, heavy_tailed},
+};
+
+use crate::*;
+
+const REFERENCE: &str = "reference/reference.py";
+
+fn check_table(model: &str, data: &Path) {
+    let (Some(fixtures), Some(_)) = (needs::fixtures(), needs::fixture_script(REFERENCE)) else { return };
+    let (scratch, devices) = (Scratch::new(), devices());
+    let table = fs::read_to_string(fixtures.join("reference/lenet-accuracy.csv")).unwrap();
+    let rows: Vec<Vec<&str>> =
+        table.lines().map(|line| line.split(',').collect()).filter(|row: &Vec<_>| row[0] == model).collect();
+    assert!(!rows.is_empty());
+    for row in rows {
+        let [_, bits, edge_bits, granularity, method, float, accuracy] = row[..] else { panic!("{row:?}") };
+        let flags =
+            format!("--bits {bits} --edge-bits {edge_bits} --granularity {granularity} --method {method}");
+        let mut reference = needs::fixture_script(REFERENCE).unwrap();
+        reference.arg("quantize").arg(repository(&format!("www/models/{model}.safetensors")));
+        // Its clips do not depend on how many images it scores.
+        scratch.write(
+            "clips.json",
+            stdout_of(reference.args(flags.split(' ')).args(["--limit", "1", "--data"]).arg(data)),
+        );
+
+        let tolerance = [("8", 0.003), ("4", 0.006)].iter().find(|it| it.0 == bits).map(|it| it.1);
+        let mut digests = Vec::new();
+        for device in devices.iter().filter(|&&device| device == "cpu" || tolerance.is_some()) {
+            let run = |more: &str| {
+                json_of(
+                    scratch
+                        .command(&format!("quantize {model} {flags} --device {device} {more} --data"))
+                        .arg(data),
+                )
+            };
+            let (own, given) = (run(""), run("--clips clips.json"));
+            let off = |report: &Value, key: &str, expected: &str| {
+                (number(&report[key]) - expected.parse::<f64>().unwrap()).abs()
+            };
+            let (own_off, given_off) = (off(&own, "accuracy", accuracy), off(&given, "accuracy", accuracy));
+            println!(
+                "{model} {flags} on {device}: off by {own_off:.4}, and by {given_off:.4} with the reference's clips"
+            );
+            assert_eq!(
+                (&own["device"]["kind"], &own["samples"]),
+                (&Value::from(*device), &Value::from(10_000))
+            );
+            assert!(off(&own, "float_accuracy", float) <= 0.0003);
+            assert!(own_off <= tolerance.unwrap_or(0.02) && given_off <= 0.001);
+            digests.push(given["sums_digest"].as_str().unwrap().to_owned());
+            if method != "sweep" {
+                compare_clips(&own, &given);
+            }
+        }
+        assert!(digests.iter().all(|digest| *digest == digests[0]), "{digests:?}");
+    }
+}
+
+fn compare_clips(found: &Value, expected: &Value) {
+    for (found, expected) in list(&found["layers"]).iter().zip(list(&expected["layers"])) {
+        assert_close(number(&found["input_clip"]), number(&expected["input_clip"]), 2e-3, &found["name"]);
+        assert_all_close(&found["weight_clips"], &expected["weight_clips"], &found["name"].to_string());
+    }
+}
+
+fn assert_all_close(found: &Value, expected: &Value, case: &str) {
+    assert_eq!(list(found).len(), list(expected).len(), "{case}");
+    for (found, expected) in list(found).iter().zip(list(expected)) {
+        assert_close(number(found), number(expected), 1e-4, case);
+    }
+}
+
+#[test]
+fn fashion_mnist_meets_the_table() {
+    check_table("lenet-fashion", &repository("www/data/fashion-mnist"));
+}
+
+#[test]
+fn cifar_10_meets_the_table() {
+    let Some(mut unpack) = needs::fixture_script("tools/unpack-data") else { return };
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("data");
+    stdout_of(unpack.arg(&folder));
+    check_table("lenet-cifar10", &folder.join("cifar-10-batches-bin"));
+}
+
+fn check_clip(scratch: &Scratch, devices: &[&str], case: &str, flags: &str) {
+    let mut reference = needs::fixture_script(REFERENCE).unwrap();
+    let expected =
+        json_of(reference.current_dir(scratch.0.path()).args(["clip", "x.npy"]).args(flags.split(' ')));
+    for device in devices {
+        let (found, case) = (
+            scratch.json(&format!("clip x.npy {flags} --device {device}")),
+            format!("{case} {flags} on {device}"),
+        );
+        assert_all_close(&found["clips"], &expected["clips"], &case);
+        // Values that sit on the grid leave only the last bits of f32 as error.
+        let floor = 1e-12 * number(&found["tensors"][0]["max"]).powi(2);
+        assert_close(number(&found["mse"]).max(floor), number(&expected["mse"]).max(floor), 1e-3, case);
+    }
+}
+
+#[test]
+fn octav_meets_the_reference_on_hard_tensors() {
+    let Some(_) = needs::fixture_script(REFERENCE) else { return };
+    let (scratch, devices) = (Scratch::new(), devices());
+    for (name, values) in hard_cases(100_000).into_iter().chain([("40 million", gaussian(40_000_000, 11))]) {
+        scratch.write("x.npy", npy(&[values.len() as u64], &values));
+        for bits in ["--bits 4", "--bits 8"] {
+            check_clip(&scratch, &devices, name, bits);
+        }
+    }
+}
+
+#[test]
+fn every_method_grid_and_granularity_meets_the_reference() {
+    let Some(_) = needs::fixture_script(REFERENCE) else { return };
+    let (scratch, devices) = (Scratch::new(), devices());
+    scratch.write("x.npy", npy(&[6, 20, 25], &heavy_tailed(3000, 12)));
+    for method in ["max", "octav", "sweep", "percentile:99", "sigma:2.5"] {
+        for flags in
+            ["--bits 3", "--bits 2 --grid paper --granularity channel", "--bits 5 --unsigned --grid paper"]
+        {
+            check_clip(&scratch, &devices, "heavy-tailed", &format!("--method {method} {flags}"));
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! `clipscope serve`, over loopback.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
+    process::{Child, Stdio},
+};
+
+use crate::Scratch;
+
+struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+#[test]
+fn the_binary_serves_its_page_and_nothing_else() {
+    let scratch = Scratch::new();
+    scratch.write("private.txt", "not part of the site");
+    let mut server = Server(scratch.command("serve --port 0").stdout(Stdio::piped()).spawn().unwrap());
+    let line = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let port = line.strip_prefix("Clipscope is at http://127.0.0.1:").unwrap().trim_end_matches('/');
+
+    let get = |path: &str| {
+        let (mut stream, mut reply) = (TcpStream::connect(format!("127.0.0.1:{port}")).unwrap(), Vec::new());
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").and_then(|()| stream.read_to_end(&mut reply)).unwrap();
+        String::from_utf8_lossy(&reply).into_owned()
+    };
+    assert!(get("/?bits=3").contains("<title>Clipscope"));
+    assert!(get("/wasm/worker_bg.wasm").contains("Content-Type: application/wasm"));
+    for outside in ["/private.txt", "/../private.txt", "/models/"] {
+        assert!(get(outside).starts_with("HTTP/1.0 404"), "{outside}");
+    }
+    assert!(scratch.refusal(&format!("serve --port {port}")).contains("Choose another with --port"));
+}
