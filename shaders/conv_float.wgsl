@@ -6,23 +6,28 @@ fn main(thread: Thread) {
     if index >= op.threads {
         return;
     }
-    let blocks_per_pixel = words_per_pixel(op.output_channels);
-    let block = blocks[index % blocks_per_pixel];
-    let window = window_of(index / blocks_per_pixel);
+    let tile = tile_of(index);
+    let block = blocks[tile.block];
 
-    var sums = bitcast<vec4f>(block.bias);
+    let bias = bitcast<vec4f>(block.bias);
+    var sums = array(bias, bias, bias, bias);
+    var weight = block.first_weight;
     for (var y = 0u; y < op.kernel.x; y++) {
         for (var x = 0u; x < op.kernel.y; x++) {
-            let pixel = tap_pixel(window, vec2u(y, x));
-            if pixel == OUTSIDE {
-                continue;
-            }
-            let start = pixel * op.input_channels + block.first_word;
-            let weight = block.first_weight + (y * op.kernel.y + x) * block.words;
-            for (var word = 0u; word < block.words; word++) {
-                sums += bitcast<f32>(input[start + word]) * bitcast<vec4f>(weights[weight + word]);
+            let pixels = tap_pixels(tile, vec2u(y, x));
+            for (var word = block.first_word; word < block.first_word + block.words; word++) {
+                let values = bitcast<vec4f>(load_words(pixels, op.input_channels, word));
+                let w = bitcast<vec4f>(weights[weight]);
+                sums[0] += values.x * w;
+                sums[1] += values.y * w;
+                sums[2] += values.z * w;
+                sums[3] += values.w * w;
+                weight++;
             }
         }
     }
-    store_block(index / blocks_per_pixel, index % blocks_per_pixel, bitcast<vec4u>(sums));
+    store_pixel(tile, 0u, bitcast<vec4u>(sums[0]));
+    store_pixel(tile, 1u, bitcast<vec4u>(sums[1]));
+    store_pixel(tile, 2u, bitcast<vec4u>(sums[2]));
+    store_pixel(tile, 3u, bitcast<vec4u>(sums[3]));
 }

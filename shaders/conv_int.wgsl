@@ -1,33 +1,39 @@
 // Convolution and linear layers: packed 8-bit codes to exact i32 sums, with bias.
 
+fn dot_channels(codes: u32, w: vec4u) -> vec4i {
+    return vec4i(dot_bytes(codes, w.x), dot_bytes(codes, w.y), dot_bytes(codes, w.z), dot_bytes(codes, w.w));
+}
+
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
     let index = global_index(thread);
     if index >= op.threads {
         return;
     }
-    let blocks_per_pixel = words_per_pixel(op.output_channels);
-    let block = blocks[index % blocks_per_pixel];
-    let window = window_of(index / blocks_per_pixel);
+    let tile = tile_of(index);
+    let block = blocks[tile.block];
     // The dot product is signed, so unsigned codes enter less 128. The bias makes up for that.
-    let flip = select(0u, 0x80808080u, op.first_kind == UNSIGNED_CODES);
+    let flip = vec4u(select(0u, 0x80808080u, op.first_kind == UNSIGNED_CODES));
 
-    var sums = bitcast<vec4i>(block.bias);
+    let bias = bitcast<vec4i>(block.bias);
+    var sums = array(bias, bias, bias, bias);
     var weight = block.first_weight;
     for (var y = 0u; y < op.kernel.x; y++) {
         for (var x = 0u; x < op.kernel.y; x++) {
-            let pixel = tap_pixel(window, vec2u(y, x));
-            let start = pixel * words_per_pixel(op.input_channels) + block.first_word;
-            for (var word = 0u; word < block.words; word++) {
-                var codes = flip;
-                if pixel != OUTSIDE {
-                    codes ^= input[start + word];
-                }
+            let pixels = tap_pixels(tile, vec2u(y, x));
+            for (var word = block.first_word; word < block.first_word + block.words; word++) {
+                let codes = load_words(pixels, words_per_pixel(op.input_channels), word) ^ flip;
                 let w = weights[weight];
-                sums += vec4i(dot_bytes(codes, w.x), dot_bytes(codes, w.y), dot_bytes(codes, w.z), dot_bytes(codes, w.w));
+                sums[0] += dot_channels(codes.x, w);
+                sums[1] += dot_channels(codes.y, w);
+                sums[2] += dot_channels(codes.z, w);
+                sums[3] += dot_channels(codes.w, w);
                 weight++;
             }
         }
     }
-    store_block(index / blocks_per_pixel, index % blocks_per_pixel, bitcast<vec4u>(sums));
+    store_pixel(tile, 0u, bitcast<vec4u>(sums[0]));
+    store_pixel(tile, 1u, bitcast<vec4u>(sums[1]));
+    store_pixel(tile, 2u, bitcast<vec4u>(sums[2]));
+    store_pixel(tile, 3u, bitcast<vec4u>(sums[3]));
 }

@@ -17,7 +17,8 @@ struct Step {
     // The lowest and highest code of the output.
     codes: vec2i,
     output_channels: u32,
-    unused: u32,
+    // In the whole batch.
+    output_pixels: u32,
 }
 
 const FLOATS = 0u;

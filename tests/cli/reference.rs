@@ -2,12 +2,16 @@
 
 use std::{fs, path::Path};
 
+use clipscope_engine::{Device, Unwatched, Workbench};
+use clipscope_experiment::{DeviceChoice, QuantizeRequest};
+use clipscope_formats::read_tensors;
 use clipscope_testkit::{
     assert_close,
     files::{npy, repository},
     needs,
     tensors::{gaussian, hard_cases, heavy_tailed},
 };
+use pollster::block_on;
 
 use crate::*;
 
@@ -15,53 +19,76 @@ const REFERENCE: &str = "reference/reference.py";
 
 fn check_table(model: &str, data: &Path) {
     let (Some(fixtures), Some(_)) = (needs::fixtures(), needs::fixture_script(REFERENCE)) else { return };
-    let (scratch, devices) = (Scratch::new(), devices());
+    let (scratch, weights) = (Scratch::new(), repository(&format!("www/models/{model}.safetensors")));
+    let mut shaders = Shaders::open(&weights, data);
     let table = fs::read_to_string(fixtures.join("reference/lenet-accuracy.csv")).unwrap();
-    let rows: Vec<Vec<&str>> =
-        table.lines().map(|line| line.split(',').collect()).filter(|row: &Vec<_>| row[0] == model).collect();
+    let rows: Vec<&str> = table.lines().filter(|line| line.starts_with(model)).collect();
     assert!(!rows.is_empty());
     for row in rows {
-        let [_, bits, edge_bits, granularity, method, float, accuracy] = row[..] else { panic!("{row:?}") };
+        let [_, bits, edge_bits, granularity, method, float, accuracy] =
+            row.split(',').collect::<Vec<_>>()[..]
+        else {
+            panic!("{row}")
+        };
         let flags =
             format!("--bits {bits} --edge-bits {edge_bits} --granularity {granularity} --method {method}");
+        // The reference's clips do not depend on how many images it scores.
         let mut reference = needs::fixture_script(REFERENCE).unwrap();
-        reference.arg("quantize").arg(repository(&format!("www/models/{model}.safetensors")));
-        // Its clips do not depend on how many images it scores.
-        scratch.write(
-            "clips.json",
-            stdout_of(reference.args(flags.split(' ')).args(["--limit", "1", "--data"]).arg(data)),
-        );
+        reference
+            .arg("quantize")
+            .arg(&weights)
+            .args(flags.split(' '))
+            .args(["--limit", "1", "--data"])
+            .arg(data);
+        scratch.write("clips.json", stdout_of(&mut reference));
 
         let tolerance = [("8", 0.003), ("4", 0.006)].iter().find(|it| it.0 == bits).map(|it| it.1);
-        let mut digests = Vec::new();
-        for device in devices.iter().filter(|&&device| device == "cpu" || tolerance.is_some()) {
-            let run = |more: &str| {
-                json_of(
-                    scratch
-                        .command(&format!("quantize {model} {flags} --device {device} {more} --data"))
-                        .arg(data),
-                )
-            };
-            let (own, given) = (run(""), run("--clips clips.json"));
+        let check = |[own, given]: &[Value; 2]| {
             let off = |report: &Value, key: &str, expected: &str| {
                 (number(&report[key]) - expected.parse::<f64>().unwrap()).abs()
             };
-            let (own_off, given_off) = (off(&own, "accuracy", accuracy), off(&given, "accuracy", accuracy));
+            let (own_off, given_off) = (off(own, "accuracy", accuracy), off(given, "accuracy", accuracy));
             println!(
-                "{model} {flags} on {device}: off by {own_off:.4}, and by {given_off:.4} with the reference's clips"
+                "{row} on {}: off by {own_off:.4}, and by {given_off:.4} with the reference's clips",
+                own["device"]["kind"]
             );
-            assert_eq!(
-                (&own["device"]["kind"], &own["samples"]),
-                (&Value::from(*device), &Value::from(10_000))
-            );
-            assert!(off(&own, "float_accuracy", float) <= 0.0003);
+            assert!(own["samples"] == 10_000 && off(own, "float_accuracy", float) <= 0.0003);
             assert!(own_off <= tolerance.unwrap_or(0.02) && given_off <= 0.001);
-            digests.push(given["sums_digest"].as_str().unwrap().to_owned());
+            // Neighbouring hundredths can tie, and the sweep's activations come from a histogram.
             if method != "sweep" {
-                compare_clips(&own, &given);
+                compare_clips(own, given);
             }
+        };
+        let on_cpu = ["", "--clips clips.json"].map(|clips| {
+            json_of(
+                scratch.command(&format!("quantize {model} {flags} --device cpu {clips} --data")).arg(data),
+            )
+        });
+        check(&on_cpu);
+        if let (Some(shaders), Some(_)) = (&mut shaders, tolerance) {
+            let on_gpu = on_cpu.each_ref().map(|report| shaders.repeat(report));
+            check(&on_gpu);
+            assert_eq!(on_gpu[1]["sums_digest"].as_str().unwrap(), on_cpu[1]["sums_digest"]);
         }
-        assert!(digests.iter().all(|digest| *digest == digests[0]), "{digests:?}");
+    }
+}
+
+/// The command line's job, kept open: a software adapter then runs the float model once, not for each row.
+struct Shaders(Workbench, Device);
+
+impl Shaders {
+    fn open(weights: &Path, data: &Path) -> Option<Self> {
+        let device = block_on(Device::open(DeviceChoice::Gpu)).ok().or_else(needs::skip_without_gpu)?;
+        let weights = read_tensors(&clipscope_store::read(weights).unwrap(), None).unwrap();
+        let data = clipscope_store::open_dataset(data).unwrap().into();
+        Some(Self(Workbench::from_weights("lenet", &weights, data, Default::default()).unwrap(), device))
+    }
+
+    fn repeat(&mut self, report: &Value) -> Value {
+        let mut request = QuantizeRequest::default();
+        request.settings = serde_json::from_value(report["settings"].clone()).unwrap();
+        serde_json::to_value(block_on(self.0.quantize(&mut self.1, &request, &mut Unwatched)).unwrap())
+            .unwrap()
     }
 }
 

@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, rc::Rc};
 
 use clipscope_experiment::{Progress, QuantizeReport, QuantizeRequest};
 use clipscope_formats::Dataset;
-use clipscope_model::{Images, ModelError, Network, Normalization, Tensor, lenet};
+use clipscope_model::{ModelError, Network, Normalization, Tensor, lenet};
 
 use crate::{Device, Error, Monitor, cache::Caches, split::Split};
 
@@ -80,11 +80,6 @@ impl Workbench {
         let subject =
             Subject { name: name.to_owned(), network, data, split, normalization: options.normalization };
         Ok(Self { subject, caches: Caches::default() })
-    }
-
-    /// The images that reports number.
-    pub fn test_images(&self) -> &Images {
-        &self.subject.data.test
     }
 
     /// Calibrates, scores and analyses as asked. Whatever an earlier call worked out is reused.

@@ -1,5 +1,7 @@
 //! What to put in a report. These are plain data, so the page can send them to its worker.
 
+use std::{fmt, str::FromStr};
+
 use clipscope_model::Settings;
 use clipscope_quant::{Method, SettingError, keyword_enum};
 use serde::{Deserialize, Serialize};
@@ -56,7 +58,16 @@ pub enum Budget {
     BitsPerWeight(f64),
 }
 
-impl std::str::FromStr for Budget {
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bytes(bytes) => write!(f, "{bytes}"),
+            Self::BitsPerWeight(bits) => write!(f, "{bits}bits"),
+        }
+    }
+}
+
+impl FromStr for Budget {
     type Err = SettingError;
 
     fn from_str(text: &str) -> Result<Self, SettingError> {

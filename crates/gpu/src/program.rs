@@ -29,7 +29,7 @@ struct StepParams {
     padding: [u32; 2],
     codes: [i32; 2],
     output_channels: u32,
-    unused: u32,
+    output_pixels: u32,
 }
 
 /// A program with its weights on one device: the twin of `CpuProgram`.
@@ -140,10 +140,13 @@ impl GpuProgram {
     fn params(&self, index: usize, samples: usize) -> StepParams {
         let (step, slots) = (&self.program.steps()[index], self.program.slots());
         let (from, to) = (slots[step.inputs[0]].shape, &slots[index + 1]);
-        let (window, threads_per_sample) = match &step.kernel {
-            Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => (conv.window, quads(to)),
-            Kernel::MaxPool(window) => (*window, words(to)),
-            _ => (Window::new([1, 1]), words(to)),
+        let pixels = samples * to.shape.pixels();
+        let (window, threads) = match &step.kernel {
+            Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => {
+                (conv.window, pixels.div_ceil(4) * to.shape.channels.div_ceil(4))
+            }
+            Kernel::MaxPool(window) => (*window, samples * words(to)),
+            _ => (Window::new([1, 1]), samples * words(to)),
         };
         let kind = |operand: usize| match step.inputs.get(operand).map(|&slot| &slots[slot].kind) {
             None | Some(Kind::Floats) => 0,
@@ -152,7 +155,7 @@ impl GpuProgram {
         };
         let pair = |pair: [usize; 2]| pair.map(|side| side as u32);
         StepParams {
-            threads: (samples * threads_per_sample) as u32,
+            threads: threads as u32,
             kinds: [kind(0), kind(1)],
             input_channels: from.channels as u32,
             input_size: pair([from.height, from.width]),
@@ -167,19 +170,15 @@ impl GpuProgram {
                 [0; 2]
             },
             output_channels: to.shape.channels as u32,
-            unused: 0,
+            output_pixels: pixels as u32,
         }
     }
 }
 
-/// Groups of four channels in one sample.
-fn quads(slot: &Slot) -> usize {
-    slot.shape.pixels() * slot.shape.channels.div_ceil(4)
-}
-
 /// The words that one sample takes.
 fn words(slot: &Slot) -> usize {
-    if matches!(slot.kind, Kind::Codes { .. }) { quads(slot) } else { slot.shape.size() }
+    let channels_per_word = if matches!(slot.kind, Kind::Codes { .. }) { 4 } else { 1 };
+    slot.shape.pixels() * slot.shape.channels.div_ceil(channels_per_word)
 }
 
 fn unpack(slot: &Slot, words: &[u32]) -> Values {

@@ -1,0 +1,256 @@
+//! The page's state, kept in step with the URL on one side and the worker on the other.
+
+use std::sync::Arc;
+
+use clipscope_experiment::{ClipReport, DeviceInfo, Progress, QuantizeReport};
+use clipscope_web::{
+    link::{State, View},
+    protocol::{FromWorker, Picture, Source, ToWorker},
+};
+use js_sys::Array;
+use leptos::{ev, prelude::*};
+use wasm_bindgen::prelude::*;
+use web_sys::{File, MessageEvent, Worker, WorkerOptions, WorkerType};
+
+use crate::tooltip::Tooltip;
+
+#[derive(Clone, Copy)]
+pub(crate) struct App {
+    state: RwSignal<State>,
+    /// The latest, which may be partial. A failed job leaves the one before it in place.
+    pub(crate) report: RwSignal<Option<Arc<QuantizeReport>>>,
+    pub(crate) lab_report: RwSignal<Option<Arc<ClipReport>>>,
+    /// Set while a job runs.
+    pub(crate) progress: RwSignal<Option<Progress>>,
+    /// Whether the report in view answers the present settings.
+    pub(crate) current: RwSignal<bool>,
+    /// Why the last job failed.
+    pub(crate) failure: RwSignal<Option<String>>,
+    /// Why a file or a link was refused.
+    pub(crate) refusal: RwSignal<Option<String>>,
+    /// Whether the lab's next report is to be timed.
+    pub(crate) timing: RwSignal<bool>,
+    pub(crate) own_tensors: RwSignal<Vec<String>>,
+    pub(crate) pictures: RwSignal<Vec<Picture>>,
+    pub(crate) tooltip: RwSignal<Option<Tooltip>>,
+    /// Counts the worker's replies to files, each of which calls for the job again. 0 until it is ready.
+    revision: RwSignal<u32>,
+    job_id: StoredValue<u32>,
+    worker: StoredValue<Option<Worker>, LocalStorage>,
+}
+
+pub(crate) fn app() -> App {
+    expect_context()
+}
+
+impl App {
+    pub(crate) fn start() -> Self {
+        let options = WorkerOptions::new();
+        options.set_type(WorkerType::Module);
+        let app = Self {
+            state: RwSignal::default(),
+            report: RwSignal::default(),
+            lab_report: RwSignal::default(),
+            progress: RwSignal::new(Some(stage("Loading"))),
+            current: RwSignal::default(),
+            failure: RwSignal::default(),
+            refusal: RwSignal::default(),
+            timing: RwSignal::default(),
+            own_tensors: RwSignal::default(),
+            pictures: RwSignal::default(),
+            tooltip: RwSignal::default(),
+            revision: RwSignal::default(),
+            job_id: StoredValue::new(0),
+            worker: StoredValue::new_local(Worker::new_with_options("worker.js", &options).ok()),
+        };
+        app.read_link();
+        window_event_listener(ev::popstate, move |_| app.read_link());
+        app.listen();
+        let request = Memo::new(move |_| {
+            app.state.with(|state| (app.revision.get(), state.device, state.job(app.timing.get())))
+        });
+        Effect::new(move || {
+            let (1.., device, job) = request.get() else { return };
+            app.job_id.update_value(|id| *id += 1);
+            app.current.set(false);
+            app.progress.set(Some(stage("Starting")));
+            app.send(&ToWorker::Run { id: app.job_id.get_value(), device, job: job.into() }, &[]);
+        });
+        provide_context(app);
+        app
+    }
+
+    /// A part of the state, which changes only when that part does.
+    pub(crate) fn select<T: PartialEq + Send + Sync + 'static>(
+        self,
+        part: impl Fn(&State) -> T + Send + Sync + 'static,
+    ) -> Memo<T> {
+        Memo::new(move |_| self.state.with(&part))
+    }
+
+    /// Changes the state, as a step that Back undoes.
+    pub(crate) fn change(self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state.get_untracked();
+        change(&mut state);
+        if self.state.with_untracked(|before| *before != state) {
+            let url = window().location().pathname().unwrap_or_default() + &state.to_query();
+            // Browsers refuse very quick successions of these, and the page works on without them.
+            let _ = window()
+                .history()
+                .and_then(|history| history.push_state_with_url(&JsValue::NULL, "", Some(&url)));
+            self.show(state);
+        }
+    }
+
+    /// What `part` finds in the report. While a new report lacks it, the old value stays, and is stale.
+    pub(crate) fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
+        self,
+        part: impl Fn(&QuantizeReport) -> Option<T> + Send + Sync + 'static,
+    ) -> Latest<T> {
+        self.keep(move || part(self.report.get().as_deref()?))
+    }
+
+    pub(crate) fn keep<T: Clone + PartialEq + Send + Sync + 'static>(
+        self,
+        fresh: impl Fn() -> Option<T> + Send + Sync + 'static,
+    ) -> Latest<T> {
+        let fresh = Memo::new(move |_| fresh());
+        Latest {
+            value: Memo::new(move |before: Option<&Option<T>>| fresh.get().or_else(|| before?.clone())),
+            stale: Memo::new(move |_| {
+                self.progress.with(Option::is_some) && (!self.current.get() || fresh.with(Option::is_none))
+            }),
+        }
+    }
+
+    /// What computed the report in view.
+    pub(crate) fn device(self) -> Option<DeviceInfo> {
+        match self.state.with(|state| state.view) {
+            View::Lab => self.lab_report.get().map(|report| report.device.clone()),
+            _ => self.report.get().map(|report| report.device.clone()),
+        }
+    }
+
+    pub(crate) fn open(self, source: Source, files: &[File]) {
+        self.job_id.update_value(|id| *id += 1);
+        self.progress.set(Some(stage("Reading")));
+        self.send(&ToWorker::Open(source), files);
+    }
+
+    pub(crate) fn send(self, message: &ToWorker, files: &[File]) {
+        let json = serde_json::to_string(message).expect("messages are plain data");
+        let parts: Array = [JsValue::from(json)].into_iter().chain(files.iter().map(JsValue::from)).collect();
+        if self
+            .worker
+            .with_value(|worker| worker.as_ref().is_none_or(|worker| worker.post_message(&parts).is_err()))
+        {
+            self.crash("it does not answer");
+        }
+    }
+
+    fn show(self, state: State) {
+        self.timing.set(false);
+        self.tooltip.set(None);
+        self.state.set(state);
+    }
+
+    fn read_link(self) {
+        let (state, complaints) = State::from_query(&window().location().search().unwrap_or_default());
+        self.refusal.set((!complaints.is_empty()).then(|| complaints.join(" ")));
+        self.show(state);
+    }
+
+    fn listen(self) {
+        let Some(worker) = self.worker.get_value() else {
+            return self.crash("this browser could not start it");
+        };
+        let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
+            match serde_json::from_str(&event.data().as_string().unwrap_or_default()) {
+                Ok(message) => self.receive(message),
+                Err(error) => self.fail(format!(
+                    "The result holds a figure that is out of range ({error}). Check the weights"
+                )),
+            }
+        });
+        let on_error = Closure::<dyn Fn()>::new(move || self.crash("it could not be loaded"));
+        worker.set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
+        worker.set_onerror(Some(on_error.into_js_value().unchecked_ref()));
+    }
+
+    fn receive(self, message: FromWorker) {
+        let is_current = |id: u32| id == self.job_id.get_value();
+        let reopen = |refusal: Option<String>| {
+            self.refusal.set(refusal);
+            self.revision.update(|revision| *revision += 1);
+        };
+        match message {
+            FromWorker::Ready => self.revision.set(1),
+            FromWorker::Progress { id, progress } if is_current(id) => self.progress.set(Some(progress)),
+            FromWorker::Quantized { id, report, finished } if is_current(id) => {
+                self.report.set(Some(report.into()));
+                self.answered(finished);
+            }
+            FromWorker::Clipped { id, report } if is_current(id) => {
+                self.lab_report.set(Some(report.into()));
+                self.answered(true);
+            }
+            FromWorker::Failed { id, message } if is_current(id) => self.fail(message),
+            FromWorker::Opened => {
+                self.change(State::forget_model);
+                reopen(None);
+            }
+            FromWorker::OpenedTensors(names) => {
+                self.change(|state| {
+                    (state.lab.tensor, state.lab.guess, state.lab.step) = (names.first().cloned(), None, None)
+                });
+                self.own_tensors.set(names);
+                reopen(None);
+            }
+            FromWorker::Refused(message) => reopen(Some(message + ".")),
+            FromWorker::Pictures(pictures) => self.pictures.set(pictures),
+            FromWorker::Crashed(cause) => self.crash(&cause),
+            _ => {}
+        }
+    }
+
+    fn answered(self, finished: bool) {
+        self.current.set(true);
+        self.failure.set(None);
+        if finished {
+            self.progress.set(None);
+        }
+    }
+
+    fn fail(self, message: String) {
+        self.failure.set(Some(message + "."));
+        self.progress.set(None);
+    }
+
+    /// Only the first cause is told: the rest follow from it.
+    fn crash(self, cause: &str) {
+        if let Some(worker) = self.worker.try_update_value(Option::take).flatten() {
+            worker.terminate();
+        } else if self.failure.with_untracked(Option::is_some) {
+            return self.progress.set(None);
+        }
+        self.fail(format!("The worker that does the computing has stopped: {cause}. Reload the page"));
+    }
+}
+
+fn stage(name: &str) -> Progress {
+    Progress { stage: name.to_owned(), done: 0, total: 1 }
+}
+
+/// The most recent value of something that is being worked out.
+pub(crate) struct Latest<T: Send + Sync + 'static> {
+    pub(crate) value: Memo<Option<T>>,
+    pub(crate) stale: Memo<bool>,
+}
+
+impl<T: Send + Sync> Clone for Latest<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Send + Sync> Copy for Latest<T> {}

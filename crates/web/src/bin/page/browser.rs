@@ -1,0 +1,60 @@
+//! Small services of the browser: saving files, colours and the theme.
+
+use clipscope_web::chart::Ink;
+use js_sys::Array;
+use leptos::prelude::*;
+use wasm_bindgen::prelude::*;
+use web_sys::{Blob, BlobPropertyBag, File, FileList, HtmlAnchorElement, Url};
+
+/// `www/page.js` reads the same key before the first paint.
+const THEME_KEY: &str = "clipscope-theme";
+
+pub(crate) fn save(name: &str, media_type: &str, text: &str) {
+    let attempt = || -> Result<(), JsValue> {
+        let options = BlobPropertyBag::new();
+        options.set_type(media_type);
+        let url = Url::create_object_url_with_blob(&Blob::new_with_str_sequence_and_options(
+            &Array::of1(&text.into()),
+            &options,
+        )?)?;
+        let link: HtmlAnchorElement = document().create_element("a")?.unchecked_into();
+        link.set_href(&url);
+        link.set_download(name);
+        link.click();
+        set_timeout(move || drop(Url::revoke_object_url(&url)), std::time::Duration::from_secs(30));
+        Ok(())
+    };
+    if let Err(error) = attempt() {
+        leptos::logging::error!("{name} could not be saved: {error:?}");
+    }
+}
+
+pub(crate) fn files_of(list: Option<FileList>) -> Vec<File> {
+    list.iter().flat_map(|list| (0..list.length()).filter_map(|nth| list.get(nth))).collect()
+}
+
+/// An ink's colour in the present theme, read through the page's hidden probe.
+pub(crate) fn colour(ink: Ink) -> String {
+    let read = || {
+        let probe = document().get_element_by_id("probe")?;
+        probe.set_attribute("style", &format!("color:var({})", ink.variable())).ok()?;
+        window().get_computed_style(&probe).ok()??.get_property_value("color").ok()
+    };
+    read().unwrap_or_else(|| "grey".into())
+}
+
+pub(crate) fn toggle_theme() {
+    let Some(root) = document().document_element() else { return };
+    let system_is_dark = || {
+        window()
+            .match_media("(prefers-color-scheme: dark)")
+            .ok()
+            .flatten()
+            .is_some_and(|query| query.matches())
+    };
+    let is_dark = root.get_attribute("data-theme").map_or_else(system_is_dark, |theme| theme == "dark");
+    let theme = if is_dark { "light" } else { "dark" };
+    // Storage may be switched off, and the theme then lasts for this visit.
+    let _ = root.set_attribute("data-theme", theme);
+    let _ = window().local_storage().ok().flatten().map(|storage| storage.set_item(THEME_KEY, theme));
+}

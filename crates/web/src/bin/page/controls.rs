@@ -1,0 +1,155 @@
+//! The settings beside the results.
+
+use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind, QuantizeReport, words::count};
+use clipscope_model::Signedness;
+use clipscope_quant::{Bits, Granularity, GridKind, Method};
+use clipscope_web::{
+    link::State,
+    prose::method_name,
+    protocol::{BUILT_IN_DATA, BUILT_IN_MODELS, Source},
+};
+use leptos::prelude::*;
+
+use crate::{
+    app::app,
+    tooltip::meaning,
+    widgets::{Choices, Field, Menu, OpenButton, Segments, swatch},
+};
+
+#[component]
+pub(crate) fn ModelControls() -> impl IntoView {
+    let presets = Choices::of(
+        [Bits::TWO, Bits::FOUR, Bits::EIGHT].map(|bits| ((bits, bits), format!("int{bits}"))),
+        |state| (state.settings.weight_bits, state.settings.activation_bits),
+        |state, widths| (state.settings.weight_bits, state.settings.activation_bits) = widths,
+    );
+    let granularity = Choices::of(
+        [(Granularity::Channel, "Per channel"), (Granularity::Tensor, "Per tensor")],
+        |state| state.settings.granularity,
+        |state, granularity| {
+            state.settings.granularity = granularity;
+            // Clips set by hand belong to the rows that they were set for.
+            state
+                .settings
+                .layers
+                .values_mut()
+                .for_each(|layer| (layer.weight_clips, layer.channel_clips) = (None, Vec::new()));
+        },
+    );
+    let signs = Choices::of(
+        [(Signedness::Auto, "Where needed"), (Signedness::Signed, "Always")],
+        |state| state.settings.activations,
+        |state, signs| state.settings.activations = signs,
+    );
+    let (app, limit) = (app(), app().select(|state| state.limit));
+    let limits = move || {
+        let mut limits = vec![None, Some(200), Some(1000), Some(2500)];
+        limits.extend(Some(limit.get()).filter(|limit| !limits.contains(limit)));
+        limits
+            .into_iter()
+            .map(|limit| (limit, limit.map_or("All".into(), |limit| format!("The first {}", count(limit)))))
+            .collect()
+    };
+    let limits =
+        Choices::live(limits, move || limit.get(), move |limit| app.change(|state| state.limit = limit));
+    view! {
+        <div class="group">
+            <Segments label="Format" choices=presets />
+            <Segments label="Weight bits" meaning=meaning::WEIGHTS
+                choices=Choices::bits(|state| state.settings.weight_bits, |state, bits| state.settings.weight_bits = bits) />
+            <Segments label="Activation bits" meaning=meaning::ACTIVATIONS
+                choices=Choices::bits(|state| state.settings.activation_bits, |state, bits| state.settings.activation_bits = bits) />
+            <Segments label="Edge bits" meaning=meaning::EDGE
+                choices=Choices::bits(|state| state.settings.edge_bits, |state, bits| state.settings.edge_bits = bits) />
+            <Segments label="Weight clips" meaning=meaning::GRANULARITY choices=granularity />
+        </div>
+        <div class="group">
+            <MethodField label="Method" get=|state| state.settings.method set=|state, method| state.settings.method = method />
+            <MethodField label="Compared with" get=|state| state.baseline set=|state, method| state.baseline = method />
+        </div>
+        <DeviceControl />
+        <details class="group">
+            <summary>"Model, data and more"</summary>
+            <div class="group">
+                <Field label="Model">
+                    <Menu label="Model" choices=sources(&BUILT_IN_MODELS, |report| &report.model.name, Source::BuiltInModel) />
+                    <OpenButton label="Open a LeNet's weights (safetensors)" source=Source::ModelFile />
+                </Field>
+                <Field label="Data">
+                    <Menu label="Data" choices=sources(&[BUILT_IN_DATA], |report| &report.data.name, |_| Source::BuiltInData) />
+                    <OpenButton label="Open data (IDX or CIFAR-10 binary files)" source=Source::DataFiles />
+                </Field>
+                <p class="hint">"Or drop files on the page. Nothing is uploaded. A model that needs other data waits until you open that too."</p>
+                <Field label="Images to score"><Menu label="Images to score" choices=limits /></Field>
+                <GridControl />
+                <Segments label="Signed activations" meaning=meaning::SIGNS choices=signs />
+            </div>
+        </details>
+    }
+}
+
+/// The built-in ones, and the user's own while it is in use.
+fn sources(
+    built_in: &'static [&str],
+    name: fn(&QuantizeReport) -> &String,
+    source: fn(String) -> Source,
+) -> Choices {
+    let app = app();
+    let in_use =
+        Memo::new(move |_| app.report.get().map_or(built_in[0].to_owned(), |report| name(&report).clone()));
+    let options = move || {
+        let own = Some(in_use.get()).filter(|name| !built_in.contains(&name.as_str()));
+        built_in.iter().map(|&name| name.to_owned()).chain(own).map(|name| (name.clone(), name)).collect()
+    };
+    Choices::live(options, move || in_use.get(), move |name| app.open(source(name), &[]))
+}
+
+/// The usual methods, and one that a link may have brought.
+pub(crate) fn method_options(current: Option<Method>) -> Vec<Method> {
+    let mut methods = Method::USUAL.to_vec();
+    methods.extend([Method::Percentile(99.0), Method::Percentile(99.99), Method::Sigma(4.0)]);
+    methods.extend(current.filter(|method| !methods.contains(method)));
+    methods
+}
+
+#[component]
+fn MethodField(label: &'static str, get: fn(&State) -> Method, set: fn(&mut State, Method)) -> impl IntoView {
+    let (app, method) = (app(), app().select(get));
+    let options = move || {
+        method_options(Some(method.get())).into_iter().map(|method| (method, method_name(method))).collect()
+    };
+    let choices =
+        Choices::live(options, move || method.get(), move |method| app.change(|state| set(state, method)));
+    view! { <Field label>{move || swatch(method.get())} <Menu label choices /></Field> }
+}
+
+#[component]
+pub(crate) fn GridControl() -> impl IntoView {
+    let grids = [(GridKind::Standard, "Standard"), (GridKind::Paper, "Paper")];
+    let choices = Choices::of(grids, |state| state.settings.grid, |state, grid| state.settings.grid = grid);
+    view! { <Segments label="Grid" meaning=meaning::GRID choices /> }
+}
+
+#[component]
+pub(crate) fn DeviceControl() -> impl IntoView {
+    let app = app();
+    let devices = [(DeviceChoice::Auto, "Auto"), (DeviceChoice::Gpu, "WebGPU"), (DeviceChoice::Cpu, "CPU")];
+    let choices = Choices::of(devices, |state| state.device, |state, device| state.device = device);
+    let device = app.keep(move || app.device());
+    let describe = |device: DeviceInfo| {
+        let detail = match (device.kind, device.reason.as_ref().or(device.failure.as_ref())) {
+            (DeviceKind::Gpu, _) => {
+                format!(", in {} shader launches", count(device.shader_launches as usize))
+            }
+            (_, Some(why)) => format!(", because {why}"),
+            _ => String::new(),
+        };
+        view! { "Computed on " <strong>{device.to_string()}</strong> {detail} "." }
+    };
+    view! {
+        <div class="group">
+            <Segments label="Device" choices />
+            <p class="hint" id="device" class:stale=device.stale>{move || device.value.get().map(describe)}</p>
+        </div>
+    }
+}

@@ -1,0 +1,147 @@
+//! What surrounds every view: the bar, the messages, the navigation and the credits.
+
+use clipscope_experiment::{Document, Report};
+use clipscope_web::{
+    link::{State, View},
+    protocol::Source,
+};
+use leptos::{ev, prelude::*};
+use web_sys::MouseEvent;
+
+use crate::{
+    app::{App, app},
+    browser,
+    controls::ModelControls,
+    tooltip::TooltipLayer,
+    views,
+};
+
+const TABS: [(View, &str); 5] = [
+    (View::Clips, "Clips"),
+    (View::Inspect, "Inspect"),
+    (View::Bits, "Bits"),
+    (View::Blame, "Blame"),
+    (View::Images, "Images"),
+];
+
+#[component]
+pub(crate) fn Shell() -> impl IntoView {
+    let app = App::start();
+    let (view, in_lab) = (app.select(|state| state.view), app.select(|state| state.view == View::Lab));
+    window_event_listener(ev::dragover, |event| event.prevent_default());
+    window_event_listener(ev::drop, move |event| {
+        event.prevent_default();
+        let files = browser::files_of(event.data_transfer().and_then(|transfer| transfer.files()));
+        if !files.is_empty() {
+            app.open(if in_lab.get_untracked() { Source::TensorFile } else { Source::DroppedFiles }, &files);
+        }
+    });
+    let panel = move || match view.get() {
+        View::Clips | View::Lab => views::Clips().into_any(),
+        View::Inspect => views::Inspect().into_any(),
+        View::Bits => views::Widths().into_any(),
+        View::Blame => views::Blame().into_any(),
+        View::Images => views::Images().into_any(),
+    };
+    let quantize = move || {
+        let tabs = TABS.map(|(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> });
+        view! {
+            <section class="lead" aria-label="Result"><views::Headline /></section>
+            <section class="controls" aria-label="Settings"><ModelControls /></section>
+            <div class="panel"><nav class="tabs" aria-label="Analyses">{tabs}</nav>{panel}</div>
+        }
+    };
+    view! {
+        <Bar in_lab />
+        <main aria-busy=move || app.progress.with(Option::is_some).to_string()>
+            {move || if in_lab.get() { views::Lab().into_any() } else { quantize().into_any() }}
+        </main>
+        <footer>
+            "OCTAV is from Sakr et al., “Optimal Clipping and Magnitude-aware Differentiation for Improved \
+             Quantization-aware Training”, ICML 2022. Fashion-MNIST is by Xiao, Rasul and Vollgraf, Zalando Research ("
+            <a href="data/fashion-mnist/LICENSE.txt">"MIT licence"</a>
+            "). Every figure here is computed in your browser."
+        </footer>
+        <TooltipLayer />
+        <span id="probe" hidden></span>
+    }
+}
+
+#[component]
+fn Bar(in_lab: Memo<bool>) -> impl IntoView {
+    let app = app();
+    let report = move || match in_lab.get() {
+        true => app
+            .lab_report
+            .get()
+            .map(|report| (Report::Clip(Box::new((*report).clone())), "clipscope-clip.json")),
+        false => app
+            .report
+            .get()
+            .map(|report| (Report::Quantize(Box::new((*report).clone())), "clipscope-quantize.json")),
+    };
+    let export = move |_| {
+        untrack(report).map_or((), |(report, name)| {
+            browser::save(name, "application/json", &Document::new(report).to_json())
+        })
+    };
+    let stage = move || app.progress.get().map(|progress| format!("{}…", progress.stage));
+    let share = move || {
+        app.progress.get().map_or(0.0, |progress| progress.done as f64 / progress.total.max(1) as f64)
+    };
+    view! {
+        <header>
+            <div class="bar">
+                <span class="brand"><img src="icon.svg" alt="" width="24" height="24" /><span>"Clipscope"</span></span>
+                <nav aria-label="Views">
+                    <ViewLink view=View::Clips name="Quantize" current=Signal::derive(move || !in_lab.get()) />
+                    <ViewLink view=View::Lab name="Tensor lab" current=in_lab.into() />
+                </nav>
+                <span class="stage">{stage}</span>
+                <button type="button" class="button" on:click=export disabled=move || app.progress.with(Option::is_some) || !app.current.get()>
+                    <span><span class="roomy">"Export "</span>"JSON"</span>
+                </button>
+                <button type="button" class="button theme" aria-label="Switch between light and dark" on:click=|_| browser::toggle_theme()></button>
+            </div>
+            <div class="progress" style:scale=move || format!("{} 1", share())></div>
+            <Messages />
+        </header>
+    }
+}
+
+#[component]
+fn Messages() -> impl IntoView {
+    let app = app();
+    let kept = move || if app.device().is_some() { " The last result is still shown." } else { "" };
+    let reset = move |_| {
+        app.change(|state| *state = State { view: state.view, device: state.device, ..State::default() })
+    };
+    let refusal = move |message: String| {
+        view! { <p class="message">{message} <button type="button" class="button" on:click=move |_| app.refusal.set(None)>"Dismiss"</button></p> }
+    };
+    let failure = move |message: String| {
+        view! { <p class="message">{message} {kept} <button type="button" class="button" on:click=reset>"Reset the settings"</button></p> }
+    };
+    let lost = Memo::new(move |_| app.device()?.failure);
+    view! {
+        <div role="alert">
+            {move || app.refusal.get().map(refusal)}
+            {move || app.failure.get().map(failure)}
+            {move || lost.get().map(|cause| view! { <p class="message">{format!("The CPU has taken over, because {cause}.")}</p> })}
+        </div>
+    }
+}
+
+/// A real link, so that it also opens in a new tab.
+#[component]
+fn ViewLink(view: View, name: &'static str, current: Signal<bool>) -> impl IntoView {
+    let app = app();
+    let href = app.select(move |state| format!("./{}", State { view, ..state.clone() }.to_query()));
+    let follow = move |event: MouseEvent| {
+        if !(event.ctrl_key() || event.meta_key() || event.shift_key()) {
+            event.prevent_default();
+            app.change(|state| state.view = view);
+        }
+    };
+    view! { <a href=href aria-current=move || current.get().then_some("page") on:click=follow>{name}</a> }
+}

@@ -1,0 +1,81 @@
+//! The one tooltip, for charts and for terms explained in place.
+
+use leptos::{ev, prelude::*};
+use web_sys::{Element, Event};
+
+use crate::app::app;
+
+/// Matches `.tooltip` in the style sheet.
+const WIDEST: f64 = 320.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Tooltip {
+    /// In the viewport.
+    pub(crate) at: [f64; 2],
+    pub(crate) text: String,
+}
+
+#[component]
+pub(crate) fn TooltipLayer() -> impl IntoView {
+    let tooltip = app().tooltip;
+    window_event_listener(ev::keydown, move |event| {
+        if event.key() == "Escape" {
+            tooltip.set(None);
+        }
+    });
+    let bubble = |Tooltip { at: [x, y], text }| {
+        let width = document().document_element().map_or(WIDEST, |root| root.client_width().into());
+        // Near an edge the bubble slides along its anchor, and so stays in view.
+        let slide =
+            if width < 2.0 * WIDEST || x.min(width - x) < WIDEST / 2.0 { 100.0 * x / width } else { 50.0 };
+        let lift = if y > 130.0 { "calc(-100% - 12px)" } else { "30px" };
+        view! { <div class="tooltip" style=format!("left:{x}px;top:{y}px;translate:-{slide}% {lift}")>{text}</div> }
+    };
+    view! { <div role="status">{move || tooltip.get().map(bubble)}</div> }
+}
+
+/// A word that explains itself on hover, focus or touch.
+#[component]
+pub(crate) fn Term(#[prop(into)] word: String, meaning: &'static str) -> impl IntoView {
+    let tooltip = app().tooltip;
+    let show = move |event: &Event| {
+        let bounds = event_target::<Element>(event).get_bounding_client_rect();
+        tooltip.set(Some(Tooltip {
+            at: [bounds.x() + bounds.width() / 2.0, bounds.y() + 4.0],
+            text: meaning.to_owned(),
+        }));
+    };
+    view! {
+        <button
+            type="button"
+            class="term"
+            on:mouseenter=move |event| show(&event)
+            on:focus=move |event| show(&event)
+            on:click=move |event| show(&event)
+            on:mouseleave=move |_| tooltip.set(None)
+            on:blur=move |_| tooltip.set(None)
+        >
+            {word}
+        </button>
+    }
+}
+
+pub(crate) mod meaning {
+    pub(crate) const CLIP: &str = "The largest magnitude that the integers can stand for. A value beyond it is cut back to it; a value within it is rounded to the nearest level.";
+    pub(crate) const FLOAT: &str = "The model as it was trained, in 32-bit floating point.";
+    pub(crate) const POINTS: &str = "Percentage points of accuracy: from 90% to 91% is one point.";
+    pub(crate) const INTERVAL: &str = "Where the true difference plausibly lies, given that both models saw the same images. If it includes zero, the difference may be luck.";
+    pub(crate) const AGREEMENT: &str =
+        "The share of images on which the integer model gives the float model's answer, right or wrong.";
+    pub(crate) const WEIGHTS: &str = "The numbers that the network learned. Fewer bits make a smaller model.";
+    pub(crate) const ACTIVATIONS: &str = "The numbers that flow between layers. Their clips are set beforehand, on calibration images that are never scored.";
+    pub(crate) const EDGE: &str =
+        "The first and the last layer are small and fragile, so they keep at least this many bits.";
+    pub(crate) const GRANULARITY: &str =
+        "One weight clip for each output channel of a layer, or one for the whole layer.";
+    pub(crate) const GRID: &str = "Standard puts the clip on the highest code, as ONNX runtimes do. Paper puts it one step above, as Sakr et al. do.";
+    pub(crate) const SIGNS: &str = "An activation that cannot be negative, as after ReLU, gains a bit from unsigned codes. Some hardware has only signed ones.";
+    pub(crate) const RELU: &str = "The function that sets negative values to zero.";
+    pub(crate) const MODELLED: &str = "OCTAV's estimate of the error: even rounding noise within the clip, plus the squared overshoot beyond it.";
+    pub(crate) const SNR: &str = "The power of a layer's float output over the power of the error in it. Six decibels more is half the error, about what one bit buys.";
+}

@@ -1,0 +1,234 @@
+//! Which layer loses the accuracy, settings for each, and widths for a size.
+
+use clipscope_experiment::{Budget, QuantizeReport, Widths, words::*};
+use clipscope_model::LayerSettings;
+use clipscope_quant::Bits;
+use clipscope_web::{
+    figures::{accuracy, layers},
+    prose,
+};
+use leptos::prelude::*;
+
+use super::layer_names;
+use crate::{
+    app::app,
+    controls::method_options,
+    figure::Figure,
+    tooltip::{Term, meaning},
+    widgets::{Choices, Field, Menu, Rows, Table, header},
+};
+
+#[component]
+pub(crate) fn Blame() -> impl IntoView {
+    let app = app();
+    let culprit = app.latest(|report| {
+        report
+            .analyses
+            .sensitivity
+            .as_deref()
+            .filter(|layers| layers.len() == report.run.layers.len())
+            .map(prose::blame)
+    });
+    view! {
+        <div class="intro">
+            <div>
+                <h2>"Which layer is to blame"</h2>
+                <p>
+                    "Each layer is quantized alone, then spared alone. "
+                    <strong id="culprit" class:stale=culprit.stale>{culprit.value}</strong>
+                </p>
+            </div>
+        </div>
+        <section class="card pair">
+            <Figure title="Only this layer quantized" chart=app.latest(|report| accuracy::sensitivity(report, false))>
+                "The further left, the more this layer costs on its own."
+            </Figure>
+            <Figure title="Only this layer spared" chart=app.latest(|report| accuracy::sensitivity(report, true))>
+                "The further right, the more you win back by leaving it in float."
+            </Figure>
+        </section>
+        <section class="card pair">
+            <Figure title="Noise that each layer adds" chart=app.latest(|report| layers::signal_to_noise(report, false))>
+                "The " <Term word="signal-to-noise ratio" meaning=meaning::SNR /> " of a layer quantized alone; higher is cleaner."
+            </Figure>
+            <Figure title="Noise so far" chart=app.latest(|report| layers::signal_to_noise(report, true))>
+                "The same in the whole integer model, where a layer also inherits noise."
+            </Figure>
+        </section>
+        <LayerTable />
+        <Fit />
+    }
+}
+
+#[component]
+fn LayerTable() -> impl IntoView {
+    let (app, names) = (app(), layer_names());
+    let has_exceptions =
+        app.select(|state| state.settings.layers.values().any(|layer| *layer != LayerSettings::default()));
+    view! {
+        <section class="card">
+            <div class="heading">
+                <h3>"Settings for each layer"</h3>
+                <span class="hint">"Widths apply to both methods; a method or a dragged clip, to yours alone."</span>
+                <button type="button" class="button" disabled=move || !has_exceptions.get() on:click=move |_| app.change(|state| state.settings.layers.clear())>
+                    "Reset all layers"
+                </button>
+            </div>
+            <div class="scrolls" role="group" aria-label="Settings for each layer" tabindex="0">
+                <table>
+                    <thead>
+                        <tr>
+                            {["Layer", "Weights", "Alone", "Spared", "Method", "Weight bits", "Activation bits"].map(|name| view! { <th scope="col">{name}</th> })}
+                        </tr>
+                    </thead>
+                    <tbody><For each=move || names.get().into_iter().enumerate() key=Clone::clone children=|(nth, name)| layer_row(nth, name) /></tbody>
+                </table>
+            </div>
+        </section>
+    }
+}
+
+fn layer_row(nth: usize, name: String) -> impl IntoView {
+    let (app, key) = (app(), StoredValue::new(name.clone()));
+    let own = app.select(move |state| {
+        key.with_value(|name| state.settings.layers.get(name).cloned().unwrap_or_default())
+    });
+    let change = move |change: &dyn Fn(&mut LayerSettings)| {
+        app.change(|state| change(state.settings.layer(&key.get_value())))
+    };
+    let methods = move || {
+        let methods = method_options(own.get().method)
+            .into_iter()
+            .map(|method| ((false, Some(method)), prose::method_name(method)));
+        [((false, None), "Default".to_owned()), ((true, None), "Leave in float".to_owned())]
+            .into_iter()
+            .chain(methods)
+            .collect()
+    };
+    let method = Choices::live(
+        methods,
+        move || own.with(|own| (own.float, own.method.filter(|_| !own.float))),
+        move |choice| change(&|layer| (layer.float, layer.method) = choice),
+    );
+    let width = move |field: fn(&mut LayerSettings) -> &mut Option<Bits>| {
+        let options = || {
+            [(None, "Default".to_owned())]
+                .into_iter()
+                .chain(Bits::ALL.map(|bits| (Some(bits), bits.to_string())))
+                .collect()
+        };
+        Choices::live(
+            options,
+            move || *field(&mut own.get()),
+            move |bits| change(&|layer| *field(layer) = bits),
+        )
+    };
+    let weights = app.latest(move |report| Some(count(report.run.layers.get(nth)?.shape.iter().product())));
+    let scores = app.latest(move |report| {
+        report.analyses.sensitivity.as_ref()?.get(nth).map(|layer| [layer.only, layer.spared])
+    });
+    let score = move |which: usize| {
+        let score = move || scores.value.get().map(|scores| scores[which]);
+        let samples = move || score().map(|score| format!("of {} images", count(score.samples)));
+        view! { <td class:stale=scores.stale title=samples>{move || score().map(|score| percent(score.accuracy))}</td> }
+    };
+    view! {
+        <tr>
+            <th scope="row">{name.clone()}</th>
+            <td>{weights.value}</td>
+            {score(0)}
+            {score(1)}
+            <td><Menu label=format!("Method of {name}") choices=method /></td>
+            <td><Menu label=format!("Weight bits of {name}") choices=width(|layer| &mut layer.weight_bits) /></td>
+            <td><Menu label=format!("Activation bits of {name}") choices=width(|layer| &mut layer.activation_bits) /></td>
+        </tr>
+    }
+}
+
+#[component]
+fn Fit() -> impl IntoView {
+    let (app, names) = (app(), layer_names());
+    let fit = app.latest(|report| report.analyses.size_fit.clone());
+    let kilobytes =
+        Memo::new(move |_| fit.value.get().map(|fit| (fit.budget_bytes as f64 / 1e3).to_string()));
+    let set_budget = move |event| {
+        if let Ok(budget) = format!("{}kB", event_target_value(&event)).parse::<Budget>() {
+            app.change(|state| state.budget = budget);
+        }
+    };
+    let adopt = move |_| {
+        let Some(fitted) = fit.value.get_untracked().and_then(|fit| fit.fitted) else { return };
+        app.change(|state| {
+            for (name, bits) in names.get_untracked().iter().zip(fitted.weight_bits) {
+                let layer = state.settings.layer(name);
+                (layer.weight_bits, layer.weight_clips, layer.channel_clips) = (bits, None, Vec::new());
+            }
+        });
+    };
+    let verdict = move || {
+        fit.value.get().map(|fit| match fit.gain {
+            Some(gain) => format!(
+                "Fitted minus the widest uniform model within the budget: {} points, {}.",
+                difference(gain),
+                prose::chance(gain)
+            ),
+            None => format!(
+                "Nothing fits: with 2-bit weights and these edge bits the model takes {} bytes.",
+                count(fit.least_bytes)
+            ),
+        })
+    };
+    let cannot_adopt =
+        move || fit.stale.get() || fit.value.with(|fit| fit.as_ref().is_none_or(|fit| fit.fitted.is_none()));
+    view! {
+        <section class="card">
+            <div class="heading">
+                <h3>"Fit a size"</h3>
+                <span class="hint">"Chooses each layer's weight bits on the calibration images alone, then scores the choice."</span>
+            </div>
+            <div class="pair">
+                <div class="stack">
+                    <div class="toolbar">
+                        <Field label="Budget for the weights">
+                            <input type="number" min="0" step="any" aria-label="Budget in kB" prop:value=move || kilobytes.get().unwrap_or_default() on:change=set_budget />
+                            "kB"
+                        </Field>
+                        <button type="button" class="button" disabled=cannot_adopt on:click=adopt>"Use these widths"</button>
+                    </div>
+                    <Table label="Fitted and uniform widths" rows=app.latest(fit_rows) />
+                    <p class="verdict" id="fit" class:stale=fit.stale>{verdict}</p>
+                </div>
+                <Figure title="Accuracy against size" chart=app.latest(accuracy::size_fit)>
+                    "A fit above the line beats one width for all layers."
+                </Figure>
+            </div>
+        </section>
+    }
+}
+
+/// The fit between its two uniform neighbours.
+fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
+    let fit = report.analyses.size_fit.as_ref()?;
+    let row = |name: &str, widths: &Widths| {
+        vec![
+            name.into(),
+            layer_widths(&widths.weight_bits),
+            bytes(widths.weight_bytes),
+            percent(widths.score.accuracy),
+        ]
+    };
+    let (within, over) =
+        fit.uniform.split_at(fit.uniform.partition_point(|widths| widths.weight_bytes <= fit.budget_bytes));
+    let rows = [
+        Some(header([
+            &format!("Of {} images", count(report.data.scored)),
+            "Weight bits",
+            "Size",
+            "Accuracy",
+        ])),
+        within.last().map(|widths| row("Uniform", widths)),
+        fit.fitted.as_ref().map(|widths| row("Fitted", widths)),
+        over.first().map(|widths| row("Next uniform", widths)),
+    ];
+    Some(rows.into_iter().flatten().collect())
+}

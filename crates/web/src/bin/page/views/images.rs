@@ -1,0 +1,128 @@
+//! The images whose answer changed, and the confusion matrix.
+
+use clipscope_experiment::{Answer, Change, ChangedAnswer, words::count};
+use clipscope_web::{
+    figures::accuracy,
+    protocol::{Picture, ToWorker},
+};
+use leptos::{html::Canvas, prelude::*};
+use wasm_bindgen::{Clamped, JsCast};
+use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
+
+use super::trace::Arithmetic;
+use crate::{
+    app::app,
+    figure::Figure,
+    widgets::{Choices, Segments},
+};
+
+const PAGE: usize = 12;
+
+#[component]
+pub(crate) fn Images() -> impl IntoView {
+    let app = app();
+    let (change, chosen) = (app.select(|state| state.change), app.select(|state| state.image));
+    let changed = app.latest(|report| Some(report.analyses.answers.as_ref()?.changed.clone()));
+    let of_kind = move |kind: Change| {
+        changed.value.get().into_iter().flatten().filter(move |answer| answer.change == kind)
+    };
+    let kinds = move || {
+        let named =
+            [(Change::Broken, "Now wrong"), (Change::Fixed, "Now right"), (Change::Other, "Still wrong")];
+        named.map(|(kind, name)| (kind, format!("{name} {}", count(of_kind(kind).count())))).to_vec()
+    };
+    let kinds =
+        Choices::live(kinds, move || change.get(), move |kind| app.change(|state| state.change = kind));
+
+    let listed = Memo::new(move |_| of_kind(change.get()).collect::<Vec<_>>());
+    let start = RwSignal::new(0);
+    Effect::new(move || listed.with(|_| start.set(0)));
+    let page = Memo::new(move |_| listed.get().into_iter().skip(start.get()).take(PAGE).collect::<Vec<_>>());
+    let data = app.latest(|report| Some(report.data.clone()));
+    Effect::new(move || {
+        data.value.track();
+        app.send(
+            &ToWorker::Pictures(page.get().iter().map(|answer| answer.image).chain([chosen.get()]).collect()),
+            &[],
+        );
+    });
+
+    let classes = Memo::new(move |_| data.value.get().map(|data| data.classes).unwrap_or_default());
+    let tile = move |answer: ChangedAnswer| {
+        let ChangedAnswer { image, label, float, quantized, .. } = answer;
+        view! {
+            <li>
+                <button type="button" aria-pressed=move || (chosen.get() == image).to_string() on:click=move |_| app.change(|state| state.image = image)>
+                    <Thumbnail image=Signal::stored(image) />
+                    <span>
+                        <strong>{class_name(classes, label)}</strong>
+                        <span>"float: " {answer_text(classes, float)}</span>
+                        <span>"integer: " {answer_text(classes, quantized)}</span>
+                    </span>
+                </button>
+            </li>
+        }
+    };
+    let position = move || match listed.with(Vec::len) {
+        0 => "None".to_owned(),
+        total => format!("{} to {} of {}", start.get() + 1, (start.get() + PAGE).min(total), count(total)),
+    };
+    view! {
+        <div class="intro">
+            <div>
+                <h2>"Answers that changed"</h2>
+                <p>"Each shows its true class, then both models' answers and how sure they were. Pick one to follow its arithmetic below."</p>
+            </div>
+        </div>
+        <section class="card">
+            <div class="toolbar">
+                <Segments label="Changed answers" choices=kinds />
+                <div class="together pager">
+                    <span class="hint">{position}</span>
+                    <button type="button" class="button" disabled=move || start.get() == 0 on:click=move |_| start.update(|start| *start -= PAGE)>"Previous"</button>
+                    <button type="button" class="button" disabled=move || listed.with(Vec::len) <= start.get() + PAGE on:click=move |_| start.update(|start| *start += PAGE)>"Next"</button>
+                </div>
+            </div>
+            <ul class="gallery" class:stale=changed.stale>{move || page.get().into_iter().map(tile).collect_view()}</ul>
+        </section>
+        <Arithmetic classes />
+        <section class="card matrix">
+            <Figure title="Confusion matrix" chart=app.latest(accuracy::confusion)>
+                "Each row is a true class; the stronger a square's colour, the more often the integer model makes that mistake."
+            </Figure>
+        </section>
+    }
+}
+
+pub(super) fn class_name(classes: Memo<Vec<String>>, class: u32) -> String {
+    classes.with(|classes| classes.get(class as usize).cloned()).unwrap_or_else(|| class.to_string())
+}
+
+pub(super) fn answer_text(classes: Memo<Vec<String>>, answer: Answer) -> String {
+    format!("{} {:.0}%", class_name(classes, answer.class), 100.0 * answer.confidence)
+}
+
+#[component]
+pub(super) fn Thumbnail(image: Signal<usize>) -> impl IntoView {
+    let (pictures, canvas) = (app().pictures, NodeRef::<Canvas>::new());
+    Effect::new(move || {
+        let picture =
+            pictures.with(|pictures| pictures.iter().find(|picture| picture.index == image.get()).cloned());
+        if let Some((canvas, picture)) = canvas.get().zip(picture) {
+            paint(&canvas, &picture);
+        }
+    });
+    view! { <canvas node_ref=canvas width="1" height="1" role="img" aria-label=move || format!("Image {}", image.get())></canvas> }
+}
+
+fn paint(canvas: &HtmlCanvasElement, picture: &Picture) -> Option<()> {
+    let pixels = picture.pixels.chunks(picture.shape.channels);
+    let rgba: Vec<u8> =
+        pixels.flat_map(|pixel| [pixel[0], pixel[1 % pixel.len()], pixel[2 % pixel.len()], 255]).collect();
+    canvas.set_width(picture.shape.width as u32);
+    canvas.set_height(picture.shape.height as u32);
+    let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
+    context
+        .put_image_data(&ImageData::new_with_u8_clamped_array(Clamped(&rgba), canvas.width()).ok()?, 0.0, 0.0)
+        .ok()
+}

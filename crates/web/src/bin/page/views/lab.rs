@@ -1,0 +1,259 @@
+//! One tensor and no model: the recursion step by step.
+
+use clipscope_experiment::{Choice, Sample, Study, TensorReport, words::*};
+use clipscope_quant::Method;
+use clipscope_web::{
+    chart::{Chart, Ink},
+    figures::{error, histogram::OnGrid},
+    link::parse_guess,
+    prose,
+    protocol::{LabTensor, Source},
+};
+use leptos::prelude::*;
+
+use super::CountScale;
+use crate::{
+    app::{Latest, app},
+    controls::{DeviceControl, GridControl},
+    figure::Figure,
+    tooltip::{Term, meaning},
+    widgets::{Choices, Field, Menu, OpenButton, Rows, Segments, Table, header},
+};
+
+const INK: Ink = Ink::Method(Method::Octav);
+
+fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
+    part: impl Fn(&TensorReport, &Study) -> Option<T> + Send + Sync + 'static,
+) -> Latest<T> {
+    let app = app();
+    app.keep(move || {
+        let report = app.lab_report.get()?;
+        report.tensors.first().and_then(|tensor| part(tensor, tensor.study.as_ref()?))
+    })
+}
+
+#[component]
+pub(crate) fn Lab() -> impl IntoView {
+    let app = app();
+    let (log, step) = (app.select(|state| state.log), app.select(|state| state.lab.step));
+    let in_view = move |study: &Study| step.get().unwrap_or(usize::MAX).min(study.iterates.len() - 1);
+    let chart = move |draw: fn(&TensorReport, &Study, usize, bool) -> Chart| {
+        latest(move |tensor, study| Some(draw(tensor, study, in_view(study), log.get())))
+    };
+    let histogram = chart(|tensor, study, step, log| {
+        let (distribution, grid, clip) = (&study.distribution, study.grid, study.iterates[step].clip);
+        OnGrid {
+            title: format!("{} on the grid", tensor.name),
+            quantity: "value",
+            distribution,
+            grid,
+            clip,
+            ink: INK,
+            draggable: false,
+        }
+        .chart(250.0, log)
+    });
+    let curve = chart(|tensor, study, step, _| {
+        error::against_clip(
+            format!("{} error against clip", tensor.name),
+            study,
+            step + 1,
+            study.iterates[step].clip,
+            INK,
+            false,
+        )
+    });
+    let headline = latest(|_, study| Some(prose::lab_headline(study)));
+    let about = latest(|tensor, _| {
+        Some(format!(
+            "The tensor “{}” has {} values, the largest {}. ",
+            tensor.name,
+            count(tensor.shape.iter().product()),
+            number(tensor.max)
+        ))
+    });
+    let far_outliers = app.select(|state| state.lab.tensor.is_none() && state.lab.sample == Sample::Outliers);
+    let position = latest(move |_, study| {
+        Some((
+            in_view(study),
+            study.iterates.len(),
+            study.iterates[0].clip,
+            study.iterates[in_view(study)].clip,
+        ))
+    });
+    view! {
+        <section class="lead" aria-label="Result">
+            <h1 class:stale=headline.stale>{move || headline.value.get().unwrap_or("One tensor, no model…".into())}</h1>
+            <p class="lede">
+                {about.value} "A small " <Term word="clip" meaning=meaning::CLIP />
+                " cuts off too much and a large one rounds too coarsely. OCTAV's recursion finds the balance in a few steps."
+                <Show when=move || far_outliers.get()>
+                    " With outliers this far, the measured error can have two minima. The sweep then takes the far one, which keeps the outliers \
+                     by rounding everything else to zero: less error, and no information (the paper's Appendix G)."
+                </Show>
+            </p>
+            {move || app.lab_report.get().map(|report| report.notes.iter().map(|note| view! { <p class="hint">{format!("Note: {note}.")}</p> }).collect_view())}
+        </section>
+        <section class="controls" aria-label="Settings"><LabControls /></section>
+        <div class="panel">
+            <section class="card">
+                <Stepper position=position.value />
+                <div class="pair">
+                    <Figure title="Values on the grid" chart=histogram>"The levels and the clipped tails at the iterate in view."</Figure>
+                    <Figure title="Error against clip" chart=curve>
+                        "The rings are the iterates so far, on OCTAV's " <Term word="model" meaning=meaning::MODELLED /> " of the error."
+                    </Figure>
+                </div>
+            </section>
+            <section class="card pair">
+                <Figure title="The recursion" chart=chart(|_, study, step, _| error::recursion(study, step))>
+                    "The next clip is the sum of the magnitudes beyond this one, over their count plus a small share of the rest."
+                </Figure>
+                <Figure title="Slopes for training" chart=chart(|_, study, step, _| error::slopes(study.iterates[step].clip))>
+                    "Beyond the clip, straight-through (STE) passes the whole gradient, piecewise-linear (PWL) none, and magnitude-aware (MAD) a fading share."
+                </Figure>
+            </section>
+            <section class="card pair">
+                <div class="stack">
+                    <h2 class="title">"Each method's choice"</h2>
+                    <Table label="Each method's choice" rows=latest(|_, study| Some(choice_rows(study))) />
+                </div>
+                <Timing />
+            </section>
+        </div>
+    }
+}
+
+fn choice_rows(study: &Study) -> Rows {
+    let row = |choice: &Choice| {
+        let beyond = study.curve[error::nearest_point(study, choice.clip.into())].clipped_share;
+        vec![prose::method_name(choice.method), number(choice.clip), percent(beyond), number(choice.mse)]
+    };
+    [header(["Method", "Clip", "Beyond it", "Squared error"])]
+        .into_iter()
+        .chain(study.choices.iter().map(row))
+        .collect()
+}
+
+#[component]
+fn LabControls() -> impl IntoView {
+    let app = app();
+    let current = app
+        .select(|state| state.lab.tensor.clone().map_or(LabTensor::Sample(state.lab.sample), LabTensor::Own));
+    let options = move || {
+        let samples = Sample::ALL
+            .iter()
+            .map(|&sample| (LabTensor::Sample(sample), prose::sample_name(sample).to_owned()));
+        samples
+            .chain(app.own_tensors.get().into_iter().map(|name| (LabTensor::Own(name.clone()), name)))
+            .collect()
+    };
+    let choose = move |tensor: LabTensor| {
+        app.change(|state| {
+            (state.lab.guess, state.lab.step, state.lab.unsigned) =
+                (None, None, tensor == LabTensor::Sample(Sample::Relu));
+            match tensor {
+                LabTensor::Sample(sample) => (state.lab.sample, state.lab.tensor) = (sample, None),
+                LabTensor::Own(name) => state.lab.tensor = Some(name),
+            }
+        });
+    };
+    let signs = Choices::of(
+        [(false, "Signed"), (true, "Unsigned")],
+        |state| state.lab.unsigned,
+        |state, unsigned| state.lab.unsigned = unsigned,
+    );
+    view! {
+        <div class="group">
+            <Field label="Tensor">
+                <Menu label="Tensor" choices=Choices::live(options, move || current.get(), choose) />
+                <OpenButton label="Open a tensor (.npy or safetensors)" source=Source::TensorFile />
+            </Field>
+            <p class="hint">"Or drop a .npy or safetensors file on the page. Nothing is uploaded."</p>
+        </div>
+        <div class="group">
+            <Segments label="Bits" choices=Choices::bits(|state| state.lab.bits, |state, bits| state.lab.bits = bits) />
+            <Segments label="Codes" meaning=meaning::SIGNS choices=signs />
+            <GridControl />
+        </div>
+        <DeviceControl />
+    }
+}
+
+/// `position` is the iterate in view, how many there are, the first one's clip and this one's.
+#[component]
+fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
+    let (app, guess) = (app(), app().select(|state| state.lab.guess));
+    let set_guess = move |event| {
+        app.change(|state| {
+            (state.lab.guess, state.lab.step) = (parse_guess(&event_target_value(&event)), Some(0))
+        })
+    };
+    let button = move |name: &'static str, to: fn(usize) -> usize| {
+        let target = move || {
+            position
+                .get()
+                .and_then(|(step, steps, ..)| Some(to(step)).filter(|&next| next != step && next < steps))
+        };
+        // Not `disabled`, which would drop the keyboard's focus on the last step.
+        let go = move |_| untrack(target).map_or((), |step| app.change(|state| state.lab.step = Some(step)));
+        view! { <button type="button" class="button" aria-disabled=move || target().is_none().to_string() on:click=go>{name}</button> }
+    };
+    view! {
+        <div class="toolbar">
+            <Field label="First guess">
+                <input
+                    type="number"
+                    min="0"
+                    step="any"
+                    aria-label="First guess"
+                    placeholder=move || position.get().map(|position| number(position.2))
+                    prop:value=move || guess.get().map(|guess| guess.to_string()).unwrap_or_default()
+                    on:change=set_guess
+                />
+            </Field>
+            <Field label="Recursion">
+                {button("Restart", |_| 0)} {button("Back", |step| step.saturating_sub(1))} {button("Step", |step| step + 1)}
+            </Field>
+            <p class="verdict" id="iterate" aria-live="polite">
+                {move || position.get().map(|(step, steps, _, clip)| format!("Iterate {} of {steps}: clip {}", step + 1, number(clip)))}
+            </p>
+            <CountScale />
+        </div>
+    }
+}
+
+#[component]
+fn Timing() -> impl IntoView {
+    let app = app();
+    let rows = Memo::new(move |_| {
+        let timing = app.lab_report.get()?.tensors.first()?.timing?;
+        let times = [
+            (Method::Max, timing.max_seconds),
+            (Method::Octav, timing.octav_seconds),
+            (Method::Sweep, timing.sweep_seconds),
+        ];
+        let row = |(method, seconds): (Method, f64)| {
+            vec![
+                prose::method_name(method),
+                duration(seconds),
+                format!("{}×", number(seconds / timing.octav_seconds)),
+            ]
+        };
+        Some(
+            [header(["Method", "Time", "Against OCTAV"])].into_iter().chain(times.map(row)).collect::<Rows>(),
+        )
+    });
+    view! {
+        <div class="stack">
+            <h2 class="title">"OCTAV against the sweep, on this device"</h2>
+            <p class="hint">"The median of five rounds on this tensor. On WebGPU, each time includes the upload and the read-back."</p>
+            <Show
+                when=move || rows.with(Option::is_some)
+                fallback=move || view! { <p><button type="button" class="button" disabled=app.timing on:click=move |_| app.timing.set(true)>"Time them"</button></p> }
+            >
+                <Table label="Times" rows=Latest { value: rows, stale: Memo::new(move |_| !app.current.get()) } />
+            </Show>
+        </div>
+    }
+}

@@ -1,0 +1,39 @@
+//! One file for each view.
+
+mod blame;
+mod clips;
+mod headline;
+mod images;
+mod inspect;
+mod lab;
+mod trace;
+mod widths;
+
+pub(crate) use blame::Blame;
+pub(crate) use clips::Clips;
+pub(crate) use headline::Headline;
+pub(crate) use images::Images;
+pub(crate) use inspect::Inspect;
+pub(crate) use lab::Lab;
+use leptos::prelude::*;
+pub(crate) use widths::Widths;
+
+use crate::{
+    app::app,
+    widgets::{Choices, Segments},
+};
+
+/// The switch between linear and logarithmic histograms.
+#[component]
+fn CountScale() -> impl IntoView {
+    let choices =
+        Choices::of([(false, "Linear"), (true, "Log")], |state| state.log, |state, log| state.log = log);
+    view! { <Segments label="Counts" choices /> }
+}
+
+fn layer_names() -> Memo<Vec<String>> {
+    let report = app().report;
+    Memo::new(move |_| {
+        report.get().iter().flat_map(|report| &report.run.layers).map(|layer| layer.name.clone()).collect()
+    })
+}

@@ -1,0 +1,177 @@
+//! Form controls and tables. All are native elements, so keyboards and screen readers know them.
+
+use clipscope_quant::{Bits, Method};
+use clipscope_web::{chart::Ink, link::State, protocol::Source};
+use leptos::prelude::*;
+use web_sys::HtmlInputElement;
+
+use crate::{
+    app::{Latest, app},
+    browser::files_of,
+    tooltip::Term,
+};
+
+/// Choices as text, so that one piece of code draws controls of every type.
+#[derive(Clone, Copy)]
+pub(crate) struct Choices {
+    names: Memo<Vec<String>>,
+    chosen: Memo<Option<usize>>,
+    choose: Callback<usize>,
+}
+
+impl Choices {
+    /// Options that follow the report, for a part of the state.
+    pub(crate) fn live<T: Clone + PartialEq + Send + Sync + 'static>(
+        options: impl Fn() -> Vec<(T, String)> + Send + Sync + 'static,
+        current: impl Fn() -> T + Send + Sync + 'static,
+        choose: impl Fn(T) + Send + Sync + 'static,
+    ) -> Self {
+        let options = Memo::new(move |_| options());
+        Self {
+            names: Memo::new(move |_| options.get().into_iter().map(|option| option.1).collect()),
+            chosen: Memo::new(move |_| {
+                let current = current();
+                options.with(|options| options.iter().position(|option| option.0 == current))
+            }),
+            choose: Callback::new(move |nth: usize| {
+                options.get_untracked().into_iter().nth(nth).map_or((), |option| choose(option.0))
+            }),
+        }
+    }
+
+    /// Fixed options for a part of the state.
+    pub(crate) fn of<T: Clone + PartialEq + Send + Sync + 'static>(
+        options: impl IntoIterator<Item = (T, impl ToString)>,
+        get: impl Fn(&State) -> T + Send + Sync + 'static,
+        set: impl Fn(&mut State, T) + Send + Sync + 'static,
+    ) -> Self {
+        let options: Vec<_> = options.into_iter().map(|(value, name)| (value, name.to_string())).collect();
+        let (app, current) = (app(), app().select(get));
+        Self::live(
+            move || options.clone(),
+            move || current.get(),
+            move |value| app.change(|state| set(state, value)),
+        )
+    }
+
+    pub(crate) fn bits(get: fn(&State) -> Bits, set: fn(&mut State, Bits)) -> Self {
+        Self::of(Bits::ALL.map(|bits| (bits, bits)), get, set)
+    }
+}
+
+fn caption(label: &'static str, meaning: Option<&'static str>) -> AnyView {
+    match meaning {
+        Some(meaning) => view! { <span class="label"><Term word=label meaning /></span> }.into_any(),
+        None => view! { <span class="label">{label}</span> }.into_any(),
+    }
+}
+
+/// A row of radio buttons.
+#[component]
+pub(crate) fn Segments(
+    label: &'static str,
+    #[prop(optional)] meaning: Option<&'static str>,
+    choices: Choices,
+) -> impl IntoView {
+    let Choices { names, chosen, choose } = choices;
+    // Keyed by place, so that a button keeps the focus when its name changes.
+    let segment = move |nth: usize| {
+        view! {
+            <label>
+                <input type="radio" name=label prop:checked=move || chosen.get() == Some(nth) on:change=move |_| choose.run(nth) />
+                <span>{move || names.with(|names| names.get(nth).cloned())}</span>
+            </label>
+        }
+    };
+    view! {
+        <div class="field">
+            {caption(label, meaning)}
+            <div class="segments" role="radiogroup" aria-label=label>
+                <For each=move || 0..names.with(Vec::len) key=|nth| *nth children=segment />
+            </div>
+        </div>
+    }
+    .into_any()
+}
+
+/// A drop-down list, without a visible label.
+#[component]
+pub(crate) fn Menu(#[prop(into)] label: String, choices: Choices) -> impl IntoView {
+    let Choices { names, chosen, choose } = choices;
+    // A choice may be refused, and the list must then show again what is in use.
+    let attempts = RwSignal::new(0);
+    let option = move |(nth, name): (usize, String)| {
+        let selected = move || attempts.with(|_| chosen.get() == Some(nth));
+        view! { <option value=nth prop:selected=selected>{name}</option> }
+    };
+    let on_change = move |event| {
+        if let Ok(nth) = event_target_value(&event).parse() { choose.run(nth); }
+        attempts.update(|attempts| *attempts += 1);
+    };
+    view! {
+        <select aria-label=label on:change=on_change>
+            {move || names.get().into_iter().enumerate().map(option).collect_view()}
+        </select>
+    }
+    .into_any()
+}
+
+#[component]
+pub(crate) fn Field(label: &'static str, children: Children) -> impl IntoView {
+    view! { <div class="field">{caption(label, None)} <div class="together">{children()}</div></div> }
+        .into_any()
+}
+
+#[component]
+pub(crate) fn OpenButton(label: &'static str, source: Source) -> impl IntoView {
+    let (app, multiple) = (app(), source == Source::DataFiles);
+    let on_change = move |event| {
+        let input: HtmlInputElement = event_target(&event);
+        let files = files_of(input.files());
+        // Otherwise choosing the same file again would go unnoticed.
+        input.set_value("");
+        if !files.is_empty() {
+            app.open(source.clone(), &files);
+        }
+    };
+    view! {
+        <label class="button" title=label>
+            "Open…" <input type="file" aria-label=label multiple=multiple on:change=on_change />
+        </label>
+    }
+    .into_any()
+}
+
+/// A method's colour, beside its name.
+pub(crate) fn swatch(method: Method) -> impl IntoView {
+    view! { <span class="swatch" style=format!("background:var({})", Ink::Method(method).variable())></span> }
+}
+
+/// The first row is the header.
+pub(crate) type Rows = Vec<Vec<String>>;
+
+pub(crate) fn header<const N: usize>(names: [&str; N]) -> Vec<String> {
+    names.map(str::to_owned).to_vec()
+}
+
+#[component]
+pub(crate) fn Table(label: &'static str, rows: Latest<Rows>) -> impl IntoView {
+    let table = |rows: Rows| {
+        let mut rows = rows.into_iter();
+        let head = rows
+            .next()
+            .into_iter()
+            .flatten()
+            .map(|name| view! { <th scope="col">{name}</th> })
+            .collect_view();
+        let row = |cells: Vec<String>| {
+            let mut cells = cells.into_iter();
+            view! { <tr><th scope="row">{cells.next()}</th>{cells.map(|cell| view! { <td>{cell}</td> }).collect_view()}</tr> }
+        };
+        view! { <table><thead><tr>{head}</tr></thead><tbody>{rows.map(row).collect_view()}</tbody></table> }
+    };
+    view! {
+        <div class="scrolls" class:stale=rows.stale role="group" aria-label=label tabindex="0">{move || rows.value.get().map(table)}</div>
+    }
+    .into_any()
+}

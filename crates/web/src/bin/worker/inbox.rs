@@ -1,0 +1,92 @@
+//! The worker's end of the message channel.
+
+use std::{
+    cell::RefCell,
+    collections::VecDeque,
+    future::poll_fn,
+    rc::Rc,
+    task::{Poll, Waker},
+};
+
+use clipscope_formats::Dataset;
+use clipscope_web::protocol::{FromWorker, Picture, ToWorker};
+use js_sys::{Array, Promise};
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{DedicatedWorkerGlobalScope, File, MessageChannel, MessageEvent};
+
+pub(crate) fn scope() -> DedicatedWorkerGlobalScope {
+    js_sys::global().unchecked_into()
+}
+
+pub(crate) fn send(message: &FromWorker) {
+    let json = serde_json::to_string(message).expect("messages are plain data");
+    scope().post_message(&json.into()).expect("a string can be posted");
+}
+
+pub(crate) struct Inbox {
+    queue: RefCell<VecDeque<(ToWorker, Vec<File>)>>,
+    waiting: RefCell<Option<Waker>>,
+    /// Pictures are answered from here at once, even in the middle of a job.
+    pub(crate) data: RefCell<Option<Rc<Dataset>>>,
+    loopback: MessageChannel,
+}
+
+impl Inbox {
+    pub(crate) fn open() -> Rc<Self> {
+        let loopback = MessageChannel::new().expect("workers have message channels");
+        let inbox = Rc::new(Self {
+            queue: RefCell::default(),
+            waiting: RefCell::default(),
+            data: RefCell::default(),
+            loopback,
+        });
+        let receiver = inbox.clone();
+        let listener = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
+            receiver.receive(&event.data().unchecked_into())
+        });
+        scope().set_onmessage(Some(listener.into_js_value().unchecked_ref()));
+        inbox
+    }
+
+    /// A message is its JSON, then its files.
+    fn receive(&self, parts: &Array) {
+        let json = parts.get(0).as_string().unwrap_or_default();
+        match serde_json::from_str(&json).expect("the page and the worker are built together") {
+            ToWorker::Pictures(indices) => {
+                let Some(data) = self.data.borrow().clone() else { return };
+                let picture = |index: usize| Picture {
+                    index,
+                    shape: data.test.shape(),
+                    pixels: data.test.image(index).to_vec(),
+                };
+                send(&FromWorker::Pictures(
+                    indices.into_iter().filter(|&index| index < data.test.len()).map(picture).collect(),
+                ));
+            }
+            message => {
+                let mut queue = self.queue.borrow_mut();
+                queue.retain(|waiting| !matches!(waiting.0, ToWorker::Run { .. }));
+                queue.push_back((message, parts.iter().skip(1).map(JsCast::unchecked_into).collect()));
+                self.waiting.take().into_iter().for_each(Waker::wake);
+            }
+        }
+    }
+
+    pub(crate) async fn next(&self) -> (ToWorker, Vec<File>) {
+        poll_fn(|context| {
+            self.waiting.replace(Some(context.waker().clone()));
+            self.queue.borrow_mut().pop_front().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    /// Lets waiting messages in, and tells whether there are any. A timer would add 4 ms each time.
+    pub(crate) async fn has_news(&self) -> bool {
+        let echo = Promise::new(&mut |resolve, _| self.loopback.port1().set_onmessage(Some(&resolve)));
+        if self.loopback.port2().post_message(&JsValue::NULL).is_ok() {
+            let _ = JsFuture::from(echo).await;
+        }
+        !self.queue.borrow().is_empty()
+    }
+}

@@ -1,0 +1,13 @@
+//! The worker: it owns the device and the data, and keeps all computing off the page's thread.
+
+#[cfg(target_arch = "wasm32")]
+mod inbox;
+#[cfg(target_arch = "wasm32")]
+mod jobs;
+#[cfg(target_arch = "wasm32")]
+mod sources;
+
+fn main() {
+    #[cfg(target_arch = "wasm32")]
+    wasm_bindgen_futures::spawn_local(jobs::serve());
+}

@@ -1,0 +1,246 @@
+//! Scales, ticks, and the layout of a plot at a given width.
+
+use super::{Chart, Point};
+
+/// The width of an average character of a tick's label.
+pub(super) const CHARACTER: f64 = 6.2;
+const LONGEST_LABEL: usize = 24;
+
+#[derive(Clone, Debug, PartialEq)]
+enum Scale {
+    Linear,
+    /// Linear, with ticks at whole numbers only.
+    Whole,
+    /// Linear, for shares shown as percentages.
+    Percent,
+    Log,
+    /// Name `i` stands at `i`. On the y axis they run downwards.
+    Categories(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Axis {
+    pub(super) label: String,
+    scale: Scale,
+    low: f64,
+    high: f64,
+}
+
+impl Axis {
+    pub fn between(label: &str, low: f64, high: f64) -> Self {
+        Self {
+            label: label.to_owned(),
+            scale: Scale::Linear,
+            low,
+            high: if high > low { high } else { low + 1.0 },
+        }
+    }
+
+    /// Covers the values, with a margin.
+    pub fn around(label: &str, values: impl IntoIterator<Item = f64>) -> Self {
+        let (low, high) = extent(values).unwrap_or((0.0, 1.0));
+        let margin = if high > low { 0.07 * (high - low) } else { 0.01f64.max(0.01 * high.abs()) };
+        Self::between(label, low - margin, high + margin)
+    }
+
+    pub fn from_zero(label: &str, values: impl IntoIterator<Item = f64>) -> Self {
+        Self::between(label, 0.0, 1.14 * extent(values).map_or(1.0, |extent| extent.1))
+    }
+
+    /// Covers the positive values, with a margin of a factor on either side.
+    pub fn log(label: &str, values: impl IntoIterator<Item = f64>, margin: [f64; 2]) -> Self {
+        let (low, high) = extent(values.into_iter().filter(|&value| value > 0.0)).unwrap_or((0.1, 1.0));
+        Self { scale: Scale::Log, ..Self::between(label, low / margin[0], high * margin[1]) }
+    }
+
+    pub fn categories(label: &str, names: impl IntoIterator<Item = String>) -> Self {
+        let shorten = |name: String| match name.chars().count() {
+            ..=LONGEST_LABEL => name,
+            length => ['…'].into_iter().chain(name.chars().skip(length + 1 - LONGEST_LABEL)).collect(),
+        };
+        let names: Vec<String> = names.into_iter().map(shorten).collect();
+        Self {
+            high: names.len().max(1) as f64 - 0.5,
+            scale: Scale::Categories(names),
+            ..Self::between(label, -0.5, 0.5)
+        }
+    }
+
+    pub fn in_percent(self) -> Self {
+        Self { scale: Scale::Percent, ..self }
+    }
+
+    pub fn in_whole_numbers(self) -> Self {
+        Self { scale: Scale::Whole, ..self }
+    }
+
+    pub(super) fn is_categories(&self) -> bool {
+        matches!(self.scale, Scale::Categories(_))
+    }
+
+    /// From 0 at the axis's start to 1 at its end. Far values are held just outside.
+    fn share(&self, value: f64) -> f64 {
+        let share = match self.scale {
+            Scale::Log => (value.max(f64::MIN_POSITIVE) / self.low).ln() / (self.high / self.low).ln(),
+            _ => (value - self.low) / (self.high - self.low),
+        };
+        share.clamp(-2.0, 3.0)
+    }
+
+    fn value(&self, share: f64) -> f64 {
+        match self.scale {
+            Scale::Log => self.low * (self.high / self.low).powf(share),
+            _ => self.low + share * (self.high - self.low),
+        }
+    }
+
+    /// About `most` ticks at round values, or fewer.
+    pub(super) fn ticks(&self, most: usize) -> Vec<(f64, String)> {
+        let most = most.max(2);
+        let values: Vec<f64> = match &self.scale {
+            Scale::Categories(names) => {
+                let all = names.iter().enumerate().map(|(at, name)| (at as f64, name.clone()));
+                return all.step_by(names.len().div_ceil(most).max(1)).collect();
+            }
+            Scale::Log => {
+                let decades = self.low.log10().floor() as i32..=self.high.log10().floor() as i32;
+                let span = (self.high / self.low).log10();
+                let leads: &[f64] = if span < 1.7 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+                let stride = (span / most as f64).ceil().max(1.0) as i32;
+                let decades = decades.filter(|decade| decade % stride == 0);
+                decades.flat_map(|decade| leads.iter().map(move |lead| lead * 10f64.powi(decade))).collect()
+            }
+            _ => {
+                let least = (self.high - self.low) / most as f64;
+                let least = if self.scale == Scale::Whole { least.max(1.0) } else { least };
+                let power = 10f64.powf(least.log10().floor());
+                let step = [1.0, 2.0, 5.0]
+                    .map(|lead| lead * power)
+                    .into_iter()
+                    .find(|&step| step >= least)
+                    .unwrap_or(10.0 * power);
+                (0..=most + 1).map(|nth| ((self.low / step).floor() + nth as f64) * step).collect()
+            }
+        };
+        let label = |value: f64| {
+            if self.scale == Scale::Percent { tick_label(100.0 * value) + "%" } else { tick_label(value) }
+        };
+        values
+            .into_iter()
+            .filter(|&value| (-1e-9..=1.0 + 1e-9).contains(&self.share(value)))
+            .map(|value| (value, label(value)))
+            .collect()
+    }
+}
+
+fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
+    let finite = values.into_iter().filter(|value| value.is_finite());
+    finite.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
+fn tick_label(value: f64) -> String {
+    // Printing to six digits and reading back drops the dust of 0.1 + 0.2.
+    let value: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    let label = match value.abs() {
+        0.0 => "0".to_owned(),
+        1e-3..1e3 => value.to_string(),
+        1e3..1e6 => format!("{}k", value / 1e3),
+        1e6..1e9 => format!("{}M", value / 1e6),
+        _ => format!("{value:e}"),
+    };
+    label.replace('-', "−")
+}
+
+pub(super) fn text_width(text: &str) -> f64 {
+    CHARACTER * text.chars().count() as f64
+}
+
+/// Where a chart's plot lies in its picture, in pixels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    pub(super) x: Axis,
+    pub(super) y: Axis,
+    pub(super) x_ticks: Vec<(f64, String)>,
+    pub(super) y_ticks: Vec<(f64, String)>,
+    pub(super) slanted: bool,
+    /// The place of each legend entry.
+    pub(super) legend: Vec<Point>,
+    pub(super) left: f64,
+    pub(super) right: f64,
+    pub(super) top: f64,
+    pub(super) bottom: f64,
+    pub(super) size: Point,
+}
+
+impl Frame {
+    pub fn new(chart: &Chart, width: f64) -> Self {
+        let widest =
+            |ticks: &[(f64, String)]| ticks.iter().map(|tick| text_width(&tick.1)).fold(0.0, f64::max);
+        let y_ticks =
+            chart.y.ticks((chart.height / if chart.y.is_categories() { 13.0 } else { 30.0 }) as usize);
+        let left = if chart.y.label.is_empty() { 8.0 } else { 24.0 } + widest(&y_ticks).max(28.0);
+        let right = (width - 12.0).max(left + 20.0);
+        let x_ticks =
+            chart.x.ticks(((right - left) / if chart.x.is_categories() { 15.0 } else { 44.0 }) as usize);
+        let slanted =
+            chart.x.is_categories() && (widest(&x_ticks) + 6.0) * x_ticks.len() as f64 > right - left;
+
+        let mut next = [0.0, 8.0];
+        let place = |(_, text): &(_, String)| {
+            let length = 34.0 + text_width(text);
+            if next[0] > 0.0 && next[0] + length > width + 12.0 {
+                next = [0.0, next[1] + 18.0];
+            }
+            next[0] += length;
+            [next[0] - length, next[1]]
+        };
+        let legend: Vec<Point> = chart.legend.iter().map(place).collect();
+        let top = legend.last().map_or(8.0, |last| last[1] + 20.0);
+        let bottom = top + chart.height;
+        let size = [width, bottom + 38.0 + if slanted { 0.7 * widest(&x_ticks) } else { 0.0 }];
+        Self {
+            x: chart.x.clone(),
+            y: chart.y.clone(),
+            x_ticks,
+            y_ticks,
+            slanted,
+            legend,
+            left,
+            right,
+            top,
+            bottom,
+            size,
+        }
+    }
+
+    pub fn pixel(&self, [x, y]: Point) -> Point {
+        let down = if self.y.is_categories() { self.y.share(y) } else { 1.0 - self.y.share(y) };
+        [self.left + self.x.share(x) * (self.right - self.left), self.top + down * (self.bottom - self.top)]
+    }
+
+    /// The nearest pixel to a point that is inside the plot.
+    pub fn pixel_within(&self, point: Point) -> Point {
+        let [x, y] = self.pixel(point);
+        [x.clamp(self.left, self.right), y.clamp(self.top, self.bottom)]
+    }
+
+    /// The x under a pixel, held to the axis.
+    pub fn x_at(&self, pixel: f64) -> f64 {
+        self.x.value(((pixel - self.left) / (self.right - self.left)).clamp(0.0, 1.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_are_round_at_any_magnitude() {
+        let labels = |axis: Axis| axis.ticks(5).into_iter().map(|tick| tick.1).collect::<Vec<_>>().join(" ");
+        assert_eq!(labels(Axis::between("", -0.31, 0.31)), "−0.2 0 0.2");
+        assert_eq!(labels(Axis::between("", 0.0, 3.2e20)), "0 1e20 2e20 3e20");
+        assert_eq!(labels(Axis::between("", 0.893, 0.912).in_percent()), "89.5% 90% 90.5% 91%");
+        assert_eq!(labels(Axis::between("", 0.0, 2.0).in_whole_numbers()), "0 1 2");
+        assert_eq!(labels(Axis::log("", [0.0, 1.0, 3e4], [2.0, 1.0])), "1 10 100 1k 10k");
+    }
+}

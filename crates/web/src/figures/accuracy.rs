@@ -1,0 +1,277 @@
+//! Accuracies, each with its sample count, and differences, each with its interval.
+
+use clipscope_experiment::{Difference, QuantizeReport, Score, Sensitivity, SweepPoint, Widths, words::*};
+use clipscope_quant::{Bits, Method};
+
+use super::series;
+use crate::{
+    chart::{Axis, Cell, Chart, Ink, Key, Mark, Point, Stroke},
+    prose::method_name,
+    row,
+};
+
+const SCORE_COLUMNS: [&str; 5] = ["accuracy", "samples", "difference", "difference_low", "difference_high"];
+
+fn columns<'a>(first: &[&'a str]) -> Vec<&'a str> {
+    [first, &SCORE_COLUMNS].concat()
+}
+
+fn record(chart: &mut Chart, first: Vec<Cell>, score: Score, gap: Difference) {
+    chart
+        .table
+        .rows
+        .push([first, row![score.accuracy, score.samples, gap.estimate, gap.low, gap.high]].concat());
+}
+
+fn describe(name: &str, score: Score, gap: Difference, against: &str) -> String {
+    format!(
+        "{name}\n{} of {} images\n{} against {against}",
+        percent(score.accuracy),
+        count(score.samples),
+        difference(gap)
+    )
+}
+
+fn float_key(report: &QuantizeReport) -> (Key, String) {
+    (Key::Line(Ink::Muted, Stroke::Dashed), format!("Float {}", percent(report.float_accuracy)))
+}
+
+/// A difference as a dot and its interval, in points, along a row.
+fn interval_marks(ink: Ink, row: f64, gap: Difference) -> [Mark; 2] {
+    let at = |share: f64| [100.0 * share, row];
+    [Mark::Line(ink, Stroke::Solid, vec![at(gap.low), at(gap.high)]), Mark::dots(ink, vec![at(gap.estimate)])]
+}
+
+fn points_axis(label: &str, gaps: impl Iterator<Item = Difference>) -> Axis {
+    Axis::around(label, gaps.flat_map(|gap| [100.0 * gap.low, 100.0 * gap.high]).chain([0.0]))
+}
+
+pub fn ladder(report: &QuantizeReport) -> Option<Chart> {
+    let rungs = report.analyses.ladder.as_ref()?;
+    let gaps = rungs
+        .iter()
+        .flat_map(|rung| [Some(rung.score), rung.baseline])
+        .flatten()
+        .map(|score| score.against_float);
+    let names = clipscope_model::Arithmetic::ALL.iter().map(|&rung| rung_name(rung).to_owned());
+    let (x, y) = (points_axis("points against float", gaps), Axis::categories("", names));
+    let mut chart =
+        Chart::new("The ladder from float to integers", 190.0, x, y, &columns(&["rung", "method"]));
+    chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0));
+    chart.legend.push(float_key(report));
+    for (nth, series) in series(report).into_iter().enumerate().rev() {
+        for (row, rung) in rungs.iter().enumerate() {
+            let Some(score) = [Some(rung.score), rung.baseline][nth] else { continue };
+            let (row, gap) = (row as f64 + if nth == 0 { 0.14 } else { -0.14 }, score.against_float);
+            chart.marks.extend(interval_marks(series.ink, row, gap));
+            let name = format!("{} · {}", series.name, rung_name(rung.arithmetic));
+            chart.tip([100.0 * gap.estimate, row], describe(&name, score, gap, "float"));
+            record(&mut chart, row![rung.arithmetic.to_string(), series.run.method.to_string()], score, gap);
+        }
+        chart.legend.push((Key::Dot(series.ink), series.name));
+    }
+    Some(chart)
+}
+
+/// Each layer quantized alone against float, or spared alone against the whole quantized model.
+pub fn sensitivity(report: &QuantizeReport, spared: bool) -> Option<Chart> {
+    let (layers, series) = (report.analyses.sensitivity.as_ref()?, series(report).swap_remove(0));
+    let pick = |layer: &Sensitivity| {
+        if spared { (layer.spared, layer.recovered) } else { (layer.only, layer.only.against_float) }
+    };
+    let (title, against) = if spared {
+        ("Only this layer spared", "all quantized")
+    } else {
+        ("Only this layer quantized", "float")
+    };
+    let x = points_axis(&format!("points against {against}"), layers.iter().map(|layer| pick(layer).1));
+    let y = Axis::categories("", report.run.layers.iter().map(|layer| layer.name.clone()));
+    let mut chart = Chart::new(title, 30.0 * report.run.layers.len() as f64, x, y, &columns(&["layer"]));
+    chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0));
+    for (row, layer) in layers.iter().enumerate() {
+        let (score, gap) = pick(layer);
+        chart.marks.extend(interval_marks(series.ink, row as f64, gap));
+        chart.tip([100.0 * gap.estimate, row as f64], describe(&layer.name, score, gap, against));
+        record(&mut chart, row![layer.name.as_str()], score, gap);
+    }
+    chart.legend = vec![
+        (Key::Dot(series.ink), series.name),
+        (Key::Line(series.ink, Stroke::Solid), "95% interval".into()),
+    ];
+    Some(chart)
+}
+
+fn bits_axis() -> Axis {
+    Axis::between("bits of weights and activations", 1.5, 8.5).in_whole_numbers()
+}
+
+pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
+    let sweep = report.analyses.bits_sweep.as_ref()?;
+    let y = Axis::around(
+        "accuracy",
+        sweep.iter().map(|point| point.score.accuracy).chain([report.float_accuracy]),
+    )
+    .in_percent();
+    let mut chart = Chart::new(
+        "Accuracy against bits",
+        240.0,
+        bits_axis(),
+        y,
+        &columns(&["method", "bits", "weight_bytes", "agreement"]),
+    );
+    chart.marks.push(Mark::Level(Ink::Muted, Stroke::Dashed, report.float_accuracy));
+    let at = |point: &SweepPoint| [point.bits.get().into(), point.score.accuracy];
+    for curve in sweep.chunks(Bits::ALL.len()).rev() {
+        let (ink, points) = (Ink::Method(curve[0].method), curve.iter().map(at).collect::<Vec<Point>>());
+        chart.marks.extend([Mark::Line(ink, Stroke::Solid, points.clone()), Mark::dots(ink, points)]);
+        chart.legend.insert(0, (Key::Dot(ink), method_name(curve[0].method)));
+    }
+    chart.legend.push(float_key(report));
+    for point in sweep {
+        let SweepPoint { method, bits, score, weight_bytes, .. } = *point;
+        let text =
+            describe(&format!("{} at {bits} bits", method_name(method)), score, score.against_float, "float");
+        chart.tip(
+            at(point),
+            format!("{text}\n{} of weights, {} agreement", bytes(weight_bytes), percent(score.agreement)),
+        );
+        record(
+            &mut chart,
+            row![method.to_string(), bits.get(), weight_bytes, score.agreement],
+            score,
+            score.against_float,
+        );
+    }
+    Some(chart)
+}
+
+/// From 4 bits up, where the differences are too small to see beside those at 2.
+pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
+    let sweep = report.analyses.bits_sweep.as_ref()?;
+    let curves: Vec<&[SweepPoint]> =
+        sweep.chunks(Bits::ALL.len()).filter(|curve| curve[0].method != Method::Max).collect();
+    let shown = |point: &&SweepPoint| point.bits >= Bits::FOUR;
+    let y =
+        points_axis("points against max-scaling", sweep.iter().filter(shown).map(|point| point.against_max));
+    let x = Axis::between("bits of weights and activations", 3.5, 8.5).in_whole_numbers();
+    let mut chart = Chart::new("Gain over max-scaling", 240.0, x, y, &columns(&["method", "bits"]));
+    chart.marks.push(Mark::Level(Ink::Method(Method::Max), Stroke::Dashed, 0.0));
+    chart.legend.push((Key::Line(Ink::Method(Method::Max), Stroke::Dashed), method_name(Method::Max)));
+    for (nth, curve) in curves.iter().enumerate() {
+        let (ink, name) = (Ink::Method(curve[0].method), method_name(curve[0].method));
+        for point in curve.iter().filter(shown) {
+            let (gap, x) = (point.against_max, f64::from(point.bits.get()) + 0.13 * (nth as f64 - 2.0));
+            let at = |share: f64| [x, 100.0 * share];
+            chart.marks.extend([
+                Mark::Line(ink, Stroke::Solid, vec![at(gap.low), at(gap.high)]),
+                Mark::dots(ink, vec![at(gap.estimate)]),
+            ]);
+            chart.tip(
+                at(gap.estimate),
+                describe(&format!("{name} at {} bits", point.bits), point.score, gap, "max-scaling"),
+            );
+            record(&mut chart, row![point.method.to_string(), point.bits.get()], point.score, gap);
+        }
+        chart.legend.push((Key::Dot(ink), name));
+    }
+    Some(chart)
+}
+
+pub fn size_fit(report: &QuantizeReport) -> Option<Chart> {
+    let (fit, ink) = (report.analyses.size_fit.as_ref()?, Ink::Method(report.run.method));
+    let at = |widths: &Widths| [widths.weight_bytes as f64 / 1e3, widths.score.accuracy];
+    let all = || {
+        fit.uniform
+            .iter()
+            .map(|widths| ("uniform", widths))
+            .chain(fit.fitted.iter().map(|widths| ("fitted", widths)))
+    };
+    let budget = fit.budget_bytes as f64 / 1e3;
+    let x = Axis::around("size of the weights (kB)", all().map(|(_, widths)| at(widths)[0]));
+    let y = Axis::around("accuracy", all().map(|(_, widths)| at(widths)[1]).chain([report.float_accuracy]))
+        .in_percent();
+    let mut chart = Chart::new(
+        "Accuracy against size",
+        210.0,
+        x,
+        y,
+        &columns(&["choice", "weight_bits", "weight_bytes"]),
+    );
+    let uniform: Vec<Point> = fit.uniform.iter().map(at).collect();
+    chart.marks = vec![
+        Mark::Band(Ink::Muted, budget, f64::MAX),
+        Mark::Level(Ink::Muted, Stroke::Dashed, report.float_accuracy),
+        Mark::Line(ink, Stroke::Hairline, uniform.clone()),
+        Mark::Dots { ink, size: 3.6, hollow: true, points: uniform },
+        Mark::Dots { ink, size: 6.0, hollow: false, points: fit.fitted.iter().map(at).collect() },
+    ];
+    chart.legend = vec![
+        (Key::Dot(ink), "fitted".into()),
+        (Key::Ring(ink), "uniform, 2 to 8 bits".into()),
+        (Key::Shade(Ink::Muted), "over budget".into()),
+        float_key(report),
+    ];
+    for (kind, widths) in all() {
+        let (bits, score) = (layer_widths(&widths.weight_bits), widths.score);
+        chart.tip(
+            at(widths),
+            describe(
+                &format!("{kind}: {bits} bits, {}", bytes(widths.weight_bytes)),
+                score,
+                score.against_float,
+                "float",
+            ),
+        );
+        record(
+            &mut chart,
+            row![kind, bits.replace(" · ", " "), widths.weight_bytes],
+            score,
+            score.against_float,
+        );
+    }
+    Some(chart)
+}
+
+pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
+    let (cells, classes) = (&report.analyses.answers.as_ref()?.confusion, &report.data.classes);
+    let (x, y) = (
+        Axis::categories("the integer model's answer", classes.clone()),
+        Axis::categories("true class", classes.clone()),
+    );
+    let mut chart = Chart::new("Confusion matrix", 330.0, x, y, &["label", "answer", "count", "float_count"]);
+    let most_mistakes = cells
+        .iter()
+        .filter(|cell| cell.label != cell.answer)
+        .map(|cell| cell.count)
+        .max()
+        .unwrap_or(0)
+        .max(1);
+    let ink = Ink::Method(report.run.method);
+    for cell in cells {
+        let (at, [label, answer]) = (
+            [cell.answer.into(), cell.label.into()],
+            [cell.label, cell.answer].map(|class| classes[class as usize].as_str()),
+        );
+        let (ink, strength) = match cell.label == cell.answer {
+            true => (Ink::Muted, 0.16),
+            false => (ink, 0.03 + 0.5 * (cell.count as f64 / most_mistakes as f64).powf(0.7)),
+        };
+        chart.marks.extend((cell.count > 0).then(|| Mark::Tile {
+            at,
+            ink,
+            strength,
+            text: cell.count.to_string(),
+        }));
+        chart.tip(
+            at,
+            format!(
+                "{label} taken for {answer}\n{} images ({} in float)",
+                count(cell.count),
+                count(cell.float_count)
+            ),
+        );
+        chart.table.rows.push(row![label, answer, cell.count, cell.float_count]);
+    }
+    chart.legend = vec![(Key::Shade(Ink::Muted), "right".into()), (Key::Shade(ink), "mistaken".into())];
+    Some(chart)
+}

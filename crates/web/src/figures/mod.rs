@@ -1,0 +1,34 @@
+//! Reports as charts. A function returns `None` while its report lacks what it draws.
+
+pub mod accuracy;
+pub mod error;
+pub mod histogram;
+pub mod layers;
+
+use clipscope_experiment::{QuantizeReport, Run};
+
+use crate::{
+    chart::Ink,
+    prose::{method_name, run_name},
+};
+
+/// A run as the charts show it.
+struct Series<'a> {
+    run: &'a Run,
+    ink: Ink,
+    name: String,
+}
+
+/// The main run, then the baseline.
+fn series(report: &QuantizeReport) -> Vec<Series<'_>> {
+    let baseline = report.baseline.iter().map(|baseline| (&baseline.run, method_name(baseline.run.method)));
+    let runs = [(&report.run, run_name(report))].into_iter().chain(baseline);
+    runs.map(|(run, name)| Series { run, ink: Ink::Method(run.method), name }).collect()
+}
+
+/// The middle one of a layer's clips.
+fn median(clips: &[f32]) -> Option<f32> {
+    let mut sorted = clips.to_vec();
+    sorted.sort_by(f32::total_cmp);
+    sorted.get(sorted.len() / 2).copied()
+}

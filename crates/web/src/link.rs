@@ -1,0 +1,250 @@
+//! Everything that a link restores. Keys are named as the command line's flags, and defaults are left out.
+
+use clipscope_experiment::{
+    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, QuantizeRequest, Sample, Target,
+};
+use clipscope_model::{LayerSettings, Settings};
+use clipscope_quant::{Bits, Granularity, Grid, Method, SettingError, keyword_enum};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::protocol::{Job, LabTensor};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b':')
+    .remove(b',')
+    .remove(b'=')
+    .remove(b'/');
+
+keyword_enum! {
+    pub enum View {
+        Clips = "clips",
+        Inspect = "inspect",
+        Bits = "bits",
+        Blame = "blame",
+        Images = "images",
+        Lab = "lab",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub view: View,
+    pub device: DeviceChoice,
+    pub settings: Settings,
+    pub baseline: Method,
+    pub limit: Option<usize>,
+    pub target: Target,
+    /// Whether histograms have a logarithmic axis.
+    pub log: bool,
+    pub budget: Budget,
+    pub change: Change,
+    pub image: usize,
+    pub lab: Lab,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lab {
+    pub sample: Sample,
+    /// A tensor of the user's file, in place of the sample.
+    pub tensor: Option<String>,
+    pub bits: Bits,
+    pub unsigned: bool,
+    pub guess: Option<f32>,
+    /// The iterate in view, counted from 0; the last if absent.
+    pub step: Option<usize>,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            view: View::Clips,
+            device: DeviceChoice::Auto,
+            settings: Settings::default().with_bits(Bits::FOUR),
+            baseline: Method::Max,
+            limit: None,
+            target: Target::default(),
+            log: false,
+            budget: Budget::BitsPerWeight(3.5),
+            change: Change::Broken,
+            image: 0,
+            lab: Lab {
+                sample: Sample::Gaussian,
+                tensor: None,
+                bits: Bits::FOUR,
+                unsigned: false,
+                guess: None,
+                step: None,
+            },
+        }
+    }
+}
+
+impl State {
+    /// The state in a URL's query, and a complaint for each value that had to be passed over.
+    pub fn from_query(query: &str) -> (Self, Vec<String>) {
+        let (mut state, mut complaints) = (Self::default(), Vec::new());
+        for (key, value) in query.trim_start_matches('?').split('&').filter_map(|pair| pair.split_once('=')) {
+            if let Err(error) = state.set(key, &percent_decode_str(value).decode_utf8_lossy()) {
+                complaints.push(format!("The link's {key} was passed over: {error}."));
+            }
+        }
+        (state, complaints)
+    }
+
+    /// Empty for the default state, and otherwise starts with `?`.
+    pub fn to_query(&self) -> String {
+        let defaults = Self::default().pairs();
+        let changed = self.pairs().into_iter().filter(|pair| !defaults.contains(pair));
+        let pairs: Vec<String> =
+            changed.map(|(key, value)| format!("{key}={}", utf8_percent_encode(&value, ESCAPED))).collect();
+        if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
+    }
+
+    /// The work that this view needs.
+    pub fn job(&self, timing: bool) -> Job {
+        if self.view == View::Lab {
+            let grid = Grid { bits: self.lab.bits, signed: !self.lab.unsigned, kind: self.settings.grid };
+            let mut request = ClipRequest::new(ClipSettings {
+                method: Method::Octav,
+                grid,
+                granularity: Granularity::Tensor,
+            });
+            (request.study, request.first_guess, request.timing) = (true, self.lab.guess, timing);
+            let tensor = self.lab.tensor.clone().map_or(LabTensor::Sample(self.lab.sample), LabTensor::Own);
+            return Job::Clip { tensor, request };
+        }
+        let mut request = QuantizeRequest::default();
+        (request.settings, request.baseline, request.limit) =
+            (self.settings.clone(), Some(self.baseline), self.limit);
+        match self.view {
+            View::Clips => request.histograms = true,
+            View::Inspect => request.inspection = Some(self.target.clone()),
+            View::Bits => (request.ladder, request.bits_sweep) = (true, true),
+            View::Blame => {
+                (request.snr, request.sensitivity, request.size_fit) = (true, true, Some(self.budget))
+            }
+            View::Images => (request.answers, request.trace) = (true, Some(self.image)),
+            View::Lab => {}
+        }
+        Job::Quantize(request)
+    }
+
+    /// Drops what names a layer or an image, for when the model or the data changes.
+    pub fn forget_model(&mut self) {
+        self.settings.layers.clear();
+        (self.target, self.image) = (Target::default(), 0);
+    }
+
+    fn pairs(&self) -> Vec<(&'static str, String)> {
+        let Self { settings, target, lab, .. } = self;
+        let always: [(&str, &dyn ToString); 19] = [
+            ("view", &self.view),
+            ("device", &self.device),
+            ("method", &settings.method),
+            ("baseline", &self.baseline),
+            ("weight-bits", &settings.weight_bits),
+            ("activation-bits", &settings.activation_bits),
+            ("edge-bits", &settings.edge_bits),
+            ("granularity", &settings.granularity),
+            ("grid", &settings.grid),
+            ("activations", &settings.activations),
+            ("operand", &target.operand),
+            ("channel", &target.channel),
+            ("log", &self.log),
+            ("fit-size", &self.budget),
+            ("changes", &self.change),
+            ("image", &self.image),
+            ("sample", &lab.sample),
+            ("lab-bits", &lab.bits),
+            ("unsigned", &lab.unsigned),
+        ];
+        let optional = [
+            ("limit", self.limit.map(|limit| limit.to_string())),
+            ("inspect", target.layer.clone()),
+            ("tensor", lab.tensor.clone()),
+            ("guess", lab.guess.map(|guess| guess.to_string())),
+            ("step", lab.step.map(|step| step.to_string())),
+        ];
+        let layers = settings.layers.iter().filter(|layer| *layer.1 != LayerSettings::default());
+        let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
+        pairs.extend(optional.into_iter().filter_map(|(key, value)| Some((key, value?))));
+        pairs.extend(layers.map(|(name, layer)| ("layer", format!("{name}:{}", layer.changes()))));
+        pairs
+    }
+
+    /// Unknown keys are ignored: mail and chat programs add their own.
+    fn set(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
+        let whole = || value.parse::<usize>().map_err(|_| SettingError::new("a whole number", value));
+        let switch = || value.parse::<bool>().map_err(|_| SettingError::new("true or false", value));
+        let settings = &mut self.settings;
+        match key {
+            "view" => self.view = value.parse()?,
+            "device" => self.device = value.parse()?,
+            "method" => settings.method = value.parse()?,
+            "baseline" => self.baseline = value.parse()?,
+            "bits" => *settings = settings.clone().with_bits(value.parse()?),
+            "weight-bits" => settings.weight_bits = value.parse()?,
+            "activation-bits" => settings.activation_bits = value.parse()?,
+            "edge-bits" => settings.edge_bits = value.parse()?,
+            "granularity" => settings.granularity = value.parse()?,
+            "grid" => settings.grid = value.parse()?,
+            "activations" => settings.activations = value.parse()?,
+            "layer" => {
+                LayerSettings::split(value).and_then(|(name, changes)| settings.layer(name).apply(changes))?
+            }
+            "limit" => self.limit = Some(whole()?.max(1)),
+            "inspect" => self.target.layer = Some(value.to_owned()),
+            "operand" => self.target.operand = value.parse()?,
+            "channel" => self.target.channel = whole()?,
+            "log" => self.log = switch()?,
+            "fit-size" => self.budget = value.parse()?,
+            "changes" => self.change = value.parse()?,
+            "image" => self.image = whole()?,
+            "sample" => self.lab.sample = value.parse()?,
+            "tensor" => self.lab.tensor = Some(value.to_owned()),
+            "lab-bits" => self.lab.bits = value.parse()?,
+            "unsigned" => self.lab.unsigned = switch()?,
+            "guess" => {
+                self.lab.guess =
+                    Some(parse_guess(value).ok_or_else(|| SettingError::new("a clip of at least 0", value))?)
+            }
+            "step" => self.lab.step = Some(whole()?),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+pub fn parse_guess(text: &str) -> Option<f32> {
+    text.parse().ok().filter(|guess: &f32| guess.is_finite() && *guess >= 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_with_every_key_survives_a_round_trip() {
+        let query = "?view=blame&device=cpu&method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
+            &granularity=tensor&grid=paper&activations=signed&operand=input&channel=2&log=true&fit-size=18000&changes=fixed\
+            &image=7&sample=outliers&lab-bits=6&unsigned=true&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2\
+            &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";
+        let (state, complaints) = State::from_query(query);
+        assert_eq!((state.to_query().as_str(), complaints.len()), (query, 0));
+        assert!(state.settings.layers["a&b #"].float);
+        assert_eq!(State::default().to_query(), "");
+    }
+
+    #[test]
+    fn a_bad_value_costs_only_itself() {
+        let (state, complaints) = State::from_query("?utm_source=mail&weight-bits=11&activation-bits=2&&x");
+        assert_eq!(state.to_query(), "?activation-bits=2");
+        assert_eq!(
+            complaints,
+            ["The link's weight-bits was passed over: expected a width from 2 to 8 bits, found \"11\"."]
+        );
+    }
+}

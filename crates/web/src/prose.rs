@@ -1,0 +1,119 @@
+//! The sentences that state a result. Each follows the figures, whichever method wins.
+
+use clipscope_experiment::{Difference, QuantizeReport, Sample, Sensitivity, Study, words::*};
+use clipscope_quant::Method;
+
+pub fn method_name(method: Method) -> String {
+    match method {
+        Method::Max => "Max-scaling".into(),
+        Method::Octav => "OCTAV".into(),
+        Method::Sweep => "Sweep".into(),
+        Method::Percentile(percent) => format!("Percentile {percent}"),
+        Method::Sigma(multiple) => format!("{multiple} sigma"),
+        Method::Entropy => "Entropy".into(),
+    }
+}
+
+pub fn method_meaning(method: Method) -> &'static str {
+    match method {
+        Method::Max => {
+            "Puts the clip at the largest value. Nothing is cut off, but one outlier coarsens every step."
+        }
+        Method::Octav => {
+            "Finds the clip that balances rounding error against clipping error, by a short recursion (Sakr et al., 2022)."
+        }
+        Method::Sweep => "Tries 100 clips and keeps the one with the least measured error.",
+        Method::Percentile(_) => "Puts the clip at a fixed percentile of the magnitudes, whatever the width.",
+        Method::Sigma(_) => "Puts the clip at a fixed multiple of the root mean square, whatever the width.",
+        Method::Entropy => {
+            "Keeps the clip whose quantized histogram is closest to the original, by KL divergence."
+        }
+    }
+}
+
+pub fn sample_name(sample: Sample) -> &'static str {
+    match sample {
+        Sample::Gaussian => "Gaussian",
+        Sample::Laplace => "Laplace",
+        Sample::StudentT => "Student-t",
+        Sample::Relu => "After ReLU",
+        Sample::Sparse => "Sparse",
+        Sample::Outliers => "Far outliers",
+    }
+}
+
+/// The main run's name, which admits to any clips that its method did not choose.
+pub fn run_name(report: &QuantizeReport) -> String {
+    let pure = report.settings.clone().with_method(report.settings.method) == report.settings;
+    format!("{}{}", method_name(report.run.method), if pure { "" } else { " with your changes" })
+}
+
+/// A name as it stands inside a sentence.
+fn within(name: &str) -> String {
+    if name.starts_with("OCTAV") { name.to_owned() } else { name.to_lowercase() }
+}
+
+pub fn headline(report: &QuantizeReport) -> String {
+    let (settings, Some(baseline)) = (&report.settings, &report.baseline) else { return String::new() };
+    let own_widths = settings
+        .layers
+        .values()
+        .any(|layer| layer.float || layer.weight_bits.or(layer.activation_bits).is_some());
+    let widths = match (settings.weight_bits, settings.activation_bits) {
+        _ if own_widths => "At your widths".to_owned(),
+        (weights, activations) if weights == activations => format!("At {weights} bits"),
+        (weights, activations) => format!("With {weights}-bit weights and {activations}-bit activations"),
+    };
+    let (main, other) = (within(&run_name(report)), within(&method_name(baseline.run.method)));
+    let (winner, loser) = if baseline.gain.estimate > 0.0 { (&main, &other) } else { (&other, &main) };
+    if report.run.score.samples < report.data.scored {
+        format!("{widths}, scoring {main} against {other}…")
+    } else if baseline.gain.is_clear() {
+        format!("{widths}, {winner} beats {loser} by {:.2} points.", 100.0 * baseline.gain.estimate.abs())
+    } else {
+        format!("{widths}, {main} and {other} are too close to call.")
+    }
+}
+
+/// What the interval of the headline's difference allows.
+pub fn verdict(report: &QuantizeReport) -> String {
+    let Some(baseline) = &report.baseline else { return String::new() };
+    let (main, other) = (run_name(report), within(&method_name(baseline.run.method)));
+    format!("{main} minus {other}: {} points, {}", points(baseline.gain.estimate), chance(baseline.gain))
+}
+
+pub fn chance(difference: Difference) -> &'static str {
+    if difference.is_clear() { "more than chance would give" } else { "which chance alone could give" }
+}
+
+pub fn blame(layers: &[Sensitivity]) -> String {
+    let harmful = layers.iter().filter(|layer| layer.only.against_float.high < 0.0);
+    match harmful.min_by(|a, b| a.only.accuracy.total_cmp(&b.only.accuracy)) {
+        Some(worst) => format!(
+            "{} costs the most: {:.2} points on its own.",
+            worst.name,
+            -100.0 * worst.only.against_float.estimate
+        ),
+        None => "No single layer costs more than chance would.".into(),
+    }
+}
+
+pub fn lab_headline(study: &Study) -> String {
+    let error_of = |method| study.choices.iter().find(|choice| choice.method == method);
+    let (Some(max), Some(octav)) = (error_of(Method::Max), error_of(Method::Octav)) else {
+        return String::new();
+    };
+    let start = format!("At {} bits, OCTAV clips at {}", study.grid.bits, number(octav.clip));
+    match octav.mse / max.mse {
+        ratio if ratio < 0.995 => {
+            format!("{start} and makes {:.0}% less error than max-scaling.", 100.0 * (1.0 - ratio))
+        }
+        ratio if ratio > 1.005 && ratio.is_finite() => {
+            format!("{start} and makes {} times max-scaling's error.", number(ratio))
+        }
+        _ if octav.mse > 0.0 && max.mse == 0.0 => {
+            format!("{start}, where max-scaling makes no error at all.")
+        }
+        _ => format!("{start} and makes the same error as max-scaling."),
+    }
+}

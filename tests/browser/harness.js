@@ -1,0 +1,147 @@
+// The built binary's own server, a real Chromium, and the command line to compare with.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
+
+export const repository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+const binary = process.env.CLIPSCOPE_BIN ?? repository("target/debug/clipscope");
+const scratch = mkdtempSync(join(tmpdir(), "clipscope-"));
+process.on("exit", () => rmSync(scratch, { recursive: true }));
+
+/** A software adapter is slow, and a test machine may be too. */
+const PATIENCE = 240_000;
+
+/** Without `webgpu`, the browser offers no adapter. With it, it offers SwiftShader. */
+export async function start({ webgpu = false } = {}) {
+  const server = spawn(binary, ["serve", "--port", "0"], { stdio: ["ignore", "pipe", "inherit"] });
+  process.on("exit", () => server.kill());
+  const [line] = await once(server.stdout, "data");
+  const address = String(line).match(/http:\S+/)[0];
+  const browser = await chromium.launch({
+    executablePath: process.env.CLIPSCOPE_CHROMIUM ?? "/usr/bin/chromium",
+    args: ["--disable-quic", ...(webgpu ? ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"] : [])],
+  });
+  return {
+    address,
+    browser,
+    /** Runs `body` on a fresh page, which must raise no error and ask no other origin for anything. */
+    async visit(query, body, { prepare, ...options } = {}) {
+      const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options });
+      context.setDefaultTimeout(PATIENCE);
+      const page = await context.newPage();
+      const faults = [];
+      page.on("pageerror", (error) => faults.push(String(error)));
+      context.on("request", (request) => {
+        if (request.url().startsWith("http") && !request.url().startsWith(address)) faults.push(request.url());
+      });
+      try {
+        await prepare?.(page);
+        await page.goto(address + query);
+        await body(page);
+        assert.deepEqual(faults, []);
+      } finally {
+        await context.close();
+      }
+    },
+    async stop() {
+      await browser.close();
+      server.kill();
+    },
+  };
+}
+
+/** Waits until the page has answered its settings and drawn the answer. */
+export async function settled(page) {
+  const frames = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
+  await frames();
+  await page.locator("main[aria-busy=false]").waitFor();
+  await frames();
+  await frames();
+}
+
+export const radio = (page, group, name) =>
+  page.getByRole("radiogroup", { name: group, exact: true }).getByRole("radio", { name, exact: true });
+
+export async function pick(page, group, name) {
+  await radio(page, group, name).check();
+  await settled(page);
+}
+
+export async function choose(page, menu, label) {
+  await page.getByRole("combobox", { name: menu, exact: true }).selectOption({ label });
+  await settled(page);
+}
+
+export async function press(page, name) {
+  await page.getByRole("button", { name, exact: true }).click();
+  await settled(page);
+}
+
+export async function enter(page, field, text) {
+  await page.getByLabel(field, { exact: true }).fill(text);
+  await page.keyboard.press("Enter");
+  await settled(page);
+}
+
+export async function open(page, label, files) {
+  await page.getByLabel(label).setInputFiles(files);
+  await settled(page);
+}
+
+export async function download(page, button) {
+  const [file] = await Promise.all([page.waitForEvent("download"), button.click()]);
+  return readFileSync(await file.path(), "utf8");
+}
+
+export const exported = async (page) => JSON.parse(await download(page, page.getByRole("button", { name: "JSON" })));
+
+/** A table's rows of cells, without its header. */
+export const rows = (page, label) =>
+  page
+    .getByRole("group", { name: label, exact: true })
+    .locator("tbody tr")
+    .evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+
+/** The accuracies of the float model, the baseline and the main run. */
+export const shown = (page) => page.locator(".accuracy").allTextContents();
+
+export const percent = (share) => `${(100 * share).toFixed(2)}%`;
+
+export const accuracies = (report) => [report.float_accuracy, report.baseline.accuracy, report.accuracy].map(percent);
+
+export function cli(line) {
+  const flags = [...line.split(" "), "--device", "cpu", "--json"];
+  return JSON.parse(execFileSync(binary, flags, { cwd: scratch, maxBuffer: 1 << 28 }));
+}
+
+/** Writes a file where `cli` runs, and returns its path. */
+export function scratchFile(name, contents) {
+  writeFileSync(join(scratch, name), contents);
+  return join(scratch, name);
+}
+
+/** Equal, but for the last digits of sums whose order depends on the instruction set. */
+export function assertSame(found, expected, path = "") {
+  if (typeof expected === "number" && !Number.isInteger(expected)) {
+    assert.ok(Math.abs(found - expected) <= 1e-6 * Math.abs(expected), `${path}: ${found} for ${expected}`);
+  } else if (typeof expected === "object" && expected !== null) {
+    assert.deepEqual(Object.keys(found), Object.keys(expected), path);
+    for (const key of Object.keys(expected)) assertSame(found[key], expected[key], `${path}/${key}`);
+  } else {
+    assert.equal(found, expected, path);
+  }
+}
+
+/** Asserts that the page's export is the command line's document, device apart, and returns that. */
+export async function assertMatches(page, line) {
+  const [found, expected] = [await exported(page), cli(line)];
+  assertSame({ ...found, device: null }, { ...expected, device: null });
+  return expected;
+}

@@ -1,0 +1,24 @@
+// Starts the page, or says why it cannot start.
+
+const loading = document.getElementById("loading");
+
+try {
+  const theme = localStorage.getItem("clipscope-theme");
+  if (theme) document.documentElement.dataset.theme = theme;
+} catch {
+  // Storage may be switched off. The system's theme then applies.
+}
+
+try {
+  /** @type {{ default: () => Promise<unknown> }} */
+  const page = await import(new URL("wasm/page.js", import.meta.url).href);
+  await page.default();
+  loading?.remove();
+} catch (error) {
+  if (loading) {
+    loading.role = "alert";
+    loading.textContent = `Clipscope could not start (${error}). Reload the page, in a browser that has WebAssembly SIMD.`;
+  }
+}
+
+export {};
