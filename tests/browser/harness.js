@@ -15,8 +15,8 @@ const binary = process.env.CLIPSCOPE_BIN ?? repository("target/debug/clipscope")
 const scratch = mkdtempSync(join(tmpdir(), "clipscope-"));
 process.on("exit", () => rmSync(scratch, { recursive: true }));
 
-/** A software adapter is slow, and a test machine may be too. */
-const PATIENCE = 240_000;
+/** In seconds. A software adapter is slow, and a test machine may be too. */
+const PATIENCE = Number(process.env.CLIPSCOPE_PATIENCE ?? 240) * 1000;
 
 /** Without `webgpu`, the browser offers no adapter. With it, it offers SwiftShader. */
 export async function start({ webgpu = false } = {}) {

@@ -7,7 +7,7 @@ use clap::Args;
 use clipscope_engine::{Device, sample_tensor};
 use clipscope_experiment::{ClipRequest, ClipSettings, Report};
 use clipscope_formats::read_tensors;
-use clipscope_quant::{Granularity, Grid};
+use clipscope_quant::{Granularity, Grid, parse_clip};
 
 use crate::{
     options::{Output, Quantization},
@@ -33,6 +33,9 @@ pub(crate) struct Arguments {
     /// Add every method's clip, the error against the clip, and OCTAV's iterates.
     #[arg(long)]
     study: bool,
+    /// Start the study's recursion here, and not at the mean nonzero magnitude.
+    #[arg(long, value_name = "CLIP", requires = "study", value_parser = parse_clip)]
+    first_guess: Option<f32>,
     /// Time max-scaling, OCTAV and the sweep on the device.
     #[arg(long)]
     time: bool,
@@ -51,7 +54,8 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
 
     let grid = Grid { bits, signed: !arguments.unsigned, kind: grid };
     let mut request = ClipRequest::new(ClipSettings { method, grid, granularity: arguments.granularity });
-    (request.study, request.timing) = (arguments.study, arguments.time);
+    (request.study, request.first_guess, request.timing) =
+        (arguments.study, arguments.first_guess, arguments.time);
     let report =
         clipscope_engine::clip(&mut Device::open(device).await?, &name, &tensors, &request, &mut Bar::new())
             .await?;

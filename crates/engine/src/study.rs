@@ -58,7 +58,7 @@ pub(crate) fn study(
     clips.dedup();
     Study {
         grid,
-        distribution: distribution(points, MANY_BINS),
+        distribution: distribution(points, if points.count() < 5000 { FEW_BINS } else { MANY_BINS }),
         curve: clips.into_iter().map(at).collect(),
         choices: choices
             .iter()

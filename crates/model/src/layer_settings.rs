@@ -1,6 +1,6 @@
 //! One layer's exceptions, and their spelling in flags and links: `conv2:weight-bits=3,method=max`.
 
-use clipscope_quant::{Bits, Method, SettingError};
+use clipscope_quant::{Bits, Method, SettingError, parse_clip};
 use serde::{Deserialize, Serialize};
 
 const KEYS: [&str; 7] =
@@ -84,11 +84,6 @@ impl LayerSettings {
         self.channel_clips.retain(|set| set.0 != channel);
         self.channel_clips.push((channel, clip));
     }
-}
-
-fn parse_clip(text: &str) -> Result<f32, SettingError> {
-    let clip = text.parse().ok().filter(|clip: &f32| clip.is_finite() && *clip >= 0.0);
-    clip.ok_or_else(|| SettingError::new("a clip of at least 0", text))
 }
 
 fn refuse(text: &str) -> SettingError {

@@ -30,4 +30,4 @@ pub use histogram::Histogram;
 pub use method::Method;
 pub use multiplier::Multiplier;
 pub use points::{Noise, Points};
-pub use setting::SettingError;
+pub use setting::{SettingError, parse_clip};

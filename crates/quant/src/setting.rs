@@ -46,3 +46,9 @@ macro_rules! keyword_enum {
         }
     };
 }
+
+/// Reads a clip: finite, and at least 0.
+pub fn parse_clip(text: &str) -> Result<f32, SettingError> {
+    let clip = text.parse().ok().filter(|clip: &f32| clip.is_finite() && *clip >= 0.0);
+    clip.ok_or_else(|| SettingError::new("a clip of at least 0", text))
+}

@@ -1,10 +1,10 @@
 //! Everything that a link restores. Keys are named as the command line's flags, and defaults are left out.
 
 use clipscope_experiment::{
-    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, QuantizeRequest, Sample, Target,
+    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Operand, QuantizeRequest, Sample, Target,
 };
 use clipscope_model::{LayerSettings, Settings};
-use clipscope_quant::{Bits, Granularity, Grid, Method, SettingError, keyword_enum};
+use clipscope_quant::{Bits, Granularity, Grid, Method, SettingError, keyword_enum, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::protocol::{Job, LabTensor};
@@ -65,7 +65,7 @@ impl Default for State {
             settings: Settings::default().with_bits(Bits::FOUR),
             baseline: Method::Max,
             limit: None,
-            target: Target::default(),
+            target: Target { operand: Operand::Input, ..Target::default() },
             log: false,
             budget: Budget::BitsPerWeight(3.5),
             change: Change::Broken,
@@ -135,7 +135,7 @@ impl State {
     /// Drops what names a layer or an image, for when the model or the data changes.
     pub fn forget_model(&mut self) {
         self.settings.layers.clear();
-        (self.target, self.image) = (Target::default(), 0);
+        (self.target.layer, self.target.channel, self.image) = (None, 0, 0);
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
@@ -207,19 +207,12 @@ impl State {
             "tensor" => self.lab.tensor = Some(value.to_owned()),
             "lab-bits" => self.lab.bits = value.parse()?,
             "unsigned" => self.lab.unsigned = switch()?,
-            "guess" => {
-                self.lab.guess =
-                    Some(parse_guess(value).ok_or_else(|| SettingError::new("a clip of at least 0", value))?)
-            }
+            "guess" => self.lab.guess = Some(parse_clip(value)?),
             "step" => self.lab.step = Some(whole()?),
             _ => {}
         }
         Ok(())
     }
-}
-
-pub fn parse_guess(text: &str) -> Option<f32> {
-    text.parse().ok().filter(|guess: &f32| guess.is_finite() && *guess >= 0.0)
 }
 
 #[cfg(test)]
@@ -229,7 +222,7 @@ mod tests {
     #[test]
     fn a_link_with_every_key_survives_a_round_trip() {
         let query = "?view=blame&device=cpu&method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
-            &granularity=tensor&grid=paper&activations=signed&operand=input&channel=2&log=true&fit-size=18000&changes=fixed\
+            &granularity=tensor&grid=paper&activations=signed&operand=weights&channel=2&log=true&fit-size=18000&changes=fixed\
             &image=7&sample=outliers&lab-bits=6&unsigned=true&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2\
             &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";
         let (state, complaints) = State::from_query(query);

@@ -86,16 +86,18 @@ pub fn chance(difference: Difference) -> &'static str {
     if difference.is_clear() { "more than chance would give" } else { "which chance alone could give" }
 }
 
+/// Names every layer whose interval overlaps the worst one's, since their order may be luck.
 pub fn blame(layers: &[Sensitivity]) -> String {
-    let harmful = layers.iter().filter(|layer| layer.only.against_float.high < 0.0);
-    match harmful.min_by(|a, b| a.only.accuracy.total_cmp(&b.only.accuracy)) {
-        Some(worst) => format!(
-            "{} costs the most: {:.2} points on its own.",
-            worst.name,
-            -100.0 * worst.only.against_float.estimate
-        ),
-        None => "No single layer costs more than chance would.".into(),
-    }
+    let mut harmful: Vec<_> = layers.iter().map(|layer| (&layer.name, layer.only.against_float)).collect();
+    harmful.retain(|layer| layer.1.high < 0.0);
+    harmful.sort_by(|a, b| a.1.estimate.total_cmp(&b.1.estimate));
+    let Some(&(_, worst)) = harmful.first() else {
+        return "No single layer costs more than chance would.".into();
+    };
+    let rivals = harmful.iter().filter(|layer| layer.1.low <= worst.high);
+    let named: Vec<String> =
+        rivals.map(|(name, gap)| format!("{name} ({} points)", points(gap.estimate))).collect();
+    format!("Costliest on {} own: {}.", if named.len() > 1 { "their" } else { "its" }, named.join(", "))
 }
 
 pub fn lab_headline(study: &Study) -> String {
@@ -103,17 +105,17 @@ pub fn lab_headline(study: &Study) -> String {
     let (Some(max), Some(octav)) = (error_of(Method::Max), error_of(Method::Octav)) else {
         return String::new();
     };
-    let start = format!("At {} bits, OCTAV clips at {}", study.grid.bits, number(octav.clip));
+    let start = format!("At {} bits, OCTAV makes", study.grid.bits);
     match octav.mse / max.mse {
         ratio if ratio < 0.995 => {
-            format!("{start} and makes {:.0}% less error than max-scaling.", 100.0 * (1.0 - ratio))
+            format!("{start} {:.0}% less error than max-scaling.", 100.0 * (1.0 - ratio))
         }
         ratio if ratio > 1.005 && ratio.is_finite() => {
-            format!("{start} and makes {} times max-scaling's error.", number(ratio))
+            format!("{start} {} times max-scaling's error.", number(ratio))
         }
         _ if octav.mse > 0.0 && max.mse == 0.0 => {
-            format!("{start}, where max-scaling makes no error at all.")
+            format!("{start} some error, and max-scaling none.")
         }
-        _ => format!("{start} and makes the same error as max-scaling."),
+        _ => format!("{start} the same error as max-scaling."),
     }
 }

@@ -180,8 +180,9 @@ impl Frame {
             chart.y.ticks((chart.height / if chart.y.is_categories() { 13.0 } else { 30.0 }) as usize);
         let left = if chart.y.label.is_empty() { 8.0 } else { 24.0 } + widest(&y_ticks).max(28.0);
         let right = (width - 12.0).max(left + 20.0);
-        let x_ticks =
-            chart.x.ticks(((right - left) / if chart.x.is_categories() { 15.0 } else { 44.0 }) as usize);
+        let x_ticks = chart.x.ticks(
+            ((right - left) / if chart.x.is_categories() { 15.0 } else { 44f64.max(width / 12.0) }) as usize,
+        );
         let slanted =
             chart.x.is_categories() && (widest(&x_ticks) + 6.0) * x_ticks.len() as f64 > right - left;
 

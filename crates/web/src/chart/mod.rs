@@ -47,6 +47,8 @@ pub enum Stroke {
     Dashed,
     Dotted,
     Hairline,
+    /// Thin and half transparent, for lines that come in dozens.
+    Wash,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -194,6 +194,7 @@ impl Canvas<'_> {
             Stroke::Dashed => r#"stroke-width="1.6" stroke-dasharray="5 3""#,
             Stroke::Dotted => r#"stroke-width="1.2" stroke-dasharray="1.5 2.5""#,
             Stroke::Hairline => r#"stroke-width="1""#,
+            Stroke::Wash => r#"stroke-width="1" stroke-opacity=".4""#,
         };
         let (path, colour) = (path(pixels), (self.colour)(ink));
         self.svg += &format!(

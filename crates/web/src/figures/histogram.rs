@@ -48,6 +48,10 @@ fn sides(distribution: &Distribution, clip: f32) -> impl Iterator<Item = f64> {
     [f64::from(clip), -f64::from(clip)].into_iter().take(if distribution.low < 0.0 { 2 } else { 1 })
 }
 
+fn beyond(ink: Ink, distribution: &Distribution, side: f64) -> Mark {
+    Mark::Band(ink, side, (2.0 * distribution.high).copysign(side))
+}
+
 fn clips_of(layer: &LayerReport, operand: Operand) -> Vec<f32> {
     match operand {
         Operand::Weights => layer.weight_clips.clone(),
@@ -62,12 +66,16 @@ pub fn with_both_clips(report: &QuantizeReport, layer: usize, operand: Operand, 
         Operand::Weights => (&histograms.weights, "weight"),
         Operand::Input => (&histograms.input, "activation"),
     };
-    let mut chart = bare(format!("{} {operand}", histograms.name), 104.0, quantity, distribution, log);
+    let mut chart = bare(format!("{} {operand}", histograms.name), 112.0, quantity, distribution, log);
     for (row, series) in series(report).into_iter().enumerate().rev() {
         let clips = clips_of(&series.run.layers[layer], operand);
         let Some(middle) = median(&clips) else { continue };
         let stroke = if row == 0 { Stroke::Solid } else { Stroke::Dashed };
-        chart.marks.extend(sides(distribution, middle).map(|x| Mark::Rule(series.ink, stroke, x)));
+        // The dashed rule goes in front, where it still shows if the two coincide.
+        chart.marks.splice(1..1, sides(distribution, middle).map(|x| Mark::Rule(series.ink, stroke, x)));
+        if row == 0 && clips.len() == 1 {
+            chart.marks.extend(sides(distribution, middle).map(|x| beyond(series.ink, distribution, x)));
+        }
         if clips.len() > 1 {
             let xs = clips.iter().flat_map(|&clip| sides(distribution, clip)).collect();
             chart.marks.push(Mark::Rug { ink: series.ink, row, xs });
@@ -100,18 +108,15 @@ impl OnGrid<'_> {
         let levels = (grid.lowest()..=grid.highest())
             .step_by(stride as usize)
             .map(|code| f64::from(code as f32 * grid.step(clip)));
-        chart.marks.extend(levels.map(|level| Mark::Rule(ink, Stroke::Dotted, level)));
+        chart.marks.extend(levels.map(|level| Mark::Rule(ink, Stroke::Wash, level)));
         for x in sides(distribution, clip) {
-            chart.marks.extend([
-                Mark::Band(ink, x, (2.0 * distribution.high).copysign(x)),
-                Mark::Rule(ink, Stroke::Solid, x),
-            ]);
+            chart.marks.extend([beyond(ink, distribution, x), Mark::Rule(ink, Stroke::Solid, x)]);
         }
         chart.marks.extend(self.draggable.then_some(Mark::Handle(ink, clip.into())));
         let levels = if stride > 1 { format!("one level in {stride}") } else { "levels".to_owned() };
         chart.legend = vec![
             (Key::Line(ink, Stroke::Solid), format!("clip {}", number(clip))),
-            (Key::Line(ink, Stroke::Dotted), format!("{} {levels}", clipscope_experiment::words::grid(grid))),
+            (Key::Line(ink, Stroke::Wash), format!("{} {levels}", clipscope_experiment::words::grid(grid))),
             (Key::Shade(ink), "beyond the clip".into()),
         ];
         chart.table.rows.push(row!["clip", clip, clip, None::<u64>]);

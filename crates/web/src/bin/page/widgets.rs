@@ -105,7 +105,9 @@ pub(crate) fn Menu(#[prop(into)] label: String, choices: Choices) -> impl IntoVi
         view! { <option value=nth prop:selected=selected>{name}</option> }
     };
     let on_change = move |event| {
-        if let Ok(nth) = event_target_value(&event).parse() { choose.run(nth); }
+        if let Ok(nth) = event_target_value(&event).parse() {
+            choose.run(nth);
+        }
         attempts.update(|attempts| *attempts += 1);
     };
     view! {

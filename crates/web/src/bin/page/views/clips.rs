@@ -1,6 +1,6 @@
 //! Every layer's histograms, under both methods' clips.
 
-use clipscope_experiment::{Operand, Target, words};
+use clipscope_experiment::{Operand, words};
 use clipscope_web::{figures::histogram, link::View};
 use leptos::prelude::*;
 
@@ -24,9 +24,12 @@ pub(crate) fn Clips() -> impl IntoView {
             });
             Some(format!("{} · {grids}", words::shape(&layer.shape)))
         });
-        let target = Target { layer: Some(name.clone()), ..Target::default() };
-        let inspect =
-            move |_| app.change(|state| (state.view, state.target) = (View::Inspect, target.clone()));
+        let layer = Some(name.clone());
+        let inspect = move |_| {
+            app.change(|state| {
+                (state.view, state.target.layer, state.target.channel) = (View::Inspect, layer.clone(), 0)
+            })
+        };
         view! {
             <section class="card layer">
                 <div class="heading">

@@ -81,7 +81,7 @@ fn Card(
         <div class="card score" style=ink>
             <h2>{move || view! { <Term word=name.get() meaning=meaning() /> }}</h2>
             <p class="accuracy">{text(|report, run| percent(run.map_or(report.float_accuracy, |run| run.score.accuracy)))}</p>
-            <p class="samples">{text(|report, _| format!("right, of {} images", count(report.run.score.samples)))}</p>
+            <p class="samples">{text(|report, _| format!("correct, of {} images", count(report.run.score.samples)))}</p>
             <dl>
                 <div><dt>"Weights"</dt><dd>{text(|report, run| bytes(run.map_or(4 * report.model.weights, |run| run.weight_bytes)))}</dd></div>
                 <div class:invisible=absent><dt><Term word="Agreement" meaning=meaning::AGREEMENT /></dt><dd>{agreement}</dd></div>

@@ -126,7 +126,7 @@ pub(crate) fn Inspect() -> impl IntoView {
             <TargetControls subject />
             <div class="pair">
                 <Figure title="Values on the grid" chart=histogram on_drag>
-                    "Each value moves to the nearest dotted level, and the shaded tails are cut back to the grid's ends."
+                    "Each value moves to the nearest level, and the shaded tails are cut back to the grid's ends."
                 </Figure>
                 <Figure title="Error against clip" chart=curve on_drag>
                     "Clipping error falls as rounding error grows; OCTAV walks to the bottom of its "

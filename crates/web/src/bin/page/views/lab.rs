@@ -1,11 +1,10 @@
 //! One tensor and no model: the recursion step by step.
 
 use clipscope_experiment::{Choice, Sample, Study, TensorReport, words::*};
-use clipscope_quant::Method;
+use clipscope_quant::{Method, parse_clip};
 use clipscope_web::{
     chart::{Chart, Ink},
     figures::{error, histogram::OnGrid},
-    link::parse_guess,
     prose,
     protocol::{LabTensor, Source},
 };
@@ -186,7 +185,7 @@ fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
     let (app, guess) = (app(), app().select(|state| state.lab.guess));
     let set_guess = move |event| {
         app.change(|state| {
-            (state.lab.guess, state.lab.step) = (parse_guess(&event_target_value(&event)), Some(0))
+            (state.lab.guess, state.lab.step) = (parse_clip(&event_target_value(&event)).ok(), Some(0))
         })
     };
     let button = move |name: &'static str, to: fn(usize) -> usize| {

@@ -47,22 +47,22 @@ fn layer(layer: LayerTrace) -> impl IntoView {
     let term = |sign: &'static str, name: &'static str, value: String| {
         view! { <div><dt>{name}</dt><dd data-sign=sign>{value}</dd></div> }
     };
-    let mut terms = vec![
+    let sum = || signed(layer.sum);
+    let adding = vec![
         term("", "products", signed(layer.products)),
         term("+", "bias", signed(layer.bias)),
-        term("=", "sum", signed(layer.sum)),
+        term("=", "sum", sum()),
     ];
-    if let Some(rescale) = layer.rescale {
-        terms.extend([
-            term("×", "multiplier", signed(rescale.multiplier)),
-            term("≫", "shift", rescale.shift.to_string()),
-        ]);
+    let rescaling = layer.rescale.map(|rescale| {
+        let mut terms = vec![term("", "sum", sum()), term("×", "multiplier", signed(rescale.multiplier))];
+        terms.push(term(">>", "shift", rescale.shift.to_string()));
         terms.extend(
             (rescale.rounded != i64::from(rescale.code))
-                .then(|| term("→", "before the clip", signed(rescale.rounded))),
+                .then(|| term("≈", "unclipped", signed(rescale.rounded))),
         );
         terms.push(term("→", "next code", signed(rescale.code)));
-    }
+        view! { <dl class="equation">{terms}</dl> }
+    });
     let [channel, row, column] = layer.position;
     let about = format!(
         "channel {channel}, row {row}, column {column} · the sum stands for {}, where float has {}",
@@ -90,7 +90,7 @@ fn layer(layer: LayerTrace) -> impl IntoView {
                 {pairs}
                 {(total > FIRST_CODES).then(|| view! { <button type="button" class="button" on:click=move |_| all.update(|all| *all = !*all)>{more}</button> })}
             </div>
-            <dl class="equation">{terms}</dl>
+            <div class="equations"><dl class="equation">{adding}</dl>{rescaling}</div>
         </li>
     }
 }
