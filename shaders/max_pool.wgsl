@@ -19,7 +19,8 @@ fn main(thread: Thread) {
         for (var x = 0u; x < op.kernel.y; x++) {
             let pixel = tap_pixel(window, vec2u(y, x));
             if pixel != OUTSIDE {
-                largest = max(largest, order(input[pixel * op.input_channels + index % op.output_channels]));
+                let bits = input[pixel * op.input_channels + index % op.output_channels];
+                largest = max(largest, order(unsigned_if_nan(bits)));
             }
         }
     }

@@ -9,5 +9,5 @@ fn main(thread: Thread) {
     if index >= op.threads {
         return;
     }
-    output[index] = max(input[index], 0);
+    output[index] = max(unsigned_if_nan(input[index]), 0);
 }

@@ -10,24 +10,29 @@ const CLIPS = 100u;
 var<workgroup> staged: array<f32, WORKGROUP>;
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let tile = tile_of(thread.workgroup);
-    let largest = max(maxima[thread.workgroup.y], 1u);
+fn main(
+    // Separate, because the barriers' loop must depend on nothing that varies within a workgroup.
+    @builtin(workgroup_id) workgroup: vec3u,
+    @builtin(num_workgroups) workgroups: vec3u,
+    @builtin(local_invocation_index) lane: u32,
+) {
+    let tile = tile_of(workgroup);
+    let largest = max(maxima[workgroup.y], 1u);
     let exponent = exponent_of(largest);
     // A thread tries two clips.
-    let hundredths = vec2u(thread.lane, thread.lane + WORKGROUP);
+    let hundredths = vec2u(lane, lane + WORKGROUP);
     let step = vec2f(hundredths + 1u) / (f32(CLIPS) * rows.steps);
     let per_step = 1.0 / step;
 
     var total = vec2f();
     for (var start = tile.x; start < tile.y; start += WORKGROUP) {
         var share = 0.0;
-        if start + thread.lane < tile.y {
-            let bits = values[start + thread.lane];
+        if start + lane < tile.y {
+            let bits = values[start + lane];
             share = scaled(bits & MAGNITUDE, exponent) / scaled(largest, exponent) * select(1.0, -1.0, bits > MAGNITUDE);
         }
         workgroupBarrier();
-        staged[thread.lane] = share;
+        staged[lane] = share;
         workgroupBarrier();
         var part = vec2f();
         for (var index = 0u; index < WORKGROUP; index++) {
@@ -38,7 +43,7 @@ fn main(thread: Thread) {
         total += part;
     }
     total *= step * step;
-    let first = (thread.workgroup.y * thread.workgroups.x + thread.workgroup.x) * CLIPS;
+    let first = (workgroup.y * workgroups.x + workgroup.x) * CLIPS;
     errors[first + hundredths.x] = total.x;
     if hundredths.y < CLIPS {
         errors[first + hundredths.y] = total.y;

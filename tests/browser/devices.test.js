@@ -119,6 +119,21 @@ test("the lab's reductions on WebGPU give the command line's clips", () =>
     }
   }));
 
+test("a shader that the browser refuses moves the work to the CPU", () =>
+  site.visit("?view=lab", async (page) => {
+    await settled(page);
+    const expected = (await exported(page)).clips;
+    await page.workers()[0].evaluate(() => {
+      const original = GPUDevice.prototype.createShaderModule;
+      GPUDevice.prototype.createShaderModule = function () {
+        return original.call(this, { code: "not WGSL" });
+      };
+    });
+    await pick(page, "Device", "WebGPU");
+    assert.match(await page.getByRole("alert").textContent(), /The CPU has taken over, because the GPU failed/);
+    assert.deepEqual((await exported(page)).clips, expected);
+  }));
+
 test("a device lost in mid-run is reported, and the CPU finishes the work", () =>
   site.visit("", async (page) => {
     await settled(page);

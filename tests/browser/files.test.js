@@ -64,6 +64,17 @@ test("a model that does not fit waits for data that does", () =>
     await open(page, "Open data", scratchFile("test_batch.bin", noise));
     assert.equal(await alert(page), "");
     assert.deepEqual(await shown(page), accuracies(cli("quantize lenet-cifar10 --data . --bits 4 --baseline max")));
+
+    const own = await shown(page);
+    await page.goBack();
+    await settled(page);
+    assert.deepEqual(await shown(page), accuracies(cli("quantize --bits 4 --baseline max --limit 300")));
+    await page.goForward();
+    await page.reload();
+    await settled(page);
+    assert.match(await alert(page), /These settings are for test_batch.bin/);
+    await open(page, "Open data", scratchFile("test_batch.bin", noise));
+    assert.deepEqual(await shown(page), own);
   }));
 
 test("a dropped model's names stay text in the page, in SVG and in CSV", () =>

@@ -87,6 +87,7 @@ test("the user's own tensors, and timing them", () =>
 
     await choose(page, "Tensor", "Gaussian");
     await press(page, "Time them");
+    await pick(page, "Counts", "Log");
     const { timing } = (await exported(page)).tensors[0];
     assert.deepEqual(
       (await rows(page, "Times")).map((row) => parseFloat(row[2])),

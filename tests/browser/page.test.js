@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import axe from "axe-core";
-import { accuracies, cli, pick, press, radio, settled, shown, start } from "./harness.js";
+import { accuracies, cli, enter, pick, press, radio, settled, shown, start } from "./harness.js";
 import { exposeMemory, makeChanges, memory } from "./memory.js";
 
 const site = await start();
@@ -35,7 +35,15 @@ test("a bad link is explained, and there is a way on", () =>
     await settled(page);
     assert.match(await page.getByRole("alert").textContent(), /weight-bits was passed over.*no layer "conv9"/);
     await press(page, "Reset the settings");
-    assert.equal((await shown(page))[0], "90.83%");
+    assert.deepEqual(await shown(page), accuracies(cli("quantize --bits 4 --baseline max --limit 200")));
+
+    await page.goto(`${site.address}?limit=200&view=images&image=10000`);
+    await settled(page);
+    assert.ok(await page.getByRole("button", { name: "JSON" }).isDisabled());
+    await press(page, "Reset the settings");
+    await enter(page, "Image number", "10000");
+    assert.equal(await page.locator(".tooltip").textContent(), "Enter a whole number below 10,000.");
+    assert.equal(await page.getByLabel("Image number").inputValue(), "0");
   }));
 
 test("a changed control cancels the work before it", () =>

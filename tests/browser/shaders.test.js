@@ -26,7 +26,7 @@ test("every shader becomes a pipeline in Chromium, within the default limits", (
         const module = device.createShaderModule({ code });
         complaints.push(...(await module.getCompilationInfo()).messages.map(({ message }) => message));
         const pipeline = device.createComputePipelineAsync({ layout: "auto", compute: { module } });
- await pipeline.catch(({ message }) => complaints.push(message));
+        await pipeline.catch(({ message }) => complaints.push(message));
       }
       return complaints;
     }, sources);

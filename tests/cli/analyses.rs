@@ -176,6 +176,10 @@ fn an_inspection_agrees_with_the_layer_that_it_inspects() {
         "the mean",
     );
 
+    let next = run("--bits 3 --inspect fc2");
+    let (shown, used) = (&next["inspection"]["outputs"][1], &next["layers"][4]);
+    assert_eq!((&shown["grid"], &shown["clip"]), (&used["input_grid"], &used["input_clip"]));
+
     let [before, after] = [0, 1].map(|nth| &inspection["outputs"][nth]["distribution"]);
     let positive: f64 = list(&before["counts"])[64..].iter().map(number).sum();
     assert_eq!(positive, list(&after["counts"]).iter().map(number).sum::<f64>());

@@ -59,6 +59,8 @@ fn bad_input_is_refused_in_one_line() {
         ("quantize --mean 0.1,0.2,0.3", "3 figures for 1-channel images"),
         ("quantize --layer conv9:float", "The layers are conv1, conv2, fc1, fc2, fc3"),
         ("quantize --layer conv1:bits=1", "--layer: expected a width from 2 to 8 bits"),
+        ("quantize --layer fc2:input-clip=0", "an input clip above 0"),
+        ("quantize --inspect conv1:6", "has no channel 6. Choose one from 0 to 5"),
         ("quantize --trace 10000 --limit 1", "Choose one from 0 to 9999"),
         ("quantize --clips nan.npy", "nan.npy: it holds no clips"),
         ("quantize --clips newer.json", "newer.json: it has format version 2"),

@@ -70,6 +70,9 @@ fn saved_clips_give_the_same_sums_on_every_device() {
         assert_eq!(again["sums_digest"], saved["sums_digest"]);
         assert_eq!(number(&again["device"]["shader_launches"]) > 0.0, device == "gpu");
     }
+    assert!(scratch.text("quantize --limit 9 --clips saved.json").contains("\ngiven clips "));
+    let mixed = scratch.json("quantize --limit 9 --clips saved.json --layer conv2:method=max");
+    assert_eq!([&mixed["layers"][0]["given_clips"], &mixed["layers"][1]["given_clips"]], [true, false]);
     assert_ne!(scratch.json("quantize --bits 4 --limit 300")["sums_digest"], saved["sums_digest"]);
 }
 
@@ -86,6 +89,23 @@ fn a_data_set_is_found_where_torchvision_keeps_it() {
     assert_eq!(
         [&data["scored"], &data["calibration"], &data["classes"][9]],
         [&json!(8000), &json!(2000), &json!("Ankle boot")]
+    );
+}
+
+#[test]
+fn an_order_of_layers_that_names_do_not_settle_is_noted() {
+    let (scratch, zeros) = (Scratch::new(), |count| f32_bytes(&vec![0.0; count]));
+    scratch.write(
+        "m",
+        safetensors(&[
+            ("out.weight", "F32", &[10, 4], zeros(40)),
+            ("stem.weight", "F32", &[4, 784], zeros(3136)),
+        ]),
+    );
+    assert!(
+        scratch
+            .text("quantize m --limit 9")
+            .contains("note: the layers are taken to run in the order stem, out")
     );
 }
 

@@ -194,13 +194,13 @@ impl Arguments {
         settings.activation_bits = self.activation_bits.unwrap_or(bits);
         (settings.edge_bits, settings.granularity) = (self.edge_bits, self.granularity);
         (settings.grid, settings.activations) = (grid, self.activations);
-        if let Some(path) = &self.clips {
-            let file = clipscope_store::read(path)?;
-            apply_clips(&decode_text(&file.bytes), &mut settings).context(file.name)?;
-        }
         for text in &self.layer {
             let (name, changes) = LayerSettings::split(text).context("--layer")?;
             settings.layer(name).apply(changes).context("--layer")?;
+        }
+        if let Some(path) = &self.clips {
+            let file = clipscope_store::read(path)?;
+            apply_clips(&decode_text(&file.bytes), &mut settings).context(file.name)?;
         }
         Ok(settings)
     }

@@ -11,10 +11,12 @@ impl<M: Monitor> Job<'_, M> {
     pub(crate) async fn plan(&mut self, settings: &Settings) -> Result<Plan, Error> {
         let network = self.network();
         let mut plan = Plan::place(network, settings).map_err(Error::in_file(&self.subject.name))?;
-        // Every node that any settings could quantize, so that one pass serves them all.
+        // Every node that any settings could quantize, so that one pass serves them all. The
+        // logits too, so that an overflow in the last layer shows here.
         let quantizable =
             network.nodes().iter().filter(|node| !matches!(node.op, NodeOp::Relu | NodeOp::MaxPool(_)));
-        self.observe(quantizable.flat_map(|node| node.inputs.iter().copied())).await?;
+        self.observe(quantizable.flat_map(|node| node.inputs.iter().copied()).chain([network.output()]))
+            .await?;
 
         for (index, (node, placed)) in network.nodes().iter().zip(&mut plan.nodes).enumerate() {
             if let (NodeOp::Layer(layer), Some(quantizer)) = (&node.op, &mut placed.weights) {

@@ -4,7 +4,7 @@ use clipscope_experiment::{
     Analyses, Baseline, DataInfo, Difference, LayerReport, ModelInfo, OperandReport, QuantizeReport,
     QuantizeRequest, Run, Score,
 };
-use clipscope_model::{Arithmetic, Kernel, Plan, Settings};
+use clipscope_model::{Arithmetic, Kernel, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
 
 use crate::{Error, Monitor, score::Predictions, workbench::Job};
@@ -91,6 +91,7 @@ impl<M: Monitor> Job<'_, M> {
                 "{name}: the weight step of channels {channels:?} was widened, to keep their sums inside i32"
             )
         }));
+        notes.extend(subject.assumption.clone());
         let class_name =
             |class: usize| subject.data.classes.get(class).cloned().unwrap_or_else(|| class.to_string());
         Ok(QuantizeReport {
@@ -103,6 +104,7 @@ impl<M: Monitor> Job<'_, M> {
             settings: request.settings.clone(),
             data: DataInfo {
                 name: subject.data.name.clone(),
+                test_images: subject.data.test.len(),
                 scored: self.scored.len(),
                 calibration: subject.split.calibration.len(),
                 calibration_source: subject.split.source.clone(),
@@ -131,6 +133,7 @@ impl<M: Monitor> Job<'_, M> {
                 name: node.name.clone(),
                 shape: layer.weights.shape().to_vec(),
                 method: weights.map(|weights| weights.method),
+                given_clips: weights.into_iter().chain(input).any(Quantizer::is_given),
                 weight_grid: weights.map(|weights| weights.grid),
                 weight_clips: weights.map_or(Vec::new(), |weights| weights.clips.clone()),
                 weight_mse: weights.map_or(0.0, |weights| {

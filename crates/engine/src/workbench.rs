@@ -29,6 +29,8 @@ impl Default for DataOptions {
 pub(crate) struct Subject {
     pub(crate) name: String,
     pub(crate) network: Network,
+    /// What had to be guessed to build the network.
+    pub(crate) assumption: Option<String>,
     pub(crate) data: Rc<Dataset>,
     pub(crate) split: Split,
     pub(crate) normalization: Normalization,
@@ -48,8 +50,12 @@ impl Workbench {
         options: DataOptions,
     ) -> Result<Self, Error> {
         let graph = lenet(weights, data.test.shape()).map_err(Error::in_file(name))?;
-        let network = graph.fold().map_err(|error| misfit(name, &data, error))?;
-        Self::new(name, network, data, options)
+        let read_as = "when read as a LeNet with no padding and 2×2 pooling";
+        let network = graph.fold().map_err(|error| misfit(name, &data, format!("{error}, {read_as}")))?;
+        let assumption = order_assumed(&network);
+        let mut workbench = Self::new(name, network, data, options)?;
+        workbench.subject.assumption = assumption;
+        Ok(workbench)
     }
 
     pub fn new(name: &str, network: Network, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
@@ -77,8 +83,14 @@ impl Workbench {
             .check(input.channels)
             .map_err(|error: ModelError| Error::Input(error.to_string()))?;
         let split = Split::new(&data, &options)?;
-        let subject =
-            Subject { name: name.to_owned(), network, data, split, normalization: options.normalization };
+        let subject = Subject {
+            name: name.to_owned(),
+            network,
+            assumption: None,
+            data,
+            split,
+            normalization: options.normalization,
+        };
         Ok(Self { subject, caches: Caches::default() })
     }
 
@@ -100,6 +112,24 @@ impl Workbench {
         };
         device.with_fallback(job).await
     }
+}
+
+/// Names tell an order only where neighbours of a kind differ in nothing but their digits.
+fn order_assumed(network: &Network) -> Option<String> {
+    let layers: Vec<(&str, usize)> = network
+        .layers()
+        .map(|(index, layer)| (&*network.nodes()[index].name, layer.weights.shape().len()))
+        .collect();
+    let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    let unnumbered =
+        layers.windows(2).any(|pair| pair[0].1 == pair[1].1 && stem(pair[0].0) != stem(pair[1].0));
+    let names: Vec<&str> = layers.iter().map(|layer| layer.0).collect();
+    unnumbered.then(|| {
+        format!(
+            "the layers are taken to run in the order {}; number their names if they do not",
+            names.join(", ")
+        )
+    })
 }
 
 fn misfit(model: &str, data: &Dataset, cause: impl std::fmt::Display) -> Error {

@@ -64,7 +64,8 @@ pub struct Inspection {
     pub outputs: Vec<Output>,
 }
 
-/// A tensor as the method would quantize it at the activation width, were it quantized where it stands.
+/// After ReLU, the grid and clip are those of the next quantizer. Before it, or where a float layer
+/// follows, they are what the method would choose at the activation width.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Output {
     pub after_relu: bool,

@@ -32,7 +32,8 @@ struct SavedLayer {
     input_clip: Option<f32>,
 }
 
-/// Fixes each layer's clips to those in `json`. Only `layers` is read, so other tools can supply it.
+/// Fixes the layers' clips to those in `json`, except where one has a method or clip of its own.
+/// Only `layers` is read, so other tools can supply it.
 pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError> {
     let Version { version } = serde_json::from_str(json)?;
     if version > Document::VERSION {
@@ -40,8 +41,11 @@ pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError
     }
     for saved in serde_json::from_str::<Saved>(json)?.layers {
         let layer = settings.layer(&saved.name);
-        layer.weight_clips = Some(saved.weight_clips).filter(|clips| !clips.is_empty());
-        layer.input_clip = saved.input_clip;
+        if layer.method.is_none() {
+            layer.weight_clips =
+                layer.weight_clips.take().or(Some(saved.weight_clips).filter(|clips| !clips.is_empty()));
+            layer.input_clip = layer.input_clip.or(saved.input_clip);
+        }
     }
     Ok(())
 }

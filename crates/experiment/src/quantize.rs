@@ -36,6 +36,8 @@ pub struct ModelInfo {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DataInfo {
     pub name: String,
+    /// The size of the test split, which image indices refer to.
+    pub test_images: usize,
     pub scored: usize,
     /// Samples that calibrated. None of them is scored.
     pub calibration: usize,
@@ -78,6 +80,8 @@ pub struct LayerReport {
     pub name: String,
     pub shape: Vec<usize>,
     pub method: Option<Method>,
+    /// Whether the settings gave any of its clips, in place of the method's.
+    pub given_clips: bool,
     pub weight_grid: Option<Grid>,
     pub weight_clips: Vec<f32>,
     pub weight_mse: f64,

@@ -58,6 +58,16 @@ pub enum Budget {
     BitsPerWeight(f64),
 }
 
+impl Budget {
+    /// For a model with this many weights.
+    pub fn bytes(self, weights: usize) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::BitsPerWeight(bits) => (bits * weights as f64 / 8.0) as usize,
+        }
+    }
+}
+
 impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

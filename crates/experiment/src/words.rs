@@ -3,7 +3,7 @@
 use clipscope_model::Arithmetic;
 use clipscope_quant::{Bits, Grid};
 
-use crate::Difference;
+use crate::{Difference, Inspection};
 
 /// Three significant digits.
 pub fn number(value: impl Into<f64>) -> String {
@@ -83,6 +83,12 @@ pub fn layer_widths(widths: &[Option<Bits>]) -> String {
         .map(|bits| bits.map_or("float".into(), |bits| bits.to_string()))
         .collect::<Vec<_>>()
         .join(" · ")
+}
+
+/// Such as `fc1 weights channel 3`.
+pub fn inspected(inspection: &Inspection) -> String {
+    let channel = inspection.channel.map(|channel| format!(" channel {channel}"));
+    format!("{} {}{}", inspection.layer, inspection.operand, channel.unwrap_or_default())
 }
 
 pub fn rung_name(arithmetic: Arithmetic) -> &'static str {

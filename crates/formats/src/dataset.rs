@@ -42,9 +42,10 @@ enum Role {
 fn role(path: &str) -> Option<Role> {
     let name = path.rsplit(['/', '\\']).next()?.to_lowercase();
     let has = |part: &str| name.contains(part);
-    let leftover =
-        [".md5", ".sha256", ".part", ".crdownload", ".identifier"].iter().any(|end| name.ends_with(end));
-    let (idx, train) = (has("ubyte") || has("idx"), has("train"));
+    let leftover = [".json", ".md5", ".sha256", ".part", ".crdownload", ".identifier"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    let (idx, train) = (has("ubyte") || has(".idx") || has("-idx"), has("train"));
     let rules = [
         (name == "batches.meta.txt" || name == "classes.txt", Role::ClassNames),
         (name.ends_with(".bin") && has("test_batch"), Role::Cifar { train: false }),

@@ -23,20 +23,23 @@ pub(crate) fn read(name: &str, bytes: &[u8]) -> Result<Tensor, String> {
     if file.len().saturating_mul(size) > data_len {
         return Err(cut_off(format_args!("it has {} of {} values", data_len / size.max(1), file.len())));
     }
+    if bytes[bytes.len() - (data_len - file.len() * size) as usize..].starts_with(MAGIC) {
+        return Err("the file holds several arrays, one after another. Save each to a file of its own".into());
+    }
     let (shape, order): (Vec<usize>, _) =
         (file.shape().iter().map(|&side| side as usize).collect(), file.order());
     let values = match (kind.type_char(), size) {
-        (TypeChar::Float, 2) => each(file, |x: half::f16| Ok(x.to_f32())),
-        (TypeChar::Float, 4) => each(file, |x: f32| Ok(x)),
-        (TypeChar::Float, 8) => each(file, |x: f64| narrow(name, x)),
-        (TypeChar::Int, 1) => each(file, |x: i8| Ok(x.into())),
-        (TypeChar::Int, 2) => each(file, |x: i16| Ok(x.into())),
-        (TypeChar::Int, 4) => each(file, |x: i32| Ok(x as f32)),
-        (TypeChar::Int, 8) => each(file, |x: i64| Ok(x as f32)),
-        (TypeChar::Uint, 1) => each(file, |x: u8| Ok(x.into())),
-        (TypeChar::Uint, 2) => each(file, |x: u16| Ok(x.into())),
-        (TypeChar::Uint, 4) => each(file, |x: u32| Ok(x as f32)),
-        (TypeChar::Uint, 8) => each(file, |x: u64| Ok(x as f32)),
+        (TypeChar::Float, 2) => each(file, |x: half::f16| x.to_f32()),
+        (TypeChar::Float, 4) => each(file, |x: f32| x),
+        (TypeChar::Float, 8) => narrow(name, each(file, |x: f64| x)?),
+        (TypeChar::Int, 1) => each(file, |x: i8| x.into()),
+        (TypeChar::Int, 2) => each(file, |x: i16| x.into()),
+        (TypeChar::Int, 4) => each(file, |x: i32| x as f32),
+        (TypeChar::Int, 8) => each(file, |x: i64| x as f32),
+        (TypeChar::Uint, 1) => each(file, |x: u8| x.into()),
+        (TypeChar::Uint, 2) => each(file, |x: u16| x.into()),
+        (TypeChar::Uint, 4) => each(file, |x: u32| x as f32),
+        (TypeChar::Uint, 8) => each(file, |x: u64| x as f32),
         _ => Err(unsupported()),
     }?;
     let values = if order == Order::Fortran { to_row_major(&values, &shape) } else { values };
@@ -63,12 +66,9 @@ fn check_header(bytes: &[u8]) -> Result<u64, String> {
     Ok((bytes.len() - start - header.len()) as u64)
 }
 
-fn each<T: Deserialize>(
-    file: NpyFile<&[u8]>,
-    convert: impl Fn(T) -> Result<f32, String>,
-) -> Result<Vec<f32>, String> {
+fn each<T: Deserialize, U>(file: NpyFile<&[u8]>, convert: impl Fn(T) -> U) -> Result<Vec<U>, String> {
     let values = file.data::<T>().map_err(|error| damaged(io::Error::other(error)))?;
-    values.map(|value| convert(value.map_err(damaged)?)).collect()
+    values.map(|value| value.map(&convert).map_err(damaged)).collect()
 }
 
 fn damaged(error: io::Error) -> String {

@@ -35,12 +35,14 @@ pub(crate) fn choose<'a>(mut names: Vec<&'a str>, only: Option<&'a str>) -> Resu
     }
 }
 
-/// Refuses a finite f64 that would become an infinite f32.
-pub(crate) fn narrow(name: &str, value: f64) -> Result<f32, String> {
-    match value as f32 {
-        narrowed if narrowed.is_infinite() && value.is_finite() => Err(format!(
-            "tensor \"{name}\" holds {value:e}, which is beyond the range of f32. Scale it down first"
-        )),
-        narrowed => Ok(narrowed),
+/// Refuses finite values whose largest magnitude f32 cannot hold.
+pub(crate) fn narrow(name: &str, values: Vec<f64>) -> Result<Vec<f32>, String> {
+    let max =
+        values.iter().filter(|value| value.is_finite()).fold(0.0, |max: f64, value| max.max(value.abs()));
+    if max > 0.0 && !(max as f32).is_normal() {
+        return Err(format!(
+            "tensor \"{name}\" reaches {max:e}, which is beyond the range of f32. Rescale it first"
+        ));
     }
+    Ok(values.into_iter().map(|value| value as f32).collect())
 }

@@ -39,6 +39,10 @@ fn every_encoding_of_a_tensor_gives_the_same_values() {
         npy_raw("<i8", false, &[2, 3], &encode(|x| (x as i64).to_le_bytes())),
         npy_raw("<f4", true, &[2, 3], &f32_bytes(&[1.0, 4.0, -2.0, 5.0, 3.0, -6.0])),
         safetensors(&[("w", "F32", &[2, 3], f32_bytes(&VALUES))]),
+        safetensors(&[
+            ("a.position_ids", "I64", &[1], vec![0; 8]),
+            ("w", "F32", &[2, 3], f32_bytes(&VALUES)),
+        ]),
         safetensors(&[("w", "F16", &[2, 3], halves.clone())]),
         safetensors(&[("w", "BF16", &[2, 3], encode(|x| half::bf16::from_f32(x).to_le_bytes()))]),
         safetensors(&[("w", "F64", &[2, 3], doubles.clone())]),
@@ -69,6 +73,8 @@ fn a_bad_tensor_file_is_refused_with_its_name_and_cause() {
         (npy(&[9], &VALUES), "cut off (it has 6 of 9 values)"),
         (npy(&[1 << 40, 1 << 40], &VALUES), "impossibly large"),
         (npy_raw("<f8", false, &[1], &1e300f64.to_le_bytes()), "beyond the range of f32"),
+        (npy_raw("<f8", false, &[1], &1e-60f64.to_le_bytes()), "beyond the range of f32"),
+        (npy(&[6], &VALUES).repeat(2), "several arrays"),
         (npy_raw("<c8", false, &[1], &[0; 8]), "not real numbers"),
         (npy_raw("|O", false, &[1], b"pickle"), "not real numbers"),
         (whole[..whole.len() - 1].to_vec(), "cut off"),
@@ -88,8 +94,8 @@ fn idx_files_are_read_however_they_are_named_and_packed() {
     assert_eq!(expected.test.labels(), [7, 1]);
 
     let zipped = |file: &File| File::new(format!("{}.gz", file.name), gzip(&file.bytes));
-    let strays =
-        ["._t10k-images-idx3-ubyte", "README", "t10k-images-idx3-ubyte.md5"].map(|name| File::new(name, "x"));
+    let strays = ["._t10k-images-idx3-ubyte", "README", "label_to_idx.json", "t10k-images-idx3-ubyte.md5"]
+        .map(|name| File::new(name, "x"));
     for files in [
         clean_idx().iter().map(zipped).collect(),
         clean_idx().iter().map(zipped).chain(clean_idx()).chain(strays).collect(),

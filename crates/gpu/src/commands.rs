@@ -42,6 +42,7 @@ impl Gpu {
     pub(crate) fn commands(&self) -> Commands<'_> {
         Commands {
             gpu: self,
+            errors: self.device.push_error_scope(wgpu::ErrorFilter::Validation),
             encoder: self.device.create_command_encoder(&Default::default()),
             params: Vec::new(),
         }
@@ -71,6 +72,8 @@ impl Gpu {
 /// Launches that are submitted together, and run in order.
 pub(crate) struct Commands<'gpu> {
     gpu: &'gpu Gpu,
+    /// A browser may tell of an uncaptured error only after the read-back, which then holds zeros.
+    errors: wgpu::ErrorScopeGuard,
     encoder: wgpu::CommandEncoder,
     params: Vec<Buffer>,
 }
@@ -124,7 +127,11 @@ impl Commands<'_> {
             mapped
         };
         let mappings: Vec<_> = copies.iter().map(map).collect();
+        let errors = self.errors.pop();
         gpu.wait()?;
+        if let Some(error) = errors.await {
+            return Err(gpu.fail(error.to_string()));
+        }
         let mut results = Vec::new();
         for (copy, mapped) in copies.iter().zip(mappings) {
             let view = mapped.await.ok().and_then(Result::ok).and_then(|()| copy.0.get_mapped_range(..).ok());

@@ -8,7 +8,11 @@ use std::{
     },
 };
 
-use crate::{GpuError, shader::Shader};
+use crate::{
+    GpuError,
+    platform::{adapter_name, on_uncaptured_error},
+    shader::Shader,
+};
 
 /// What is behind a [`Gpu`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,9 +66,9 @@ impl Gpu {
             let why = if message.is_empty() { format!("{reason:?}") } else { message };
             on_loss.loss.get_or_init(|| why.trim_end_matches('.').to_owned());
         });
-        device.on_uncaptured_error(Arc::new(move |error| {
-            on_error.error.get_or_init(|| error.to_string());
-        }));
+        on_uncaptured_error(&device, move |message| {
+            on_error.error.get_or_init(|| message);
+        });
 
         let name = adapter_name(&info, &device);
         let emulated = ["swiftshader", "llvmpipe"].iter().any(|known| name.to_lowercase().contains(known));
@@ -127,6 +131,11 @@ impl Gpu {
             .unwrap_or_else(|| GpuError::Lost(self.faults.loss.get_or_init(|| why.to_owned()).clone()))
     }
 
+    /// Records an error, unless the device has told of a cause already.
+    pub(crate) fn fail(&self, why: String) -> GpuError {
+        self.check().err().unwrap_or_else(|| GpuError::Failed(self.faults.error.get_or_init(|| why).clone()))
+    }
+
     /// The most bytes that a shader can bind.
     pub(crate) fn binding_limit(&self) -> u64 {
         wgpu::Limits::default().max_storage_buffer_binding_size
@@ -157,24 +166,4 @@ impl Drop for Gpu {
     fn drop(&mut self) {
         self.close();
     }
-}
-
-#[cfg(not(target_arch = "wasm32"))]
-fn adapter_name(info: &wgpu::AdapterInfo, _: &wgpu::Device) -> String {
-    info.name.clone()
-}
-
-/// Browsers withhold the product's name, which is all that wgpu reads, but tell vendor and architecture.
-#[cfg(target_arch = "wasm32")]
-fn adapter_name(info: &wgpu::AdapterInfo, device: &wgpu::Device) -> String {
-    let field = |name: &str| {
-        let details = js_sys::Reflect::get(device.as_webgpu()?, &"adapterInfo".into()).ok()?;
-        js_sys::Reflect::get(&details, &name.into()).ok()?.as_string()
-    };
-    let family = ["vendor", "architecture"].into_iter().filter_map(field).collect::<Vec<_>>().join(" ");
-    [info.name.as_str(), family.trim()]
-        .into_iter()
-        .find(|name| !name.is_empty())
-        .unwrap_or("unnamed GPU")
-        .to_owned()
 }

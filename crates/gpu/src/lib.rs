@@ -7,6 +7,7 @@ mod device;
 mod error;
 mod histogram;
 mod pack;
+mod platform;
 mod program;
 mod reduce;
 mod shader;

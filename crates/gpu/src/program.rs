@@ -1,7 +1,7 @@
 //! Runs a program on the device.
 
 use bytemuck::{Pod, Zeroable};
-use clipscope_model::{Kernel, Kind, Program, Slot, SlotId, Values, Window};
+use clipscope_model::{Conv, Kernel, Kind, Program, Shape, Slot, SlotId, Values, Window};
 
 use crate::{
     Gpu, GpuError, GpuHistogram,
@@ -13,6 +13,9 @@ use crate::{
 /// Multiply-adds in one submission. Systems reset a device that stays busy for seconds.
 const WORK_PER_SUBMISSION: u64 = 1 << 31;
 const SOFTWARE_WORK_PER_SUBMISSION: u64 = 1 << 26;
+
+/// lavapipe silently ends a thread's loops after 65,535 turns in all.
+const LAVAPIPE_TURNS: usize = 65_000;
 
 /// `Step` in WGSL.
 #[repr(C)]
@@ -47,6 +50,10 @@ impl GpuProgram {
     pub fn new(gpu: &Gpu, program: Program) -> Result<Self, GpuError> {
         let mut constants = Vec::new();
         for (step, to) in program.steps().iter().zip(&program.slots()[1..]) {
+            let (values, turns) = loop_length(&step.kernel, program.slots()[step.inputs[0]].shape);
+            if turns > LAVAPIPE_TURNS && gpu.adapter().software {
+                return Err(GpuError::LoopTooLong(values));
+            }
             let (shader, tables) = pack::constants(&step.kernel, &program.slots()[step.inputs[0]], to);
             constants.push((shader, tables.iter().map(|table| gpu.upload(table)).collect::<Result<_, _>>()?));
         }
@@ -172,6 +179,19 @@ impl GpuProgram {
             output_channels: to.shape.channels as u32,
             output_pixels: pixels as u32,
         }
+    }
+}
+
+/// The values that one thread reads, and a bound on the turns of its loops. Leaving a loop takes a turn too.
+fn loop_length(kernel: &Kernel, input: Shape) -> (usize, usize) {
+    let nested = |window: Window, inner: usize| window.kernel[0] * (window.kernel[1] * (inner + 2) + 2);
+    let channels = |conv: &Conv| conv.input.channels.min(4 * conv.input.channels / conv.groups);
+    match kernel {
+        Kernel::ConvFloat { conv, .. } => (conv.fan_in(), nested(conv.window, channels(conv))),
+        Kernel::ConvInt { conv, .. } => (conv.fan_in(), nested(conv.window, channels(conv).div_ceil(4) + 1)),
+        Kernel::MaxPool(window) => (window.taps(), nested(*window, 0)),
+        Kernel::MeanFloat | Kernel::MeanInt => (input.pixels(), input.pixels()),
+        _ => (1, 1),
     }
 }
 

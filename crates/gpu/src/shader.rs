@@ -28,7 +28,7 @@ shaders! {
     OCTAV_SOLVE = "octav_solve" with ["rows", "bins", "root"];
     CONV_FLOAT = "conv_float" with ["step", "block"];
     CONV_INT = "conv_int" with ["step", "block"];
-    RELU = "relu" with ["step"];
+    RELU = "relu" with ["step", "order"];
     MAX_POOL = "max_pool" with ["step", "order"];
     ADD_FLOAT = "add_float" with ["step"];
     ADD_INT = "add_int" with ["step"];

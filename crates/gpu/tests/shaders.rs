@@ -1,7 +1,7 @@
 //! Every shader against its CPU twin, on whatever adapter this machine has.
 
 use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram};
-use clipscope_model::{Arithmetic, CpuProgram, Graph, Op, Program, Settings, Shape};
+use clipscope_model::{Arithmetic, CpuProgram, Graph, Op, Program, Settings, Shape, Values, Window};
 use clipscope_quant::{Cpu, Histogram, Method};
 use clipscope_testkit::{assert_close, graphs::*, needs, relative_error, tensors::*};
 use pollster::block_on;
@@ -131,6 +131,32 @@ fn a_batch_beyond_the_default_limits_is_split() {
     let input: Vec<f32> = (0..34_000_000).map(|at| (at % 1001 - 500) as f32).collect();
     let found = block_on(GpuProgram::new(&gpu, program.clone()).unwrap().run(&gpu, &input, &[1])).unwrap();
     assert!(found == CpuProgram::new(program, Cpu::Simd).run(&input, &[1]));
+}
+
+#[test]
+fn a_very_long_sum_is_right_or_refused() {
+    let Some(gpu) = gpu() else { return };
+    for len in [64_000, 70_000] {
+        let (ones, network) = (vec![1.0; len], single_linear(&vec![1.0; len], &[0.0]));
+        match GpuProgram::new(&gpu, Program::float(&network)) {
+            Ok(mut program) => assert_eq!(
+                block_on(program.run(&gpu, &ones, &[1])),
+                Ok(vec![Values::Floats(vec![len as f32])])
+            ),
+            Err(error) => assert_eq!((error, gpu.adapter().software), (GpuError::LoopTooLong(70_000), true)),
+        }
+    }
+}
+
+#[test]
+fn a_nan_of_either_sign_survives_relu_and_pooling() {
+    let Some(gpu) = gpu() else { return };
+    let mut graph = Graph::new(Shape::new(1, 1, 2), []);
+    let x = graph.push("relu", Op::Relu, &[Graph::INPUT]);
+    graph.push("pool", Op::MaxPool(Window::new([1, 2])), &[x]);
+    let mut program = GpuProgram::new(&gpu, Program::float(&graph.fold().unwrap())).unwrap();
+    let found = block_on(program.run(&gpu, &[-f32::NAN, 1.0, 1.0, f32::NAN], &[2])).unwrap();
+    assert!(matches!(&found[0], Values::Floats(floats) if floats.iter().all(|value| value.is_nan())));
 }
 
 #[test]

@@ -50,6 +50,10 @@ impl LayerSettings {
                 }
                 Some(("weight-bits", bits)) => self.weight_bits = Some(bits.parse()?),
                 Some(("activation-bits", bits)) => self.activation_bits = Some(bits.parse()?),
+                // A clip of 0 stands for a tensor that is all zeros, and has step 1.
+                Some(("input-clip", clip)) if parse_clip(clip)? == 0.0 => {
+                    return Err(SettingError::new("an input clip above 0", clip));
+                }
                 Some(("input-clip", clip)) => self.input_clip = Some(parse_clip(clip)?),
                 Some(("weight-clip", clips)) => {
                     self.weight_clips = Some(clips.split('/').map(parse_clip).collect::<Result<_, _>>()?);

@@ -127,6 +127,11 @@ impl Quantizer {
         Self { grid, method, rows, clips: Vec::new(), pinned: Vec::new() }
     }
 
+    /// Whether the settings gave any of its clips.
+    pub fn is_given(&self) -> bool {
+        !self.pinned.is_empty()
+    }
+
     /// Takes the method's clips, one for each row, except where the settings gave their own.
     pub fn calibrate(&mut self, clips: Vec<f32>) {
         self.clips = clips;
@@ -143,6 +148,7 @@ impl Quantizer {
         }
         clips.iter().try_for_each(|&clip| check_clip(layer, clip))?;
         (self.rows, self.clips) = (clips.len(), clips.to_vec());
+        self.pinned = clips.iter().copied().enumerate().collect();
         Ok(())
     }
 
@@ -154,7 +160,7 @@ impl Quantizer {
                 return Err(ModelError::mismatch(layer, expected, format!("one for channel {row}")));
             }
         }
-        self.pinned = clips.to_vec();
+        self.pinned.extend(clips);
         let given = std::mem::take(&mut self.clips);
         self.calibrate(given);
         Ok(())

@@ -64,6 +64,11 @@ impl Settings {
         Self { method, ..self }
     }
 
+    /// Whether any layer has a method or a clip of its own.
+    pub fn overrides_clips(&self) -> bool {
+        self.clone().with_method(self.method) != *self
+    }
+
     /// The exceptions of one layer, to change.
     pub fn layer(&mut self, name: &str) -> &mut LayerSettings {
         self.layers.entry(name.to_owned()).or_default()

@@ -79,13 +79,16 @@ fn lenet_orders_its_layers_and_names_what_does_not_fit() {
     let names: Vec<&str> = network.nodes().iter().map(|node| node.name.as_str()).collect();
     assert_eq!(names, ["input", "z", "z.relu", "z.pool", "a2", "a2.relu", "a10"]);
 
+    let named_freely =
+        [random_tensor("hidden.weight", &[5, 36]), random_tensor("classifier.weight", &[2, 5])];
+    assert_eq!(fold(&named_freely, Shape::new(1, 6, 6)).unwrap().nodes()[1].name, "hidden");
+
     let refusal = |tensors: &[Tensor], input| fold(tensors, input).unwrap_err().to_string();
     assert_eq!(refusal(&tensors, Shape::new(3, 6, 6)), "layer \"z\" expects 1-channel input, but gets 3×6×6");
     assert_eq!(refusal(&tensors, Shape::new(1, 8, 8)), "layer \"a2\" expects 12 inputs, but gets 27 (3×3×3)");
     assert!(refusal(&tensors, Shape::new(1, 2, 2)).contains("room for a 3×3 window"));
     tensors.push(random_tensor("bn.running_mean", &[3]));
     assert!(
-        refusal(&tensors, Shape::new(1, 6, 6))
-            .contains("\"bn.running_mean\" of shape [3] belongs to no layer")
+        refusal(&tensors, Shape::new(1, 6, 6)).contains("\"bn.running_mean\" of shape [3] fits no layer")
     );
 }

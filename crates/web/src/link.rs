@@ -7,7 +7,7 @@ use clipscope_model::{LayerSettings, Settings};
 use clipscope_quant::{Bits, Granularity, Grid, Method, SettingError, keyword_enum, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::protocol::{Job, LabTensor};
+use crate::protocol::{Job, LabTensor, Names};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -33,6 +33,7 @@ keyword_enum! {
 pub struct State {
     pub view: View,
     pub device: DeviceChoice,
+    pub names: Names,
     pub settings: Settings,
     pub baseline: Method,
     pub limit: Option<usize>,
@@ -62,6 +63,7 @@ impl Default for State {
         Self {
             view: View::Clips,
             device: DeviceChoice::Auto,
+            names: Names::default(),
             settings: Settings::default().with_bits(Bits::FOUR),
             baseline: Method::Max,
             limit: None,
@@ -129,20 +131,24 @@ impl State {
             View::Images => (request.answers, request.trace) = (true, Some(self.image)),
             View::Lab => {}
         }
-        Job::Quantize(request)
+        Job::Quantize { names: self.names.clone(), request }
     }
 
-    /// Drops what names a layer or an image, for when the model or the data changes.
-    pub fn forget_model(&mut self) {
-        self.settings.layers.clear();
-        (self.target.layer, self.target.channel, self.image) = (None, 0, 0);
+    /// Settings that name a layer or an image do not carry over to another model or data set.
+    pub fn switch_to(&mut self, names: Names) {
+        if names != self.names {
+            self.settings.layers.clear();
+            (self.names, self.target.layer, self.target.channel, self.image) = (names, None, 0, 0);
+        }
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
         let Self { settings, target, lab, .. } = self;
-        let always: [(&str, &dyn ToString); 19] = [
+        let always: [(&str, &dyn ToString); 21] = [
             ("view", &self.view),
             ("device", &self.device),
+            ("model", &self.names.model),
+            ("data", &self.names.data),
             ("method", &settings.method),
             ("baseline", &self.baseline),
             ("weight-bits", &settings.weight_bits),
@@ -183,6 +189,8 @@ impl State {
         match key {
             "view" => self.view = value.parse()?,
             "device" => self.device = value.parse()?,
+            "model" => self.names.model = value.to_owned(),
+            "data" => self.names.data = value.to_owned(),
             "method" => settings.method = value.parse()?,
             "baseline" => self.baseline = value.parse()?,
             "bits" => *settings = settings.clone().with_bits(value.parse()?),
@@ -221,7 +229,8 @@ mod tests {
 
     #[test]
     fn a_link_with_every_key_survives_a_round_trip() {
-        let query = "?view=blame&device=cpu&method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
+        let query = "?view=blame&device=cpu&model=m.safetensors&data=d\
+            &method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
             &granularity=tensor&grid=paper&activations=signed&operand=weights&channel=2&log=true&fit-size=18000&changes=fixed\
             &image=7&sample=outliers&lab-bits=6&unsigned=true&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2\
             &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";

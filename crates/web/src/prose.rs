@@ -44,8 +44,8 @@ pub fn sample_name(sample: Sample) -> &'static str {
 
 /// The main run's name, which admits to any clips that its method did not choose.
 pub fn run_name(report: &QuantizeReport) -> String {
-    let pure = report.settings.clone().with_method(report.settings.method) == report.settings;
-    format!("{}{}", method_name(report.run.method), if pure { "" } else { " with your changes" })
+    let changed = if report.settings.overrides_clips() { " with your changes" } else { "" };
+    format!("{}{changed}", method_name(report.run.method))
 }
 
 /// A name as it stands inside a sentence.
@@ -66,7 +66,9 @@ pub fn headline(report: &QuantizeReport) -> String {
     };
     let (main, other) = (within(&run_name(report)), within(&method_name(baseline.run.method)));
     let (winner, loser) = if baseline.gain.estimate > 0.0 { (&main, &other) } else { (&other, &main) };
-    if report.run.score.samples < report.data.scored {
+    if main == other {
+        format!("{widths}, {main} is compared with itself.")
+    } else if report.run.score.samples < report.data.scored {
         format!("{widths}, scoring {main} against {other}…")
     } else if baseline.gain.is_clear() {
         format!("{widths}, {winner} beats {loser} by {:.2} points.", 100.0 * baseline.gain.estimate.abs())

@@ -14,15 +14,28 @@ pub enum ToWorker {
     /// Cancels the job before it.
     Run { id: u32, device: DeviceChoice, job: Box<Job> },
     /// Cancels any job; the page asks again once it has the reply.
-    Open(Source),
+    Open { source: Source, in_use: Names },
     /// Test images, by index. A job is not disturbed.
     Pictures(Vec<usize>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Job {
-    Quantize(QuantizeRequest),
+    Quantize { names: Names, request: QuantizeRequest },
     Clip { tensor: LabTensor, request: ClipRequest },
+}
+
+/// A model and a data set: built-in ones, or the user's files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Names {
+    pub model: String,
+    pub data: String,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        Self { model: BUILT_IN_MODELS[0].into(), data: BUILT_IN_DATA.into() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +78,7 @@ pub enum FromWorker {
         message: String,
     },
     /// Another model or data set is in use.
-    Opened,
+    Opened(Names),
     /// The names of a file's tensors.
     OpenedTensors(Vec<String>),
     /// What was in use still is.

@@ -6,7 +6,7 @@ use super::table;
 pub(super) fn all(report: &QuantizeReport) -> String {
     let analyses = &report.analyses;
     let parts = [
-        analyses.inspection.as_ref().map(|it| study(&format!("{} {}", it.layer, it.operand), &it.study)),
+        analyses.inspection.as_ref().map(|it| study(&inspected(it), &it.study)),
         analyses.ladder.as_deref().map(|rungs| ladder(report, rungs)),
         analyses.bits_sweep.as_deref().map(bits_sweep),
         analyses.snr.as_ref().map(snr),
@@ -100,7 +100,10 @@ fn size_fit(fit: &SizeFit) -> String {
         Some(gain) => {
             format!("fitted against the widest uniform model within the budget: {}\n", difference(gain))
         }
-        None => format!("nothing fits: the smallest model takes {} bytes\n", count(fit.least_bytes)),
+        None => format!(
+            "nothing fits: the smallest model takes {} bytes, unless you lower --edge-bits\n",
+            count(fit.least_bytes)
+        ),
     };
     table(&[&format!("within {}", bytes(fit.budget_bytes)), "weight bits", "size", "accuracy"], rows)
         + &verdict

@@ -30,16 +30,16 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
         String::new(),
         bytes(4 * model.weights),
     ];
-    let runs = report.baseline.iter().map(|baseline| &baseline.run).chain([&report.run]);
+    let name = match &report.run.layers {
+        layers if layers.iter().all(|layer| layer.given_clips) => "given clips".to_owned(),
+        _ if report.settings.overrides_clips() => format!("{} with changes", report.run.method),
+        _ => report.run.method.to_string(),
+    };
+    let baseline = report.baseline.iter().map(|baseline| run(baseline.run.method.to_string(), &baseline.run));
     let header = ["", "accuracy", "against float (95% interval)", "agreement", "weights"];
-    text += &table(&header, [float].into_iter().chain(runs.map(run)));
+    text += &table(&header, [float].into_iter().chain(baseline).chain([run(name.clone(), &report.run)]));
     if let Some(baseline) = &report.baseline {
-        text += &format!(
-            "\n{} against {}: {}\n",
-            report.run.method,
-            baseline.run.method,
-            difference(baseline.gain)
-        );
+        text += &format!("\n{name} against {}: {}\n", baseline.run.method, difference(baseline.gain));
     }
     text + &analyses::all(report) + &notes(&report.notes)
 }
@@ -61,10 +61,10 @@ fn layer(layer: &LayerReport) -> Vec<String> {
     ]
 }
 
-fn run(run: &Run) -> Vec<String> {
+fn run(name: String, run: &Run) -> Vec<String> {
     let score = run.score;
     vec![
-        run.method.to_string(),
+        name,
         percent(score.accuracy),
         difference(score.against_float),
         percent(score.agreement),

@@ -32,10 +32,7 @@ struct Choice {
 impl<M: Monitor> Job<'_, M> {
     pub(super) async fn fit(&mut self, budget: Budget, basis: &Basis<'_>) -> Result<SizeFit, Error> {
         let network = self.network();
-        let budget_bytes = match budget {
-            Budget::Bytes(bytes) => bytes,
-            Budget::BitsPerWeight(bits) => (bits * network.weight_count() as f64 / 8.0) as usize,
-        };
+        let budget_bytes = budget.bytes(network.weight_count());
         // Clips set by hand were chosen for one width.
         let mut free = basis.settings.clone();
         for layer in free.layers.values_mut() {

@@ -50,7 +50,13 @@ impl<M: Monitor> Job<'_, M> {
         };
         let Quantizer { grid, rows, method, .. } =
             pick(&placed).expect("a layer that is not spared has both quantizers");
-        let row = target.channel.min(rows - 1);
+        let row = if rows > 1 { target.channel } else { 0 };
+        if row >= rows {
+            let (model, layer, last) = (&self.subject.name, &node.name, rows - 1);
+            return Err(Error::Input(format!(
+                "{model}: layer \"{layer}\" has no channel {row}. Choose one from 0 to {last}"
+            )));
+        }
 
         let values = layer.weights.values();
         let values = &values[row * (values.len() / rows)..][..values.len() / rows];
@@ -77,7 +83,7 @@ impl<M: Monitor> Job<'_, M> {
             clip,
             study: study(&points, grid, &choices, clip, None),
             channel_mse: weights.map(|quantizer| self.channel_errors(layer, quantizer)).collect(),
-            outputs: self.outputs(index, settings).await?,
+            outputs: self.outputs(index, settings, &plans[0]).await?,
         })
     }
 
@@ -86,20 +92,35 @@ impl<M: Monitor> Job<'_, M> {
         rows.map(|(row, &clip)| self.device.host().mse(row, &[clip], quantizer.grid)).collect()
     }
 
-    async fn outputs(&mut self, layer: usize, settings: &Settings) -> Result<Vec<Output>, Error> {
+    async fn outputs(
+        &mut self,
+        layer: usize,
+        settings: &Settings,
+        plan: &Plan,
+    ) -> Result<Vec<Output>, Error> {
         let nodes = [layer].into_iter().chain(self.network().relu_after(layer));
         self.observe(nodes.clone()).await?;
         let output = |node: usize| {
             let (points, after_relu) = (&self.caches.activations[&node], node != layer);
             let signed = !after_relu || settings.activations == Signedness::Signed;
             let grid = Grid { bits: settings.activation_bits, signed, kind: settings.grid };
-            Output {
-                after_relu,
-                distribution: distribution(points, MANY_BINS),
-                grid,
-                clip: points.clip(grid, settings.method),
-            }
+            let (grid, clip) = match self.reader(node, plan).filter(|_| after_relu) {
+                Some(quantizer) => (quantizer.grid, quantizer.clips[0]),
+                None => (grid, points.clip(grid, settings.method)),
+            };
+            Output { after_relu, distribution: distribution(points, MANY_BINS), grid, clip }
         };
         Ok(nodes.map(output).collect())
+    }
+
+    /// The first quantizer that a node's values reach, past any max pooling.
+    fn reader<'plan>(&self, source: usize, plan: &'plan Plan) -> Option<&'plan Quantizer> {
+        self.network().nodes().iter().enumerate().find_map(|(index, node)| {
+            let operand = node.inputs.iter().position(|&input| input == source)?;
+            match node.op {
+                NodeOp::MaxPool(_) => self.reader(index, plan),
+                _ => plan.nodes[index].inputs.get(operand),
+            }
+        })
     }
 }

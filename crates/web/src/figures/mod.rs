@@ -19,11 +19,17 @@ struct Series<'a> {
     name: String,
 }
 
+/// A method's colour, except for a baseline that would share it with the main run.
+pub fn ink_of(report: &QuantizeReport, run: &Run) -> Ink {
+    let (own, main) = (Ink::Method(run.method), Ink::Method(report.run.method));
+    if own.variable() == main.variable() && !std::ptr::eq(run, &report.run) { Ink::Muted } else { own }
+}
+
 /// The main run, then the baseline.
 fn series(report: &QuantizeReport) -> Vec<Series<'_>> {
     let baseline = report.baseline.iter().map(|baseline| (&baseline.run, method_name(baseline.run.method)));
     let runs = [(&report.run, run_name(report))].into_iter().chain(baseline);
-    runs.map(|(run, name)| Series { run, ink: Ink::Method(run.method), name }).collect()
+    runs.map(|(run, name)| Series { run, ink: ink_of(report, run), name }).collect()
 }
 
 /// The middle one of a layer's clips.

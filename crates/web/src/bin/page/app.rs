@@ -10,9 +10,14 @@ use clipscope_web::{
 use js_sys::Array;
 use leptos::{ev, prelude::*};
 use wasm_bindgen::prelude::*;
-use web_sys::{File, MessageEvent, Worker, WorkerOptions, WorkerType};
+use web_sys::{File, History, MessageEvent, Worker, WorkerOptions, WorkerType};
+
+use web_time::{Duration, Instant};
 
 use crate::tooltip::Tooltip;
+
+/// Nudges closer together than this are one step of the history.
+const NUDGE_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub(crate) struct App {
@@ -24,19 +29,24 @@ pub(crate) struct App {
     pub(crate) progress: RwSignal<Option<Progress>>,
     /// Whether the report in view answers the present settings.
     pub(crate) current: RwSignal<bool>,
+    /// Whether it also holds all that was asked for.
+    pub(crate) complete: RwSignal<bool>,
     /// Why the last job failed.
     pub(crate) failure: RwSignal<Option<String>>,
     /// Why a file or a link was refused.
     pub(crate) refusal: RwSignal<Option<String>>,
-    /// Whether the lab's next report is to be timed.
-    pub(crate) timing: RwSignal<bool>,
+    /// How many times the lab's present tensor has been asked to be timed.
+    pub(crate) timings: RwSignal<u32>,
     pub(crate) own_tensors: RwSignal<Vec<String>>,
     pub(crate) pictures: RwSignal<Vec<Picture>>,
     pub(crate) tooltip: RwSignal<Option<Tooltip>>,
     /// Counts the worker's replies to files, each of which calls for the job again. 0 until it is ready.
     revision: RwSignal<u32>,
     job_id: StoredValue<u32>,
+    last_nudge: StoredValue<Option<Instant>>,
     worker: StoredValue<Option<Worker>, LocalStorage>,
+    /// Messages for a worker that is still loading, such as a file dropped at once.
+    outbox: StoredValue<Vec<Array>, LocalStorage>,
 }
 
 pub(crate) fn app() -> App {
@@ -53,26 +63,31 @@ impl App {
             lab_report: RwSignal::default(),
             progress: RwSignal::new(Some(stage("Loading"))),
             current: RwSignal::default(),
+            complete: RwSignal::default(),
             failure: RwSignal::default(),
             refusal: RwSignal::default(),
-            timing: RwSignal::default(),
+            timings: RwSignal::default(),
             own_tensors: RwSignal::default(),
             pictures: RwSignal::default(),
             tooltip: RwSignal::default(),
             revision: RwSignal::default(),
             job_id: StoredValue::new(0),
+            outbox: StoredValue::new_local(Vec::new()),
+            last_nudge: StoredValue::new(None),
             worker: StoredValue::new_local(Worker::new_with_options("worker.js", &options).ok()),
         };
         app.read_link();
         window_event_listener(ev::popstate, move |_| app.read_link());
         app.listen();
         let request = Memo::new(move |_| {
-            app.state.with(|state| (app.revision.get(), state.device, state.job(app.timing.get())))
+            let timings = app.timings.get();
+            app.state.with(|state| (app.revision.get(), timings, state.device, state.job(timings > 0)))
         });
         Effect::new(move || {
-            let (1.., device, job) = request.get() else { return };
+            let (1.., _, device, job) = request.get() else { return };
             app.job_id.update_value(|id| *id += 1);
             app.current.set(false);
+            app.complete.set(false);
             app.progress.set(Some(stage("Starting")));
             app.send(&ToWorker::Run { id: app.job_id.get_value(), device, job: job.into() }, &[]);
         });
@@ -90,14 +105,31 @@ impl App {
 
     /// Changes the state, as a step that Back undoes.
     pub(crate) fn change(self, change: impl FnOnce(&mut State)) {
+        self.last_nudge.set_value(None);
+        self.navigate(change, History::push_state_with_url);
+    }
+
+    /// A change that comes in runs, as from a held key. Back undoes the whole run.
+    pub(crate) fn nudge(self, change: impl FnOnce(&mut State)) {
+        let continues = self.last_nudge.get_value().is_some_and(|last| last.elapsed() < NUDGE_PAUSE);
+        self.last_nudge.set_value(Some(Instant::now()));
+        self.navigate(
+            change,
+            if continues { History::replace_state_with_url } else { History::push_state_with_url },
+        );
+    }
+
+    fn navigate(
+        self,
+        change: impl FnOnce(&mut State),
+        record: fn(&History, &JsValue, &str, Option<&str>) -> Result<(), JsValue>,
+    ) {
         let mut state = self.state.get_untracked();
         change(&mut state);
         if self.state.with_untracked(|before| *before != state) {
             let url = window().location().pathname().unwrap_or_default() + &state.to_query();
             // Browsers refuse very quick successions of these, and the page works on without them.
-            let _ = window()
-                .history()
-                .and_then(|history| history.push_state_with_url(&JsValue::NULL, "", Some(&url)));
+            let _ = window().history().and_then(|history| record(&history, &JsValue::NULL, "", Some(&url)));
             self.show(state);
         }
     }
@@ -118,7 +150,7 @@ impl App {
         Latest {
             value: Memo::new(move |before: Option<&Option<T>>| fresh.get().or_else(|| before?.clone())),
             stale: Memo::new(move |_| {
-                self.progress.with(Option::is_some) && (!self.current.get() || fresh.with(Option::is_none))
+                !self.current.get() || (!self.complete.get() && fresh.with(Option::is_none))
             }),
         }
     }
@@ -134,22 +166,37 @@ impl App {
     pub(crate) fn open(self, source: Source, files: &[File]) {
         self.job_id.update_value(|id| *id += 1);
         self.progress.set(Some(stage("Reading")));
-        self.send(&ToWorker::Open(source), files);
+        self.send(
+            &ToWorker::Open { source, in_use: self.state.with_untracked(|state| state.names.clone()) },
+            files,
+        );
     }
 
     pub(crate) fn send(self, message: &ToWorker, files: &[File]) {
         let json = serde_json::to_string(message).expect("messages are plain data");
         let parts: Array = [JsValue::from(json)].into_iter().chain(files.iter().map(JsValue::from)).collect();
-        if self
-            .worker
-            .with_value(|worker| worker.as_ref().is_none_or(|worker| worker.post_message(&parts).is_err()))
-        {
-            self.crash("it does not answer");
+        self.outbox.update_value(|outbox| outbox.push(parts));
+        if self.revision.get_untracked() > 0 {
+            self.flush();
+        }
+    }
+
+    fn flush(self) {
+        let worker = self.worker.get_value();
+        for parts in self.outbox.try_update_value(std::mem::take).unwrap_or_default() {
+            if worker.as_ref().is_none_or(|worker| worker.post_message(&parts).is_err()) {
+                self.crash("it does not answer");
+            }
         }
     }
 
     fn show(self, state: State) {
-        self.timing.set(false);
+        if self
+            .state
+            .with_untracked(|before| (before.device, before.job(false)) != (state.device, state.job(false)))
+        {
+            self.timings.set(0);
+        }
         self.tooltip.set(None);
         self.state.set(state);
     }
@@ -184,7 +231,10 @@ impl App {
             self.revision.update(|revision| *revision += 1);
         };
         match message {
-            FromWorker::Ready => self.revision.set(1),
+            FromWorker::Ready => {
+                self.flush();
+                self.revision.set(1);
+            }
             FromWorker::Progress { id, progress } if is_current(id) => self.progress.set(Some(progress)),
             FromWorker::Quantized { id, report, finished } if is_current(id) => {
                 self.report.set(Some(report.into()));
@@ -195,13 +245,17 @@ impl App {
                 self.answered(true);
             }
             FromWorker::Failed { id, message } if is_current(id) => self.fail(message),
-            FromWorker::Opened => {
-                self.change(State::forget_model);
+            FromWorker::Opened(names) => {
+                self.change(|state| state.switch_to(names));
                 reopen(None);
             }
             FromWorker::OpenedTensors(names) => {
+                // A link may have been waiting for this very file.
                 self.change(|state| {
-                    (state.lab.tensor, state.lab.guess, state.lab.step) = (names.first().cloned(), None, None)
+                    if state.lab.tensor.as_ref().is_none_or(|name| !names.contains(name)) {
+                        (state.lab.tensor, state.lab.guess, state.lab.step) =
+                            (names.first().cloned(), None, None);
+                    }
                 });
                 self.own_tensors.set(names);
                 reopen(None);
@@ -215,6 +269,7 @@ impl App {
 
     fn answered(self, finished: bool) {
         self.current.set(true);
+        self.complete.set(finished);
         self.failure.set(None);
         if finished {
             self.progress.set(None);

@@ -29,6 +29,15 @@ pub(crate) fn save(name: &str, media_type: &str, text: &str) {
     }
 }
 
+/// For when the button that was pressed leaves the page with its view.
+pub(crate) fn focus_current_tab() {
+    request_animation_frame(|| {
+        if let Ok(Some(tab)) = document().query_selector(".tabs [aria-current]") {
+            let _ = tab.unchecked_into::<HtmlAnchorElement>().focus();
+        }
+    });
+}
+
 pub(crate) fn files_of(list: Option<FileList>) -> Vec<File> {
     list.iter().flat_map(|list| (0..list.length()).filter_map(|nth| list.get(nth))).collect()
 }

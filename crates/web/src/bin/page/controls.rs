@@ -1,7 +1,7 @@
 //! The settings beside the results.
 
-use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind, QuantizeReport, words::count};
-use clipscope_model::Signedness;
+use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind, words::count};
+use clipscope_model::{LayerSettings, Signedness};
 use clipscope_quant::{Bits, Granularity, GridKind, Method};
 use clipscope_web::{
     link::State,
@@ -13,7 +13,7 @@ use leptos::prelude::*;
 use crate::{
     app::app,
     tooltip::meaning,
-    widgets::{Choices, Field, Menu, OpenButton, Segments, swatch},
+    widgets::{Button, Choices, Field, Menu, OpenButton, Segments, swatch},
 };
 
 #[component]
@@ -62,6 +62,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
             <Segments label="Edge bits" meaning=meaning::EDGE
                 choices=Choices::bits(|state| state.settings.edge_bits, |state, bits| state.settings.edge_bits = bits) />
             <Segments label="Weight clips" meaning=meaning::GRANULARITY choices=granularity />
+            <Exceptions />
         </div>
         <div class="group">
             <MethodField label="Method" get=|state| state.settings.method set=|state, method| state.settings.method = method />
@@ -72,11 +73,11 @@ pub(crate) fn ModelControls() -> impl IntoView {
             <summary>"Model, data and more"</summary>
             <div class="group">
                 <Field label="Model">
-                    <Menu label="Model" choices=sources(&BUILT_IN_MODELS, |report| &report.model.name, Source::BuiltInModel) />
+                    <Menu label="Model" choices=sources(&BUILT_IN_MODELS, |state| &state.names.model, Source::BuiltInModel) />
                     <OpenButton label="Open a LeNet's weights (safetensors)" source=Source::ModelFile />
                 </Field>
                 <Field label="Data">
-                    <Menu label="Data" choices=sources(&[BUILT_IN_DATA], |report| &report.data.name, |_| Source::BuiltInData) />
+                    <Menu label="Data" choices=sources(&[BUILT_IN_DATA], |state| &state.names.data, |_| Source::BuiltInData) />
                     <OpenButton label="Open data (IDX or CIFAR-10 binary files)" source=Source::DataFiles />
                 </Field>
                 <p class="hint">"Or drop files on the page. Nothing is uploaded. A model that needs other data waits until you open that too."</p>
@@ -88,15 +89,28 @@ pub(crate) fn ModelControls() -> impl IntoView {
     }
 }
 
-/// The built-in ones, and the user's own while it is in use.
-fn sources(
-    built_in: &'static [&str],
-    name: fn(&QuantizeReport) -> &String,
-    source: fn(String) -> Source,
-) -> Choices {
+/// A reminder that the controls above it do not reach every layer.
+#[component]
+fn Exceptions() -> impl IntoView {
     let app = app();
-    let in_use =
-        Memo::new(move |_| app.report.get().map_or(built_in[0].to_owned(), |report| name(&report).clone()));
+    let names = app.select(|state| {
+        let special = state.settings.layers.iter().filter(|layer| *layer.1 != LayerSettings::default());
+        special.map(|layer| layer.0.as_str()).collect::<Vec<_>>().join(", ")
+    });
+    view! {
+        <Show when=move || !names.with(String::is_empty)>
+            <div class="together exceptions">
+                <p class="hint">"Own settings: " {names}</p>
+                <Button name="Clear" press=move || app.change(|state| state.settings.layers.clear()) />
+            </div>
+        </Show>
+    }
+}
+
+/// The built-in ones, and the user's own while it is in use.
+fn sources(built_in: &'static [&str], name: fn(&State) -> &String, source: fn(String) -> Source) -> Choices {
+    let app = app();
+    let in_use = app.select(move |state| name(state).clone());
     let options = move || {
         let own = Some(in_use.get()).filter(|name| !built_in.contains(&name.as_str()));
         built_in.iter().map(|&name| name.to_owned()).chain(own).map(|name| (name.clone(), name)).collect()

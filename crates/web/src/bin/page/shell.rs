@@ -3,7 +3,7 @@
 use clipscope_experiment::{Document, Report};
 use clipscope_web::{
     link::{State, View},
-    protocol::Source,
+    protocol::{Names, Source},
 };
 use leptos::{ev, prelude::*};
 use web_sys::MouseEvent;
@@ -98,7 +98,7 @@ fn Bar(in_lab: Memo<bool>) -> impl IntoView {
                     <ViewLink view=View::Lab name="Tensor lab" current=in_lab.into() />
                 </nav>
                 <span class="stage">{stage}</span>
-                <button type="button" class="button" on:click=export disabled=move || app.progress.with(Option::is_some) || !app.current.get()>
+                <button type="button" class="button" on:click=export disabled=move || !app.complete.get()>
                     <span><span class="roomy">"Export "</span>"JSON"</span>
                 </button>
                 <button type="button" class="button theme" aria-label="Switch between light and dark" on:click=|_| browser::toggle_theme()></button>
@@ -114,7 +114,15 @@ fn Messages() -> impl IntoView {
     let app = app();
     let kept = move || if app.device().is_some() { " The last result is still shown." } else { "" };
     let reset = move |_| {
-        app.change(|state| *state = State { view: state.view, device: state.device, ..State::default() })
+        let in_view = app
+            .report
+            .get_untracked()
+            .map(|report| Names { model: report.model.name.clone(), data: report.data.name.clone() });
+        app.change(|state| {
+            let State { view, device, limit, .. } = *state;
+            *state = State { view, device, limit, names: in_view.unwrap_or_default(), ..State::default() };
+        });
+        browser::focus_current_tab();
     };
     let refusal = move |message: String| {
         view! { <p class="message">{message} <button type="button" class="button" on:click=move |_| app.refusal.set(None)>"Dismiss"</button></p> }

@@ -15,14 +15,26 @@ pub(crate) struct Tooltip {
     pub(crate) text: String,
 }
 
+impl Tooltip {
+    pub(crate) fn above(element: &Element, text: String) -> Self {
+        let bounds = element.get_bounding_client_rect();
+        Self { at: [bounds.x() + bounds.width() / 2.0, bounds.y() + 4.0], text }
+    }
+}
+
 #[component]
 pub(crate) fn TooltipLayer() -> impl IntoView {
     let tooltip = app().tooltip;
     window_event_listener(ev::keydown, move |event| {
-        if event.key() == "Escape" {
+        if ["Escape", "PageUp", "PageDown", "Home", "End", "ArrowUp", "ArrowDown"]
+            .contains(&event.key().as_str())
+        {
             tooltip.set(None);
         }
     });
+    // Not on `scroll`, which also follows the very focus that opens a tooltip.
+    window_event_listener(ev::wheel, move |_| tooltip.set(None));
+    window_event_listener(ev::touchmove, move |_| tooltip.set(None));
     let bubble = |Tooltip { at: [x, y], text }| {
         let width = document().document_element().map_or(WIDEST, |root| root.client_width().into());
         // Near an edge the bubble slides along its anchor, and so stays in view.
@@ -38,13 +50,8 @@ pub(crate) fn TooltipLayer() -> impl IntoView {
 #[component]
 pub(crate) fn Term(#[prop(into)] word: String, meaning: &'static str) -> impl IntoView {
     let tooltip = app().tooltip;
-    let show = move |event: &Event| {
-        let bounds = event_target::<Element>(event).get_bounding_client_rect();
-        tooltip.set(Some(Tooltip {
-            at: [bounds.x() + bounds.width() / 2.0, bounds.y() + 4.0],
-            text: meaning.to_owned(),
-        }));
-    };
+    let show =
+        move |event: &Event| tooltip.set(Some(Tooltip::above(&event_target(event), meaning.to_owned())));
     view! {
         <button
             type="button"

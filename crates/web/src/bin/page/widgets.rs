@@ -8,7 +8,7 @@ use web_sys::HtmlInputElement;
 use crate::{
     app::{Latest, app},
     browser::files_of,
-    tooltip::Term,
+    tooltip::{Term, Tooltip},
 };
 
 /// Choices as text, so that one piece of code draws controls of every type.
@@ -112,10 +112,53 @@ pub(crate) fn Menu(#[prop(into)] label: String, choices: Choices) -> impl IntoVi
     };
     view! {
         <select aria-label=label on:change=on_change>
+            <option hidden disabled prop:selected=move || attempts.with(|_| chosen.get().is_none())>"–"</option>
             {move || names.get().into_iter().enumerate().map(option).collect_view()}
         </select>
     }
     .into_any()
+}
+
+/// Unlike one that is `disabled`, this keeps the keyboard's focus when pressing it makes it unavailable.
+#[component]
+pub(crate) fn Button(
+    name: &'static str,
+    #[prop(into, default = false.into())] unavailable: Signal<bool>,
+    #[prop(into)] press: Callback<()>,
+) -> impl IntoView {
+    let on_click = move |_| {
+        if !unavailable.get_untracked() {
+            press.run(());
+        }
+    };
+    view! { <button type="button" class="button" aria-disabled=move || unavailable.get().to_string() on:click=on_click>{name}</button> }.into_any()
+}
+
+/// `accept` tells whether it took the text. If not, the field says what it expects and shows the value in use again.
+#[component]
+pub(crate) fn NumberField(
+    label: &'static str,
+    expected: Signal<String>,
+    #[prop(into)] value: Signal<String>,
+    #[prop(optional, into)] placeholder: Signal<String>,
+    accept: impl Fn(&str) -> bool + 'static,
+) -> impl IntoView {
+    let tooltip = app().tooltip;
+    let on_change = move |event| {
+        let input: HtmlInputElement = event_target(&event);
+        if !accept(&input.value()) {
+            input.set_value(&value.get_untracked());
+            tooltip.set(Some(Tooltip::above(&input, format!("Enter {}.", expected.get_untracked()))));
+        }
+    };
+    view! {
+        <input type="number" step="any" aria-label=label placeholder=placeholder prop:value=value on:change=on_change on:blur=move |_| tooltip.set(None) />
+    }
+}
+
+/// What a report says about itself.
+pub(crate) fn notes(notes: &[String]) -> impl IntoView + use<> {
+    notes.iter().map(|note| view! { <p class="hint">{format!("Note: {note}.")}</p> }).collect::<Vec<_>>()
 }
 
 #[component]

@@ -5,12 +5,13 @@ use std::rc::Rc;
 use clipscope_engine::{Cancelled, Device, Error, Monitor, sample_tensor};
 use clipscope_experiment::{DeviceChoice, Progress, QuantizeReport};
 use clipscope_quant::Cpu;
-use clipscope_web::protocol::{FromWorker, Job, LabTensor, Source, ToWorker};
+use clipscope_web::protocol::{FromWorker, Job, LabTensor, Names, Source, ToWorker};
 use web_time::{Duration, Instant};
 
 use crate::{
     inbox::{Inbox, send},
-    sources::{Sources, Tensors, own_tensors},
+    reading::{Tensors, own_tensors},
+    sources::Sources,
 };
 
 /// The least time between two updates of one kind. More would only keep the page busy.
@@ -34,8 +35,8 @@ pub(crate) async fn serve() {
                 Err(Error::Cancelled) => {}
                 Err(error) => send(&FromWorker::Failed { id, message: error.to_string() }),
             },
-            (ToWorker::Open(source), files) => {
-                send(&worker.open(source, files).await.unwrap_or_else(FromWorker::Refused))
+            (ToWorker::Open { source, in_use }, files) => {
+                send(&worker.open(source, files, &in_use).await.unwrap_or_else(FromWorker::Refused))
             }
             (ToWorker::Pictures(_), _) => unreachable!("the inbox answers these itself"),
         }
@@ -58,8 +59,8 @@ impl Worker {
         let mut relay =
             Relay { id, inbox: &self.inbox, last_progress: None, last_report: None, sent_scores: false };
         match job {
-            Job::Quantize(request) => {
-                let pair = self.sources.pair().await.map_err(Error::Input)?;
+            Job::Quantize { names, request } => {
+                let pair = self.sources.pair(&names).await.map_err(Error::Input)?;
                 self.inbox.data.replace(Some(pair.data.clone()));
                 let report = pair.workbench.quantize(&mut self.device, &request, &mut relay).await?;
                 Ok(FromWorker::Quantized { id, report: report.into(), finished: true })
@@ -94,9 +95,14 @@ impl Worker {
         }
     }
 
-    async fn open(&mut self, source: Source, files: Vec<web_sys::File>) -> Result<FromWorker, String> {
+    async fn open(
+        &mut self,
+        source: Source,
+        files: Vec<web_sys::File>,
+        in_use: &Names,
+    ) -> Result<FromWorker, String> {
         if source != Source::TensorFile {
-            return self.sources.open(source, files, &mut self.device).await.map(|()| FromWorker::Opened);
+            return self.sources.open(source, files, in_use, &mut self.device).await.map(FromWorker::Opened);
         }
         let file = own_tensors(files.first()).await?;
         // Weights are what people come for, so matrices stand before biases.

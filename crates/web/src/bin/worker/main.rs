@@ -5,6 +5,8 @@ mod inbox;
 #[cfg(target_arch = "wasm32")]
 mod jobs;
 #[cfg(target_arch = "wasm32")]
+mod reading;
+#[cfg(target_arch = "wasm32")]
 mod sources;
 
 fn main() {

@@ -1,30 +1,14 @@
-//! The model, the data and the lab's tensors: the built-in ones, or the user's files.
+//! The model and the data in use. The page names them, so that a link or Back can bring a pair back.
 
 use std::rc::Rc;
 
 use clipscope_engine::{DataOptions, Device, Unwatched, Workbench};
 use clipscope_experiment::QuantizeRequest;
-use clipscope_formats::{Dataset, File, is_dataset_file, read_dataset, read_tensors};
-use clipscope_model::Tensor;
-use clipscope_web::protocol::{BUILT_IN_DATA, BUILT_IN_MODELS, Source};
-use js_sys::{Promise, Uint8Array};
-use wasm_bindgen::JsCast;
-use wasm_bindgen_futures::JsFuture;
-use web_sys::Response;
+use clipscope_formats::{Dataset, is_dataset_file};
+use clipscope_web::protocol::{BUILT_IN_DATA, BUILT_IN_MODELS, Names, Source};
+use web_sys::File;
 
-use crate::inbox::scope;
-
-/// A file is in memory twice while it is read, and wasm32 has 4 GiB in all.
-const LARGEST_FILE: f64 = (1u64 << 30) as f64;
-const BUILT_IN_FILES: [&str; 4] = [
-    "t10k-images-idx3-ubyte.gz",
-    "t10k-labels-idx1-ubyte.gz",
-    "train-images-idx3-ubyte.gz",
-    "train-labels-idx1-ubyte.gz",
-];
-
-/// A file's name and its tensors.
-pub(crate) type Tensors = Rc<(String, Vec<Tensor>)>;
+use crate::reading::{Tensors, built_in_data, built_in_model, own_data, own_tensors, text};
 
 /// A model and a data set that fit each other.
 pub(crate) struct Pair {
@@ -33,141 +17,134 @@ pub(crate) struct Pair {
     pub(crate) workbench: Workbench,
 }
 
+impl Pair {
+    fn new(model: Tensors, data: Rc<Dataset>) -> Result<Self, String> {
+        let workbench = Workbench::from_weights(&model.0, &model.1, data.clone(), DataOptions::default());
+        Ok(Self { workbench: workbench.map_err(text)?, model, data })
+    }
+
+    fn names(&self) -> Names {
+        Names { model: self.model.0.clone(), data: self.data.name.clone() }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Sources {
-    pub(crate) pair: Option<Pair>,
-    /// Opened, but waiting for a partner that fits: models and data arrive one at a time.
-    spare_model: Option<Tensors>,
-    spare_data: Option<Rc<Dataset>>,
+    pair: Option<Pair>,
+    /// The pair before this one.
+    previous: Option<(Tensors, Rc<Dataset>)>,
+    /// Opened, but without a partner that fits: models and data arrive one at a time.
+    waiting_model: Option<Tensors>,
+    waiting_data: Option<Rc<Dataset>>,
 }
 
 impl Sources {
-    /// The pair in use; at first, the built-in one.
-    pub(crate) async fn pair(&mut self) -> Result<&mut Pair, String> {
-        match &mut self.pair {
-            Some(pair) => Ok(pair),
-            none => Ok(none.insert(join(built_in_model(BUILT_IN_MODELS[0]).await?, built_in_data().await?)?)),
+    pub(crate) async fn pair(&mut self, names: &Names) -> Result<&mut Pair, String> {
+        if self.pair.as_ref().is_none_or(|pair| pair.names() != *names) {
+            let pair = Pair::new(self.model(&names.model).await?, self.data(&names.data).await?)?;
+            self.adopt(pair);
         }
+        self.pair.as_mut().ok_or_else(|| "No model is open".into())
     }
 
-    /// Changes the pair in use only if the new one runs.
+    /// Pairs what was opened with a waiting partner, or else with the one in `in_use`. Nothing changes unless that runs.
     pub(crate) async fn open(
         &mut self,
         source: Source,
-        files: Vec<web_sys::File>,
+        files: Vec<File>,
+        in_use: &Names,
         device: &mut Device,
-    ) -> Result<(), String> {
+    ) -> Result<Names, String> {
         let (model, data) = read_source(source, files).await?;
-        let (spare_model, spare_data) = (self.spare_model.clone(), self.spare_data.clone());
-        let current = self.pair().await?;
-        let with_current =
-            (model.clone().unwrap_or(current.model.clone()), data.clone().unwrap_or(current.data.clone()));
-        let with_spare = model.clone().or(spare_model).zip(data.clone().or(spare_data));
-        let joined = with_spare.and_then(|(model, data)| join(model, data).ok());
-        let mut pair = match joined.map_or_else(|| join(with_current.0, with_current.1), Ok) {
-            Ok(pair) => pair,
-            Err(message) => {
-                self.spare_model = model.or(self.spare_model.take());
-                self.spare_data = data.or(self.spare_data.take());
-                return Err(message);
-            }
+        let waiting =
+            model.clone().or(self.waiting_model.clone()).zip(data.clone().or(self.waiting_data.clone()));
+        let mut pair = match waiting.and_then(|(model, data)| Pair::new(model, data).ok()) {
+            Some(pair) => pair,
+            None => self.complete(model.clone(), data.clone(), in_use).await.map_err(|message| {
+                let kept = match (&model, &data) {
+                    (Some(model), None) => {
+                        format!(". {} is kept, in case you open data that it fits", model.0)
+                    }
+                    (None, Some(data)) => {
+                        format!(". {} is kept, in case you open a model that fits it", data.name)
+                    }
+                    _ => String::new(),
+                };
+                self.waiting_model = model.or(self.waiting_model.take());
+                self.waiting_data = data.or(self.waiting_data.take());
+                message + &kept
+            })?,
         };
         // Calibration is where finite weights can still overflow.
         let mut trial = QuantizeRequest::default();
         trial.limit = Some(1);
         pair.workbench.quantize(device, &trial, &mut Unwatched).await.map_err(text)?;
-        *self = Self { pair: Some(pair), ..Self::default() };
-        Ok(())
+        let names = pair.names();
+        self.adopt(pair);
+        (self.waiting_model, self.waiting_data) = (None, None);
+        Ok(names)
+    }
+
+    async fn complete(
+        &self,
+        model: Option<Tensors>,
+        data: Option<Rc<Dataset>>,
+        in_use: &Names,
+    ) -> Result<Pair, String> {
+        let model = match model {
+            Some(model) => model,
+            None => self.model(&in_use.model).await?,
+        };
+        match data {
+            Some(data) => Pair::new(model, data),
+            None => Pair::new(model, self.data(&in_use.data).await?),
+        }
+    }
+
+    fn adopt(&mut self, pair: Pair) {
+        self.previous = self.pair.replace(pair).map(|before| (before.model, before.data));
+    }
+
+    fn held(&self) -> impl Iterator<Item = (&Tensors, &Rc<Dataset>)> {
+        let current = self.pair.iter().map(|pair| (&pair.model, &pair.data));
+        current.chain(self.previous.iter().map(|(model, data)| (model, data)))
+    }
+
+    async fn model(&self, name: &str) -> Result<Tensors, String> {
+        match self.held().map(|held| held.0).find(|model| model.0 == name) {
+            Some(model) => Ok(model.clone()),
+            None if BUILT_IN_MODELS.contains(&name) => built_in_model(name).await,
+            None => Err(not_open(name)),
+        }
+    }
+
+    async fn data(&self, name: &str) -> Result<Rc<Dataset>, String> {
+        match self.held().map(|held| held.1).find(|data| data.name == name) {
+            Some(data) => Ok(data.clone()),
+            None if name == BUILT_IN_DATA => built_in_data().await,
+            None => Err(not_open(name)),
+        }
     }
 }
 
-fn join(model: Tensors, data: Rc<Dataset>) -> Result<Pair, String> {
-    let workbench =
-        Workbench::from_weights(&model.0, &model.1, data.clone(), DataOptions::default()).map_err(text)?;
-    Ok(Pair { model, data, workbench })
+fn not_open(name: &str) -> String {
+    format!("These settings are for {name}, and a link does not carry files. Drop it on the page")
 }
 
 async fn read_source(
     source: Source,
-    files: Vec<web_sys::File>,
+    files: Vec<File>,
 ) -> Result<(Option<Tensors>, Option<Rc<Dataset>>), String> {
-    let (data_files, others): (Vec<_>, Vec<_>) =
-        files.iter().cloned().partition(|file| is_dataset_file(&file.name()));
-    let weights = others.iter().find(|file| file.name().to_lowercase().ends_with(".safetensors"));
+    let has_data = files.iter().any(|file| is_dataset_file(&file.name()));
+    let weights = files.iter().find(|file| file.name().to_lowercase().ends_with(".safetensors"));
     Ok(match source {
         Source::BuiltInModel(name) => (Some(built_in_model(&name).await?), None),
         Source::BuiltInData => (None, Some(built_in_data().await?)),
         Source::DataFiles => (None, Some(own_data(&files).await?)),
-        Source::DroppedFiles if !data_files.is_empty() && weights.is_none() => {
-            (None, Some(own_data(&data_files).await?))
-        }
-        Source::DroppedFiles if !data_files.is_empty() => {
-            (Some(own_tensors(weights).await?), Some(own_data(&data_files).await?))
+        Source::DroppedFiles if has_data && weights.is_none() => (None, Some(own_data(&files).await?)),
+        Source::DroppedFiles if has_data => {
+            (Some(own_tensors(weights).await?), Some(own_data(&files).await?))
         }
         _ => (Some(own_tensors(weights.or(files.first())).await?), None),
     })
-}
-
-pub(crate) async fn own_tensors(file: Option<&web_sys::File>) -> Result<Tensors, String> {
-    tensors(read(file.ok_or("No file was chosen")?).await?)
-}
-
-fn tensors(file: File) -> Result<Tensors, String> {
-    let tensors = read_tensors(&file, None).map_err(text)?;
-    Ok(Rc::new((file.name, tensors)))
-}
-
-async fn own_data(chosen: &[web_sys::File]) -> Result<Rc<Dataset>, String> {
-    let mut files = Vec::new();
-    for file in chosen.iter().filter(|file| is_dataset_file(&file.name())) {
-        files.push(read(file).await?);
-    }
-    let mut names: Vec<String> = chosen.iter().map(web_sys::File::name).collect();
-    names.sort_by_key(|name| (!name.contains("t10k") && !name.contains("test"), name.clone()));
-    Ok(read_dataset(names.first().map_or("your data", String::as_str), &files).map_err(text)?.into())
-}
-
-async fn built_in_model(name: &str) -> Result<Tensors, String> {
-    let path = format!("models/{name}.safetensors");
-    tensors(File { name: name.to_owned(), ..download(&path, scope().fetch_with_str(&path)).await? })
-}
-
-async fn built_in_data() -> Result<Rc<Dataset>, String> {
-    // All four requests start before any is awaited.
-    let requests = BUILT_IN_FILES
-        .map(|name| format!("data/{BUILT_IN_DATA}/{name}"))
-        .map(|path| (scope().fetch_with_str(&path), path));
-    let mut files = Vec::new();
-    for (request, path) in requests {
-        files.push(download(&path, request).await?);
-    }
-    Ok(read_dataset(BUILT_IN_DATA, &files).map_err(text)?.into())
-}
-
-async fn download(path: &str, request: Promise) -> Result<File, String> {
-    let body = async {
-        let response: Response = JsFuture::from(request).await.ok()?.unchecked_into();
-        JsFuture::from(response.ok().then(|| response.array_buffer())?.ok()?).await.ok()
-    };
-    let body = body.await.ok_or_else(|| {
-        format!("{path}: it could not be downloaded. Check the connection, and reload the page")
-    })?;
-    Ok(File::new(path, Uint8Array::new(&body).to_vec()))
-}
-
-async fn read(file: &web_sys::File) -> Result<File, String> {
-    let name = file.name();
-    if file.size() > LARGEST_FILE {
-        return Err(format!(
-            "{name}: the page reads files of up to 1 GiB. Use the command line for this one"
-        ));
-    }
-    let unreadable =
-        |_| format!("{name}: the browser could not read it. If it is a folder, choose the files inside it");
-    let buffer = JsFuture::from(file.array_buffer()).await.map_err(unreadable)?;
-    Ok(File::new(name, Uint8Array::new(&buffer).to_vec()))
-}
-
-pub(crate) fn text(error: impl ToString) -> String {
-    error.to_string()
 }

@@ -15,7 +15,7 @@ use crate::{
     controls::method_options,
     figure::Figure,
     tooltip::{Term, meaning},
-    widgets::{Choices, Field, Menu, Rows, Table, header},
+    widgets::{Button, Choices, Field, Menu, NumberField, Rows, Table, header},
 };
 
 #[component]
@@ -63,22 +63,22 @@ pub(crate) fn Blame() -> impl IntoView {
 #[component]
 fn LayerTable() -> impl IntoView {
     let (app, names) = (app(), layer_names());
+    let scored =
+        app.latest(|report| Some(format!("Accuracies are of {} images.", count(report.data.scored)))).value;
     let has_exceptions =
         app.select(|state| state.settings.layers.values().any(|layer| *layer != LayerSettings::default()));
     view! {
         <section class="card">
             <div class="heading">
                 <h3>"Settings for each layer"</h3>
-                <span class="hint">"Widths apply to both methods; a method or a dragged clip, to yours alone."</span>
-                <button type="button" class="button" disabled=move || !has_exceptions.get() on:click=move |_| app.change(|state| state.settings.layers.clear())>
-                    "Reset all layers"
-                </button>
+                <span class="hint">"Widths apply to both methods; a method or a dragged clip, to the main one alone. " {scored}</span>
+                <Button name="Reset all layers" unavailable=Signal::derive(move || !has_exceptions.get()) press=move || app.change(|state| state.settings.layers.clear()) />
             </div>
             <div class="scrolls" role="group" aria-label="Settings for each layer" tabindex="0">
                 <table>
                     <thead>
                         <tr>
-                            {["Layer", "Weights", "Alone", "Spared", "Method", "Weight bits", "Activation bits"].map(|name| view! { <th scope="col">{name}</th> })}
+                            {["Layer", "Weights", "Quantized alone", "Spared alone", "Method", "Weight bits", "Activation bits"].map(|name| view! { <th scope="col">{name}</th> })}
                         </tr>
                     </thead>
                     <tbody><For each=move || names.get().into_iter().enumerate() key=Clone::clone children=|(nth, name)| layer_row(nth, name) /></tbody>
@@ -129,8 +129,7 @@ fn layer_row(nth: usize, name: String) -> impl IntoView {
     });
     let score = move |which: usize| {
         let score = move || scores.value.get().map(|scores| scores[which]);
-        let samples = move || score().map(|score| format!("of {} images", count(score.samples)));
-        view! { <td class:stale=scores.stale title=samples>{move || score().map(|score| percent(score.accuracy))}</td> }
+        view! { <td class:stale=scores.stale>{move || score().map(|score| percent(score.accuracy))}</td> }
     };
     view! {
         <tr>
@@ -149,14 +148,18 @@ fn layer_row(nth: usize, name: String) -> impl IntoView {
 fn Fit() -> impl IntoView {
     let (app, names) = (app(), layer_names());
     let fit = app.latest(|report| report.analyses.size_fit.clone());
-    let kilobytes =
-        Memo::new(move |_| fit.value.get().map(|fit| (fit.budget_bytes as f64 / 1e3).to_string()));
-    let set_budget = move |event| {
-        if let Ok(budget) = format!("{}kB", event_target_value(&event)).parse::<Budget>() {
-            app.change(|state| state.budget = budget);
-        }
+    let (budget, weights) =
+        (app.select(|state| state.budget), app.latest(|report| Some(report.model.weights)).value);
+    let kilobytes = Memo::new(move |_| {
+        weights
+            .get()
+            .map(|weights| (budget.get().bytes(weights) as f64 / 1e3).to_string())
+            .unwrap_or_default()
+    });
+    let set_budget = move |text: &str| {
+        format!("{text}kB").parse::<Budget>().map(|budget| app.change(|state| state.budget = budget)).is_ok()
     };
-    let adopt = move |_| {
+    let adopt = move || {
         let Some(fitted) = fit.value.get_untracked().and_then(|fit| fit.fitted) else { return };
         app.change(|state| {
             for (name, bits) in names.get_untracked().iter().zip(fitted.weight_bits) {
@@ -190,10 +193,10 @@ fn Fit() -> impl IntoView {
                 <div class="stack">
                     <div class="toolbar">
                         <Field label="Budget for the weights">
-                            <input type="number" min="0" step="any" aria-label="Budget in kB" prop:value=move || kilobytes.get().unwrap_or_default() on:change=set_budget />
+                            <NumberField label="Budget in kB" expected="a size above 0".into() value=kilobytes accept=set_budget />
                             "kB"
                         </Field>
-                        <button type="button" class="button" disabled=cannot_adopt on:click=adopt>"Use these widths"</button>
+                        <Button name="Use these widths" unavailable=Signal::derive(cannot_adopt) press=adopt />
                     </div>
                     <Table label="Fitted and uniform widths" rows=app.latest(fit_rows) />
                     <p class="verdict" id="fit" class:stale=fit.stale>{verdict}</p>

@@ -5,7 +5,7 @@ use clipscope_web::{figures::histogram, link::View};
 use leptos::prelude::*;
 
 use super::{CountScale, layer_names};
-use crate::{app::app, figure::Figure};
+use crate::{app::app, browser, figure::Figure};
 
 #[component]
 pub(crate) fn Clips() -> impl IntoView {
@@ -28,7 +28,8 @@ pub(crate) fn Clips() -> impl IntoView {
         let inspect = move |_| {
             app.change(|state| {
                 (state.view, state.target.layer, state.target.channel) = (View::Inspect, layer.clone(), 0)
-            })
+            });
+            browser::focus_current_tab();
         };
         view! {
             <section class="card layer">

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use clipscope_experiment::{QuantizeReport, Run, words::*};
 use clipscope_quant::Method;
-use clipscope_web::{chart::Ink, prose};
+use clipscope_web::{chart::Ink, figures::ink_of, prose};
 use leptos::prelude::*;
 
 use crate::{
     app::app,
     tooltip::{Term, meaning},
+    widgets::notes,
 };
 
 #[component]
@@ -51,7 +52,7 @@ pub(crate) fn Headline() -> impl IntoView {
         <p class="verdict" class:stale=scored.stale class:invisible=move || gain.with(Option::is_none)>
             {text(prose::verdict)} " (" <Term word="95% interval" meaning=meaning::INTERVAL /> " " {gain} ")."
         </p>
-        {move || app.report.get().map(|report| report.notes.iter().map(|note| view! { <p class="hint">{format!("Note: {note}.")}</p> }).collect_view())}
+        {move || app.report.get().map(|report| notes(&report.notes))}
     }
 }
 
@@ -71,8 +72,10 @@ fn Card(
     });
     let method = Memo::new(move |_| report.get().map(|report| run(&report).map(|run| run.method)));
     let meaning = move || method.get().flatten().map_or(meaning::FLOAT, prose::method_meaning);
-    let ink =
-        move || format!("--ink:var({})", method.get().flatten().map_or(Ink::Bars, Ink::Method).variable());
+    let ink = move || {
+        let ink = report.get().and_then(|report| Some(ink_of(&report, run(&report)?)));
+        format!("--ink:var({})", ink.unwrap_or(Ink::Bars).variable())
+    };
     let change = text(|_, run| run.map(|run| points(run.score.against_float.estimate)).unwrap_or_default());
     let range = text(|_, run| run.map(|run| interval(run.score.against_float)).unwrap_or_default());
     let agreement = text(|_, run| run.map(|run| percent(run.score.agreement)).unwrap_or_default());

@@ -13,7 +13,7 @@ use super::trace::Arithmetic;
 use crate::{
     app::app,
     figure::Figure,
-    widgets::{Choices, Segments},
+    widgets::{Button, Choices, Segments},
 };
 
 const PAGE: usize = 12;
@@ -29,7 +29,9 @@ pub(crate) fn Images() -> impl IntoView {
     let kinds = move || {
         let named =
             [(Change::Broken, "Now wrong"), (Change::Fixed, "Now right"), (Change::Other, "Still wrong")];
-        named.map(|(kind, name)| (kind, format!("{name} {}", count(of_kind(kind).count())))).to_vec()
+        let tally =
+            |kind| changed.value.with(Option::is_some).then(|| format!(" {}", count(of_kind(kind).count())));
+        named.map(|(kind, name)| (kind, format!("{name}{}", tally(kind).unwrap_or_default()))).to_vec()
     };
     let kinds =
         Choices::live(kinds, move || change.get(), move |kind| app.change(|state| state.change = kind));
@@ -63,6 +65,7 @@ pub(crate) fn Images() -> impl IntoView {
             </li>
         }
     };
+    let on_last_page = move || listed.with(Vec::len) <= start.get() + PAGE;
     let position = move || match listed.with(Vec::len) {
         0 => "None".to_owned(),
         total => format!("{} to {} of {}", start.get() + 1, (start.get() + PAGE).min(total), count(total)),
@@ -79,8 +82,8 @@ pub(crate) fn Images() -> impl IntoView {
                 <Segments label="Changed answers" choices=kinds />
                 <div class="together pager">
                     <span class="hint">{position}</span>
-                    <button type="button" class="button" disabled=move || start.get() == 0 on:click=move |_| start.update(|start| *start -= PAGE)>"Previous"</button>
-                    <button type="button" class="button" disabled=move || listed.with(Vec::len) <= start.get() + PAGE on:click=move |_| start.update(|start| *start += PAGE)>"Next"</button>
+                    <Button name="Previous" unavailable=Signal::derive(move || start.get() == 0) press=move || start.update(|start| *start -= PAGE) />
+                    <Button name="Next" unavailable=Signal::derive(on_last_page) press=move || start.update(|start| *start += PAGE) />
                 </div>
             </div>
             <ul class="gallery" class:stale=changed.stale>{move || page.get().into_iter().map(tile).collect_view()}</ul>

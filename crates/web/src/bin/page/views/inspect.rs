@@ -18,7 +18,7 @@ use crate::{
     app::{Latest, app},
     figure::{Drag, Figure},
     tooltip::{Term, meaning},
-    widgets::{Choices, Field, Menu, Segments},
+    widgets::{Button, Choices, Field, Menu, Segments},
 };
 
 /// The inspected tensor, and the clip that the user has put on it.
@@ -64,11 +64,13 @@ pub(crate) fn Inspect() -> impl IntoView {
     Effect::new(move || subject.inspection.value.with(|_| subject.draft.set(None)));
     let set_clip = move |clip: Option<f32>| {
         let Some(inspection) = subject.inspection.value.get_untracked() else { return };
-        app.change(|state| set_by_hand(state.settings.layer(&inspection.layer), &inspection, clip));
+        app.nudge(|state| set_by_hand(state.settings.layer(&inspection.layer), &inspection, clip));
     };
-    let commit = move || {
-        untrack(|| subject.with(|inspection, point| inspection.study.curve[point].clip))
-            .map_or((), |clip| set_clip(Some(clip)))
+    let commit = move || match untrack(|| {
+        subject.with(|inspection, point| (inspection.study.curve[point].clip, inspection.clip))
+    }) {
+        Some((picked, Some(in_use))) if picked != in_use => set_clip(Some(picked)),
+        _ => subject.draft.set(None),
     };
     let on_drag = Callback::new(move |drag| match drag {
         Drag::Moved(x) => subject
@@ -80,12 +82,12 @@ pub(crate) fn Inspect() -> impl IntoView {
     let histogram = subject.chart(move |inspection, clip, ink| {
         let quantity = if inspection.operand == Operand::Weights { "weight" } else { "activation" };
         let (distribution, grid) = (&inspection.study.distribution, inspection.study.grid);
-        OnGrid { title: tensor_name(inspection), quantity, distribution, grid, clip, ink, draggable: true }
+        OnGrid { title: inspected(inspection), quantity, distribution, grid, clip, ink, draggable: true }
             .chart(250.0, log.get())
     });
     let curve = subject.chart(|inspection, clip, ink| {
         error::against_clip(
-            format!("{} error against clip", tensor_name(inspection)),
+            format!("{} error against clip", inspected(inspection)),
             &inspection.study,
             usize::MAX,
             clip,
@@ -136,10 +138,10 @@ pub(crate) fn Inspect() -> impl IntoView {
             <Readout subject commit=Callback::new(move |()| commit()) reset=Callback::new(move |()| set_clip(None)) />
         </section>
         <section class="card pair">
-            <Figure title="The layer's output" chart=output(0)>"On the signed grid that it would need if it were quantized here."</Figure>
+            <Figure title="The layer's output" chart=output(0)>"On the grid that it would need if it were quantized here, which it is not."</Figure>
             <Show when=move || has_relu.get()>
                 <Figure title="After ReLU" chart=output(1)>
-                    <Term word="ReLU" meaning=meaning::RELU /> " leaves no negative values, so unsigned codes can all go to one side."
+                    <Term word="ReLU" meaning=meaning::RELU /> " leaves no negative values; the grid is the one that the next layer reads them on."
                 </Figure>
             </Show>
         </section>
@@ -152,11 +154,6 @@ pub(crate) fn Inspect() -> impl IntoView {
             <Figure title="Weight errors across channels" chart=by_channel(Quantity::Error)>"On a channel with few weights, OCTAV's model is rough and can lose."</Figure>
         </section>
     }
-}
-
-fn tensor_name(inspection: &Inspection) -> String {
-    let channel = inspection.channel.map(|channel| format!(" channel {channel}"));
-    format!("{} {}{}", inspection.layer, inspection.operand, channel.unwrap_or_default())
 }
 
 /// Sets or clears the inspected tensor's own clip.
@@ -237,7 +234,7 @@ fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl 
                 on:input=move |event| subject.draft.set(event_target_value(&event).parse().ok())
                 on:change=move |_| commit.run(())
             />
-            <button type="button" class="button" disabled=move || !is_by_hand() on:click=move |_| reset.run(())>"Reset the clip"</button>
+            <Button name="Reset the clip" unavailable=Signal::derive(move || !is_by_hand()) press=reset />
         </div>
         <dl class="readout">
             <div><dt>"Clip"</dt><dd id="clip">{figure(|point| number(point.clip))}</dd></div>

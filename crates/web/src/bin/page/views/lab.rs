@@ -16,7 +16,7 @@ use crate::{
     controls::{DeviceControl, GridControl},
     figure::Figure,
     tooltip::{Term, meaning},
-    widgets::{Choices, Field, Menu, OpenButton, Rows, Segments, Table, header},
+    widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Rows, Segments, Table, header, notes},
 };
 
 const INK: Ink = Ink::Method(Method::Octav);
@@ -91,7 +91,7 @@ pub(crate) fn Lab() -> impl IntoView {
                      by rounding everything else to zero: less error, and no information (the paper's Appendix G)."
                 </Show>
             </p>
-            {move || app.lab_report.get().map(|report| report.notes.iter().map(|note| view! { <p class="hint">{format!("Note: {note}.")}</p> }).collect_view())}
+            {move || app.lab_report.get().map(|report| notes(&report.notes))}
         </section>
         <section class="controls" aria-label="Settings"><LabControls /></section>
         <div class="panel">
@@ -183,32 +183,28 @@ fn LabControls() -> impl IntoView {
 #[component]
 fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
     let (app, guess) = (app(), app().select(|state| state.lab.guess));
-    let set_guess = move |event| {
-        app.change(|state| {
-            (state.lab.guess, state.lab.step) = (parse_clip(&event_target_value(&event)).ok(), Some(0))
-        })
+    let set_guess = move |text: &str| {
+        let guess = if text.is_empty() { Ok(None) } else { parse_clip(text).map(Some) };
+        guess.map(|guess| app.change(|state| (state.lab.guess, state.lab.step) = (guess, Some(0)))).is_ok()
     };
     let button = move |name: &'static str, to: fn(usize) -> usize| {
-        let target = move || {
+        let target = Memo::new(move |_| {
             position
                 .get()
                 .and_then(|(step, steps, ..)| Some(to(step)).filter(|&next| next != step && next < steps))
-        };
-        // Not `disabled`, which would drop the keyboard's focus on the last step.
-        let go = move |_| untrack(target).map_or((), |step| app.change(|state| state.lab.step = Some(step)));
-        view! { <button type="button" class="button" aria-disabled=move || target().is_none().to_string() on:click=go>{name}</button> }
+        });
+        let press = move || app.change(|state| state.lab.step = target.get_untracked());
+        view! { <Button name unavailable=Signal::derive(move || target.get().is_none()) press /> }
     };
     view! {
         <div class="toolbar">
             <Field label="First guess">
-                <input
-                    type="number"
-                    min="0"
-                    step="any"
-                    aria-label="First guess"
-                    placeholder=move || position.get().map(|position| number(position.2))
-                    prop:value=move || guess.get().map(|guess| guess.to_string()).unwrap_or_default()
-                    on:change=set_guess
+                <NumberField
+                    label="First guess"
+                    expected="a clip of at least 0".into()
+                    placeholder=Signal::derive(move || position.get().map(|position| number(position.2)).unwrap_or_default())
+                    value=Signal::derive(move || guess.get().map(|guess| guess.to_string()).unwrap_or_default())
+                    accept=set_guess
                 />
             </Field>
             <Field label="Recursion">
@@ -247,12 +243,10 @@ fn Timing() -> impl IntoView {
         <div class="stack">
             <h2 class="title">"OCTAV against the sweep, on this device"</h2>
             <p class="hint">"The median of five rounds on this tensor. On WebGPU, each time includes the upload and the read-back."</p>
-            <Show
-                when=move || rows.with(Option::is_some)
-                fallback=move || view! { <p><button type="button" class="button" disabled=app.timing on:click=move |_| app.timing.set(true)>"Time them"</button></p> }
-            >
+            <Show when=move || rows.with(Option::is_some)>
                 <Table label="Times" rows=Latest { value: rows, stale: Memo::new(move |_| !app.current.get()) } />
             </Show>
+            <p><Button name="Time them" press=move || app.timings.update(|timings| *timings += 1) /></p>
         </div>
     }
 }

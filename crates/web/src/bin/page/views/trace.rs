@@ -4,7 +4,10 @@ use clipscope_experiment::{LayerTrace, Trace, words::*};
 use leptos::prelude::*;
 
 use super::images::{Thumbnail, answer_text, class_name};
-use crate::{app::app, widgets::Field};
+use crate::{
+    app::app,
+    widgets::{Field, NumberField},
+};
 
 /// Pairs of codes shown before the rest are asked for.
 const FIRST_CODES: usize = 25;
@@ -13,9 +16,13 @@ const FIRST_CODES: usize = 25;
 pub(super) fn Arithmetic(classes: Memo<Vec<String>>) -> impl IntoView {
     let (app, image) = (app(), app().select(|state| state.image));
     let trace = app.latest(|report| report.analyses.trace.clone());
-    let choose = move |event| {
-        event_target_value(&event).parse().map_or((), |image| app.change(|state| state.image = image))
+    let images = app.latest(|report| Some(report.data.test_images)).value;
+    let choose = move |text: &str| {
+        let image = text.parse().ok().filter(|&image| Some(image) < images.get_untracked());
+        image.map(|image| app.change(|state| state.image = image)).is_some()
     };
+    let expected =
+        Signal::derive(move || format!("a whole number below {}", count(images.get().unwrap_or(1))));
     let outcome = move |trace: Trace| {
         let (float, quantized) = (answer_text(classes, trace.float), answer_text(classes, trace.quantized));
         view! { <strong>{class_name(classes, trace.label)}</strong> <span>"float: " {float}</span> <span>"integer: " {quantized}</span> }
@@ -31,7 +38,7 @@ pub(super) fn Arithmetic(classes: Memo<Vec<String>>) -> impl IntoView {
             <div class="toolbar subject">
                 <Thumbnail image=image.into() />
                 <p class:stale=trace.stale>{move || trace.value.get().map(outcome)}</p>
-                <Field label="Image number"><input type="number" min="0" aria-label="Image number" prop:value=image on:change=choose /></Field>
+                <Field label="Image number"><NumberField label="Image number" expected value=Signal::derive(move || image.get().to_string()) accept=choose /></Field>
             </div>
             <ol class="trace" class:stale=trace.stale>{move || trace.value.get().map(|trace| trace.layers.into_iter().map(layer).collect_view())}</ol>
         </section>

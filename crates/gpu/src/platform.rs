@@ -1,0 +1,42 @@
+//! What differs between a native device and a browser's.
+
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) fn adapter_name(info: &wgpu::AdapterInfo, _: &wgpu::Device) -> String {
+    info.name.clone()
+}
+
+/// Browsers withhold the product's name, which is all that wgpu reads, but tell vendor and architecture.
+#[cfg(target_arch = "wasm32")]
+pub(crate) fn adapter_name(info: &wgpu::AdapterInfo, device: &wgpu::Device) -> String {
+    let field = |name: &str| {
+        let details = js_sys::Reflect::get(device.as_webgpu()?, &"adapterInfo".into()).ok()?;
+        js_sys::Reflect::get(&details, &name.into()).ok()?.as_string()
+    };
+    let family = ["vendor", "architecture"].into_iter().filter_map(field).collect::<Vec<_>>().join(" ");
+    [info.name.as_str(), family.trim()]
+        .into_iter()
+        .find(|name| !name.is_empty())
+        .unwrap_or("unnamed GPU")
+        .to_owned()
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) fn on_uncaptured_error(device: &wgpu::Device, handler: impl Fn(String) + Send + Sync + 'static) {
+    device.on_uncaptured_error(std::sync::Arc::new(move |error: wgpu::Error| handler(error.to_string())));
+}
+
+/// wgpu's own listener panics on a `GPUInternalError`, which is how a driver refuses a valid shader.
+#[cfg(target_arch = "wasm32")]
+pub(crate) fn on_uncaptured_error(device: &wgpu::Device, handler: impl Fn(String) + 'static) {
+    use js_sys::Reflect;
+    use wasm_bindgen::prelude::*;
+
+    let listener = Closure::<dyn Fn(JsValue)>::new(move |event: JsValue| {
+        let message =
+            Reflect::get(&event, &"error".into()).and_then(|error| Reflect::get(&error, &"message".into()));
+        handler(message.ok().and_then(|message| message.as_string()).unwrap_or_default());
+    });
+    if let Some(device) = device.as_webgpu() {
+        device.set_onuncapturederror(Some(listener.into_js_value().unchecked_ref()));
+    }
+}
