@@ -54,7 +54,7 @@ fn serve(host: IpAddr, port: Option<u16>) -> Result<()> {
         files.contains_key("index.html"),
         "this binary was built without its page. Run `rustup target add wasm32-unknown-unknown`, and install it again with its default features"
     );
-    clipscope_site::serve(&files, host, port)
+    clipscope_site::serve(files, host, port)
 }
 
 /// Without a desktop, Mesa's device-selection layer prints errors about Wayland that look like ours.

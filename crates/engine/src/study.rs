@@ -8,10 +8,15 @@ pub(crate) const FEW_BINS: usize = 64;
 pub(crate) const MANY_BINS: usize = 128;
 
 pub(crate) fn distribution(points: &Points, bins: usize) -> Distribution {
-    let high = if points.max() > 0.0 { points.max().into() } else { 1.0 };
+    distribution_within(points, bins, points.max())
+}
+
+fn distribution_within(points: &Points, bins: usize, reach: f32) -> Distribution {
+    let high = if reach > 0.0 { reach.into() } else { 1.0 };
     let low = if points.has_negatives() { -high } else { 0.0 };
-    let counts = points.linear_counts(low..=high, bins);
-    Distribution { low, high, counts, zeros: points.zeros(), mean_square: points.mean_square() }
+    let (counts, zeros) = (points.linear_counts(low..=high, bins), points.zeros());
+    let outside = points.count() - zeros - counts.iter().sum::<u64>();
+    Distribution { low, high, counts, zeros, outside, mean_square: points.mean_square() }
 }
 
 /// The usual methods, with these in place of the ones of their kind.
@@ -56,9 +61,16 @@ pub(crate) fn study(
     clips.extend(choices.iter().map(|choice| choice.1).chain(in_use));
     clips.sort_by(f32::total_cmp);
     clips.dedup();
+    // Beside far outliers, all else would fall in a bin or two.
+    let root = points.clip(grid, Method::Octav);
+    let reach = if root < points.max() / 20.0 { 2.0 * root } else { points.max() };
     Study {
         grid,
-        distribution: distribution(points, if points.count() < 5000 { FEW_BINS } else { MANY_BINS }),
+        distribution: distribution_within(
+            points,
+            if points.count() < 5000 { FEW_BINS } else { MANY_BINS },
+            reach,
+        ),
         curve: clips.into_iter().map(at).collect(),
         choices: choices
             .iter()

@@ -62,6 +62,8 @@ pub struct Distribution {
     /// Equal bins from `low` to `high`, without the zeros.
     pub counts: Vec<u64>,
     pub zeros: u64,
+    /// Far outliers, left out so that the rest can be seen.
+    pub outside: u64,
     pub mean_square: f64,
 }
 
@@ -75,6 +77,13 @@ pub struct Study {
     pub choices: Vec<Choice>,
     /// The paper's recursion, from its first guess.
     pub iterates: Vec<CurvePoint>,
+}
+
+impl Study {
+    /// The tensor's largest magnitude, or a larger clip that is in use.
+    pub fn widest_clip(&self) -> f32 {
+        self.curve.last().map_or(0.0, |point| point.clip)
+    }
 }
 
 /// Mean squared errors at one clip.

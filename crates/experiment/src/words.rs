@@ -25,7 +25,7 @@ pub fn count(value: usize) -> String {
 }
 
 pub fn percent(share: f64) -> String {
-    format!("{:.2}%", 100.0 * share)
+    if share > 0.0 && share < 5e-5 { "<0.01%".into() } else { format!("{:.2}%", 100.0 * share) }
 }
 
 /// A difference of shares, in percentage points.

@@ -1,20 +1,27 @@
 //! Serves files from memory. It never touches the disk, so no request can reach outside the site.
 
 use std::{
+    collections::HashMap,
     io::ErrorKind,
     net::{IpAddr, TcpListener},
+    sync::Arc,
 };
 
-use anyhow::{Result, anyhow, bail};
-use tiny_http::{Header, Method, Request, Response, Server};
+use anyhow::{Result, bail};
+use axum::{
+    Router,
+    body::Bytes,
+    http::{StatusCode, Uri, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
 
 use crate::Files;
 
 const USUAL_PORT: u16 = 8080;
-const THREADS: usize = 4;
 
 /// Prints the address and serves until the process ends. With no port given, it takes 8080 or else any free one.
-pub fn serve(files: &Files, host: IpAddr, port: Option<u16>) -> Result<()> {
+pub fn serve(files: Files, host: IpAddr, port: Option<u16>) -> Result<()> {
     let listener = match (TcpListener::bind((host, port.unwrap_or(USUAL_PORT))), port) {
         (Err(error), None) if error.kind() == ErrorKind::AddrInUse => TcpListener::bind((host, 0))?,
         (Err(error), _) => {
@@ -26,28 +33,25 @@ pub fn serve(files: &Files, host: IpAddr, port: Option<u16>) -> Result<()> {
         (Ok(listener), _) => listener,
     };
     println!("Clipscope is at http://{}/", listener.local_addr()?);
-    let server = Server::from_listener(listener, None).map_err(|error| anyhow!(error))?;
-    std::thread::scope(|scope| {
-        for _ in 0..THREADS {
-            scope.spawn(|| server.incoming_requests().for_each(|request| respond(files, request)));
-        }
-    });
-    Ok(())
+    listener.set_nonblocking(true)?;
+    let files: Arc<HashMap<_, _>> =
+        Arc::new(files.into_iter().map(|(path, bytes)| (path, Bytes::from_owner(bytes))).collect());
+    let site = Router::new().fallback(get(async move |uri: Uri| respond(&files, uri.path())));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    Ok(runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, site).await })?)
 }
 
-fn respond(files: &Files, request: Request) {
-    let path = request.url().split('?').next().unwrap_or_default().trim_start_matches('/');
-    let path = if path.is_empty() { "index.html" } else { path };
-    let (status, kind, body): (u16, _, &[u8]) = match (request.method(), files.get(path)) {
-        (Method::Get | Method::Head, Some(bytes)) => (200, content_type(path), bytes),
-        (Method::Get | Method::Head, None) => (404, "text/plain", b"Not found\n"),
-        _ => (405, "text/plain", b"Only GET and HEAD are served\n"),
-    };
-    let headers =
-        [("Content-Type", kind), ("Cache-Control", "no-cache"), ("X-Content-Type-Options", "nosniff")];
-    let headers = headers.iter().filter_map(|(name, value)| Header::from_bytes(*name, *value).ok()).collect();
-    // A browser that hangs up early is no fault of the server's.
-    let _ = request.respond(Response::new(status.into(), headers, body, Some(body.len()), None));
+fn respond(files: &HashMap<String, Bytes>, path: &str) -> Response {
+    let path = if path == "/" { "index.html" } else { path.trim_start_matches('/') };
+    let headers = [
+        (header::CONTENT_TYPE, content_type(path)),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    match files.get(path) {
+        Some(bytes) => (headers, bytes.clone()).into_response(),
+        None => (StatusCode::NOT_FOUND, "Not found\n").into_response(),
+    }
 }
 
 fn content_type(path: &str) -> &'static str {

@@ -43,7 +43,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Serve { port } => {
             let files = clipscope_site::bundle(&Toolchain::get()?, &workspace(), &target_folder())?;
-            clipscope_site::serve(&files, Ipv4Addr::LOCALHOST.into(), port)
+            clipscope_site::serve(files, Ipv4Addr::LOCALHOST.into(), port)
         }
         Task::Test { strict } => test::run(strict),
     }

@@ -69,6 +69,8 @@ pub enum Mark {
         hollow: bool,
         points: Vec<Point>,
     },
+    /// Large dots that must all be seen: one that would hide another stands above it.
+    Pins(Vec<(Ink, Point)>),
     /// A vertical line across the plot.
     Rule(Ink, Stroke, f64),
     /// A horizontal line across the plot.

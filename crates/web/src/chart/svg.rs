@@ -36,7 +36,7 @@ impl Chart {
         let area = format!(
             r#"x="{x}" y="{y}" width="{width}" height="{height}" viewBox="{x} {y} {width} {height}""#
         );
-        let on_top = |mark: &&Mark| matches!(mark, Mark::Dots { .. } | Mark::Handle(..));
+        let on_top = |mark: &&Mark| matches!(mark, Mark::Dots { .. } | Mark::Pins(_) | Mark::Handle(..));
         canvas.svg += &format!("<svg {area}>");
         self.marks.iter().filter(|mark| !on_top(mark)).for_each(|mark| canvas.mark(mark));
         canvas.svg += "</svg>";
@@ -123,6 +123,17 @@ impl Canvas<'_> {
                     *size,
                     *hollow,
                 );
+            }
+            Mark::Pins(pins) => {
+                let mut placed: Vec<Point> = Vec::new();
+                for &(ink, point) in pins {
+                    let [x, mut y] = frame.pixel_within(point);
+                    while placed.iter().any(|other| (other[0] - x).hypot(other[1] - y) < 8.0) {
+                        y -= 12.0;
+                    }
+                    placed.push([x, y]);
+                    self.dots(&[[x, y]], ink, 5.2, false);
+                }
             }
             Mark::Rule(ink, stroke, x) => {
                 self.line(&[[across(*x), top], [across(*x), bottom]], *ink, *stroke)

@@ -37,20 +37,20 @@ pub fn against_clip(
         "modelled_rounding",
         "modelled_clipping",
     ];
-    let max = study.distribution.high;
-    // Far outliers squeeze all that matters into the first pixels of an even axis.
-    let x = if study
-        .choices
-        .iter()
-        .any(|choice| choice.method == Method::Octav && f64::from(choice.clip) < max / 20.0)
-    {
-        Axis::log("clip (log scale)", [max / 1000.0, max], [1.0, 1.1])
+    let max = f64::from(study.widest_clip());
+    let measured = study.curve.iter().map(CurvePoint::measured);
+    // Far outliers squeeze all that matters into the first pixels of an even axis, and flatten the error.
+    let (x, y) = if study.distribution.outside > 0 {
+        (
+            Axis::log("clip (log scale)", [max / 1000.0, max], [1.0, 1.1]),
+            Axis::from_zero("mean squared error", measured),
+        )
     } else {
-        Axis::between("clip", 0.0, 1.02 * max)
+        let totals = measured.chain(study.curve.iter().map(CurvePoint::modelled));
+        let floor = 1e-7 * study.distribution.mean_square;
+        let y = Axis::log("mean squared error (log scale)", totals.map(|total| total.max(floor)), [5.0, 1.6]);
+        (Axis::between("clip", 0.0, 1.02 * max), y)
     };
-    let totals = study.curve.iter().flat_map(|point| [point.measured(), point.modelled()]);
-    let floor = 1e-7 * study.distribution.mean_square;
-    let y = Axis::log("mean squared error (log scale)", totals.map(|total| total.max(floor)), [5.0, 1.6]);
     let mut chart = Chart::new(title, 250.0, x, y, &columns);
     chart.tips_by_x = true;
 
@@ -75,10 +75,9 @@ pub fn against_clip(
         (Key::Line(OCTAV, Stroke::Dashed), "modelled, J(s)".into()),
         (Key::Ring(OCTAV), "iterates".into()),
     ];
-    for choice in study.choices.iter().rev() {
-        let (ink, points) = (Ink::Method(choice.method), vec![[choice.clip.into(), choice.mse]]);
-        chart.marks.push(Mark::Dots { ink, size: 5.2, hollow: false, points });
-    }
+    let pins =
+        study.choices.iter().map(|choice| (Ink::Method(choice.method), [choice.clip.into(), choice.mse]));
+    chart.marks.push(Mark::Pins(pins.collect()));
     chart.legend.extend(
         study.choices.iter().map(|choice| (Key::Dot(Ink::Method(choice.method)), method_name(choice.method))),
     );

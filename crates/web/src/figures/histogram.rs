@@ -13,10 +13,11 @@ use crate::{
 const MOST_LEVELS: i32 = 64;
 
 fn bare(title: String, height: f64, quantity: &str, distribution: &Distribution, log: bool) -> Chart {
-    let Distribution { low, high, zeros, .. } = *distribution;
+    let Distribution { low, high, zeros, outside, .. } = *distribution;
     let heights: Vec<f64> = distribution.counts.iter().map(|&count| count as f64).collect();
-    let total = heights.iter().sum::<f64>() + zeros as f64;
+    let total = heights.iter().sum::<f64>() + (zeros + outside) as f64;
     let label = match zeros as f64 / total {
+        _ if outside > 0 => format!("{quantity} ({} more lie off the scale)", count(outside as usize)),
         share if share >= 0.005 => format!("{quantity} ({:.0}% zeros left out)", 100.0 * share),
         _ => quantity.to_owned(),
     };
@@ -30,6 +31,7 @@ fn bare(title: String, height: f64, quantity: &str, distribution: &Distribution,
     let mut chart = Chart::new(title, height, x, y, &["what", "from", "to", "count"]);
     chart.tips_by_x = true;
     chart.table.rows.push(row!["zeros", 0.0, 0.0, zeros]);
+    chart.table.rows.extend((outside > 0).then(|| row!["off the scale", None::<f64>, None::<f64>, outside]));
     let edge = |nth: usize| low + (high - low) * nth as f64 / heights.len() as f64;
     for (nth, &values) in distribution.counts.iter().enumerate() {
         let (from, to) = (edge(nth), edge(nth + 1));
@@ -48,8 +50,8 @@ fn sides(distribution: &Distribution, clip: f32) -> impl Iterator<Item = f64> {
     [f64::from(clip), -f64::from(clip)].into_iter().take(if distribution.low < 0.0 { 2 } else { 1 })
 }
 
-fn beyond(ink: Ink, distribution: &Distribution, side: f64) -> Mark {
-    Mark::Band(ink, side, (2.0 * distribution.high).copysign(side))
+fn beyond(ink: Ink, side: f64) -> Mark {
+    Mark::Band(ink, side, f64::INFINITY.copysign(side))
 }
 
 fn clips_of(layer: &LayerReport, operand: Operand) -> Vec<f32> {
@@ -74,7 +76,7 @@ pub fn with_both_clips(report: &QuantizeReport, layer: usize, operand: Operand, 
         // The dashed rule goes in front, where it still shows if the two coincide.
         chart.marks.splice(1..1, sides(distribution, middle).map(|x| Mark::Rule(series.ink, stroke, x)));
         if row == 0 && clips.len() == 1 {
-            chart.marks.extend(sides(distribution, middle).map(|x| beyond(series.ink, distribution, x)));
+            chart.marks.extend(sides(distribution, middle).map(|x| beyond(series.ink, x)));
         }
         if clips.len() > 1 {
             let xs = clips.iter().flat_map(|&clip| sides(distribution, clip)).collect();
@@ -110,7 +112,7 @@ impl OnGrid<'_> {
             .map(|code| f64::from(code as f32 * grid.step(clip)));
         chart.marks.extend(levels.map(|level| Mark::Rule(ink, Stroke::Wash, level)));
         for x in sides(distribution, clip) {
-            chart.marks.extend([beyond(ink, distribution, x), Mark::Rule(ink, Stroke::Solid, x)]);
+            chart.marks.extend([beyond(ink, x), Mark::Rule(ink, Stroke::Solid, x)]);
         }
         chart.marks.extend(self.draggable.then_some(Mark::Handle(ink, clip.into())));
         let levels = if stride > 1 { format!("one level in {stride}") } else { "levels".to_owned() };

@@ -32,7 +32,7 @@ struct Subject {
 
 impl Subject {
     fn point(self, inspection: &Inspection) -> usize {
-        let in_use = inspection.clip.unwrap_or(inspection.study.distribution.high as f32);
+        let in_use = inspection.clip.unwrap_or(inspection.study.widest_clip());
         let draft = self.draft.get().filter(|&point| point < inspection.study.curve.len());
         draft.unwrap_or_else(|| error::nearest_point(&inspection.study, in_use.into()))
     }
