@@ -1,4 +1,4 @@
-// Records a Chromium trace of every view at full size, then 200 changes, and prints what they cost.
+// Records a Chromium trace of every view at full size, then 400 changes, and prints what they cost.
 // Usage: node measure.js [TRACE.json]. The trace opens in the Performance panel of Chromium's DevTools.
 
 import { choose, pick, settled, start } from "./harness.js";

@@ -14,7 +14,7 @@ use web_sys::{File, History, MessageEvent, Worker, WorkerOptions, WorkerType};
 
 use web_time::{Duration, Instant};
 
-use crate::tooltip::Tooltip;
+use crate::{memo::memo, tooltip::Tooltip};
 
 /// Nudges closer together than this are one step of the history.
 const NUDGE_PAUSE: Duration = Duration::from_secs(1);
@@ -79,7 +79,7 @@ impl App {
         app.read_link();
         window_event_listener(ev::popstate, move |_| app.read_link());
         app.listen();
-        let request = Memo::new(move |_| {
+        let request = memo(move || {
             let timings = app.timings.get();
             app.state.with(|state| (app.revision.get(), timings, state.device, state.job(timings > 0)))
         });
@@ -100,7 +100,7 @@ impl App {
         self,
         part: impl Fn(&State) -> T + Send + Sync + 'static,
     ) -> Memo<T> {
-        Memo::new(move |_| self.state.with(&part))
+        memo(move || self.state.with(&part))
     }
 
     /// Changes the state, as a step that Back undoes.
@@ -146,12 +146,10 @@ impl App {
         self,
         fresh: impl Fn() -> Option<T> + Send + Sync + 'static,
     ) -> Latest<T> {
-        let fresh = Memo::new(move |_| fresh());
+        let fresh = memo(fresh);
         Latest {
             value: Memo::new(move |before: Option<&Option<T>>| fresh.get().or_else(|| before?.clone())),
-            stale: Memo::new(move |_| {
-                !self.current.get() || (!self.complete.get() && fresh.with(Option::is_none))
-            }),
+            stale: memo(move || !self.current.get() || (!self.complete.get() && fresh.with(Option::is_none))),
         }
     }
 

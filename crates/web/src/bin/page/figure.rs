@@ -1,5 +1,7 @@
 //! A chart in the page: sized to its box, with tooltips by pointer and keyboard, and its two files.
 
+use std::time::Duration;
+
 use clipscope_web::chart::{Chart, Frame, Point};
 use js_sys::Array;
 use leptos::{html::Div, prelude::*};
@@ -9,6 +11,7 @@ use web_sys::{KeyboardEvent, PointerEvent, ResizeObserver};
 use crate::{
     app::{Latest, app},
     browser,
+    memo::memo,
     tooltip::Tooltip,
 };
 
@@ -32,7 +35,7 @@ pub(crate) fn Figure(
     let (tooltip, Latest { value: chart, stale }) = (app().tooltip, chart);
     let plot = NodeRef::<Div>::new();
     let width = width_of(plot);
-    let frame = Memo::new(move |_| {
+    let frame = memo(move || {
         chart.with(|chart| Some(Frame::new(chart.as_ref()?, Some(width.get()).filter(|&width| width > 0.0)?)))
     });
     let svg =
@@ -143,16 +146,20 @@ pub(crate) fn Figure(
 fn width_of(element: NodeRef<Div>) -> Memo<f64> {
     let width = RwSignal::new(0.0);
     let callback = Closure::<dyn Fn(Array)>::new(move |_| {
-        if let Some(element) = element.try_get_untracked().flatten() {
-            width.set(element.client_width().into());
-        }
+        // Each figure then draws in a task of its own, so that ten at once do not hold up the page.
+        let measure = move || {
+            if let Some(element) = element.try_get_untracked().flatten() {
+                width.set(element.client_width().into());
+            }
+        };
+        set_timeout(measure, Duration::ZERO);
     });
     let Ok(observer) = ResizeObserver::new(callback.as_ref().unchecked_ref()) else {
-        return Memo::new(|_| 320.0);
+        return memo(|| 320.0);
     };
     let watch = StoredValue::new_local(Watch { observer, _callback: callback });
     element.on_load(move |element| watch.with_value(|watch| watch.observer.observe(&element)));
-    Memo::new(move |_| width.get())
+    memo(move || width.get())
 }
 
 /// Stops observing when its figure leaves the page.

@@ -1,5 +1,7 @@
 //! What surrounds every view: the bar, the messages, the navigation and the credits.
 
+use std::time::Duration;
+
 use clipscope_experiment::{Document, Report};
 use clipscope_web::{
     link::{State, View},
@@ -12,6 +14,7 @@ use crate::{
     app::{App, app},
     browser,
     controls::ModelControls,
+    memo::memo,
     tooltip::TooltipLayer,
     views,
 };
@@ -46,8 +49,8 @@ pub(crate) fn Shell() -> impl IntoView {
     let quantize = move || {
         let tabs = TABS.map(|(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> });
         view! {
-            <section class="lead" aria-label="Result"><views::Headline /></section>
-            <section class="controls" aria-label="Settings"><ModelControls /></section>
+            <section class="lead" aria-label="Result"><Later><views::Headline /></Later></section>
+            <section class="controls" aria-label="Settings"><Later><ModelControls /></Later></section>
             <div class="panel"><nav class="tabs" aria-label="Analyses">{tabs}</nav>{panel}</div>
         }
     };
@@ -65,6 +68,14 @@ pub(crate) fn Shell() -> impl IntoView {
         <TooltipLayer />
         <span id="probe" hidden></span>
     }
+}
+
+/// Builds its children in a task of their own. WASM is compiled as it first runs, which makes a first view slow.
+#[component]
+fn Later(children: ChildrenFn) -> impl IntoView {
+    let ready = RwSignal::new(false);
+    set_timeout(move || _ = ready.try_set(true), Duration::ZERO);
+    move || ready.get().then(|| untrack(|| children()))
 }
 
 #[component]
@@ -130,7 +141,7 @@ fn Messages() -> impl IntoView {
     let failure = move |message: String| {
         view! { <p class="message">{message} {kept} <button type="button" class="button" on:click=reset>"Reset the settings"</button></p> }
     };
-    let lost = Memo::new(move |_| app.device()?.failure);
+    let lost = memo(move || app.device()?.failure);
     view! {
         <div role="alert">
             {move || app.refusal.get().map(refusal)}

@@ -8,6 +8,7 @@ use web_sys::HtmlInputElement;
 use crate::{
     app::{Latest, app},
     browser::files_of,
+    memo::memo,
     tooltip::{Term, Tooltip},
 };
 
@@ -26,10 +27,10 @@ impl Choices {
         current: impl Fn() -> T + Send + Sync + 'static,
         choose: impl Fn(T) + Send + Sync + 'static,
     ) -> Self {
-        let options = Memo::new(move |_| options());
+        let options = memo(options);
         Self {
-            names: Memo::new(move |_| options.get().into_iter().map(|option| option.1).collect()),
-            chosen: Memo::new(move |_| {
+            names: memo(move || options.get().into_iter().map(|option| option.1).collect()),
+            chosen: memo(move || {
                 let current = current();
                 options.with(|options| options.iter().position(|option| option.0 == current))
             }),

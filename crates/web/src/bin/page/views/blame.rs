@@ -14,6 +14,7 @@ use crate::{
     app::app,
     controls::method_options,
     figure::Figure,
+    memo::memo,
     tooltip::{Term, meaning},
     widgets::{Button, Choices, Field, Menu, NumberField, Rows, Table, header},
 };
@@ -150,7 +151,7 @@ fn Fit() -> impl IntoView {
     let fit = app.latest(|report| report.analyses.size_fit.clone());
     let (budget, weights) =
         (app.select(|state| state.budget), app.latest(|report| Some(report.model.weights)).value);
-    let kilobytes = Memo::new(move |_| {
+    let kilobytes = memo(move || {
         weights
             .get()
             .map(|weights| (budget.get().bytes(weights) as f64 / 1e3).to_string())

@@ -9,6 +9,7 @@ use leptos::prelude::*;
 
 use crate::{
     app::app,
+    memo::memo,
     tooltip::{Term, meaning},
     widgets::notes,
 };
@@ -18,7 +19,7 @@ pub(crate) fn Headline() -> impl IntoView {
     let app = app();
     let scored = app.keep(move || app.report.get().filter(|report| report.run.score.samples > 0));
     let text = move |words: fn(&QuantizeReport) -> String| {
-        Memo::new(move |_| scored.value.get().map(|report| words(&report)))
+        memo(move || scored.value.get().map(|report| words(&report)))
     };
     let headline = text(prose::headline);
     let gain =
@@ -63,14 +64,14 @@ fn Card(
     run: fn(&QuantizeReport) -> Option<&Run>,
 ) -> impl IntoView {
     let text = move |words: fn(&QuantizeReport, Option<&Run>) -> String| {
-        Memo::new(move |_| report.get().map_or("–".into(), |report| words(&report, run(&report))))
+        memo(move || report.get().map_or("–".into(), |report| words(&report, run(&report))))
     };
     let name = text(|report, run| match run {
         Some(run) if std::ptr::eq(run, &report.run) => prose::run_name(report),
         Some(run) => prose::method_name(run.method),
         None => "Float".into(),
     });
-    let method = Memo::new(move |_| report.get().map(|report| run(&report).map(|run| run.method)));
+    let method = memo(move || report.get().map(|report| run(&report).map(|run| run.method)));
     let meaning = move || method.get().flatten().map_or(meaning::FLOAT, prose::method_meaning);
     let ink = move || {
         let ink = report.get().and_then(|report| Some(ink_of(&report, run(&report)?)));

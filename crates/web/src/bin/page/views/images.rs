@@ -13,6 +13,7 @@ use super::trace::Arithmetic;
 use crate::{
     app::app,
     figure::Figure,
+    memo::memo,
     widgets::{Button, Choices, Segments},
 };
 
@@ -36,10 +37,10 @@ pub(crate) fn Images() -> impl IntoView {
     let kinds =
         Choices::live(kinds, move || change.get(), move |kind| app.change(|state| state.change = kind));
 
-    let listed = Memo::new(move |_| of_kind(change.get()).collect::<Vec<_>>());
+    let listed = memo(move || of_kind(change.get()).collect::<Vec<_>>());
     let start = RwSignal::new(0);
     Effect::new(move || listed.with(|_| start.set(0)));
-    let page = Memo::new(move |_| listed.get().into_iter().skip(start.get()).take(PAGE).collect::<Vec<_>>());
+    let page = memo(move || listed.get().into_iter().skip(start.get()).take(PAGE).collect::<Vec<_>>());
     let data = app.latest(|report| Some(report.data.clone()));
     Effect::new(move || {
         data.value.track();
@@ -49,7 +50,7 @@ pub(crate) fn Images() -> impl IntoView {
         );
     });
 
-    let classes = Memo::new(move |_| data.value.get().map(|data| data.classes).unwrap_or_default());
+    let classes = memo(move || data.value.get().map(|data| data.classes).unwrap_or_default());
     let tile = move |answer: ChangedAnswer| {
         let ChangedAnswer { image, label, float, quantized, .. } = answer;
         view! {
@@ -108,10 +109,11 @@ pub(super) fn answer_text(classes: Memo<Vec<String>>, answer: Answer) -> String 
 #[component]
 pub(super) fn Thumbnail(image: Signal<usize>) -> impl IntoView {
     let (pictures, canvas) = (app().pictures, NodeRef::<Canvas>::new());
+    let picture = memo(move || {
+        pictures.with(|pictures| pictures.iter().find(|picture| picture.index == image.get()).cloned())
+    });
     Effect::new(move || {
-        let picture =
-            pictures.with(|pictures| pictures.iter().find(|picture| picture.index == image.get()).cloned());
-        if let Some((canvas, picture)) = canvas.get().zip(picture) {
+        if let Some((canvas, picture)) = canvas.get().zip(picture.get()) {
             paint(&canvas, &picture);
         }
     });

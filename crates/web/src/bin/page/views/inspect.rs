@@ -17,6 +17,7 @@ use super::{CountScale, layer_names};
 use crate::{
     app::{Latest, app},
     figure::{Drag, Figure},
+    memo::memo,
     tooltip::{Term, meaning},
     widgets::{Button, Choices, Field, Menu, Segments},
 };
@@ -44,7 +45,7 @@ impl Subject {
     }
 
     fn chart(self, draw: impl Fn(&Inspection, f32, Ink) -> Chart + Send + Sync + 'static) -> Latest<Chart> {
-        let value = Memo::new(move |_| {
+        let value = memo(move || {
             self.with(|inspection, point| {
                 draw(inspection, inspection.study.curve[point].clip, self.ink.get())
             })
@@ -58,7 +59,7 @@ pub(crate) fn Inspect() -> impl IntoView {
     let (app, log) = (app(), app().select(|state| state.log));
     let subject = Subject {
         inspection: app.latest(|report| report.analyses.inspection.clone()),
-        ink: Memo::new(move |_| app.report.get().map_or(Ink::Text, |report| Ink::Method(report.run.method))),
+        ink: memo(move || app.report.get().map_or(Ink::Text, |report| Ink::Method(report.run.method))),
         draft: RwSignal::new(None),
     };
     Effect::new(move || subject.inspection.value.with(|_| subject.draft.set(None)));
@@ -109,8 +110,7 @@ pub(crate) fn Inspect() -> impl IntoView {
             )
         })
     };
-    let has_relu =
-        Memo::new(move |_| subject.with(|inspection, _| inspection.outputs.len() > 1).unwrap_or(true));
+    let has_relu = memo(move || subject.with(|inspection, _| inspection.outputs.len() > 1).unwrap_or(true));
     let by_layer = move |quantity| {
         app.latest(move |report| {
             Some(layers::across_layers(report, report.analyses.inspection.as_ref()?.operand, quantity))
@@ -132,7 +132,7 @@ pub(crate) fn Inspect() -> impl IntoView {
                 </Figure>
                 <Figure title="Error against clip" chart=curve on_drag>
                     "Clipping error falls as rounding error grows; OCTAV walks to the bottom of its "
-                    <Term word="model" meaning=meaning::MODELLED /> " of their sum."
+                    <Term word="model" meaning=meaning::MODELLED /> " of their sum. Marks that coincide are stacked."
                 </Figure>
             </div>
             <Readout subject commit=Callback::new(move |()| commit()) reset=Callback::new(move |()| set_clip(None)) />
@@ -177,7 +177,7 @@ fn TargetControls(subject: Subject) -> impl IntoView {
     let operands = [(Operand::Weights, "Weights"), (Operand::Input, "Input")];
     let operands =
         Choices::of(operands, |state| state.target.operand, |state, operand| state.target.operand = operand);
-    let rows = Memo::new(move |_| {
+    let rows = memo(move || {
         subject
             .with(|inspection, _| inspection.channel.and(inspection.channel_mse.first().map(Vec::len)))
             .flatten()

@@ -15,6 +15,7 @@ use crate::{
     app::{Latest, app},
     controls::{DeviceControl, GridControl},
     figure::Figure,
+    memo::memo,
     tooltip::{Term, meaning},
     widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Rows, Segments, Table, header, notes},
 };
@@ -100,7 +101,7 @@ pub(crate) fn Lab() -> impl IntoView {
                 <div class="pair">
                     <Figure title="Values on the grid" chart=histogram>"The levels and the clipped tails at the iterate in view."</Figure>
                     <Figure title="Error against clip" chart=curve>
-                        "The rings are the iterates so far, on OCTAV's " <Term word="model" meaning=meaning::MODELLED /> " of the error."
+                        "The rings are the iterates so far, on OCTAV's " <Term word="model" meaning=meaning::MODELLED /> " of the error. Marks that coincide are stacked."
                     </Figure>
                 </div>
             </section>
@@ -188,7 +189,7 @@ fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
         guess.map(|guess| app.change(|state| (state.lab.guess, state.lab.step) = (guess, Some(0)))).is_ok()
     };
     let button = move |name: &'static str, to: fn(usize) -> usize| {
-        let target = Memo::new(move |_| {
+        let target = memo(move || {
             position
                 .get()
                 .and_then(|(step, steps, ..)| Some(to(step)).filter(|&next| next != step && next < steps))
@@ -221,7 +222,7 @@ fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
 #[component]
 fn Timing() -> impl IntoView {
     let app = app();
-    let rows = Memo::new(move |_| {
+    let rows = memo(move || {
         let timing = app.lab_report.get()?.tensors.first()?.timing?;
         let times = [
             (Method::Max, timing.max_seconds),
@@ -244,7 +245,7 @@ fn Timing() -> impl IntoView {
             <h2 class="title">"OCTAV against the sweep, on this device"</h2>
             <p class="hint">"The median of five rounds on this tensor. On WebGPU, each time includes the upload and the read-back."</p>
             <Show when=move || rows.with(Option::is_some)>
-                <Table label="Times" rows=Latest { value: rows, stale: Memo::new(move |_| !app.current.get()) } />
+                <Table label="Times" rows=Latest { value: rows, stale: memo(move || !app.current.get()) } />
             </Show>
             <p><Button name="Time them" press=move || app.timings.update(|timings| *timings += 1) /></p>
         </div>

@@ -20,6 +20,7 @@ pub(crate) use widths::Widths;
 
 use crate::{
     app::app,
+    memo::memo,
     widgets::{Choices, Segments},
 };
 
@@ -33,7 +34,7 @@ fn CountScale() -> impl IntoView {
 
 fn layer_names() -> Memo<Vec<String>> {
     let report = app().report;
-    Memo::new(move |_| {
+    memo(move || {
         report.get().iter().flat_map(|report| &report.run.layers).map(|layer| layer.name.clone()).collect()
     })
 }
