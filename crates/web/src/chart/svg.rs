@@ -253,11 +253,12 @@ mod tests {
     #[test]
     fn names_stay_text() {
         let name = "<img src=x>&";
-        let mut chart =
-            Chart::new(name, 100.0, Axis::categories(name, [name.to_owned()]), Axis::around(name, []), &[]);
+        let axis = Axis::categories(name, [name.to_owned()]);
+        let mut chart = Chart::new(name, 100.0, axis.clone(), axis, &[]);
         chart.legend.push((Key::Dot(Ink::Text), name.into()));
-        chart.marks.push(Mark::Tile { at: [0.0, 0.5], ink: Ink::Text, strength: 0.1, text: name.into() });
+        chart.marks.push(Mark::Tile { at: [0.0, 0.0], ink: Ink::Text, strength: 0.1, text: name.into() });
         let file = chart.to_svg_file(&|_| "black".into());
-        assert_eq!((file.matches("&lt;img src=x&gt;&amp;").count(), file.contains("<img")), (6, false));
+        // The title, the legend, the tile, and each axis's label and tick.
+        assert_eq!((file.matches("&lt;img src=x&gt;&amp;").count(), file.contains("<img")), (7, false));
     }
 }
