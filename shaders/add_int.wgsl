@@ -1,7 +1,5 @@
 // The sum of two tensors of codes, each scaled to a common unit.
 
-@group(0) @binding(1) var<storage, read> first: array<u32>;
-@group(0) @binding(2) var<storage, read> second: array<u32>;
 @group(0) @binding(3) var<storage, read> factors: vec2i;
 @group(0) @binding(4) var<storage, read_write> output: array<i32>;
 
@@ -11,7 +9,5 @@ fn main(thread: Thread) {
     if index >= op.threads {
         return;
     }
-    let at = locate_code(index);
-    output[index] = unpack_code(first[at.x], at.y, op.first_kind) * factors.x
-        + unpack_code(second[at.x], at.y, op.second_kind) * factors.y;
+    output[index] = first_value(index) * factors.x + second_value(index, op.input_channels) * factors.y;
 }

@@ -3,10 +3,6 @@
 @group(0) @binding(1) var<storage, read> input: array<i32>;
 @group(0) @binding(2) var<storage, read_write> output: array<i32>;
 
-fn order(bits: i32) -> i32 {
-    return select(bits, float_order(bits), op.first_kind == FLOATS);
-}
-
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
     let index = global_index(thread);

@@ -3,8 +3,16 @@ fn float_order(bits: i32) -> i32 {
     return bits ^ ((bits >> 31u) & 0x7fffffff);
 }
 
+// The same for a word of the first operand, be it a sum or a float.
+fn order(bits: i32) -> i32 {
+    return select(bits, float_order(bits), op.first_kind == FLOATS);
+}
+
+fn is_nan(bits: i32) -> bool {
+    return op.first_kind == FLOATS && (bits & 0x7fffffff) > 0x7f800000;
+}
+
 // A NaN must reach the check that refuses it, so it loses its sign and orders above all numbers.
 fn unsigned_if_nan(bits: i32) -> i32 {
-    let magnitude = bits & 0x7fffffff;
-    return select(bits, magnitude, op.first_kind == FLOATS && magnitude > 0x7f800000);
+    return select(bits, bits & 0x7fffffff, is_nan(bits));
 }

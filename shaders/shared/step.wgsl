@@ -19,6 +19,8 @@ struct Step {
     output_channels: u32,
     // In the whole batch.
     output_pixels: u32,
+    // In one sample.
+    second_pixels: u32,
 }
 
 const FLOATS = 0u;
@@ -34,9 +36,9 @@ fn words_per_pixel(channels: u32) -> u32 {
 }
 
 // The word that holds the code of the value with this index, and its byte in that word.
-fn locate_code(index: u32) -> vec2u {
-    let channel = index % op.input_channels;
-    return vec2u(index / op.input_channels * words_per_pixel(op.input_channels) + channel / 4u, channel % 4u);
+fn locate_code(index: u32, channels: u32) -> vec2u {
+    let channel = index % channels;
+    return vec2u(index / channels * words_per_pixel(channels) + channel / 4u, channel % 4u);
 }
 
 fn unpack_code(word: u32, byte: u32, kind: u32) -> i32 {

@@ -28,9 +28,12 @@ fn bad_input_is_refused_in_one_line() {
         .write("cut/test_batch.bin", [0; 5000])
         .write("nothing/readme.txt", "")
         .write("newer.json", r#"{"version": 2}"#);
-    for (folder, count, label) in
-        [("empty", 0, 0), ("few", 4, 0), ("letters", 10, 25), ("two/a", 10, 0), ("two/b", 10, 0)]
-    {
+    scratch.write("pointer.onnx", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n");
+    scratch.write("alone/dynamo.onnx", fs::read(repository("tests/fixtures/dynamo.onnx")).unwrap());
+    scratch.write("codes.safetensors", safetensors(&[("fc.weight", "I8", &[2, 2], vec![1; 4])]));
+    scratch.write("other.safetensors", safetensors(&[("embedding", "F32", &[1, 2], vec![0; 8])]));
+    scratch.text("quantize --limit 1 --out quantized.onnx");
+    for (folder, count, label) in [("empty", 0, 0), ("few", 4, 0), ("two/a", 10, 0), ("two/b", 10, 0)] {
         dataset(&scratch, folder, count, label);
     }
     for (line, message) in [
@@ -42,18 +45,27 @@ fn bad_input_is_refused_in_one_line() {
         ("quantize nothing", "nothing: cannot read it: it is a folder"),
         (
             "quantize lenet-cifar10",
-            "lenet-cifar10 does not fit fashion-mnist: layer \"conv1\" expects 3-channel input",
-        ),
-        (
-            "quantize --data letters",
-            "lenet-fashion does not fit letters: it has 10 classes, and labels reach 25",
+            "lenet-cifar10 does not fit fashion-mnist: it takes 3×32×32 images, and these are 1×28×28",
         ),
         ("quantize --data empty", "t10k-images-idx3-ubyte: the data set is empty"),
         ("quantize --data nothing", "nothing: there is no data set here"),
         ("quantize --data cut", "test_batch.bin: the file is cut off"),
         ("quantize --data few", "few: its 4 images are too few"),
         ("quantize --data two", "both hold a data set"),
-        ("quantize --data nan.npy", "nan.npy: cannot read it: it is a file"),
+        ("quantize --data nan.npy", "nan.npy: no array holds images"),
+        ("quantize pointer.onnx", "pointer.onnx: this is a Git LFS pointer"),
+        ("quantize --data pointer.onnx", "pointer.onnx: this is a Git LFS pointer"),
+        ("quantize alone/dynamo.onnx", "its external data file \"dynamo.onnx.data\" is missing"),
+        ("quantize quantized.onnx", "quantized.onnx: the model is already quantized"),
+        ("quantize codes.safetensors", "codes.safetensors: the model is already quantized"),
+        ("quantize other.safetensors --out x.onnx", "not those of a built-in architecture"),
+        ("quantize --arch resnet20", "those of lenet, not of resnet20"),
+        ("quantize hf:../etc", "this is not a model's name"),
+        ("quantize --data mnist", "Run `clipscope data fetch mnist`"),
+        ("quantize --crop 20", "it takes 1×28×28 images, and these are 1×20×20"),
+        ("quantize --classes absent.txt", "absent.txt: cannot read it"),
+        ("quantize good.safetensors --out good.safetensors", "would replace the input"),
+        ("quantize --out same --report same", "would replace another output"),
         ("quantize --std 0", "with std above 0"),
         ("quantize --mean nan", "Give finite figures"),
         ("quantize --mean 0.1,0.2,0.3", "3 figures for 1-channel images"),

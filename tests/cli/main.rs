@@ -3,11 +3,22 @@
 mod analyses;
 mod bad_input;
 mod commands;
+mod downloads;
+mod onnx_cases;
+mod onnx_runtime;
+mod own_data;
+mod pretrained;
 mod reference;
 #[cfg(feature = "site")]
 mod serve;
+mod wild;
 
-use std::{fs, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::OnceLock,
+};
 
 use clipscope_testkit::needs;
 use serde_json::Value;
@@ -19,6 +30,10 @@ struct Scratch(TempDir);
 impl Scratch {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
     }
 
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Self {
@@ -34,7 +49,10 @@ impl Scratch {
 
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_clipscope"));
-        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command
+            .current_dir(self.0.path())
+            .args(line.split_whitespace())
+            .env("CLIPSCOPE_CACHE", self.path("cache"));
         command
     }
 
@@ -75,6 +93,26 @@ fn number(value: &Value) -> f64 {
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
+}
+
+/// A data set of the fixtures, such as `cifar-10-batches-bin`. They are unpacked once, into the build folder.
+fn unpacked(name: &str) -> Option<PathBuf> {
+    static UNPACKED: OnceLock<PathBuf> = OnceLock::new();
+    let mut unpack = needs::fixture_script("tools/unpack-data")?;
+    let folder = UNPACKED.get_or_init(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("data");
+        if !folder.exists() {
+            let staged = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+            stdout_of(unpack.arg(staged.path()));
+            fs::rename(staged.keep(), &folder).unwrap();
+        }
+        folder
+    });
+    Some(folder.join(name))
+}
+
+fn floats(path: &Path) -> Vec<f32> {
+    clipscope_formats::read_tensors(&clipscope_store::read(path).unwrap(), None).unwrap()[0].values().to_vec()
 }
 
 /// `cpu`, and `gpu` where there is an adapter.

@@ -2,9 +2,9 @@
 
 use std::{fs, path::Path};
 
-use clipscope_engine::{Device, Unwatched, Workbench};
+use clipscope_engine::{DataOptions, Device, Unwatched, Workbench};
 use clipscope_experiment::{DeviceChoice, QuantizeRequest};
-use clipscope_formats::read_tensors;
+use clipscope_formats::read_model;
 use clipscope_testkit::{
     assert_close,
     files::{npy, repository},
@@ -79,9 +79,11 @@ struct Shaders(Workbench, Device);
 impl Shaders {
     fn open(weights: &Path, data: &Path) -> Option<Self> {
         let device = block_on(Device::open(DeviceChoice::Gpu)).ok().or_else(needs::skip_without_gpu)?;
-        let weights = read_tensors(&clipscope_store::read(weights).unwrap(), None).unwrap();
+        let model = read_model(&clipscope_store::read(weights).unwrap(), None).unwrap().runnable().unwrap();
+        let mut options = DataOptions::default();
+        options.normalization = Some(Default::default());
         let data = clipscope_store::open_dataset(data).unwrap().into();
-        Some(Self(Workbench::from_weights("lenet", &weights, data, Default::default()).unwrap(), device))
+        Some(Self(Workbench::open(&model, data, options).unwrap(), device))
     }
 
     fn repeat(&mut self, report: &Value) -> Value {
@@ -113,10 +115,8 @@ fn fashion_mnist_meets_the_table() {
 
 #[test]
 fn cifar_10_meets_the_table() {
-    let Some(mut unpack) = needs::fixture_script("tools/unpack-data") else { return };
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("data");
-    stdout_of(unpack.arg(&folder));
-    check_table("lenet-cifar10", &folder.join("cifar-10-batches-bin"));
+    let Some(data) = unpacked("cifar-10-batches-bin") else { return };
+    check_table("lenet-cifar10", &data);
 }
 
 fn check_clip(scratch: &Scratch, devices: &[&str], case: &str, flags: &str) {

@@ -10,6 +10,7 @@ use clipscope_formats::read_tensors;
 use clipscope_quant::{Granularity, Grid, parse_clip};
 
 use crate::{
+    inputs,
     options::{Output, Quantization},
     print,
     progress::Bar,
@@ -17,7 +18,7 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A .npy or safetensors file, or sample:NAME (gaussian, laplace, student-t, relu, sparse, outliers).
+    /// A safetensors, PyTorch, ONNX, .npy or .npz file, hf:OWNER/NAME, or sample:NAME (gaussian, laplace, student-t, relu, sparse, outliers).
     file: PathBuf,
     /// Only this tensor of the file.
     #[arg(long, value_name = "NAME")]
@@ -48,9 +49,9 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let name = arguments.file.display().to_string();
     let tensors = match name.strip_prefix("sample:") {
         Some(sample) => vec![sample_tensor(sample.parse()?)],
-        None => read_tensors(&clipscope_store::read(&arguments.file)?, arguments.tensor.as_deref())?,
+        None => read_tensors(&inputs::model_file(&arguments.file)?, arguments.tensor.as_deref())?,
     };
-    arguments.output.check(&arguments.file)?;
+    arguments.output.check(&[&arguments.file], &[])?;
 
     let grid = Grid { bits, signed: !arguments.unsigned, kind: grid };
     let mut request = ClipRequest::new(ClipSettings { method, grid, granularity: arguments.granularity });

@@ -1,7 +1,9 @@
 //! The `clipscope` command.
 
 mod clip;
+mod data;
 mod embedded;
+mod inputs;
 mod options;
 mod print;
 mod progress;
@@ -25,10 +27,13 @@ enum Command {
         #[arg(long, default_value = "127.0.0.1")]
         host: IpAddr,
     },
-    /// Find the clips of the tensors in a .npy or safetensors file.
+    /// Find the clips of the tensors in a safetensors, PyTorch, ONNX or NumPy file.
     Clip(clip::Arguments),
-    /// Quantize a model, run it in integers, and score it.
+    /// Quantize a model, run it in integers, score it, and export it to ONNX.
     Quantize(Box<quantize::Arguments>),
+    /// Download data sets.
+    #[command(subcommand)]
+    Data(data::Command),
 }
 
 fn main() -> ExitCode {
@@ -37,6 +42,7 @@ fn main() -> ExitCode {
         Command::Serve { port, host } => serve(host, port),
         Command::Clip(arguments) => pollster::block_on(clip::run(&arguments)),
         Command::Quantize(arguments) => pollster::block_on(quantize::run(&arguments)),
+        Command::Data(command) => data::run(&command),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     let message = print::harmless(&format!("{error:#}").replace('\n', " "));

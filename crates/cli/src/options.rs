@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use clipscope_experiment::{DeviceChoice, Document, Report};
 use clipscope_quant::{Bits, GridKind, Method};
@@ -41,17 +41,22 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    /// Refuses a report that could not be saved, or would replace the input, before any work is done.
-    pub(crate) fn check(&self, input: &Path) -> Result<()> {
-        let Some(report) = &self.report else { return Ok(()) };
-        let is_input = fs::canonicalize(report)
-            .is_ok_and(|report| fs::canonicalize(input).is_ok_and(|input| input == report));
-        ensure!(
-            !is_input,
-            "{}: the report would replace the input. Give --report another name",
-            report.display()
-        );
-        Ok(clipscope_store::check_writable(report)?)
+    /// Refuses the report, or any other file to write, that could not be saved or would replace another,
+    /// before any work is done. Each of the `others` comes with its flag.
+    pub(crate) fn check(&self, inputs: &[&Path], others: &[(&str, &Option<PathBuf>)]) -> Result<()> {
+        let resolved = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+        let mut taken: Vec<_> = inputs.iter().map(|input| ("the input", resolved(input))).collect();
+        for (flag, path) in [("--report", &self.report)].iter().chain(others) {
+            let Some(path) = path else { continue };
+            if let Some((owner, _)) =
+                taken.iter().find(|other| other.1.is_some() && other.1 == resolved(path))
+            {
+                bail!("{}: it would replace {owner}. Give {flag} another name", path.display());
+            }
+            clipscope_store::check_writable(path)?;
+            taken.push(("another output", resolved(path)));
+        }
+        Ok(())
     }
 
     /// Tries both outputs, so that the failure of one does not lose the result.

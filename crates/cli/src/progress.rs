@@ -2,6 +2,7 @@
 
 use clipscope_engine::{Cancelled, Monitor};
 use clipscope_experiment::Progress;
+use clipscope_store::Transfer;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub(crate) struct Bar(ProgressBar);
@@ -25,5 +26,26 @@ impl Monitor for Bar {
             bar.set_pos(progress.done as u64 * 1000 / progress.total.max(1) as u64);
         });
         Ok(())
+    }
+}
+
+/// Follows downloads, one file after another.
+pub(crate) fn transfers() -> impl FnMut(Transfer) {
+    let style = ProgressStyle::with_template(
+        "{msg:28} {bar:28} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
+    );
+    let bar = ProgressBar::new(1)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear);
+    move |transfer| {
+        if bar.message() != transfer.file {
+            let resumed =
+                if transfer.done > 0 { format!(", from byte {}", transfer.done) } else { String::new() };
+            bar.suspend(|| eprintln!("Downloading {}{resumed}", transfer.file));
+            bar.reset();
+            bar.set_message(transfer.file.to_owned());
+        }
+        bar.set_length(transfer.total.unwrap_or(transfer.done));
+        bar.set_position(transfer.done);
     }
 }

@@ -1,21 +1,20 @@
 //! `clipscope quantize`.
 
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use clipscope_engine::{DataOptions, Device, Workbench};
-use clipscope_experiment::{Budget, Operand, QuantizeRequest, Report, Target, apply_clips};
-use clipscope_formats::{Dataset, decode_text, read_dataset, read_tensors};
-use clipscope_model::{LayerSettings, Normalization, Settings, Signedness};
-use clipscope_quant::{Bits, Granularity, Method};
+use clipscope_engine::{Device, Workbench};
+use clipscope_experiment::{
+    Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Target, apply_clips, words,
+};
+use clipscope_formats::{Export, FormatError, Opened, decode_text, read_model};
+use clipscope_model::{Architecture, LayerSettings, Settings, Signedness, Tensor};
+use clipscope_quant::{Bits, Granularity, Grid, Method};
 
 use crate::{
     embedded,
+    inputs::{self, Data},
     options::{Output, Quantization},
     print,
     progress::Bar,
@@ -23,12 +22,15 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A LeNet's weights as safetensors, or a built-in one: lenet-fashion or lenet-cifar10.
+    /// An ONNX model; the weights of a built-in architecture, as safetensors or from torch.save;
+    /// hf:OWNER/NAME, from Hugging Face; or lenet-fashion or lenet-cifar10.
     #[arg(default_value = "lenet-fashion")]
     model: PathBuf,
-    /// The architecture that the weights belong to.
-    #[arg(long, default_value = "lenet", value_parser = ["lenet"])]
-    arch: String,
+    /// The architecture of a weights file, where its names and shapes leave a choice: lenet, resnet8, resnet20,
+    /// resnet32, resnet56, cifar-resnet18, resnet18, resnet50, resnet101, mobilenet-v2, mobilenet-v3-small or
+    /// mobilenet-v3-large.
+    #[arg(long)]
+    arch: Option<Architecture>,
     #[command(flatten)]
     quantization: Quantization,
     /// [default: --bits]
@@ -46,6 +48,9 @@ pub(crate) struct Arguments {
     /// auto makes an activation unsigned where the graph proves that it can be; signed never does.
     #[arg(long, default_value = "auto")]
     activations: Signedness,
+    /// Move each bias to cancel the mean error of its rounded weights, and show the effect.
+    #[arg(long)]
+    bias_correction: bool,
     /// One layer's exceptions, such as conv2:weight-bits=3,method=max. Changes are float, method, bits,
     /// weight-bits, activation-bits, input-clip, weight-clip and weight-clip.CHANNEL. May be repeated.
     #[arg(long, value_name = "NAME:CHANGES")]
@@ -59,29 +64,16 @@ pub(crate) struct Arguments {
     analyses: Analyses,
     #[command(flatten)]
     output: Output,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Data")]
-struct Data {
-    /// A folder of IDX or CIFAR-10 binary files, or the built-in fashion-mnist.
-    #[arg(long, default_value = "fashion-mnist", value_name = "FOLDER")]
-    data: PathBuf,
-    /// How many samples to calibrate on.
-    #[arg(long, default_value = "1000", value_name = "N", value_parser = count)]
-    calibration: NonZeroUsize,
-    /// Calibrate on this data set in place of the training split.
-    #[arg(long, value_name = "FOLDER")]
-    calibration_data: Option<PathBuf>,
-    /// Score only the first N samples.
-    #[arg(long, value_name = "N", value_parser = count)]
-    limit: Option<NonZeroUsize>,
-    /// An input is (pixel / 255 - mean) / std. One figure, or one for each channel with commas between.
-    #[arg(long, default_value = "0.5", value_delimiter = ',', allow_hyphen_values = true)]
-    mean: Vec<f64>,
-    /// See --mean.
-    #[arg(long, default_value = "0.5", value_delimiter = ',', allow_hyphen_values = true)]
-    std: Vec<f64>,
+    /// Save the quantized model as ONNX.
+    #[arg(long, value_name = "FILE.onnx", help_heading = "Output")]
+    out: Option<PathBuf>,
+    /// Store its weights as int8, and not as uint8 with zero point 128. ONNX Runtime loses accuracy with
+    /// these on x86 without VNNI.
+    #[arg(long, requires = "out", help_heading = "Output")]
+    signed_weights: bool,
+    /// Save the first test image as the model gets it, before the mean and the std.
+    #[arg(long, value_name = "FILE.png", help_heading = "Output")]
+    preview: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -119,10 +111,6 @@ struct Analyses {
     inspect: Option<Target>,
 }
 
-fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
-    text.parse().map_err(|_| "expected a whole number of at least 1")
-}
-
 fn target(text: &str) -> Result<Target, std::convert::Infallible> {
     let (layer, operand, channel) =
         match text.rsplit_once(':').map(|(layer, part)| (layer, part.parse(), part.parse())) {
@@ -134,33 +122,55 @@ fn target(text: &str) -> Result<Target, std::convert::Infallible> {
 }
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
-    let request = arguments.request()?;
-    let built_in = embedded::model(&arguments.model.to_string_lossy());
-    let file = built_in.map_or_else(|| clipscope_store::read(&arguments.model), Ok)?;
-    let weights = read_tensors(&file, None)?;
-
-    let Data { data, calibration, calibration_data, mean, std, .. } = &arguments.data;
-    let mut options = DataOptions::default();
-    options.calibration = *calibration;
-    options.calibration_data = calibration_data.as_deref().map(open_dataset).transpose()?;
-    options.normalization = Normalization { mean: mean.clone(), std: std.clone() };
-    let mut workbench = Workbench::from_weights(&file.name, &weights, open_dataset(data)?, options)?;
-    arguments.output.check(&arguments.model)?;
+    let (request, file) = (arguments.request()?, inputs::model_file(&arguments.model)?);
+    let inputs = [&arguments.model, &arguments.data.data].map(PathBuf::as_path);
+    arguments.output.check(&inputs, &[("--out", &arguments.out), ("--preview", &arguments.preview)])?;
+    let model = match read_model(&file, arguments.arch)? {
+        Opened::Weights(tensors, why) if arguments.out.is_none() && arguments.arch.is_none() => {
+            return weights_only(arguments, &file.name, tensors, why).await;
+        }
+        opened => opened.runnable()?,
+    };
+    let (data, options) = arguments.data.open(embedded::model(&file.name).is_some())?;
+    let mut workbench = Workbench::open(&model, data.clone(), options)?;
+    drop(model);
+    if let Some(path) = &arguments.preview {
+        clipscope_store::write(path, &workbench.intake().picture(&data.test, 0)?.into_png())?;
+    }
 
     let mut device = Device::open(arguments.quantization.device).await?;
     let report = workbench.quantize(&mut device, &request, &mut Bar::new()).await?;
-    arguments.output.emit(&print::quantize(&report), Report::Quantize(report.into()))
+    // A failure to print or save the report must not cost the model, nor the other way round.
+    let emitted = arguments.output.emit(&print::quantize(&report), Report::Quantize(report.into()));
+    if let Some(path) = &arguments.out {
+        let mut export = Export::default();
+        export.signed_weights = arguments.signed_weights;
+        let onnx = workbench.export(&mut device, &request.settings, export, &mut Bar::new()).await?;
+        clipscope_store::write(path, &onnx)?;
+        eprintln!("Saved {} ({})", path.display(), words::bytes(onnx.len()));
+    }
+    emitted
 }
 
-/// The built-in name wins; a folder called the same is `./fashion-mnist`.
-fn open_dataset(path: &Path) -> Result<Rc<Dataset>> {
-    let name = path.to_string_lossy();
-    let built_in = embedded::dataset(&name);
-    Ok(Rc::new(if built_in.is_empty() {
-        clipscope_store::open_dataset(path)?
-    } else {
-        read_dataset(&name, &built_in)?
-    }))
+/// The clips and errors of weights that cannot be run.
+async fn weights_only(
+    arguments: &Arguments,
+    name: &str,
+    mut tensors: Vec<Tensor>,
+    why: FormatError,
+) -> Result<()> {
+    let settings = arguments.settings()?;
+    let is_weight = |tensor: &Tensor| tensor.shape().len() > 1;
+    if tensors.iter().any(is_weight) {
+        tensors.retain(is_weight);
+    }
+    let grid = Grid::signed(settings.weight_bits, settings.grid);
+    let request =
+        ClipRequest::new(ClipSettings { method: settings.method, grid, granularity: settings.granularity });
+    let mut device = Device::open(arguments.quantization.device).await?;
+    let mut report = clipscope_engine::clip(&mut device, name, &tensors, &request, &mut Bar::new()).await?;
+    report.notes.push(format!("only the weights were analysed. {why}"));
+    arguments.output.emit(&print::clip(&report), Report::Clip(report.into()))
 }
 
 impl Arguments {
@@ -194,13 +204,14 @@ impl Arguments {
         settings.activation_bits = self.activation_bits.unwrap_or(bits);
         (settings.edge_bits, settings.granularity) = (self.edge_bits, self.granularity);
         (settings.grid, settings.activations) = (grid, self.activations);
+        settings.bias_correction = self.bias_correction;
         for text in &self.layer {
             let (name, changes) = LayerSettings::split(text).context("--layer")?;
             settings.layer(name).apply(changes).context("--layer")?;
         }
         if let Some(path) = &self.clips {
             let file = clipscope_store::read(path)?;
-            apply_clips(&decode_text(&file.bytes), &mut settings).context(file.name)?;
+            apply_clips(&decode_text(&file.bytes()?), &mut settings).context(file.name.clone())?;
         }
         Ok(settings)
     }

@@ -9,12 +9,15 @@ use std::{
 use clipscope_model::Plan;
 use clipscope_quant::Points;
 
-use crate::score::Predictions;
+use crate::{normalize::Chosen, score::Predictions};
 
 /// All of it belongs to one device.
 #[derive(Default)]
 pub(crate) struct Caches {
     pub(crate) device: u64,
+    pub(crate) normalization: Option<Chosen>,
+    /// By node: the mean of the float model's tensor over the calibration samples.
+    pub(crate) means: HashMap<usize, Vec<f64>>,
     /// By node: the float model's tensors over the calibration samples.
     pub(crate) activations: HashMap<usize, Rc<Points>>,
     /// By node.
@@ -59,6 +62,7 @@ pub(crate) fn key(parts: impl Hash) -> u64 {
 pub(crate) fn plan_key(plan: &Plan) -> u64 {
     let mut hasher = DefaultHasher::new();
     for (index, node) in plan.nodes.iter().enumerate() {
+        node.bias_shift.iter().for_each(|shift| (index, shift.to_bits()).hash(&mut hasher));
         for quantizer in node.weights.iter().chain(&node.inputs) {
             (index, quantizer.grid, quantizer.clips.len()).hash(&mut hasher);
             quantizer.clips.iter().for_each(|clip| clip.to_bits().hash(&mut hasher));

@@ -1,8 +1,8 @@
 //! Filling a plan with clips. Activations are seen once, as histograms, which then serve every width and method.
 
-use std::rc::Rc;
+use std::{collections::HashMap, rc::Rc};
 
-use clipscope_model::{Layer, NodeOp, Plan, Program, Quantizer, Settings};
+use clipscope_model::{Layer, NodeOp, Plan, Program, Quantizer, Settings, bias_shift};
 use clipscope_quant::{Histogram, Points};
 
 use crate::{Error, Monitor, cache::key, workbench::Job};
@@ -13,8 +13,7 @@ impl<M: Monitor> Job<'_, M> {
         let mut plan = Plan::place(network, settings).map_err(Error::in_file(&self.subject.name))?;
         // Every node that any settings could quantize, so that one pass serves them all. The
         // logits too, so that an overflow in the last layer shows here.
-        let quantizable =
-            network.nodes().iter().filter(|node| !matches!(node.op, NodeOp::Relu | NodeOp::MaxPool(_)));
+        let quantizable = network.nodes().iter().filter(|node| !node.op.passes_sums());
         self.observe(quantizable.flat_map(|node| node.inputs.iter().copied()).chain([network.output()]))
             .await?;
 
@@ -32,7 +31,48 @@ impl<M: Monitor> Job<'_, M> {
                 quantizer.calibrate(clips);
             }
         }
+        if settings.bias_correction {
+            self.correct_biases(&mut plan).await?;
+        }
         Ok(plan)
+    }
+
+    async fn correct_biases(&mut self, plan: &mut Plan) -> Result<(), Error> {
+        let network = self.network();
+        if self.caches.means.is_empty() {
+            self.caches.means = self.mean_inputs().await?;
+        }
+        for (index, layer) in network.layers() {
+            let placed = &mut plan.nodes[index];
+            if let Some(quantizer) = &placed.weights {
+                placed.bias_shift =
+                    bias_shift(layer, quantizer, &self.caches.means[&network.nodes()[index].inputs[0]]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Of the nodes that layers read.
+    async fn mean_inputs(&mut self) -> Result<HashMap<usize, Vec<f64>>, Error> {
+        let (network, samples) = (self.network(), &self.subject.split.calibration);
+        let nodes: Vec<usize> = network.layers().map(|(index, _)| network.nodes()[index].inputs[0]).collect();
+        let mut means: Vec<Vec<f64>> =
+            nodes.iter().map(|&node| vec![0.0; network.nodes()[node].shape.size()]).collect();
+        let mut runner = self.device.load(Program::float(network))?;
+        let batch = self.device.batch(runner.program()).div_ceil(2);
+        for (nth, indices) in samples.chunks(batch).enumerate() {
+            self.checkpoint(nth * batch, samples.len()).await?;
+            for (mean, values) in
+                means.iter_mut().zip(runner.reals(&self.calibration_input(indices)?, &nodes).await?)
+            {
+                for sample in values.chunks(mean.len()) {
+                    mean.iter_mut()
+                        .zip(sample)
+                        .for_each(|(mean, value)| *mean += value / samples.len() as f64);
+                }
+            }
+        }
+        Ok(nodes.into_iter().zip(means).collect())
     }
 
     async fn calibrate_weights(
@@ -74,7 +114,7 @@ impl<M: Monitor> Job<'_, M> {
         let next_batch = async || {
             let Some((nth, indices)) = batches.next() else { return Ok(None) };
             self.checkpoint(nth * batch, samples.len()).await?;
-            Ok(Some(self.calibration_input(indices)))
+            self.calibration_input(indices).map(Some)
         };
         for (histogram, node) in runner.histograms(&slots, next_batch).await?.iter().zip(missing) {
             let points = histogram.points().ok_or_else(|| self.overflow(node))?;

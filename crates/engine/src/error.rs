@@ -1,3 +1,4 @@
+use clipscope_formats::FormatError;
 use clipscope_gpu::GpuError;
 use clipscope_model::ModelError;
 
@@ -19,6 +20,12 @@ pub enum Error {
 impl From<Cancelled> for Error {
     fn from(_: Cancelled) -> Self {
         Self::Cancelled
+    }
+}
+
+impl From<FormatError> for Error {
+    fn from(error: FormatError) -> Self {
+        Self::Input(error.to_string())
     }
 }
 

@@ -2,13 +2,16 @@
 //!
 //! A job works in short batches and checks in with its [`Monitor`] between them, which may cancel it.
 
+mod advice;
 mod analysis;
 mod cache;
 mod calibrate;
 mod clip;
 mod device;
 mod error;
+mod intake;
 mod monitor;
+mod normalize;
 mod quantize;
 mod sample;
 mod score;
@@ -19,6 +22,7 @@ mod workbench;
 pub use clip::clip;
 pub use device::Device;
 pub use error::Error;
+pub use intake::Intake;
 pub use monitor::{Cancelled, Monitor, Unwatched};
 pub use sample::sample_tensor;
 pub use workbench::{DataOptions, Workbench};

@@ -1,13 +1,13 @@
 //! The main job: a report, filled in the order that a reader wants it.
 
 use clipscope_experiment::{
-    Analyses, Baseline, DataInfo, Difference, LayerReport, ModelInfo, OperandReport, QuantizeReport,
-    QuantizeRequest, Run, Score,
+    Analyses, Baseline, BiasCorrection, DataInfo, Difference, LayerReport, ModelInfo, OperandReport,
+    QuantizeReport, QuantizeRequest, Run, Score,
 };
 use clipscope_model::{Arithmetic, Kernel, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
 
-use crate::{Error, Monitor, score::Predictions, workbench::Job};
+use crate::{Error, Monitor, advice, normalize::Chosen, score::Predictions, workbench::Job};
 
 /// A calibrated plan, and its integer model's answers.
 pub(crate) struct Scored {
@@ -26,6 +26,7 @@ pub(crate) struct Basis<'a> {
 impl<M: Monitor> Job<'_, M> {
     pub(crate) async fn report(mut self, request: &QuantizeRequest) -> Result<QuantizeReport, Error> {
         let settings = &request.settings;
+        self.choose_normalization().await?;
         self.begin("Calibrating", 1);
         let mut plans = vec![Plan::float(self.network()), self.plan(settings).await?];
         if let Some(method) = request.baseline {
@@ -43,6 +44,16 @@ impl<M: Monitor> Job<'_, M> {
         let predictions =
             self.predict_together(&plans.iter().collect::<Vec<_>>(), Arithmetic::Integer, on_batch).await?;
         self.record_scores(&mut report, &predictions);
+        if settings.bias_correction {
+            self.begin("Scoring without bias correction", 1);
+            let mut uncorrected = plans[1].clone();
+            uncorrected.nodes.iter_mut().for_each(|node| node.bias_shift.clear());
+            let without = self.predict(&uncorrected, Arithmetic::Integer).await?.answers;
+            let gain = self.difference(&predictions[1].answers, &without);
+            report.bias_correction =
+                Some(BiasCorrection { without: self.score(&without, &predictions[0].answers), gain });
+            self.publish(&mut report);
+        }
 
         let mut scored =
             plans.into_iter().zip(predictions).map(|(plan, predictions)| Scored { plan, predictions });
@@ -62,6 +73,9 @@ impl<M: Monitor> Job<'_, M> {
     fn record_scores(&mut self, report: &mut QuantizeReport, predictions: &[Predictions]) {
         let samples = predictions.iter().map(|so_far| so_far.answers.len()).min().unwrap_or(0);
         let answers = |nth: usize| &predictions[nth].answers[..samples];
+        if !report.data.labelled {
+            self.float_classes = answers(0).iter().map(|answer| answer.class).collect();
+        }
         let record = |run: &mut Run, nth: usize| {
             run.score = self.score(answers(nth), answers(0));
             run.sums_digest = predictions[nth].digest().filter(|_| samples == self.scored.len());
@@ -71,6 +85,9 @@ impl<M: Monitor> Job<'_, M> {
         if let Some(baseline) = &mut report.baseline {
             record(&mut baseline.run, 2);
             baseline.gain = self.difference(answers(1), answers(2));
+        }
+        if samples == self.scored.len() {
+            report.advice = advice::after(report);
         }
         self.publish(report);
     }
@@ -91,12 +108,17 @@ impl<M: Monitor> Job<'_, M> {
                 "{name}: the weight step of channels {channels:?} was widened, to keep their sums inside i32"
             )
         }));
-        notes.extend(subject.assumption.clone());
+        let Chosen { normalization, note } = self.normalization().clone();
+        notes.splice(..0, subject.notes.iter().cloned().chain(note));
+        let labels = subject.data.test.labels();
+        let classes =
+            labels.into_iter().flatten().map(|&label| label as usize + 1).fold(network.classes(), usize::max);
         let class_name =
             |class: usize| subject.data.classes.get(class).cloned().unwrap_or_else(|| class.to_string());
         Ok(QuantizeReport {
             model: ModelInfo {
                 name: subject.name.clone(),
+                architecture: subject.model.architecture.clone(),
                 input: network.input_shape(),
                 classes: network.classes(),
                 weights: network.weight_count(),
@@ -104,18 +126,22 @@ impl<M: Monitor> Job<'_, M> {
             settings: request.settings.clone(),
             data: DataInfo {
                 name: subject.data.name.clone(),
-                test_images: subject.data.test.len(),
+                test_images: subject.data.test.count(),
                 scored: self.scored.len(),
                 calibration: subject.split.calibration.len(),
                 calibration_source: subject.split.source.clone(),
-                normalization: subject.normalization.clone(),
-                classes: (0..network.classes()).map(class_name).collect(),
+                labelled: labels.is_some(),
+                preprocessing: subject.intake.preprocessing(&subject.data.test),
+                normalization,
+                classes: (0..classes).map(class_name).collect(),
             },
             device: self.device.info(),
-            float_accuracy: 0.0,
+            float_accuracy: labels.map(|_| 0.0),
             run,
             baseline: baseline.map(|run| Baseline { run, gain: Difference::default() }),
+            bias_correction: None,
             analyses: Analyses::default(),
+            advice: Vec::new(),
             notes,
         })
     }
@@ -158,7 +184,7 @@ impl<M: Monitor> Job<'_, M> {
             });
         Ok(Run {
             method,
-            score: Score::default(),
+            score: Score { accuracy: self.subject.data.test.labels().map(|_| 0.0), ..Score::default() },
             weight_bytes: plan.weight_bytes(network),
             sums_digest: None,
             layers: layers.collect(),

@@ -13,6 +13,8 @@ use crate::{
     workbench::Job,
 };
 
+const MILESTONES: usize = 256;
+
 /// A model's answers on the first so many scored samples.
 #[derive(Clone, Default)]
 pub(crate) struct Predictions {
@@ -70,15 +72,23 @@ impl<'a, M: Monitor> Job<'a, M> {
         {
             self.checkpoint(done, total).await?;
             let end = (done + batch).min(total);
-            let input = self.test_input(&self.scored[done..end]);
+            let input = self.test_input(&self.scored[done..end])?;
+            // Keeping and comparing cost as much as all that came before, so they happen a fixed number of times.
+            let is_milestone = done / total.div_ceil(MILESTONES) != end / total.div_ceil(MILESTONES)
+                || end == total
+                || done == 0;
             for (nth, runner) in &mut runners {
                 let ahead = (all[*nth].answers.len() - done) * self.network().input_shape().size();
                 if ahead < input.len() {
                     self.extend(&mut all[*nth], runner, &input[ahead..]).await?;
+                }
+                if is_milestone {
                     self.caches.predictions.insert(keys[*nth], all[*nth].clone());
                 }
             }
-            on_batch(self, &all);
+            if is_milestone {
+                on_batch(self, &all);
+            }
         }
         self.finish_part();
         Ok(all)
@@ -106,23 +116,23 @@ impl<'a, M: Monitor> Job<'a, M> {
         Ok(())
     }
 
-    pub(crate) fn labels(&self) -> impl Iterator<Item = u32> + use<'a, M> {
+    /// Of the scored samples. Without any, the float model's answers so far stand in.
+    pub(crate) fn labels(&self) -> impl Iterator<Item = u32> {
         let labels = self.subject.data.test.labels();
-        self.scored.iter().map(move |&index| labels[index])
+        let label = move |(nth, &index): (usize, &usize)| {
+            labels.map(|labels| labels[index]).or(self.float_classes.get(nth).copied())
+        };
+        self.scored.iter().enumerate().map_while(label)
     }
 
     /// On the samples that both have answered.
     pub(crate) fn score(&self, answers: &[Answer], float: &[Answer]) -> Score {
         let samples = answers.len().min(float.len());
         let share = |count: usize| count as f64 / samples.max(1) as f64;
+        let right =
+            answers[..samples].iter().zip(self.labels()).filter(|(answer, label)| answer.class == *label);
         Score {
-            accuracy: share(
-                answers[..samples]
-                    .iter()
-                    .zip(self.labels())
-                    .filter(|(answer, label)| answer.class == *label)
-                    .count(),
-            ),
+            accuracy: self.subject.data.test.labels().map(|_| share(right.count())),
             samples,
             agreement: share(answers.iter().zip(float).filter(|(a, b)| a.class == b.class).count()),
             against_float: self.difference(answers, float),

@@ -1,11 +1,13 @@
 //! Which samples calibrate, and which are scored. No sample does both.
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
 
-use clipscope_formats::Dataset;
-use clipscope_model::Images;
+use clipscope_formats::{Dataset, Images};
 
-use crate::{DataOptions, Error};
+use crate::{DataOptions, Error, cache::key};
 
 pub(crate) struct Split {
     calibration_data: Rc<Dataset>,
@@ -20,30 +22,46 @@ impl Split {
     pub(crate) fn new(data: &Rc<Dataset>, options: &DataOptions) -> Result<Self, Error> {
         let calibration_data = options.calibration_data.as_ref().unwrap_or(data).clone();
         let (pool, wanted) = (pool(&calibration_data), options.calibration.get());
-        let mut scored: Vec<usize> = (0..data.test.len()).collect();
+        let mut scored: Vec<usize> = (0..data.test.count()).collect();
         let (calibration, source) = if options.calibration_data.is_none() && data.train.is_none() {
-            let chosen = evenly_spaced(wanted.min(pool.len() / 5), pool.len());
+            let chosen = evenly_spaced(wanted.min(pool.count() / 5), pool.count());
             scored.retain(|index| chosen.binary_search(index).is_err());
             (chosen, "held out, evenly spaced".to_owned())
         } else {
-            let count = wanted.min(pool.len());
+            let count = wanted.min(pool.count());
             let origin = options.calibration_data.as_ref().map_or("the training split", |other| &other.name);
-            if is_sorted_by_class(pool.labels()) {
-                (evenly_spaced(count, pool.len()), format!("evenly spaced in {origin}"))
+            if pool.labels().map_or(pool.shape().is_none(), is_sorted_by_class) {
+                (evenly_spaced(count, pool.count()), format!("evenly spaced in {origin}"))
             } else {
                 ((0..count).collect(), format!("the first of {origin}"))
             }
         };
         if options.calibration_data.is_some() {
             // The user's own calibration set may overlap the test split, or be it.
-            let seen: HashSet<&[u8]> = calibration.iter().map(|&index| pool.image(index)).collect();
-            scored.retain(|&index| !seen.contains(data.test.image(index)));
+            let fingerprint = |images: &Images, index: usize| images.picture(index).map(key);
+            let seen: HashSet<u64> =
+                calibration.iter().map(|&index| fingerprint(pool, index)).collect::<Result<_, _>>()?;
+            let unseen = |index: usize| {
+                fingerprint(&data.test, index)
+                    .map(|print| (!seen.contains(&print)).then_some(index))
+                    .transpose()
+            };
+            scored = scored.into_iter().filter_map(unseen).collect::<Result<_, _>>()?;
+        }
+        // Folders list one class after another, and the first so many samples should not be all of one.
+        if let Some(labels) =
+            data.test.labels().filter(|&labels| data.test.shape().is_none() && is_sorted_by_class(labels))
+        {
+            let mut seen_of_class = HashMap::new();
+            scored.sort_by_cached_key(|&index| {
+                *seen_of_class.entry(labels[index]).and_modify(|seen| *seen += 1).or_insert(0)
+            });
         }
         if calibration.is_empty() || scored.is_empty() {
             return Err(Error::Input(format!(
                 "{}: its {} images are too few to calibrate on some and score others. Add images, or separate ones to calibrate on",
                 data.name,
-                data.test.len()
+                data.test.count()
             )));
         }
         Ok(Self { calibration_data, calibration, scored, source })

@@ -3,10 +3,10 @@
 use std::{num::NonZeroUsize, rc::Rc};
 
 use clipscope_experiment::{Progress, QuantizeReport, QuantizeRequest};
-use clipscope_formats::Dataset;
-use clipscope_model::{ModelError, Network, Normalization, Tensor, lenet};
+use clipscope_formats::{Dataset, Export, Fitted, Images, Model, write_onnx};
+use clipscope_model::{Network, Normalization, Plan, Preprocessing, Settings, Signedness};
 
-use crate::{Device, Error, Monitor, cache::Caches, split::Split};
+use crate::{Device, Error, Intake, Monitor, cache::Caches, intake, split::Split};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -15,25 +15,34 @@ pub struct DataOptions {
     pub calibration: NonZeroUsize,
     /// Takes the place of the training split.
     pub calibration_data: Option<Rc<Dataset>>,
-    pub normalization: Normalization,
+    /// Image files are brought to the model's size by any step that is left out.
+    pub preprocessing: Preprocessing,
+    /// If absent, the usual ones are tried on the calibration samples.
+    pub normalization: Option<Normalization>,
 }
 
 impl Default for DataOptions {
     fn default() -> Self {
         let calibration = const { NonZeroUsize::new(1000).unwrap() };
-        Self { calibration, calibration_data: None, normalization: Normalization::default() }
+        Self {
+            calibration,
+            calibration_data: None,
+            preprocessing: Preprocessing::default(),
+            normalization: None,
+        }
     }
 }
 
 /// A model that is known to fit its data.
 pub(crate) struct Subject {
     pub(crate) name: String,
-    pub(crate) network: Network,
-    /// What had to be guessed to build the network.
-    pub(crate) assumption: Option<String>,
+    pub(crate) model: Fitted,
     pub(crate) data: Rc<Dataset>,
     pub(crate) split: Split,
-    pub(crate) normalization: Normalization,
+    pub(crate) intake: Intake,
+    pub(crate) normalization: Option<Normalization>,
+    /// What was assumed about the model and the data.
+    pub(crate) notes: Vec<String>,
 }
 
 pub struct Workbench {
@@ -42,56 +51,55 @@ pub struct Workbench {
 }
 
 impl Workbench {
-    /// Builds a LeNet around `weights`, which came from the file `name`.
-    pub fn from_weights(
-        name: &str,
-        weights: &[Tensor],
-        data: Rc<Dataset>,
-        options: DataOptions,
-    ) -> Result<Self, Error> {
-        let graph = lenet(weights, data.test.shape()).map_err(Error::in_file(name))?;
-        let read_as = "when read as a LeNet with no padding and 2×2 pooling";
-        let network = graph.fold().map_err(|error| misfit(name, &data, format!("{error}, {read_as}")))?;
-        let assumption = order_assumed(&network);
-        let mut workbench = Self::new(name, network, data, options)?;
-        workbench.subject.assumption = assumption;
-        Ok(workbench)
+    /// Fits a model to the size that these images have after their preprocessing.
+    pub fn open(model: &Model, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
+        Self::new(model.name(), intake::fit(model, &data, options.preprocessing)?, data, options)
     }
 
-    pub fn new(name: &str, network: Network, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
-        let input = network.input_shape();
+    pub fn new(name: &str, model: Fitted, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
+        let intake = Intake::new(model.network.input_shape(), options.preprocessing);
+        let mut notes = model.notes.clone();
         for data in [&data].into_iter().chain(&options.calibration_data) {
-            if data.test.shape() != input {
-                return Err(misfit(
-                    name,
-                    data,
-                    format!("it takes {input} images, and these are {}", data.test.shape()),
+            intake.check(name, data)?;
+            if data.test.are_normalized() {
+                notes.push(format!(
+                    "{} has negative values, so it is taken as normalized already, and gets no mean or std",
+                    data.name
                 ));
             }
+            notes.extend(data.notes.iter().filter(|note| !notes.contains(note)).cloned().collect::<Vec<_>>());
         }
-        if let Some(label) =
-            data.test.labels().iter().max().filter(|&&label| label as usize >= network.classes())
-        {
-            return Err(misfit(
-                name,
-                &data,
-                format!("it has {} classes, and labels reach {label}", network.classes()),
+        notes.extend(class_warning(model.network.classes(), &data));
+        if data.test.labels().is_none() {
+            notes.push(format!(
+                "{} has no labels, so each figure is the agreement with the float model",
+                data.name
             ));
         }
-        options
-            .normalization
-            .check(input.channels)
-            .map_err(|error: ModelError| Error::Input(error.to_string()))?;
+        if let Some(normalization) = &options.normalization {
+            normalization
+                .check(model.network.input_shape().channels)
+                .map_err(|error| Error::Input(error.to_string()))?;
+        }
         let split = Split::new(&data, &options)?;
         let subject = Subject {
             name: name.to_owned(),
-            network,
-            assumption: None,
+            model,
             data,
             split,
+            intake,
             normalization: options.normalization,
+            notes,
         };
         Ok(Self { subject, caches: Caches::default() })
+    }
+
+    pub fn network(&self) -> &Network {
+        &self.subject.model.network
+    }
+
+    pub fn intake(&self) -> Intake {
+        self.subject.intake
     }
 
     /// Calibrates, scores and analyses as asked. Whatever an earlier call worked out is reused.
@@ -101,42 +109,74 @@ impl Workbench {
         request: &QuantizeRequest,
         monitor: &mut impl Monitor,
     ) -> Result<QuantizeReport, Error> {
-        let Self { subject, caches } = self;
-        let scored = &subject.split.scored;
-        let scored = &scored[..request.limit.map_or(scored.len(), |limit| limit.clamp(1, scored.len()))];
-        let job = async |device: &Device| {
-            if caches.device != device.id() {
-                *caches = Caches { device: device.id(), ..Caches::default() };
-            }
-            Job { subject, caches, device, monitor, scored, stage: Stage::default() }.report(request).await
+        device
+            .with_fallback(async |device: &Device| {
+                self.job(device, monitor, request.limit).report(request).await
+            })
+            .await
+    }
+
+    /// The plan that [`Workbench::quantize`] scores with these settings, and the normalization that it is for.
+    pub async fn calibrate(
+        &mut self,
+        device: &mut Device,
+        settings: &Settings,
+        monitor: &mut impl Monitor,
+    ) -> Result<(Plan, Normalization), Error> {
+        let calibrate = async |device: &Device| {
+            let mut job = self.job(device, monitor, None);
+            job.choose_normalization().await?;
+            job.begin("Calibrating", 1);
+            Ok((job.plan(settings).await?, job.normalization().normalization.clone()))
         };
-        device.with_fallback(job).await
+        device.with_fallback(calibrate).await
+    }
+
+    /// The model that [`Workbench::quantize`] scores with these settings, as an ONNX file. Its metadata
+    /// records the preprocessing, the settings and the classes.
+    pub async fn export(
+        &mut self,
+        device: &mut Device,
+        settings: &Settings,
+        mut export: Export,
+        monitor: &mut impl Monitor,
+    ) -> Result<Vec<u8>, Error> {
+        let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
+        let Subject { name, model, data, intake, .. } = &self.subject;
+        let Preprocessing { resize, crop, bgr, .. } = intake.preprocessing(&data.test);
+        let records = [
+            (
+                "preprocessing",
+                serde_json::json!({ "resize": resize, "crop": crop, "bgr": bgr, "mean": mean, "std": std }),
+            ),
+            ("settings", serde_json::json!(settings)),
+            ("classes", serde_json::json!(data.classes)),
+        ];
+        export.metadata.extend(records.map(|(key, value)| (format!("clipscope.{key}"), value.to_string())));
+        export.signed_activations |= settings.activations == Signedness::Signed;
+        write_onnx(&model.network, &model.interface, &plan, &export).map_err(Error::in_file(name))
+    }
+
+    fn job<'a, M>(&'a mut self, device: &'a Device, monitor: &'a mut M, limit: Option<usize>) -> Job<'a, M> {
+        let Self { subject, caches } = self;
+        if caches.device != device.id() {
+            *caches = Caches { device: device.id(), ..Caches::default() };
+        }
+        let scored = &subject.split.scored;
+        let scored = &scored[..limit.map_or(scored.len(), |limit| limit.clamp(1, scored.len()))];
+        Job { subject, caches, device, monitor, scored, float_classes: Vec::new(), stage: Stage::default() }
     }
 }
 
-/// Names tell an order only where neighbours of a kind differ in nothing but their digits.
-fn order_assumed(network: &Network) -> Option<String> {
-    let layers: Vec<(&str, usize)> = network
-        .layers()
-        .map(|(index, layer)| (&*network.nodes()[index].name, layer.weights.shape().len()))
-        .collect();
-    let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
-    let unnumbered =
-        layers.windows(2).any(|pair| pair[0].1 == pair[1].1 && stem(pair[0].0) != stem(pair[1].0));
-    let names: Vec<&str> = layers.iter().map(|layer| layer.0).collect();
-    unnumbered.then(|| {
-        format!(
-            "the layers are taken to run in the order {}; number their names if they do not",
-            names.join(", ")
-        )
+fn class_warning(outputs: usize, data: &Dataset) -> Option<String> {
+    let labels = data.test.labels().unwrap_or_default();
+    let reached = labels.iter().max().map_or(0, |&label| label as usize + 1);
+    // A small sample of numbered classes may simply lack the last ones.
+    let is_known = !data.classes.is_empty() || reached > outputs || labels.len() >= 10 * outputs;
+    let classes = reached.max(data.classes.len());
+    (is_known && classes != outputs).then(|| {
+        format!("{} has {classes} classes, but the model has {outputs} outputs, so the accuracy may mean nothing. List the model's classes in its own order (--classes)", data.name)
     })
-}
-
-fn misfit(model: &str, data: &Dataset, cause: impl std::fmt::Display) -> Error {
-    Error::Input(format!(
-        "{model} does not fit {}: {cause}. Use the data that the model was trained for",
-        data.name
-    ))
 }
 
 /// Work of equal parts, for a progress bar.
@@ -155,20 +195,28 @@ pub(crate) struct Job<'a, M> {
     pub(crate) monitor: &'a mut M,
     /// Indices into the test split.
     pub(crate) scored: &'a [usize],
+    /// The float model's answers, where they stand in for labels.
+    pub(crate) float_classes: Vec<u32>,
     stage: Stage,
 }
 
 impl<'a, M: Monitor> Job<'a, M> {
     pub(crate) fn network(&self) -> &'a Network {
-        &self.subject.network
+        &self.subject.model.network
     }
 
-    pub(crate) fn calibration_input(&self, indices: &[usize]) -> Vec<f32> {
-        self.subject.split.calibration_images().normalized(indices, &self.subject.normalization)
+    pub(crate) fn calibration_input(&self, indices: &[usize]) -> Result<Vec<f32>, Error> {
+        self.input(self.subject.split.calibration_images(), indices)
     }
 
-    pub(crate) fn test_input(&self, indices: &[usize]) -> Vec<f32> {
-        self.subject.data.test.normalized(indices, &self.subject.normalization)
+    pub(crate) fn test_input(&self, indices: &[usize]) -> Result<Vec<f32>, Error> {
+        self.input(&self.subject.data.test, indices)
+    }
+
+    fn input(&self, images: &Images, indices: &[usize]) -> Result<Vec<f32>, Error> {
+        let pictures = self.subject.intake.pictures(self.device.host(), images, indices)?;
+        let unchanged = images.are_normalized().then(intake::unchanged);
+        Ok(intake::normalized(&pictures, unchanged.as_ref().unwrap_or(&self.normalization().normalization)))
     }
 
     pub(crate) fn begin(&mut self, name: &'static str, parts: usize) {

@@ -4,8 +4,9 @@ use std::{fs, num::NonZeroUsize, rc::Rc};
 
 use clipscope_engine::{Cancelled, DataOptions, Device, Error, Monitor, Unwatched, Workbench};
 use clipscope_experiment::{DeviceChoice, DeviceKind, Progress, QuantizeReport, QuantizeRequest};
-use clipscope_formats::{Dataset, File, read_dataset, read_tensors};
+use clipscope_formats::{Dataset, File, Fitted, read_dataset, read_model};
 use clipscope_gpu::GpuError;
+use clipscope_model::Normalization;
 use clipscope_quant::{Bits, Cpu, Method};
 use clipscope_testkit::{
     files::{idx, repository},
@@ -21,14 +22,13 @@ fn lenet() -> Workbench {
         .unwrap()
         .map(|it| file(it.unwrap().path()))
         .collect();
-    let weights = read_tensors(&file(repository("www/models/lenet-fashion.safetensors")), None).unwrap();
-    Workbench::from_weights(
-        "lenet",
-        &weights,
-        read_dataset("fashion", &files).unwrap().into(),
-        DataOptions::default(),
-    )
-    .unwrap()
+    let model = read_model(&file(repository("www/models/lenet-fashion.safetensors")), None)
+        .unwrap()
+        .runnable()
+        .unwrap();
+    let mut options = DataOptions::default();
+    options.normalization = Some(Normalization::default());
+    Workbench::open(&model, read_dataset("fashion", &files).unwrap().into(), options).unwrap()
 }
 
 fn request(limit: usize) -> QuantizeRequest {
@@ -69,9 +69,10 @@ fn calibration_takes_the_right_samples_and_never_scores_them() {
     let outcome = |data: Rc<Dataset>, calibration_data: Option<Rc<Dataset>>| {
         let mut options = DataOptions::default();
         (options.calibration, options.calibration_data) = (NonZeroUsize::new(10).unwrap(), calibration_data);
-        (options.normalization.mean, options.normalization.std) = (vec![0.0], vec![1.0 / 255.0]);
+        options.normalization = Some(Normalization::new(&[0.0], &[1.0 / 255.0]));
         let mut workbench =
-            Workbench::new("m", single_linear(&[1.0, -1.0], &[0.0, 0.0]), data, options).unwrap();
+            Workbench::new("m", Fitted::new(single_linear(&[1.0, -1.0], &[0.0, 0.0])), data, options)
+                .unwrap();
         let report = run(&mut workbench, &mut Device::cpu(Cpu::Simd), &request(1000));
         (
             report.data.calibration,
@@ -107,7 +108,8 @@ fn a_residual_network_goes_through_every_analysis() {
     ];
     let data = read_dataset("noise", &files).unwrap().into();
     let mut workbench =
-        Workbench::new("residual", residual().fold().unwrap(), data, DataOptions::default()).unwrap();
+        Workbench::new("residual", Fitted::new(residual().fold().unwrap()), data, DataOptions::default())
+            .unwrap();
     let mut request = QuantizeRequest::default();
     (request.ladder, request.snr, request.sensitivity, request.trace) = (true, true, true, Some(0));
     (request.inspection, request.size_fit) = (Some(Default::default()), "6bits".parse().ok());

@@ -3,7 +3,7 @@
 use clipscope_model::Settings;
 use serde::Deserialize;
 
-use crate::Document;
+use crate::{Document, OperandReport};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -23,6 +23,8 @@ struct Version {
 #[derive(Deserialize)]
 struct Saved {
     layers: Vec<SavedLayer>,
+    #[serde(default)]
+    operands: Vec<OperandReport>,
 }
 
 #[derive(Deserialize)]
@@ -33,13 +35,15 @@ struct SavedLayer {
 }
 
 /// Fixes the layers' clips to those in `json`, except where one has a method or clip of its own.
-/// Only `layers` is read, so other tools can supply it.
+/// Only `layers` and any `operands` are read, so other tools can supply them.
 pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError> {
     let Version { version } = serde_json::from_str(json)?;
     if version > Document::VERSION {
         return Err(ClipsError::Newer(version));
     }
-    for saved in serde_json::from_str::<Saved>(json)?.layers {
+    let Saved { layers, operands } = serde_json::from_str(json)?;
+    settings.operand_clips.extend(operands.into_iter().map(|operand| (operand.name, operand.clips)));
+    for saved in layers {
         let layer = settings.layer(&saved.name);
         if layer.method.is_none() {
             layer.weight_clips =

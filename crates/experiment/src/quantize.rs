@@ -1,6 +1,6 @@
 //! The report of a quantized model.
 
-use clipscope_model::{Normalization, Settings, Shape};
+use clipscope_model::{Normalization, Preprocessing, Settings, Shape};
 use clipscope_quant::{Grid, Method};
 use serde::{Deserialize, Serialize};
 
@@ -12,21 +12,51 @@ pub struct QuantizeReport {
     pub settings: Settings,
     pub data: DataInfo,
     pub device: DeviceInfo,
-    pub float_accuracy: f64,
+    /// Absent where the data has no labels.
+    pub float_accuracy: Option<f64>,
     #[serde(flatten)]
     pub run: Run,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
+    /// Present once scored, if the settings correct the biases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bias_correction: Option<BiasCorrection>,
     #[serde(flatten)]
     pub analyses: Analyses,
+    /// What to try next, after a large drop.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<String>,
     /// What the reader should know about this result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
 
+impl QuantizeReport {
+    /// The float model's [`Score::figure`].
+    pub fn float_figure(&self) -> f64 {
+        self.float_accuracy.unwrap_or(1.0)
+    }
+
+    /// What [`Score::figure`] is.
+    pub fn measure(&self) -> &'static str {
+        if self.data.labelled { "accuracy" } else { "agreement" }
+    }
+}
+
+/// What correcting the biases did to the main run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BiasCorrection {
+    pub without: Score,
+    /// The main run's accuracy less that one.
+    pub gain: Difference,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelInfo {
     pub name: String,
+    /// The built-in architecture that a file of weights was recognized as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub architecture: Option<String>,
     pub input: Shape,
     pub classes: usize,
     /// The number of weights, without biases.
@@ -43,9 +73,13 @@ pub struct DataInfo {
     pub calibration: usize,
     /// Which samples those were, in words.
     pub calibration_source: String,
+    pub labelled: bool,
+    /// As applied to the scored images, with any steps that the model's size implied.
+    #[serde(flatten)]
+    pub preprocessing: Preprocessing,
     #[serde(flatten)]
     pub normalization: Normalization,
-    /// A name for each of the model's classes.
+    /// A name for each of the model's classes, and for any label beyond them.
     pub classes: Vec<String>,
 }
 
@@ -60,7 +94,7 @@ pub struct Run {
     /// FNV-1a of the last layer's i32 sums over all scored samples: equal clips give an equal digest on every device.
     pub sums_digest: Option<String>,
     pub layers: Vec<LayerReport>,
-    /// The quantizers of additions and averages.
+    /// The quantizers of operations without weights, such as additions and averages.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub operands: Vec<OperandReport>,
 }

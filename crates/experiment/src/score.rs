@@ -37,11 +37,19 @@ impl Difference {
 /// How a model did on the scored samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Score {
-    pub accuracy: f64,
+    /// Absent where the data has no labels. The float model's answers then stand in for them in every difference.
+    pub accuracy: Option<f64>,
     pub samples: usize,
     /// The share of samples on which it answers as the float model does.
     pub agreement: f64,
     pub against_float: Difference,
+}
+
+impl Score {
+    /// The accuracy, or without labels the agreement.
+    pub fn figure(&self) -> f64 {
+        self.accuracy.unwrap_or(self.agreement)
+    }
 }
 
 #[cfg(test)]

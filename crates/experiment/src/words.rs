@@ -1,9 +1,9 @@
 //! Figures as people read them, the same in the terminal and in the page.
 
-use clipscope_model::Arithmetic;
+use clipscope_model::{Arithmetic, Preprocessing};
 use clipscope_quant::{Bits, Grid};
 
-use crate::{Difference, Inspection};
+use crate::{BiasCorrection, DataInfo, Difference, Inspection};
 
 /// Three significant digits.
 pub fn number(value: impl Into<f64>) -> String {
@@ -89,6 +89,32 @@ pub fn layer_widths(widths: &[Option<Bits>]) -> String {
 pub fn inspected(inspection: &Inspection) -> String {
     let channel = inspection.channel.map(|channel| format!(" channel {channel}"));
     format!("{} {}{}", inspection.layer, inspection.operand, channel.unwrap_or_default())
+}
+
+/// Figures as flags take them.
+pub fn figures(figures: &[f64]) -> String {
+    figures.iter().map(|figure| format!("{}", (figure * 1e6).round() / 1e6)).collect::<Vec<_>>().join(",")
+}
+
+/// How an image becomes the model's input.
+pub fn preprocessing(data: &DataInfo) -> String {
+    let Preprocessing { resize, crop, bgr, .. } = data.preprocessing;
+    let (mean, std) = (figures(&data.normalization.mean), figures(&data.normalization.std));
+    let steps = [
+        resize.map(|resize| format!("resize {resize}")),
+        crop.map(|crop| format!("crop {crop}")),
+        bgr.then(|| "BGR".into()),
+        Some(format!("mean {mean}; std {std}")),
+    ];
+    steps.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+pub fn bias_effect(correction: &BiasCorrection) -> String {
+    format!(
+        "{} points, from {} without it",
+        difference(correction.gain),
+        percent(correction.without.figure())
+    )
 }
 
 pub fn rung_name(arithmetic: Arithmetic) -> &'static str {

@@ -10,6 +10,10 @@ impl FormatError {
     pub(crate) fn new(file: &str, problem: impl ToString) -> Self {
         Self { file: file.to_owned(), problem: problem.to_string() }
     }
+
+    pub(crate) fn problem(&self) -> &str {
+        &self.problem
+    }
 }
 
 pub(crate) fn cut_off(detail: impl std::fmt::Display) -> String {
@@ -27,5 +31,19 @@ pub(crate) fn lookalike(bytes: &[u8]) -> Option<&'static str> {
         Some("this is a web page, not the data. Download the raw file")
     } else {
         None
+    }
+}
+
+pub(crate) fn already_quantized(evidence: impl std::fmt::Display) -> String {
+    format!("the model is already quantized ({evidence}). Give the float model that it was made from")
+}
+
+/// The first `most` names, and how many more there are.
+pub(crate) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(most).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }

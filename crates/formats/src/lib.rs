@@ -1,28 +1,25 @@
-//! Bytes to tensors and data sets. Nothing here opens a file, so the page reads what the command line does.
+//! Bytes to models, tensors and data sets, and back. Nothing here opens a file, so the page reads what the
+//! command line does.
 
-mod cifar;
-mod dataset;
+mod archive;
+mod data;
+mod element;
 mod error;
-mod idx;
+mod file;
+mod limits;
+mod model;
 mod npy;
+mod onnx;
+mod pickle;
 mod safetensors;
 mod tensors;
 mod text;
+mod torch;
 
-pub use dataset::{Dataset, is_dataset_file, read_dataset};
+pub use data::{Dataset, Images, Picture, find_dataset, read_class_names, read_dataset};
 pub use error::FormatError;
+pub use file::{Contents, File};
+pub use model::{Fitted, Model, Opened, is_model_file, read_model};
+pub use onnx::{Export, Finish, Interface, write_onnx};
 pub use tensors::read_tensors;
 pub use text::decode_text;
-
-/// A file's contents, and the name that messages call it by.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct File {
-    pub name: String,
-    pub bytes: Vec<u8>,
-}
-
-impl File {
-    pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.into(), bytes: bytes.into() }
-    }
-}

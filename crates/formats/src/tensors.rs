@@ -2,47 +2,110 @@
 
 use clipscope_model::Tensor;
 
-use crate::{File, FormatError, error::lookalike, npy, safetensors};
+use crate::{
+    File, FormatError, archive,
+    element::Element,
+    error::{listed, lookalike},
+    file::stem,
+    limits, npy, onnx, safetensors, torch,
+};
 
-/// The tensors of a `.npy` or safetensors file as f32, in the order of their names, or `only` one of them.
+/// The tensors of a file as f32, or `only` one of them. It may be safetensors, `.npy`, `.npz`, a PyTorch
+/// checkpoint or an ONNX model.
 pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
-    let bytes = &file.bytes[..];
-    let tensors = if let Some(problem) = lookalike(bytes) {
-        Err(problem.to_owned())
-    } else if bytes.starts_with(npy::MAGIC) {
-        let name = file.name.rsplit(['/', '\\']).next().unwrap_or_default();
-        let stem = name.rsplit_once('.').map_or(name, |split| split.0);
-        choose(vec![stem], only).and_then(|_| npy::read(stem, bytes)).map(|tensor| vec![tensor])
-    } else if bytes.get(8) == Some(&b'{') {
-        safetensors::read(bytes, only)
-    } else if bytes.starts_with(b"PK") || bytes.starts_with(b"\x80\x02") {
-        Err("this is a zip archive or a PyTorch checkpoint. Save its tensors with safetensors or numpy.save"
-            .into())
-    } else {
-        Err("this is neither a safetensors nor a .npy file. Save the tensors as one of those".into())
+    match read_stored(file, only)? {
+        Some(stored) => Ok(stored.tensors),
+        None => Ok(onnx::Onnx::read(file)?.weights(only)?.tensors),
+    }
+}
+
+/// A file's tensors, and what else it showed.
+#[derive(Default)]
+pub(crate) struct Stored {
+    pub(crate) tensors: Vec<Tensor>,
+    /// The first whose values are the codes of a quantizer.
+    pub(crate) quantized: Option<String>,
+    pub(crate) notes: Vec<String>,
+    values: u64,
+}
+
+impl Stored {
+    pub(crate) fn push(
+        &mut self,
+        name: &str,
+        sides: &[usize],
+        element: Element,
+        values: impl FnOnce() -> Result<Vec<f32>, String>,
+    ) -> Result<(), String> {
+        self.values += limits::count(sides).map_or(u64::MAX / 2, |count| count as u64);
+        if self.values > limits::WEIGHTS {
+            return Err(format!(
+                "it holds more than the limit of {} values. Use a smaller model",
+                limits::WEIGHTS
+            ));
+        }
+        if matches!(element, Element::I8 | Element::U8) && sides.len() > 1 && name.contains("weight") {
+            self.quantized.get_or_insert_with(|| name.to_owned());
+        }
+        self.tensors.push(Tensor::new(name, sides.to_vec(), values()?).map_err(|error| error.to_string())?);
+        Ok(())
+    }
+}
+
+/// `None` for an ONNX model.
+pub(crate) fn read_stored(file: &File, only: Option<&str>) -> Result<Option<Stored>, FormatError> {
+    let head = file.head()?;
+    let stored = match &head[..] {
+        head if head.starts_with(npy::MAGIC) => read_arrays(file, std::slice::from_ref(file), only),
+        head if archive::is_zip(head) => {
+            let entries = archive::entries(file)?.unwrap_or_default();
+            match entries.iter().find(|entry| entry.base_name() == "data.pkl") {
+                Some(pickle) => torch::read_zip(file, pickle, &entries, only),
+                None if entries.iter().any(|entry| entry.has_extension(&["npy"])) => read_arrays(file, &entries, only),
+                None => Err(file.error("this zip is neither a PyTorch checkpoint nor an .npz. Unpack it, or export the model to ONNX")),
+            }
+        }
+        // A header's length can begin like a pickle or like ONNX, but it is far below 2^32.
+        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => safetensors::read(file, only),
+        [0x80, 2..=5, ..] => torch::read_legacy(file, only),
+        head if onnx::starts_like_a_model(head) => return Ok(None),
+        head => Err(file.error(lookalike(head).unwrap_or(
+            "this is not a safetensors, PyTorch, ONNX or NumPy file. Save the model or its tensors as one of those",
+        ))),
     };
-    tensors.map_err(|problem| FormatError::new(&file.name, problem))
+    stored.map(Some)
 }
 
-/// The names to read.
-pub(crate) fn choose<'a>(mut names: Vec<&'a str>, only: Option<&'a str>) -> Result<Vec<&'a str>, String> {
-    names.sort_by(|a, b| natord::compare(a, b));
+fn read_arrays(file: &File, entries: &[File], only: Option<&str>) -> Result<Stored, FormatError> {
+    let arrays = entries.iter().filter(|entry| entry.name == file.name || entry.has_extension(&["npy"]));
+    let named = arrays.map(|entry| (stem(entry.base_name()).to_owned(), entry)).collect();
+    let mut stored = Stored::default();
+    for (name, entry) in choose(named, only, |_| None).map_err(|problem| file.error(problem))? {
+        let array = npy::Array::open(entry)?;
+        let bytes = array.bytes()?;
+        stored
+            .push(&name, &array.sides, array.element, || array.element.floats(&name, &bytes))
+            .map_err(|problem| entry.error(problem))?;
+    }
+    Ok(stored)
+}
+
+/// The tensors to read: `only` one, or all but the bookkeeping.
+pub(crate) fn choose<T>(
+    mut named: Vec<(String, T)>,
+    only: Option<&str>,
+    element: impl Fn(&T) -> Option<Element>,
+) -> Result<Vec<(String, T)>, String> {
+    let is_weight = |tensor: &(String, T)| !element(&tensor.1).is_some_and(Element::is_bookkeeping);
     match only {
-        _ if names.is_empty() => Err("the file holds no tensors. Save it again".into()),
-        None => Ok(names),
-        Some(name) if names.contains(&name) => Ok(vec![name]),
-        Some(name) => Err(format!("there is no tensor \"{name}\". Choose one of {}", names.join(", "))),
+        _ if named.is_empty() => return Err("the file holds no tensors. Save it again".into()),
+        None if named.iter().any(is_weight) => named.retain(is_weight),
+        None => {}
+        Some(name) if named.iter().any(|tensor| tensor.0 == name) => named.retain(|tensor| tensor.0 == name),
+        Some(name) => {
+            let names = listed(named.iter().map(|tensor| &tensor.0), 400);
+            return Err(format!("there is no tensor \"{name}\". Choose one of {names}"));
+        }
     }
-}
-
-/// Refuses finite values whose largest magnitude f32 cannot hold.
-pub(crate) fn narrow(name: &str, values: Vec<f64>) -> Result<Vec<f32>, String> {
-    let max =
-        values.iter().filter(|value| value.is_finite()).fold(0.0, |max: f64, value| max.max(value.abs()));
-    if max > 0.0 && !(max as f32).is_normal() {
-        return Err(format!(
-            "tensor \"{name}\" reaches {max:e}, which is beyond the range of f32. Rescale it first"
-        ));
-    }
-    Ok(values.into_iter().map(|value| value as f32).collect())
+    Ok(named)
 }

@@ -1,7 +1,7 @@
 //! A step's constants, laid out as its shader reads them.
 
 use bytemuck::{Pod, Zeroable};
-use clipscope_model::{Conv, IntegerWeights, Kernel, Kind, Slot};
+use clipscope_model::{Conv, Curve, IntegerWeights, Kernel, Kind, Slot};
 use clipscope_quant::Grid;
 
 use crate::shader::{self, Shader};
@@ -17,6 +17,25 @@ struct Block {
     padding: u32,
 }
 
+/// `Curve` in WGSL.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct CurveParams {
+    kind: u32,
+    slope: f32,
+    offset: f32,
+}
+
+impl CurveParams {
+    fn of(curve: Curve) -> Self {
+        match curve {
+            Curve::Sigmoid => Self::zeroed(),
+            Curve::HardSigmoid { slope, offset } => Self { kind: 1, slope, offset },
+            Curve::HardSwish => Self { kind: 2, ..Self::of(Curve::HARD_SIGMOID) },
+        }
+    }
+}
+
 /// The shader of a step, and the buffers that it binds between its inputs and its output.
 pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec<Vec<u32>>) {
     match (kernel, &from.kind, &to.kind) {
@@ -30,9 +49,19 @@ pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec
         (Kernel::Relu, ..) => (shader::RELU, vec![]),
         (Kernel::MaxPool(_), ..) => (shader::MAX_POOL, vec![]),
         (Kernel::AddFloat, ..) => (shader::ADD_FLOAT, vec![]),
-        (Kernel::AddInt { factors }, ..) => (shader::ADD_INT, vec![factors.map(i32::cast_unsigned).to_vec()]),
-        (Kernel::MeanFloat, ..) => (shader::MEAN_FLOAT, vec![]),
-        (Kernel::MeanInt, ..) => (shader::MEAN_INT, vec![]),
+        (Kernel::AddInt { factors }, ..) => (shader::ADD_INT, table(factors)),
+        (Kernel::MulFloat, ..) => (shader::MUL_FLOAT, vec![]),
+        (Kernel::MulInt, ..) => (shader::MUL_INT, vec![]),
+        (Kernel::MeanFloat { counts, .. }, ..) => {
+            (shader::MEAN_FLOAT, vec![counts.iter().map(|&count| (count as f32).to_bits()).collect()])
+        }
+        (Kernel::MeanInt { factors, .. }, ..) => (shader::MEAN_INT, table(factors)),
+        (Kernel::ClampFloat(bounds), ..) => (shader::CLAMP, table(&bounds.repeat(from.shape.channels))),
+        (Kernel::ClampInt(bounds), ..) => (shader::CLAMP, table(bounds)),
+        (Kernel::CurveFloat(curve), ..) => (shader::CURVE_FLOAT, table(&[CurveParams::of(*curve)])),
+        (Kernel::Lookup(sums), ..) => (shader::LOOKUP, table(sums)),
+        (Kernel::Concat, ..) => (shader::CONCAT, vec![]),
+        (Kernel::Gather(rearrangement), ..) => (shader::GATHER, table(rearrangement.sources())),
         (Kernel::Quantize, _, Kind::Codes { grid, step }) => {
             (shader::QUANTIZE, vec![thresholds(*grid, *step)])
         }
@@ -40,14 +69,16 @@ pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec
             shader::REQUANTIZE,
             vec![multipliers.iter().flat_map(|by| [by.mantissa(), by.shift()]).collect()],
         ),
-        (Kernel::Dequantize, Kind::Sums { units }, _) => {
-            (shader::DEQUANTIZE, vec![units.iter().map(|&unit| (unit as f32).to_bits()).collect()])
-        }
-        (Kernel::Dequantize, Kind::Codes { step, .. }, _) => {
-            (shader::DEQUANTIZE, vec![vec![step.to_bits(); from.shape.channels]])
-        }
+        (Kernel::Dequantize, ..) => (
+            shader::DEQUANTIZE,
+            vec![from.units().into_iter().flatten().map(|unit| (unit as f32).to_bits()).collect()],
+        ),
         _ => unreachable!("lowering gives each kernel operands of its kind"),
     }
+}
+
+fn table<T: Pod>(values: &[T]) -> Vec<Vec<u32>> {
+    vec![bytemuck::cast_slice(values).to_vec()]
 }
 
 fn integer_blocks(conv: Conv, weights: &IntegerWeights, input: Grid) -> Vec<Vec<u32>> {

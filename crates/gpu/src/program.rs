@@ -1,7 +1,7 @@
 //! Runs a program on the device.
 
 use bytemuck::{Pod, Zeroable};
-use clipscope_model::{Conv, Kernel, Kind, Program, Shape, Slot, SlotId, Values, Window};
+use clipscope_model::{Conv, Kernel, Kind, Program, Slot, SlotId, Values, Window};
 
 use crate::{
     Gpu, GpuError, GpuHistogram,
@@ -33,6 +33,8 @@ struct StepParams {
     codes: [i32; 2],
     output_channels: u32,
     output_pixels: u32,
+    second_pixels: u32,
+    unused: u32,
 }
 
 /// A program with its weights on one device: the twin of `CpuProgram`.
@@ -50,7 +52,7 @@ impl GpuProgram {
     pub fn new(gpu: &Gpu, program: Program) -> Result<Self, GpuError> {
         let mut constants = Vec::new();
         for (step, to) in program.steps().iter().zip(&program.slots()[1..]) {
-            let (values, turns) = loop_length(&step.kernel, program.slots()[step.inputs[0]].shape);
+            let (values, turns) = loop_length(&step.kernel);
             if turns > LAVAPIPE_TURNS && gpu.adapter().software {
                 return Err(GpuError::LoopTooLong(values));
             }
@@ -152,7 +154,9 @@ impl GpuProgram {
             Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => {
                 (conv.window, pixels.div_ceil(4) * to.shape.channels.div_ceil(4))
             }
-            Kernel::MaxPool(window) => (*window, samples * words(to)),
+            Kernel::MaxPool(window) | Kernel::MeanFloat { window, .. } | Kernel::MeanInt { window, .. } => {
+                (*window, samples * words(to))
+            }
             _ => (Window::new([1, 1]), samples * words(to)),
         };
         let kind = |operand: usize| match step.inputs.get(operand).map(|&slot| &slots[slot].kind) {
@@ -178,19 +182,22 @@ impl GpuProgram {
             },
             output_channels: to.shape.channels as u32,
             output_pixels: pixels as u32,
+            second_pixels: step.inputs.get(1).map_or(0, |&slot| slots[slot].shape.pixels() as u32),
+            unused: 0,
         }
     }
 }
 
 /// The values that one thread reads, and a bound on the turns of its loops. Leaving a loop takes a turn too.
-fn loop_length(kernel: &Kernel, input: Shape) -> (usize, usize) {
+fn loop_length(kernel: &Kernel) -> (usize, usize) {
     let nested = |window: Window, inner: usize| window.kernel[0] * (window.kernel[1] * (inner + 2) + 2);
     let channels = |conv: &Conv| conv.input.channels.min(4 * conv.input.channels / conv.groups);
     match kernel {
         Kernel::ConvFloat { conv, .. } => (conv.fan_in(), nested(conv.window, channels(conv))),
         Kernel::ConvInt { conv, .. } => (conv.fan_in(), nested(conv.window, channels(conv).div_ceil(4) + 1)),
-        Kernel::MaxPool(window) => (window.taps(), nested(*window, 0)),
-        Kernel::MeanFloat | Kernel::MeanInt => (input.pixels(), input.pixels()),
+        Kernel::MaxPool(window) | Kernel::MeanFloat { window, .. } | Kernel::MeanInt { window, .. } => {
+            (window.taps(), window.kernel[0] * (window.kernel[1] + 2))
+        }
         _ => (1, 1),
     }
 }

@@ -29,14 +29,21 @@ shaders! {
     CONV_FLOAT = "conv_float" with ["step", "block"];
     CONV_INT = "conv_int" with ["step", "block"];
     RELU = "relu" with ["step", "order"];
+    CLAMP = "clamp" with ["step", "order"];
     MAX_POOL = "max_pool" with ["step", "order"];
     ADD_FLOAT = "add_float" with ["step"];
-    ADD_INT = "add_int" with ["step"];
-    MEAN_FLOAT = "mean_float" with ["step"];
-    MEAN_INT = "mean_int" with ["step"];
+    ADD_INT = "add_int" with ["step", "operand", "second"];
+    MUL_FLOAT = "mul_float" with ["step", "operand", "second"];
+    MUL_INT = "mul_int" with ["step", "operand", "second"];
+    MEAN_FLOAT = "mean_float" with ["step", "operand", "mean"];
+    MEAN_INT = "mean_int" with ["step", "operand", "mean"];
+    CURVE_FLOAT = "curve_float" with ["step"];
+    LOOKUP = "lookup" with ["step", "operand"];
+    CONCAT = "concat" with ["step", "operand", "second"];
+    GATHER = "gather" with ["step", "operand"];
     QUANTIZE = "quantize" with ["step", "order", "pack"];
     REQUANTIZE = "requantize" with ["step", "pack"];
-    DEQUANTIZE = "dequantize" with ["step"];
+    DEQUANTIZE = "dequantize" with ["step", "operand"];
 }
 
 impl Shader {

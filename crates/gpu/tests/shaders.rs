@@ -3,7 +3,7 @@
 use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram};
 use clipscope_model::{Arithmetic, CpuProgram, Graph, Op, Program, Settings, Shape, Values, Window};
 use clipscope_quant::{Cpu, Histogram, Method};
-use clipscope_testkit::{assert_close, graphs::*, needs, relative_error, tensors::*};
+use clipscope_testkit::{assert_close, graphs::*, needs, programs::*, relative_error, tensors::*};
 use pollster::block_on;
 
 fn gpu() -> Option<Gpu> {
@@ -102,10 +102,15 @@ fn integer_programs_equal_the_cpus_in_every_slot() {
 #[test]
 fn float_and_mixed_programs_follow_the_cpus() {
     let Some(gpu) = gpu() else { return };
-    let network = residual().fold().unwrap();
+    follow_the_cpu(&gpu, residual(), "pointwise");
+    follow_the_cpu(&gpu, mobile(), "side");
+}
+
+fn follow_the_cpu(gpu: &Gpu, graph: Graph, in_float: &str) {
+    let network = graph.fold().unwrap();
     let input = gaussian(9 * network.input_shape().size(), 5);
     let mut settings = Settings::default();
-    settings.layer("pointwise").float = true;
+    settings.layer(in_float).float = true;
     let plan = calibrated(&network, &settings, &input);
     // A float that differs in its last place can round to the next code.
     let quantized =
@@ -114,7 +119,7 @@ fn float_and_mixed_programs_follow_the_cpus() {
         let slot = program.slot_of(network.output());
         let expected = CpuProgram::new(program.clone(), Cpu::Scalar).run(&input, &[slot]);
         let found =
-            block_on(GpuProgram::new(&gpu, program.clone()).unwrap().run(&gpu, &input, &[slot])).unwrap();
+            block_on(GpuProgram::new(gpu, program.clone()).unwrap().run(gpu, &input, &[slot])).unwrap();
         let [found, expected] = [found, expected].map(|values| program.slots()[slot].reals(&values[0]));
         let error = relative_error(&found, &expected);
         assert!(error < tolerance, "{error}");

@@ -12,10 +12,10 @@ pub enum ModelError {
     MissingTensor(String),
     #[error("layer \"{node}\" expects {expected}, but gets {found}")]
     Mismatch { node: String, expected: String, found: String },
-    #[error(
-        "{0}. Weights must be those of a LeNet: convolutions, then linear layers, each a NAME.weight with an optional NAME.bias"
-    )]
-    NotLenet(String),
+    #[error("its tensors are not those of a built-in architecture: {0}. Export the model to ONNX to run it")]
+    Unrecognized(String),
+    #[error("its tensors are those of {found}, not of {asked}. Leave the architecture to be recognized")]
+    OtherArchitecture { asked: crate::Architecture, found: String },
     #[error("there is no layer \"{name}\". The layers are {known}")]
     UnknownLayer { name: String, known: String },
     #[error("layer \"{0}\" has no clips yet. Calibrate the plan before lowering it")]

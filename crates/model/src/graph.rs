@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{ModelError, Network, Shape, Tensor, Window};
+use crate::{Average, Curve, ModelError, Move, Network, Shape, Tensor, Window};
 
 /// A node of one [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +30,34 @@ pub enum Op {
         variance: String,
         epsilon: f32,
     },
+    /// Multiplies each channel by its scale, then adds its shift.
+    Affine {
+        scale: Option<String>,
+        shift: Option<String>,
+    },
     Dropout {
         probability: f32,
     },
     Relu,
+    /// ReLU6 clamps from 0 to 6.
+    Clamp {
+        low: f32,
+        high: f32,
+    },
+    Curve(Curve),
     MaxPool(Window),
+    AveragePool(Average),
     GlobalAveragePool,
     Add,
+    /// The second operand may have one pixel, as the gate of a squeeze-excite block does.
+    Mul,
+    /// Joins the channels of any number of operands.
+    Concat,
+    /// Moves values, taken in PyTorch's order, and gives the result this shape.
+    Rearrange {
+        moves: Vec<Move>,
+        output: Shape,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,16 +90,41 @@ impl Graph {
         NodeId(self.nodes.len())
     }
 
+    /// Adds a parameter, in place of any of the same name.
+    pub fn insert(&mut self, parameter: Tensor) {
+        self.parameters.insert(parameter.name().to_owned(), parameter);
+    }
+
+    /// Makes this node the output, and drops the nodes that it does not depend on.
+    pub fn end_at(&mut self, output: NodeId) {
+        let mut needed = vec![false; self.nodes.len() + 1];
+        needed[output.0] = true;
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            if needed[index + 1] {
+                node.inputs.iter().for_each(|input| needed[input.0] = true);
+            }
+        }
+        let mut new_ids = vec![Self::INPUT];
+        for (mut node, needed) in std::mem::take(&mut self.nodes).into_iter().zip(&needed[1..]) {
+            if *needed {
+                node.inputs.iter_mut().for_each(|input| *input = new_ids[input.0]);
+                self.nodes.push(node);
+            }
+            new_ids.push(NodeId(self.nodes.len()));
+        }
+    }
+
+    /// A node's operation and inputs, for any but the input.
+    pub fn node(&self, id: NodeId) -> Option<(&Op, &[NodeId])> {
+        self.nodes.get(id.0.checked_sub(1)?).map(|node| (&node.op, &node.inputs[..]))
+    }
+
     /// The network that inference runs: batch norm folded into the layer before it, dropout gone.
     pub fn fold(&self) -> Result<Network, ModelError> {
-        Network::from_graph(self)
+        crate::fold::fold(self)
     }
 
     pub(crate) fn parameter(&self, name: &str) -> Result<&Tensor, ModelError> {
         self.parameters.get(name).ok_or_else(|| ModelError::MissingTensor(name.to_owned()))
-    }
-
-    pub(crate) fn readers(&self, id: NodeId) -> usize {
-        self.nodes.iter().flat_map(|node| &node.inputs).filter(|&&input| input == id).count()
     }
 }

@@ -1,6 +1,6 @@
 //! Where the quantizers go. Calibration fills in their clips, and lowering reads them.
 
-use clipscope_quant::{Bits, Grid, Method};
+use clipscope_quant::{Bits, Grid, GridKind, Method};
 
 use crate::{LayerSettings, ModelError, Network, NodeOp, Settings, Signedness};
 
@@ -24,6 +24,8 @@ pub struct NodePlan {
     pub weights: Option<Quantizer>,
     /// One for each of the node's inputs, or none.
     pub inputs: Vec<Quantizer>,
+    /// Added to the bias of a layer whose weights are quantized. Empty unless the bias is corrected.
+    pub bias_shift: Vec<f32>,
 }
 
 /// One [`NodePlan`] for each node of a network.
@@ -47,8 +49,8 @@ impl Plan {
         Self { nodes: vec![NodePlan::default(); network.nodes().len()] }
     }
 
-    /// Quantizes every weighted layer that the settings do not spare. An addition or an average is
-    /// quantized too, at 8 bits, when the layers that feed it are.
+    /// Quantizes every weighted layer that the settings do not spare. The operands of any other node
+    /// that cannot work on sums are quantized too, at 8 bits, when the layers that feed it are.
     pub fn place(network: &Network, settings: &Settings) -> Result<Self, ModelError> {
         for name in settings.layers.keys() {
             network.find_layer(name)?;
@@ -86,14 +88,21 @@ impl Plan {
                     if let Some(clip) = own.input_clip {
                         input.fix(&node.name, &[clip], 1)?;
                     }
-                    *placed = NodePlan { weights: Some(weights), inputs: vec![input] };
+                    *placed =
+                        NodePlan { weights: Some(weights), inputs: vec![input], bias_shift: Vec::new() };
                 }
-                NodeOp::Add | NodeOp::GlobalAveragePool if origin == Origin::IntegerLayer => {
+                op if origin == Origin::IntegerLayer && !op.passes_sums() => {
                     placed.inputs = node
                         .inputs
                         .iter()
                         .map(|&input| activation(input, Bits::EIGHT, settings.method))
                         .collect();
+                    let given = settings.operand_clips.get(&node.name).into_iter().flatten();
+                    placed
+                        .inputs
+                        .iter_mut()
+                        .zip(given)
+                        .try_for_each(|(input, &clip)| input.fix(&node.name, &[clip], 1))?;
                 }
                 _ => {}
             }
@@ -125,6 +134,17 @@ impl Plan {
 impl Quantizer {
     fn new(grid: Grid, method: Method, rows: usize) -> Self {
         Self { grid, method, rows, clips: Vec::new(), pinned: Vec::new() }
+    }
+
+    /// Holds the one weight of each channel of an affine map exactly, as the highest code.
+    pub(crate) fn exact(scales: &[f32]) -> Self {
+        let clips = scales.iter().map(|scale| scale.abs()).collect();
+        Self { clips, ..Self::new(Grid::signed(Bits::EIGHT, GridKind::Standard), Method::Max, scales.len()) }
+    }
+
+    /// The step of a calibrated activation.
+    pub fn step(&self) -> f32 {
+        self.grid.step(self.clips[0])
     }
 
     /// Whether the settings gave any of its clips.

@@ -2,7 +2,7 @@
 
 use clipscope_quant::{Grid, Multiplier, keyword_enum};
 
-use crate::{Conv, IntegerWeights, Shape, Window};
+use crate::{Conv, Curve, IntegerWeights, Rearrangement, Shape, Window};
 
 keyword_enum! {
     /// How much of a plan is carried out: the rungs between a float model and an integer one.
@@ -52,6 +52,15 @@ pub enum Values {
 }
 
 impl Slot {
+    /// The real value of 1 in each channel, unless the slot holds floats.
+    pub fn units(&self) -> Option<Vec<f64>> {
+        match &self.kind {
+            Kind::Floats => None,
+            Kind::Sums { units } => Some(units.clone()),
+            Kind::Codes { step, .. } => Some(vec![f64::from(*step); self.shape.channels]),
+        }
+    }
+
     /// The real numbers that this slot's values stand for.
     pub fn reals(&self, values: &Values) -> Vec<f64> {
         match (values, &self.kind) {
@@ -82,6 +91,9 @@ pub enum Kernel {
     },
     /// On floats or sums.
     Relu,
+    ClampFloat([f32; 2]),
+    /// On sums, with the bounds of each channel.
+    ClampInt(Vec<[i32; 2]>),
     /// On floats or sums. Sums are pooled before they are rescaled, which gives the same codes for less work.
     MaxPool(Window),
     AddFloat,
@@ -89,9 +101,27 @@ pub enum Kernel {
     AddInt {
         factors: [i32; 2],
     },
-    MeanFloat,
-    /// Codes to sums. The division is left to the slot's unit.
-    MeanInt,
+    /// The second operand may have one pixel.
+    MulFloat,
+    /// Codes to sums.
+    MulInt,
+    /// Divides each output pixel's total by its count.
+    MeanFloat {
+        window: Window,
+        counts: Vec<u32>,
+    },
+    /// Codes to sums: each output pixel's total times its factor. The division is left to the slot's unit.
+    MeanInt {
+        window: Window,
+        factors: Vec<i32>,
+    },
+    CurveFloat(Curve),
+    /// Codes to sums, by a table that starts at code −128.
+    Lookup(Vec<i32>),
+    /// Joins the channels of two operands. Codes become sums.
+    Concat,
+    /// On floats or sums. Codes become sums.
+    Gather(Rearrangement),
     /// Floats to codes.
     Quantize,
     /// Sums to codes, with a multiplier for each channel.
@@ -131,6 +161,14 @@ impl Program {
     /// The step that writes a slot, for any but the input.
     pub fn writer(&self, slot: SlotId) -> Option<&Step> {
         self.steps.get(slot.checked_sub(1)?)
+    }
+
+    /// The codes of a node that is a layer in integers.
+    pub fn integer_weights(&self, node: usize) -> Option<&IntegerWeights> {
+        match &self.writer(self.slot_of(node))?.kernel {
+            Kernel::ConvInt { weights, .. } => Some(weights),
+            _ => None,
+        }
     }
 
     /// The number of values in all slots for one sample, a measure of working memory.

@@ -29,9 +29,15 @@ pub struct Settings {
     pub granularity: Granularity,
     pub grid: GridKind,
     pub activations: Signedness,
+    /// Moves each bias to cancel the mean error that rounding the weights makes on the calibration samples.
+    #[serde(default)]
+    pub bias_correction: bool,
     /// Exceptions, by layer name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub layers: BTreeMap<String, LayerSettings>,
+    /// In place of the method's choice, for the operands of nodes without weights, by node name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub operand_clips: BTreeMap<String, Vec<f32>>,
 }
 
 impl Default for Settings {
@@ -44,7 +50,9 @@ impl Default for Settings {
             granularity: Granularity::Channel,
             grid: GridKind::Standard,
             activations: Signedness::Auto,
+            bias_correction: false,
             layers: BTreeMap::new(),
+            operand_clips: BTreeMap::new(),
         }
     }
 }
@@ -61,7 +69,7 @@ impl Settings {
             let LayerSettings { float, weight_bits, activation_bits, .. } = *layer;
             *layer = LayerSettings { float, weight_bits, activation_bits, ..LayerSettings::default() };
         }
-        Self { method, ..self }
+        Self { method, operand_clips: BTreeMap::new(), ..self }
     }
 
     /// Whether any layer has a method or a clip of its own.

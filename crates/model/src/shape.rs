@@ -4,6 +4,15 @@ use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
+/// The most values in one sample's activation. ResNet-50's largest has 802,816.
+pub const MOST_VALUES: usize = 1 << 26;
+
+/// The number of values in an array of these sides, if that is from 1 to [`MOST_VALUES`].
+pub fn volume(sides: &[usize]) -> Option<usize> {
+    let product = sides.iter().try_fold(1usize, |product, &side| product.checked_mul(side));
+    product.filter(|product| (1..=MOST_VALUES).contains(product))
+}
+
 /// One sample's activation. Its values are stored pixel by pixel, channels innermost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
@@ -19,6 +28,25 @@ impl Shape {
 
     pub fn pixels(self) -> usize {
         self.height * self.width
+    }
+
+    /// Channels, height and width.
+    pub fn sides(self) -> [usize; 3] {
+        [self.channels, self.height, self.width]
+    }
+
+    /// Whether an activation may have this shape: at least one value, and at most [`MOST_VALUES`].
+    pub fn is_within_limits(self) -> bool {
+        volume(&self.sides()).is_some()
+    }
+
+    /// Reorders one sample from planes, as PyTorch stores it, to channels innermost.
+    pub fn interleave<T: Copy>(self, planes: &[T]) -> Vec<T> {
+        let mut values = Vec::with_capacity(planes.len());
+        for pixel in 0..self.pixels() {
+            values.extend(planes[pixel..].iter().step_by(self.pixels()));
+        }
+        values
     }
 
     /// The number of values.
@@ -63,15 +91,40 @@ impl Window {
         self.kernel[0] * self.kernel[1]
     }
 
-    /// The output's shape, or `None` if the window does not fit the input.
-    pub fn output(self, input: Shape, channels: usize) -> Option<Shape> {
+    /// The input pixels from the first tap to the last, along one axis.
+    pub fn reach(self, axis: usize) -> usize {
+        self.kernel[axis].saturating_sub(1).saturating_mul(self.dilation[axis]).saturating_add(1)
+    }
+
+    /// The input with its padding.
+    pub fn padded(self, input: Shape) -> Shape {
         let side = |axis: usize, len: usize| {
-            let dilation = Some(self.dilation[axis]).filter(|&dilation| dilation > 0)?;
-            let reach = self.kernel[axis].checked_sub(1)? * dilation + 1;
-            let room = (len + self.pad_before[axis] + self.pad_after[axis]).checked_sub(reach)?;
+            len.saturating_add(self.pad_before[axis]).saturating_add(self.pad_after[axis])
+        };
+        Shape::new(input.channels, side(0, input.height), side(1, input.width))
+    }
+
+    /// The output's shape, or `None` if the window does not fit the input, or a size is beyond the limit.
+    pub fn output(self, input: Shape, channels: usize) -> Option<Shape> {
+        let padded = Some(self.padded(input)).filter(|padded| padded.is_within_limits())?;
+        let side = |axis: usize, len: usize| {
+            let room = len
+                .checked_sub(self.reach(axis))
+                .filter(|_| self.kernel[axis].min(self.dilation[axis]) > 0)?;
             Some(room.checked_div(self.stride[axis])? + 1)
         };
-        Some(Shape::new(channels, side(0, input.height)?, side(1, input.width)?))
+        Some(Shape::new(channels, side(0, padded.height)?, side(1, padded.width)?))
+            .filter(|output| output.is_within_limits())
+    }
+
+    /// How many taps fall within `span` of the padded input, for the output at `place` along one axis.
+    pub(crate) fn taps_within(self, axis: usize, place: usize, span: Range<usize>) -> usize {
+        let before = |edge: usize| {
+            edge.saturating_sub(place * self.stride[axis])
+                .div_ceil(self.dilation[axis])
+                .min(self.kernel[axis])
+        };
+        before(span.end) - before(span.start)
     }
 
     /// The taps that fall inside the input for output pixel (`y`, `x`), each with its input pixel.
@@ -88,6 +141,34 @@ impl Window {
                 }
             }
         }
+    }
+}
+
+/// An average pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Average {
+    pub window: Window,
+    /// If padding counts as zeros, how much of `pad_after` does: what PyTorch's `ceil_mode` adds never counts.
+    pub counted_after: Option<[usize; 2]>,
+}
+
+impl Average {
+    pub fn global(input: Shape) -> Self {
+        Self { window: Window::new([input.height, input.width]), counted_after: None }
+    }
+
+    /// What the total of each output pixel is divided by.
+    pub(crate) fn counts(self, input: Shape, output: Shape) -> Vec<u32> {
+        let along = |axis: usize, place: usize, len: usize| {
+            let end = self.window.pad_before[axis] + len;
+            let span = self.counted_after.map_or(end - len..end, |after| 0..end + after[axis]);
+            self.window.taps_within(axis, place, span) as u32
+        };
+        (0..output.pixels())
+            .map(|pixel| {
+                along(0, pixel / output.width, input.height) * along(1, pixel % output.width, input.width)
+            })
+            .collect()
     }
 }
 

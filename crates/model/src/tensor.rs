@@ -1,11 +1,13 @@
+use std::sync::Arc;
+
 use crate::ModelError;
 
-/// Named, finite f32 values in row-major order.
+/// Named, finite f32 values in row-major order. Clones share the values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
     name: String,
     shape: Vec<usize>,
-    values: Vec<f32>,
+    values: Arc<Vec<f32>>,
 }
 
 impl Tensor {
@@ -18,7 +20,11 @@ impl Tensor {
         if let Some(index) = values.iter().position(|value| !value.is_finite()) {
             return Err(ModelError::NotFinite { tensor: name, index, value: values[index] });
         }
-        Ok(Self { name, shape, values })
+        Ok(Self { name, shape, values: values.into() })
+    }
+
+    pub fn renamed(&self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self.clone() }
     }
 
     pub fn name(&self) -> &str {

@@ -1,8 +1,8 @@
 //! A layer's weights and bias as integers.
 
-use clipscope_quant::{Cpu, Grid};
+use clipscope_quant::Cpu;
 
-use crate::{Layer, Quantizer};
+use crate::{Conv, Layer, Quantizer};
 
 /// The bias of an all-zero channel has this many codes.
 const LONE_BIAS_CODES: f64 = (1 << 24) as f64;
@@ -21,14 +21,14 @@ pub struct IntegerWeights {
 }
 
 impl IntegerWeights {
-    pub(crate) fn new(layer: &Layer, quantizer: &Quantizer, input: Grid, input_step: f32) -> Self {
-        let (grid, input_step) = (quantizer.grid, f64::from(input_step));
-        let largest_input = f64::from(input.highest().max(-input.lowest()));
+    pub(crate) fn new(layer: &Layer, bias: &[f32], quantizer: &Quantizer, input: &Quantizer) -> Self {
+        let (grid, input_step) = (quantizer.grid, f64::from(input.step()));
+        let largest_input = f64::from(input.grid.highest().max(-input.grid.lowest()));
         let mut weights = Self::default();
         let mut codes = vec![0; layer.conv.fan_in()];
         for (channel, row) in layer.weights.values().chunks(codes.len()).enumerate() {
             let clip = quantizer.clips[channel % quantizer.clips.len()];
-            let bias = f64::from(layer.bias[channel]);
+            let bias = f64::from(bias[channel]);
             let bias_code = |step: f64| (bias / (input_step * step)).round_ties_even();
             let mut step = f64::from(grid.step(clip));
             if clip == 0.0 {
@@ -73,6 +73,36 @@ pub(crate) fn rounded(layer: &Layer, quantizer: &Quantizer) -> Vec<f32> {
         row.iter().map(
             move |&weight| if clip > 0.0 { quantizer.grid.code(weight, step) as f32 * step } else { 0.0 },
         )
+    })
+    .collect()
+}
+
+/// What to add to each bias, so that rounding the weights does not move the mean output.
+/// `mean_input` is one sample: the mean of the layer's inputs.
+pub fn bias_shift(layer: &Layer, quantizer: &Quantizer, mean_input: &[f64]) -> Vec<f32> {
+    let Conv { input, output, window, .. } = layer.conv;
+    // A convolution is linear, so its mean output needs only the mean value under each tap.
+    let mut under_taps = vec![0.0; input.channels * window.taps()];
+    for pixel in 0..output.pixels() {
+        window.visit(input, pixel / output.width, pixel % output.width, |tap, source| {
+            let values = &mean_input[source * input.channels..][..input.channels];
+            under_taps[tap..]
+                .iter_mut()
+                .step_by(window.taps())
+                .zip(values)
+                .for_each(|(total, value)| *total += value);
+        });
+    }
+    let (levels, fan_in) = (rounded(layer, quantizer), layer.conv.fan_in());
+    let rows = layer.weights.values().chunks(fan_in).zip(levels.chunks(fan_in)).enumerate();
+    rows.map(|(channel, (row, levels))| {
+        let totals = &under_taps[layer.conv.input_channels(channel..channel + 1).start * window.taps()..];
+        let errors = row
+            .iter()
+            .zip(levels)
+            .zip(totals)
+            .map(|((weight, level), total)| f64::from(weight - level) * total);
+        (errors.sum::<f64>() / output.pixels() as f64) as f32
     })
     .collect()
 }

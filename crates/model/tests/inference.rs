@@ -1,16 +1,12 @@
 //! Lowering and the CPU executor.
 
 use clipscope_model::{
-    Arithmetic, CpuProgram, Graph, Kernel, Kind, Network, Op, Program, Settings, Shape, Values, Window,
+    Arithmetic, CpuProgram, Graph, Kernel, Kind, Op, Plan, Program, Settings, Shape, Values, Window,
+    bias_shift,
 };
 use clipscope_quant::{Bits, Cpu, Method};
-use clipscope_testkit::{assert_close, graphs::*, relative_error, tensors::gaussian};
+use clipscope_testkit::{assert_close, graphs::*, programs::*, relative_error, tensors::gaussian};
 use proptest::{prelude::*, test_runner::RngSeed};
-
-fn logits(network: &Network, program: &Program, input: &[f32]) -> Vec<f64> {
-    let slot = program.slot_of(network.output());
-    program.slots()[slot].reals(&CpuProgram::new(program.clone(), Cpu::Simd).run(input, &[slot])[0])
-}
 
 fn scalar_equals_simd(program: &Program, input: &[f32]) -> bool {
     let run = |cpu| CpuProgram::new(program.clone(), cpu).run(input, &every_slot(program));
@@ -59,18 +55,48 @@ fn an_integer_layer_gives_sums_worked_out_on_paper() {
 }
 
 #[test]
-fn a_residual_network_runs_in_integers_alone_and_follows_its_float_form() {
-    let network = residual().fold().unwrap();
-    let input = gaussian(64 * network.input_shape().size(), 2);
-    let plan = calibrated(&network, &Settings::default(), &input);
-    let lower = |arithmetic| Program::lower(&network, &plan, arithmetic).unwrap();
-    assert!(lower(Arithmetic::Integer).slots()[1..].iter().all(|slot| slot.kind != Kind::Floats));
+fn every_operation_runs_in_integers_alone_and_follows_its_float_form() {
+    for (graph, most_error) in [(residual(), 0.02), (mobile(), 0.08)] {
+        let network = graph.fold().unwrap();
+        let input = gaussian(64 * network.input_shape().size(), 2);
+        let plan = calibrated(&network, &Settings::default(), &input);
+        let lower = |arithmetic| Program::lower(&network, &plan, arithmetic).unwrap();
+        assert!(lower(Arithmetic::Integer).slots()[1..].iter().all(|slot| slot.kind != Kind::Floats));
 
-    let float = logits(&network, &Program::float(&network), &input);
-    for &arithmetic in Arithmetic::ALL {
-        let error = relative_error(&logits(&network, &lower(arithmetic), &input), &float);
-        assert!(error > 1e-4 && error < 0.02, "{arithmetic}: {error}");
+        let float = logits(&network, &Program::float(&network), &input);
+        for &arithmetic in Arithmetic::ALL {
+            let error = relative_error(&logits(&network, &lower(arithmetic), &input), &float);
+            assert!(error > 1e-4 && error < most_error, "{arithmetic}: {error}");
+        }
+        let [integer, simulated] = [Arithmetic::Integer, Arithmetic::Simulated]
+            .map(|arithmetic| logits(&network, &lower(arithmetic), &input));
+        assert!(relative_error(&integer, &simulated) < relative_error(&simulated, &float) / 2.0);
     }
+}
+
+#[test]
+fn a_corrected_bias_restores_each_channels_mean() {
+    let tensors = [random_tensor("c.weight", &[6, 2, 3, 3]), random_tensor("c.bias", &[6])];
+    let mut graph = Graph::new(Shape::new(4, 5, 4), tensors);
+    let x =
+        graph.push("c", conv("c", Window::new([3, 3]).with_padding(1).with_stride(2), 2), &[Graph::INPUT]);
+    graph.push("average", Op::GlobalAveragePool, &[x]);
+    let (network, input) = (graph.fold().unwrap(), gaussian(80, 1));
+    let mut settings = Settings::default();
+    settings.layer("c").apply("weight-bits=2").unwrap();
+    let mut plan = calibrated(&network, &settings, &input);
+    let error = |plan: &Plan| {
+        let program = Program::lower(&network, plan, Arithmetic::Weights).unwrap();
+        relative_error(
+            &logits(&network, &program, &input),
+            &logits(&network, &Program::float(&network), &input),
+        )
+    };
+    assert!(error(&plan) > 0.1);
+    let mean: Vec<f64> = input.iter().map(|&value| value.into()).collect();
+    plan.nodes[1].bias_shift =
+        bias_shift(network.layers().next().unwrap().1, plan.nodes[1].weights.as_ref().unwrap(), &mean);
+    assert!(error(&plan) < 1e-5);
 }
 
 #[test]
@@ -92,18 +118,11 @@ fn any_subset_of_layers_can_stay_in_float() {
     }
 }
 
-fn integer_weights(program: &Program) -> &clipscope_model::IntegerWeights {
-    let mut kernels = program.steps().iter().map(|step| &step.kernel);
-    kernels
-        .find_map(|kernel| if let Kernel::ConvInt { weights, .. } = kernel { Some(weights) } else { None })
-        .unwrap()
-}
-
 #[test]
 fn zero_channels_and_tiny_weights_keep_their_bias() {
     let network = single_linear(&[0.0, 0.0, 0.0, 0.0, 1e-9, -1e-9, 0.5, 0.25], &[-0.3, 0.0, 5.0, 0.1]);
     let program = integer_program(&network, &Settings::default(), &[1.0, -1.0]);
-    let weights = integer_weights(&program);
+    let weights = program.integer_weights(1).unwrap();
     assert_eq!(
         (&weights.bias[..2], weights.steps[1], &weights.widened[..]),
         (&[-1 << 24, 0][..], 1.0, &[2][..])
@@ -117,7 +136,7 @@ fn zero_channels_and_tiny_weights_keep_their_bias() {
 #[test]
 fn a_sum_that_would_leave_i32_widens_its_step() {
     let (_, program, input) = hard_programs().pop().unwrap();
-    assert_eq!(integer_weights(&program).widened, [0, 1]);
+    assert_eq!(program.integer_weights(2).unwrap().widened, [0, 1]);
     let last = program.slots().len() - 1;
     let reals =
         program.slots()[last].reals(&CpuProgram::new(program.clone(), Cpu::Simd).run(&input, &[last])[0]);

@@ -1,10 +1,11 @@
 //! Building graphs, and placing quantizers on them.
 
 use clipscope_model::{
-    Arithmetic, LayerSettings, ModelError, Network, Plan, Program, Settings, Shape, Signedness, Tensor, lenet,
+    Arithmetic, Blueprint, LayerSettings, ModelError, Network, Plan, Program, Settings, Shape, Signedness,
+    Tensor,
 };
 use clipscope_quant::Bits;
-use clipscope_testkit::graphs::{random_tensor, residual};
+use clipscope_testkit::graphs::{mobile, random_tensor, residual};
 
 /// Each node that has input quantizers, with their grids as `i8` or `u4`.
 fn input_grids(network: &Network, settings: &Settings) -> String {
@@ -34,6 +35,15 @@ fn widths_and_signs_follow_the_graph() {
     assert_eq!(
         input_grids(&network, &settings),
         "stem i8, depthwise i4, grouped i4, shortcut i4, add2 i8 i8, average i8, head i3"
+    );
+}
+
+#[test]
+fn operands_have_eight_bits_and_are_unsigned_only_where_that_is_proved() {
+    assert_eq!(
+        input_grids(&mobile().fold().unwrap(), &Settings::default().with_bits(Bits::FOUR)),
+        "stem i8, swish i8, squeeze i8, gate i4, hard i8, excite i8 u8, side i4, sigmoid i8, product u8 u8, \
+         join i8 u8 i8, affine i8, average i8, shuffle i8, mix i4, head i8"
     );
 }
 
@@ -74,7 +84,7 @@ fn lenet_orders_its_layers_and_names_what_does_not_fit() {
     let shapes: [(&str, &[usize]); 3] =
         [("a10.weight", &[2, 5]), ("a2.weight", &[5, 12]), ("z.weight", &[3, 1, 3, 3])];
     let mut tensors: Vec<Tensor> = shapes.iter().map(|(name, shape)| random_tensor(name, shape)).collect();
-    let fold = |tensors: &[Tensor], input| lenet(tensors, input).and_then(|graph| graph.fold());
+    let fold = |tensors: &[Tensor], input| Blueprint::recognize(tensors, None)?.build(input)?.graph.fold();
     let network = fold(&tensors, Shape::new(1, 6, 6)).unwrap();
     let names: Vec<&str> = network.nodes().iter().map(|node| node.name.as_str()).collect();
     assert_eq!(names, ["input", "z", "z.relu", "z.pool", "a2", "a2.relu", "a10"]);
@@ -86,7 +96,9 @@ fn lenet_orders_its_layers_and_names_what_does_not_fit() {
     let refusal = |tensors: &[Tensor], input| fold(tensors, input).unwrap_err().to_string();
     assert_eq!(refusal(&tensors, Shape::new(3, 6, 6)), "layer \"z\" expects 1-channel input, but gets 3×6×6");
     assert_eq!(refusal(&tensors, Shape::new(1, 8, 8)), "layer \"a2\" expects 12 inputs, but gets 27 (3×3×3)");
-    assert!(refusal(&tensors, Shape::new(1, 2, 2)).contains("room for a 3×3 window"));
+    let padded = Blueprint::recognize(&tensors, None).unwrap().build(Shape::new(1, 4, 4)).unwrap();
+    assert!(padded.graph.fold().is_ok() && padded.assumptions[0].contains("padding that keeps their size"));
+    assert!(refusal(&tensors, Shape::new(1, 1, 1)).contains("room for a 3×3 window"));
     tensors.push(random_tensor("bn.running_mean", &[3]));
     assert!(
         refusal(&tensors, Shape::new(1, 6, 6)).contains("\"bn.running_mean\" of shape [3] fits no layer")

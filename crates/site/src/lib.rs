@@ -2,6 +2,9 @@
 
 #[cfg(feature = "build")]
 mod bundle;
+mod cache;
+#[cfg(feature = "serve")]
+mod fetched;
 #[cfg(feature = "serve")]
 mod server;
 #[cfg(feature = "build")]
@@ -9,10 +12,11 @@ mod toolchain;
 
 #[cfg(feature = "build")]
 pub use bundle::{SOURCES, bundle, static_files};
+pub use cache::{cache_folder, fetched_data_folder};
 #[cfg(feature = "serve")]
 pub use server::serve;
 #[cfg(feature = "build")]
-pub use toolchain::{Toolchain, cache_folder};
+pub use toolchain::Toolchain;
 
 /// The site's files, by their path from its root.
 pub type Files = std::collections::BTreeMap<String, std::borrow::Cow<'static, [u8]>>;

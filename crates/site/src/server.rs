@@ -1,4 +1,4 @@
-//! Serves files from memory. It never touches the disk, so no request can reach outside the site.
+//! Serves the site from memory, and the fetched data sets. A request only picks from a list, and is never a path.
 
 use std::{
     collections::HashMap,
@@ -16,7 +16,7 @@ use axum::{
     routing::get,
 };
 
-use crate::Files;
+use crate::{Files, fetched};
 
 const USUAL_PORT: u16 = 8080;
 
@@ -48,8 +48,8 @@ fn respond(files: &HashMap<String, Bytes>, path: &str) -> Response {
         (header::CACHE_CONTROL, "no-cache"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    match files.get(path) {
-        Some(bytes) => (headers, bytes.clone()).into_response(),
+    match fetched::respond(path).map(Bytes::from).or_else(|| files.get(path).cloned()) {
+        Some(bytes) => (headers, bytes).into_response(),
         None => (StatusCode::NOT_FOUND, "Not found\n").into_response(),
     }
 }
@@ -60,6 +60,7 @@ fn content_type(path: &str) -> &'static str {
         Some("css") => "text/css; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",
         Some("txt") => "text/plain; charset=utf-8",
+        Some("json") => "application/json",
         Some("svg") => "image/svg+xml",
         Some("wasm") => "application/wasm",
         Some("woff2") => "font/woff2",

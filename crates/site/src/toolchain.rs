@@ -10,18 +10,11 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
+use crate::cache_folder;
+
 pub(crate) const TARGET: &str = "wasm32-unknown-unknown";
 /// conda-forge has no wasm32 library for some Rust versions. It has for this one.
 const CONDA_RUST: &str = "1.96";
-
-/// Where tools are installed: `CLIPSCOPE_CACHE`, or `clipscope` in the user's cache folder.
-pub fn cache_folder() -> PathBuf {
-    let user_cache = || {
-        let named = ["XDG_CACHE_HOME", "LOCALAPPDATA"].into_iter().find_map(env::var_os).map(PathBuf::from);
-        named.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_else(env::temp_dir)
-    };
-    env::var_os("CLIPSCOPE_CACHE").map_or_else(|| user_cache().join("clipscope"), PathBuf::from)
-}
 
 pub struct Toolchain {
     /// The folder of conda-forge's programs; `None` for the user's own Rust.

@@ -1,10 +1,8 @@
-//! Small networks with seeded weights, and a plain way to quantize them.
+//! Small networks with seeded weights.
 
 use clipscope_model::{
-    Arithmetic, CpuProgram, Graph, Network, NodeId, NodeOp, Op, Plan, Program, Settings, Shape, SlotId,
-    Tensor, Values, Window,
+    Average, Curve, Fill, Graph, Move, MoveKind, Network, NodeId, Op, Shape, Span, Tensor, Window,
 };
-use clipscope_quant::Cpu;
 
 use crate::tensors::gaussian;
 
@@ -88,99 +86,54 @@ pub fn residual() -> Graph {
     graph
 }
 
-pub fn every_slot(program: &Program) -> Vec<SlotId> {
-    (0..program.slots().len()).collect()
-}
-
-/// Calibrates on whole tensors in memory, on the scalar kernels.
-pub fn calibrated(network: &Network, settings: &Settings, input: &[f32]) -> Plan {
-    let float = Program::float(network);
-    let values = CpuProgram::new(float.clone(), Cpu::Scalar).run(input, &every_slot(&float));
-    let mut plan = Plan::place(network, settings).unwrap();
-    for (node, placed) in network.nodes().iter().zip(&mut plan.nodes) {
-        let mut tensors: Vec<&[f32]> = Vec::new();
-        if let NodeOp::Layer(layer) = &node.op {
-            tensors.push(layer.weights.values());
-        }
-        for &source in &node.inputs {
-            let Values::Floats(floats) = &values[float.slot_of(source)] else { unreachable!() };
-            tensors.push(floats);
-        }
-        for (quantizer, tensor) in placed.weights.iter_mut().chain(&mut placed.inputs).zip(tensors) {
-            if quantizer.clips.is_empty() {
-                quantizer.calibrate(Cpu::Scalar.clips(
-                    tensor,
-                    quantizer.rows,
-                    quantizer.grid,
-                    quantizer.method,
-                ));
-            }
-        }
-    }
-    plan
-}
-
-pub fn integer_program(network: &Network, settings: &Settings, input: &[f32]) -> Program {
-    Program::lower(network, &calibrated(network, settings, input), Arithmetic::Integer).unwrap()
-}
-
-/// Programs, with an input for each, that strain the integer kernels of a back end.
-pub fn hard_programs() -> Vec<(String, Program, Vec<f32>)> {
-    use clipscope_model::Signedness;
-    use clipscope_quant::{Bits, Granularity, GridKind};
-
-    let mut cases = Vec::new();
-    let network = residual().fold().unwrap();
-    let input = gaussian(37 * network.input_shape().size(), 3);
-    for (nth, bits) in Bits::ALL.into_iter().enumerate() {
-        let mut settings = Settings::default().with_bits(bits);
-        settings.edge_bits = bits;
-        settings.grid = GridKind::ALL[nth % 2];
-        settings.granularity = Granularity::ALL[nth / 2 % 2];
-        settings.activations = Signedness::ALL[usize::from(nth % 3 == 1)];
-        cases.push((
-            format!("residual at {bits} bits"),
-            integer_program(&network, &settings, &input),
-            input.clone(),
-        ));
-    }
-
-    // Steps are powers of two here, so every other value and sum is a tie.
-    let ramp: Vec<f32> = (-600..600).map(|half| half as f32 / 256.0).collect();
-    let mut graph = Graph::new(
-        Shape::new(1, 1, 1),
-        [tensor("a.weight", &[3, 1], &[1.0 / 128.0, -3.0 / 128.0, 0.5]), tensor("a.bias", &[3], &[0.0; 3])]
-            .into_iter()
-            .chain([random_tensor("b.weight", &[2, 3]), random_tensor("b.bias", &[2])]),
-    );
-    let x = graph.push("a", linear("a"), &[Graph::INPUT]);
-    graph.push("b", linear("b"), &[x]);
-    for clip in [2f32.powi(-30), 1.0 / 64.0, 1.0, 2f32.powi(20)] {
-        let mut settings = Settings::default();
-        settings.grid = GridKind::Paper;
-        settings.layer("a").apply("input-clip=1,weight-clip=1").unwrap();
-        settings.layer("b").input_clip = Some(clip);
-        cases.push((
-            format!("ties at clip {clip}"),
-            integer_program(&graph.fold().unwrap(), &settings, &ramp),
-            ramp.clone(),
-        ));
-    }
-
-    // Every product is the largest there is, and the sums come within 1% of i32's ends.
-    let wide = 70_000;
-    let tensors = [
-        tensor("fc.weight", &[2, wide], &[vec![1.0; wide], vec![-1.0; wide]].concat()),
-        tensor("fc.bias", &[2], &[0.0; 2]),
+/// What [`residual`] lacks: curves, gates, joins, moves, a windowed average and a scale with no layer before it.
+pub fn mobile() -> Graph {
+    let layers: [(&str, &[usize]); 5] = [
+        ("stem", &[6, 3, 3, 3]),
+        ("gate", &[6, 6, 1, 1]),
+        ("side", &[5, 6, 1, 1]),
+        ("mix", &[7, 3, 1, 1]),
+        ("head", &[4, 7 * 3 * 10]),
     ];
-    let mut graph = Graph::new(Shape::new(wide, 1, 1), tensors);
-    let x = graph.push("relu", Op::Relu, &[Graph::INPUT]);
-    graph.push("fc", linear("fc"), &[x]);
-    let ones = vec![1.0; wide];
-    cases.push((
-        "saturated".into(),
-        integer_program(&graph.fold().unwrap(), &Settings::default(), &ones),
-        ones,
-    ));
-    cases
+    let parameters = layers.into_iter().flat_map(|(name, shape)| {
+        [random_tensor(&format!("{name}.weight"), shape), random_tensor(&format!("{name}.bias"), &shape[..1])]
+    });
+    let parameters = parameters.chain([random_tensor("scale", &[17, 1]), random_tensor("shift", &[17])]);
+    let (point, same) = (Window::new([1, 1]), Window::new([3, 3]).with_padding(1));
+    let step = |sides: [usize; 3], kind: MoveKind| Move { sides: sides.to_vec(), kind };
+    let backwards =
+        vec![Span { start: 16, step: -1, count: 17 }, Span { start: 1, step: 1, count: 3 }, Span::whole(3)];
+    let keeping_channels = vec![
+        step([17, 4, 3], MoveKind::Slice(backwards)),
+        step([17, 3, 3], MoveKind::Pad(vec![[2, 1], [0, 0], [0, 0]], Fill::Zeros)),
+    ];
+    let mixing_channels = vec![
+        step([20, 3, 3], MoveKind::Transpose(vec![2, 1, 0])),
+        step(
+            [3, 3, 20],
+            MoveKind::Slice(vec![Span::whole(3), Span::whole(3), Span { start: 0, step: 2, count: 10 }]),
+        ),
+    ];
+
+    let mut graph = Graph::new(Shape::new(3, 7, 5), parameters);
+    let mut add = |name: &str, op: Op, inputs: &[NodeId]| graph.push(name, op, inputs);
+    let x = add("stem", conv("stem", same, 1), &[Graph::INPUT]);
+    let stem = add("swish", Op::Curve(Curve::HardSwish), &[x]);
+    let gate = add("squeeze", Op::GlobalAveragePool, &[stem]);
+    let gate = add("gate", conv("gate", point, 1), &[gate]);
+    let gate = add("hard", Op::Curve(Curve::HARD_SIGMOID), &[gate]);
+    let gated = add("excite", Op::Mul, &[stem, gate]);
+    let side = add("side", conv("side", point, 1), &[gated]);
+    let clamped = add("clamp", Op::Clamp { low: 0.0, high: 1.5 }, &[side]);
+    let sigmoid = add("sigmoid", Op::Curve(Curve::Sigmoid), &[side]);
+    let product = add("product", Op::Mul, &[clamped, sigmoid]);
+    let x = add("join", Op::Concat, &[gated, product, stem]);
+    let x = add("affine", Op::Affine { scale: Some("scale".into()), shift: Some("shift".into()) }, &[x]);
+    let x =
+        add("average", Op::AveragePool(Average { window: same.with_stride(2), counted_after: None }), &[x]);
+    let x = add("keep", Op::Rearrange { moves: keeping_channels, output: Shape::new(20, 3, 3) }, &[x]);
+    let x = add("shuffle", Op::Rearrange { moves: mixing_channels, output: Shape::new(3, 3, 10) }, &[x]);
+    let x = add("mix", conv("mix", point, 1), &[x]);
+    add("head", linear("head"), &[x]);
+    graph
 }

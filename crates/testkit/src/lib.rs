@@ -3,6 +3,7 @@
 pub mod files;
 pub mod graphs;
 pub mod needs;
+pub mod programs;
 pub mod tensors;
 
 /// Fails unless `found` is within `tolerance` of `expected`, relatively.

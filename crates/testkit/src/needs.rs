@@ -1,6 +1,8 @@
 //! What a test needs from its machine. A test that cannot run says so, and fails under `--strict`.
 
-use std::{env, fs::OpenOptions, io::Write, path::PathBuf, process::Command};
+use std::{env, fs::OpenOptions, io::Write, path::PathBuf, process::Command, sync::OnceLock};
+
+use crate::files::repository;
 
 /// Declares that the calling test did not run. Returns `None`, for `let ... else`.
 pub fn skip<T>(missing: &str, remedy: &str) -> Option<T> {
@@ -25,16 +27,25 @@ pub fn fixtures() -> Option<PathBuf> {
 
 /// A command that runs a script of the fixtures folder.
 pub fn fixture_script(script: &str) -> Option<Command> {
-    let script = fixtures()?.join(script);
+    python(fixtures()?.join(script))
+}
+
+/// A command that runs a script of `tests/peers`.
+pub fn peer_script(script: &str) -> Option<Command> {
+    python(repository("tests/peers").join(script))
+}
+
+fn python(script: PathBuf) -> Option<Command> {
+    static HAS_PACKAGES: OnceLock<bool> = OnceLock::new();
     let python = || Command::new(env::var_os("CLIPSCOPE_PYTHON").unwrap_or("python3".into()));
-    let imports = python().args(["-c", "import numpy, PIL, safetensors"]).output();
-    if !imports.is_ok_and(|output| output.status.success()) {
+    let imports = || python().args(["-c", "import numpy, onnx, onnxruntime, PIL, safetensors"]).output();
+    if !HAS_PACKAGES.get_or_init(|| imports().is_ok_and(|output| output.status.success())) {
         return skip(
             "Python",
             "pip install -r tests/requirements.txt, and set CLIPSCOPE_PYTHON if it is not python3",
         );
     }
     let mut command = python();
-    command.arg(script);
+    command.arg("-B").arg(script);
     Some(command)
 }

@@ -7,7 +7,7 @@ use clipscope_model::{LayerSettings, Settings};
 use clipscope_quant::{Bits, Granularity, Grid, Method, SettingError, keyword_enum, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::protocol::{Job, LabTensor, Names};
+use crate::protocol::{BUILT_IN_MODELS, Job, LabTensor, Names, Setup};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -34,6 +34,9 @@ pub struct State {
     pub view: View,
     pub device: DeviceChoice,
     pub names: Names,
+    pub setup: Setup,
+    /// Whether an ONNX download stores its weights as int8.
+    pub signed_weights: bool,
     pub settings: Settings,
     pub baseline: Method,
     pub limit: Option<usize>,
@@ -64,6 +67,8 @@ impl Default for State {
             view: View::Clips,
             device: DeviceChoice::Auto,
             names: Names::default(),
+            setup: Setup::default(),
+            signed_weights: false,
             settings: Settings::default().with_bits(Bits::FOUR),
             baseline: Method::Max,
             limit: None,
@@ -131,20 +136,35 @@ impl State {
             View::Images => (request.answers, request.trace) = (true, Some(self.image)),
             View::Lab => {}
         }
-        Job::Quantize { names: self.names.clone(), request }
+        Job::Quantize { names: self.names.clone(), setup: self.setup.clone().into(), request }
     }
 
     /// Settings that name a layer or an image do not carry over to another model or data set.
-    pub fn switch_to(&mut self, names: Names) {
+    /// The user's own model starts at 8 bits, where it is likely to work.
+    pub fn switch_to(&mut self, names: Names, setup: Setup) {
+        if names.model != self.names.model && !BUILT_IN_MODELS.contains(&names.model.as_str()) {
+            self.settings = self.settings.clone().with_bits(Bits::EIGHT);
+        }
+        self.setup = setup;
         if names != self.names {
             self.settings.layers.clear();
             (self.names, self.target.layer, self.target.channel, self.image) = (names, None, 0, 0);
         }
     }
 
+    /// Such as `resnet-int8.onnx`.
+    pub fn onnx_name(&self) -> String {
+        let file = self.names.model.rsplit('/').next().unwrap_or_default();
+        format!(
+            "{}-int{}.onnx",
+            file.rsplit_once('.').map_or(file, |split| split.0),
+            self.settings.weight_bits
+        )
+    }
+
     fn pairs(&self) -> Vec<(&'static str, String)> {
-        let Self { settings, target, lab, .. } = self;
-        let always: [(&str, &dyn ToString); 21] = [
+        let Self { settings, setup, target, lab, .. } = self;
+        let always: [(&str, &dyn ToString); 24] = [
             ("view", &self.view),
             ("device", &self.device),
             ("model", &self.names.model),
@@ -157,6 +177,9 @@ impl State {
             ("granularity", &settings.granularity),
             ("grid", &settings.grid),
             ("activations", &settings.activations),
+            ("bias-correction", &settings.bias_correction),
+            ("signed-weights", &self.signed_weights),
+            ("bgr", &setup.preprocessing.bgr),
             ("operand", &target.operand),
             ("channel", &target.channel),
             ("log", &self.log),
@@ -167,7 +190,15 @@ impl State {
             ("lab-bits", &lab.bits),
             ("unsigned", &lab.unsigned),
         ];
+        let figures = |figures: &[f64]| Some(figures_text(figures)).filter(|text| !text.is_empty());
         let optional = [
+            ("arch", setup.architecture.map(|architecture| architecture.to_string())),
+            ("resize", setup.preprocessing.resize.map(String::from)),
+            ("crop", setup.preprocessing.crop.map(String::from)),
+            ("mean", figures(&setup.mean)),
+            ("std", figures(&setup.std)),
+            ("classes", setup.classes.clone()),
+            ("calibration", setup.calibration.map(|count| count.to_string())),
             ("limit", self.limit.map(|limit| limit.to_string())),
             ("inspect", target.layer.clone()),
             ("tensor", lab.tensor.clone()),
@@ -203,6 +234,16 @@ impl State {
             "layer" => {
                 LayerSettings::split(value).and_then(|(name, changes)| settings.layer(name).apply(changes))?
             }
+            "bias-correction" => settings.bias_correction = switch()?,
+            "signed-weights" => self.signed_weights = switch()?,
+            "arch" => self.setup.architecture = Some(value.parse()?),
+            "resize" => self.setup.preprocessing.resize = Some(value.parse()?),
+            "crop" => self.setup.preprocessing.crop = Some(value.parse()?),
+            "bgr" => self.setup.preprocessing.bgr = switch()?,
+            "mean" => self.setup.mean = parse_figures(value)?,
+            "std" => self.setup.std = parse_figures(value)?,
+            "classes" => self.setup.classes = Some(value.to_owned()),
+            "calibration" => self.setup.calibration = Some(whole()?.max(1)),
             "limit" => self.limit = Some(whole()?.max(1)),
             "inspect" => self.target.layer = Some(value.to_owned()),
             "operand" => self.target.operand = value.parse()?,
@@ -223,6 +264,20 @@ impl State {
     }
 }
 
+/// Every digit, so that [`parse_figures`] gives them back.
+pub fn figures_text(figures: &[f64]) -> String {
+    figures.iter().map(f64::to_string).collect::<Vec<_>>().join(",")
+}
+
+/// A mean or a std, also as it is pasted from Python.
+pub fn parse_figures(text: &str) -> Result<Vec<f64>, SettingError> {
+    let figures = text.split([',', ' ', '[', ']', '(', ')']).filter(|figure| !figure.is_empty());
+    let finite = figures.map(|figure| figure.parse().ok().filter(|figure: &f64| figure.is_finite()));
+    finite
+        .collect::<Option<_>>()
+        .ok_or_else(|| SettingError::new("a number, or one for each channel with commas between", text))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -231,8 +286,9 @@ mod tests {
     fn a_link_with_every_key_survives_a_round_trip() {
         let query = "?view=blame&device=cpu&model=m.safetensors&data=d\
             &method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
-            &granularity=tensor&grid=paper&activations=signed&operand=weights&channel=2&log=true&fit-size=18000&changes=fixed\
-            &image=7&sample=outliers&lab-bits=6&unsigned=true&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2\
+            &granularity=tensor&grid=paper&activations=signed&bias-correction=true&signed-weights=true&bgr=true&operand=weights&channel=2&log=true&fit-size=18000&changes=fixed\
+            &image=7&sample=outliers&lab-bits=6&unsigned=true&arch=resnet20&resize=40&crop=32x30&mean=0.4,0.5,0.6&std=2&classes=c.txt\
+            &calibration=50&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2\
             &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";
         let (state, complaints) = State::from_query(query);
         assert_eq!((state.to_query().as_str(), complaints.len()), (query, 0));

@@ -3,7 +3,7 @@
 use clipscope_experiment::{
     ClipReport, ClipRequest, DeviceChoice, Progress, QuantizeReport, QuantizeRequest, Sample,
 };
-use clipscope_model::Shape;
+use clipscope_model::{Architecture, Preprocessing, Settings, Shape};
 use serde::{Deserialize, Serialize};
 
 pub const BUILT_IN_MODELS: [&str; 2] = ["lenet-fashion", "lenet-cifar10"];
@@ -14,14 +14,17 @@ pub enum ToWorker {
     /// Cancels the job before it.
     Run { id: u32, device: DeviceChoice, job: Box<Job> },
     /// Cancels any job; the page asks again once it has the reply.
-    Open { source: Source, in_use: Names },
+    /// `paths` name the files, with the folders that they were picked in.
+    Open { id: u32, source: Source, paths: Vec<String>, in_use: Names, setup: Setup },
+    /// The model in use as ONNX. Cancels any job, as opening does.
+    Export { id: u32, settings: Settings, signed_weights: bool },
     /// Test images, by index. A job is not disturbed.
     Pictures(Vec<usize>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Job {
-    Quantize { names: Names, request: QuantizeRequest },
+    Quantize { names: Names, setup: Box<Setup>, request: QuantizeRequest },
     Clip { tensor: LabTensor, request: ClipRequest },
 }
 
@@ -38,6 +41,18 @@ impl Default for Names {
     }
 }
 
+/// How a model is read, and how images are brought to it. What is absent or empty is worked out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub architecture: Option<Architecture>,
+    pub preprocessing: Preprocessing,
+    pub mean: Vec<f64>,
+    pub std: Vec<f64>,
+    /// The name of a file that lists them.
+    pub classes: Option<String>,
+    pub calibration: Option<usize>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum LabTensor {
     Sample(Sample),
@@ -48,11 +63,16 @@ pub enum LabTensor {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Source {
     BuiltInModel(String),
-    BuiltInData,
-    ModelFile,
+    /// The built-in set, or one that the server has fetched.
+    ServedData(String),
+    ModelFiles,
     DataFiles,
-    /// A model, a data set or both, told apart by their names.
+    DataFolder,
+    ClassesFile,
+    /// Any of those, told apart by their names.
     DroppedFiles,
+    /// The pair that was last refused, with its images brought to the model's size.
+    Resized,
     TensorFile,
 }
 
@@ -78,12 +98,21 @@ pub enum FromWorker {
         message: String,
     },
     /// Another model or data set is in use.
-    Opened(Names),
-    /// The names of a file's tensors.
-    OpenedTensors(Vec<String>),
+    Opened(Names, Setup),
+    /// The names of a file's tensors, and why they are all that there is, if a model was expected.
+    OpenedTensors(Vec<String>, Option<String>),
     /// What was in use still is.
-    Refused(String),
+    Refused {
+        message: String,
+        resizable: bool,
+    },
+    /// The address of a blob.
+    Exported(String),
+    /// The data sets that the server has fetched.
+    Fetched(Vec<String>),
     Pictures(Vec<Picture>),
+    /// The first test image, as the model gets it.
+    Preview(Picture),
     Crashed(String),
 }
 

@@ -26,6 +26,9 @@ enum Task {
         /// Fail where a test would be skipped.
         #[arg(long)]
         strict: bool,
+        /// Also run the tests that need PyTorch, and models from Hugging Face.
+        #[arg(long)]
+        full: bool,
     },
 }
 
@@ -45,6 +48,6 @@ fn main() -> Result<()> {
             let files = clipscope_site::bundle(&Toolchain::get()?, &workspace(), &target_folder())?;
             clipscope_site::serve(files, Ipv4Addr::LOCALHOST.into(), port)
         }
-        Task::Test { strict } => test::run(strict),
+        Task::Test { strict, full } => test::run(strict, full),
     }
 }

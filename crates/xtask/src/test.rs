@@ -27,7 +27,7 @@ impl Skips {
     }
 }
 
-pub(crate) fn run(strict: bool) -> Result<()> {
+pub(crate) fn run(strict: bool, full: bool) -> Result<()> {
     let mut skips = Skips { strict, lines: Vec::new() };
     let toolchain = Toolchain::get()?;
     step("rustfmt", cargo().args(["fmt", "--all", "--check"]))?;
@@ -37,7 +37,8 @@ pub(crate) fn run(strict: bool) -> Result<()> {
     )?;
     let mut wasm_clippy = toolchain.cargo("clippy", &workspace(), &target_folder());
     step("clippy for wasm32", wasm_clippy.args(["--all-targets", "--", "-D", "warnings"]))?;
-    rust_tests(&mut skips)?;
+    python_lints(&mut skips)?;
+    rust_tests(&mut skips, full)?;
     neon_tests(&mut skips)?;
     browser_tests(&mut skips)?;
 
@@ -48,11 +49,27 @@ pub(crate) fn run(strict: bool) -> Result<()> {
     Ok(())
 }
 
-fn rust_tests(skips: &mut Skips) -> Result<()> {
+fn python_lints(skips: &mut Skips) -> Result<()> {
+    let ruff = |arguments: &[&str]| {
+        let mut command = Command::new(env::var_os("CLIPSCOPE_PYTHON").unwrap_or("python3".into()));
+        command.current_dir(workspace()).args(["-m", "ruff"]).args(arguments).env("RUFF_NO_CACHE", "true");
+        command
+    };
+    if !ruff(&["--version"]).output().is_ok_and(|output| output.status.success()) {
+        return skips.declare("the Python lints: need `pip install -r tests/requirements.txt`");
+    }
+    step("Python lints", &mut ruff(&["check", "tests/peers"]))?;
+    step("Python formatting", &mut ruff(&["format", "--check", "tests/peers"]))
+}
+
+fn rust_tests(skips: &mut Skips, full: bool) -> Result<()> {
     let log = target_folder().join("skipped.txt");
     fs::write(&log, "")?;
     let mut tests = cargo();
     tests.args(["test", "--locked", "--workspace", "--no-fail-fast"]).env("CLIPSCOPE_SKIP_LOG", &log);
+    if full {
+        tests.args(["--", "--include-ignored"]);
+    }
     if skips.strict {
         tests.env("CLIPSCOPE_STRICT", "1");
     }
@@ -118,7 +135,14 @@ fn browser_tests(skips: &mut Skips) -> Result<()> {
     };
     // The Rust tests have built this binary, with the page inside it.
     let binary = target_folder().join("debug").join(format!("clipscope{}", env::consts::EXE_SUFFIX));
-    step("browser tests", npm(&["test"]).env("CLIPSCOPE_CHROMIUM", chromium).env("CLIPSCOPE_BIN", binary))
+    let mut tests = npm(&["test"]);
+    if let Some(fixtures) = env::var_os("CLIPSCOPE_FIXTURES") {
+        // The Rust tests have unpacked the data too.
+        tests
+            .env("CLIPSCOPE_FIXTURES", std::path::absolute(fixtures)?)
+            .env("CLIPSCOPE_DATA", target_folder().join("tmp/data"));
+    }
+    step("browser tests", tests.env("CLIPSCOPE_CHROMIUM", chromium).env("CLIPSCOPE_BIN", binary))
 }
 
 fn cargo() -> Command {

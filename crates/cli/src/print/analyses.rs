@@ -11,7 +11,7 @@ pub(super) fn all(report: &QuantizeReport) -> String {
         analyses.bits_sweep.as_deref().map(bits_sweep),
         analyses.snr.as_ref().map(snr),
         analyses.sensitivity.as_deref().map(sensitivity),
-        analyses.size_fit.as_ref().map(size_fit),
+        analyses.size_fit.as_ref().map(|fit| size_fit(fit, report.measure())),
         analyses.answers.as_ref().map(answers),
         analyses.trace.as_ref().map(trace),
     ];
@@ -35,12 +35,12 @@ fn ladder(report: &QuantizeReport, rungs: &[Rung]) -> String {
     let row = |rung: &Rung| {
         let cells = [
             rung_name(rung.arithmetic).to_lowercase(),
-            percent(rung.score.accuracy),
+            percent(rung.score.figure()),
             difference(rung.score.against_float),
         ];
         cells
             .into_iter()
-            .chain(rung.baseline.map(|score| percent(score.accuracy)))
+            .chain(rung.baseline.map(|score| percent(score.figure())))
             .chain(rung.gain.map(difference))
             .collect()
     };
@@ -53,7 +53,7 @@ fn bits_sweep(points: &[SweepPoint]) -> String {
     let row = |points: &[SweepPoint]| {
         [points[0].method.to_string()]
             .into_iter()
-            .chain(points.iter().map(|point| percent(point.score.accuracy)))
+            .chain(points.iter().map(|point| percent(point.score.figure())))
             .collect()
     };
     table(&header, points.chunks(Bits::ALL.len()).map(row))
@@ -70,9 +70,9 @@ fn sensitivity(layers: &[Sensitivity]) -> String {
         let Sensitivity { name, only, spared, recovered } = layer;
         vec![
             name.clone(),
-            percent(only.accuracy),
+            percent(only.figure()),
             difference(only.against_float),
-            percent(spared.accuracy),
+            percent(spared.figure()),
             difference(*recovered),
         ]
     };
@@ -82,13 +82,13 @@ fn sensitivity(layers: &[Sensitivity]) -> String {
     )
 }
 
-fn size_fit(fit: &SizeFit) -> String {
+fn size_fit(fit: &SizeFit, measure: &str) -> String {
     let row = |name: &str, widths: &Widths| {
         vec![
             name.to_owned(),
             layer_widths(&widths.weight_bits),
             bytes(widths.weight_bytes),
-            percent(widths.score.accuracy),
+            percent(widths.score.figure()),
         ]
     };
     let rows = fit
@@ -105,8 +105,7 @@ fn size_fit(fit: &SizeFit) -> String {
             count(fit.least_bytes)
         ),
     };
-    table(&[&format!("within {}", bytes(fit.budget_bytes)), "weight bits", "size", "accuracy"], rows)
-        + &verdict
+    table(&[&format!("within {}", bytes(fit.budget_bytes)), "weight bits", "size", measure], rows) + &verdict
 }
 
 fn answers(answers: &Answers) -> String {

@@ -5,8 +5,9 @@ use super::{analyses, device_line, notes, table};
 pub(crate) fn quantize(report: &QuantizeReport) -> String {
     let (model, data) = (&report.model, &report.data);
     let mut text = format!(
-        "model   {}: {} layers, {} weights\n",
+        "model   {}: {}{} layers, {} weights\n",
         model.name,
+        model.architecture.as_ref().map_or(String::new(), |name| format!("{name}, ")),
         report.run.layers.len(),
         count(model.weights)
     );
@@ -17,6 +18,7 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
         count(data.calibration),
         data.calibration_source
     );
+    text += &format!("input   {}: {}\n", model.input, preprocessing(data));
     text += &device_line(&report.device);
     text += &table(
         &["layer", "weights", "clips", "mse", "input", "clip", "mse"],
@@ -25,7 +27,7 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
 
     let float = vec![
         "float".into(),
-        percent(report.float_accuracy),
+        report.float_accuracy.map_or("–".into(), percent),
         String::new(),
         String::new(),
         bytes(4 * model.weights),
@@ -41,7 +43,15 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
     if let Some(baseline) = &report.baseline {
         text += &format!("\n{name} against {}: {}\n", baseline.run.method, difference(baseline.gain));
     }
-    text + &analyses::all(report) + &notes(&report.notes)
+    if let Some(correction) = &report.bias_correction {
+        text += &format!("\nbias correction: {}\n", bias_effect(correction));
+    }
+    text += &(analyses::all(report) + &notes(&report.notes));
+    if !report.advice.is_empty() {
+        text += "\nwhat to try next:\n";
+        text.extend(report.advice.iter().map(|advice| format!("  - {advice}\n")));
+    }
+    text
 }
 
 fn layer(layer: &LayerReport) -> Vec<String> {
@@ -65,7 +75,7 @@ fn run(name: String, run: &Run) -> Vec<String> {
     let score = run.score;
     vec![
         name,
-        percent(score.accuracy),
+        score.accuracy.map_or("–".into(), percent),
         difference(score.against_float),
         percent(score.agreement),
         bytes(run.weight_bytes),

@@ -134,7 +134,7 @@ impl<M: Monitor> Job<'_, M> {
         let mut all = Vec::new();
         for (nth, indices) in samples.chunks(batch).enumerate() {
             self.checkpoint(nth * batch, samples.len()).await?;
-            let logits = runner.reals(&self.calibration_input(indices), &[self.network().output()]).await?;
+            let logits = runner.reals(&self.calibration_input(indices)?, &[self.network().output()]).await?;
             for logits in logits[0].chunks(self.network().classes()) {
                 let top = logits.iter().copied().fold(f64::MIN, f64::max);
                 let normalizer = top + logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln();

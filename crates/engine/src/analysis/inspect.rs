@@ -117,9 +117,10 @@ impl<M: Monitor> Job<'_, M> {
     fn reader<'plan>(&self, source: usize, plan: &'plan Plan) -> Option<&'plan Quantizer> {
         self.network().nodes().iter().enumerate().find_map(|(index, node)| {
             let operand = node.inputs.iter().position(|&input| input == source)?;
-            match node.op {
-                NodeOp::MaxPool(_) => self.reader(index, plan),
-                _ => plan.nodes[index].inputs.get(operand),
+            if node.op.passes_sums() {
+                self.reader(index, plan)
+            } else {
+                plan.nodes[index].inputs.get(operand)
             }
         })
     }

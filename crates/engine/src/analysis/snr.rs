@@ -52,7 +52,7 @@ impl<M: Monitor> Job<'_, M> {
                 let mut powers = vec![(0.0, 0.0); nodes.len()];
                 for (nth, indices) in samples.chunks(batch).enumerate() {
                     self.checkpoint(nth * batch, samples.len()).await?;
-                    let input = self.calibration_input(indices);
+                    let input = self.calibration_input(indices)?;
                     let outputs = float
                         .reals(&input, nodes)
                         .await?

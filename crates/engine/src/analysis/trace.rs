@@ -8,14 +8,14 @@ use crate::{Error, Monitor, quantize::Basis, score::top_answer, workbench::Job};
 impl<M: Monitor> Job<'_, M> {
     pub(super) async fn trace(&mut self, image: usize, basis: &Basis<'_>) -> Result<Trace, Error> {
         let (network, data) = (self.network(), &self.subject.data);
-        let Some(&label) = data.test.labels().get(image) else {
-            let last = data.test.len() - 1;
+        if image >= data.test.count() {
+            let last = data.test.count() - 1;
             return Err(Error::Input(format!(
                 "{}: there is no image {image}. Choose one from 0 to {last}",
                 data.name
             )));
-        };
-        let input = self.test_input(&[image]);
+        }
+        let input = self.test_input(&[image])?;
         let nodes: Vec<usize> = (0..network.nodes().len()).collect();
         let float = self.device.load(Program::float(network))?.reals(&input, &nodes).await?;
         let program = self.lower(&basis.main.plan, Arithmetic::Integer)?;
@@ -26,10 +26,11 @@ impl<M: Monitor> Job<'_, M> {
             trace_layer(&network.nodes()[node].name, &program, program.slot_of(node), &values, &float[node])
         });
         let output = program.slot_of(network.output());
+        let float_answer = top_answer(&float[network.output()]);
         Ok(Trace {
             image,
-            label,
-            float: top_answer(&float[network.output()]),
+            label: data.test.labels().map_or(float_answer.class, |labels| labels[image]),
+            float: float_answer,
             quantized: top_answer(&program.slots()[output].reals(&values[output])),
             layers: layers.collect(),
         })
@@ -82,6 +83,10 @@ fn rescale(program: &Program, slot: SlotId, values: &[Values], channel: usize, s
     readers.find_map(|(next, step)| {
         match (&step.kernel, &values[slot], &values[next], &program.slots()[next].kind) {
             (Kernel::Relu | Kernel::MaxPool(_), ..) => rescale(program, next, values, channel, sum),
+            // A clamp is followed only where it leaves this sum as a ReLU would.
+            (Kernel::ClampInt(bounds), ..) if bounds[channel][0] == 0 && sum <= bounds[channel][1] => {
+                rescale(program, next, values, channel, sum)
+            }
             (
                 Kernel::Requantize(multipliers),
                 Values::Sums(sums),

@@ -65,9 +65,7 @@ pub(super) struct PackedConv<T: Operand> {
 impl<T: Operand> PackedConv<T> {
     pub(super) fn new<W: Copy + Default + Into<T>>(conv: Conv, weights: &[W], bias: &[T::Sum]) -> Self {
         let Conv { input, window, .. } = conv;
-        let [height, width] = [(0, input.height), (1, input.width)]
-            .map(|(axis, len)| len + window.pad_before[axis] + window.pad_after[axis]);
-        let padded = Shape::new(input.channels, height, width);
+        let padded = window.padded(input);
         let pack = |first: usize| {
             let mut block = Block::<T> {
                 offsets: Vec::new(),
@@ -80,7 +78,7 @@ impl<T: Operand> PackedConv<T> {
                     tap % window.kernel[1] * window.dilation[1],
                 );
                 for channel in conv.input_channels(first..first + LANES) {
-                    let offset = ((y * width + x) * input.channels + channel) as u32;
+                    let offset = ((y * padded.width + x) * input.channels + channel) as u32;
                     block.insert(offset, |lane| conv.weight(weights, first + lane, channel, tap).into());
                 }
             }

@@ -19,6 +19,8 @@ pub struct CpuProgram {
     program: Program,
     cpu: Cpu,
     packed: Vec<Packed>,
+    /// For each slot, the last step that reads it.
+    last_reader: Vec<usize>,
 }
 
 enum Packed {
@@ -38,7 +40,11 @@ impl CpuProgram {
             }
             _ => Packed::Nothing,
         };
-        Self { packed: program.steps.iter().map(pack).collect(), program, cpu }
+        let mut last_reader = vec![0; program.slots.len()];
+        for (index, step) in program.steps.iter().enumerate() {
+            step.inputs.iter().for_each(|&slot| last_reader[slot] = index);
+        }
+        Self { packed: program.steps.iter().map(pack).collect(), program, cpu, last_reader }
     }
 
     pub fn program(&self) -> &Program {
@@ -58,6 +64,11 @@ impl CpuProgram {
             let mut slots = vec![Values::Floats(input.to_vec())];
             for step in 0..steps {
                 slots.push(self.execute(step, &slots));
+                for &slot in &self.program.steps[step].inputs {
+                    if self.last_reader[slot] == step && !wanted.contains(&slot) {
+                        slots[slot] = Values::Floats(Vec::new());
+                    }
+                }
             }
             wanted.iter().map(|&slot| slots[slot].clone()).collect::<Vec<_>>()
         });
@@ -97,8 +108,34 @@ impl CpuProgram {
             (Kernel::AddInt { factors }, Codes(a), Some(Codes(b)), _) => {
                 Sums(scalar::add_int(a, b, *factors))
             }
-            (Kernel::MeanFloat, Floats(x), ..) => Floats(scalar::mean_float(x, from.shape)),
-            (Kernel::MeanInt, Codes(x), ..) => Sums(scalar::mean_int(x, from.shape)),
+            (Kernel::MulFloat, Floats(a), Some(Floats(b)), _) => {
+                Floats(scalar::mul::<f32, f32>(a, b, from.shape))
+            }
+            (Kernel::MulInt, Codes(a), Some(Codes(b)), _) => Sums(scalar::mul(a, b, from.shape)),
+            (Kernel::MeanFloat { window, counts }, Floats(x), ..) => {
+                Floats(scalar::mean(x, from.shape, to.shape, *window, |total: f32, pixel| {
+                    total / counts[pixel] as f32
+                }))
+            }
+            (Kernel::MeanInt { window, factors }, Codes(x), ..) => {
+                Sums(scalar::mean(x, from.shape, to.shape, *window, |total: i32, pixel| {
+                    total * factors[pixel]
+                }))
+            }
+            (Kernel::ClampFloat(bounds), Floats(x), ..) => Floats(scalar::clamp(x, &[*bounds])),
+            (Kernel::ClampInt(bounds), Sums(x), ..) => Sums(scalar::clamp(x, bounds)),
+            (Kernel::CurveFloat(curve), Floats(x), ..) => Floats(x.iter().map(|&x| curve.at(x)).collect()),
+            (Kernel::Lookup(table), Codes(x), ..) => Sums(scalar::lookup(x, table)),
+            (Kernel::Concat, Floats(a), Some(Floats(b)), _) => {
+                Floats(scalar::concat::<f32, f32, f32>(a, b, from.shape, to.shape))
+            }
+            (Kernel::Concat, Codes(a), Some(Codes(b)), _) => Sums(scalar::concat(a, b, from.shape, to.shape)),
+            (Kernel::Concat, Sums(a), Some(Codes(b)), _) => Sums(scalar::concat(a, b, from.shape, to.shape)),
+            (Kernel::Gather(by), Floats(x), ..) => {
+                Floats(scalar::gather::<f32, f32>(x, from.shape, by.sources()))
+            }
+            (Kernel::Gather(by), Sums(x), ..) => Sums(scalar::gather(x, from.shape, by.sources())),
+            (Kernel::Gather(by), Codes(x), ..) => Sums(scalar::gather(x, from.shape, by.sources())),
             (Kernel::Quantize, Floats(x), _, Kind::Codes { grid, step }) => {
                 let mut codes = vec![0; x.len()];
                 self.cpu.quantize(x, *grid, *step, &mut codes);

@@ -1,6 +1,6 @@
 //! Every kernel as a plain loop: the twins of the shaders and of the SIMD kernels.
 
-use std::ops::Add;
+use std::ops::{AddAssign, Mul};
 
 use clipscope_quant::{Grid, Multiplier};
 
@@ -52,12 +52,69 @@ pub(super) fn add_int(a: &[i16], b: &[i16], factors: [i32; 2]) -> Vec<i32> {
     a.iter().zip(b).map(|(&a, &b)| i32::from(a) * factors[0] + i32::from(b) * factors[1]).collect()
 }
 
-pub(super) fn mean_float(input: &[f32], from: Shape) -> Vec<f32> {
-    channel_totals::<f32, f32>(input, from).into_iter().map(|total| total / from.pixels() as f32).collect()
+/// `mul_float` or `mul_int`.
+pub(super) fn mul<X: Copy, T: From<X> + Mul<Output = T>>(a: &[X], b: &[X], from: Shape) -> Vec<T> {
+    // A gate of one pixel serves every pixel of its sample.
+    let (run, repeats) = if a.len() == b.len() { (a.len(), 1) } else { (from.channels, from.pixels()) };
+    let mut products = Vec::with_capacity(a.len());
+    for (nth, a) in a.chunks(run).enumerate() {
+        products.extend(a.iter().zip(&b[nth / repeats * run..]).map(|(&a, &b)| T::from(a) * T::from(b)));
+    }
+    products
 }
 
-pub(super) fn mean_int(input: &[i16], from: Shape) -> Vec<i32> {
-    channel_totals(input, from)
+/// `mean_float` or `mean_int`, by what it does with the total of an output pixel.
+pub(super) fn mean<X: Copy, T: Copy + From<X> + Default + AddAssign>(
+    input: &[X],
+    from: Shape,
+    to: Shape,
+    window: Window,
+    finish: impl Fn(T, usize) -> T,
+) -> Vec<T> {
+    let mut output = vec![T::default(); input.len() / from.size() * to.size()];
+    for (nth, totals) in output.chunks_mut(to.channels).enumerate() {
+        let (sample, pixel) = (&input[nth / to.pixels() * from.size()..], nth % to.pixels());
+        window.visit(from, pixel / to.width, pixel % to.width, |_, source| {
+            totals
+                .iter_mut()
+                .zip(&sample[source * from.channels..])
+                .for_each(|(total, &x)| *total += x.into());
+        });
+        totals.iter_mut().for_each(|total| *total = finish(*total, pixel));
+    }
+    output
+}
+
+/// `bounds` has one pair for all channels, or one for each.
+pub(super) fn clamp<T: Copy + PartialOrd>(input: &[T], bounds: &[[T; 2]]) -> Vec<T> {
+    let clamp = |(&value, &[low, high]): (&T, &[T; 2])| if value > high { high } else { larger(value, low) };
+    input.iter().zip(bounds.iter().cycle()).map(clamp).collect()
+}
+
+pub(super) fn lookup(codes: &[i16], table: &[i32]) -> Vec<i32> {
+    codes.iter().map(|&code| table[(code + 128) as usize]).collect()
+}
+
+pub(super) fn concat<A: Copy, B: Copy, T: From<A> + From<B>>(
+    a: &[A],
+    b: &[B],
+    from: Shape,
+    to: Shape,
+) -> Vec<T> {
+    let mut joined = Vec::with_capacity(a.len() + b.len());
+    for (a, b) in a.chunks(from.channels).zip(b.chunks(to.channels - from.channels)) {
+        joined.extend(a.iter().map(|&a| T::from(a)).chain(b.iter().map(|&b| T::from(b))));
+    }
+    joined
+}
+
+pub(super) fn gather<X: Copy, T: From<X> + Default>(input: &[X], from: Shape, sources: &[u32]) -> Vec<T> {
+    let value =
+        |sample: &[X], source: u32| sample.get(source as usize).map_or(T::default(), |&value| value.into());
+    input
+        .chunks(from.size())
+        .flat_map(|sample| sources.iter().map(move |&source| value(sample, source)))
+        .collect()
 }
 
 pub(super) fn requantize(sums: &[i32], multipliers: &[Multiplier], grid: Grid) -> Vec<i16> {
@@ -74,15 +131,6 @@ pub(super) fn requantize(sums: &[i32], multipliers: &[Multiplier], grid: Grid) -
 /// Keeps a NaN in `a`, so that it reaches the check that refuses it.
 fn larger<T: PartialOrd>(a: T, b: T) -> T {
     if a < b { b } else { a }
-}
-
-fn channel_totals<X: Copy, T: From<X> + Default + Add<Output = T>>(input: &[X], from: Shape) -> Vec<T> {
-    slide(input, from, Shape::new(from.channels, 1, 1), |sample, _, _, channel| {
-        sample[channel..]
-            .iter()
-            .step_by(from.channels)
-            .fold(T::default(), |total, &value| total + T::from(value))
-    })
 }
 
 /// Computes each output value from its sample, row, column and channel.

@@ -1,6 +1,8 @@
 //! Accuracies, each with its sample count, and differences, each with its interval.
 
-use clipscope_experiment::{Difference, QuantizeReport, Score, Sensitivity, SweepPoint, Widths, words::*};
+use clipscope_experiment::{
+    Confusion, Difference, QuantizeReport, Score, Sensitivity, SweepPoint, Widths, words::*,
+};
 use clipscope_quant::{Bits, Method};
 
 use super::series;
@@ -20,20 +22,20 @@ fn record(chart: &mut Chart, first: Vec<Cell>, score: Score, gap: Difference) {
     chart
         .table
         .rows
-        .push([first, row![score.accuracy, score.samples, gap.estimate, gap.low, gap.high]].concat());
+        .push([first, row![score.figure(), score.samples, gap.estimate, gap.low, gap.high]].concat());
 }
 
 fn describe(name: &str, score: Score, gap: Difference, against: &str) -> String {
     format!(
         "{name}\n{} of {} images\n{} against {against}",
-        percent(score.accuracy),
+        percent(score.figure()),
         count(score.samples),
         difference(gap)
     )
 }
 
 fn float_key(report: &QuantizeReport) -> (Key, String) {
-    (Key::Line(Ink::Muted, Stroke::Dashed), format!("Float {}", percent(report.float_accuracy)))
+    (Key::Line(Ink::Muted, Stroke::Dashed), format!("Float {}", percent(report.float_figure())))
 }
 
 /// A difference as a dot and its interval, in points, along a row.
@@ -108,8 +110,8 @@ fn bits_axis() -> Axis {
 pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
     let sweep = report.analyses.bits_sweep.as_ref()?;
     let y = Axis::around(
-        "accuracy",
-        sweep.iter().map(|point| point.score.accuracy).chain([report.float_accuracy]),
+        report.measure(),
+        sweep.iter().map(|point| point.score.figure()).chain([report.float_figure()]),
     )
     .in_percent();
     let mut chart = Chart::new(
@@ -119,8 +121,8 @@ pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
         y,
         &columns(&["method", "bits", "weight_bytes", "agreement"]),
     );
-    chart.marks.push(Mark::Level(Ink::Muted, Stroke::Dashed, report.float_accuracy));
-    let at = |point: &SweepPoint| [point.bits.get().into(), point.score.accuracy];
+    chart.marks.push(Mark::Level(Ink::Muted, Stroke::Dashed, report.float_figure()));
+    let at = |point: &SweepPoint| [point.bits.get().into(), point.score.figure()];
     for curve in sweep.chunks(Bits::ALL.len()).rev() {
         let (ink, points) = (Ink::Method(curve[0].method), curve.iter().map(at).collect::<Vec<Point>>());
         chart.marks.extend([Mark::Line(ink, Stroke::Solid, points.clone()), Mark::dots(ink, points)]);
@@ -179,7 +181,7 @@ pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
 
 pub fn size_fit(report: &QuantizeReport) -> Option<Chart> {
     let (fit, ink) = (report.analyses.size_fit.as_ref()?, Ink::Method(report.run.method));
-    let at = |widths: &Widths| [widths.weight_bytes as f64 / 1e3, widths.score.accuracy];
+    let at = |widths: &Widths| [widths.weight_bytes as f64 / 1e3, widths.score.figure()];
     let all = || {
         fit.uniform
             .iter()
@@ -188,8 +190,9 @@ pub fn size_fit(report: &QuantizeReport) -> Option<Chart> {
     };
     let budget = fit.budget_bytes as f64 / 1e3;
     let x = Axis::around("size of the weights (kB)", all().map(|(_, widths)| at(widths)[0]));
-    let y = Axis::around("accuracy", all().map(|(_, widths)| at(widths)[1]).chain([report.float_accuracy]))
-        .in_percent();
+    let y =
+        Axis::around(report.measure(), all().map(|(_, widths)| at(widths)[1]).chain([report.float_figure()]))
+            .in_percent();
     let mut chart = Chart::new(
         "Accuracy against size",
         210.0,
@@ -200,7 +203,7 @@ pub fn size_fit(report: &QuantizeReport) -> Option<Chart> {
     let uniform: Vec<Point> = fit.uniform.iter().map(at).collect();
     chart.marks = vec![
         Mark::Band(Ink::Muted, budget, f64::MAX),
-        Mark::Level(Ink::Muted, Stroke::Dashed, report.float_accuracy),
+        Mark::Level(Ink::Muted, Stroke::Dashed, report.float_figure()),
         Mark::Line(ink, Stroke::Hairline, uniform.clone()),
         Mark::Dots { ink, size: 3.6, hollow: true, points: uniform },
         Mark::Dots { ink, size: 6.0, hollow: false, points: fit.fitted.iter().map(at).collect() },
@@ -234,10 +237,16 @@ pub fn size_fit(report: &QuantizeReport) -> Option<Chart> {
 
 pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
     let (cells, classes) = (&report.analyses.answers.as_ref()?.confusion, &report.data.classes);
-    let (x, y) = (
-        Axis::categories("the integer model's answer", classes.clone()),
-        Axis::categories("true class", classes.clone()),
-    );
+    let shown = most_confused(cells, classes.len());
+    let place = |class: u32| shown.binary_search(&class).ok().map(|place| place as f64);
+    let names: Vec<String> = shown.iter().map(|&class| classes[class as usize].clone()).collect();
+    let rows = match (report.data.labelled, shown.len() == classes.len()) {
+        (true, true) => "true class",
+        (true, false) => "true class, of those most confused",
+        (false, _) => "the float model's answer",
+    };
+    let (x, y) =
+        (Axis::categories("the integer model's answer", names.clone()), Axis::categories(rows, names));
     let mut chart = Chart::new("Confusion matrix", 330.0, x, y, &["label", "answer", "count", "float_count"]);
     let most_mistakes = cells
         .iter()
@@ -248,10 +257,9 @@ pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
         .max(1);
     let ink = Ink::Method(report.run.method);
     for cell in cells {
-        let (at, [label, answer]) = (
-            [cell.answer.into(), cell.label.into()],
-            [cell.label, cell.answer].map(|class| classes[class as usize].as_str()),
-        );
+        let [label, answer] = [cell.label, cell.answer].map(|class| classes[class as usize].as_str());
+        chart.table.rows.push(row![label, answer, cell.count, cell.float_count]);
+        let Some(at) = place(cell.answer).zip(place(cell.label)).map(<[f64; 2]>::from) else { continue };
         let (ink, strength) = match cell.label == cell.answer {
             true => (Ink::Muted, 0.16),
             false => (ink, 0.03 + 0.5 * (cell.count as f64 / most_mistakes as f64).powf(0.7)),
@@ -270,8 +278,24 @@ pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
                 count(cell.float_count)
             ),
         );
-        chart.table.rows.push(row![label, answer, cell.count, cell.float_count]);
     }
     chart.legend = vec![(Key::Shade(Ink::Muted), "right".into()), (Key::Shade(ink), "mistaken".into())];
     Some(chart)
+}
+
+/// All classes if a chart has room for them, and otherwise those of the commonest mistakes. In order.
+fn most_confused(cells: &[Confusion], classes: usize) -> Vec<u32> {
+    const ROOM: usize = 16;
+    if classes <= ROOM {
+        return (0..classes as u32).collect();
+    }
+    let mut cells = cells.to_vec();
+    cells.sort_by_key(|cell| (cell.label == cell.answer, std::cmp::Reverse(cell.count)));
+    let mut shown = std::collections::BTreeSet::new();
+    for cell in cells {
+        if shown.len() + 2 <= ROOM {
+            shown.extend([cell.label, cell.answer]);
+        }
+    }
+    shown.into_iter().collect()
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use clipscope_experiment::{ClipReport, DeviceInfo, Progress, QuantizeReport};
 use clipscope_web::{
     link::{State, View},
-    protocol::{FromWorker, Picture, Source, ToWorker},
+    protocol::{FromWorker, Picture, Setup, Source, ToWorker},
 };
 use js_sys::Array;
 use leptos::{ev, prelude::*};
 use wasm_bindgen::prelude::*;
-use web_sys::{File, History, MessageEvent, Worker, WorkerOptions, WorkerType};
+use web_sys::{History, MessageEvent, Worker, WorkerOptions, WorkerType};
 
 use web_time::{Duration, Instant};
 
-use crate::{memo::memo, tooltip::Tooltip};
+use crate::{browser, memo::memo, picking::Picked, tooltip::Tooltip};
 
 /// Nudges closer together than this are one step of the history.
 const NUDGE_PAUSE: Duration = Duration::from_secs(1);
@@ -35,6 +35,12 @@ pub(crate) struct App {
     pub(crate) failure: RwSignal<Option<String>>,
     /// Why a file or a link was refused.
     pub(crate) refusal: RwSignal<Option<String>>,
+    /// Whether resizing the images would answer that refusal.
+    pub(crate) resizable: RwSignal<bool>,
+    /// That of the report in view.
+    pub(crate) working_setup: StoredValue<Setup>,
+    pub(crate) fetched: RwSignal<Vec<String>>,
+    pub(crate) preview: RwSignal<Option<Picture>>,
     /// How many times the lab's present tensor has been asked to be timed.
     pub(crate) timings: RwSignal<u32>,
     pub(crate) own_tensors: RwSignal<Vec<String>>,
@@ -66,6 +72,10 @@ impl App {
             complete: RwSignal::default(),
             failure: RwSignal::default(),
             refusal: RwSignal::default(),
+            resizable: RwSignal::default(),
+            working_setup: StoredValue::default(),
+            fetched: RwSignal::default(),
+            preview: RwSignal::default(),
             timings: RwSignal::default(),
             own_tensors: RwSignal::default(),
             pictures: RwSignal::default(),
@@ -85,11 +95,9 @@ impl App {
         });
         Effect::new(move || {
             let (1.., _, device, job) = request.get() else { return };
-            app.job_id.update_value(|id| *id += 1);
             app.current.set(false);
             app.complete.set(false);
-            app.progress.set(Some(stage("Starting")));
-            app.send(&ToWorker::Run { id: app.job_id.get_value(), device, job: job.into() }, &[]);
+            app.send(&ToWorker::Run { id: app.begin("Starting"), device, job: job.into() }, &[]);
         });
         provide_context(app);
         app
@@ -161,18 +169,31 @@ impl App {
         }
     }
 
-    pub(crate) fn open(self, source: Source, files: &[File]) {
-        self.job_id.update_value(|id| *id += 1);
-        self.progress.set(Some(stage("Reading")));
-        self.send(
-            &ToWorker::Open { source, in_use: self.state.with_untracked(|state| state.names.clone()) },
-            files,
-        );
+    pub(crate) fn open(self, source: Source, files: &[Picked]) {
+        let State { names: in_use, setup, .. } = self.state.get_untracked();
+        let paths = files.iter().map(|picked| picked.path.clone()).collect();
+        self.send(&ToWorker::Open { id: self.begin("Reading"), source, paths, in_use, setup }, files);
     }
 
-    pub(crate) fn send(self, message: &ToWorker, files: &[File]) {
+    /// Asks for the model in view as ONNX, which is saved when it comes.
+    pub(crate) fn export(self) {
+        let State { settings, signed_weights, .. } = self.state.get_untracked();
+        self.send(&ToWorker::Export { id: self.begin("Exporting"), settings, signed_weights }, &[]);
+    }
+
+    /// Returns the id of the new piece of work.
+    fn begin(self, name: &str) -> u32 {
+        self.job_id.update_value(|id| *id += 1);
+        self.progress.set(Some(stage(name)));
+        self.job_id.get_value()
+    }
+
+    pub(crate) fn send(self, message: &ToWorker, files: &[Picked]) {
         let json = serde_json::to_string(message).expect("messages are plain data");
-        let parts: Array = [JsValue::from(json)].into_iter().chain(files.iter().map(JsValue::from)).collect();
+        let parts: Array = [JsValue::from(json)]
+            .into_iter()
+            .chain(files.iter().map(|picked| JsValue::from(&picked.file)))
+            .collect();
         self.outbox.update_value(|outbox| outbox.push(parts));
         if self.revision.get_untracked() > 0 {
             self.flush();
@@ -201,6 +222,7 @@ impl App {
 
     fn read_link(self) {
         let (state, complaints) = State::from_query(&window().location().search().unwrap_or_default());
+        self.resizable.set(false);
         self.refusal.set((!complaints.is_empty()).then(|| complaints.join(" ")));
         self.show(state);
     }
@@ -225,6 +247,7 @@ impl App {
     fn receive(self, message: FromWorker) {
         let is_current = |id: u32| id == self.job_id.get_value();
         let reopen = |refusal: Option<String>| {
+            self.resizable.set(false);
             self.refusal.set(refusal);
             self.revision.update(|revision| *revision += 1);
         };
@@ -235,6 +258,7 @@ impl App {
             }
             FromWorker::Progress { id, progress } if is_current(id) => self.progress.set(Some(progress)),
             FromWorker::Quantized { id, report, finished } if is_current(id) => {
+                self.working_setup.set_value(self.state.with_untracked(|state| state.setup.clone()));
                 self.report.set(Some(report.into()));
                 self.answered(finished);
             }
@@ -243,22 +267,32 @@ impl App {
                 self.answered(true);
             }
             FromWorker::Failed { id, message } if is_current(id) => self.fail(message),
-            FromWorker::Opened(names) => {
-                self.change(|state| state.switch_to(names));
+            FromWorker::Opened(names, setup) => {
+                self.change(|state| state.switch_to(names, setup));
                 reopen(None);
             }
-            FromWorker::OpenedTensors(names) => {
-                // A link may have been waiting for this very file.
+            FromWorker::OpenedTensors(names, why) => {
                 self.change(|state| {
+                    state.view = View::Lab;
+                    // A link may have been waiting for this very file.
                     if state.lab.tensor.as_ref().is_none_or(|name| !names.contains(name)) {
                         (state.lab.tensor, state.lab.guess, state.lab.step) =
                             (names.first().cloned(), None, None);
                     }
                 });
                 self.own_tensors.set(names);
+                reopen(why.map(|why| format!("{why}. Its weights are open here, in the Tensor lab.")));
+            }
+            FromWorker::Refused { message, resizable } => {
+                reopen(Some(message + "."));
+                self.resizable.set(resizable);
+            }
+            FromWorker::Exported(url) => {
+                browser::save_blob(&self.state.with_untracked(State::onnx_name), url);
                 reopen(None);
             }
-            FromWorker::Refused(message) => reopen(Some(message + ".")),
+            FromWorker::Fetched(names) => self.fetched.set(names),
+            FromWorker::Preview(picture) => self.preview.set(Some(picture)),
             FromWorker::Pictures(pictures) => self.pictures.set(pictures),
             FromWorker::Crashed(cause) => self.crash(&cause),
             _ => {}

@@ -4,29 +4,29 @@ use clipscope_web::chart::Ink;
 use js_sys::Array;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
-use web_sys::{Blob, BlobPropertyBag, File, FileList, HtmlAnchorElement, Url};
+use web_sys::{Blob, BlobPropertyBag, HtmlAnchorElement, Url};
 
 /// `www/page.js` reads the same key before the first paint.
 const THEME_KEY: &str = "clipscope-theme";
 
 pub(crate) fn save(name: &str, media_type: &str, text: &str) {
-    let attempt = || -> Result<(), JsValue> {
-        let options = BlobPropertyBag::new();
-        options.set_type(media_type);
-        let url = Url::create_object_url_with_blob(&Blob::new_with_str_sequence_and_options(
-            &Array::of1(&text.into()),
-            &options,
-        )?)?;
-        let link: HtmlAnchorElement = document().create_element("a")?.unchecked_into();
+    let options = BlobPropertyBag::new();
+    options.set_type(media_type);
+    let blob = Blob::new_with_str_sequence_and_options(&Array::of1(&text.into()), &options);
+    match blob.and_then(|blob| Url::create_object_url_with_blob(&blob)) {
+        Ok(url) => save_blob(name, url),
+        Err(error) => leptos::logging::error!("{name} could not be saved: {error:?}"),
+    }
+}
+
+/// Saves the blob at this address, and then frees it.
+pub(crate) fn save_blob(name: &str, url: String) {
+    if let Ok(link) = document().create_element("a").map(JsCast::unchecked_into::<HtmlAnchorElement>) {
         link.set_href(&url);
         link.set_download(name);
         link.click();
-        set_timeout(move || drop(Url::revoke_object_url(&url)), std::time::Duration::from_secs(30));
-        Ok(())
-    };
-    if let Err(error) = attempt() {
-        leptos::logging::error!("{name} could not be saved: {error:?}");
     }
+    set_timeout(move || drop(Url::revoke_object_url(&url)), std::time::Duration::from_secs(30));
 }
 
 /// For when the button that was pressed leaves the page with its view.
@@ -36,10 +36,6 @@ pub(crate) fn focus_current_tab() {
             let _ = tab.unchecked_into::<HtmlAnchorElement>().focus();
         }
     });
-}
-
-pub(crate) fn files_of(list: Option<FileList>) -> Vec<File> {
-    list.iter().flat_map(|list| (0..list.length()).filter_map(|nth| list.get(nth))).collect()
 }
 
 /// An ink's colour in the present theme, read through the page's hidden probe.

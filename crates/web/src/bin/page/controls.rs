@@ -3,17 +3,14 @@
 use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind, words::count};
 use clipscope_model::{LayerSettings, Signedness};
 use clipscope_quant::{Bits, Granularity, GridKind, Method};
-use clipscope_web::{
-    link::State,
-    prose::method_name,
-    protocol::{BUILT_IN_DATA, BUILT_IN_MODELS, Source},
-};
+use clipscope_web::{link::State, prose::method_name};
 use leptos::prelude::*;
 
 use crate::{
     app::app,
+    sources::Sources,
     tooltip::meaning,
-    widgets::{Button, Choices, Field, Menu, OpenButton, Segments, swatch},
+    widgets::{Button, Choices, Field, Menu, Segments, swatch},
 };
 
 #[component]
@@ -52,7 +49,18 @@ pub(crate) fn ModelControls() -> impl IntoView {
     };
     let limits =
         Choices::live(limits, move || limit.get(), move |limit| app.change(|state| state.limit = limit));
+    let correction = Choices::of(
+        [(false, "Off"), (true, "On")],
+        |state| state.settings.bias_correction,
+        |state, on| state.settings.bias_correction = on,
+    );
+    let stored = Choices::of(
+        [(false, "uint8"), (true, "int8")],
+        |state| state.signed_weights,
+        |state, signed| state.signed_weights = signed,
+    );
     view! {
+        <Sources />
         <div class="group">
             <Segments label="Format" choices=presets />
             <Segments label="Weight bits" meaning=meaning::WEIGHTS
@@ -62,6 +70,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
             <Segments label="Edge bits" meaning=meaning::EDGE
                 choices=Choices::bits(|state| state.settings.edge_bits, |state, bits| state.settings.edge_bits = bits) />
             <Segments label="Weight clips" meaning=meaning::GRANULARITY choices=granularity />
+            <Segments label="Bias correction" meaning=meaning::BIAS choices=correction />
             <Exceptions />
         </div>
         <div class="group">
@@ -70,20 +79,12 @@ pub(crate) fn ModelControls() -> impl IntoView {
         </div>
         <DeviceControl />
         <details class="group">
-            <summary>"Model, data and more"</summary>
+            <summary>"More settings"</summary>
             <div class="group">
-                <Field label="Model">
-                    <Menu label="Model" choices=sources(&BUILT_IN_MODELS, |state| &state.names.model, Source::BuiltInModel) />
-                    <OpenButton label="Open a LeNet's weights (safetensors)" source=Source::ModelFile />
-                </Field>
-                <Field label="Data">
-                    <Menu label="Data" choices=sources(&[BUILT_IN_DATA], |state| &state.names.data, |_| Source::BuiltInData) />
-                    <OpenButton label="Open data (IDX or CIFAR-10 binary files)" source=Source::DataFiles />
-                </Field>
-                <p class="hint">"Or drop files on the page. Nothing is uploaded. A model that needs other data waits until you open that too."</p>
                 <Field label="Images to score"><Menu label="Images to score" choices=limits /></Field>
                 <GridControl />
                 <Segments label="Signed activations" meaning=meaning::SIGNS choices=signs />
+                <Segments label="Weights in the ONNX file" meaning=meaning::ONNX_WEIGHTS choices=stored />
             </div>
         </details>
     }
@@ -105,17 +106,6 @@ fn Exceptions() -> impl IntoView {
             </div>
         </Show>
     }
-}
-
-/// The built-in ones, and the user's own while it is in use.
-fn sources(built_in: &'static [&str], name: fn(&State) -> &String, source: fn(String) -> Source) -> Choices {
-    let app = app();
-    let in_use = app.select(move |state| name(state).clone());
-    let options = move || {
-        let own = Some(in_use.get()).filter(|name| !built_in.contains(&name.as_str()));
-        built_in.iter().map(|&name| name.to_owned()).chain(own).map(|name| (name.clone(), name)).collect()
-    };
-    Choices::live(options, move || in_use.get(), move |name| app.open(source(name), &[]))
 }
 
 /// The usual methods, and one that a link may have brought.

@@ -13,7 +13,13 @@ mod figure;
 #[cfg(target_arch = "wasm32")]
 mod memo;
 #[cfg(target_arch = "wasm32")]
+mod picking;
+#[cfg(target_arch = "wasm32")]
+mod picture;
+#[cfg(target_arch = "wasm32")]
 mod shell;
+#[cfg(target_arch = "wasm32")]
+mod sources;
 #[cfg(target_arch = "wasm32")]
 mod tooltip;
 #[cfg(target_arch = "wasm32")]

@@ -15,6 +15,7 @@ use crate::{
     browser,
     controls::ModelControls,
     memo::memo,
+    picking,
     tooltip::TooltipLayer,
     views,
 };
@@ -34,10 +35,15 @@ pub(crate) fn Shell() -> impl IntoView {
     window_event_listener(ev::dragover, |event| event.prevent_default());
     window_event_listener(ev::drop, move |event| {
         event.prevent_default();
-        let files = browser::files_of(event.data_transfer().and_then(|transfer| transfer.files()));
-        if !files.is_empty() {
-            app.open(if in_lab.get_untracked() { Source::TensorFile } else { Source::DroppedFiles }, &files);
-        }
+        let source = if in_lab.get_untracked() { Source::TensorFile } else { Source::DroppedFiles };
+        let Some(dropped) = event.data_transfer().map(|transfer| picking::dropped(&transfer)) else { return };
+        wasm_bindgen_futures::spawn_local(async move {
+            match dropped.await {
+                Ok(files) if files.is_empty() => {}
+                Ok(files) => app.open(source, &files),
+                Err(message) => app.refusal.set(Some(message)),
+            }
+        });
     });
     let panel = move || match view.get() {
         View::Clips | View::Lab => views::Clips().into_any(),
@@ -112,6 +118,11 @@ fn Bar(in_lab: Memo<bool>) -> impl IntoView {
                 <button type="button" class="button" on:click=export disabled=move || !app.complete.get()>
                     <span><span class="roomy">"Export "</span>"JSON"</span>
                 </button>
+                <Show when=move || !in_lab.get()>
+                    <button type="button" class="button primary" on:click=move |_| app.export() disabled=move || !app.complete.get()>
+                        <span><span class="roomy">"Download "</span>"ONNX"</span>
+                    </button>
+                </Show>
                 <button type="button" class="button theme" aria-label="Switch between light and dark" on:click=|_| browser::toggle_theme()></button>
             </div>
             <div class="progress" style:scale=move || format!("{} 1", share())></div>
@@ -131,12 +142,14 @@ fn Messages() -> impl IntoView {
             .map(|report| Names { model: report.model.name.clone(), data: report.data.name.clone() });
         app.change(|state| {
             let State { view, device, limit, .. } = *state;
-            *state = State { view, device, limit, names: in_view.unwrap_or_default(), ..State::default() };
+            *state = State { view, device, limit, ..State::default() };
+            state.switch_to(in_view.unwrap_or_default(), app.working_setup.get_value());
         });
         browser::focus_current_tab();
     };
     let refusal = move |message: String| {
-        view! { <p class="message">{message} <button type="button" class="button" on:click=move |_| app.refusal.set(None)>"Dismiss"</button></p> }
+        let resize = app.resizable.get().then(|| view! { <button type="button" class="button" on:click=move |_| app.open(Source::Resized, &[])>"Resize the images"</button> });
+        view! { <p class="message">{message} {resize} <button type="button" class="button" on:click=move |_| app.refusal.set(None)>"Dismiss"</button></p> }
     };
     let failure = move |message: String| {
         view! { <p class="message">{message} {kept} <button type="button" class="button" on:click=reset>"Reset the settings"</button></p> }

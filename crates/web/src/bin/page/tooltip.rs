@@ -70,6 +70,8 @@ pub(crate) fn Term(#[prop(into)] word: String, meaning: &'static str) -> impl In
 pub(crate) mod meaning {
     pub(crate) const CLIP: &str = "The largest magnitude that the integers can stand for. A value beyond it is cut back to it; a value within it is rounded to the nearest level.";
     pub(crate) const FLOAT: &str = "The model as it was trained, in 32-bit floating point.";
+    pub(crate) const BIAS: &str = "Rounding a layer's weights shifts its mean output. This moves each bias to cancel that shift, as measured on the calibration images.";
+    pub(crate) const ONNX_WEIGHTS: &str = "The same codes either way. ONNX Runtime's int8 kernels overflow on x86 without VNNI; some other runtimes take only int8.";
     pub(crate) const POINTS: &str = "Percentage points of accuracy: from 90% to 91% is one point.";
     pub(crate) const INTERVAL: &str = "Where the true difference plausibly lies, given that both models saw the same images. If it includes zero, the difference may be luck.";
     pub(crate) const AGREEMENT: &str =

@@ -7,8 +7,8 @@ use web_sys::HtmlInputElement;
 
 use crate::{
     app::{Latest, app},
-    browser::files_of,
     memo::memo,
+    picking,
     tooltip::{Term, Tooltip},
 };
 
@@ -142,6 +142,9 @@ pub(crate) fn NumberField(
     expected: Signal<String>,
     #[prop(into)] value: Signal<String>,
     #[prop(optional, into)] placeholder: Signal<String>,
+    /// For a list of numbers, or a size such as 32x32.
+    #[prop(optional)]
+    takes_text: bool,
     accept: impl Fn(&str) -> bool + 'static,
 ) -> impl IntoView {
     let tooltip = app().tooltip;
@@ -153,7 +156,7 @@ pub(crate) fn NumberField(
         }
     };
     view! {
-        <input type="number" step="any" aria-label=label placeholder=placeholder prop:value=value on:change=on_change on:blur=move |_| tooltip.set(None) />
+        <input type=if takes_text { "text" } else { "number" } step=(!takes_text).then_some("any") spellcheck="false" aria-label=label placeholder=placeholder prop:value=value on:change=on_change on:blur=move |_| tooltip.set(None) />
     }
 }
 
@@ -170,10 +173,11 @@ pub(crate) fn Field(label: &'static str, children: Children) -> impl IntoView {
 
 #[component]
 pub(crate) fn OpenButton(label: &'static str, source: Source) -> impl IntoView {
-    let (app, multiple) = (app(), source == Source::DataFiles);
+    let (app, is_folder) = (app(), source == Source::DataFolder);
+    let multiple = matches!(source, Source::DataFiles | Source::ModelFiles);
     let on_change = move |event| {
         let input: HtmlInputElement = event_target(&event);
-        let files = files_of(input.files());
+        let files = picking::listed(input.files());
         // Otherwise choosing the same file again would go unnoticed.
         input.set_value("");
         if !files.is_empty() {
@@ -182,7 +186,8 @@ pub(crate) fn OpenButton(label: &'static str, source: Source) -> impl IntoView {
     };
     view! {
         <label class="button" title=label>
-            "Open…" <input type="file" aria-label=label multiple=multiple on:change=on_change />
+            {if is_folder { "Folder…" } else { "Open…" }}
+            {view! { <input type="file" aria-label=label multiple=multiple on:change=on_change /> }.attr("webkitdirectory", is_folder)}
         </label>
     }
     .into_any()

@@ -8,12 +8,13 @@ use std::{
     task::{Poll, Waker},
 };
 
-use clipscope_formats::Dataset;
-use clipscope_web::protocol::{FromWorker, Picture, ToWorker};
+use clipscope_web::protocol::{FromWorker, ToWorker};
 use js_sys::{Array, Promise};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{DedicatedWorkerGlobalScope, File, MessageChannel, MessageEvent};
+
+use crate::album::Album;
 
 pub(crate) fn scope() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
@@ -28,7 +29,7 @@ pub(crate) struct Inbox {
     queue: RefCell<VecDeque<(ToWorker, Vec<File>)>>,
     waiting: RefCell<Option<Waker>>,
     /// Pictures are answered from here at once, even in the middle of a job.
-    pub(crate) data: RefCell<Option<Rc<Dataset>>>,
+    pub(crate) album: RefCell<Option<Album>>,
     loopback: MessageChannel,
 }
 
@@ -38,7 +39,7 @@ impl Inbox {
         let inbox = Rc::new(Self {
             queue: RefCell::default(),
             waiting: RefCell::default(),
-            data: RefCell::default(),
+            album: RefCell::default(),
             loopback,
         });
         let receiver = inbox.clone();
@@ -54,15 +55,11 @@ impl Inbox {
         let json = parts.get(0).as_string().unwrap_or_default();
         match serde_json::from_str(&json).expect("the page and the worker are built together") {
             ToWorker::Pictures(indices) => {
-                let Some(data) = self.data.borrow().clone() else { return };
-                let picture = |index: usize| Picture {
-                    index,
-                    shape: data.test.shape(),
-                    pixels: data.test.image(index).to_vec(),
-                };
-                send(&FromWorker::Pictures(
-                    indices.into_iter().filter(|&index| index < data.test.len()).map(picture).collect(),
-                ));
+                if let Some(album) = &*self.album.borrow() {
+                    send(&FromWorker::Pictures(
+                        indices.into_iter().filter_map(|index| album.picture(index)).collect(),
+                    ));
+                }
             }
             message => {
                 let mut queue = self.queue.borrow_mut();

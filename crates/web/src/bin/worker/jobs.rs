@@ -4,14 +4,18 @@ use std::rc::Rc;
 
 use clipscope_engine::{Cancelled, Device, Error, Monitor, sample_tensor};
 use clipscope_experiment::{DeviceChoice, Progress, QuantizeReport};
+use clipscope_formats::{Export, File, read_tensors};
+use clipscope_model::{Settings, Tensor};
 use clipscope_quant::Cpu;
-use clipscope_web::protocol::{FromWorker, Job, LabTensor, Names, Source, ToWorker};
+use clipscope_web::protocol::{FromWorker, Job, LabTensor, Names, Setup, Source, ToWorker};
+use js_sys::{Array, Uint8Array};
+use web_sys::{Blob, Url};
 use web_time::{Duration, Instant};
 
 use crate::{
     inbox::{Inbox, send},
-    reading::{Tensors, own_tensors},
-    sources::Sources,
+    picked, served,
+    sources::{Opening, Sources, text},
 };
 
 /// The least time between two updates of one kind. More would only keep the page busy.
@@ -28,6 +32,9 @@ pub(crate) async fn serve() {
         lab_file: None,
     };
     send(&FromWorker::Ready);
+    wasm_bindgen_futures::spawn_local(async {
+        send(&FromWorker::Fetched(served::fetched().await.into_keys().collect()))
+    });
     loop {
         match inbox.next().await {
             (ToWorker::Run { id, device, job }, _) => match worker.run(id, device, *job).await {
@@ -35,8 +42,19 @@ pub(crate) async fn serve() {
                 Err(Error::Cancelled) => {}
                 Err(error) => send(&FromWorker::Failed { id, message: error.to_string() }),
             },
-            (ToWorker::Open { source, in_use }, files) => {
-                send(&worker.open(source, files, &in_use).await.unwrap_or_else(FromWorker::Refused))
+            (ToWorker::Open { id, source, paths, in_use, setup }, blobs) => {
+                let opened = worker.open(id, source, &picked::files(paths, blobs), (in_use, setup)).await;
+                send(&opened.unwrap_or_else(|message| FromWorker::Refused {
+                    message,
+                    resizable: worker.sources.can_resize(),
+                }));
+            }
+            (ToWorker::Export { id, settings, signed_weights }, _) => {
+                let url = worker.export(id, &settings, signed_weights).await;
+                send(&url.map_or_else(
+                    |message| FromWorker::Refused { message, resizable: false },
+                    FromWorker::Exported,
+                ));
             }
             (ToWorker::Pictures(_), _) => unreachable!("the inbox answers these itself"),
         }
@@ -48,7 +66,8 @@ struct Worker {
     choice: DeviceChoice,
     device: Device,
     sources: Sources,
-    lab_file: Option<Tensors>,
+    /// A file's name and its tensors.
+    lab_file: Option<Rc<(String, Vec<Tensor>)>>,
 }
 
 impl Worker {
@@ -56,12 +75,12 @@ impl Worker {
         if choice != self.choice {
             (self.choice, self.device) = (choice, Device::open_or_fall_back(choice).await);
         }
-        let mut relay =
-            Relay { id, inbox: &self.inbox, last_progress: None, last_report: None, sent_scores: false };
+        let mut relay = Relay::new(id, &self.inbox);
         match job {
-            Job::Quantize { names, request } => {
-                let pair = self.sources.pair(&names).await.map_err(Error::Input)?;
-                self.inbox.data.replace(Some(pair.data.clone()));
+            Job::Quantize { names, setup, request } => {
+                let pair = self.sources.pair(&names, &setup).await.map_err(Error::Input)?;
+                pair.album.picture(0).into_iter().for_each(|first| send(&FromWorker::Preview(first)));
+                self.inbox.album.replace(Some(pair.album.clone()));
                 let report = pair.workbench.quantize(&mut self.device, &request, &mut relay).await?;
                 Ok(FromWorker::Quantized { id, report: report.into(), finished: true })
             }
@@ -97,20 +116,53 @@ impl Worker {
 
     async fn open(
         &mut self,
+        id: u32,
         source: Source,
-        files: Vec<web_sys::File>,
-        in_use: &Names,
+        files: &[File],
+        in_use: (Names, Setup),
     ) -> Result<FromWorker, String> {
-        if source != Source::TensorFile {
-            return self.sources.open(source, files, in_use, &mut self.device).await.map(FromWorker::Opened);
-        }
-        let file = own_tensors(files.first()).await?;
+        let (name, tensors, why) = match (&source, files) {
+            (Source::TensorFile, [first, ..]) => {
+                (first.name.clone(), read_tensors(first, None).map_err(text)?, None)
+            }
+            _ => match self
+                .sources
+                .open(source, files, in_use, &mut self.device, &mut Errand(Relay::new(id, &self.inbox)))
+                .await?
+            {
+                Opening::Pair(names, setup) => return Ok(FromWorker::Opened(names, setup)),
+                Opening::Weights { file, tensors, why } => (file, tensors, Some(why)),
+            },
+        };
         // Weights are what people come for, so matrices stand before biases.
-        let mut tensors: Vec<_> = file.1.iter().collect();
-        tensors.sort_by_key(|tensor| tensor.shape().len() < 2);
-        let names = tensors.iter().map(|tensor| tensor.name().to_owned()).collect();
-        self.lab_file = Some(file);
-        Ok(FromWorker::OpenedTensors(names))
+        let mut ordered: Vec<_> = tensors.iter().collect();
+        ordered.sort_by_key(|tensor| tensor.shape().len() < 2);
+        let names = ordered.iter().map(|tensor| tensor.name().to_owned()).collect();
+        self.lab_file = Some(Rc::new((name, tensors)));
+        Ok(FromWorker::OpenedTensors(names, why))
+    }
+
+    /// Returns the address of a blob.
+    async fn export(&mut self, id: u32, settings: &Settings, signed_weights: bool) -> Result<String, String> {
+        let mut export = Export::default();
+        export.signed_weights = signed_weights;
+        let workbench = &mut self.sources.current()?.workbench;
+        let onnx = workbench
+            .export(&mut self.device, settings, export, &mut Errand(Relay::new(id, &self.inbox)))
+            .await
+            .map_err(text)?;
+        let blob = Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(&onnx[..])));
+        blob.and_then(|blob| Url::create_object_url_with_blob(&blob))
+            .map_err(|_| "The browser has no room for the file. Use the command line".into())
+    }
+}
+
+/// Shows the progress of work that must end with a reply, and whose reports nobody asked for.
+struct Errand<'a>(Relay<'a>);
+
+impl Monitor for Errand<'_> {
+    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
+        self.0.checkpoint(progress).await.or(Ok(()))
     }
 }
 
@@ -121,6 +173,12 @@ struct Relay<'a> {
     last_progress: Option<Instant>,
     last_report: Option<Instant>,
     sent_scores: bool,
+}
+
+impl<'a> Relay<'a> {
+    fn new(id: u32, inbox: &'a Inbox) -> Self {
+        Self { id, inbox, last_progress: None, last_report: None, sent_scores: false }
+    }
 }
 
 fn is_due(last: &mut Option<Instant>) -> bool {

@@ -1,11 +1,17 @@
 //! The worker: it owns the device and the data, and keeps all computing off the page's thread.
 
 #[cfg(target_arch = "wasm32")]
+mod album;
+#[cfg(target_arch = "wasm32")]
+mod arrival;
+#[cfg(target_arch = "wasm32")]
 mod inbox;
 #[cfg(target_arch = "wasm32")]
 mod jobs;
 #[cfg(target_arch = "wasm32")]
-mod reading;
+mod picked;
+#[cfg(target_arch = "wasm32")]
+mod served;
 #[cfg(target_arch = "wasm32")]
 mod sources;
 

@@ -130,7 +130,7 @@ fn layer_row(nth: usize, name: String) -> impl IntoView {
     });
     let score = move |which: usize| {
         let score = move || scores.value.get().map(|scores| scores[which]);
-        view! { <td class:stale=scores.stale>{move || score().map(|score| percent(score.accuracy))}</td> }
+        view! { <td class:stale=scores.stale>{move || score().map(|score| percent(score.figure()))}</td> }
     };
     view! {
         <tr>
@@ -218,7 +218,7 @@ fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
             name.into(),
             layer_widths(&widths.weight_bits),
             bytes(widths.weight_bytes),
-            percent(widths.score.accuracy),
+            percent(widths.score.figure()),
         ]
     };
     let (within, over) =

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clipscope_experiment::{QuantizeReport, Run, words::*};
 use clipscope_quant::Method;
-use clipscope_web::{chart::Ink, figures::ink_of, prose};
+use clipscope_web::{chart::Ink, figures::ink_of, prose, protocol::BUILT_IN_MODELS};
 use leptos::prelude::*;
 
 use crate::{
@@ -35,6 +35,10 @@ pub(crate) fn Headline() -> impl IntoView {
             data.name
         )
     });
+    let correction = text(|report| report.bias_correction.as_ref().map(bias_effect).unwrap_or_default());
+    let remarks = memo(move || {
+        Some(app.report.get()?.notes.iter().map(|note| prose::without_flags(note)).collect::<Vec<_>>())
+    });
     let method =
         |method: Method, word: &'static str| view! { <Term word meaning=prose::method_meaning(method) /> };
     view! {
@@ -53,7 +57,38 @@ pub(crate) fn Headline() -> impl IntoView {
         <p class="verdict" class:stale=scored.stale class:invisible=move || gain.with(Option::is_none)>
             {text(prose::verdict)} " (" <Term word="95% interval" meaning=meaning::INTERVAL /> " " {gain} ")."
         </p>
-        {move || app.report.get().map(|report| notes(&report.notes))}
+        {move || correction.get().filter(|effect| !effect.is_empty()).map(|effect| view! {
+            <p class="verdict" class:stale=scored.stale><Term word="Bias correction" meaning=meaning::BIAS /> ": " {effect} "."</p>
+        })}
+        <Advice />
+        {move || remarks.get().map(|remarks| notes(&remarks))}
+    }
+}
+
+/// For the user's own model. The built-in ones are there to be pushed until they break.
+#[component]
+fn Advice() -> impl IntoView {
+    let app = app();
+    let advice = app.latest(|report| {
+        let is_own = !BUILT_IN_MODELS.contains(&report.model.name.as_str());
+        (report.run.score.samples == report.data.scored).then(|| {
+            if is_own {
+                report.advice.iter().map(|advice| prose::without_flags(advice)).collect()
+            } else {
+                Vec::new()
+            }
+        })
+    });
+    move || {
+        let items = advice
+            .value
+            .get()
+            .filter(|advice: &Vec<String>| !advice.is_empty())?
+            .into_iter()
+            .map(|item| view! { <li>{item} "."</li> });
+        Some(
+            view! { <aside class="advice" class:stale=advice.stale><h2>"What to try next"</h2><ul>{items.collect_view()}</ul></aside> },
+        )
     }
 }
 
@@ -84,8 +119,8 @@ fn Card(
     view! {
         <div class="card score" style=ink>
             <h2>{move || view! { <Term word=name.get() meaning=meaning() /> }}</h2>
-            <p class="accuracy">{text(|report, run| percent(run.map_or(report.float_accuracy, |run| run.score.accuracy)))}</p>
-            <p class="samples">{text(|report, _| format!("correct, of {} images", count(report.run.score.samples)))}</p>
+            <p class="accuracy">{text(|report, run| percent(run.map_or(report.float_figure(), |run| run.score.figure())))}</p>
+            <p class="samples">{text(|report, _| format!("{}, of {} images", if report.data.labelled { "correct" } else { "as in float" }, count(report.run.score.samples)))}</p>
             <dl>
                 <div><dt>"Weights"</dt><dd>{text(|report, run| bytes(run.map_or(4 * report.model.weights, |run| run.weight_bytes)))}</dd></div>
                 <div class:invisible=absent><dt><Term word="Agreement" meaning=meaning::AGREEMENT /></dt><dd>{agreement}</dd></div>

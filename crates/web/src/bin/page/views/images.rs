@@ -1,19 +1,15 @@
 //! The images whose answer changed, and the confusion matrix.
 
 use clipscope_experiment::{Answer, Change, ChangedAnswer, words::count};
-use clipscope_web::{
-    figures::accuracy,
-    protocol::{Picture, ToWorker},
-};
-use leptos::{html::Canvas, prelude::*};
-use wasm_bindgen::{Clamped, JsCast};
-use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
+use clipscope_web::{figures::accuracy, protocol::ToWorker};
+use leptos::prelude::*;
 
 use super::trace::Arithmetic;
 use crate::{
     app::app,
     figure::Figure,
     memo::memo,
+    picture::Painted,
     widgets::{Button, Choices, Segments},
 };
 
@@ -108,26 +104,9 @@ pub(super) fn answer_text(classes: Memo<Vec<String>>, answer: Answer) -> String 
 
 #[component]
 pub(super) fn Thumbnail(image: Signal<usize>) -> impl IntoView {
-    let (pictures, canvas) = (app().pictures, NodeRef::<Canvas>::new());
+    let pictures = app().pictures;
     let picture = memo(move || {
         pictures.with(|pictures| pictures.iter().find(|picture| picture.index == image.get()).cloned())
     });
-    Effect::new(move || {
-        if let Some((canvas, picture)) = canvas.get().zip(picture.get()) {
-            paint(&canvas, &picture);
-        }
-    });
-    view! { <canvas node_ref=canvas width="1" height="1" role="img" aria-label=move || format!("Image {}", image.get())></canvas> }
-}
-
-fn paint(canvas: &HtmlCanvasElement, picture: &Picture) -> Option<()> {
-    let pixels = picture.pixels.chunks(picture.shape.channels);
-    let rgba: Vec<u8> =
-        pixels.flat_map(|pixel| [pixel[0], pixel[1 % pixel.len()], pixel[2 % pixel.len()], 255]).collect();
-    canvas.set_width(picture.shape.width as u32);
-    canvas.set_height(picture.shape.height as u32);
-    let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
-    context
-        .put_image_data(&ImageData::new_with_u8_clamped_array(Clamped(&rgba), canvas.width()).ok()?, 0.0, 0.0)
-        .ok()
+    view! { <Painted picture label=Signal::derive(move || format!("Image {}", image.get())) /> }
 }

@@ -220,7 +220,7 @@ fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl 
             difference(baseline.gain),
             prose::method_name(baseline.run.method)
         );
-        (score.samples == report.data.scored).then(|| (percent(score.accuracy), against))
+        (score.samples == report.data.scored).then(|| (percent(score.figure()), against))
     });
     view! {
         <div class="slider">

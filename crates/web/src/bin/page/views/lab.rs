@@ -167,7 +167,7 @@ fn LabControls() -> impl IntoView {
         <div class="group">
             <Field label="Tensor">
                 <Menu label="Tensor" choices=Choices::live(options, move || current.get(), choose) />
-                <OpenButton label="Open a tensor (.npy or safetensors)" source=Source::TensorFile />
+                <OpenButton label="Open a tensor (safetensors, PyTorch, ONNX or NumPy)" source=Source::TensorFile />
             </Field>
             <p class="hint">"Or drop a .npy or safetensors file on the page. Nothing is uploaded."</p>
         </div>

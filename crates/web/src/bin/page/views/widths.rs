@@ -49,13 +49,13 @@ pub(crate) fn Widths() -> impl IntoView {
 fn ladder_rows(report: &QuantizeReport) -> Option<Rows> {
     let (rungs, baseline) = (report.analyses.ladder.as_ref()?, report.baseline.as_ref()?);
     let first = format!("Of {} images", count(report.data.scored));
-    let float = percent(report.float_accuracy);
+    let float = percent(report.float_figure());
     let mut rows = vec![
         header([&first, &method_name(baseline.run.method), &run_name(report), "Difference (95% interval)"]),
         header(["Float", &float, &float, ""]),
     ];
     for rung in rungs {
-        let [baseline, main] = [rung.baseline?, rung.score].map(|score| percent(score.accuracy));
+        let [baseline, main] = [rung.baseline?, rung.score].map(|score| percent(score.figure()));
         rows.push(vec![rung_name(rung.arithmetic).into(), baseline, main, difference(rung.gain?)]);
     }
     Some(rows)
@@ -74,7 +74,7 @@ fn sweep_rows(report: &QuantizeReport) -> Option<Rows> {
             .collect(),
     ];
     rows.extend(
-        curves().map(|curve| row(method_name(curve[0].method), curve, |point| percent(point.score.accuracy))),
+        curves().map(|curve| row(method_name(curve[0].method), curve, |point| percent(point.score.figure()))),
     );
     rows.push(row("Size of the weights".into(), first, |point| bytes(point.weight_bytes)));
     Some(rows)

@@ -1,0 +1,152 @@
+//! Bringing images to a model's input.
+
+use clipscope_formats::{Dataset, Fitted, Images, Model, Picture};
+use clipscope_model::{Normalization, Preprocessing, Resize, Shape, Size};
+use clipscope_quant::Cpu;
+
+use crate::Error;
+
+/// Image files that are looked at to tell whether all have one size.
+const PROBES: usize = 8;
+const IMAGENET_CLASSES: usize = 1000;
+
+/// The preprocessing of one model's images.
+#[derive(Clone, Copy, Debug)]
+pub struct Intake {
+    input: Shape,
+    asked: Preprocessing,
+}
+
+impl Intake {
+    pub(crate) fn new(input: Shape, asked: Preprocessing) -> Self {
+        Self { input, asked }
+    }
+
+    /// One image as the model gets it, before the mean and the std.
+    pub fn picture(&self, images: &Images, index: usize) -> Result<Picture, Error> {
+        let picture = images.picture(index)?;
+        let shape = picture.shape();
+        picture
+            .prepared(self.input.channels, &self.preprocessing(images))
+            .filter(|picture| picture.shape() == self.input)
+            .ok_or_else(|| {
+                let cause = if images.are_normalized() {
+                    "its values are normalized already. Save plain pixels"
+                } else {
+                    "its proportions are too extreme. Crop or remove it"
+                };
+                Error::Input(format!(
+                    "{}: a {shape} image cannot be brought to {}: {cause}",
+                    images.file_name(index),
+                    self.input
+                ))
+            })
+    }
+
+    pub(crate) fn pictures(
+        &self,
+        cpu: Cpu,
+        images: &Images,
+        indices: &[usize],
+    ) -> Result<Vec<Picture>, Error> {
+        let read =
+            |indices: &[usize]| indices.iter().map(|&index| self.picture(images, index)).collect::<Vec<_>>();
+        cpu.map_chunks(indices, indices.len().div_ceil(cpu.threads()).max(1), read)
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    /// What was asked for, and whatever more it takes to reach the model's size. An array is taken to have
+    /// its size on purpose, so it is changed only when asked.
+    pub(crate) fn preprocessing(&self, images: &Images) -> Preprocessing {
+        let (mut steps, size) = (self.asked, Size { height: self.input.height, width: self.input.width });
+        match (steps.resize, steps.crop) {
+            (None, None) if images.shape().is_some() => {}
+            (None, None) if size.height == size.width => {
+                (steps.resize, steps.crop) = (Some(Resize::ShorterSide(size.width)), Some(size))
+            }
+            (None, None) => steps.resize = Some(Resize::Exactly(size)),
+            (Some(resize), None) if resize != Resize::Exactly(size) => steps.crop = Some(size),
+            _ => {}
+        }
+        steps
+    }
+
+    pub(crate) fn check(&self, model: &str, data: &Dataset) -> Result<(), Error> {
+        let found = match (self.asked.crop, self.asked.resize, data.test.shape()) {
+            (Some(Size { height, width }), ..) => Shape { height, width, ..self.input },
+            (None, None, Some(shape)) => shape,
+            _ => self.input,
+        };
+        if found != self.input {
+            return Err(misfit(model, data, Some(self.input), found));
+        }
+        self.picture(&data.test, 0).map(drop)
+    }
+}
+
+/// For images that are normalized already.
+pub(crate) fn unchanged() -> Normalization {
+    Normalization::new(&[0.0], &[1.0])
+}
+
+pub(crate) fn normalized(pictures: &[Picture], normalization: &Normalization) -> Vec<f32> {
+    let Some(shape) = pictures.first().map(Picture::shape) else { return Vec::new() };
+    let tables: Vec<[f32; 256]> = (0..shape.channels).map(|channel| normalization.table(channel)).collect();
+    let mut input = Vec::with_capacity(pictures.len() * shape.size());
+    pictures.iter().for_each(|picture| picture.normalize_into(normalization, &tables, &mut input));
+    input
+}
+
+/// The model, built for the size that the settings or the images suggest.
+pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result<Fitted, Error> {
+    let usual = model.usual_input();
+    let asked_size = asked.crop.or(asked.resize.map(|resize| resize.of(Size { height: 1, width: 1 })));
+    let (own, is_uniform) = own_shape(&data.test)?;
+    let sized = |Size { height, width }| Shape { channels: usual.unwrap_or(own).channels, height, width };
+    let as_they_are = sized(Size { height: own.height, width: own.width });
+    let input = match (asked_size.map(sized), usual) {
+        (Some(input), _) if model.accepts(input) || asked.crop.is_some() => input,
+        // A resize may be larger than the input, which is then cut from its centre.
+        (Some(input), usual) => usual.unwrap_or(input),
+        (None, _) if data.test.shape().is_some() => own,
+        (None, Some(usual))
+            if is_uniform
+                && as_they_are != usual
+                && as_they_are.pixels() <= 2 * usual.pixels().max(128 * 128)
+                && model.accepts(as_they_are) =>
+        {
+            // An ImageNet model takes small images too, but is poor at them.
+            match model.fit(usual) {
+                Ok(fitted) if fitted.network.classes() == IMAGENET_CLASSES => return Ok(fitted),
+                _ => as_they_are,
+            }
+        }
+        (None, usual) => usual.unwrap_or(own),
+    };
+    if !model.accepts(input) {
+        return Err(misfit(model.name(), data, usual, input));
+    }
+    Ok(model.fit(input)?)
+}
+
+/// The first image's shape, and whether the others seem to share its size.
+fn own_shape(images: &Images) -> Result<(Shape, bool), Error> {
+    let probes = (0..images.count()).step_by(images.count().div_ceil(PROBES));
+    let shapes = probes.map(|index| Ok(images.picture(index)?.shape())).collect::<Result<Vec<_>, Error>>()?;
+    Ok((
+        shapes[0],
+        shapes.iter().all(|shape| (shape.height, shape.width) == (shapes[0].height, shapes[0].width)),
+    ))
+}
+
+fn misfit(model: &str, data: &Dataset, takes: Option<Shape>, found: Shape) -> Error {
+    let cause = takes.map_or(format!("it does not take {found} images"), |takes| {
+        format!("it takes {takes} images, and these are {found}")
+    });
+    Error::Input(format!(
+        "{model} does not fit {}: {cause}. Use the data that the model was trained for, or resize and crop to its size",
+        data.name
+    ))
+}

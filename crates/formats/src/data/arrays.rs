@@ -1,0 +1,149 @@
+//! Images and labels as NumPy arrays. Their shapes tell which is which, and their names the split.
+
+use clipscope_model::Shape;
+
+use super::{
+    Dataset, Images, Part,
+    classes::class_index,
+    entries,
+    images::{Block, Layout},
+};
+use crate::{File, FormatError, archive, element::Element, error::listed, npy::Array};
+
+/// Images that are looked at to tell the scale of their values.
+const SAMPLES: usize = 64;
+
+struct Named {
+    part: Part,
+    array: Array,
+}
+
+pub(super) fn read(name: &str, files: &[&File]) -> Result<Dataset, FormatError> {
+    let mut unpacked = Vec::new();
+    for &file in files {
+        unpacked.extend(archive::entries(file)?.unwrap_or_else(|| vec![file.clone()]));
+    }
+    let (mut images, mut labels, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+    for entry in entries(&unpacked) {
+        let (part, lower) = (Part::within(&entry.path.join("/")), entry.file.base_name().to_lowercase());
+        let named_as_labels = lower.split(|c: char| !c.is_ascii_alphabetic()).any(|word| {
+            matches!(word, "y" | "ytrain" | "ytest")
+                || word.starts_with("label")
+                || word.starts_with("target")
+        });
+        match Array::open(entry.file) {
+            // An archive may keep class or file names beside its numbers.
+            Err(error)
+                if error.problem().contains("not real numbers") && unpacked.len() > 1 && !named_as_labels =>
+            {
+                unused.push(entry.file.name.clone())
+            }
+            Err(error) => return Err(error),
+            Ok(array) if named_as_labels => labels.insert(0, Named { part, array }),
+            Ok(array) if layout(&array).is_some() => images.push(Named { part, array }),
+            Ok(array) if matches!(array.sides[..], [_] | [_, 1]) && !array.element.is_float() => {
+                labels.push(Named { part, array })
+            }
+            Ok(array) => unused.push(format!("{} {:?}", entry.file.name, array.sides)),
+        }
+    }
+    let scored = images.iter().map(|images| images.part).filter(|&part| part != Part::Train).min();
+    let split = |part: Option<Part>| match images
+        .iter()
+        .filter(|images| Some(images.part) == part)
+        .collect::<Vec<_>>()[..]
+    {
+        [] => Ok(None),
+        [Named { part, array }] => {
+            let own = || {
+                labels
+                    .iter()
+                    .filter(|labels| labels.part == *part || images.len() == 1)
+                    .map(|labels| &labels.array)
+            };
+            read_split(
+                array,
+                own().find(|labels| labels.sides.first() == array.sides.first()).or(own().next()),
+            )
+            .map(Some)
+        }
+        [first, second, ..] => {
+            let (first, second) = (&first.array.data.name, &second.array.data.name);
+            Err(FormatError::new(
+                name,
+                format!(
+                    "{first} and {second} both hold images. Keep one, or put \"train\" and \"test\" in their names"
+                ),
+            ))
+        }
+    };
+    let mut data = Dataset::of_splits(name, split(scored)?, split(Some(Part::Train))?)?.ok_or_else(|| {
+        let found = if unused.is_empty() { "labels alone".into() } else { listed(&unused, 3) };
+        FormatError::new(name, format!("no array holds images; there is {found}. Save them as [N, height, width], or with the channels second or last"))
+    })?;
+    if !unused.is_empty() {
+        data.notes.push(format!("passed over {}: neither images nor labels", listed(&unused, 3)));
+    }
+    Ok(data)
+}
+
+fn layout(array: &Array) -> Option<Layout> {
+    let (shape, planar) = match *array.sides.get(1..)? {
+        [784] => (Shape::new(1, 28, 28), true),
+        [3072] => (Shape::new(3, 32, 32), true),
+        [height, width] => (Shape::new(1, height, width), true),
+        [channels @ (1 | 3), height, width] => (Shape::new(channels, height, width), true),
+        [height, width, channels] if channels < height.min(width) || channels == 1 || channels == 3 => {
+            (Shape::new(channels, height, width), false)
+        }
+        [channels, height, width] => (Shape::new(channels, height, width), true),
+        _ => return None,
+    };
+    shape.is_within_limits().then_some(Layout { element: array.element, ..Layout::bytes(shape, planar) })
+}
+
+fn read_split(images: &Array, labels: Option<&Array>) -> Result<Images, FormatError> {
+    let (mut layout, count) =
+        (layout(images).expect("only arrays with a layout are images"), images.sides[0]);
+    Images::check_count(&images.data, count)?;
+    let stride = (layout.shape.size() * images.element.size()) as u64;
+    if images.element != Element::U8 {
+        let (mut least, mut most) = (0f64, 0f64);
+        for index in (0..count).step_by(count.div_ceil(SAMPLES)) {
+            for value in images.element.doubles(&images.data.read(index as u64 * stride, stride)?) {
+                (least, most) = (least.min(value), most.max(value));
+            }
+        }
+        let white = [1.0, 255.0].into_iter().find(|&white| most <= f64::from(white) * 1.5).unwrap_or(65535.0);
+        layout.white = (least >= 0.0).then_some(white);
+    }
+    let labels = labels.map(|labels| read_labels(labels, count)).transpose()?;
+    Images::of_blocks(layout, vec![Block { file: images.data.clone(), start: 0, stride, count }], labels)
+}
+
+/// Indices, or one-hot rows.
+fn read_labels(labels: &Array, images: usize) -> Result<Vec<u32>, FormatError> {
+    let columns = match labels.sides[..] {
+        [rows] if rows == images => 1,
+        [rows, columns @ (1..)] if rows == images => columns,
+        _ => {
+            return Err(labels.data.error(format!(
+                "its shape is {:?}, but there are {images} images. Use the matching labels",
+                labels.sides
+            )));
+        }
+    };
+    let (bytes, row_len) = (labels.bytes()?, columns * labels.element.size());
+    let rows = bytes.chunks(row_len).map(|row| labels.element.doubles(row)).enumerate();
+    rows.map(|(index, row)| {
+        let hottest =
+            (0..columns).fold(0, |best, column| if row[column] > row[best] { column } else { best });
+        let label = if columns == 1 { row[0] } else { hottest as f64 };
+        class_index(label).ok_or_else(|| {
+            labels
+                .data
+                .error(format!("label {index} is {label}, which is no class. Number the classes from 0"))
+        })
+    })
+    .collect()
+}

@@ -1,0 +1,141 @@
+//! A user's model, whichever way it was saved.
+
+use clipscope_model::{Architecture, Blueprint, ModelError, Network, Shape, Tensor};
+
+use crate::{
+    File, FormatError, Interface,
+    error::{already_quantized, listed},
+    onnx::Onnx,
+    tensors::read_stored,
+};
+
+const EXTENSIONS: [&str; 7] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt", "pkl"];
+
+/// Whether a file of this name is likely to be a model, rather than data.
+pub fn is_model_file(name: &str) -> bool {
+    let file = File::new(name, []);
+    !file.base_name().starts_with('.')
+        && (file.has_extension(&EXTENSIONS) || file.base_name() == "pytorch_model.bin")
+}
+
+/// What a model file turned out to hold.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Opened {
+    Model(Model),
+    /// Weights that cannot be run, and why not. They can still be analysed.
+    Weights(Vec<Tensor>, FormatError),
+}
+
+/// Reads an ONNX model, or the weights of a built-in architecture.
+pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Opened, FormatError> {
+    let model = |source, notes| Opened::Model(Model { name: file.name.clone(), source, notes });
+    let Some(stored) = read_stored(file, None)? else {
+        let onnx = Onnx::read(file)?;
+        onnx.check()?;
+        let ignored = architecture
+            .map(|asked| format!("an ONNX file has its own graph, so the architecture {asked} was not used"));
+        return Ok(model(Source::Onnx(Box::new(onnx)), Vec::from_iter(ignored)));
+    };
+    if let Some(tensor) = stored.quantized {
+        return Err(file.error(already_quantized(format_args!("\"{tensor}\" holds integer codes"))));
+    }
+    match Blueprint::recognize(&stored.tensors, architecture) {
+        Ok(blueprint) => Ok(model(Source::Weights(blueprint), stored.notes)),
+        Err(error @ ModelError::Unrecognized(_)) => Ok(Opened::Weights(stored.tensors, file.error(error))),
+        Err(error) => Err(file.error(error)),
+    }
+}
+
+impl Opened {
+    /// Fails for weights that cannot be run.
+    pub fn runnable(self) -> Result<Model, FormatError> {
+        match self {
+            Self::Model(model) => Ok(model),
+            Self::Weights(_, why) => Err(why),
+        }
+    }
+}
+
+/// A model that is yet to meet its data: many take images of more than one size.
+#[derive(Debug)]
+pub struct Model {
+    name: String,
+    source: Source,
+    notes: Vec<String>,
+}
+
+#[derive(Debug)]
+enum Source {
+    Onnx(Box<Onnx>),
+    Weights(Blueprint),
+}
+
+/// A model made ready for images of one shape.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fitted {
+    pub network: Network,
+    pub interface: Interface,
+    /// The built-in architecture that weights were recognized as.
+    pub architecture: Option<String>,
+    /// What was assumed or passed over.
+    pub notes: Vec<String>,
+}
+
+impl Fitted {
+    /// A network that was built in code.
+    pub fn new(network: Network) -> Self {
+        Self { interface: Interface::plain(&network), network, architecture: None, notes: Vec::new() }
+    }
+}
+
+impl Model {
+    /// The one model among files that were picked together.
+    pub fn choose_file(files: &[File]) -> Result<Option<&File>, FormatError> {
+        match files.iter().filter(|file| is_model_file(&file.name)).collect::<Vec<_>>()[..] {
+            [first, ref others @ ..] if !others.is_empty() => {
+                let others = listed(others.iter().map(|file| &file.name), 3);
+                Err(first.error(format!("it came with other models ({others}). Open one at a time")))
+            }
+            ref found => Ok(found.first().copied()),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The images that it takes, or that such a model most often does.
+    pub fn usual_input(&self) -> Option<Shape> {
+        match &self.source {
+            Source::Onnx(onnx) => onnx.usual_input(),
+            Source::Weights(blueprint) => blueprint.usual_input(),
+        }
+    }
+
+    pub fn accepts(&self, input: Shape) -> bool {
+        match &self.source {
+            Source::Onnx(onnx) => onnx.accepts(input),
+            Source::Weights(blueprint) => blueprint.accepts(input),
+        }
+    }
+
+    pub fn fit(&self, input: Shape) -> Result<Fitted, FormatError> {
+        let mut fitted = match &self.source {
+            Source::Onnx(onnx) => onnx.import(input)?,
+            Source::Weights(blueprint) => {
+                let failed = |error| FormatError::new(&self.name, error);
+                let built = blueprint.build(input).map_err(failed)?;
+                let network = built.graph.fold().map_err(failed)?;
+                Fitted {
+                    architecture: Some(blueprint.name()),
+                    notes: built.assumptions,
+                    ..Fitted::new(network)
+                }
+            }
+        };
+        fitted.notes.splice(..0, self.notes.iter().cloned());
+        Ok(fitted)
+    }
+}

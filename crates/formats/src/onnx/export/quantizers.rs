@@ -1,0 +1,121 @@
+//! Quantize and dequantize nodes.
+
+use clipscope_model::{IntegerWeights, Layer, Network, Plan, Quantizer};
+use clipscope_quant::Grid;
+
+use super::writer::{Attribute, Writer};
+use crate::onnx::proto::data_type;
+
+/// Where unsigned bytes put the zero of a signed grid.
+const MIDDLE: u8 = 128;
+
+/// The levels of an activation.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Levels {
+    grid: Grid,
+    step: f32,
+}
+
+impl Levels {
+    pub(super) fn of(quantizer: &Quantizer) -> Self {
+        Self { grid: quantizer.grid, step: quantizer.step() }
+    }
+
+    /// Whether moving values to these levels clamps them at least as much.
+    pub(super) fn lie_within(self, low: f32, high: f32) -> bool {
+        // Bytes of a signed grid reach −128, whatever its own lowest code.
+        let lowest = if self.grid.signed && self.grid.bits.get() == 8 { -128 } else { self.grid.lowest() };
+        (low / self.step).round_ties_even() <= lowest as f32
+            && (high / self.step).round_ties_even() >= self.grid.highest() as f32
+    }
+
+    pub(super) fn write(self, writer: &mut Writer, input: &str, signed_bytes: bool) -> String {
+        let [low, high] = [self.grid.lowest(), self.grid.highest()].map(|code| code as f32 * self.step);
+        let clamped = if self.grid.bits.get() < 8 { writer.clip(input, low, high) } else { input.to_owned() };
+        let scale = writer.floats("scale", &[], &[self.step]);
+        let (kind, zero) = match (self.grid.signed, signed_bytes) {
+            (false, _) => (data_type::UINT8, 0),
+            (true, false) => (data_type::UINT8, MIDDLE),
+            (true, true) => (data_type::INT8, 0),
+        };
+        let zero = writer.tensor("zero_point", kind, &[], [zero]);
+        let codes = writer.node("QuantizeLinear", &[&clamped, &scale, &zero], vec![]);
+        writer.node("DequantizeLinear", &[&codes, &scale, &zero], vec![])
+    }
+}
+
+/// For each node, the levels that all its readers will move it to, through any ReLU, pool or move.
+///
+/// Rounding commutes with those, so it can happen at once. A runtime fuses a layer only with a quantizer
+/// that follows it directly.
+pub(super) fn demands(network: &Network, plan: &Plan) -> Vec<Option<Levels>> {
+    let mut wishes: Vec<Vec<Option<Levels>>> = vec![Vec::new(); network.nodes().len()];
+    wishes[network.output()].push(None);
+    let mut demands = vec![None; wishes.len()];
+    for (index, node) in network.nodes().iter().enumerate().rev() {
+        demands[index] = wishes[index]
+            .first()
+            .copied()
+            .flatten()
+            .filter(|&first| wishes[index].iter().all(|&wish| wish == Some(first)));
+        for (operand, &source) in node.inputs.iter().enumerate() {
+            wishes[source].push(if node.op.passes_sums() {
+                demands[index]
+            } else {
+                plan.nodes[index].inputs.get(operand).map(Levels::of)
+            });
+        }
+    }
+    demands
+}
+
+/// The dequantized weights and bias of a layer.
+pub(super) fn write_weights(
+    writer: &mut Writer,
+    layer: &Layer,
+    weights: &IntegerWeights,
+    bits: u8,
+    input_step: f32,
+    signed_bytes: bool,
+) -> [String; 2] {
+    let mut steps: Vec<f32> = weights.steps.iter().map(|&step| step as f32).collect();
+    if steps.iter().all(|&step| step == steps[0]) {
+        steps.truncate(1);
+    }
+    let rows: &[usize] = if steps.len() == 1 { &[] } else { &[steps.len()] };
+    let bytes = weights.codes.iter().map(|&code| code as u8);
+    let (kind, codes, zeros): (i32, Vec<u8>, Vec<u8>) = match (bits, signed_bytes) {
+        (..=4, _) => {
+            writer.needs_opset(21);
+            let pairs = weights
+                .codes
+                .chunks(2)
+                .map(|pair| pair.iter().rfold(0, |byte, &code| byte << 4 | (code as u8 & 0xf)));
+            (data_type::INT4, pairs.collect(), vec![0; steps.len().div_ceil(2)])
+        }
+        (_, true) => (data_type::INT8, bytes.collect(), vec![0; steps.len()]),
+        (_, false) => (
+            data_type::UINT8,
+            bytes.map(|byte| byte.wrapping_add(MIDDLE)).collect(),
+            vec![MIDDLE; steps.len()],
+        ),
+    };
+    let along_rows = || if rows.is_empty() { vec![] } else { vec![("axis", Attribute::Int(0))] };
+    let codes = writer.tensor("weight", kind, layer.weights.shape(), codes);
+    let (scale, zero) =
+        (writer.floats("weight_scale", rows, &steps), writer.tensor("weight_zero_point", kind, rows, zeros));
+    let dequantized = writer.node("DequantizeLinear", &[&codes, &scale, &zero], along_rows());
+
+    let units: Vec<f32> = steps.iter().map(|step| step * input_step).collect();
+    let bias = writer.tensor(
+        "bias",
+        data_type::INT32,
+        &[weights.bias.len()],
+        weights.bias.iter().flat_map(|code| code.to_le_bytes()),
+    );
+    let (scale, zero) = (
+        writer.floats("bias_scale", rows, &units),
+        writer.tensor("bias_zero_point", data_type::INT32, rows, vec![0; 4 * units.len()]),
+    );
+    [dequantized, writer.node("DequantizeLinear", &[&bias, &scale, &zero], along_rows())]
+}

@@ -1,0 +1,166 @@
+//! Operators that work value by value, with broadcasting.
+
+use clipscope_model::{Curve, Op, Shape};
+
+use super::{
+    Importer,
+    constants::combine,
+    value::{Constant, Live, Value, common_sides},
+};
+use crate::onnx::proto::Node;
+
+impl Importer<'_> {
+    pub(super) fn arithmetic(&mut self, node: &Node) -> Result<Value, String> {
+        let (mut operands, mut kind) = (self.inputs(node)?.into_iter(), node.op_type.as_str());
+        let first = operands.next().expect("there is always one");
+        if kind == "Neg" {
+            (operands, kind) = (vec![Value::Constant(Constant::scalar(-1.0))].into_iter(), "Mul");
+        }
+        operands.try_fold(first, |first, second| self.binary(node, kind, first, second))
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        node: &Node,
+        kind: &str,
+        first: Value,
+        second: Value,
+    ) -> Result<Value, String> {
+        use Value::{Constant as Known, Live as Open};
+        self.work.spend(first.len().max(second.len()))?;
+        let live = match (kind, first, second) {
+            (_, Known(a), Known(b)) => {
+                let with: fn(f64, f64) -> f64 = match kind {
+                    "Sub" => |a, b| a - b,
+                    "Mul" => |a, b| a * b,
+                    "Div" => |a, b| a / b,
+                    "Max" => f64::max,
+                    "Min" => f64::min,
+                    _ => |a, b| a + b,
+                };
+                return combine(&a, &b, with).map(Known);
+            }
+            ("Add" | "Sum", Open(x), Known(shift)) | ("Add" | "Sum", Known(shift), Open(x)) => {
+                self.affine(node, x, None, Some(&shift))?
+            }
+            ("Mul", Open(x), Known(scale)) | ("Mul", Known(scale), Open(x)) => {
+                self.affine(node, x, Some(&scale), None)?
+            }
+            ("Sub", Open(x), Known(shift)) => self.affine(node, x, None, Some(&shift.map(|value| -value)))?,
+            ("Sub", Known(shift), Open(x)) => {
+                self.affine(node, x, Some(&Constant::scalar(-1.0)), Some(&shift))?
+            }
+            ("Div", Open(x), Known(divisor)) => self.affine(node, x, Some(&divisor.map(f64::recip)), None)?,
+            ("Max" | "Min", Open(x), Known(bound)) | ("Max" | "Min", Known(bound), Open(x))
+                if bound.values.len() == 1 =>
+            {
+                let (bound, sides) = (bound.values[0] as f32, common_sides(&x.sides, &bound.sides)?);
+                let op = if kind == "Max" { clamp(bound, f32::MAX) } else { clamp(f32::MIN, bound) };
+                Live { sides, ..self.each_value(node, &x, op) }
+            }
+            ("Add" | "Sum", Open(a), Open(b)) => self.pair(node, Op::Add, a, b)?,
+            ("Mul", Open(a), Open(b)) => self.pair(node, Op::Mul, a, b)?,
+            ("Sub", Open(a), Open(b)) => {
+                let negated = self.affine(node, b, Some(&Constant::scalar(-1.0)), None)?;
+                self.pair(node, Op::Add, a, negated)?
+            }
+            _ => {
+                return Err(
+                    "needs a constant as its second operand, and a single number to compare with".into()
+                );
+            }
+        };
+        Ok(Open(live))
+    }
+
+    pub(super) fn clip(&mut self, node: &Node) -> Result<Value, String> {
+        let mut bound = |nth: usize, name: &str, default: f32| {
+            let given = self.optional(node, nth)?.and_then(|bound| bound.values.first().copied());
+            Ok::<_, String>(
+                given.map_or(node.float(name, default), |bound| bound as f32).clamp(f32::MIN, f32::MAX),
+            )
+        };
+        let (low, high) = (bound(1, "min", f32::MIN)?, bound(2, "max", f32::MAX)?);
+        Ok(match self.input(node, 0)? {
+            Value::Constant(constant) => {
+                Value::Constant(constant.map(|value| value.max(low.into()).min(high.into())))
+            }
+            Value::Live(x) => Value::Live(self.each_value(node, &x, clamp(low.min(high), high))),
+        })
+    }
+
+    /// `x · scale + shift`. Where that is not one figure for each channel, every value becomes a channel.
+    pub(super) fn affine(
+        &mut self,
+        node: &Node,
+        x: Live,
+        scale: Option<&Constant>,
+        shift: Option<&Constant>,
+    ) -> Result<Live, String> {
+        let sides = scale
+            .into_iter()
+            .chain(shift)
+            .try_fold(x.sides.clone(), |sides, constant| common_sides(&sides, &constant.sides))?;
+        let mut x = self.permutation(node, &x.broadcast(&sides)?);
+        let spread =
+            |constant: Option<&Constant>| constant.map(|constant| constant.broadcast(&sides)).transpose();
+        let terms = [spread(scale)?, spread(shift)?];
+        if terms.iter().flatten().any(|term| by_channel(&x, term).is_none()) {
+            let flat = Shape::new(x.len(), 1, 1);
+            x = Live::new(self.settle(node.title(), &x, flat), flat, sides);
+        }
+        let mut names = [None, None];
+        for ((name, term), role) in names.iter_mut().zip(terms).zip(["scale", "shift"]) {
+            if let Some(figures) = term.and_then(|term| by_channel(&x, &term)) {
+                *name = Some(self.parameter(
+                    &format!("{}.{role}", node.title()),
+                    vec![figures.len()],
+                    figures,
+                )?);
+            }
+        }
+        let [scale, shift] = names;
+        Ok(self.each_value(node, &x, Op::Affine { scale, shift }))
+    }
+
+    fn pair(&mut self, node: &Node, op: Op, first: Live, second: Live) -> Result<Live, String> {
+        let sides = common_sides(&first.sides, &second.sides)?;
+        let (large, small) = if first.len() >= second.len() { (first, second) } else { (second, first) };
+        let large = self.permutation(node, &large.broadcast(&sides)?);
+        let small = small.broadcast(&sides)?.aligned_with(&large)?;
+        let is_gate = op == Op::Mul
+            && small.shape == Shape::new(large.shape.channels, 1, 1)
+            && (0..small.len()).all(|index| small.place(index) == index / large.shape.pixels());
+        let other = if is_gate { small.node } else { self.settle(node.title(), &small, large.shape) };
+        // Before opset 14, hard-swish is written as x times the hard sigmoid of x.
+        let is_gate_of = |gate, x| match self.graph.node(gate) {
+            Some((&Op::Curve(Curve::HardSigmoid { slope, offset }), inputs)) => {
+                inputs == [x] && (slope - 1.0 / 6.0).abs() < 1e-6 && offset == 0.5
+            }
+            _ => false,
+        };
+        let result = match [(large.node, other), (other, large.node)]
+            .into_iter()
+            .find(|&(gate, x)| op == Op::Mul && is_gate_of(gate, x))
+        {
+            Some((_, x)) => self.push(node.title(), Op::Curve(Curve::HardSwish), &[x]),
+            None => self.push(node.title(), op, &[large.node, other]),
+        };
+        Ok(Live { node: result, ..large })
+    }
+}
+
+fn clamp(low: f32, high: f32) -> Op {
+    if (low, high) == (0.0, f32::MAX) { Op::Relu } else { Op::Clamp { low, high } }
+}
+
+/// The figure of each channel of a permutation's node, if `term`, which has its sides, has only one there.
+fn by_channel(x: &Live, term: &Constant) -> Option<Vec<f64>> {
+    let mut figures = vec![None; x.shape.channels];
+    for (index, value) in term.values.iter().enumerate() {
+        if figures[x.place(index) / x.shape.pixels()].get_or_insert(*value).to_bits() != value.to_bits() {
+            return None;
+        }
+    }
+    figures.into_iter().collect()
+}

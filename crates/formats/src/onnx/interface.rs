@@ -1,0 +1,134 @@
+//! How a model meets its caller: names, layout and types, which an export keeps.
+
+use clipscope_model::{IMAGENET_SIDE, Network, Shape};
+
+use super::proto::{self, data_type};
+
+/// What a model does to its logits at the very end. It changes no answer, so networks leave it out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    Softmax,
+    LogSoftmax,
+}
+
+impl Finish {
+    pub fn apply(self, logits: &[f64]) -> Vec<f64> {
+        let top = logits.iter().copied().fold(f64::MIN, f64::max);
+        let normalizer = logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln();
+        let logarithms = logits.iter().map(|logit| logit - top - normalizer);
+        logarithms.map(|logarithm| if self == Self::Softmax { logarithm.exp() } else { logarithm }).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Interface {
+    pub(super) input: Terminal,
+    pub(super) output: Terminal,
+    /// The name of the batch axis.
+    pub(super) batch: String,
+    pub(super) channels_last: bool,
+    pub finish: Option<Finish>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Terminal {
+    pub(super) name: String,
+    /// Without the batch.
+    pub(super) sides: Vec<usize>,
+    pub(super) data_type: i32,
+}
+
+impl Interface {
+    /// Float NCHW `input` to `logits`, for weights that came with no graph.
+    pub(crate) fn plain(network: &Network) -> Self {
+        let terminal = |name: &str, sides: &[usize]| Terminal {
+            name: name.into(),
+            sides: sides.to_vec(),
+            data_type: data_type::FLOAT,
+        };
+        Self {
+            input: terminal("input", &network.input_shape().sides()),
+            output: terminal("logits", &[network.classes()]),
+            batch: "batch".into(),
+            channels_last: false,
+            finish: None,
+        }
+    }
+}
+
+/// A model's input as its file declares it, where a side may be left open.
+#[derive(Debug)]
+pub(super) struct Declared {
+    pub(super) batch: usize,
+    pub(super) batch_name: String,
+    /// Without the batch: 1, 2 or 3 of them.
+    sides: Vec<Option<usize>>,
+    pub(super) channels_last: bool,
+}
+
+impl Declared {
+    pub(super) fn new(port: &proto::Port) -> Result<Self, String> {
+        let open = vec![proto::Dimension::default(); 4];
+        let side = |dimension: &proto::Dimension| {
+            dimension.value.filter(|&side| side > 0).map(|side| side.try_into().unwrap_or(usize::MAX))
+        };
+        let (batch, sides) = match port.dimensions().unwrap_or(&open) {
+            [batch, rest @ ..] if (1..=3).contains(&rest.len()) => {
+                (batch, rest.iter().map(side).collect::<Vec<_>>())
+            }
+            other => {
+                return Err(format!(
+                    "its input \"{}\" has {} axes. Export it for a batch of images, with 2 to 4",
+                    port.name,
+                    other.len()
+                ));
+            }
+        };
+        let channels_last = match sides[..] {
+            [Some(1 | 3), ..] => false,
+            [first, _, Some(last)] => last <= 4 && first.is_none_or(|first| first > last),
+            _ => false,
+        };
+        let batch_name =
+            batch.symbol.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| "batch".into());
+        Ok(Self { batch: side(batch).unwrap_or(1), batch_name, sides, channels_last })
+    }
+
+    /// The input's sides for images of this shape, if it takes them.
+    pub(super) fn sides_for(&self, image: Shape) -> Option<Vec<usize>> {
+        let sides = match self.sides.len() {
+            1 => vec![image.size()],
+            2 if image.channels == 1 => vec![image.height, image.width],
+            2 => vec![image.channels, image.pixels()],
+            _ if self.channels_last => vec![image.height, image.width, image.channels],
+            _ => image.sides().to_vec(),
+        };
+        sides
+            .iter()
+            .zip(&self.sides)
+            .all(|(&side, declared)| declared.is_none_or(|declared| declared == side))
+            .then_some(sides)
+    }
+
+    pub(super) fn usual(&self) -> Option<Shape> {
+        let shape = |channels: Option<usize>, height: Option<usize>, width: Option<usize>| {
+            Shape::new(
+                channels.unwrap_or(3),
+                height.or(width).unwrap_or(IMAGENET_SIDE),
+                width.or(height).unwrap_or(IMAGENET_SIDE),
+            )
+        };
+        let square = |channels: usize, len: usize| {
+            Some(Shape::new(channels, (len / channels).isqrt(), (len / channels).isqrt()))
+                .filter(|shape| shape.size() == len)
+        };
+        let usual = match self.sides[..] {
+            [len] => square(1, len?).or(square(3, len?)).unwrap_or(Shape::new(1, 1, len?)),
+            [height, width] => shape(Some(1), height, width),
+            [height, width, channels] if self.channels_last => shape(channels, height, width),
+            [channels, height, width] => shape(channels, height, width),
+            _ => return None,
+        };
+        Some(usual).filter(|usual| usual.is_within_limits())
+    }
+}

@@ -1,0 +1,31 @@
+/// An activation that integers compute from a table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Curve {
+    Sigmoid,
+    /// `slope · x + offset`, clamped from 0 to 1.
+    HardSigmoid {
+        slope: f32,
+        offset: f32,
+    },
+    /// `x` times PyTorch's hard sigmoid of it.
+    HardSwish,
+}
+
+impl Curve {
+    /// PyTorch's. ONNX's default slope is 0.2.
+    pub const HARD_SIGMOID: Self = Self::HardSigmoid { slope: 1.0 / 6.0, offset: 0.5 };
+
+    #[inline]
+    pub fn at(self, x: f32) -> f32 {
+        match self {
+            // The platform's own `exp` would give each back end a table of its own.
+            Self::Sigmoid => 1.0 / (1.0 + libm::expf(-x)),
+            Self::HardSigmoid { slope, offset } => (slope * x + offset).clamp(0.0, 1.0),
+            Self::HardSwish => x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0),
+        }
+    }
+
+    pub(crate) fn is_non_negative(self) -> bool {
+        self != Self::HardSwish
+    }
+}

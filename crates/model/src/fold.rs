@@ -1,0 +1,287 @@
+//! From a graph to a network: shapes checked, signs proved, and scales folded into the layers before them.
+
+use std::collections::HashSet;
+
+use crate::{
+    Average, Conv, Graph, Layer, MOST_VALUES, ModelError, Network, Node, NodeOp, Op, Rearrangement, Shape,
+    Tensor, Window, graph::GraphNode,
+};
+
+/// The most values in all of one sample's activations. ResNet-101 has 40 million.
+const MOST_VALUES_IN_ALL: u64 = 1 << 29;
+/// The most taps that a pool reads in one channel.
+const MOST_POOL_TAPS: u64 = MOST_VALUES as u64;
+
+pub(crate) fn fold(graph: &Graph) -> Result<Network, ModelError> {
+    if !graph.input.is_within_limits() {
+        return Err(ModelError::mismatch("input", format!("1 to {MOST_VALUES} values"), graph.input));
+    }
+    let input = Node {
+        name: "input".into(),
+        op: NodeOp::Input,
+        inputs: vec![],
+        shape: graph.input,
+        non_negative: false,
+    };
+    let mut readers = vec![0; graph.nodes.len() + 1];
+    for id in graph.nodes.iter().flat_map(|node| &node.inputs) {
+        readers[id.0.min(graph.nodes.len())] += 1;
+    }
+    let (mut nodes, mut names, mut values) = (vec![input], HashSet::from(["input"]), 0);
+    // For each node of the graph: the network's node that holds its result, and whether nothing else reads that.
+    let mut placed = vec![(0, false)];
+    for (node, &readers) in graph.nodes.iter().zip(&readers[1..]) {
+        let inputs: Vec<usize> = node.inputs.iter().filter_map(|id| Some(placed.get(id.0)?.0)).collect();
+        let arity = match node.op {
+            Op::Add | Op::Mul => 2,
+            Op::Concat => node.inputs.len().max(2),
+            _ => 1,
+        };
+        if inputs.len() != arity || node.inputs.len() != arity {
+            return Err(ModelError::mismatch(&node.name, format!("{arity} earlier nodes"), inputs.len()));
+        }
+        if !names.insert(&node.name) {
+            return Err(ModelError::mismatch(&node.name, "a name of its own", "one that is taken"));
+        }
+        let (source, unshared) = placed[node.inputs[0].0];
+        let rescaling = rescaling(graph, node, nodes[source].shape.channels)?;
+        match (&node.op, &rescaling, &mut nodes[source].op) {
+            (Op::Dropout { .. }, ..) => {}
+            (_, Some(rescaling), NodeOp::Layer(layer) | NodeOp::Affine(layer)) if unshared => {
+                layer.rescale(rescaling)?
+            }
+            _ => {
+                let added = infer(graph, node, inputs, &nodes, rescaling.as_deref())?;
+                values += added.shape.size() as u64;
+                if values > MOST_VALUES_IN_ALL {
+                    let expected = format!("at most {MOST_VALUES_IN_ALL} activations in all for one image");
+                    return Err(ModelError::mismatch(&node.name, expected, values));
+                }
+                nodes.push(added);
+                placed.push((nodes.len() - 1, readers == 1));
+                continue;
+            }
+        }
+        placed.push((source, unshared && readers == 1));
+    }
+    let output = placed[graph.nodes.len()].0;
+    match nodes[output].shape {
+        shape if shape.pixels() == 1 => Ok(Network { nodes, output }),
+        shape => Err(ModelError::mismatch("output", "one logit for each class", shape)),
+    }
+}
+
+/// A channel's value becomes `(value − centre) · gain + shift`.
+struct Rescaling {
+    centre: f64,
+    gain: f64,
+    shift: f64,
+}
+
+/// One for each channel, if the node is a batch norm or an affine map.
+fn rescaling(graph: &Graph, node: &GraphNode, channels: usize) -> Result<Option<Vec<Rescaling>>, ModelError> {
+    let figures =
+        |tensor: Option<&String>, absent: f32| per_channel(graph, &node.name, tensor, channels, absent);
+    let (scale, shift, centre, variance, epsilon) = match &node.op {
+        Op::BatchNorm { scale, shift, mean, variance, epsilon } => {
+            (Some(scale), Some(shift), Some(mean), Some(variance), *epsilon)
+        }
+        Op::Affine { scale, shift } => (scale.as_ref(), shift.as_ref(), None, None, 0.0),
+        _ => return Ok(None),
+    };
+    let (scale, shift, centre, variance) =
+        (figures(scale, 1.0)?, figures(shift, 0.0)?, figures(centre, 0.0)?, figures(variance, 1.0)?);
+    let of_channel = |channel: usize| Rescaling {
+        centre: centre[channel].into(),
+        gain: f64::from(scale[channel]) / (f64::from(variance[channel]) + f64::from(epsilon)).sqrt(),
+        shift: shift[channel].into(),
+    };
+    Ok(Some((0..channels).map(of_channel).collect()))
+}
+
+fn infer(
+    graph: &Graph,
+    node: &GraphNode,
+    inputs: Vec<usize>,
+    nodes: &[Node],
+    rescaling: Option<&[Rescaling]>,
+) -> Result<Node, ModelError> {
+    let (name, input) = (node.name.as_str(), nodes[inputs[0]].shape);
+    let non_negative = inputs.iter().all(|&index| nodes[index].non_negative);
+    let weighted = |conv: Conv, weights: &Tensor, bias: &Option<String>| {
+        let bias = per_channel(graph, name, bias.as_ref(), conv.output.channels, 0.0)?;
+        Ok::<_, ModelError>((
+            conv.output,
+            NodeOp::Layer(Layer { conv, weights: weights.clone(), bias }),
+            false,
+        ))
+    };
+    let (shape, op, non_negative) = match &node.op {
+        Op::Conv { weight, bias, window, groups } => {
+            let weights = graph.parameter(weight)?;
+            weighted(conv_geometry(name, input, weights.shape(), *window, *groups)?, weights, bias)?
+        }
+        Op::Linear { weight, bias } => {
+            let weights = graph.parameter(weight)?;
+            weighted(linear_geometry(name, input, weights.shape())?, weights, bias)?
+        }
+        Op::BatchNorm { .. } | Op::Affine { .. } | Op::Dropout { .. } => {
+            let mut layer = Layer::identity(name, input)?;
+            layer.rescale(rescaling.unwrap_or_default())?;
+            (input, NodeOp::Affine(layer), false)
+        }
+        Op::Relu => (input, NodeOp::Relu, true),
+        &Op::Clamp { low, high } if low <= high => {
+            (input, NodeOp::Clamp { low, high }, low >= 0.0 || (non_negative && high >= 0.0))
+        }
+        Op::Clamp { low, high } => {
+            return Err(ModelError::mismatch(name, "bounds in order", format!("{low} and {high}")));
+        }
+        Op::Curve(curve) => (input, NodeOp::Curve(*curve), non_negative || curve.is_non_negative()),
+        Op::MaxPool(window) => (pooled_shape(name, input, *window)?, NodeOp::MaxPool(*window), non_negative),
+        Op::AveragePool(average) => {
+            (pooled_shape(name, input, average.window)?, NodeOp::AveragePool(*average), non_negative)
+        }
+        Op::GlobalAveragePool => {
+            let average = Average::global(input);
+            (pooled_shape(name, input, average.window)?, NodeOp::AveragePool(average), non_negative)
+        }
+        Op::Add | Op::Mul => match nodes[inputs[1]].shape {
+            other if other == input && node.op == Op::Add => (input, NodeOp::Add, non_negative),
+            other if (other == input || other == Shape::new(input.channels, 1, 1)) && node.op == Op::Mul => {
+                (input, NodeOp::Mul, non_negative)
+            }
+            other => return Err(ModelError::mismatch(name, format!("two operands of {input}"), other)),
+        },
+        Op::Concat => (
+            joined_shape(name, inputs.iter().map(|&index| nodes[index].shape), input)?,
+            NodeOp::Concat,
+            non_negative,
+        ),
+        Op::Rearrange { moves, output } => {
+            let rearrangement = Rearrangement::new(input, moves, *output);
+            let rearrangement = rearrangement.ok_or_else(|| {
+                ModelError::mismatch(name, format!("values that can become {output}"), input)
+            })?;
+            (*output, NodeOp::Rearrange(rearrangement), non_negative)
+        }
+    };
+    Ok(Node { name: name.to_owned(), op, inputs, shape, non_negative })
+}
+
+impl Layer {
+    fn identity(name: &str, shape: Shape) -> Result<Self, ModelError> {
+        let conv = Conv { input: shape, output: shape, window: Window::new([1, 1]), groups: shape.channels };
+        let weights = Tensor::new(name, vec![shape.channels, 1, 1, 1], vec![1.0; shape.channels])?;
+        Ok(Self { conv, weights, bias: vec![0.0; shape.channels] })
+    }
+
+    fn rescale(&mut self, channels: &[Rescaling]) -> Result<(), ModelError> {
+        let mut weights = self.weights.values().to_vec();
+        for ((row, bias), by) in weights.chunks_mut(self.conv.fan_in()).zip(&mut self.bias).zip(channels) {
+            row.iter_mut().for_each(|weight| *weight = (f64::from(*weight) * by.gain) as f32);
+            *bias = ((f64::from(*bias) - by.centre) * by.gain + by.shift) as f32;
+        }
+        let name = self.weights.name();
+        Tensor::new(format!("bias of {name}"), vec![self.bias.len()], self.bias.clone())?;
+        self.weights = Tensor::new(name, self.weights.shape().to_vec(), weights)?;
+        Ok(())
+    }
+}
+
+fn per_channel(
+    graph: &Graph,
+    node: &str,
+    tensor: Option<&String>,
+    channels: usize,
+    absent: f32,
+) -> Result<Vec<f32>, ModelError> {
+    let Some(tensor) = tensor else { return Ok(vec![absent; channels]) };
+    match graph.parameter(tensor)?.values() {
+        values if values.len() == channels => Ok(values.to_vec()),
+        values => Err(ModelError::mismatch(node, format!("{channels} values in \"{tensor}\""), values.len())),
+    }
+}
+
+fn conv_geometry(
+    name: &str,
+    input: Shape,
+    weights: &[usize],
+    window: Window,
+    groups: usize,
+) -> Result<Conv, ModelError> {
+    let (outputs, inputs) = match *weights {
+        [outputs, inputs, height, width]
+            if [height, width] == window.kernel && outputs > 0 && outputs.is_multiple_of(groups) =>
+        {
+            (outputs, inputs.saturating_mul(groups))
+        }
+        _ => {
+            let expected = format!("weights for a {:?} kernel in {groups} groups", window.kernel);
+            return Err(ModelError::mismatch(name, expected, format!("{weights:?}")));
+        }
+    };
+    if inputs != input.channels {
+        return Err(ModelError::mismatch(name, format!("{inputs}-channel input"), input));
+    }
+    Ok(Conv { input, output: windowed_shape(name, input, window, outputs)?, window, groups })
+}
+
+fn linear_geometry(name: &str, input: Shape, weights: &[usize]) -> Result<Conv, ModelError> {
+    match *weights {
+        [outputs, inputs] if outputs > 0 && inputs == input.size() => {
+            let window = Window::new([input.height, input.width]);
+            Ok(Conv { input, output: windowed_shape(name, input, window, outputs)?, window, groups: 1 })
+        }
+        [outputs, inputs] if outputs > 0 => {
+            Err(ModelError::mismatch(name, format!("{inputs} inputs"), format!("{} ({input})", input.size())))
+        }
+        _ => Err(ModelError::mismatch(name, "a matrix of weights", format!("{weights:?}"))),
+    }
+}
+
+fn joined_shape(
+    name: &str,
+    operands: impl Iterator<Item = Shape>,
+    first: Shape,
+) -> Result<Shape, ModelError> {
+    let mut joined = Shape { channels: 0, ..first };
+    for operand in operands {
+        joined.channels += operand.channels;
+        if (operand.height, operand.width) != (first.height, first.width) || !joined.is_within_limits() {
+            return Err(ModelError::mismatch(name, format!("operands that can join {first}"), operand));
+        }
+    }
+    Ok(joined)
+}
+
+fn pooled_shape(name: &str, input: Shape, window: Window) -> Result<Shape, ModelError> {
+    let output = windowed_shape(name, input, window, input.channels)?;
+    let reaches_input = |axis: usize, len: usize, places: usize| {
+        let span = window.pad_before[axis]..window.pad_before[axis] + len;
+        (0..places).all(|place| window.taps_within(axis, place, span.clone()) > 0)
+    };
+    if !(reaches_input(0, input.height, output.height) && reaches_input(1, input.width, output.width)) {
+        return Err(ModelError::mismatch(name, "a pixel in every window", "one of nothing but padding"));
+    }
+    // 255 in each tap must fit an i32.
+    if window.taps() > 1 << 23 || window.taps() as u64 * output.pixels() as u64 > MOST_POOL_TAPS {
+        return Err(ModelError::mismatch(
+            name,
+            "a smaller window",
+            format!("{:?} on {input}", window.kernel),
+        ));
+    }
+    Ok(output)
+}
+
+fn windowed_shape(name: &str, input: Shape, window: Window, channels: usize) -> Result<Shape, ModelError> {
+    window.output(input, channels).ok_or_else(|| {
+        let [height, width] = window.kernel;
+        ModelError::mismatch(
+            name,
+            format!("room for a {height}×{width} window, in at most {MOST_VALUES} values"),
+            input,
+        )
+    })
+}

@@ -1,0 +1,109 @@
+//! How an image is brought to a network's size, before it is normalized.
+
+use std::{fmt, str::FromStr};
+
+use clipscope_quant::SettingError;
+use serde::{Deserialize, Serialize};
+
+/// Far above the input of any classifier.
+const LONGEST_SIDE: usize = 4096;
+
+/// The steps run in the order of the fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Preprocessing {
+    pub resize: Option<Resize>,
+    /// From the centre. A smaller image gets a black border.
+    pub crop: Option<Size>,
+    /// Blue first, as OpenCV has it. The mean and the std are then in that order too.
+    pub bgr: bool,
+}
+
+/// Written `224` for a square, or `HEIGHTxWIDTH`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Size {
+    pub height: usize,
+    pub width: usize,
+}
+
+/// Bilinear, and antialiased when it shrinks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Resize {
+    /// Keeps the proportions. Written `256`.
+    ShorterSide(usize),
+    /// Written `HEIGHTxWIDTH`.
+    Exactly(Size),
+}
+
+impl Resize {
+    pub fn of(self, image: Size) -> Size {
+        let shorter = image.height.min(image.width).max(1) as u64;
+        match self {
+            Self::Exactly(size) => size,
+            Self::ShorterSide(side) => {
+                let scaled =
+                    |len: usize| (len as u64 * side as u64 / shorter).try_into().unwrap_or(usize::MAX);
+                Size { height: scaled(image.height), width: scaled(image.width) }
+            }
+        }
+    }
+}
+
+impl FromStr for Resize {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        let side = |text: &str| text.trim().parse().ok().filter(|side| (1..=LONGEST_SIDE).contains(side));
+        match text.split(['x', 'X', '×', ',']).map(side).collect::<Vec<_>>()[..] {
+            [Some(side)] => Ok(Self::ShorterSide(side)),
+            [Some(height), Some(width)] => Ok(Self::Exactly(Size { height, width })),
+            _ => Err(SettingError::new("a side such as 224, or HEIGHTxWIDTH, from 1 to 4096", text)),
+        }
+    }
+}
+
+impl FromStr for Size {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        Ok(text.parse::<Resize>()?.of(Self { height: 1, width: 1 }))
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}", self.height, self.width)
+    }
+}
+
+impl fmt::Display for Resize {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ShorterSide(side) => side.fmt(f),
+            Self::Exactly(size) => size.fmt(f),
+        }
+    }
+}
+
+macro_rules! stored_as_text {
+    ($($kind:ty),*) => {$(
+        impl From<$kind> for String {
+            fn from(value: $kind) -> Self {
+                value.to_string()
+            }
+        }
+
+        impl TryFrom<String> for $kind {
+            type Error = SettingError;
+
+            fn try_from(text: String) -> Result<Self, SettingError> {
+                text.parse()
+            }
+        }
+    )*};
+}
+
+stored_as_text!(Size, Resize);

@@ -1,0 +1,125 @@
+//! Files that are read only as they are used.
+
+use std::{
+    borrow::Cow,
+    collections::HashSet,
+    fs,
+    io::{self, ErrorKind, Read, Seek},
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use clipscope_formats::{Contents, Dataset, File, read_dataset};
+
+use crate::{StoreError, explain, failed};
+
+/// Folders below the one that is named. A data set needs 4 at most.
+const SEARCH_DEPTH: usize = 8;
+/// Of a pipe, which has no size to check first.
+const MOST_PIPED_BYTES: u64 = 2 << 30;
+
+/// It holds no handle, since a data set may have a million files.
+struct OnDisk {
+    path: PathBuf,
+    size: u64,
+}
+
+impl Contents for OnDisk {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>, String> {
+        let read = || {
+            let (mut file, mut bytes, len) =
+                (fs::File::open(&self.path)?, Vec::new(), range.end - range.start);
+            file.seek(io::SeekFrom::Start(range.start))?;
+            bytes.try_reserve_exact(len as usize)?;
+            match file.take(len).read_to_end(&mut bytes)? {
+                found if found as u64 == len => Ok(bytes.into()),
+                _ => Err(io::Error::other("it has changed since it was opened. Run the command again")),
+            }
+        };
+        read().map_err(|cause| format!("cannot read it: {}", explain(&cause)))
+    }
+
+    /// A link may not lead out of the folder. Hugging Face's cache links the model and its data into one
+    /// other folder, so the folder where the model really is counts too.
+    fn beside(&self, path: &str) -> Option<File> {
+        let named = self.path.parent()?.join(path);
+        let (real, model) = (named.canonicalize().ok()?, self.path.canonicalize().ok()?);
+        let folder = std::path::absolute(&self.path).ok()?.parent()?.canonicalize().ok()?;
+        (real.is_file() && (real.starts_with(folder) || real.parent() == model.parent()))
+            .then(|| read(&named).ok())?
+    }
+}
+
+fn on_disk(path: &Path, size: u64) -> File {
+    File::lazy(path.display().to_string(), OnDisk { path: path.to_owned(), size })
+}
+
+pub fn read(path: &Path) -> Result<File, StoreError> {
+    let open = || {
+        let file = fs::File::open(path)?;
+        match file.metadata()? {
+            found if found.is_dir() => Err(ErrorKind::IsADirectory.into()),
+            found if found.is_file() => Ok(on_disk(path, found.len())),
+            _ => {
+                let mut bytes = Vec::new();
+                if file.take(MOST_PIPED_BYTES).read_to_end(&mut bytes)? as u64 == MOST_PIPED_BYTES {
+                    return Err(io::Error::other("it is over the limit of 2 GiB for a pipe. Give a file"));
+                }
+                Ok(File::new(path.display().to_string(), bytes))
+            }
+        }
+    };
+    open().map_err(failed("read", path))
+}
+
+/// The data set in a file, in or below a folder, or beside a table of labels.
+pub fn open_dataset(path: &Path) -> Result<Dataset, StoreError> {
+    let mut files = Vec::new();
+    if path.is_dir() {
+        list(path, SEARCH_DEPTH, &mut HashSet::new(), &mut files)?;
+    } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv")) {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut table = read(path)?;
+        list(folder, SEARCH_DEPTH, &mut HashSet::new(), &mut files)?;
+        files.retain(|file| !file.name.to_lowercase().ends_with(".csv"));
+        if !path.ends_with("labels.csv") {
+            table.name =
+                format!("{} (labels).csv", folder.join(path.file_stem().unwrap_or_default()).display());
+        }
+        files.push(table);
+    } else {
+        files.push(read(path)?);
+    }
+    Ok(read_dataset(&path.display().to_string(), &files)?)
+}
+
+/// Follows links, since data sets are often put together from them, but not in a circle.
+fn list(
+    folder: &Path,
+    depth: usize,
+    above: &mut HashSet<PathBuf>,
+    files: &mut Vec<File>,
+) -> Result<(), StoreError> {
+    let real = folder.canonicalize().map_err(failed("read", folder))?;
+    if !above.insert(real.clone()) {
+        return Ok(());
+    }
+    for entry in fs::read_dir(folder).map_err(failed("read", folder))? {
+        let entry = entry.map_err(failed("read", folder))?;
+        let (path, name) = (entry.path(), entry.file_name());
+        match fs::metadata(&path) {
+            _ if name.as_encoded_bytes().starts_with(b".") || name == "lost+found" => {}
+            Ok(found) if found.is_dir() && depth > 0 => list(&path, depth - 1, above, files)?,
+            Ok(found) if found.is_file() => files.push(on_disk(&path, found.len())),
+            Ok(_) => {}
+            // A broken link is an error only if the data set turns out to need it.
+            Err(_) => files.push(on_disk(&path, 1)),
+        }
+    }
+    above.remove(&real);
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! A plain way to quantize a network, and programs that strain a back end.
+
+use clipscope_model::{
+    Arithmetic, CpuProgram, Graph, Network, NodeOp, Op, Plan, Program, Settings, Shape, Signedness, SlotId,
+    Values,
+};
+use clipscope_quant::{Bits, Cpu, Granularity, GridKind};
+
+use crate::{graphs::*, tensors::gaussian};
+
+pub fn every_slot(program: &Program) -> Vec<SlotId> {
+    (0..program.slots().len()).collect()
+}
+
+pub fn logits(network: &Network, program: &Program, input: &[f32]) -> Vec<f64> {
+    let slot = program.slot_of(network.output());
+    program.slots()[slot].reals(&CpuProgram::new(program.clone(), Cpu::Simd).run(input, &[slot])[0])
+}
+
+/// Calibrates on whole tensors in memory, on the scalar kernels.
+pub fn calibrated(network: &Network, settings: &Settings, input: &[f32]) -> Plan {
+    let float = Program::float(network);
+    let values = CpuProgram::new(float.clone(), Cpu::Scalar).run(input, &every_slot(&float));
+    let mut plan = Plan::place(network, settings).unwrap();
+    for (node, placed) in network.nodes().iter().zip(&mut plan.nodes) {
+        let mut tensors: Vec<&[f32]> = Vec::new();
+        if let NodeOp::Layer(layer) = &node.op {
+            tensors.push(layer.weights.values());
+        }
+        for &source in &node.inputs {
+            let Values::Floats(floats) = &values[float.slot_of(source)] else { unreachable!() };
+            tensors.push(floats);
+        }
+        for (quantizer, tensor) in placed.weights.iter_mut().chain(&mut placed.inputs).zip(tensors) {
+            if quantizer.clips.is_empty() {
+                quantizer.calibrate(Cpu::Scalar.clips(
+                    tensor,
+                    quantizer.rows,
+                    quantizer.grid,
+                    quantizer.method,
+                ));
+            }
+        }
+    }
+    plan
+}
+
+pub fn integer_program(network: &Network, settings: &Settings, input: &[f32]) -> Program {
+    Program::lower(network, &calibrated(network, settings, input), Arithmetic::Integer).unwrap()
+}
+
+/// Programs, with an input for each, that strain the integer kernels of a back end.
+pub fn hard_programs() -> Vec<(String, Program, Vec<f32>)> {
+    let mut cases = Vec::new();
+    for (name, graph) in [("residual", residual()), ("mobile", mobile())] {
+        let network = graph.fold().unwrap();
+        let input = gaussian(37 * network.input_shape().size(), 3);
+        for (nth, bits) in Bits::ALL.into_iter().enumerate() {
+            let mut settings = Settings::default().with_bits(bits);
+            settings.edge_bits = bits;
+            settings.grid = GridKind::ALL[nth % 2];
+            settings.granularity = Granularity::ALL[nth / 2 % 2];
+            settings.activations = Signedness::ALL[usize::from(nth % 3 == 1)];
+            cases.push((
+                format!("{name} at {bits} bits"),
+                integer_program(&network, &settings, &input),
+                input.clone(),
+            ));
+        }
+    }
+
+    // Steps are powers of two here, so every other value and sum is a tie.
+    let ramp: Vec<f32> = (-600..600).map(|half| half as f32 / 256.0).collect();
+    let mut graph = Graph::new(
+        Shape::new(1, 1, 1),
+        [tensor("a.weight", &[3, 1], &[1.0 / 128.0, -3.0 / 128.0, 0.5]), tensor("a.bias", &[3], &[0.0; 3])]
+            .into_iter()
+            .chain([random_tensor("b.weight", &[2, 3]), random_tensor("b.bias", &[2])]),
+    );
+    let x = graph.push("a", linear("a"), &[Graph::INPUT]);
+    graph.push("b", linear("b"), &[x]);
+    for clip in [2f32.powi(-30), 1.0 / 64.0, 1.0, 2f32.powi(20)] {
+        let mut settings = Settings::default();
+        settings.grid = GridKind::Paper;
+        settings.layer("a").apply("input-clip=1,weight-clip=1").unwrap();
+        settings.layer("b").input_clip = Some(clip);
+        cases.push((
+            format!("ties at clip {clip}"),
+            integer_program(&graph.fold().unwrap(), &settings, &ramp),
+            ramp.clone(),
+        ));
+    }
+
+    // Every product is the largest there is, and the sums come within 1% of i32's ends.
+    let wide = 70_000;
+    let tensors = [
+        tensor("fc.weight", &[2, wide], &[vec![1.0; wide], vec![-1.0; wide]].concat()),
+        tensor("fc.bias", &[2], &[0.0; 2]),
+    ];
+    let mut graph = Graph::new(Shape::new(wide, 1, 1), tensors);
+    let x = graph.push("relu", Op::Relu, &[Graph::INPUT]);
+    graph.push("fc", linear("fc"), &[x]);
+    let ones = vec![1.0; wide];
+    cases.push((
+        "saturated".into(),
+        integer_program(&graph.fold().unwrap(), &Settings::default(), &ones),
+        ones,
+    ));
+    cases
+}

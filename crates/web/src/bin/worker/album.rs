@@ -1,0 +1,31 @@
+//! Test images for the page to show.
+
+use std::rc::Rc;
+
+use clipscope_engine::Intake;
+use clipscope_formats::Dataset;
+use clipscope_model::{Preprocessing, Resize};
+use clipscope_web::protocol::Picture;
+
+/// Twice the side that the page draws. More would only lengthen the message.
+const LARGEST_SIDE: usize = 112;
+
+#[derive(Clone)]
+pub(crate) struct Album {
+    pub(crate) data: Rc<Dataset>,
+    pub(crate) intake: Intake,
+}
+
+impl Album {
+    /// As the model gets it. `None` for one that is missing or unreadable, which a job reports.
+    pub(crate) fn picture(&self, index: usize) -> Option<Picture> {
+        let picture = self
+            .intake
+            .picture(Some(&self.data.test).filter(|images| index < images.count())?, index)
+            .ok()?;
+        let (shape, mut smaller) = (picture.shape(), Preprocessing::default());
+        smaller.resize = Some(Resize::ShorterSide(shape.height.min(shape.width).min(LARGEST_SIDE)));
+        let picture = picture.clone().prepared(shape.channels, &smaller).unwrap_or(picture);
+        Some(Picture { index, shape: picture.shape(), pixels: picture.into_bytes() })
+    }
+}
