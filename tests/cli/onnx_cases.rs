@@ -7,16 +7,6 @@ use clipscope_testkit::{files::npy, programs};
 
 use crate::*;
 
-/// The node tests that are refused, by a part of their name, with a part of the message.
-const OUT_OF_SCOPE: &[(&str, &str)] = &[
-    ("pool_3d", "only rows and images"),
-    ("training", "training mode"),
-    ("matmul_3d", "not a matrix"),
-    ("matmul_4d", "not a matrix"),
-    ("matmul_bcast", "not a matrix"),
-    ("matmul_1d_3d", "not a matrix"),
-];
-
 struct Case {
     name: String,
     model: Fitted,
@@ -25,7 +15,7 @@ struct Case {
     expected: Vec<f64>,
 }
 
-/// Those that are refused must be out of scope.
+/// Only those in training mode may be refused.
 fn cases(scratch: &Scratch, prefix: &str) -> Vec<Case> {
     let names = fs::read_dir(scratch.path("cases"))
         .unwrap()
@@ -37,12 +27,7 @@ fn cases(scratch: &Scratch, prefix: &str) -> Vec<Case> {
         let model = match model.and_then(|model| model.fit(model.usual_input().unwrap())) {
             Ok(model) => model,
             Err(error) => {
-                assert!(
-                    OUT_OF_SCOPE
-                        .iter()
-                        .any(|(part, cause)| name.contains(part) && error.to_string().contains(cause)),
-                    "{error}"
-                );
+                assert!(name.contains("training") && error.to_string().contains("training mode"), "{error}");
                 return None;
             }
         };
@@ -106,7 +91,8 @@ fn onnx_graphs_run_as_onnx_runtime_runs_them_and_export_faithfully() {
 }
 
 fn node_tests_pass_in_float(scratch: &Scratch) {
-    let cases = cases(scratch, "node_");
+    // Some stored results have four digits. ONNX itself allows 1e-3.
+    let (cases, tolerance) = (cases(scratch, "node_"), 2e-4);
     println!("{} node tests", cases.len());
     assert!(cases.len() > 200);
     let exports = in_onnx_runtime(
@@ -119,11 +105,11 @@ fn node_tests_pass_in_float(scratch: &Scratch) {
             name,
             &model.interface.finish.map_or(logits.clone(), |finish| finish.apply(&logits)),
             expected,
-            1e-5,
+            tolerance,
         );
         exported
             .iter()
-            .for_each(|outputs| assert_near(&format!("the export of {name}"), outputs, expected, 1e-5));
+            .for_each(|outputs| assert_near(&format!("the export of {name}"), outputs, expected, tolerance));
     }
 }
 

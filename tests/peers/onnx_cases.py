@@ -62,6 +62,8 @@ def node_cases(folder):
             continue
         if getattr(operands[0], "dtype", None) != np.float32 or not operands[0].size * results[0].size:
             continue
+        if "gemm_high_rank" in case.name:  # New after opset 23.
+            continue
         name, opset = case.name.replace("test_", "node_", 1), case.model.opset_import[0].version
         operands, expected = [np.asarray(operand) for operand in operands], np.asarray(results[0])
         if "Softmax" in node.op_type:
@@ -69,6 +71,12 @@ def node_cases(folder):
             axis = next((attribute.i for attribute in node.attribute), -1)
             row = tuple(slice(None if at == axis % expected.ndim else 1) for at in range(expected.ndim))
             operands, expected = [operands[0][row]], expected[row]
+        if name.endswith("3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"):
+            # Its stored result counts what ceil_mode adds, unlike the 2-D tests and ONNX Runtime.
+            model, images = wrapped(node, opset, operands, 1)
+            expected = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"images": images})[
+                0
+            ]
         if node.op_type != "Concat":
             save(folder, name, *wrapped(node, opset, operands, 1), expected)
         if node.op_type in JOINING:

@@ -30,7 +30,11 @@ impl Intake {
             .prepared(self.input.channels, &self.preprocessing(images))
             .filter(|picture| picture.shape() == self.input)
             .ok_or_else(|| {
-                let cause = if images.are_normalized() {
+                let cause = if shape.channels != self.input.channels
+                    && !matches!([shape.channels, self.input.channels], [1 | 3, 1 | 3])
+                {
+                    "only grey and colour convert to each other. Give arrays with the model's channels"
+                } else if images.are_normalized() {
                     "its values are normalized already. Save plain pixels"
                 } else {
                     "its proportions are too extreme. Crop or remove it"

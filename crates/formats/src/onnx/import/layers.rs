@@ -1,13 +1,13 @@
-//! Operators with weights, and pools.
+//! Operators with weights.
 
-use clipscope_model::{Average, Op, Shape, Window};
+use clipscope_model::{MoveKind, Op, Shape, Window};
 
 use super::{
     Importer,
     constants::{combine, sizes},
     in_training,
-    value::{Constant, Live, axis_of},
-    window::{output, window, with_ceil_mode},
+    value::{Constant, Live, common_sides},
+    window::{like, output, planes, window, with_pixels},
 };
 use crate::onnx::proto::Node;
 
@@ -44,6 +44,9 @@ impl Importer<'_> {
         let (mut x, matrix, addend) = (self.live(node, 0)?, self.constant(node, 1)?, self.optional(node, 2)?);
         if node.int("transA", 0) != 0 {
             x = x.transposed(vec![1, 0])?;
+        }
+        if matrix.sides.len() > 2 && node.op_type == "MatMul" {
+            return self.stacked_product(node, x, &matrix);
         }
         let by_rows = node.int("transB", 0) != 0;
         let (inputs, outputs) = match matrix.sides[..] {
@@ -104,6 +107,41 @@ impl Importer<'_> {
         }
     }
 
+    /// A MatMul with a stack of matrices, each of which is one group of a 1×1 convolution.
+    fn stacked_product(&mut self, node: &Node, x: Live, matrices: &Constant) -> Result<Live, String> {
+        let (own_stack, &[inputs, outputs]) =
+            matrices.sides.split_last_chunk().expect("it has over two axes");
+        let (given_stack, given) = x.sides.split_at(x.sides.len().saturating_sub(2));
+        let Some(rows) = given.strip_suffix(&[inputs]).map(<[usize]>::to_vec) else {
+            return Err(format!("takes {inputs} values, but gets {:?}", x.sides));
+        };
+        let (stack, row_count) = (common_sides(given_stack, own_stack)?, rows.iter().product());
+        let x = x.broadcast(&[&stack[..], &[row_count, inputs]].concat())?;
+        let (groups, matrices) =
+            (x.len() / row_count / inputs, matrices.broadcast(&[&stack[..], &[inputs, outputs]].concat())?);
+        let by_output = Constant { sides: vec![groups, inputs, outputs], ..matrices }
+            .moved(MoveKind::Transpose(vec![0, 2, 1]))?;
+        let (name, shape) = (
+            layer_name(node),
+            Some(Shape::new(groups * outputs, 1, row_count))
+                .filter(|shape| shape.is_within_limits())
+                .ok_or("has too many outputs")?,
+        );
+        let weight = self.parameter(
+            &format!("{name}.weight"),
+            vec![shape.channels, inputs, 1, 1],
+            by_output.values.iter().copied(),
+        )?;
+        let columns = Live { sides: vec![groups, row_count, inputs], ..x }.transposed(vec![0, 2, 1])?;
+        let source = self.settle(name, &columns, Shape::new(groups * inputs, 1, row_count));
+        let product =
+            self.push(name, Op::Conv { weight, bias: None, window: Window::new([1, 1]), groups }, &[source]);
+        Ok(Live {
+            sides: [stack, rows, vec![outputs]].concat(),
+            ..Live::new(product, shape, vec![groups, outputs, row_count]).transposed(vec![0, 2, 1])?
+        })
+    }
+
     pub(super) fn batch_norm(&mut self, node: &Node) -> Result<Live, String> {
         if node.int("training_mode", 0) != 0 || node.output.iter().filter(|name| !name.is_empty()).count() > 1
         {
@@ -151,54 +189,6 @@ impl Importer<'_> {
         let source = self.settle(node.title(), &x, shape);
         Ok(Live::new(self.push(node.title(), op, &[source]), shape, x.sides))
     }
-
-    pub(super) fn pool(&mut self, node: &Node) -> Result<Live, String> {
-        let x = self.live(node, 0)?;
-        let input = planes(&x)?;
-        let declared = match node.op_type.starts_with("Global") {
-            true => Window::new([input.height, input.width]),
-            false => window(node, &sizes(node.ints("kernel_shape").ok_or("has no kernel_shape")?)?, input)?,
-        };
-        let rounds_up =
-            node.int("ceil_mode", 0) != 0 && node.text("auto_pad").is_none_or(|mode| mode == "NOTSET");
-        let window = if rounds_up { with_ceil_mode(declared, input) } else { declared };
-        let counted = [0, 1].map(|axis| declared.pad_after[axis].min(window.pad_after[axis]));
-        let op = match node.op_type.as_str() {
-            "GlobalAveragePool" => Op::GlobalAveragePool,
-            "AveragePool" => Op::AveragePool(Average {
-                window,
-                counted_after: (node.int("count_include_pad", 0) != 0).then_some(counted),
-            }),
-            _ => Op::MaxPool(window),
-        };
-        let (shape, source) = (output(window, input, input.channels)?, self.settle(node.title(), &x, input));
-        Ok(Live::new(self.push(node.title(), op, &[source]), shape, like(&x, x.sides[1], shape)))
-    }
-
-    pub(super) fn reduce_mean(&mut self, node: &Node) -> Result<Live, String> {
-        let (x, axes) = (self.live(node, 0)?, self.ints(node, "axes", 1)?.unwrap_or_default());
-        if axes.is_empty() && node.int("noop_with_empty_axes", 0) != 0 {
-            return Ok(x);
-        }
-        let (rank, keeps_axes) = (x.sides.len(), node.int("keepdims", 1) != 0);
-        let axes = axes.into_iter().map(|axis| axis_of(axis, rank)).collect::<Result<Vec<_>, _>>()?;
-        let (reduced, kept): (Vec<usize>, Vec<usize>) =
-            (0..rank).partition(|axis| axes.is_empty() || axes.contains(axis));
-        let sides = (0..rank)
-            .filter_map(
-                |axis| if kept.contains(&axis) { Some(x.sides[axis]) } else { keeps_axes.then_some(1) },
-            )
-            .collect();
-        let x = x.transposed([&kept[..], &reduced].concat())?;
-        let (channels, pixels) = x.sides.split_at(kept.len());
-        let input = with_pixels(channels.iter().product(), pixels);
-        let source = self.settle(node.title(), &x, input);
-        Ok(Live::new(
-            self.push(node.title(), Op::GlobalAveragePool, &[source]),
-            Shape::new(input.channels, 1, 1),
-            sides,
-        ))
-    }
 }
 
 /// As in the model's source where the weights have kept their name, and otherwise the node's.
@@ -208,24 +198,4 @@ fn layer_name(node: &Node) -> &str {
         .and_then(|weights| weights.strip_suffix(".weight"))
         .filter(|name| !name.is_empty())
         .unwrap_or(node.title())
-}
-
-/// The last axis becomes the columns, and any others the rows.
-pub(super) fn with_pixels(channels: usize, axes: &[usize]) -> Shape {
-    let (&width, rows) = axes.split_last().unwrap_or((&1, &[]));
-    Shape::new(channels, rows.iter().product(), width)
-}
-
-fn planes(x: &Live) -> Result<Shape, String> {
-    match x.sides[..] {
-        [batch, channels, ref pixels @ ..] if matches!(pixels.len(), 1 | 2) => {
-            Ok(with_pixels(batch * channels, pixels))
-        }
-        _ => Err(format!("works on shape {:?}, where only rows and images are supported", x.sides)),
-    }
-}
-
-/// The sides of a window's result, with the rank of its operand.
-fn like(x: &Live, channels: usize, result: Shape) -> Vec<usize> {
-    [&[x.sides[0], channels], &[result.height, result.width][4 - x.sides.len()..]].concat()
 }

@@ -5,8 +5,8 @@ use clipscope_model::{Fill, MoveKind, Op, Shape, Span, volume};
 use super::{
     Importer,
     constants::sizes,
-    layers::with_pixels,
     value::{Constant, Live, Value, axis_of, common_sides, inverse},
+    window::with_pixels,
 };
 use crate::onnx::proto::Node;
 

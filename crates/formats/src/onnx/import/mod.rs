@@ -4,6 +4,7 @@ mod arithmetic;
 mod constants;
 mod layers;
 mod layout;
+mod pools;
 mod value;
 mod window;
 

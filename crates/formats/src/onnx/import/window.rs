@@ -2,7 +2,7 @@
 
 use clipscope_model::{Shape, Window};
 
-use super::constants::sizes;
+use super::{constants::sizes, value::Live};
 use crate::onnx::proto::Node;
 
 /// A 1-D window works on one row.
@@ -61,4 +61,24 @@ pub(super) fn output(window: Window, input: Shape, channels: usize) -> Result<Sh
             window.kernel
         )
     })
+}
+
+/// The last axis becomes the columns, and any others the rows.
+pub(super) fn with_pixels(channels: usize, axes: &[usize]) -> Shape {
+    let (&width, rows) = axes.split_last().unwrap_or((&1, &[]));
+    Shape::new(channels, rows.iter().product(), width)
+}
+
+pub(super) fn planes(x: &Live) -> Result<Shape, String> {
+    match x.sides[..] {
+        [batch, channels, ref pixels @ ..] if matches!(pixels.len(), 1 | 2) => {
+            Ok(with_pixels(batch * channels, pixels))
+        }
+        _ => Err(format!("works on shape {:?}, where only rows and images are supported", x.sides)),
+    }
+}
+
+/// The sides of a window's result, with the rank of its operand.
+pub(super) fn like(x: &Live, channels: usize, result: Shape) -> Vec<usize> {
+    [&[x.sides[0], channels], &[result.height, result.width][4 - x.sides.len()..]].concat()
 }
