@@ -31,14 +31,13 @@ function endingIn(value) {
 
 test("a bad file gets a message, and the last result stays", () =>
   site.visit("?limit=300", async (page) => {
-    await page.getByText("Model, data and more").click();
     await settled(page);
     const before = await shown(page);
     for (const [label, name, bytes, message] of [
-      ["Open a LeNet", "nan.safetensors", endingIn(NaN), /nan.safetensors: tensor "fc3.weight" holds NaN/],
-      ["Open a LeNet", "inf.safetensors", endingIn(Infinity), /inf.safetensors: .* holds inf/],
-      ["Open a LeNet", "huge.safetensors", endingIn(3e38), /huge.safetensors: .* overflows/],
-      ["Open a LeNet", "cut.safetensors", model.subarray(0, 5000), /cut.safetensors: the file is cut off/],
+      ["Open a model", "nan.safetensors", endingIn(NaN), /nan.safetensors: tensor "fc3.weight" holds NaN/],
+      ["Open a model", "inf.safetensors", endingIn(Infinity), /inf.safetensors: .* holds inf/],
+      ["Open a model", "huge.safetensors", endingIn(3e38), /huge.safetensors: .* overflows/],
+      ["Open a model", "cut.safetensors", model.subarray(0, 5000), /cut.safetensors: the file is cut off/],
       ["Open data", "test_batch.bin", "", /test_batch.bin: the data set is empty/],
       ["Open data", "test_batch.bin", Buffer.alloc(4000), /test_batch.bin: the file is cut off/],
       ["Open data", "notes.txt", "hello", /notes.txt: there is no data set here/],
@@ -54,7 +53,6 @@ test("a bad file gets a message, and the last result stays", () =>
 
 test("a model that does not fit waits for data that does", () =>
   site.visit("?limit=300", async (page) => {
-    await page.getByText("Model, data and more").click();
     await settled(page);
     await choose(page, "Model", "lenet-cifar10");
     assert.match(await alert(page), /lenet-cifar10 does not fit fashion-mnist/);

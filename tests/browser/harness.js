@@ -3,24 +3,26 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 export const repository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 const binary = process.env.CLIPSCOPE_BIN ?? repository("target/debug/clipscope");
-const scratch = mkdtempSync(join(tmpdir(), "clipscope-"));
+export const scratch = mkdtempSync(join(tmpdir(), "clipscope-"));
 process.on("exit", () => rmSync(scratch, { recursive: true }));
+
+const env = { ...process.env, CLIPSCOPE_CACHE: join(scratch, "cache") };
 
 /** In seconds. A software adapter is slow, and a test machine may be too. */
 const PATIENCE = Number(process.env.CLIPSCOPE_PATIENCE ?? 240) * 1000;
 
 /** Without `webgpu`, the browser offers no adapter. With it, it offers SwiftShader. */
 export async function start({ webgpu = false } = {}) {
-  const server = spawn(binary, ["serve", "--port", "0"], { stdio: ["ignore", "pipe", "inherit"] });
+  const server = spawn(binary, ["serve", "--port", "0"], { stdio: ["ignore", "pipe", "inherit"], env });
   process.on("exit", () => server.kill());
   const [line] = await once(server.stdout, "data");
   const address = String(line).match(/http:\S+/)[0];
@@ -95,9 +97,9 @@ export async function open(page, label, files) {
   await settled(page);
 }
 
-export async function download(page, button) {
+export async function download(page, button, encoding = "utf8") {
   const [file] = await Promise.all([page.waitForEvent("download"), button.click()]);
-  return readFileSync(await file.path(), "utf8");
+  return readFileSync(await file.path(), encoding);
 }
 
 export const exported = async (page) => JSON.parse(await download(page, page.getByRole("button", { name: "JSON" })));
@@ -118,11 +120,12 @@ export const accuracies = (report) => [report.float_accuracy, report.baseline.ac
 
 export function cli(line) {
   const flags = [...line.split(" "), "--device", "cpu", "--json"];
-  return JSON.parse(execFileSync(binary, flags, { cwd: scratch, maxBuffer: 1 << 28 }));
+  return JSON.parse(execFileSync(binary, flags, { cwd: scratch, env, maxBuffer: 1 << 28 }));
 }
 
 /** Writes a file where `cli` runs, and returns its path. */
 export function scratchFile(name, contents) {
+  mkdirSync(dirname(join(scratch, name)), { recursive: true });
   writeFileSync(join(scratch, name), contents);
   return join(scratch, name);
 }

@@ -52,7 +52,7 @@ test("with no click, the page fills in three accuracies on all 10,000 images", (
 
 test("every control reaches the model, and the page says when OCTAV loses", () =>
   site.visit("", async (page) => {
-    await page.getByText("Model, data and more").click();
+    await page.getByText("More settings").click();
     await choose(page, "Images to score", "The first 200");
     for (const [group, name] of [
       ["Weight bits", "3"],

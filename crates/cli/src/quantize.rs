@@ -125,13 +125,14 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let (request, file) = (arguments.request()?, inputs::model_file(&arguments.model)?);
     let inputs = [&arguments.model, &arguments.data.data].map(PathBuf::as_path);
     arguments.output.check(&inputs, &[("--out", &arguments.out), ("--preview", &arguments.preview)])?;
+    let is_built_in = embedded::model(&file.name).is_some();
     let model = match read_model(&file, arguments.arch)? {
         Opened::Weights(tensors, why) if arguments.out.is_none() && arguments.arch.is_none() => {
             return weights_only(arguments, &file.name, tensors, why).await;
         }
-        opened => opened.runnable()?,
+        opened => opened.runnable()?.known(is_built_in),
     };
-    let (data, options) = arguments.data.open(embedded::model(&file.name).is_some())?;
+    let (data, options) = arguments.data.open(is_built_in)?;
     let mut workbench = Workbench::open(&model, data.clone(), options)?;
     drop(model);
     if let Some(path) = &arguments.preview {

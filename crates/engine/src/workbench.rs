@@ -175,7 +175,7 @@ fn class_warning(outputs: usize, data: &Dataset) -> Option<String> {
     let is_known = !data.classes.is_empty() || reached > outputs || labels.len() >= 10 * outputs;
     let classes = reached.max(data.classes.len());
     (is_known && classes != outputs).then(|| {
-        format!("{} has {classes} classes, but the model has {outputs} outputs, so the accuracy may mean nothing. List the model's classes in its own order (--classes)", data.name)
+        format!("warning: {} has {classes} classes, but the model has {outputs} outputs, so the accuracy may mean nothing. List the model's classes in its own order (--classes)", data.name)
     })
 }
 

@@ -111,8 +111,9 @@ pub fn preprocessing(data: &DataInfo) -> String {
 
 pub fn bias_effect(correction: &BiasCorrection) -> String {
     format!(
-        "{} points, from {} without it",
-        difference(correction.gain),
+        "{} points ({}), from {} without it",
+        points(correction.gain.estimate),
+        interval(correction.gain),
         percent(correction.without.figure())
     )
 }

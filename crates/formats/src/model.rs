@@ -29,7 +29,8 @@ pub enum Opened {
 
 /// Reads an ONNX model, or the weights of a built-in architecture.
 pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Opened, FormatError> {
-    let model = |source, notes| Opened::Model(Model { name: file.name.clone(), source, notes });
+    let model =
+        |source, notes| Opened::Model(Model { name: file.name.clone(), source, notes, is_known: false });
     let Some(stored) = read_stored(file, None)? else {
         let onnx = Onnx::read(file)?;
         onnx.check()?;
@@ -63,6 +64,7 @@ pub struct Model {
     name: String,
     source: Source,
     notes: Vec<String>,
+    is_known: bool,
 }
 
 #[derive(Debug)]
@@ -102,6 +104,11 @@ impl Model {
         }
     }
 
+    /// For weights that are known to be what they are recognized as, so that nothing is noted as assumed.
+    pub fn known(self, is_known: bool) -> Self {
+        Self { is_known, ..self }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -130,7 +137,7 @@ impl Model {
                 let network = built.graph.fold().map_err(failed)?;
                 Fitted {
                     architecture: Some(blueprint.name()),
-                    notes: built.assumptions,
+                    notes: if self.is_known { Vec::new() } else { built.assumptions },
                     ..Fitted::new(network)
                 }
             }

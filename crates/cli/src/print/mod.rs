@@ -31,5 +31,8 @@ fn device_line(device: &DeviceInfo) -> String {
 }
 
 fn notes(notes: &[String]) -> String {
-    notes.iter().map(|note| format!("\nnote: {note}\n")).collect()
+    notes
+        .iter()
+        .map(|note| format!("\n{}{note}\n", if note.starts_with("warning: ") { "" } else { "note: " }))
+        .collect()
 }

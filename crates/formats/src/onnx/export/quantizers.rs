@@ -23,9 +23,7 @@ impl Levels {
 
     /// Whether moving values to these levels clamps them at least as much.
     pub(super) fn lie_within(self, low: f32, high: f32) -> bool {
-        // Bytes of a signed grid reach −128, whatever its own lowest code.
-        let lowest = if self.grid.signed && self.grid.bits.get() == 8 { -128 } else { self.grid.lowest() };
-        (low / self.step).round_ties_even() <= lowest as f32
+        (low / self.step).round_ties_even() <= self.grid.lowest() as f32
             && (high / self.step).round_ties_even() >= self.grid.highest() as f32
     }
 

@@ -62,7 +62,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
     view! {
         <Sources />
         <div class="group">
-            <Segments label="Format" choices=presets />
+            <Segments label="Format" choices=presets compact=true />
             <Segments label="Weight bits" meaning=meaning::WEIGHTS
                 choices=Choices::bits(|state| state.settings.weight_bits, |state, bits| state.settings.weight_bits = bits) />
             <Segments label="Activation bits" meaning=meaning::ACTIVATIONS
@@ -70,7 +70,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
             <Segments label="Edge bits" meaning=meaning::EDGE
                 choices=Choices::bits(|state| state.settings.edge_bits, |state, bits| state.settings.edge_bits = bits) />
             <Segments label="Weight clips" meaning=meaning::GRANULARITY choices=granularity />
-            <Segments label="Bias correction" meaning=meaning::BIAS choices=correction />
+            <Segments label="Bias correction" meaning=meaning::BIAS choices=correction compact=true />
             <Exceptions />
         </div>
         <div class="group">

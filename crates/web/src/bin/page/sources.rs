@@ -116,7 +116,7 @@ fn Preprocessing() -> impl IntoView {
         <Step label="Std" expected=FIGURES
             given=|setup| figures_text(&setup.std) in_use=|data| words::figures(&data.normalization.std)
             set=|setup, text| parse_figures(text).ok().map(|std| setup.std = std) />
-        <Segments label="Colour order" choices=order />
+        <Segments label="Colour order" choices=order compact=true />
         <Field label="Order of classes">
             <p class="hint">{move || classes.get().unwrap_or("As the data has it".into())}</p>
             <Show when=move || classes.with(Option::is_some)>

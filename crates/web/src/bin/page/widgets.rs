@@ -73,6 +73,9 @@ pub(crate) fn Segments(
     label: &'static str,
     #[prop(optional)] meaning: Option<&'static str>,
     choices: Choices,
+    /// Puts the label beside the buttons.
+    #[prop(optional)]
+    compact: bool,
 ) -> impl IntoView {
     let Choices { names, chosen, choose } = choices;
     // Keyed by place, so that a button keeps the focus when its name changes.
@@ -85,7 +88,7 @@ pub(crate) fn Segments(
         }
     };
     view! {
-        <div class="field">
+        <div class="field" class:compact=compact>
             {caption(label, meaning)}
             <div class="segments" role="radiogroup" aria-label=label>
                 <For each=move || 0..names.with(Vec::len) key=|nth| *nth children=segment />
@@ -162,7 +165,13 @@ pub(crate) fn NumberField(
 
 /// What a report says about itself.
 pub(crate) fn notes(notes: &[String]) -> impl IntoView + use<> {
-    notes.iter().map(|note| view! { <p class="hint">{format!("Note: {note}.")}</p> }).collect::<Vec<_>>()
+    let show = |note: &String| {
+        let (class, text) = note
+            .strip_prefix("warning: ")
+            .map_or(("hint", format!("Note: {note}.")), |warning| ("advice", format!("Warning: {warning}.")));
+        view! { <p class=class>{text}</p> }
+    };
+    notes.iter().map(show).collect::<Vec<_>>()
 }
 
 #[component]

@@ -151,7 +151,9 @@ impl Sources {
 
     fn join(&self, partners: Partners, setup: Setup) -> Result<Pair, String> {
         let (file, mut data) = (&partners.0, partners.1.clone());
-        let model = read_model(file, setup.architecture).and_then(Opened::runnable).map_err(text)?;
+        let is_built_in = BUILT_IN_MODELS.contains(&file.name.as_str());
+        let model =
+            read_model(file, setup.architecture).and_then(Opened::runnable).map_err(text)?.known(is_built_in);
         if let Some(name) = &setup.classes {
             let list = self.class_lists.iter().find(|list| list.0 == *name).ok_or_else(|| not_open(name))?;
             data = (*data).clone().with_classes(name, list.1.clone()).map_err(text)?.into();
@@ -159,8 +161,8 @@ impl Sources {
         let mut options = DataOptions::default();
         options.calibration = setup.calibration.and_then(NonZeroUsize::new).unwrap_or(options.calibration);
         options.preprocessing = setup.preprocessing;
-        options.normalization = Normalization::given(&setup.mean, &setup.std)
-            .or(BUILT_IN_MODELS.contains(&file.name.as_str()).then(Normalization::default));
+        options.normalization =
+            Normalization::given(&setup.mean, &setup.std).or(is_built_in.then(Normalization::default));
         let workbench = Workbench::open(&model, data.clone(), options).map_err(text)?;
         Ok(Pair { album: Album { data, intake: workbench.intake() }, partners, setup, workbench })
     }
