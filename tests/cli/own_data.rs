@@ -63,6 +63,12 @@ fn preprocessing_is_applied_shown_and_recorded() {
         preview.test.picture(0).unwrap().into_bytes()[..3],
         [first[2], first[1], first[0]].map(|value| value as u8)
     );
+    let mobilenet = repository("tests/fixtures/mobilenet-v3.safetensors");
+    let small = json_of(scratch.command("quantize --data same/classes").arg(mobilenet));
+    assert!(
+        small["model"]["input"]["width"] == 32
+            && small["notes"].to_string().contains("gets these 32×32 images at 32×32")
+    );
     // Colour becomes grey, and the size is the model's.
     assert_eq!(scratch.json("quantize --data same/classes")["data"]["resize"], "28");
 
@@ -235,4 +241,29 @@ fn clips_do_not_depend_on_any_batch_size() {
         json_of(scratch.command("quantize --limit 1 --device cpu").env("RAYON_NUM_THREADS", threads))["layers"].clone()
     };
     assert_eq!(lenet("1"), lenet("7"));
+}
+
+#[test]
+fn labels_in_a_cycle_leave_every_class_to_be_scored() {
+    let (scratch, labels) = (Scratch::new(), (0..100).map(|nth| nth % 10).collect::<Vec<u8>>());
+    scratch
+        .write("d/images.idx", idx(&[100, 28, 28], &fashion(100).0))
+        .write("d/labels.idx", idx(&[100], &labels));
+    let (report, mut scored) = (scratch.json("quantize --data d --answers"), [0.0; 10]);
+    list(&report["answers"]["confusion"])
+        .iter()
+        .for_each(|cell| scored[number(&cell["label"]) as usize] += number(&cell["count"]));
+    assert_eq!(scored, [8.0; 10]);
+}
+
+#[test]
+fn a_fitted_size_is_what_gets_exported() {
+    let scratch = Scratch::new();
+    let report = scratch.json("quantize --limit 9 --calibration 50 --fit-size 3.5bits --out fitted.onnx");
+    let layers = list(&report["layers"]).iter().zip(list(&report["size_fit"]["fitted"]["weight_bits"]));
+    let flags: String = layers
+        .map(|(layer, bits)| format!(" --layer {}:weight-bits={bits}", layer["name"].as_str().unwrap()))
+        .collect();
+    scratch.text(&format!("quantize --limit 9 --calibration 50 --out by-hand.onnx{flags}"));
+    assert!(scratch.read("fitted.onnx") == scratch.read("by-hand.onnx"));
 }

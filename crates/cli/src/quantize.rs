@@ -64,7 +64,7 @@ pub(crate) struct Arguments {
     analyses: Analyses,
     #[command(flatten)]
     output: Output,
-    /// Save the quantized model as ONNX.
+    /// Save the quantized model as ONNX: with --fit-size, the fitted one.
     #[arg(long, value_name = "FILE.onnx", help_heading = "Output")]
     out: Option<PathBuf>,
     /// Store its weights as int8, and not as uint8 with zero point 128. ONNX Runtime loses accuracy with
@@ -141,14 +141,23 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
 
     let mut device = Device::open(arguments.quantization.device).await?;
     let report = workbench.quantize(&mut device, &request, &mut Bar::new()).await?;
+    let fitted = report.fitted_settings();
     // A failure to print or save the report must not cost the model, nor the other way round.
     let emitted = arguments.output.emit(&print::quantize(&report), Report::Quantize(report.into()));
     if let Some(path) = &arguments.out {
         let mut export = Export::default();
         export.signed_weights = arguments.signed_weights;
-        let onnx = workbench.export(&mut device, &request.settings, export, &mut Bar::new()).await?;
+        let onnx = workbench
+            .export(&mut device, fitted.as_ref().unwrap_or(&request.settings), export, &mut Bar::new())
+            .await?;
         clipscope_store::write(path, &onnx)?;
-        eprintln!("Saved {} ({})", path.display(), words::bytes(onnx.len()));
+        let which = if fitted.is_some() { ", with the fitted widths" } else { "" };
+        eprintln!("Saved {} ({}){which}", path.display(), words::bytes(onnx.len()));
+        if arguments.signed_weights {
+            eprintln!(
+                "Check its accuracy in your runtime: int8 weights saturate in ONNX Runtime on x86 without VNNI."
+            );
+        }
     }
     emitted
 }

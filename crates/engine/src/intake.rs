@@ -115,17 +115,8 @@ pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result
         // A resize may be larger than the input, which is then cut from its centre.
         (Some(input), usual) => usual.unwrap_or(input),
         (None, _) if data.test.shape().is_some() => own,
-        (None, Some(usual))
-            if is_uniform
-                && as_they_are != usual
-                && as_they_are.pixels() <= 2 * usual.pixels().max(128 * 128)
-                && model.accepts(as_they_are) =>
-        {
-            // An ImageNet model takes small images too, but is poor at them.
-            match model.fit(usual) {
-                Ok(fitted) if fitted.network.classes() == IMAGENET_CLASSES => return Ok(fitted),
-                _ => as_they_are,
-            }
+        (None, Some(usual)) if is_uniform && as_they_are != usual && model.accepts(as_they_are) => {
+            return fit_either(model, as_they_are, usual);
         }
         (None, usual) => usual.unwrap_or(own),
     };
@@ -133,6 +124,19 @@ pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result
         return Err(misfit(model.name(), data, usual, input));
     }
     Ok(model.fit(input)?)
+}
+
+/// For a model that takes both the images' own size and its usual one.
+fn fit_either(model: &Model, own: Shape, usual: Shape) -> Result<Fitted, Error> {
+    let mut fitted = match model.fit(usual) {
+        // An ImageNet model takes small images too, but is poor at them.
+        Ok(fitted) if own.pixels() > usual.pixels() || fitted.network.classes() == IMAGENET_CLASSES => fitted,
+        _ => model.fit(own)?,
+    };
+    let [input, own] =
+        [fitted.network.input_shape(), own].map(|shape| format!("{}×{}", shape.height, shape.width));
+    fitted.notes.push(format!("the model takes more than one size, and gets these {own} images at {input}. Resize them if it was trained at another (--resize)"));
+    Ok(fitted)
 }
 
 /// The first image's shape, and whether the others seem to share its size.

@@ -19,6 +19,10 @@ const FEWEST_SAMPLES: usize = 24;
 /// Standard errors by which one must lead to replace an earlier one, and to end another's race.
 const CLEAR_LEAD: f64 = 2.0;
 const DECISIVE_LEAD: f64 = 3.5;
+/// On few samples no lead is clear, and one of this much accuracy is the best evidence there is.
+const WIDE_GAP: f64 = 0.095;
+/// Fewer than this cannot tell similar ones apart.
+const ENOUGH_SAMPLES: usize = 100;
 
 #[derive(Clone)]
 pub(crate) struct Chosen {
@@ -43,8 +47,8 @@ impl Candidate {
         (only(self, other) - only(other, self)) / (only(self, other) + only(other, self)).max(1.0).sqrt()
     }
 
-    fn accuracy(&self) -> String {
-        percent(self.right.iter().filter(|&&right| right).count() as f64 / self.right.len().max(1) as f64)
+    fn accuracy(&self) -> f64 {
+        self.right.iter().filter(|&&right| right).count() as f64 / self.right.len().max(1) as f64
     }
 
     fn describe(&self) -> String {
@@ -119,6 +123,10 @@ impl<M: Monitor> Job<'_, M> {
         ) {
             _ if subject.data.test.are_normalized() && images.are_normalized() => (unchanged(), None),
             (Some(given), _) => (given.clone(), None),
+            _ if subject.model.interface.takes_bytes() => (
+                Normalization::new(&[0.0], &[1.0 / 255.0]),
+                Some("the model takes bytes, so it gets pixels from 0 to 255".into()),
+            ),
             (None, None) => {
                 let note = format!(
                     "no mean and std were given, and without labels none can be tested, so {} is assumed. Give the ones that the model was trained with",
@@ -128,15 +136,33 @@ impl<M: Monitor> Job<'_, M> {
             }
             (None, Some(labels)) => {
                 let (tried, finalists) = (candidates.len(), self.race(candidates, labels).await?);
+                let is_open = finalists.len() > 1 && finalists[0].right.len() < ENOUGH_SAMPLES;
                 let best = finalists
                     .into_iter()
-                    .reduce(|best, next| if next.lead_over(&best) > CLEAR_LEAD { next } else { best })
+                    .reduce(|best, next| {
+                        if next.lead_over(&best) > CLEAR_LEAD || next.accuracy() >= best.accuracy() + WIDE_GAP
+                        {
+                            next
+                        } else {
+                            best
+                        }
+                    })
                     .expect("the leader stays in the race");
-                let (found, accuracy, samples) = (best.describe(), best.accuracy(), best.right.len());
+                let (found, accuracy, samples) =
+                    (best.describe(), percent(best.accuracy()), best.right.len());
                 let note = format!(
                     "no mean and std were given, so {tried} usual normalizations were tried, and none did clearly better than {found}, with {accuracy} on {samples} calibration images"
                 );
-                (best.normalization, Some(note))
+                (
+                    best.normalization,
+                    Some(
+                        note + if is_open {
+                            ". Those are too few to be sure, so give them if you know them"
+                        } else {
+                            ""
+                        },
+                    ),
+                )
             }
         };
         self.caches.normalization = Some(Chosen { normalization, note });

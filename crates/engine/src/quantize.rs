@@ -102,12 +102,7 @@ impl<M: Monitor> Job<'_, M> {
             methods.filter_map(|method| self.device.host_method_note(method)).collect();
         notes.sort();
         notes.dedup();
-        notes.extend(run.layers.iter().filter(|layer| !layer.widened_channels.is_empty()).map(|layer| {
-            let (name, channels) = (&layer.name, &layer.widened_channels);
-            format!(
-                "{name}: the weight step of channels {channels:?} was widened, to keep their sums inside i32"
-            )
-        }));
+        notes.extend(widening_note(&run));
         let Chosen { normalization, note } = self.normalization().clone();
         notes.splice(..0, subject.notes.iter().cloned().chain(note));
         let labels = subject.data.test.labels();
@@ -191,4 +186,15 @@ impl<M: Monitor> Job<'_, M> {
             operands: operands.collect(),
         })
     }
+}
+
+fn widening_note(run: &Run) -> Option<String> {
+    let layers: Vec<&LayerReport> =
+        run.layers.iter().filter(|layer| !layer.widened_channels.is_empty()).collect();
+    let (name, channels) = (&layers.first()?.name, &layers[0].widened_channels);
+    let which = match layers.iter().map(|layer| layer.widened_channels.len()).sum::<usize>() {
+        all if layers.len() > 1 => format!("the weight step of {all} channels in {} layers", layers.len()),
+        _ => format!("{name}: the weight step of channels {channels:?}"),
+    };
+    Some(format!("{which} was widened, to keep their sums inside i32"))
 }

@@ -24,7 +24,7 @@ impl Split {
         let (pool, wanted) = (pool(&calibration_data), options.calibration.get());
         let mut scored: Vec<usize> = (0..data.test.count()).collect();
         let (calibration, source) = if options.calibration_data.is_none() && data.train.is_none() {
-            let chosen = evenly_spaced(wanted.min(pool.count() / 5), pool.count());
+            let chosen = held_out(wanted.min(pool.count() / 5), pool);
             scored.retain(|index| chosen.binary_search(index).is_err());
             (chosen, "held out, evenly spaced".to_owned())
         } else {
@@ -74,6 +74,23 @@ impl Split {
 
 fn pool(data: &Dataset) -> &Images {
     data.train.as_ref().unwrap_or(&data.test)
+}
+
+/// Evenly spaced. Where labels come round in a cycle, that could take all of a class, so it is then
+/// evenly spaced in the order of the labels.
+fn held_out(count: usize, images: &Images) -> Vec<usize> {
+    let (mut chosen, labels) = (evenly_spaced(count, images.count()), images.labels().unwrap_or_default());
+    let mut tallies: HashMap<u32, [usize; 2]> = HashMap::new();
+    for (index, &label) in labels.iter().enumerate() {
+        tallies.entry(label).or_default()[usize::from(chosen.binary_search(&index).is_ok())] += 1;
+    }
+    if tallies.values().any(|&[scored, held]| held >= 5 && held > 2 * scored) {
+        let mut by_label: Vec<usize> = (0..labels.len()).collect();
+        by_label.sort_by_key(|&index| labels[index]);
+        chosen.iter_mut().for_each(|place| *place = by_label[*place]);
+        chosen.sort_unstable();
+    }
+    chosen
 }
 
 fn evenly_spaced(count: usize, len: usize) -> Vec<usize> {

@@ -57,6 +57,11 @@ impl Workbench {
     }
 
     pub fn new(name: &str, model: Fitted, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
+        if model.network.classes() == 1 {
+            return Err(Error::Input(format!(
+                "{name}: it has a single output, and an answer here is the largest of several. Give a model with one score for each class"
+            )));
+        }
         let intake = Intake::new(model.network.input_shape(), options.preprocessing);
         let mut notes = model.notes.clone();
         for data in [&data].into_iter().chain(&options.calibration_data) {
@@ -144,6 +149,8 @@ impl Workbench {
         let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
         let Subject { name, model, data, intake, .. } = &self.subject;
         let Preprocessing { resize, crop, bgr, .. } = intake.preprocessing(&data.test);
+        // Images that came normalized do not tell how they were.
+        let (mean, std) = (!data.test.are_normalized()).then_some((mean, std)).unzip();
         let records = [
             (
                 "preprocessing",

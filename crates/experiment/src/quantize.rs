@@ -37,6 +37,17 @@ impl QuantizeReport {
         self.float_accuracy.unwrap_or(1.0)
     }
 
+    /// The settings of the model that was fitted to a size, if one was.
+    pub fn fitted_settings(&self) -> Option<Settings> {
+        let (widths, mut settings) =
+            (&self.analyses.size_fit.as_ref()?.fitted.as_ref()?.weight_bits, self.settings.clone());
+        for (layer, &bits) in self.run.layers.iter().zip(widths) {
+            let own = settings.layer(&layer.name);
+            (own.weight_bits, own.weight_clips, own.channel_clips) = (bits, None, Vec::new());
+        }
+        Some(settings)
+    }
+
     /// What [`Score::figure`] is.
     pub fn measure(&self) -> &'static str {
         if self.data.labelled { "accuracy" } else { "agreement" }

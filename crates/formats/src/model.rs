@@ -104,7 +104,7 @@ impl Model {
         }
     }
 
-    /// For weights that are known to be what they are recognized as, so that nothing is noted as assumed.
+    /// For weights that are known to be what they are recognized as, at its usual size. Nothing is then noted as assumed.
     pub fn known(self, is_known: bool) -> Self {
         Self { is_known, ..self }
     }
@@ -124,6 +124,7 @@ impl Model {
     pub fn accepts(&self, input: Shape) -> bool {
         match &self.source {
             Source::Onnx(onnx) => onnx.accepts(input),
+            Source::Weights(blueprint) if self.is_known => blueprint.usual_input() == Some(input),
             Source::Weights(blueprint) => blueprint.accepts(input),
         }
     }

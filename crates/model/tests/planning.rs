@@ -104,3 +104,24 @@ fn lenet_orders_its_layers_and_names_what_does_not_fit() {
         refusal(&tensors, Shape::new(1, 6, 6)).contains("\"bn.running_mean\" of shape [3] fits no layer")
     );
 }
+
+#[test]
+fn the_classic_lenet_5_has_no_last_pool_and_training_leftovers_do_not_matter() {
+    let shapes: [(&str, &[usize]); 6] = [
+        ("net.c1.weight", &[6, 1, 5, 5]),
+        ("net.c3.weight", &[16, 6, 5, 5]),
+        ("net.c5.weight", &[120, 16, 5, 5]),
+        ("net.f6.weight", &[10, 120]),
+        ("criterion.weight", &[10]),
+        ("net.c1.total_ops", &[1]),
+    ];
+    let blueprint =
+        Blueprint::recognize(&shapes.map(|(name, shape)| random_tensor(name, shape)), None).unwrap();
+    for (side, padding) in [(32, "no padding"), (28, "padding on the first alone")] {
+        let assumed = blueprint.build(Shape::new(1, side, side)).unwrap().assumptions;
+        assert!(
+            assumed[0].ends_with(&format!("{padding}, and 2×2 max pooling after each but the last")),
+            "{assumed:?}"
+        );
+    }
+}

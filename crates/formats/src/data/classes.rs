@@ -11,6 +11,8 @@ use crate::{
     limits::CLASSES,
 };
 
+pub(super) const NUMBERED_FOLDERS: &str = "each folder's number is taken as its class";
+
 pub(super) fn is_list(file: &File) -> bool {
     ["classes.txt", "batches.meta.txt"].iter().any(|name| name.eq_ignore_ascii_case(file.base_name()))
 }
@@ -21,13 +23,30 @@ pub(super) fn class_index(label: f64) -> Option<u32> {
 
 /// The index of each label, and the names of the classes. Numbers are indices; names take the order that
 /// torchvision's `ImageFolder` gives them.
-pub(super) fn number<'a>(labels: impl Iterator<Item = &'a str>) -> (HashMap<&'a str, u32>, Vec<String>) {
+pub(super) fn number<'a>(
+    labels: impl Iterator<Item = &'a str>,
+) -> Result<(HashMap<&'a str, u32>, Vec<String>), String> {
     let names: BTreeSet<&str> = labels.collect();
-    match names.iter().map(|&name| Some((name, class_index(name.replace(',', ".").parse().ok()?)?))).collect()
-    {
-        Some(indices) => (indices, Vec::new()),
-        None => (names.iter().copied().zip(0..).collect(), names.into_iter().map(str::to_owned).collect()),
+    if !names.iter().all(|name| numeral(name).is_some()) {
+        return Ok((
+            names.iter().copied().zip(0..).collect(),
+            names.into_iter().map(str::to_owned).collect(),
+        ));
     }
+    let index = |name: &'a str| {
+        Ok((
+            name,
+            numeral(name).and_then(class_index).ok_or_else(|| {
+                format!("{name} is no class. Number the classes from 0, or give them names")
+            })?,
+        ))
+    };
+    Ok((names.into_iter().map(index).collect::<Result<_, String>>()?, Vec::new()))
+}
+
+/// Spreadsheets write 3 as `3.0` or `3,0`. A long number is an identifier, and so a name.
+fn numeral(label: &str) -> Option<f64> {
+    label.replace(',', ".").parse().ok().filter(|&number: &f64| number.is_finite() && number < CLASSES.into())
 }
 
 /// Class names in the order of a model's outputs: one on each line, or on one line with commas, or as JSON
@@ -81,6 +100,27 @@ impl Dataset {
     /// Puts the labels in the order of `names`, which came from `source`. Labels that are only numbers, or
     /// that have none of these names, keep their order and take the names.
     pub fn with_classes(mut self, source: &str, names: Vec<String>) -> Result<Self, FormatError> {
+        // A list of numbers is an order for labels that are numbers.
+        let numbers: Option<Vec<u32>> = names.iter().map(|name| class_index(numeral(name)?)).collect();
+        if let Some(numbers) = numbers.filter(|_| self.classes.is_empty()) {
+            let places: HashMap<u32, u32> = numbers.into_iter().zip(0..).collect();
+            for label in [&mut self.test]
+                .into_iter()
+                .chain(&mut self.train)
+                .filter_map(|images| images.labels.as_mut())
+                .flatten()
+            {
+                let problem = || {
+                    FormatError::new(
+                        source,
+                        format!("it lacks the class {label} of {}. List every one", self.name),
+                    )
+                };
+                *label = *places.get(label).ok_or_else(problem)?;
+            }
+            self.notes.retain(|note| !note.contains(NUMBERED_FOLDERS));
+            return Ok(Self { classes: names, ..self });
+        }
         // A line may go on after the name, as in "n01440764 tench". The first and most exact match wins.
         let mut places = HashMap::new();
         let forms: [fn(&str) -> String; 3] = [

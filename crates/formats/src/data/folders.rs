@@ -21,7 +21,7 @@ pub(super) fn read(name: &str, pictures: &[&File], all: &[&File]) -> Result<Data
     let tables: Vec<&&File> = all.iter().filter(|file| table::is_table(file)).collect();
     for table in &tables {
         match table::apply(table, &pictures, &mut labels) {
-            Ok(note) => notes.extend(note),
+            Ok(remarks) => notes.extend(remarks),
             Err(error) if table.base_name().eq_ignore_ascii_case("labels.csv") => return Err(error),
             Err(error) => notes.push(format!("passed over {error}")),
         }
@@ -31,8 +31,7 @@ pub(super) fn read(name: &str, pictures: &[&File], all: &[&File]) -> Result<Data
     if !by_table {
         pictures = without_strays(pictures, &mut strays);
     }
-    let mut placed: Vec<Placed> =
-        pictures.iter().zip(labels).map(|(picture, label)| place(picture, label, by_table)).collect();
+    let mut placed = place(&pictures, labels);
 
     // A competition's test split has no labels, and its validation split does.
     let is_labelled =
@@ -60,7 +59,15 @@ pub(super) fn read(name: &str, pictures: &[&File], all: &[&File]) -> Result<Data
         notes.push(format!("passed over images that are neither PNG nor JPEG: {}", listed(others, 2)));
     }
 
-    let (indices, classes) = classes::number(placed.iter().filter_map(|picture| picture.label.as_deref()));
+    let labels = placed.iter().filter_map(|picture| picture.label.as_deref());
+    let (indices, classes) =
+        classes::number(labels).map_err(|problem| FormatError::new(name, format!("the label {problem}")))?;
+    let mut as_text: Vec<(&str, u32)> = indices.iter().map(|(&label, &index)| (label, index)).collect();
+    as_text.sort_unstable();
+    if !by_table && !as_text.is_sorted_by_key(|folder| folder.1) {
+        let order = listed(as_text.iter().map(|folder| folder.0), 5);
+        notes.push(format!("warning: {}. If the model was trained with torchvision's ImageFolder, which sorts them as text ({order}), list them in that order (--classes)", classes::NUMBERED_FOLDERS));
+    }
     let split = |part: Option<Part>| {
         let members = || placed.iter().filter(|picture| Some(picture.part) == part);
         let labels = members().map(|picture| picture.label.as_deref().map(|label| indices[label])).collect();
@@ -92,9 +99,28 @@ fn without_strays<'a>(mut pictures: Vec<Entry<'a>>, strays: &mut Vec<&'a File>) 
     }
 }
 
-fn place<'a>(picture: &Entry<'a>, label: Option<String>, by_table: bool) -> Placed<'a> {
-    let folders = &picture.path[..picture.path.len() - 1];
-    let part = folders.first().map_or(Part::Unnamed, |folder| Part::named(folder));
-    let class = folders.get(usize::from(part != Part::Unnamed)).filter(|_| !by_table);
-    Placed { file: picture.file, part, label: label.or(class.map(|&class| class.to_owned())) }
+/// Labels that no table gave come from the folders.
+fn place<'a>(pictures: &[Entry<'a>], labels: Vec<Option<String>>) -> Vec<Placed<'a>> {
+    let by_table = labels.iter().any(Option::is_some);
+    // A folder of images called "train" may be of trains, if the folders beside it are not splits too.
+    let only_splits = pictures
+        .iter()
+        .all(|picture| picture.path.len() == 1 || Part::within(picture.path[0]) != Part::Unnamed);
+    let (mut placed, mut labels) = (Vec::new(), labels.into_iter());
+    for group in pictures.chunk_by(|a, b| a.path[0] == b.path[0]) {
+        let is_split =
+            group[0].path.len() > 1 && (only_splits || group.iter().any(|picture| picture.path.len() > 2));
+        let part = if is_split { Part::within(group[0].path[0]) } else { Part::Unnamed };
+        // Folders that a whole split shares, as in "train/images" or "test/unknown", are no classes.
+        let below = if part == Part::Unnamed {
+            None
+        } else {
+            Some(entries(group.iter().map(|picture| picture.file)))
+        };
+        for picture in below.as_deref().unwrap_or(group) {
+            let class = (picture.path.len() > 1 && !by_table).then(|| picture.path[0].to_owned());
+            placed.push(Placed { file: picture.file, part, label: labels.next().flatten().or(class) });
+        }
+    }
+    placed
 }

@@ -41,11 +41,10 @@ impl Pixels {
             let scaled = value * (255.0 / white);
             Some(scaled.round() as u8).filter(|&byte| (f32::from(byte) - scaled).abs() < BYTE_TOLERANCE)
         };
-        values
-            .iter()
-            .map(byte)
-            .collect::<Option<_>>()
-            .map_or_else(|| Self::Floats(values.iter().map(|value| value / white).collect()), Self::Bytes)
+        values.iter().map(byte).collect::<Option<_>>().map_or_else(
+            || Self::Floats(values.iter().map(|value| value.max(0.0) / white).collect()),
+            Self::Bytes,
+        )
     }
 }
 

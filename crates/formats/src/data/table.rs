@@ -1,50 +1,96 @@
 //! A table of `file,label`, as spreadsheets and scripts save it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::Entry;
+use super::{Entry, Part, folders::EXTENSIONS};
 use crate::{
     File, FormatError, decode_text,
     error::listed,
     file::{segments, stem},
 };
 
-const LABEL_HEADINGS: [&str; 6] = ["label", "labels", "class", "target", "category", "y"];
+/// Parts of headings, the surest first.
+const LABEL_HEADINGS: [&str; 6] = ["label", "class", "target", "category", "species", "breed"];
+const FILE_HEADINGS: [&str; 6] = ["file", "path", "image", "img", "name", "id"];
+const MOST_COLUMNS: usize = 64;
 
+/// Others, such as a model's predictions, may have the same columns.
 pub(super) fn is_table(file: &File) -> bool {
-    file.has_extension(&["csv", "tsv"]) && file.base_name().to_lowercase().contains("label")
+    let name = file.base_name().to_lowercase();
+    file.has_extension(&["csv", "tsv"])
+        && (["label", "annotation", "metadata"].iter().any(|word| name.contains(word))
+            || Part::named(stem(&name)) != Part::Unnamed)
 }
 
-/// Gives pictures their labels, by index. Returns a note on any rows whose file is not there.
+/// Where a table's data is.
+struct Columns {
+    first_row: usize,
+    file: usize,
+    label: usize,
+    /// Set if the labels are only taken to be there.
+    is_guess: bool,
+}
+
+fn find_columns(rows: &[(u64, Vec<String>)], finder: &Finder) -> Result<Columns, &'static str> {
+    let width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(MOST_COLUMNS);
+    let first_row =
+        rows.iter().position(|row| row.1.iter().take(width).any(|cell| finder.find(cell).is_some()));
+    let no_images = "none of its rows names an image that is here. Give rows of file,label with the images in or below its folder";
+    let first_row = first_row.ok_or(no_images)?;
+    let header = rows[..first_row].iter().position(|row| row.1.len() == width && width > 1);
+    let headed = |parts: &[&str], except: Option<usize>, column: usize| {
+        let heading = header
+            .and_then(|header| rows[header].1.get(column))
+            .map(|heading| heading.to_lowercase())
+            .filter(|_| except != Some(column))?;
+        parts
+            .iter()
+            .position(|part| heading == *part)
+            .or(parts.iter().position(|part| heading.contains(part)).map(|rank| rank + parts.len()))
+    };
+    let label = (0..width)
+        .filter_map(|column| Some((headed(&LABEL_HEADINGS, None, column)?, column)))
+        .min()
+        .map(|found| found.1);
+    // Row indices and labels can look like the stems of files. So whole names count most, and then a heading.
+    let fitness = |column: usize| {
+        let cells = || rows.iter().take(1000).filter_map(move |row| row.1.get(column));
+        let found: HashSet<usize> = cells().filter_map(|cell| finder.find(cell)).collect();
+        let has_names = cells().any(|cell| {
+            cell.parse::<f64>().is_err()
+                && (finder.find(cell).is_some() || File::new(cell, []).has_extension(&EXTENSIONS))
+        });
+        (has_names, !found.is_empty(), headed(&FILE_HEADINGS, label, column).is_some(), found.len(), column)
+    };
+    let file =
+        (0..width).filter(|&column| Some(column) != label).max_by_key(|&column| fitness(column)).unwrap_or(0);
+    if !fitness(file).1 {
+        return Err(no_images);
+    }
+    if header.is_some() && label.is_none() && width > 3 {
+        return Err(
+            "it has many columns, and none is headed \"label\". Give that heading to the one with the classes",
+        );
+    }
+    let beside = if file + 1 < width { file + 1 } else { file.wrapping_sub(1) };
+    Ok(Columns {
+        first_row: header.map_or(first_row, |header| header + 1),
+        file,
+        label: label.unwrap_or(beside),
+        is_guess: label.is_none() && width > 2,
+    })
+}
+
+/// Gives pictures their labels, by index. Returns notes on what was guessed or is missing.
 pub(super) fn apply(
     table: &File,
     pictures: &[Entry],
     labels: &mut [Option<String>],
-) -> Result<Option<String>, FormatError> {
-    let rows = rows(table)?;
-    let finder = Finder::new(table, pictures);
-    let widest = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(32);
-    // Numbers in a column of labels or row indices can look like the stems of files, so whole names count double.
-    let fitness = |&column: &usize| -> usize {
-        let cells = rows.iter().take(1000).filter_map(|row| row.1.get(column));
-        cells
-            .filter(|cell| finder.find(cell).is_some())
-            .map(|cell| 1 + usize::from(cell.parse::<f64>().is_err()))
-            .sum()
-    };
-    let Some(file_column) = (0..widest).rev().max_by_key(fitness).filter(|column| fitness(column) > 0) else {
-        return Err(table.error("none of its rows names an image that is here. Give rows of file,label with the images in or below its folder"));
-    };
+) -> Result<Vec<String>, FormatError> {
+    let (rows, finder) = (rows(table)?, Finder::new(table, pictures));
+    let Columns { first_row: start, file: file_column, label: label_column, is_guess } =
+        find_columns(&rows, &finder).map_err(|problem| table.error(problem))?;
     let find = |row: &[String]| finder.find(row.get(file_column)?);
-    let first = rows.iter().position(|row| find(&row.1).is_some()).unwrap_or(0);
-    let heading = |cell: &String| LABEL_HEADINGS.contains(&&*cell.to_lowercase());
-    let headed = rows[..first]
-        .iter()
-        .enumerate()
-        .find_map(|(nth, row)| Some((nth + 1, row.1.iter().position(heading)?)));
-    let beside = if file_column + 1 < widest { file_column + 1 } else { file_column.wrapping_sub(1) };
-    let (start, label_column) = headed.unwrap_or((first.min(1), beside));
-
     let mut missing = Vec::new();
     for (line, row) in &rows[start..] {
         let Some(picture) = find(row) else {
@@ -65,13 +111,16 @@ pub(super) fn apply(
             (Some(label), _) => labels[picture] = Some(label.clone()),
         }
     }
-    Ok((!missing.is_empty()).then(|| {
+    let guess =
+        is_guess.then(|| format!("the labels are taken from column {} of {}", label_column + 1, table.name));
+    let absent = (!missing.is_empty()).then(|| {
         format!(
             "{} names files that are not here, or not alone of their name: {}",
             table.name,
             listed(missing, 3)
         )
-    }))
+    });
+    Ok(guess.into_iter().chain(absent).collect())
 }
 
 /// The rows that are not empty, each with its line number.
@@ -114,7 +163,15 @@ impl Finder {
     fn new(table: &File, pictures: &[Entry]) -> Self {
         let (mut by_path, mut by_ending) = (HashMap::new(), HashMap::new());
         let folder: Vec<&str> = segments(table.folder()).collect();
-        for (index, picture) in pictures.iter().enumerate() {
+        // "train.csv" means the images under "train", where others have the same names.
+        let part = Part::within(&table.base_name().to_lowercase().replace("label", " "));
+        let is_of_part = |picture: &Entry| {
+            Part::within(picture.file.folder().strip_prefix(table.folder()).unwrap_or_default()) == part
+        };
+        let has_own_folder = part != Part::Unnamed && pictures.iter().any(is_of_part);
+        for (index, picture) in
+            pictures.iter().enumerate().filter(|(_, picture)| !has_own_folder || is_of_part(picture))
+        {
             let whole: Vec<&str> = picture.file.segments().collect();
             let Some(path) = whole.strip_prefix(&folder[..]) else { continue };
             by_path.insert(path.join("/"), index);

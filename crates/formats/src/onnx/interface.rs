@@ -39,6 +39,11 @@ pub(super) struct Terminal {
 }
 
 impl Interface {
+    /// Whether the input is uint8, so that the model does its own normalizing.
+    pub fn takes_bytes(&self) -> bool {
+        self.input.data_type == data_type::UINT8
+    }
+
     /// Float NCHW `input` to `logits`, for weights that came with no graph.
     pub(crate) fn plain(network: &Network) -> Self {
         let terminal = |name: &str, sides: &[usize]| Terminal {

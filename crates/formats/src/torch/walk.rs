@@ -43,6 +43,10 @@ pub(super) fn model_tensors(pickle: &Pickle) -> Result<(Found, Vec<String>), Str
                 inner = Some((key, value));
             }
         }
+        let inner = match inner {
+            Some((key, value)) => Some((*key, value)),
+            None => walker.main_dictionary(root)?,
+        };
         let Some((key, value)) = inner else { break };
         notes.push(format!("the weights are those under \"{key}\""));
         root = value;
@@ -64,7 +68,23 @@ struct Walker<'a> {
     found: Found,
 }
 
-impl Walker<'_> {
+impl<'a> Walker<'a> {
+    /// The entry of a plain dictionary that holds a whole `state_dict`, and most of the tensors.
+    fn main_dictionary(&mut self, root: Id) -> Result<Option<(&'a str, Id)>, String> {
+        let (pickle, all) = (self.pickle, self.tensors(root)?.len());
+        for &[key, value] in pickle.pairs(root).iter().filter(|pair| !pickle.pairs(pair[1]).is_empty()) {
+            let has_paths = pickle
+                .pairs(value)
+                .iter()
+                .take(8)
+                .any(|pair| pickle.text(pair[0]).is_some_and(|name| name.contains('.')));
+            if has_paths && 2 * self.tensors(value)?.len() > all {
+                return Ok(pickle.text(key).map(|key| (key, value)));
+            }
+        }
+        Ok(None)
+    }
+
     fn tensors(&mut self, root: Id) -> Result<Found, String> {
         self.visit("", root)?;
         Ok(std::mem::take(&mut self.found))

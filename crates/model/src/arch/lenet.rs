@@ -12,26 +12,19 @@ struct Layout {
     padded: usize,
     /// A 2×2 max pool follows every so many convolutions.
     pool_period: usize,
-    words: &'static str,
+    /// Whether that holds for the last convolution too.
+    pools_last: bool,
 }
 
 /// The first is PyTorch's tutorial, and the first that fits is taken.
-const LAYOUTS: [Layout; 5] = [
-    Layout { padded: 0, pool_period: 1, words: "no padding, and 2×2 max pooling after each" },
-    Layout {
-        padded: usize::MAX,
-        pool_period: 1,
-        words: "padding that keeps their size, and 2×2 max pooling after each",
-    },
-    Layout {
-        padded: 1, pool_period: 1, words: "padding on the first alone, and 2×2 max pooling after each"
-    },
-    Layout { padded: 0, pool_period: 2, words: "no padding, and 2×2 max pooling after every second one" },
-    Layout {
-        padded: usize::MAX,
-        pool_period: 2,
-        words: "padding that keeps their size, and 2×2 max pooling after every second one",
-    },
+const LAYOUTS: [Layout; 7] = [
+    Layout { padded: 0, pool_period: 1, pools_last: true },
+    Layout { padded: usize::MAX, pool_period: 1, pools_last: true },
+    Layout { padded: 0, pool_period: 1, pools_last: false },
+    Layout { padded: 1, pool_period: 1, pools_last: true },
+    Layout { padded: 1, pool_period: 1, pools_last: false },
+    Layout { padded: 0, pool_period: 2, pools_last: true },
+    Layout { padded: usize::MAX, pool_period: 2, pools_last: true },
 ];
 
 impl Layout {
@@ -39,8 +32,24 @@ impl Layout {
         if nth < self.padded { same_size(kernel) } else { Window::new(kernel) }
     }
 
-    fn pool(self, nth: usize) -> Option<Window> {
-        (nth + 1).is_multiple_of(self.pool_period).then(|| Window::new([2, 2]).with_stride(2))
+    /// After the `nth` convolution of `all`.
+    fn pool(self, nth: usize, all: usize) -> Option<Window> {
+        ((nth + 1).is_multiple_of(self.pool_period) && (self.pools_last || nth + 1 < all))
+            .then(|| Window::new([2, 2]).with_stride(2))
+    }
+
+    fn words(self) -> String {
+        let padding = match self.padded {
+            0 => "no padding",
+            1 => "padding on the first alone",
+            _ => "padding that keeps their size",
+        };
+        let pooled = match (self.pool_period, self.pools_last) {
+            (1, true) => "each",
+            (1, false) => "each but the last",
+            _ => "every second one",
+        };
+        format!("{padding}, and 2×2 max pooling after {pooled}")
     }
 }
 
@@ -110,7 +119,7 @@ impl Lenet {
         for (nth, (name, _)) in self.convolutions.iter().enumerate() {
             x = net.conv_with(name, x, |kernel| layout.window(nth, kernel))?;
             x = net.push(format!("{name}.relu"), Op::Relu, &[x]);
-            if let Some(pool) = layout.pool(nth) {
+            if let Some(pool) = layout.pool(nth, self.convolutions.len()) {
                 x = net.push(format!("{name}.pool"), Op::MaxPool(pool), &[x]);
             }
         }
@@ -123,10 +132,22 @@ impl Lenet {
         let convolutions = if self.convolutions.is_empty() {
             String::new()
         } else {
-            format!("; its convolutions have {}", layout.words)
+            format!("; its convolutions have {}", layout.words())
         };
         let taken = format!("the weights are taken as a lenet with ReLU between its layers{convolutions}");
-        Ok([taken].into_iter().chain(self.order_assumed()).collect())
+        let steps = |layout: Layout| {
+            let all = self.convolutions.iter().enumerate();
+            all.map(|(nth, (_, shape))| {
+                (layout.window(nth, [shape[2], shape[3]]), layout.pool(nth, self.convolutions.len()))
+            })
+            .collect::<Vec<_>>()
+        };
+        let rival =
+            LAYOUTS.into_iter().find(|&other| self.fits(other, input) && steps(other) != steps(layout));
+        let doubt = rival.map(|rival| {
+            format!("the same weights also fit {}; if the model has that, export it to ONNX", rival.words())
+        });
+        Ok([taken].into_iter().chain(doubt).chain(self.order_assumed()).collect())
     }
 
     fn layers(&self) -> impl Iterator<Item = &(String, Vec<usize>)> {
@@ -144,7 +165,7 @@ impl Lenet {
                 .window(nth, [shape[2], shape[3]])
                 .output(x, shape[0])
                 .filter(|_| x.channels == shape[1])?;
-            layout.pool(nth).map_or(Some(x), |pool| pool.output(x, x.channels))
+            layout.pool(nth, self.convolutions.len()).map_or(Some(x), |pool| pool.output(x, x.channels))
         });
         flattened.is_some_and(|shape| shape.size() == self.linears[0].1[1])
     }

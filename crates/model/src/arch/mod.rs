@@ -123,10 +123,10 @@ impl Blueprint {
     }
 }
 
-/// Without the prefixes that wrappers add to every name, such as `DataParallel`'s, or the counters of batch norm.
+/// Without the prefixes that wrappers add to every name, such as `DataParallel`'s, or what inference has no use for.
 fn unwrapped(tensors: &[Tensor]) -> Vec<Tensor> {
     let mut tensors: Vec<Tensor> =
-        tensors.iter().filter(|tensor| !tensor.name().ends_with("num_batches_tracked")).cloned().collect();
+        tensors.iter().filter(|tensor| !is_for_training(tensor.name())).cloned().collect();
     while let Some((wrapper, _)) = tensors.first().and_then(|first| first.name().split_once('.')) {
         let prefix = format!("{wrapper}.");
         // What is left must still name layers, and not by bare numbers alone.
@@ -139,6 +139,12 @@ fn unwrapped(tensors: &[Tensor]) -> Vec<Tensor> {
         tensors = inner;
     }
     tensors
+}
+
+/// Batch norm's counters, a profiler's, and the class weights of a loss.
+fn is_for_training(name: &str) -> bool {
+    ["num_batches_tracked", "total_ops", "total_params"].iter().any(|end| name.ends_with(end))
+        || ["criterion.", "loss.", "loss_fn.", "loss_func."].iter().any(|start| name.starts_with(start))
 }
 
 fn shape_of<'a>(tensors: &'a [Tensor], layer: &str) -> Option<&'a [usize]> {

@@ -67,7 +67,8 @@ impl Resnet {
             }
         }
         let x = net.push("avgpool", Op::GlobalAveragePool, &[x]);
-        net.linear(if net.has("linear") { "linear" } else { "fc" }, x)?;
+        // Fine-tuning often puts dropout before the head.
+        net.linear(["linear", "fc.0", "fc.1"].into_iter().find(|head| net.has(head)).unwrap_or("fc"), x)?;
 
         let stem = if self.shrinks { "strides and pools" } else { "neither strides nor pools" };
         let strides =
