@@ -1,6 +1,11 @@
 //! Models as PyTorch and Keras save them, against those libraries' own answers.
 
-use std::{borrow::Cow, fs, ops::Range};
+use std::{
+    borrow::Cow,
+    fs,
+    io::{Cursor, Write},
+    ops::Range,
+};
 
 use clipscope_formats::{Contents, File, read_model, read_tensors};
 use clipscope_model::{Program, Shape};
@@ -89,5 +94,41 @@ fn a_file_cannot_ask_for_more_than_the_limits() {
     ] {
         let message = read_tensors(&file, None).unwrap_err().to_string();
         assert!(message.starts_with("f: ") && message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_checkpoint_opens_whatever_the_length_of_its_name() {
+    let mut original =
+        zip::ZipArchive::new(Cursor::new(fixture("state-dict.pt").bytes().unwrap().into_owned())).unwrap();
+    for len in 1..40 {
+        let mut copy = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        for index in 0..original.len() {
+            let entry = original.by_index_raw(index).unwrap();
+            let name = format!("{}/{}", "n".repeat(len), entry.name().unwrap().split_once('/').unwrap().1);
+            copy.raw_copy_file_rename(entry, name).unwrap();
+        }
+        // PyTorch always writes 76 bytes of zip64 records before the last 22.
+        let bytes = copy.finish().unwrap().into_inner();
+        let (start, end) = bytes.split_at(bytes.len() - 22);
+        assert_eq!(
+            read_tensors(&File::new("f", [start, &[0; 76], end].concat()), None).unwrap().len(),
+            6,
+            "{len}"
+        );
+    }
+}
+
+#[test]
+fn a_zip_cannot_unpack_beyond_the_limit() {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    zip.start_file("w.npy", zip::write::SimpleFileOptions::default()).unwrap();
+    zip.write_all(&[0; 100]).unwrap();
+    let mut bytes = zip.finish().unwrap().into_inner();
+    let size_at = bytes.windows(4).position(|window| window == b"PK\x01\x02").unwrap() + 24;
+    for (stated, cause) in [(3u32 << 30, "more than the limit of 2 GiB"), (10, "f/w.npy: its")] {
+        bytes[size_at..][..4].copy_from_slice(&stated.to_le_bytes());
+        let message = read_tensors(&File::new("f", bytes.clone()), None).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
     }
 }
