@@ -65,6 +65,9 @@ fn a_tables_columns_are_found_even_where_all_are_numbers() {
         "[1, 0] [0, 1]"
     );
 
+    let mixed = read("0.png 1.png", &[("labels.csv", "0.png,3\n1.png,NaN")]).unwrap();
+    assert!(mixed.notes[0].starts_with("warning: some labels are numbers and some are not (NaN)"));
+
     for (table, cause) in [
         ("file,a,b,c\n0.png,0,1,0", "none is headed \"label\""),
         ("0.png,-1\n1.png,0", "the label -1 is no class"),

@@ -45,7 +45,7 @@ pub(super) fn number<'a>(
 }
 
 /// Spreadsheets write 3 as `3.0` or `3,0`. A long number is an identifier, and so a name.
-fn numeral(label: &str) -> Option<f64> {
+pub(super) fn numeral(label: &str) -> Option<f64> {
     label.replace(',', ".").parse().ok().filter(|&number: &f64| number.is_finite() && number < CLASSES.into())
 }
 

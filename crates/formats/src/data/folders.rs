@@ -62,6 +62,10 @@ pub(super) fn read(name: &str, pictures: &[&File], all: &[&File]) -> Result<Data
     let labels = placed.iter().filter_map(|picture| picture.label.as_deref());
     let (indices, classes) =
         classes::number(labels).map_err(|problem| FormatError::new(name, format!("the label {problem}")))?;
+    let names: Vec<&String> = classes.iter().filter(|class| classes::numeral(class).is_none()).collect();
+    if by_table && names.len() < classes.len() {
+        notes.push(format!("warning: some labels are numbers and some are not ({}), so all are taken as names, in sorted order. Correct any that are mistakes", listed(names, 3)));
+    }
     let mut as_text: Vec<(&str, u32)> = indices.iter().map(|(&label, &index)| (label, index)).collect();
     as_text.sort_unstable();
     if !by_table && !as_text.is_sorted_by_key(|folder| folder.1) {
