@@ -21,6 +21,7 @@ impl Drop for Server {
 fn the_binary_serves_its_page_and_nothing_else() {
     let scratch = Scratch::new();
     scratch.write("private.txt", "not part of the site");
+    scratch.write("cache/data/mnist/a.gz", "fetched").write("cache/data/cifar10.partial/b.gz", "");
     let mut server = Server(scratch.command("serve --port 0").stdout(Stdio::piped()).spawn().unwrap());
     let line = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let port = line.strip_prefix("Clipscope is at http://127.0.0.1:").unwrap().trim_end_matches('/');
@@ -40,7 +41,17 @@ fn the_binary_serves_its_page_and_nothing_else() {
     };
     assert!(get("/?bits=3").contains("<title>Clipscope"));
     assert!(get("/wasm/worker_bg.wasm").contains("content-type: application/wasm"));
-    for outside in ["/private.txt", "/../private.txt", "/models/"] {
+    assert!(
+        get("/data/fetched.json").ends_with(r#"{"mnist":["a.gz"]}"#)
+            && get("/data/fetched/mnist/a.gz").ends_with("fetched")
+    );
+    for outside in [
+        "/private.txt",
+        "/../private.txt",
+        "/models/",
+        "/data/fetched/mnist/../../../private.txt",
+        "/data/fetched/cifar10.partial/b.gz",
+    ] {
         assert!(get(outside).starts_with("HTTP/1.0 404"), "{outside}");
     }
     assert!(scratch.refusal(&format!("serve --port {port}")).contains("Choose another with --port"));

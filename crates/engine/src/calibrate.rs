@@ -5,7 +5,7 @@ use std::{collections::HashMap, rc::Rc};
 use clipscope_model::{Layer, NodeOp, Plan, Program, Quantizer, Settings, bias_shift};
 use clipscope_quant::{Histogram, Points};
 
-use crate::{Error, Monitor, cache::key, workbench::Job};
+use crate::{Error, Monitor, cache::key, job::Job};
 
 impl<M: Monitor> Job<'_, M> {
     pub(crate) async fn plan(&mut self, settings: &Settings) -> Result<Plan, Error> {

@@ -10,6 +10,7 @@ mod clip;
 mod device;
 mod error;
 mod intake;
+mod job;
 mod monitor;
 mod normalize;
 mod quantize;

@@ -9,8 +9,8 @@ use clipscope_model::{Normalization, Program};
 use crate::{
     Error, Monitor,
     intake::{normalized, unchanged},
+    job::Job,
     score::top_answer,
-    workbench::Job,
 };
 
 /// Multiply-adds that the race may take, unless that leaves it fewer samples than `FEWEST_SAMPLES`.

@@ -7,7 +7,7 @@ use clipscope_experiment::{
 use clipscope_model::{Arithmetic, Kernel, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
 
-use crate::{Error, Monitor, advice, normalize::Chosen, score::Predictions, workbench::Job};
+use crate::{Error, Monitor, advice, job::Job, normalize::Chosen, score::Predictions};
 
 /// A calibrated plan, and its integer model's answers.
 pub(crate) struct Scored {

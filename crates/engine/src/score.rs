@@ -10,7 +10,7 @@ use crate::{
     Error, Monitor,
     cache::{key, plan_key},
     device::Runner,
-    workbench::Job,
+    job::Job,
 };
 
 const MILESTONES: usize = 256;

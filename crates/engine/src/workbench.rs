@@ -2,11 +2,17 @@
 
 use std::{num::NonZeroUsize, rc::Rc};
 
-use clipscope_experiment::{Progress, QuantizeReport, QuantizeRequest};
-use clipscope_formats::{Dataset, Export, Fitted, Images, Model, write_onnx};
+use clipscope_experiment::{QuantizeReport, QuantizeRequest};
+use clipscope_formats::{Dataset, Export, Fitted, Model, write_onnx};
 use clipscope_model::{Network, Normalization, Plan, Preprocessing, Settings, Signedness};
 
-use crate::{Device, Error, Intake, Monitor, cache::Caches, intake, split::Split};
+use crate::{
+    Device, Error, Intake, Monitor,
+    cache::Caches,
+    intake,
+    job::{Job, Stage},
+    split::Split,
+};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -184,69 +190,4 @@ fn class_warning(outputs: usize, data: &Dataset) -> Option<String> {
     (is_known && classes != outputs).then(|| {
         format!("warning: {} has {classes} classes, but the model has {outputs} outputs, so the accuracy may mean nothing. List the model's classes in its own order (--classes)", data.name)
     })
-}
-
-/// Work of equal parts, for a progress bar.
-#[derive(Default)]
-pub(crate) struct Stage {
-    name: &'static str,
-    parts: usize,
-    done: usize,
-}
-
-/// One call of [`Workbench::quantize`] on one device.
-pub(crate) struct Job<'a, M> {
-    pub(crate) subject: &'a Subject,
-    pub(crate) caches: &'a mut Caches,
-    pub(crate) device: &'a Device,
-    pub(crate) monitor: &'a mut M,
-    /// Indices into the test split.
-    pub(crate) scored: &'a [usize],
-    /// The float model's answers, where they stand in for labels.
-    pub(crate) float_classes: Vec<u32>,
-    stage: Stage,
-}
-
-impl<'a, M: Monitor> Job<'a, M> {
-    pub(crate) fn network(&self) -> &'a Network {
-        &self.subject.model.network
-    }
-
-    pub(crate) fn calibration_input(&self, indices: &[usize]) -> Result<Vec<f32>, Error> {
-        self.input(self.subject.split.calibration_images(), indices)
-    }
-
-    pub(crate) fn test_input(&self, indices: &[usize]) -> Result<Vec<f32>, Error> {
-        self.input(&self.subject.data.test, indices)
-    }
-
-    fn input(&self, images: &Images, indices: &[usize]) -> Result<Vec<f32>, Error> {
-        let pictures = self.subject.intake.pictures(self.device.host(), images, indices)?;
-        let unchanged = images.are_normalized().then(intake::unchanged);
-        Ok(intake::normalized(&pictures, unchanged.as_ref().unwrap_or(&self.normalization().normalization)))
-    }
-
-    pub(crate) fn begin(&mut self, name: &'static str, parts: usize) {
-        self.stage = Stage { name, parts, done: 0 };
-    }
-
-    pub(crate) fn finish_part(&mut self) {
-        self.stage.done += 1;
-    }
-
-    /// Checks in with the monitor, `done` of `total` through the present part.
-    pub(crate) async fn checkpoint(&mut self, done: usize, total: usize) -> Result<(), Error> {
-        let Stage { name, parts, done: parts_done } = self.stage;
-        let progress =
-            Progress { stage: name.to_owned(), done: parts_done * total + done, total: parts * total };
-        Ok(self.monitor.checkpoint(progress).await?)
-    }
-
-    pub(crate) fn overflow(&self, node: usize) -> Error {
-        Error::Input(format!(
-            "{}: the output of \"{}\" overflows to infinity or NaN on this data. Check the weights, the mean and the std",
-            self.subject.name,
-            self.network().nodes()[node].name
-        ))
-    }
 }

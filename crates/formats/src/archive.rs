@@ -134,8 +134,7 @@ fn zip_entries(file: &File) -> Result<Vec<File>, FormatError> {
     let unreadable =
         |error| file.error(format!("the zip is cut off or damaged ({error}). Download or copy it again"));
     // PyTorch's zip64 records can mislead the search for an offset, and the file is known to start with the zip.
-    let mut config = Config::default();
-    config.archive_offset = ArchiveOffset::Known(0);
+    let config = Config { archive_offset: ArchiveOffset::Known(0) };
     let shared = Arc::new(Mutex::new(ZipArchive::with_config(config, file.reader()).map_err(unreadable)?));
     let mut archive = shared.lock().expect("nothing else holds the archive yet");
     if archive.len() > ARCHIVE_ENTRIES {

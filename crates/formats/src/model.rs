@@ -42,7 +42,7 @@ pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Ope
         return Err(file.error(already_quantized(format_args!("\"{tensor}\" holds integer codes"))));
     }
     match Blueprint::recognize(&stored.tensors, architecture) {
-        Ok(blueprint) => Ok(model(Source::Weights(blueprint), stored.notes)),
+        Ok(blueprint) => Ok(model(Source::Weights(blueprint.into()), stored.notes)),
         Err(error @ ModelError::Unrecognized(_)) => Ok(Opened::Weights(stored.tensors, file.error(error))),
         Err(error) => Err(file.error(error)),
     }
@@ -70,7 +70,7 @@ pub struct Model {
 #[derive(Debug)]
 enum Source {
     Onnx(Box<Onnx>),
-    Weights(Blueprint),
+    Weights(Box<Blueprint>),
 }
 
 /// A model made ready for images of one shape.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clipscope_experiment::{Answers, Change, ChangedAnswer, Confusion};
 
-use crate::{Monitor, quantize::Basis, workbench::Job};
+use crate::{Monitor, job::Job, quantize::Basis};
 
 impl<M: Monitor> Job<'_, M> {
     pub(super) fn answers(&self, basis: &Basis) -> Answers {

@@ -12,9 +12,9 @@ use clipscope_quant::Bits;
 use crate::{
     Error, Monitor,
     cache::{key, plan_key},
+    job::Job,
     quantize::Basis,
     score::Predictions,
-    workbench::Job,
 };
 
 const FINALISTS: usize = 4;

@@ -9,8 +9,8 @@ use clipscope_quant::Grid;
 use crate::{
     Error, Monitor,
     calibrate::points_of,
+    job::Job,
     study::{FEW_BINS, MANY_BINS, distribution, methods_with, study},
-    workbench::Job,
 };
 
 impl<M: Monitor> Job<'_, M> {

@@ -9,7 +9,7 @@ mod variants;
 
 use clipscope_experiment::{QuantizeReport, QuantizeRequest};
 
-use crate::{Error, Monitor, quantize::Basis, workbench::Job};
+use crate::{Error, Monitor, job::Job, quantize::Basis};
 
 impl<M: Monitor> Job<'_, M> {
     /// The quick ones come first.

@@ -6,8 +6,8 @@ use clipscope_model::{Arithmetic, Plan, Program};
 use crate::{
     Error, Monitor,
     cache::{key, plan_key},
+    job::Job,
     quantize::Basis,
-    workbench::Job,
 };
 
 const MOST_SAMPLES: usize = 256;

@@ -3,7 +3,7 @@
 use clipscope_experiment::{LayerTrace, Rescale, Trace};
 use clipscope_model::{Arithmetic, Kernel, Kind, Program, SlotId, Values};
 
-use crate::{Error, Monitor, quantize::Basis, score::top_answer, workbench::Job};
+use crate::{Error, Monitor, job::Job, quantize::Basis, score::top_answer};
 
 impl<M: Monitor> Job<'_, M> {
     pub(super) async fn trace(&mut self, image: usize, basis: &Basis<'_>) -> Result<Trace, Error> {

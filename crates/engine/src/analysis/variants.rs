@@ -4,7 +4,7 @@ use clipscope_experiment::{QuantizeReport, Rung, Sensitivity, SweepPoint};
 use clipscope_model::Arithmetic;
 use clipscope_quant::Bits;
 
-use crate::{Error, Monitor, quantize::Basis, study::methods_with, workbench::Job};
+use crate::{Error, Monitor, job::Job, quantize::Basis, study::methods_with};
 
 impl<M: Monitor> Job<'_, M> {
     pub(super) async fn ladder(

@@ -1,18 +1,20 @@
 //! From an ONNX graph to ours, for one image. All that does not depend on the image is worked out here.
 
 mod arithmetic;
+mod building;
 mod constants;
 mod layers;
 mod layout;
+mod operands;
 mod pools;
 mod value;
 mod window;
 
 use std::collections::{HashMap, HashSet};
 
-use clipscope_model::{Curve, Graph, NodeId, Op, Shape, Tensor};
+use clipscope_model::{Curve, Graph, Op, Shape};
 
-use self::value::{Constant, Live, Value, axis_of, natural_shape};
+use self::value::{Live, Value, axis_of};
 use super::{
     Finish, Interface, Onnx,
     interface::{Declared, Terminal},
@@ -224,117 +226,6 @@ impl<'a> Importer<'a> {
     fn each_value(&mut self, node: &Node, operand: &Live, op: Op) -> Live {
         let operand = self.permutation(node, operand);
         Live { node: self.push(node.title(), op, &[operand.node]), ..operand }
-    }
-
-    fn value(&mut self, name: &str) -> Result<Value, String> {
-        if let Some(value) = self.values.get(name) {
-            return Ok(value.clone());
-        }
-        let tensor = *self.stored.get(name).ok_or_else(|| {
-            format!("needs \"{name}\", which is neither stored nor the first result of an earlier node")
-        })?;
-        self.decode(tensor).map(Value::Constant)
-    }
-
-    fn decode(&mut self, tensor: &proto::Tensor) -> Result<Constant, String> {
-        let mut read = || {
-            let (element, sides) = tensor.header()?;
-            self.weights.spend(sides.iter().product())?;
-            Ok(Constant::new(
-                sides,
-                tensor.with_bytes(&self.onnx.file, |bytes| element.doubles(bytes))?,
-                !element.is_float(),
-            ))
-        };
-        read().map_err(|problem: String| format!("cannot be read: {problem}"))
-    }
-
-    fn input(&mut self, node: &Node, nth: usize) -> Result<Value, String> {
-        self.value(node.input.get(nth).ok_or_else(|| format!("lacks its operand {}", nth + 1))?)
-    }
-
-    fn inputs(&mut self, node: &Node) -> Result<Vec<Value>, String> {
-        (0..node.input.len().max(1)).map(|nth| self.input(node, nth)).collect()
-    }
-
-    fn live(&mut self, node: &Node, nth: usize) -> Result<Live, String> {
-        match self.input(node, nth)? {
-            Value::Live(live) => Ok(live),
-            Value::Constant(_) => Err(format!("needs its operand {} to come from the image", nth + 1)),
-        }
-    }
-
-    fn constant(&mut self, node: &Node, nth: usize) -> Result<Constant, String> {
-        match self.input(node, nth)? {
-            Value::Constant(constant) => Ok(constant),
-            Value::Live(_) => Err(format!("needs its operand {} to be a constant", nth + 1)),
-        }
-    }
-
-    fn optional(&mut self, node: &Node, nth: usize) -> Result<Option<Constant>, String> {
-        node.input.get(nth).filter(|name| !name.is_empty()).map(|_| self.constant(node, nth)).transpose()
-    }
-
-    /// Integers that were an attribute in early opsets, and became an operand.
-    fn ints(&mut self, node: &Node, attribute: &str, nth: usize) -> Result<Option<Vec<i64>>, String> {
-        let ints = self
-            .optional(node, nth)?
-            .map(|constant| constant.ints())
-            .or_else(|| node.ints(attribute).map(<[i64]>::to_vec));
-        match ints {
-            Some(ints) if ints.len() > 2 * limits::AXES => {
-                Err(format!("has {} values for its {attribute}", ints.len()))
-            }
-            ints => Ok(ints),
-        }
-    }
-
-    fn unique(&mut self, name: &str) -> String {
-        let mut unique = name.to_owned();
-        while !self.names.insert(unique.clone()) {
-            unique = format!("{}_{}", unique, self.names.len());
-        }
-        unique
-    }
-
-    fn push(&mut self, name: &str, op: Op, inputs: &[NodeId]) -> NodeId {
-        let name = self.unique(name);
-        self.graph.push(name, op, inputs)
-    }
-
-    /// Each layer gets its own copy of a shared tensor, since folding and quantizing change it.
-    fn parameter(
-        &mut self,
-        name: &str,
-        sides: Vec<usize>,
-        values: impl IntoIterator<Item = f64>,
-    ) -> Result<String, String> {
-        let name = self.unique(name);
-        let tensor = Tensor::new(&name, sides, values.into_iter().map(|value| value as f32).collect());
-        self.graph.insert(tensor.map_err(|error| format!("cannot be used: {error}"))?);
-        Ok(name)
-    }
-
-    /// A node that holds the value with its moves made, in this shape.
-    fn settle(&mut self, reader: &str, live: &Live, shape: Shape) -> NodeId {
-        if live.moves.is_empty() && live.shape == shape {
-            return live.node;
-        }
-        self.push(
-            &format!("{reader}.layout"),
-            Op::Rearrange { moves: live.moves.clone(), output: shape },
-            &[live.node],
-        )
-    }
-
-    fn settled(&mut self, reader: &Node, live: &Live) -> Live {
-        let shape = natural_shape(&live.sides);
-        Live::new(self.settle(reader.title(), live, shape), shape, live.sides.clone())
-    }
-
-    /// The same value, with no moves pending but transposes.
-    fn permutation(&mut self, reader: &Node, live: &Live) -> Live {
-        if live.is_permutation() { live.clone() } else { self.settled(reader, live) }
     }
 }
 
