@@ -19,7 +19,7 @@ mod torch;
 pub use data::{Dataset, Images, Picture, find_dataset, read_class_names, read_dataset};
 pub use error::FormatError;
 pub use file::{Contents, File};
-pub use model::{Fitted, Model, Opened, is_model_file, read_model};
+pub use model::{Fitted, Model, Opened, read_model};
 pub use onnx::{Export, Finish, Interface, write_onnx};
 pub use tensors::read_tensors;
 pub use text::decode_text;

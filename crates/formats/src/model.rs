@@ -9,11 +9,10 @@ use crate::{
     tensors::read_stored,
 };
 
-const EXTENSIONS: [&str; 7] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt", "pkl"];
+const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
 
-/// Whether a file of this name is likely to be a model, rather than data.
-pub fn is_model_file(name: &str) -> bool {
-    let file = File::new(name, []);
+/// Whether its name makes it likely to be a model, rather than data.
+fn is_model_file(file: &File) -> bool {
     !file.base_name().starts_with('.')
         && (file.has_extension(&EXTENSIONS) || file.base_name() == "pytorch_model.bin")
 }
@@ -95,7 +94,7 @@ impl Fitted {
 impl Model {
     /// The one model among files that were picked together.
     pub fn choose_file(files: &[File]) -> Result<Option<&File>, FormatError> {
-        match files.iter().filter(|file| is_model_file(&file.name)).collect::<Vec<_>>()[..] {
+        match files.iter().filter(|file| is_model_file(file)).collect::<Vec<_>>()[..] {
             [first, ref others @ ..] if !others.is_empty() => {
                 let others = listed(others.iter().map(|file| &file.name), 3);
                 Err(first.error(format!("it came with other models ({others}). Open one at a time")))

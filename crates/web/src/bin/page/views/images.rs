@@ -95,7 +95,10 @@ pub(crate) fn Images() -> impl IntoView {
 }
 
 pub(super) fn class_name(classes: Memo<Vec<String>>, class: u32) -> String {
-    classes.with(|classes| classes.get(class as usize).cloned()).unwrap_or_else(|| class.to_string())
+    let name =
+        classes.with(|classes| classes.get(class as usize).cloned()).unwrap_or_else(|| class.to_string());
+    // A bare number would read as a part of the confidence after it.
+    if name.parse::<u32>().is_ok() { format!("class {name}") } else { name }
 }
 
 pub(super) fn answer_text(classes: Memo<Vec<String>>, answer: Answer) -> String {
