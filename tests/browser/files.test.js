@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import {
   accuracies,
+  alert,
   choose,
   cli,
   download,
@@ -21,7 +22,6 @@ const site = await start();
 after(() => site.stop());
 
 const model = readFileSync(repository("www/models/lenet-fashion.safetensors"));
-const alert = (page) => page.getByRole("alert").textContent();
 
 function endingIn(value) {
   const copy = Buffer.from(model);

@@ -114,6 +114,8 @@ export const rows = (page, label) =>
 /** The accuracies of the float model, the baseline and the main run. */
 export const shown = (page) => page.locator(".accuracy").allTextContents();
 
+export const alert = (page) => page.getByRole("alert").textContent();
+
 export const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
 export const accuracies = (report) => [report.float_accuracy, report.baseline.accuracy, report.accuracy].map(percent);

@@ -5,6 +5,7 @@ import { copyFileSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { after, test } from "node:test";
 import {
+  alert,
   assertMatches,
   choose,
   cli,
@@ -26,7 +27,6 @@ import {
 const site = await start();
 after(() => site.stop());
 
-const alert = (page) => page.getByRole("alert").textContent();
 const fixture = (name) => scratchFile(name, readFileSync(repository(`tests/fixtures/${name}`)));
 
 /** Drops files and folders as a file manager does. */

@@ -9,9 +9,7 @@ pub(crate) struct Bar(ProgressBar);
 
 impl Bar {
     pub(crate) fn new() -> Self {
-        let style = ProgressStyle::with_template("{msg:20} {bar:36} {percent:>3}%  {eta} left");
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-        Self(ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear))
+        Self(vanishing_bar("{msg:20} {bar:36} {percent:>3}%  {eta} left"))
     }
 }
 
@@ -31,12 +29,7 @@ impl Monitor for Bar {
 
 /// Follows downloads, one file after another.
 pub(crate) fn transfers() -> impl FnMut(Transfer) {
-    let style = ProgressStyle::with_template(
-        "{msg:28} {bar:28} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
-    );
-    let bar = ProgressBar::new(1)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
+    let bar = vanishing_bar("{msg:28} {bar:28} {decimal_bytes} of {decimal_total_bytes}, {eta} left");
     move |transfer| {
         if bar.message() != transfer.file {
             let resumed =
@@ -48,4 +41,9 @@ pub(crate) fn transfers() -> impl FnMut(Transfer) {
         bar.set_length(transfer.total.unwrap_or(transfer.done));
         bar.set_position(transfer.done);
     }
+}
+
+fn vanishing_bar(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -128,7 +128,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let is_built_in = embedded::model(&file.name).is_some();
     let model = match read_model(&file, arguments.arch)? {
         Opened::Weights(tensors, why) if arguments.out.is_none() && arguments.arch.is_none() => {
-            return weights_only(arguments, &file.name, tensors, why).await;
+            return weights_only(arguments, &request.settings, &file.name, tensors, why).await;
         }
         opened => opened.runnable()?.known(is_built_in),
     };
@@ -165,11 +165,11 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
 /// The clips and errors of weights that cannot be run.
 async fn weights_only(
     arguments: &Arguments,
+    settings: &Settings,
     name: &str,
     mut tensors: Vec<Tensor>,
     why: FormatError,
 ) -> Result<()> {
-    let settings = arguments.settings()?;
     let is_weight = |tensor: &Tensor| tensor.shape().len() > 1;
     if tensors.iter().any(is_weight) {
         tensors.retain(is_weight);

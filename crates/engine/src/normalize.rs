@@ -44,7 +44,8 @@ impl Candidate {
         let only = |first: &Self, second: &Self| {
             first.right.iter().zip(&second.right).filter(|&(&a, &b)| a && !b).count() as f64
         };
-        (only(self, other) - only(other, self)) / (only(self, other) + only(other, self)).max(1.0).sqrt()
+        let (wins, losses) = (only(self, other), only(other, self));
+        (wins - losses) / (wins + losses).max(1.0).sqrt()
     }
 
     fn accuracy(&self) -> f64 {
@@ -101,6 +102,22 @@ fn candidates(channels: usize, classes: usize, bgr: bool) -> Vec<Candidate> {
     usual.into_iter().map(candidate).collect()
 }
 
+/// The best of those that finished a race of `tried`, and the note that says so.
+fn winner(tried: usize, finalists: Vec<Candidate>) -> (Normalization, Option<String>) {
+    let is_open = finalists.len() > 1 && finalists[0].right.len() < ENOUGH_SAMPLES;
+    let replaces = |next: &Candidate, best: &Candidate| {
+        next.lead_over(best) > CLEAR_LEAD || next.accuracy() >= best.accuracy() + WIDE_GAP
+    };
+    let best = finalists.into_iter().reduce(|best, next| if replaces(&next, &best) { next } else { best });
+    let best = best.expect("the leader stays in the race");
+    let (found, accuracy, samples) = (best.describe(), percent(best.accuracy()), best.right.len());
+    let doubt = if is_open { ". Those are too few to be sure, so give them if you know them" } else { "" };
+    let note = format!(
+        "no mean and std were given, so {tried} usual normalizations were tried, and none did clearly better than {found}, with {accuracy} on {samples} calibration images{doubt}"
+    );
+    (best.normalization, Some(note))
+}
+
 impl<M: Monitor> Job<'_, M> {
     pub(crate) fn normalization(&self) -> &Chosen {
         self.caches.normalization.as_ref().expect("a job chooses its normalization first")
@@ -134,36 +151,7 @@ impl<M: Monitor> Job<'_, M> {
                 );
                 (candidates.swap_remove(0).normalization, Some(note))
             }
-            (None, Some(labels)) => {
-                let (tried, finalists) = (candidates.len(), self.race(candidates, labels).await?);
-                let is_open = finalists.len() > 1 && finalists[0].right.len() < ENOUGH_SAMPLES;
-                let best = finalists
-                    .into_iter()
-                    .reduce(|best, next| {
-                        if next.lead_over(&best) > CLEAR_LEAD || next.accuracy() >= best.accuracy() + WIDE_GAP
-                        {
-                            next
-                        } else {
-                            best
-                        }
-                    })
-                    .expect("the leader stays in the race");
-                let (found, accuracy, samples) =
-                    (best.describe(), percent(best.accuracy()), best.right.len());
-                let note = format!(
-                    "no mean and std were given, so {tried} usual normalizations were tried, and none did clearly better than {found}, with {accuracy} on {samples} calibration images"
-                );
-                (
-                    best.normalization,
-                    Some(
-                        note + if is_open {
-                            ". Those are too few to be sure, so give them if you know them"
-                        } else {
-                            ""
-                        },
-                    ),
-                )
-            }
+            (None, Some(labels)) => winner(candidates.len(), self.race(candidates, labels).await?),
         };
         self.caches.normalization = Some(Chosen { normalization, note });
         Ok(())

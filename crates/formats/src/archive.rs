@@ -51,7 +51,7 @@ pub(crate) fn gunzipped(file: &File) -> Result<File, FormatError> {
     if !is_gzip(&file.head()?) {
         return Ok(file);
     }
-    // The last word is the unpacked size, unless the file is cut off. Deflate packs at most 1,032 to 1.
+    // The last word is the unpacked size, unless the file is cut off, so only a plausible one is reserved.
     let stated = file
         .read(file.size().saturating_sub(4), 4)?
         .first_chunk()

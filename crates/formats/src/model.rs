@@ -103,7 +103,8 @@ impl Model {
         }
     }
 
-    /// For weights that are known to be what they are recognized as, at its usual size. Nothing is then noted as assumed.
+    /// For weights that are known to be what they are recognized as. They then take only their usual size,
+    /// and nothing is noted as assumed.
     pub fn known(self, is_known: bool) -> Self {
         Self { is_known, ..self }
     }

@@ -107,14 +107,16 @@ impl RemoteFile<'_> {
         progress: &mut dyn FnMut(Transfer),
     ) -> Result<(), StoreError> {
         let url = format!("{}/{}", folder_url.trim_end_matches('/'), self.name);
-        while !self.is_at(path) {
+        let mut is_right = self.is_at(path);
+        while !is_right {
             // What an earlier try left may be the damaged part, so a continued download gets a second chance.
             let was_continued = path.exists();
             download(&url, None, path, progress).map_err(|failure| {
                 failure
                     .explain(&url, "Run the command again to continue, or name another source with --mirror")
             })?;
-            if !self.is_at(path) {
+            is_right = self.is_at(path);
+            if !is_right {
                 fs::remove_file(path).map_err(failed("remove", path))?;
                 if !was_continued {
                     let problem = format!(

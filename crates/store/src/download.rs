@@ -54,7 +54,7 @@ pub(crate) fn download(
 ) -> Result<(), Failure> {
     #[allow(
         deprecated,
-        reason = "the other provider needs a C build of minutes, and only public files travel here"
+        reason = "it lacks only post-quantum key exchange, and the other provider needs a C build of minutes"
     )]
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)

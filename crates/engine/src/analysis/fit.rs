@@ -6,6 +6,7 @@
 //! whole integer models, and the closest to float wins. The scored samples play no part in the choice.
 
 use clipscope_experiment::{Budget, SizeFit, Widths};
+use clipscope_formats::Finish;
 use clipscope_model::{Arithmetic, Plan, Program, Settings};
 use clipscope_quant::Bits;
 
@@ -135,11 +136,11 @@ impl<M: Monitor> Job<'_, M> {
         for (nth, indices) in samples.chunks(batch).enumerate() {
             self.checkpoint(nth * batch, samples.len()).await?;
             let logits = runner.reals(&self.calibration_input(indices)?, &[self.network().output()]).await?;
-            for logits in logits[0].chunks(self.network().classes()) {
-                let top = logits.iter().copied().fold(f64::MIN, f64::max);
-                let normalizer = top + logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln();
-                all.extend(logits.iter().map(|logit| logit - normalizer));
-            }
+            all.extend(
+                logits[0]
+                    .chunks(self.network().classes())
+                    .flat_map(|logits| Finish::LogSoftmax.apply(logits)),
+            );
         }
         Ok(all)
     }

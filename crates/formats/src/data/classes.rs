@@ -104,17 +104,10 @@ impl Dataset {
         let numbers: Option<Vec<u32>> = names.iter().map(|name| class_index(numeral(name)?)).collect();
         if let Some(numbers) = numbers.filter(|_| self.classes.is_empty()) {
             let places: HashMap<u32, u32> = numbers.into_iter().zip(0..).collect();
-            for label in [&mut self.test]
-                .into_iter()
-                .chain(&mut self.train)
-                .filter_map(|images| images.labels.as_mut())
-                .flatten()
-            {
+            let data = self.name.clone();
+            for label in self.labels_mut() {
                 let problem = || {
-                    FormatError::new(
-                        source,
-                        format!("it lacks the class {label} of {}. List every one", self.name),
-                    )
+                    FormatError::new(source, format!("it lacks the class {label} of {data}. List every one"))
                 };
                 *label = *places.get(label).ok_or_else(problem)?;
             }
@@ -144,13 +137,19 @@ impl Dataset {
                 );
                 return Err(FormatError::new(source, problem));
             };
-            let labels = [&mut self.test]
-                .into_iter()
-                .chain(&mut self.train)
-                .filter_map(|images| images.labels.as_mut());
-            labels.flatten().for_each(|label| *label = order.get(*label as usize).copied().unwrap_or(*label));
+            self.labels_mut()
+                .for_each(|label| *label = order.get(*label as usize).copied().unwrap_or(*label));
         }
         self.classes = names;
         Ok(self)
+    }
+
+    /// Of both splits.
+    fn labels_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        [&mut self.test]
+            .into_iter()
+            .chain(&mut self.train)
+            .filter_map(|images| images.labels.as_mut())
+            .flatten()
     }
 }

@@ -14,8 +14,8 @@ pub enum Finish {
 impl Finish {
     pub fn apply(self, logits: &[f64]) -> Vec<f64> {
         let top = logits.iter().copied().fold(f64::MIN, f64::max);
-        let normalizer = logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln();
-        let logarithms = logits.iter().map(|logit| logit - top - normalizer);
+        let normalizer = top + logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln();
+        let logarithms = logits.iter().map(|logit| logit - normalizer);
         logarithms.map(|logarithm| if self == Self::Softmax { logarithm.exp() } else { logarithm }).collect()
     }
 }
