@@ -7,11 +7,11 @@ use clap::Args;
 use clipscope_engine::{Device, sample_tensor};
 use clipscope_experiment::{ClipRequest, ClipSettings, Report};
 use clipscope_formats::read_tensors;
-use clipscope_quant::{Granularity, Grid, parse_clip};
+use clipscope_quant::{Bits, Granularity, Grid, Method, parse_clip};
 
 use crate::{
     inputs,
-    options::{Output, Quantization},
+    options::{DeviceFlag, Output, Quantization},
     print,
     progress::Bar,
 };
@@ -25,6 +25,8 @@ pub(crate) struct Arguments {
     tensor: Option<String>,
     #[command(flatten)]
     quantization: Quantization,
+    #[command(flatten)]
+    device: DeviceFlag,
     /// tensor, or channel: a clip for each index of the first axis.
     #[arg(long, default_value = "tensor")]
     granularity: Granularity,
@@ -45,7 +47,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
-    let Quantization { bits, method, grid, device } = arguments.quantization;
+    let (Quantization { bits, method, grid }, device) = (&arguments.quantization, arguments.device.choice);
+    let (bits, method) = (bits.unwrap_or(Bits::EIGHT), method.unwrap_or(Method::Octav));
     let name = arguments.file.display().to_string();
     let tensors = match name.strip_prefix("sample:") {
         Some(sample) => vec![sample_tensor(sample.parse()?)],
@@ -53,7 +56,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     };
     arguments.output.check(&[&arguments.file], &[])?;
 
-    let grid = Grid { bits, signed: !arguments.unsigned, kind: grid };
+    let grid = Grid { bits, signed: !arguments.unsigned, kind: grid.unwrap_or_default() };
     let mut request = ClipRequest::new(ClipSettings { method, grid, granularity: arguments.granularity });
     (request.study, request.first_guess, request.timing) =
         (arguments.study, arguments.first_guess, arguments.time);

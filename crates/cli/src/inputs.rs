@@ -9,9 +9,10 @@ use std::{
 use anyhow::{Result, ensure};
 use clap::Args;
 use clipscope_engine::DataOptions;
-use clipscope_formats::{Dataset, File, read_class_names, read_dataset};
+use clipscope_formats::{Checkpoint, Dataset, File, read_class_names, read_dataset};
 use clipscope_model::{Normalization, Resize, Size};
 use clipscope_store::{DataSource, Hub};
+use serde::{Deserialize, Serialize};
 
 use crate::{embedded, progress};
 
@@ -31,58 +32,69 @@ pub(crate) struct Data {
     /// Score only the first N samples.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) limit: Option<NonZeroUsize>,
+    #[command(flatten)]
+    preparation: Preparation,
+}
+
+/// How images and labels reach a model.
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Preparation {
     /// Scale the shorter side to N, or the image to HEIGHTxWIDTH. [default for image files: the model's size]
     #[arg(long, value_name = "SIZE")]
-    resize: Option<Resize>,
+    pub(crate) resize: Option<Resize>,
     /// Then cut N by N, or HEIGHTxWIDTH, from the centre.
     #[arg(long, value_name = "SIZE")]
-    crop: Option<Size>,
+    pub(crate) crop: Option<Size>,
     /// Put blue first, as OpenCV does. --mean and --std are then in that order too.
     #[arg(long)]
-    bgr: bool,
+    pub(crate) bgr: bool,
     /// An input is (pixel / 255 - mean) / std. One figure, or one for each channel with commas between.
     /// With neither, the usual ones are tried. With one, the other is 0.5.
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
-    mean: Vec<f64>,
+    pub(crate) mean: Vec<f64>,
     /// See --mean.
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
-    std: Vec<f64>,
+    pub(crate) std: Vec<f64>,
     /// The classes in the order of the model's outputs: a file with one on each line, or names with commas between.
     #[arg(long, value_name = "FILE|NAMES")]
-    classes: Option<String>,
+    pub(crate) classes: Option<String>,
 }
 
-fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+pub(crate) fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "expected a whole number of at least 1")
 }
 
 impl Data {
     pub(crate) fn open(&self, model_is_built_in: bool) -> Result<(Rc<Dataset>, DataOptions)> {
-        let classes = match &self.classes {
-            Some(names) if names.contains(',') && !Path::new(names).exists() => {
-                Some(File::new("--classes", names.as_bytes()))
-            }
-            other => other.as_ref().map(|path| clipscope_store::read(Path::new(path))).transpose()?,
-        };
-        let open = |path: &Path| -> Result<Rc<Dataset>> {
-            let data = open_dataset(path)?;
-            Ok(Rc::new(match &classes {
-                Some(list) => data.with_classes(&list.name, read_class_names(list)?)?,
-                None => data,
-            }))
-        };
-        let mut options = DataOptions::default();
+        let open = |path: &Path| self.preparation.open(path).map(Rc::new);
+        let mut options = self.preparation.options(model_is_built_in);
         options.calibration = self.calibration;
         options.calibration_data = self.calibration_data.as_deref().map(open).transpose()?;
-        (options.preprocessing.resize, options.preprocessing.crop, options.preprocessing.bgr) =
-            (self.resize, self.crop, self.bgr);
-        options.normalization =
-            Normalization::given(&self.mean, &self.std).or(model_is_built_in.then(Normalization::default));
         Ok((open(&self.data)?, options))
     }
 }
 
-/// A built-in name wins; a file called the same is `./lenet-fashion`.
+impl Preparation {
+    pub(crate) fn open(&self, path: &Path) -> Result<Dataset> {
+        let list = match &self.classes {
+            Some(names) if names.contains(',') && !Path::new(names).exists() => File::new("--classes", names.as_bytes()),
+            Some(list) => clipscope_store::read(Path::new(list))?,
+            None => return open_dataset(path),
+        };
+        Ok(open_dataset(path)?.with_classes(&list.name, read_class_names(&list)?)?)
+    }
+
+    pub(crate) fn options(&self, model_is_built_in: bool) -> DataOptions {
+        let mut options = DataOptions::default();
+        (options.preprocessing.resize, options.preprocessing.crop, options.preprocessing.bgr) =
+            (self.resize, self.crop, self.bgr);
+        options.normalization =
+            Normalization::given(&self.mean, &self.std).or(model_is_built_in.then(Normalization::default));
+        options
+    }
+}
+
+/// A built-in name wins; a file called the same is `./lenet-fashion`. A run's folder stands for its checkpoint.
 pub(crate) fn model_file(path: &Path) -> Result<File> {
     let name = path.to_string_lossy();
     if let Some(model) = name.strip_prefix("hf:") {
@@ -91,7 +103,8 @@ pub(crate) fn model_file(path: &Path) -> Result<File> {
         file.name = name.into_owned();
         return Ok(file);
     }
-    Ok(embedded::model(&name).map_or_else(|| clipscope_store::read(path), Ok)?)
+    let in_run = Some(path.join(Checkpoint::FILE_NAME)).filter(|checkpoint| checkpoint.exists());
+    Ok(embedded::model(&name).map_or_else(|| clipscope_store::read(in_run.as_deref().unwrap_or(path)), Ok)?)
 }
 
 /// A built-in name wins, then a path that exists, then a set that has been fetched.

@@ -8,11 +8,14 @@ mod options;
 mod print;
 mod progress;
 mod quantize;
+#[cfg(feature = "train")]
+mod train;
 
 use std::{net::IpAddr, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
+use clipscope_experiment::Document;
 
 /// Quantize neural networks, and compare max-scaling with OCTAV's optimal clipping.
 #[derive(Parser)]
@@ -31,6 +34,14 @@ enum Command {
     Clip(clip::Arguments),
     /// Quantize a model, run it in integers, score it, and export it to ONNX.
     Quantize(Box<quantize::Arguments>),
+    /// Train a model, in full precision or with its quantizers in the loop.
+    #[cfg(feature = "train")]
+    Train(Box<train::Arguments>),
+    /// Train every setting and seed of a study file. Run it again to continue.
+    #[cfg(feature = "train")]
+    Study(train::StudyArguments),
+    /// Print the JSON Schema of the experiment documents.
+    Schema,
     /// Download data sets.
     #[command(subcommand)]
     Data(data::Command),
@@ -42,15 +53,27 @@ fn main() -> ExitCode {
         Command::Serve { port, host } => serve(host, port),
         Command::Clip(arguments) => pollster::block_on(clip::run(&arguments)),
         Command::Quantize(arguments) => pollster::block_on(quantize::run(&arguments)),
+        #[cfg(feature = "train")]
+        Command::Train(arguments) => return train::run(&arguments).unwrap_or_else(fail),
+        #[cfg(feature = "train")]
+        Command::Study(arguments) => return train::study(&arguments).unwrap_or_else(fail),
+        Command::Schema => print::to_stdout(&Document::schema()),
         Command::Data(command) => data::run(&command),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    outcome.map_or_else(fail, |()| ExitCode::SUCCESS)
+}
+
+fn fail(error: anyhow::Error) -> ExitCode {
     let message = print::harmless(&format!("{error:#}").replace('\n', " "));
     if let Some(clipscope_engine::Error::Gpu(_)) = error.downcast_ref() {
         eprintln!("error: {message}. Try --device cpu");
         return ExitCode::FAILURE;
     }
     eprintln!("error: {message}");
+    #[cfg(feature = "train")]
+    if let Some(clipscope_train::TrainError::Device(_)) = error.downcast_ref() {
+        return ExitCode::FAILURE;
+    }
     ExitCode::from(2)
 }
 

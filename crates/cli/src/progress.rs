@@ -43,7 +43,7 @@ pub(crate) fn transfers() -> impl FnMut(Transfer) {
     }
 }
 
-fn vanishing_bar(template: &str) -> ProgressBar {
+pub(crate) fn vanishing_bar(template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -9,13 +9,13 @@ use clipscope_experiment::{
     Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Target, apply_clips, words,
 };
 use clipscope_formats::{Export, FormatError, Opened, decode_text, read_model};
-use clipscope_model::{Architecture, LayerSettings, Settings, Signedness, Tensor};
-use clipscope_quant::{Bits, Granularity, Grid, Method};
+use clipscope_model::{Architecture, LayerSettings, Settings, Tensor};
+use clipscope_quant::{Grid, Method};
 
 use crate::{
     embedded,
     inputs::{self, Data},
-    options::{Output, Quantization},
+    options::{DeviceFlag, Output, Quantizers},
     print,
     progress::Bar,
 };
@@ -23,7 +23,8 @@ use crate::{
 #[derive(Args)]
 pub(crate) struct Arguments {
     /// An ONNX model; the weights of a built-in architecture, as safetensors or from torch.save;
-    /// hf:OWNER/NAME, from Hugging Face; or lenet-fashion or lenet-cifar10.
+    /// hf:OWNER/NAME, from Hugging Face; lenet-fashion or lenet-cifar10; or a checkpoint or folder of
+    /// `clipscope train`, whose own settings are then the defaults.
     #[arg(default_value = "lenet-fashion")]
     model: PathBuf,
     /// The architecture of a weights file, where its names and shapes leave a choice: lenet, resnet8, resnet20,
@@ -32,22 +33,9 @@ pub(crate) struct Arguments {
     #[arg(long)]
     arch: Option<Architecture>,
     #[command(flatten)]
-    quantization: Quantization,
-    /// [default: --bits]
-    #[arg(long, value_name = "N")]
-    weight_bits: Option<Bits>,
-    /// [default: --bits]
-    #[arg(long, value_name = "N")]
-    activation_bits: Option<Bits>,
-    /// The least width of the first and the last layer.
-    #[arg(long, default_value = "8", value_name = "N")]
-    edge_bits: Bits,
-    /// One weight clip for each output channel, or for each tensor.
-    #[arg(long, default_value = "channel")]
-    granularity: Granularity,
-    /// auto makes an activation unsigned where the graph proves that it can be; signed never does.
-    #[arg(long, default_value = "auto")]
-    activations: Signedness,
+    quantizers: Quantizers,
+    #[command(flatten)]
+    device: DeviceFlag,
     /// Move each bias to cancel the mean error of its rounded weights, and show the effect.
     #[arg(long)]
     bias_correction: bool,
@@ -122,7 +110,7 @@ fn target(text: &str) -> Result<Target, std::convert::Infallible> {
 }
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
-    let (request, file) = (arguments.request()?, inputs::model_file(&arguments.model)?);
+    let (request, file) = (arguments.request(Settings::default())?, inputs::model_file(&arguments.model)?);
     let inputs = [&arguments.model, &arguments.data.data].map(PathBuf::as_path);
     arguments.output.check(&inputs, &[("--out", &arguments.out), ("--preview", &arguments.preview)])?;
     let is_built_in = embedded::model(&file.name).is_some();
@@ -132,6 +120,8 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         }
         opened => opened.runnable()?.known(is_built_in),
     };
+    let trained = model.trained().and_then(|trained| trained.settings.as_ref());
+    let request = trained.map_or(Ok(request), |trained| arguments.request(trained.plain()))?;
     let (data, options) = arguments.data.open(is_built_in)?;
     let mut workbench = Workbench::open(&model, data.clone(), options)?;
     drop(model);
@@ -139,7 +129,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         clipscope_store::write(path, &workbench.intake().picture(&data.test, 0)?.into_png())?;
     }
 
-    let mut device = Device::open(arguments.quantization.device).await?;
+    let mut device = Device::open(arguments.device.choice).await?;
     let report = workbench.quantize(&mut device, &request, &mut Bar::new()).await?;
     let fitted = report.fitted_settings();
     // A failure to print or save the report must not cost the model, nor the other way round.
@@ -177,16 +167,17 @@ async fn weights_only(
     let grid = Grid::signed(settings.weight_bits, settings.grid);
     let request =
         ClipRequest::new(ClipSettings { method: settings.method, grid, granularity: settings.granularity });
-    let mut device = Device::open(arguments.quantization.device).await?;
+    let mut device = Device::open(arguments.device.choice).await?;
     let mut report = clipscope_engine::clip(&mut device, name, &tensors, &request, &mut Bar::new()).await?;
     report.notes.push(format!("only the weights were analysed. {why}"));
     arguments.output.emit(&print::clip(&report), Report::Clip(report.into()))
 }
 
 impl Arguments {
-    fn request(&self) -> Result<QuantizeRequest> {
+    /// `base` has the settings that no flag changes.
+    fn request(&self, base: Settings) -> Result<QuantizeRequest> {
         let mut request = QuantizeRequest::default();
-        request.settings = self.settings()?;
+        request.settings = self.settings(base)?;
         request.limit = self.data.limit.map(NonZeroUsize::get);
         let Analyses {
             baseline,
@@ -207,13 +198,8 @@ impl Arguments {
         Ok(request)
     }
 
-    fn settings(&self) -> Result<Settings> {
-        let Quantization { bits, method, grid, .. } = self.quantization;
-        let mut settings = Settings::default().with_method(method);
-        settings.weight_bits = self.weight_bits.unwrap_or(bits);
-        settings.activation_bits = self.activation_bits.unwrap_or(bits);
-        (settings.edge_bits, settings.granularity) = (self.edge_bits, self.granularity);
-        (settings.grid, settings.activations) = (grid, self.activations);
+    fn settings(&self, base: Settings) -> Result<Settings> {
+        let mut settings = self.quantizers.over(base);
         settings.bias_correction = self.bias_correction;
         for text in &self.layer {
             let (name, changes) = LayerSettings::split(text).context("--layer")?;

@@ -12,7 +12,9 @@ const LARGE_DISAGREEMENT: f64 = 0.12;
 pub(crate) fn after(report: &QuantizeReport) -> Vec<String> {
     let (settings, score) = (&report.settings, report.run.score);
     let chance = 1.0 / report.model.classes as f64;
-    if report.float_accuracy.is_some_and(|accuracy| score.samples >= 50 && accuracy < chance + 0.05) {
+    // The weights of a model that was trained quantized may work only when they are rounded.
+    let best = report.float_accuracy.map(|accuracy| accuracy.max(score.figure()));
+    if best.is_some_and(|accuracy| score.samples >= 50 && accuracy < chance + 0.05) {
         return vec!["Check the mean and std, the size, the colour order and the order of the classes: even the float model does little better than guessing".into()];
     }
     let large = if report.data.labelled { LARGE_DROP } else { LARGE_DISAGREEMENT };
@@ -56,7 +58,7 @@ pub(crate) fn after(report: &QuantizeReport) -> Vec<String> {
         ),
         (
             is_narrow,
-            "Retrain with the quantizers in the loop: deep models seldom survive 4 bits or fewer without that",
+            "Retrain with the quantizers in the loop: deep models seldom survive 4 bits or fewer without that (clipscope train --init)",
         ),
     ];
     remedies.into_iter().filter(|remedy| remedy.0).map(|remedy| remedy.1.to_owned()).collect()

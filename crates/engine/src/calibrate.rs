@@ -11,6 +11,9 @@ impl<M: Monitor> Job<'_, M> {
     pub(crate) async fn plan(&mut self, settings: &Settings) -> Result<Plan, Error> {
         let network = self.network();
         let mut plan = Plan::place(network, settings).map_err(Error::in_file(&self.subject.name))?;
+        if let Some(trained) = self.trained_plan(settings)? {
+            plan.adopt(&trained);
+        }
         // Every node that any settings could quantize, so that one pass serves them all. The
         // logits too, so that an overflow in the last layer shows here.
         let quantizable = network.nodes().iter().filter(|node| !node.op.passes_sums());
@@ -35,6 +38,12 @@ impl<M: Monitor> Job<'_, M> {
             self.correct_biases(&mut plan).await?;
         }
         Ok(plan)
+    }
+
+    /// A checkpoint's clips, unless these settings group its weights otherwise.
+    fn trained_plan(&self, settings: &Settings) -> Result<Option<Plan>, Error> {
+        let trained = self.subject.trained_settings().filter(|it| it.granularity == settings.granularity);
+        trained.map(|it| Plan::place(self.network(), it).map_err(Error::in_file(&self.subject.name))).transpose()
     }
 
     async fn correct_biases(&mut self, plan: &mut Plan) -> Result<(), Error> {

@@ -22,12 +22,51 @@ impl Intake {
         Self { input, asked }
     }
 
+    /// For a model that is yet to be made: the size asked for, or else the images' own if they share one of at
+    /// most `largest_side`, or else a square of `usual_side`. An array always keeps its size unless asked.
+    pub fn natural_input(
+        images: &Images,
+        asked: Preprocessing,
+        largest_side: usize,
+        usual_side: usize,
+    ) -> Result<Shape, Error> {
+        let (own, is_uniform) = own_shape(images)?;
+        let keeps_size = images.shape().is_some() || (is_uniform && own.height.max(own.width) <= largest_side);
+        Ok(match asked_size(asked) {
+            Some(Size { height, width }) => Shape { height, width, ..own },
+            None if keeps_size => own,
+            None => Shape { height: usual_side, width: usual_side, ..own },
+        })
+    }
+
     /// One image as the model gets it, before the mean and the std.
     pub fn picture(&self, images: &Images, index: usize) -> Result<Picture, Error> {
-        let picture = images.picture(index)?;
+        self.prepare(images.picture(index)?, &self.preprocessing(images), images, index)
+    }
+
+    /// As [`Intake::picture`], but of the part that `choose` cuts from the image, stretched to the model's size.
+    pub fn stretched_part(
+        &self,
+        images: &Images,
+        index: usize,
+        choose: impl FnOnce(&Picture) -> Picture,
+    ) -> Result<Picture, Error> {
+        let mut steps = self.asked;
+        let size = Size { height: self.input.height, width: self.input.width };
+        (steps.resize, steps.crop) = (Some(Resize::Exactly(size)), None);
+        self.prepare(choose(&images.picture(index)?), &steps, images, index)
+    }
+
+    fn prepare(
+        &self,
+        picture: Picture,
+        steps: &Preprocessing,
+        images: &Images,
+        index: usize,
+    ) -> Result<Picture, Error> {
         let shape = picture.shape();
         picture
-            .prepared(self.input.channels, &self.preprocessing(images))
+            .prepared(self.input.channels, steps)
             .filter(|picture| picture.shape() == self.input)
             .ok_or_else(|| {
                 let cause = if shape.channels != self.input.channels
@@ -63,7 +102,7 @@ impl Intake {
 
     /// What was asked for, and whatever more it takes to reach the model's size. An array is taken to have
     /// its size on purpose, so it is changed only when asked.
-    pub(crate) fn preprocessing(&self, images: &Images) -> Preprocessing {
+    pub fn preprocessing(&self, images: &Images) -> Preprocessing {
         let (mut steps, size) = (self.asked, Size { height: self.input.height, width: self.input.width });
         match (steps.resize, steps.crop) {
             (None, None) if images.shape().is_some() => {}
@@ -106,11 +145,10 @@ pub(crate) fn normalized(pictures: &[Picture], normalization: &Normalization) ->
 /// The model, built for the size that the settings or the images suggest.
 pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result<Fitted, Error> {
     let usual = model.usual_input();
-    let asked_size = asked.crop.or(asked.resize.map(|resize| resize.of(Size { height: 1, width: 1 })));
     let (own, is_uniform) = own_shape(&data.test)?;
     let sized = |Size { height, width }| Shape { channels: usual.unwrap_or(own).channels, height, width };
     let as_they_are = sized(Size { height: own.height, width: own.width });
-    let input = match (asked_size.map(sized), usual) {
+    let input = match (asked_size(asked).map(sized), usual) {
         (Some(input), _) if model.accepts(input) || asked.crop.is_some() => input,
         // A resize may be larger than the input, which is then cut from its centre.
         (Some(input), usual) => usual.unwrap_or(input),
@@ -126,6 +164,10 @@ pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result
     Ok(model.fit(input)?)
 }
 
+fn asked_size(asked: Preprocessing) -> Option<Size> {
+    asked.crop.or(asked.resize.map(|resize| resize.of(Size { height: 1, width: 1 })))
+}
+
 /// For a model that takes both the images' own size and its usual one.
 fn fit_either(model: &Model, own: Shape, usual: Shape) -> Result<Fitted, Error> {
     let mut fitted = match model.fit(usual) {
@@ -139,12 +181,13 @@ fn fit_either(model: &Model, own: Shape, usual: Shape) -> Result<Fitted, Error> 
     Ok(fitted)
 }
 
-/// The first image's shape, and whether the others seem to share its size.
+/// The first image's shape with the most channels that any seems to have, and whether the others seem to share its size.
 fn own_shape(images: &Images) -> Result<(Shape, bool), Error> {
     let probes = (0..images.count()).step_by(images.count().div_ceil(PROBES));
     let shapes = probes.map(|index| Ok(images.picture(index)?.shape())).collect::<Result<Vec<_>, Error>>()?;
+    let channels = shapes.iter().map(|shape| shape.channels).fold(0, usize::max);
     Ok((
-        shapes[0],
+        Shape { channels, ..shapes[0] },
         shapes.iter().all(|shape| (shape.height, shape.width) == (shapes[0].height, shapes[0].width)),
     ))
 }

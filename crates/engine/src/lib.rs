@@ -26,4 +26,5 @@ pub use error::Error;
 pub use intake::Intake;
 pub use monitor::{Cancelled, Monitor, Unwatched};
 pub use sample::sample_tensor;
+pub use split::training_splits;
 pub use workbench::{DataOptions, Workbench};

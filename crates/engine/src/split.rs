@@ -52,10 +52,7 @@ impl Split {
         if let Some(labels) =
             data.test.labels().filter(|&labels| data.test.shape().is_none() && is_sorted_by_class(labels))
         {
-            let mut seen_of_class = HashMap::new();
-            scored.sort_by_cached_key(|&index| {
-                *seen_of_class.entry(labels[index]).and_modify(|seen| *seen += 1).or_insert(0)
-            });
+            take_turns(&mut scored, labels);
         }
         if calibration.is_empty() || scored.is_empty() {
             return Err(Error::Input(format!(
@@ -70,6 +67,48 @@ impl Split {
     pub(crate) fn calibration_images(&self) -> &Images {
         pool(&self.calibration_data)
     }
+}
+
+/// The data as training uses it: at most so many images of each split, and the classes taking turns where
+/// they came one after another. Data with a single split gives a tenth of it for testing.
+pub fn training_splits(
+    data: &Dataset,
+    most_train: Option<usize>,
+    most_test: Option<usize>,
+) -> Result<Dataset, Error> {
+    let (all, mut split) = (|images: &Images| (0..images.count()).collect::<Vec<_>>(), data.clone());
+    let (mut train, mut test) = (all(pool(data)), all(&data.test));
+    if data.train.is_none() {
+        test = held_out(test.len().div_ceil(10), &data.test);
+        train.retain(|index| test.binary_search(index).is_err());
+        split.notes.push(format!(
+            "{} has a single split, so {} evenly spaced images are kept from training, for testing",
+            data.name,
+            test.len()
+        ));
+    }
+    let first = |images: &Images, mut indices: Vec<usize>, most: Option<usize>| {
+        let refuse = |cause: &str| Error::Input(format!("{}: {cause}", data.name));
+        let labels = images.labels().ok_or_else(|| {
+            refuse("training needs labels for both splits. Put each class's images in a folder of its name")
+        })?;
+        if is_sorted_by_class(labels) {
+            take_turns(&mut indices, labels);
+        }
+        indices.truncate(most.unwrap_or(usize::MAX));
+        images.subset(&indices).ok_or_else(|| refuse("one image is too few to train and to test on. Add images"))
+    };
+    split.train = Some(first(pool(data), train, most_train)?);
+    split.test = first(&data.test, test, most_test)?;
+    Ok(split)
+}
+
+/// Orders indices so that each class has its first image before any has its second.
+fn take_turns(indices: &mut [usize], labels: &[u32]) {
+    let mut seen_of_class = HashMap::new();
+    indices.sort_by_cached_key(|&index| {
+        *seen_of_class.entry(labels[index]).and_modify(|seen| *seen += 1).or_insert(0)
+    });
 }
 
 fn pool(data: &Dataset) -> &Images {

@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, rc::Rc};
 
 use clipscope_experiment::{QuantizeReport, QuantizeRequest};
-use clipscope_formats::{Dataset, Export, Fitted, Model, write_onnx};
+use clipscope_formats::{Dataset, Export, Fitted, Model, Trained, write_onnx};
 use clipscope_model::{Network, Normalization, Plan, Preprocessing, Settings, Signedness};
 
 use crate::{
@@ -11,6 +11,7 @@ use crate::{
     cache::Caches,
     intake,
     job::{Job, Stage},
+    normalize::Chosen,
     split::Split,
 };
 
@@ -39,6 +40,21 @@ impl Default for DataOptions {
     }
 }
 
+impl DataOptions {
+    /// Where these say nothing, a checkpoint's own apply.
+    fn or_as(mut self, trained: Option<&Trained>) -> Self {
+        if let Some(trained) = trained {
+            let Preprocessing { resize, crop, bgr, .. } = self.preprocessing;
+            if resize.is_none() && crop.is_none() {
+                self.preprocessing = trained.preprocessing;
+                self.preprocessing.bgr |= bgr;
+            }
+            self.normalization = self.normalization.or(trained.normalization.clone());
+        }
+        self
+    }
+}
+
 /// A model that is known to fit its data.
 pub(crate) struct Subject {
     pub(crate) name: String,
@@ -51,6 +67,12 @@ pub(crate) struct Subject {
     pub(crate) notes: Vec<String>,
 }
 
+impl Subject {
+    pub(crate) fn trained_settings(&self) -> Option<&Settings> {
+        self.model.trained.as_ref()?.settings.as_ref()
+    }
+}
+
 pub struct Workbench {
     subject: Subject,
     caches: Caches,
@@ -59,6 +81,7 @@ pub struct Workbench {
 impl Workbench {
     /// Fits a model to the size that these images have after their preprocessing.
     pub fn open(model: &Model, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
+        let options = options.or_as(model.trained());
         Self::new(model.name(), intake::fit(model, &data, options.preprocessing)?, data, options)
     }
 
@@ -68,6 +91,7 @@ impl Workbench {
                 "{name}: it has a single output, and an answer here is the largest of several. Give a model with one score for each class"
             )));
         }
+        let options = options.or_as(model.trained.as_ref());
         let intake = Intake::new(model.network.input_shape(), options.preprocessing);
         let mut notes = model.notes.clone();
         for data in [&data].into_iter().chain(&options.calibration_data) {
@@ -81,6 +105,7 @@ impl Workbench {
             notes.extend(data.notes.iter().filter(|note| !notes.contains(note)).cloned().collect::<Vec<_>>());
         }
         notes.extend(class_warning(model.network.classes(), &data));
+        notes.extend(model.trained.iter().flat_map(|trained| checkpoint_notes(trained, &data)));
         if data.test.labels().is_none() {
             notes.push(format!(
                 "{} has no labels, so each figure is the agreement with the float model",
@@ -107,6 +132,30 @@ impl Workbench {
 
     pub fn network(&self) -> &Network {
         &self.subject.model.network
+    }
+
+    pub fn model(&self) -> &Fitted {
+        &self.subject.model
+    }
+
+    /// What was assumed about the model and the data.
+    pub fn notes(&self) -> &[String] {
+        &self.subject.notes
+    }
+
+    /// The one that was given, or else the one that does best, with a note that says so.
+    pub async fn normalization(
+        &mut self,
+        device: &mut Device,
+        monitor: &mut impl Monitor,
+    ) -> Result<(Normalization, Option<String>), Error> {
+        let choose = async |device: &Device| {
+            let mut job = self.job(device, monitor, None);
+            job.choose_normalization().await?;
+            let Chosen { normalization, note } = job.normalization().clone();
+            Ok((normalization, note))
+        };
+        device.with_fallback(choose).await
     }
 
     pub fn intake(&self) -> Intake {
@@ -190,4 +239,23 @@ fn class_warning(outputs: usize, data: &Dataset) -> Option<String> {
     (is_known && classes != outputs).then(|| {
         format!("warning: {} has {classes} classes, but the model has {outputs} outputs, so the accuracy may mean nothing. List the model's classes in its own order (--classes)", data.name)
     })
+}
+
+fn checkpoint_notes(trained: &Trained, data: &Dataset) -> impl Iterator<Item = String> {
+    let clips = trained.settings.as_ref().map(|settings| {
+        format!(
+            "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those. The float figure is of its unrounded weights, which it was not trained to run with",
+            settings.weight_bits, settings.activation_bits, settings.method
+        )
+    });
+    let is_moved = |(label, name): (usize, &String)| {
+        trained.classes.contains(name) && trained.classes.get(label) != Some(name)
+    };
+    let order = data.classes.iter().enumerate().any(is_moved).then(|| {
+        format!(
+            "warning: {} numbers its classes otherwise than the data that the model was trained on. List them in the model's order (--classes)",
+            data.name
+        )
+    });
+    clips.into_iter().chain(order)
 }

@@ -10,7 +10,7 @@ use clipscope_model::Normalization;
 use clipscope_quant::{Bits, Cpu, Method};
 use clipscope_testkit::{
     files::{idx, repository},
-    graphs::{residual, single_linear},
+    graphs::{residual, single_linear_graph},
     needs,
     tensors::gaussian,
 };
@@ -71,7 +71,7 @@ fn calibration_takes_the_right_samples_and_never_scores_them() {
         (options.calibration, options.calibration_data) = (NonZeroUsize::new(10).unwrap(), calibration_data);
         options.normalization = Some(Normalization::new(&[0.0], &[1.0 / 255.0]));
         let mut workbench =
-            Workbench::new("m", Fitted::new(single_linear(&[1.0, -1.0], &[0.0, 0.0])), data, options)
+            Workbench::new("m", Fitted::new(single_linear_graph(&[1.0, -1.0], &[0.0, 0.0])).unwrap(), data, options)
                 .unwrap();
         let report = run(&mut workbench, &mut Device::cpu(Cpu::Simd), &request(1000));
         (
@@ -108,7 +108,7 @@ fn a_residual_network_goes_through_every_analysis() {
     ];
     let data = read_dataset("noise", &files).unwrap().into();
     let mut workbench =
-        Workbench::new("residual", Fitted::new(residual().fold().unwrap()), data, DataOptions::default())
+        Workbench::new("residual", Fitted::new(residual()).unwrap(), data, DataOptions::default())
             .unwrap();
     let mut request = QuantizeRequest::default();
     (request.ladder, request.snr, request.sensitivity, request.trace) = (true, true, true, Some(0));

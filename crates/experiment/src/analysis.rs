@@ -2,12 +2,13 @@
 
 use clipscope_model::Arithmetic;
 use clipscope_quant::{Bits, Grid, Method, keyword_enum};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Difference, Distribution, Score, Study};
 
 /// Each is present only if it was asked for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Analyses {
@@ -31,7 +32,7 @@ pub struct Analyses {
     pub trace: Option<Trace>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LayerHistograms {
     pub name: String,
     pub weights: Distribution,
@@ -49,7 +50,7 @@ keyword_enum! {
 }
 
 /// One tensor of one layer, close up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Inspection {
     pub layer: String,
     pub operand: Operand,
@@ -66,7 +67,7 @@ pub struct Inspection {
 
 /// After ReLU, the grid and clip are those of the next quantizer. Before it, or where a float layer
 /// follows, they are what the method would choose at the activation width.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Output {
     pub after_relu: bool,
     pub distribution: Distribution,
@@ -74,7 +75,7 @@ pub struct Output {
     pub clip: f32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rung {
     pub arithmetic: Arithmetic,
     #[serde(flatten)]
@@ -84,7 +85,7 @@ pub struct Rung {
     pub gain: Option<Difference>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SweepPoint {
     pub method: Method,
     pub bits: Bits,
@@ -96,7 +97,7 @@ pub struct SweepPoint {
 }
 
 /// Signal-to-noise ratios at the layers' outputs, on calibration samples.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Snr {
     pub samples: usize,
     pub layers: Vec<LayerSnr>,
@@ -104,7 +105,7 @@ pub struct Snr {
 }
 
 /// A ratio is absent where there is no noise, or no signal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LayerSnr {
     pub name: String,
     /// With this layer alone quantized.
@@ -113,7 +114,7 @@ pub struct LayerSnr {
     pub accumulated_db: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sensitivity {
     pub name: String,
     /// With this layer alone quantized.
@@ -125,7 +126,7 @@ pub struct Sensitivity {
 }
 
 /// Weight widths chosen for a budget, on calibration samples alone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SizeFit {
     pub budget_bytes: usize,
     /// The size with every free layer at 2 bits.
@@ -138,7 +139,7 @@ pub struct SizeFit {
     pub uniform: Vec<Widths>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Widths {
     /// For each layer; absent in one left in float.
     pub weight_bits: Vec<Option<Bits>>,
@@ -159,21 +160,21 @@ keyword_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answers {
     pub changed: Vec<ChangedAnswer>,
     /// The cells of the confusion matrix that either model fills.
     pub confusion: Vec<Confusion>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
     pub class: u32,
     /// Its softmax probability.
     pub confidence: f32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedAnswer {
     /// Its index in the test split.
     pub image: usize,
@@ -183,7 +184,7 @@ pub struct ChangedAnswer {
     pub quantized: Answer,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Confusion {
     pub label: u32,
     pub answer: u32,
@@ -192,7 +193,7 @@ pub struct Confusion {
 }
 
 /// The arithmetic behind the largest output of each integer layer, for one image.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trace {
     pub image: usize,
     pub label: u32,
@@ -201,7 +202,7 @@ pub struct Trace {
     pub layers: Vec<LayerTrace>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LayerTrace {
     pub name: String,
     /// The output's channel, row and column.
@@ -223,7 +224,7 @@ pub struct LayerTrace {
 }
 
 /// `code = clamp(round(sum · multiplier / 2^shift))`, after any ReLU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rescale {
     pub multiplier: u32,
     pub shift: u32,

@@ -1,25 +1,49 @@
 use std::fmt;
 
 use clipscope_quant::keyword_enum;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClipReport, QuantizeReport};
+use crate::{ClipReport, QuantizeReport, StudyReport, TrainReport};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// An experiment exported by Clipscope. Readers ignore keys that they do not know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Document {
+    #[schemars(extend("const" = Self::FORMAT))]
     format: String,
+    #[schemars(range(min = 1, max = Self::VERSION))]
     version: u32,
     #[serde(flatten)]
     pub report: Report,
 }
 
 /// A report's keys stand at the top level of its document, beside `kind`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Report {
     Quantize(Box<QuantizeReport>),
     Clip(Box<ClipReport>),
+    Train(Box<TrainReport>),
+    Study(Box<StudyReport>),
+}
+
+const KINDS: [&str; 4] = ["quantize", "clip", "train", "study"];
+
+/// Why text is not a document. Each message continues the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DocumentError {
+    #[error(
+        "this is not a Clipscope experiment. Give the JSON that `clipscope train`, `study` or `quantize` saves"
+    )]
+    Foreign,
+    #[error("it has format version {0}, which is newer than this program. Update Clipscope")]
+    Newer(u64),
+    #[error("it is an experiment of the kind \"{0}\", which is newer than this program. Update Clipscope")]
+    NewerKind(String),
+    #[error("this experiment is damaged ({0}). Save or copy it again")]
+    Damaged(String),
 }
 
 impl Document {
@@ -28,6 +52,26 @@ impl Document {
 
     pub fn new(report: Report) -> Self {
         Self { format: Self::FORMAT.to_owned(), version: Self::VERSION, report }
+    }
+
+    pub fn from_json(text: &str) -> Result<Self, DocumentError> {
+        let damaged = |error: serde_json::Error| DocumentError::Damaged(error.to_string());
+        let json: serde_json::Value = match serde_json::from_str(text) {
+            Ok(json) => json,
+            Err(error) if text.contains(Self::FORMAT) => return Err(damaged(error)),
+            Err(_) => return Err(DocumentError::Foreign),
+        };
+        match (json["version"].as_u64(), json["kind"].as_str()) {
+            _ if json["format"] != Self::FORMAT => Err(DocumentError::Foreign),
+            (Some(version), _) if version > Self::VERSION.into() => Err(DocumentError::Newer(version)),
+            (_, Some(kind)) if !KINDS.contains(&kind) => Err(DocumentError::NewerKind(kind.to_owned())),
+            _ => serde_json::from_value(json).map_err(damaged),
+        }
+    }
+
+    /// The JSON Schema of every kind of document.
+    pub fn schema() -> String {
+        serde_json::to_string_pretty(&schemars::schema_for!(Self)).expect("a schema is JSON") + "\n"
     }
 
     pub fn to_json(&self) -> String {
@@ -43,7 +87,7 @@ keyword_enum! {
 }
 
 /// What computed a report.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DeviceInfo {
     pub kind: DeviceKind,
     /// The instruction set, or the adapter.

@@ -2,11 +2,12 @@
 
 use clipscope_model::{Normalization, Preprocessing, Settings, Shape};
 use clipscope_quant::{Grid, Method};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Analyses, DeviceInfo, Difference, Score};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QuantizeReport {
     pub model: ModelInfo,
     pub settings: Settings,
@@ -55,14 +56,14 @@ impl QuantizeReport {
 }
 
 /// What correcting the biases did to the main run.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BiasCorrection {
     pub without: Score,
     /// The main run's accuracy less that one.
     pub gain: Difference,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelInfo {
     pub name: String,
     /// The built-in architecture that a file of weights was recognized as.
@@ -74,7 +75,7 @@ pub struct ModelInfo {
     pub weights: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DataInfo {
     pub name: String,
     /// The size of the test split, which image indices refer to.
@@ -95,7 +96,7 @@ pub struct DataInfo {
 }
 
 /// One integer model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub method: Method,
     #[serde(flatten)]
@@ -111,7 +112,7 @@ pub struct Run {
 }
 
 /// The same widths under another method.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Baseline {
     #[serde(flatten)]
     pub run: Run,
@@ -120,7 +121,7 @@ pub struct Baseline {
 }
 
 /// A weighted layer. One that is left in float has no grids and no clips.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LayerReport {
     pub name: String,
     pub shape: Vec<usize>,
@@ -138,7 +139,7 @@ pub struct LayerReport {
     pub widened_channels: Vec<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OperandReport {
     pub name: String,
     pub clips: Vec<f32>,

@@ -1,11 +1,12 @@
 //! Accuracies, and whether two of them really differ.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const Z_95: f64 = 1.959_963_984_540_054;
 
 /// One accuracy less another on the same samples, with its 95% interval.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     pub estimate: f64,
     pub low: f64,
@@ -35,7 +36,7 @@ impl Difference {
 }
 
 /// How a model did on the scored samples.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     /// Absent where the data has no labels. The float model's answers then stand in for them in every difference.
     pub accuracy: Option<f64>,

@@ -1,11 +1,12 @@
 //! Reports about single tensors.
 
 use clipscope_quant::{Granularity, Grid, Method};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::DeviceInfo;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClipReport {
     pub settings: ClipSettings,
     pub data: TensorSource,
@@ -19,20 +20,20 @@ pub struct ClipReport {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClipSettings {
     pub method: Method,
     pub grid: Grid,
     pub granularity: Granularity,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TensorSource {
     pub name: String,
     pub values: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TensorReport {
     pub name: String,
     pub shape: Vec<usize>,
@@ -47,7 +48,7 @@ pub struct TensorReport {
 }
 
 /// Median times to find the clips. On a GPU they include the upload and the read-back.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Timing {
     pub max_seconds: f64,
     pub octav_seconds: f64,
@@ -55,7 +56,7 @@ pub struct Timing {
 }
 
 /// A histogram to draw.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Distribution {
     pub low: f64,
     pub high: f64,
@@ -68,7 +69,7 @@ pub struct Distribution {
 }
 
 /// How a tensor's error depends on its clip.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Study {
     pub grid: Grid,
     pub distribution: Distribution,
@@ -87,7 +88,7 @@ impl Study {
 }
 
 /// Mean squared errors at one clip.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CurvePoint {
     pub clip: f32,
     pub clipped_share: f64,
@@ -108,7 +109,7 @@ impl CurvePoint {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Choice {
     pub method: Method,
     pub clip: f32,

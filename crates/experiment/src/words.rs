@@ -3,7 +3,7 @@
 use clipscope_model::{Arithmetic, Preprocessing};
 use clipscope_quant::{Bits, Grid};
 
-use crate::{BiasCorrection, DataInfo, Difference, Inspection};
+use crate::{Augmentation, BiasCorrection, DataInfo, Difference, Inspection, Recipe, Schedule, Spread};
 
 /// Three significant digits.
 pub fn number(value: impl Into<f64>) -> String {
@@ -45,12 +45,43 @@ pub fn bytes(bytes: usize) -> String {
     match bytes {
         0..1000 => format!("{bytes} B"),
         1000..999_500 => format!("{} kB", number(bytes as f64 / 1e3)),
-        _ => format!("{} MB", number(bytes as f64 / 1e6)),
+        999_500..999_500_000 => format!("{} MB", number(bytes as f64 / 1e6)),
+        _ => format!("{} GB", number(bytes as f64 / 1e9)),
     }
 }
 
 pub fn duration(seconds: f64) -> String {
-    if seconds < 1.0 { format!("{} ms", number(seconds * 1e3)) } else { format!("{} s", number(seconds)) }
+    match seconds {
+        ..1.0 => format!("{} ms", number(seconds * 1e3)),
+        ..180.0 => format!("{} s", number(seconds)),
+        ..10_800.0 => format!("{} min", number(seconds / 60.0)),
+        _ => format!("{} h", number(seconds / 3600.0)),
+    }
+}
+
+/// A mean accuracy, with its standard deviation in points if there is more than one seed.
+pub fn spread(spread: Option<Spread>) -> String {
+    match spread {
+        Some(Spread { mean, deviation: Some(deviation), .. }) => format!("{} ± {:.2}", percent(mean), 100.0 * deviation),
+        Some(Spread { mean, .. }) => percent(mean),
+        None => "–".into(),
+    }
+}
+
+pub fn recipe(recipe: &Recipe) -> String {
+    let Recipe { epochs, batch, lr, momentum, weight_decay, schedule, step_epochs, warmup, augment, .. } = recipe;
+    let parts = [
+        Some(format!("{epochs} epoch{}, batch {batch}", if *epochs == 1 { "" } else { "s" })),
+        Some(match schedule {
+            Schedule::Step => format!("rate {lr}, a tenth after every {step_epochs} epochs"),
+            _ => format!("{schedule} rate {lr}"),
+        }),
+        (*warmup > 0.0).then(|| format!("{warmup} epochs of warm-up")),
+        Some(format!("momentum {momentum}, decay {weight_decay}")),
+        Some(if *augment == Augmentation::None { "no augmentation".into() } else { augment.to_string() }),
+        recipe.dropout.map(|probability| format!("dropout {probability}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 pub fn decibels(ratio: Option<f64>) -> String {

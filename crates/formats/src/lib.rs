@@ -2,6 +2,7 @@
 //! command line does.
 
 mod archive;
+mod checkpoint;
 mod data;
 mod element;
 mod error;
@@ -16,6 +17,7 @@ mod tensors;
 mod text;
 mod torch;
 
+pub use checkpoint::{Checkpoint, Trained};
 pub use data::{Dataset, Images, Picture, find_dataset, read_class_names, read_dataset};
 pub use error::FormatError;
 pub use file::{Contents, File};

@@ -1,9 +1,9 @@
 //! A user's model, whichever way it was saved.
 
-use clipscope_model::{Architecture, Blueprint, ModelError, Network, Shape, Tensor};
+use clipscope_model::{Architecture, Blueprint, Graph, ModelError, Network, Shape, Tensor};
 
 use crate::{
-    File, FormatError, Interface,
+    Checkpoint, File, FormatError, Interface, Trained,
     error::{already_quantized, listed},
     onnx::Onnx,
     tensors::read_stored,
@@ -26,7 +26,7 @@ pub enum Opened {
     Weights(Vec<Tensor>, FormatError),
 }
 
-/// Reads an ONNX model, or the weights of a built-in architecture.
+/// Reads an ONNX model, a checkpoint of ours, or the weights of a built-in architecture.
 pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Opened, FormatError> {
     let model =
         |source, notes| Opened::Model(Model { name: file.name.clone(), source, notes, is_known: false });
@@ -37,6 +37,14 @@ pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Ope
             .map(|asked| format!("an ONNX file has its own graph, so the architecture {asked} was not used"));
         return Ok(model(Source::Onnx(Box::new(onnx)), Vec::from_iter(ignored)));
     };
+    if stored.checkpoint.is_some() {
+        let fitted = Checkpoint::from_stored(file, stored)?.model;
+        if let Some(asked) = architecture.filter(|asked| Some(asked.to_string()) != fitted.architecture) {
+            let found = fitted.architecture.unwrap_or("a model from ONNX".into());
+            return Err(file.error(ModelError::OtherArchitecture { asked, found }));
+        }
+        return Ok(model(Source::Checkpoint(fitted.into()), Vec::new()));
+    }
     if let Some(tensor) = stored.quantized {
         return Err(file.error(already_quantized(format_args!("\"{tensor}\" holds integer codes"))));
     }
@@ -70,24 +78,31 @@ pub struct Model {
 enum Source {
     Onnx(Box<Onnx>),
     Weights(Box<Blueprint>),
+    Checkpoint(Box<Fitted>),
 }
 
 /// A model made ready for images of one shape.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fitted {
+    pub graph: Graph,
+    /// The graph, folded.
     pub network: Network,
     pub interface: Interface,
     /// The built-in architecture that weights were recognized as.
     pub architecture: Option<String>,
+    /// Present for a checkpoint of ours.
+    pub trained: Option<Trained>,
     /// What was assumed or passed over.
     pub notes: Vec<String>,
 }
 
 impl Fitted {
-    /// A network that was built in code.
-    pub fn new(network: Network) -> Self {
-        Self { interface: Interface::plain(&network), network, architecture: None, notes: Vec::new() }
+    /// A graph that was built in code.
+    pub fn new(graph: Graph) -> Result<Self, ModelError> {
+        let network = graph.fold()?;
+        let interface = Interface::plain(&network);
+        Ok(Self { graph, network, interface, architecture: None, trained: None, notes: Vec::new() })
     }
 }
 
@@ -113,11 +128,26 @@ impl Model {
         &self.name
     }
 
+    /// What a checkpoint of ours was trained with.
+    pub fn trained(&self) -> Option<&Trained> {
+        if let Source::Checkpoint(fitted) = &self.source { fitted.trained.as_ref() } else { None }
+    }
+
+    /// The built-in architecture that it is, if that is known.
+    pub fn architecture(&self) -> Option<String> {
+        match &self.source {
+            Source::Onnx(_) => None,
+            Source::Weights(blueprint) => Some(blueprint.name()),
+            Source::Checkpoint(fitted) => fitted.architecture.clone(),
+        }
+    }
+
     /// The images that it takes, or that such a model most often does.
     pub fn usual_input(&self) -> Option<Shape> {
         match &self.source {
             Source::Onnx(onnx) => onnx.usual_input(),
             Source::Weights(blueprint) => blueprint.usual_input(),
+            Source::Checkpoint(fitted) => Some(fitted.network.input_shape()),
         }
     }
 
@@ -126,6 +156,7 @@ impl Model {
             Source::Onnx(onnx) => onnx.accepts(input),
             Source::Weights(blueprint) if self.is_known => blueprint.usual_input() == Some(input),
             Source::Weights(blueprint) => blueprint.accepts(input),
+            Source::Checkpoint(fitted) => fitted.network.input_shape() == input,
         }
     }
 
@@ -135,12 +166,15 @@ impl Model {
             Source::Weights(blueprint) => {
                 let failed = |error| FormatError::new(&self.name, error);
                 let built = blueprint.build(input).map_err(failed)?;
-                let network = built.graph.fold().map_err(failed)?;
                 Fitted {
                     architecture: Some(blueprint.name()),
                     notes: if self.is_known { Vec::new() } else { built.assumptions },
-                    ..Fitted::new(network)
+                    ..Fitted::new(built.graph).map_err(failed)?
                 }
+            }
+            Source::Checkpoint(fitted) if self.accepts(input) => (**fitted).clone(),
+            Source::Checkpoint(_) => {
+                return Err(FormatError::new(&self.name, format!("it was not trained on {input} images")));
             }
         };
         fitted.notes.splice(..0, self.notes.iter().cloned());

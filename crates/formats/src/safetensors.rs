@@ -1,7 +1,7 @@
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
 use crate::{
-    File, FormatError,
+    File, FormatError, checkpoint,
     element::Element,
     error::cut_off,
     tensors::{Stored, choose},
@@ -22,6 +22,9 @@ fn decode(bytes: &[u8], only: Option<&str>) -> Result<Stored, String> {
     let mut views = file.tensors();
     views.sort_by(|a, b| natord::compare(&a.0, &b.0));
     let mut stored = Stored::default();
+    stored.checkpoint = SafeTensors::read_metadata(bytes)
+        .ok()
+        .and_then(|(_, header)| header.metadata().as_ref()?.get(checkpoint::KEY).cloned());
     for (name, view) in choose(views, only, |view| element(view.dtype()))? {
         let element = element(view.dtype()).ok_or_else(|| {
             format!("tensor \"{name}\" has type {:?}. Save it as float32, float16 or bfloat16", view.dtype())

@@ -26,6 +26,8 @@ pub(crate) struct Stored {
     /// The first whose values are the codes of a quantizer.
     pub(crate) quantized: Option<String>,
     pub(crate) notes: Vec<String>,
+    /// The JSON that makes the file one of our checkpoints.
+    pub(crate) checkpoint: Option<String>,
     values: u64,
 }
 

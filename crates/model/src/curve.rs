@@ -1,5 +1,8 @@
+use serde::{Deserialize, Serialize};
+
 /// An activation that integers compute from a table.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Curve {
     Sigmoid,
     /// `slope · x + offset`, clamped from 0 to 1.
@@ -22,6 +25,18 @@ impl Curve {
             Self::Sigmoid => 1.0 / (1.0 + libm::expf(-x)),
             Self::HardSigmoid { slope, offset } => (slope * x + offset).clamp(0.0, 1.0),
             Self::HardSwish => x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0),
+        }
+    }
+
+    /// The derivative, with PyTorch's choice at each corner.
+    #[inline]
+    pub fn slope(self, x: f32) -> f32 {
+        match self {
+            Self::Sigmoid => self.at(x) * (1.0 - self.at(x)),
+            Self::HardSigmoid { slope, .. } if self.at(x) > 0.0 && self.at(x) < 1.0 => slope,
+            Self::HardSwish if x >= 3.0 => 1.0,
+            Self::HardSwish if x > -3.0 => x / 3.0 + 0.5,
+            _ => 0.0,
         }
     }
 

@@ -1,6 +1,6 @@
 //! From a graph to a network: shapes checked, signs proved, and scales folded into the layers before them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::{
     Average, Conv, Graph, Layer, MOST_VALUES, ModelError, Network, Node, NodeOp, Op, Rearrangement, Shape,
@@ -12,7 +12,19 @@ const MOST_VALUES_IN_ALL: u64 = 1 << 29;
 /// The most taps that a pool reads in one channel.
 const MOST_POOL_TAPS: u64 = MOST_VALUES as u64;
 
-pub(crate) fn fold(graph: &Graph) -> Result<Network, ModelError> {
+/// A network, and how it came from its graph.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Folded {
+    pub network: Network,
+    /// By [`crate::NodeId::index`], the network's node that holds each result. It has the same name, unless
+    /// the graph's node was folded into it.
+    pub places: Vec<usize>,
+    /// By the network's node, what each output channel's weights were multiplied by. Absent where nothing was.
+    pub gains: HashMap<usize, Vec<f64>>,
+}
+
+pub(crate) fn fold(graph: &Graph) -> Result<Folded, ModelError> {
     if !graph.input.is_within_limits() {
         return Err(ModelError::mismatch("input", format!("1 to {MOST_VALUES} values"), graph.input));
     }
@@ -30,6 +42,7 @@ pub(crate) fn fold(graph: &Graph) -> Result<Network, ModelError> {
     let (mut nodes, mut names, mut values) = (vec![input], HashSet::from(["input"]), 0);
     // For each node of the graph: the network's node that holds its result, and whether nothing else reads that.
     let mut placed = vec![(0, false)];
+    let mut gains: HashMap<usize, Vec<f64>> = HashMap::new();
     for (node, &readers) in graph.nodes.iter().zip(&readers[1..]) {
         let inputs: Vec<usize> = node.inputs.iter().filter_map(|id| Some(placed.get(id.0)?.0)).collect();
         let arity = match node.op {
@@ -48,7 +61,9 @@ pub(crate) fn fold(graph: &Graph) -> Result<Network, ModelError> {
         match (&node.op, &rescaling, &mut nodes[source].op) {
             (Op::Dropout { .. }, ..) => {}
             (_, Some(rescaling), NodeOp::Layer(layer) | NodeOp::Affine(layer)) if unshared => {
-                layer.rescale(rescaling)?
+                layer.rescale(rescaling)?;
+                let so_far = gains.entry(source).or_insert_with(|| vec![1.0; rescaling.len()]);
+                so_far.iter_mut().zip(rescaling).for_each(|(gain, by)| *gain *= by.gain);
             }
             _ => {
                 let added = infer(graph, node, inputs, &nodes, rescaling.as_deref())?;
@@ -66,7 +81,10 @@ pub(crate) fn fold(graph: &Graph) -> Result<Network, ModelError> {
     }
     let output = placed[graph.nodes.len()].0;
     match nodes[output].shape {
-        shape if shape.pixels() == 1 => Ok(Network { nodes, output }),
+        shape if shape.pixels() == 1 => {
+            let places = placed.into_iter().map(|place| place.0).collect();
+            Ok(Folded { network: Network { nodes, output }, places, gains })
+        }
         shape => Err(ModelError::mismatch("output", "one logit for each class", shape)),
     }
 }

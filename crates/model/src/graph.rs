@@ -2,14 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Average, Curve, ModelError, Move, Network, Shape, Tensor, Window};
+use serde::{Deserialize, Serialize};
+
+use crate::{Average, Curve, Folded, ModelError, Move, Network, Shape, Tensor, Window};
 
 /// A node of one [`Graph`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodeId(pub(crate) usize);
 
+impl NodeId {
+    /// 0 for the input, and one more than its place in [`Graph::nodes`] for any other.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 /// An operation, with its parameters by name. Weights have PyTorch's layout.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Op {
     Conv {
@@ -60,19 +70,21 @@ pub enum Op {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct GraphNode {
-    pub(crate) name: String,
-    pub(crate) op: Op,
-    pub(crate) inputs: Vec<NodeId>,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GraphNode {
+    pub name: String,
+    pub op: Op,
+    pub inputs: Vec<NodeId>,
 }
 
-/// Nodes in the order they run. The last one is the output.
-#[derive(Clone, Debug, PartialEq)]
+/// Nodes in the order they run. The last one is the output. It serializes without its parameters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Graph {
     pub(crate) input: Shape,
     /// Node `i` has the id `i + 1`, after the input.
     pub(crate) nodes: Vec<GraphNode>,
+    #[serde(skip)]
     parameters: BTreeMap<String, Tensor>,
 }
 
@@ -114,6 +126,16 @@ impl Graph {
         }
     }
 
+    /// Every node but the input.
+    pub fn nodes(&self) -> &[GraphNode] {
+        &self.nodes
+    }
+
+    /// In the order of their names. Batch norm's running statistics are among them.
+    pub fn parameters(&self) -> impl Iterator<Item = &Tensor> {
+        self.parameters.values()
+    }
+
     /// A node's operation and inputs, for any but the input.
     pub fn node(&self, id: NodeId) -> Option<(&Op, &[NodeId])> {
         self.nodes.get(id.0.checked_sub(1)?).map(|node| (&node.op, &node.inputs[..]))
@@ -121,10 +143,15 @@ impl Graph {
 
     /// The network that inference runs: batch norm folded into the layer before it, dropout gone.
     pub fn fold(&self) -> Result<Network, ModelError> {
+        Ok(crate::fold::fold(self)?.network)
+    }
+
+    /// As [`Graph::fold`], with what folding did to each node.
+    pub fn fold_traced(&self) -> Result<Folded, ModelError> {
         crate::fold::fold(self)
     }
 
-    pub(crate) fn parameter(&self, name: &str) -> Result<&Tensor, ModelError> {
+    pub fn parameter(&self, name: &str) -> Result<&Tensor, ModelError> {
         self.parameters.get(name).ok_or_else(|| ModelError::MissingTensor(name.to_owned()))
     }
 }

@@ -1,13 +1,14 @@
 //! One layer's exceptions, and their spelling in flags and links: `conv2:weight-bits=3,method=max`.
 
 use clipscope_quant::{Bits, Method, SettingError, parse_clip};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const KEYS: [&str; 7] =
     ["float", "method=", "bits=", "weight-bits=", "activation-bits=", "weight-clip", "input-clip="];
 
 /// What one layer does differently. A width given here also overrides the edge bits.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct LayerSettings {

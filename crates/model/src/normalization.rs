@@ -1,11 +1,12 @@
 //! How pixels become a network's input.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ModelError;
 
 /// An input is `(pixel / 255 − mean) / std`, with one figure for all channels or one for each.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Normalization {
     pub mean: Vec<f64>,
     pub std: Vec<f64>,

@@ -111,6 +111,20 @@ impl Plan {
         Ok(plan)
     }
 
+    /// Takes the clips of each quantizer of `trained` that has the same grid and method as this plan's,
+    /// except where this plan's settings gave any.
+    pub fn adopt(&mut self, trained: &Self) {
+        for (placed, trained) in self.nodes.iter_mut().zip(&trained.nodes) {
+            let weights = placed.weights.iter_mut().zip(&trained.weights);
+            for (own, trained) in weights.chain(placed.inputs.iter_mut().zip(&trained.inputs)) {
+                if (own.grid, own.method) == (trained.grid, trained.method) && own.clips.is_empty() {
+                    own.rows = trained.rows;
+                    own.calibrate(trained.clips.clone());
+                }
+            }
+        }
+    }
+
     /// The same plan with every other node left in float.
     pub fn only(&self, node: usize) -> Self {
         let mut nodes = vec![NodePlan::default(); self.nodes.len()];

@@ -3,13 +3,14 @@
 use std::{fmt, str::FromStr};
 
 use clipscope_quant::SettingError;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Far above the input of any classifier.
 const LONGEST_SIDE: usize = 4096;
 
 /// The steps run in the order of the fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Preprocessing {
@@ -21,7 +22,7 @@ pub struct Preprocessing {
 }
 
 /// Written `224` for a square, or `HEIGHTxWIDTH`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub struct Size {
     pub height: usize,
@@ -29,7 +30,7 @@ pub struct Size {
 }
 
 /// Bilinear, and antialiased when it shrinks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub enum Resize {
     /// Keeps the proportions. Written `256`.

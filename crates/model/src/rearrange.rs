@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Shape, volume};
 
 /// One move of a row-major array. It first takes the values as having `sides`, so reshaping needs no move.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Move {
     pub sides: Vec<usize>,
     pub kind: MoveKind,
 }
 
 /// Each list has an entry for every axis.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum MoveKind {
     /// The axis that each new axis was.
     Transpose(Vec<usize>),
@@ -24,7 +27,7 @@ pub enum MoveKind {
 }
 
 /// `count` positions from `start`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub start: usize,
     pub step: i64,
@@ -32,7 +35,8 @@ pub struct Span {
 }
 
 /// What padding holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Fill {
     Zeros,
     Reflect,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use clipscope_quant::{Bits, Granularity, GridKind, Method, keyword_enum};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::LayerSettings;
@@ -18,7 +19,7 @@ keyword_enum! {
 }
 
 /// The default is 8 bits and OCTAV, per channel.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Settings {
     pub method: Method,
@@ -70,6 +71,11 @@ impl Settings {
             *layer = LayerSettings { float, weight_bits, activation_bits, ..LayerSettings::default() };
         }
         Self { method, operand_clips: BTreeMap::new(), ..self }
+    }
+
+    /// Without any exception or given clip.
+    pub fn plain(&self) -> Self {
+        Self { layers: BTreeMap::new(), operand_clips: BTreeMap::new(), ..*self }
     }
 
     /// Whether any layer has a method or a clip of its own.

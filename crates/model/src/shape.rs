@@ -2,6 +2,7 @@
 
 use std::{fmt, ops::Range};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The most values in one sample's activation. ResNet-50's largest has 802,816.
@@ -14,7 +15,7 @@ pub fn volume(sides: &[usize]) -> Option<usize> {
 }
 
 /// One sample's activation. Its values are stored pixel by pixel, channels innermost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Shape {
     pub channels: usize,
     pub height: usize,
@@ -62,7 +63,7 @@ impl fmt::Display for Shape {
 }
 
 /// A sliding window. Each pair is vertical, then horizontal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub kernel: [usize; 2],
     pub stride: [usize; 2],
@@ -145,7 +146,7 @@ impl Window {
 }
 
 /// An average pool.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Average {
     pub window: Window,
     /// If padding counts as zeros, how much of `pad_after` does: what PyTorch's `ceil_mode` adds never counts.
@@ -158,10 +159,10 @@ impl Average {
     }
 
     /// What the total of each output pixel is divided by.
-    pub(crate) fn counts(self, input: Shape, output: Shape) -> Vec<u32> {
+    pub fn counts(self, input: Shape, output: Shape) -> Vec<u32> {
         let along = |axis: usize, place: usize, len: usize| {
             let end = self.window.pad_before[axis] + len;
-            let span = self.counted_after.map_or(end - len..end, |after| 0..end + after[axis]);
+            let span = self.counted_after.map_or(end - len..end, |after| 0..end.saturating_add(after[axis]));
             self.window.taps_within(axis, place, span) as u32
         };
         (0..output.pixels())

@@ -13,11 +13,39 @@ crate::keyword_enum! {
 }
 
 impl Estimator {
+    #[inline]
     pub fn slope(self, value: f32, clip: f32) -> f32 {
         match self {
             Self::Pwl if value.abs() > clip => 0.0,
             Self::Mad if value.abs() > clip => clip / value.abs(),
             _ => 1.0,
         }
+    }
+}
+
+crate::keyword_enum! {
+    /// The estimators of a model's weights and of its activations.
+    #[derive(Default)]
+    pub enum Estimators {
+        Ste = "ste",
+        Pwl = "pwl",
+        Mad = "mad",
+        /// The paper's hybrid: MAD for weights, and PWL for activations.
+        #[default]
+        Mph = "mph",
+    }
+}
+
+impl Estimators {
+    pub fn weights(self) -> Estimator {
+        match self {
+            Self::Ste => Estimator::Ste,
+            Self::Pwl => Estimator::Pwl,
+            Self::Mad | Self::Mph => Estimator::Mad,
+        }
+    }
+
+    pub fn activations(self) -> Estimator {
+        if self == Self::Mph { Estimator::Pwl } else { self.weights() }
     }
 }

@@ -24,7 +24,7 @@ mod points;
 mod setting;
 
 pub use cpu::Cpu;
-pub use estimator::Estimator;
+pub use estimator::{Estimator, Estimators};
 pub use grid::{Bits, Granularity, Grid, GridKind};
 pub use histogram::Histogram;
 pub use method::Method;

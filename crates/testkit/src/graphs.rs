@@ -29,12 +29,16 @@ pub fn linear(name: &str) -> Op {
 
 /// One linear layer, named `fc`, with a row of weights for each bias.
 pub fn single_linear(weights: &[f32], bias: &[f32]) -> Network {
+    single_linear_graph(weights, bias).fold().unwrap()
+}
+
+pub fn single_linear_graph(weights: &[f32], bias: &[f32]) -> Graph {
     let inputs = weights.len() / bias.len();
     let tensors =
         [tensor("fc.weight", &[bias.len(), inputs], weights), tensor("fc.bias", &[bias.len()], bias)];
     let mut graph = Graph::new(Shape::new(inputs, 1, 1), tensors);
     graph.push("fc", linear("fc"), &[Graph::INPUT]);
-    graph.fold().unwrap()
+    graph
 }
 
 /// Two residual blocks with every operation, and channel counts that fill no vector exactly.

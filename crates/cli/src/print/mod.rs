@@ -3,11 +3,24 @@
 mod analyses;
 mod clip;
 mod quantize;
+#[cfg(feature = "train")]
+pub(crate) mod train;
 
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::{Context, Result};
 pub(crate) use clip::clip;
 use clipscope_experiment::DeviceInfo;
 use comfy_table::{CellAlignment, Table, presets};
 pub(crate) use quantize::quantize;
+
+/// A reader that has had enough, such as `head`, is no error.
+pub(crate) fn to_stdout(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        printed => printed.context("cannot print the result"),
+    }
+}
 
 /// Names come from files, and must not be able to steer the terminal.
 pub(crate) fn harmless(text: &str) -> String {

@@ -12,6 +12,8 @@ use crate::{File, FormatError, element::Element, limits};
 pub struct Images {
     source: Arc<Source>,
     pub(super) labels: Option<Vec<u32>>,
+    /// The source's images that these are, if not all in order.
+    chosen: Option<Arc<[usize]>>,
 }
 
 #[derive(Debug)]
@@ -53,11 +55,11 @@ impl Images {
         labels: Option<Vec<u32>>,
     ) -> Result<Self, FormatError> {
         Self::check_count(&blocks[0].file, blocks.iter().map(|block| block.count).sum())?;
-        Ok(Self { source: Source::Blocks(layout, blocks).into(), labels })
+        Ok(Self { source: Source::Blocks(layout, blocks).into(), labels, chosen: None })
     }
 
     pub(super) fn of_files(files: Vec<File>, labels: Option<Vec<u32>>) -> Option<Self> {
-        (!files.is_empty()).then(|| Self { source: Source::Files(files).into(), labels })
+        (!files.is_empty()).then(|| Self { source: Source::Files(files).into(), labels, chosen: None })
     }
 
     pub(super) fn check_count(file: &File, count: usize) -> Result<(), FormatError> {
@@ -71,7 +73,27 @@ impl Images {
         }
     }
 
+    /// These of the images, in this order. `None` if there are none.
+    ///
+    /// # Panics
+    /// If an index is past the last image.
+    pub fn subset(&self, indices: &[usize]) -> Option<Self> {
+        assert!(indices.iter().all(|&index| index < self.count()), "an index is past the last image");
+        (!indices.is_empty()).then(|| Self {
+            source: self.source.clone(),
+            labels: self.labels().map(|labels| indices.iter().map(|&index| labels[index]).collect()),
+            chosen: Some(indices.iter().map(|&index| self.in_source(index)).collect()),
+        })
+    }
+
+    fn in_source(&self, index: usize) -> usize {
+        self.chosen.as_ref().map_or(index, |chosen| chosen[index])
+    }
+
     pub fn count(&self) -> usize {
+        if let Some(chosen) = &self.chosen {
+            return chosen.len();
+        }
         match &*self.source {
             Source::Blocks(_, blocks) => blocks.iter().map(|block| block.count).sum(),
             Source::Files(files) => files.len(),
@@ -117,7 +139,8 @@ impl Images {
     }
 
     /// An image's file, and where in it the image starts.
-    fn locate(&self, mut index: usize) -> (&File, u64) {
+    fn locate(&self, index: usize) -> (&File, u64) {
+        let mut index = self.in_source(index);
         match &*self.source {
             Source::Files(files) => (&files[index], 0),
             Source::Blocks(_, blocks) => {

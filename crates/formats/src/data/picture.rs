@@ -97,6 +97,23 @@ impl Picture {
         self.shape
     }
 
+    /// The part of this size whose corner is so many rows down and columns across.
+    ///
+    /// # Panics
+    /// If it is not inside the picture.
+    pub fn part(&self, top: usize, left: usize, size: Size) -> Self {
+        fn cut<T: Copy>(values: &[T], from: Shape, top: usize, left: usize, size: Size) -> Vec<T> {
+            let row = |y: usize| &values[y * from.width * from.channels..][..from.width * from.channels];
+            let parts = (top..top + size.height).map(|y| &row(y)[left * from.channels..][..size.width * from.channels]);
+            parts.collect::<Vec<_>>().concat()
+        }
+        let pixels = match &self.pixels {
+            Pixels::Bytes(bytes) => Pixels::Bytes(cut(bytes, self.shape, top, left, size)),
+            Pixels::Floats(floats) => Pixels::Floats(cut(floats, self.shape, top, left, size)),
+        };
+        Self::new(Shape::new(self.shape.channels, size.height, size.width), pixels)
+    }
+
     /// With this many channels where it has 1 or 3, and preprocessed.
     /// `None` if the result would be too large, or if it needs bytes and the values are normalized already.
     pub fn prepared(self, channels: usize, preprocessing: &Preprocessing) -> Option<Self> {

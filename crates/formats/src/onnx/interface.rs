@@ -1,11 +1,13 @@
 //! How a model meets its caller: names, layout and types, which an export keeps.
 
-use clipscope_model::{IMAGENET_SIDE, Network, Shape};
+use clipscope_model::{IMAGENET_SIDE, Network, Shape, volume};
+use serde::{Deserialize, Serialize};
 
 use super::proto::{self, data_type};
 
 /// What a model does to its logits at the very end. It changes no answer, so networks leave it out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Finish {
     Softmax,
     LogSoftmax,
@@ -20,7 +22,7 @@ impl Finish {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Interface {
     pub(super) input: Terminal,
     pub(super) output: Terminal,
@@ -30,7 +32,7 @@ pub struct Interface {
     pub finish: Option<Finish>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Terminal {
     pub(super) name: String,
     /// Without the batch.
@@ -42,6 +44,12 @@ impl Interface {
     /// Whether the input is uint8, so that the model does its own normalizing.
     pub fn takes_bytes(&self) -> bool {
         self.input.data_type == data_type::UINT8
+    }
+
+    /// Whether it has room for exactly this network's input and output.
+    pub(crate) fn suits(&self, network: &Network) -> bool {
+        volume(&self.input.sides) == Some(network.input_shape().size())
+            && volume(&self.output.sides) == Some(network.classes())
     }
 
     /// Float NCHW `input` to `logits`, for weights that came with no graph.

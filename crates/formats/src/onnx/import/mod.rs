@@ -88,7 +88,14 @@ pub(super) fn import(onnx: &Onnx, image: Shape) -> Result<Fitted, String> {
             listed(others.iter().map(|other| &other.name), 4)
         )
     });
-    Ok(Fitted { network, interface, architecture: None, notes: Vec::from_iter(unused) })
+    Ok(Fitted {
+        graph: importer.graph,
+        network,
+        interface,
+        architecture: None,
+        trained: None,
+        notes: Vec::from_iter(unused),
+    })
 }
 
 /// The errors of its methods continue a sentence about the node.

@@ -1,0 +1,158 @@
+//! A study file: the flags of `clipscope train` as TOML keys, where a list stands for each of its values in turn.
+
+use std::{collections::BTreeMap, hash::Hasher, path::Path};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{CommandFactory, Parser};
+use clipscope_formats::decode_text;
+use fnv::FnvHasher;
+use toml::{Table, Value};
+
+use super::flags::Flags;
+
+const VERSION: i64 = 1;
+const MOST_RUNS: usize = 10_000;
+/// A plain list under one of these is a single value.
+const LISTS: [&str; 3] = ["mean", "std", "classes"];
+/// These are first looked for beside the study file.
+const PATHS: [&str; 4] = ["model", "init", "data", "classes"];
+const WIDTHS: [&str; 3] = ["bits", "weight-bits", "activation-bits"];
+const OF_QUANTIZERS: [&str; 7] = ["method", "estimator", "static", "grid", "edge-bits", "granularity", "activations"];
+
+pub(super) struct Grid {
+    pub(super) name: String,
+    pub(super) description: Option<String>,
+    pub(super) runs: Vec<Planned>,
+}
+
+pub(super) struct Planned {
+    /// Of its folder. It depends only on the run's own keys, so a study can grow without repeating any.
+    pub(super) name: String,
+    pub(super) flags: Flags,
+}
+
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct Line {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// One run's keys. A switch that is on has no text.
+type Keys = BTreeMap<String, Option<String>>;
+
+impl Grid {
+    /// `overrides` replace the file's own keys in every run.
+    pub(super) fn read(path: &Path, overrides: &Table) -> Result<Self> {
+        let file = clipscope_store::read(path)?;
+        Self::parse(&decode_text(&file.bytes()?), path, overrides).context(file.name.clone())
+    }
+
+    fn parse(text: &str, path: &Path, overrides: &Table) -> Result<Self> {
+        let mut shared = with_flag_names(text.parse().map_err(|error: toml::de::Error| {
+            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+            anyhow!("line {line} is not TOML ({}). Write key = value, with straight quotes around text", error.message().trim())
+        })?)?;
+        match shared.remove("version") {
+            None | Some(Value::Integer(..=VERSION)) => {}
+            Some(Value::Integer(newer)) => bail!("it has format version {newer}, which is newer than this program. Update Clipscope"),
+            Some(_) => bail!("its version is not a whole number. Write version = {VERSION}"),
+        }
+        ensure!(!shared.is_empty(), "it is empty. Write the flags of `clipscope train` as keys, such as bits = [4, 8]");
+        let mut words = |key: &str| shared.remove(key).map(|value| text_of(key, &value)).transpose();
+        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let (name, description) = (words("name")?.unwrap_or_else(stem), words("description")?);
+        let parts = match shared.remove("runs") {
+            None => vec![Value::Table(Table::new())],
+            Some(Value::Array(parts)) if !parts.is_empty() => parts,
+            Some(other) => vec![other],
+        };
+        let mut runs: Vec<Planned> = Vec::new();
+        for part in parts {
+            let Value::Table(own) = part else { bail!("runs is not a list of tables. Begin each with [[runs]]") };
+            let mut table = shared.clone();
+            table.extend(with_flag_names(own)?.into_iter().chain(overrides.clone()));
+            for keys in combinations(&table, MOST_RUNS - runs.len())? {
+                let planned = plan(keys, path.parent().unwrap_or(path), overrides)?;
+                if runs.iter().all(|run| run.name != planned.name) {
+                    runs.push(planned);
+                }
+            }
+        }
+        Ok(Self { name, description, runs })
+    }
+}
+
+/// People write `weight_decay` and `seeds` too.
+fn with_flag_names(table: Table) -> Result<Table> {
+    let mut named = Table::new();
+    for (key, value) in table {
+        let name = key.trim().trim_start_matches('-').to_lowercase().replace(['_', ' '], "-");
+        let name = if name == "seeds" { "seed".into() } else { name };
+        ensure!(named.insert(name.clone(), value).is_none(), "it gives {name} twice. Keep one");
+    }
+    Ok(named)
+}
+
+/// The last key changes fastest.
+fn combinations(table: &Table, most: usize) -> Result<Vec<Keys>> {
+    let mut runs = vec![Keys::new()];
+    for (key, value) in table {
+        let choices = match value {
+            Value::Array(items) if !LISTS.contains(&key.as_str()) || items.iter().all(Value::is_array) => &items[..],
+            single => std::slice::from_ref(single),
+        };
+        ensure!(!choices.is_empty(), "{key} is an empty list. Give it a value, or leave it out");
+        ensure!(runs.len() * choices.len() <= most, "it makes more than {MOST_RUNS} runs. Split it");
+        let with = |keys: &Keys, choice: &Value| {
+            let text = text_of(key, choice)?;
+            let entry = match text.to_lowercase().as_str() {
+                "false" if !PATHS.contains(&key.as_str()) => None,
+                "float" if WIDTHS.contains(&key.as_str()) => None,
+                "true" if !PATHS.contains(&key.as_str()) => Some((key.clone(), None)),
+                _ => Some((key.clone(), Some(text))),
+            };
+            Ok(keys.clone().into_iter().chain(entry).collect())
+        };
+        runs = runs.iter().flat_map(|keys| choices.iter().map(|choice| with(keys, choice))).collect::<Result<_>>()?;
+    }
+    Ok(runs)
+}
+
+fn text_of(key: &str, value: &Value) -> Result<String> {
+    Ok(match value {
+        Value::String(text) => text.trim().to_owned(),
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        Value::Boolean(is_on) => is_on.to_string(),
+        Value::Datetime(date) => date.to_string(),
+        Value::Array(items) => items.iter().map(|item| text_of(key, item)).collect::<Result<Vec<_>>>()?.join(","),
+        Value::Table(_) => bail!("there is no table [{key}]. Put shared keys at the top, and others under [[runs]]"),
+    })
+}
+
+fn plan(mut keys: Keys, folder: &Path, overrides: &Table) -> Result<Planned> {
+    let command = Line::command();
+    let known: Vec<&str> = command.get_arguments().filter_map(|flag| flag.get_long()).collect();
+    if let Some(key) = keys.keys().find(|key| !known.contains(&key.as_str())) {
+        bail!("there is no key \"{key}\". The keys are name, description, runs, {}", known.join(", "));
+    }
+    // Runs in full precision are the same whatever their method.
+    if !WIDTHS.iter().any(|&width| keys.contains_key(width)) {
+        keys.retain(|key, _| !OF_QUANTIZERS.contains(&key.as_str()));
+    }
+    let mut hasher = FnvHasher::default();
+    hasher.write(serde_json::json!(keys).to_string().as_bytes());
+    let arguments = keys.iter().map(|(key, text)| {
+        let Some(text) = text else { return format!("--{key}") };
+        let beside = Some(folder.join(text)).filter(|path| PATHS.contains(&key.as_str()) && !overrides.contains_key(key) && path.exists());
+        let is_architecture = key == "model" && text.parse::<clipscope_model::Architecture>().is_ok();
+        format!("--{key}={}", beside.filter(|_| !is_architecture).map_or(text.clone(), |path| path.display().to_string()))
+    });
+    let Line { flags } = Line::try_parse_from(arguments).map_err(|error| {
+        let message = error.render().to_string();
+        anyhow!("{}", message.lines().next().unwrap_or_default().trim_start_matches("error: ").replace("'--", "'"))
+    })?;
+    flags.request("").options().check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
+    Ok(Planned { name: format!("{}-{:08x}", flags.stem(), hasher.finish() >> 32), flags })
+}

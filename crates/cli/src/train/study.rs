@@ -1,0 +1,88 @@
+//! `clipscope study`.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use clipscope_experiment::{Document, Report, Status, StudyReport};
+use clipscope_formats::decode_text;
+use clipscope_train::{Existing, Folder};
+
+use super::{Machine, exit_code, grid::Grid};
+use crate::{options::Output, print};
+
+#[derive(Args)]
+pub(crate) struct StudyArguments {
+    /// A TOML file whose keys are the flags of `clipscope train`. A list stands for each of its values.
+    file: PathBuf,
+    /// In place of the file's own.
+    #[arg(long, value_name = "PATH")]
+    data: Option<String>,
+    /// What the experiment calls the data.
+    #[arg(long, value_name = "NAME")]
+    data_name: Option<String>,
+    /// Check the file and list its runs, without training.
+    #[arg(long)]
+    list: bool,
+    #[command(flatten)]
+    machine: Machine,
+    #[command(flatten)]
+    output: Output,
+    /// The folder for the experiment, and for a folder for each run. [default: runs/ and the file's name]
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+}
+
+pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
+    let overrides = [("data", &arguments.data), ("data-name", &arguments.data_name)];
+    let overrides = overrides.into_iter().filter_map(|(key, text)| Some((key.into(), text.clone()?.into())));
+    let Grid { name, description, runs } = Grid::read(&arguments.file, &overrides.collect())?;
+    if arguments.list {
+        print::to_stdout(&runs.iter().map(|run| format!("{}\n", run.name)).collect::<String>())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let default_out = || Path::new("runs").join(arguments.file.file_stem().unwrap_or_default());
+    let out = arguments.out.clone().unwrap_or_else(default_out);
+    let is_new = !Folder::is_used(&out);
+    ensure!(
+        is_new || saved_name(&out).as_ref() == Some(&name),
+        "{}: this folder is not empty, and does not hold the study \"{name}\". Give --out another",
+        out.display()
+    );
+    let (mut trainer, folder) = (arguments.machine.trainer()?, Folder::open(&out, Existing::Resume)?);
+    arguments.output.check(&[&arguments.file], &[])?;
+
+    let mut study = StudyReport { name, description, planned_runs: runs.len(), runs: Vec::new() };
+    let save = |study: &StudyReport| folder.save_report(Report::Study(study.clone().into()));
+    if is_new {
+        save(&study)?;
+    }
+    // A run that diverges is a result like any other.
+    let mut status = Status::Finished;
+    for (nth, run) in (1..).zip(&runs) {
+        eprintln!("Run {nth} of {}: {}", runs.len(), run.name);
+        let report = trainer.train(&run.flags, &out.join(&run.name), Existing::Resume, || Ok(()))?;
+        status = if report.status == Status::Interrupted { report.status } else { status };
+        study.runs.push(report);
+        save(&study)?;
+        if status == Status::Interrupted {
+            break;
+        }
+    }
+    arguments.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
+    match status {
+        Status::Interrupted => eprintln!("Saved. Run the same command to continue."),
+        _ => eprintln!("Saved {}. Drop it on the page's Experiments view.", out.join(Folder::REPORT).display()),
+    }
+    Ok(exit_code(status))
+}
+
+/// Of the study that a folder holds.
+fn saved_name(folder: &Path) -> Option<String> {
+    let file = clipscope_store::read(&folder.join(Folder::REPORT)).ok()?;
+    let Report::Study(study) = Document::from_json(&decode_text(&file.bytes().ok()?)).ok()?.report else { return None };
+    Some(study.name)
+}

@@ -1,0 +1,135 @@
+//! Runs that differ only in their seeds, taken together.
+
+use clipscope_quant::{Estimators, Method};
+use serde_json::{Value, json};
+
+use crate::{Status, TrainReport};
+
+/// The mean of a figure over seeds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    pub mean: f64,
+    /// The sample's standard deviation. Absent for one seed.
+    pub deviation: Option<f64>,
+    pub least: f64,
+    pub most: f64,
+}
+
+impl Spread {
+    pub fn of(figures: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let figures: Vec<f64> = figures.into_iter().collect();
+        let (least, most) = (figures.iter().copied().reduce(f64::min)?, figures.iter().copied().reduce(f64::max)?);
+        let count = figures.len() as f64;
+        let mean = figures.iter().sum::<f64>() / count;
+        let squares: f64 = figures.iter().map(|figure| (figure - mean).powi(2)).sum();
+        Some(Self { mean, deviation: (count > 1.0).then(|| (squares / (count - 1.0)).sqrt()), least, most })
+    }
+}
+
+/// The runs of one setting. Never empty.
+#[derive(Clone, Debug)]
+pub struct Group<'a> {
+    pub runs: Vec<&'a TrainReport>,
+    /// What sets it apart from groups of the same model, bits and method, such as `lr 0.1`.
+    pub variant: String,
+}
+
+impl<'a> Group<'a> {
+    /// In the order of their first runs.
+    pub fn all(runs: impl IntoIterator<Item = &'a TrainReport>) -> Vec<Self> {
+        let (mut groups, mut settings): (Vec<Self>, Vec<Vec<(String, Value)>>) = (Vec::new(), Vec::new());
+        for run in runs {
+            let own = settings_of(run);
+            match settings.iter().position(|other| *other == own) {
+                Some(nth) => groups[nth].runs.push(run),
+                None => {
+                    groups.push(Self { runs: vec![run], variant: String::new() });
+                    settings.push(own);
+                }
+            }
+        }
+        let titles: Vec<_> = groups.iter().map(|group| [group.model(), group.bits(), group.method()]).collect();
+        for ((group, own), title) in groups.iter_mut().zip(&settings).zip(&titles) {
+            let rivals = || settings.iter().zip(&titles).filter(|rival| rival.1 == title);
+            let telling = own.iter().filter(|setting| rivals().any(|rival| !rival.0.contains(setting)));
+            let words = telling.map(|(key, value)| {
+                format!("{} {}", key.replace('_', " "), value.as_str().map_or(value.to_string(), str::to_owned))
+            });
+            group.variant = words.collect::<Vec<_>>().join(", ");
+        }
+        groups
+    }
+
+    pub fn first(&self) -> &'a TrainReport {
+        self.runs[0]
+    }
+
+    pub fn model(&self) -> String {
+        let run = self.first();
+        let name = run.model.architecture.as_ref().unwrap_or(&run.model.name);
+        if run.init.is_some() { format!("{name}, retrained") } else { name.clone() }
+    }
+
+    pub fn bits(&self) -> String {
+        self.first().bits()
+    }
+
+    pub fn method(&self) -> String {
+        self.first().method()
+    }
+
+    /// Such as `4 bits, OCTAV`.
+    pub fn label(&self) -> String {
+        let parts = [self.bits(), self.method(), self.variant.clone()];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Of the runs that finished.
+    pub fn accuracy(&self) -> Option<Spread> {
+        Spread::of(self.runs.iter().filter_map(|run| run.accuracy()))
+    }
+
+    pub fn integer_accuracy(&self) -> Option<Spread> {
+        Spread::of(self.runs.iter().filter_map(|run| run.integer_accuracy))
+    }
+
+    /// The number of seeds, and how many of them did not finish.
+    pub fn seeds(&self) -> String {
+        let count = |statuses: &[Status]| self.runs.iter().filter(|run| statuses.contains(&run.status)).count();
+        let others =
+            [(count(&[Status::Diverged]), "diverged"), (count(&[Status::Running, Status::Interrupted]), "unfinished")];
+        let others: Vec<_> =
+            others.iter().filter(|other| other.0 > 0).map(|(count, word)| format!("{count} {word}")).collect();
+        if others.is_empty() { self.runs.len().to_string() } else { format!("{} ({})", self.runs.len(), others.join(", ")) }
+    }
+}
+
+impl TrainReport {
+    /// `Float`, `4 bits`, or `W4 A8` where weights and activations differ.
+    pub fn bits(&self) -> String {
+        match self.quantization.as_ref().map(|qat| (qat.settings.weight_bits, qat.settings.activation_bits)) {
+            None => "Float".into(),
+            Some((weights, activations)) if weights == activations => format!("{weights} bits"),
+            Some((weights, activations)) => format!("W{weights} A{activations}"),
+        }
+    }
+
+    /// Such as `OCTAV`, or `static OCTAV, PWL`. Empty in full precision.
+    pub fn method(&self) -> String {
+        let Some(qat) = &self.quantization else { return String::new() };
+        let method = if qat.settings.method == Method::Octav { "OCTAV".into() } else { qat.settings.method.to_string() };
+        let estimator = match qat.estimator {
+            Estimators::Mph => String::new(),
+            other => format!(", {}", other.to_string().to_uppercase()),
+        };
+        format!("{}{method}{estimator}", if qat.is_static { "static " } else { "" })
+    }
+}
+
+/// All that decides a run's result but its seed and its machine.
+fn settings_of(run: &TrainReport) -> Vec<(String, Value)> {
+    let start = json!({ "model": run.model.name, "parameters": run.parameters, "init": run.init });
+    let parts = [start, json!(run.data), json!(run.recipe), json!(run.quantization)];
+    let entries = parts.into_iter().flat_map(|part| if let Value::Object(entries) = part { entries } else { Default::default() });
+    entries.map(|(key, value)| (if key == "name" { "data".into() } else { key }, value)).collect()
+}

@@ -1,0 +1,42 @@
+//! Clips on the host: averaged over batches, and carried over to the folded network that is deployed.
+
+use clipscope_model::{Folded, Graph, Settings};
+use serde::{Deserialize, Serialize};
+
+/// Of one node of a graph.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NodeClips {
+    pub(crate) weights: Vec<f32>,
+    /// One for each operand, or none.
+    pub(crate) inputs: Vec<f32>,
+}
+
+/// Each batch has an entry for every node.
+pub(crate) fn mean(batches: &[Vec<NodeClips>]) -> Vec<NodeClips> {
+    let of_node = |node: usize| {
+        let of_part = |part: fn(&NodeClips) -> &[f32]| {
+            let total = |at: usize| batches.iter().map(|batch| f64::from(part(&batch[node])[at])).sum::<f64>();
+            (0..part(&batches[0][node]).len()).map(|at| (total(at) / batches.len() as f64) as f32).collect()
+        };
+        NodeClips { weights: of_part(|clips| &clips.weights), inputs: of_part(|clips| &clips.inputs) }
+    };
+    (0..batches[0].len()).map(of_node).collect()
+}
+
+/// `settings` with every clip given. Folding scales a channel's weights, and so scales its clip, which keeps the codes.
+pub(crate) fn frozen(settings: &Settings, graph: &Graph, folded: &Folded, clips: Vec<NodeClips>) -> Settings {
+    let mut settings = settings.clone();
+    for ((node, place), NodeClips { mut weights, inputs }) in graph.nodes().iter().zip(&folded.places[1..]).zip(clips) {
+        if !weights.is_empty() {
+            if let Some(gains) = folded.gains.get(place) {
+                let pairs = gains.iter().zip(weights.iter().cycle());
+                weights = pairs.map(|(gain, &clip)| (gain.abs() * f64::from(clip)) as f32).collect();
+            }
+            let layer = settings.layer(&node.name);
+            (layer.weight_clips, layer.input_clip) = (Some(weights), inputs.first().copied());
+        } else if !inputs.is_empty() {
+            settings.operand_clips.insert(node.name.clone(), inputs);
+        }
+    }
+    settings
+}

@@ -1,0 +1,267 @@
+//! Fused SIMD kernels on the tensors of Burn's CPU back end. Sums are taken in an order that depends only on the
+//! number of threads, so a run repeats exactly.
+
+mod channels;
+mod dense;
+mod windows;
+
+use std::borrow::Cow;
+
+use burn_flex::{Flex, FlexDevice};
+use clipscope_model::{Conv, Curve, Rearrangement, Shape};
+use clipscope_quant::{Cpu, Estimator, Grid, Method};
+use rayon::prelude::*;
+
+use super::{Kernels, Pointwise, Pool, batch_of, portable, weight_sides};
+
+type Tensor = crate::tensor::Tensor<Flex>;
+
+/// The values that a thread takes at a time.
+const CHUNK: usize = 1 << 14;
+
+/// Compiles the loops in `body` for the widest vectors that the processor has.
+macro_rules! vectorized {
+    ($body:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), _simd => $body)
+    };
+}
+use vectorized;
+
+pub(crate) struct CpuKernels;
+
+impl Kernels for CpuKernels {
+    type Backend = Flex;
+
+    fn clips(x: &Tensor, rows: usize, grid: Grid, method: Method) -> Tensor {
+        tensor(Cpu::Simd.clips(&values(x), rows, grid, method), &[rows])
+    }
+
+    fn fake_quantize(x: Tensor, clips: &Tensor, grid: Grid) -> Tensor {
+        let (lowest, highest, clips) = (grid.lowest() as f32, grid.highest() as f32, values(clips));
+        map(x, clips.len(), |row| {
+            let step = grid.step(clips[row]);
+            let unit = if clips[row] > 0.0 { step } else { 0.0 };
+            move |value: f32| clamp((value / step).round_ties_even(), lowest, highest) * unit
+        })
+    }
+
+    fn fake_quantize_backward(gradient: Tensor, x: &Tensor, clips: &Tensor, estimator: Estimator) -> Tensor {
+        let clips = values(clips);
+        let (rows, clips) = (clips.len(), &clips[..]);
+        match estimator {
+            Estimator::Ste => gradient,
+            Estimator::Pwl => combine(gradient, x, rows, |row| {
+                let clip = clips[row];
+                move |gradient, x| gradient * Estimator::Pwl.slope(x, clip)
+            }),
+            Estimator::Mad => combine(gradient, x, rows, |row| {
+                let clip = clips[row];
+                move |gradient, x| gradient * Estimator::Mad.slope(x, clip)
+            }),
+        }
+    }
+
+    fn conv(conv: Conv, x: &Tensor, weights: &Tensor, bias: Option<&Tensor>) -> Tensor {
+        let kernel = match Grouping::of(conv) {
+            Grouping::Dense => dense::forward,
+            Grouping::Depthwise => windows::depthwise,
+            Grouping::Other => return portable::conv(conv, x, weights, bias),
+        };
+        let bias = bias.map_or(vec![0.0; conv.output.channels].into(), values);
+        tensor(kernel(conv, &values(x), &values(weights), &bias), &batch_of(x.batch(), conv.output))
+    }
+
+    fn conv_input_gradient(conv: Conv, gradient: &Tensor, weights: &Tensor) -> Tensor {
+        let kernel = match Grouping::of(conv) {
+            Grouping::Dense => dense::input_gradient,
+            Grouping::Depthwise => windows::depthwise_input_gradient,
+            Grouping::Other => return portable::conv_input_gradient(conv, gradient, weights),
+        };
+        tensor(kernel(conv, &values(gradient), &values(weights)), &batch_of(gradient.batch(), conv.input))
+    }
+
+    fn conv_weight_gradient(conv: Conv, gradient: &Tensor, x: &Tensor) -> Tensor {
+        let kernel = match Grouping::of(conv) {
+            Grouping::Dense => dense::weight_gradient,
+            Grouping::Depthwise => windows::depthwise_weight_gradient,
+            Grouping::Other => return portable::conv_weight_gradient(conv, gradient, x),
+        };
+        let images = x.batch().div_ceil(rayon::current_num_threads());
+        let (gradient, x) = (values(gradient), values(x));
+        let shares = gradient.par_chunks(images * conv.output.size()).zip(x.par_chunks(images * conv.input.size()));
+        let shares: Vec<Vec<f32>> = shares.map(|(gradient, x)| kernel(conv, gradient, x)).collect();
+        let shares = shares.into_iter().map(|share| tensor(share, &weight_sides(conv)));
+        shares.reduce(|total, share| Self::add(total, &share)).expect("a batch has an image")
+    }
+
+    fn moments(x: &Tensor) -> [Tensor; 2] {
+        channels::moments(&values(x), x.channels()).map(per_channel)
+    }
+
+    fn totals(x: &Tensor) -> Tensor {
+        let (zeros, x) = (vec![0.0; x.channels()], values(x));
+        let [totals, _] = channels::totals(&x, &x, &zeros, |value, _| [value, 0.0]);
+        per_channel(totals)
+    }
+
+    fn totals_along(gradient: &Tensor, x: &Tensor, centre: &Tensor) -> [Tensor; 2] {
+        let terms = |gradient: f32, offset: f32| [gradient, gradient * offset];
+        channels::totals(&values(gradient), &values(x), &values(centre), terms).map(per_channel)
+    }
+
+    fn rescale(x: Tensor, by: [&Tensor; 3]) -> Tensor {
+        tensor(channels::rescale(&values(&x), by.map(values).each_ref().map(|figures| &figures[..])), &x.sides())
+    }
+
+    fn scale_and_add(y: Tensor, scale: &Tensor, x: &Tensor, [centre, gain, shift]: [&Tensor; 3]) -> Tensor {
+        let figures = [scale, centre, gain, shift].map(values);
+        in_place(y, |y| channels::scale_and_add(y, &values(x), figures.each_ref().map(|figures| &figures[..])))
+    }
+
+    fn add(first: Tensor, second: &Tensor) -> Tensor {
+        combine(first, second, 1, |_| |first, second| first + second)
+    }
+
+    fn pointwise(function: Pointwise, x: Tensor) -> Tensor {
+        match function {
+            Pointwise::Clamp { low, high } => map(x, 1, |_| move |x| clamp(x, low, high)),
+            Pointwise::Curve(Curve::HardSwish) => map(x, 1, |_| |x| Curve::HardSwish.at(x)),
+            Pointwise::Curve(curve) => map(x, 1, |_| move |x| curve.at(x)),
+        }
+    }
+
+    fn pointwise_backward(function: Pointwise, gradient: Tensor, x: &Tensor) -> Tensor {
+        match function {
+            Pointwise::Clamp { low, high } => {
+                combine(gradient, x, 1, |_| move |gradient, x| if (x > low) & (x < high) { gradient } else { 0.0 })
+            }
+            Pointwise::Curve(Curve::HardSwish) => {
+                combine(gradient, x, 1, |_| |gradient, x| gradient * Curve::HardSwish.slope(x))
+            }
+            Pointwise::Curve(curve) => combine(gradient, x, 1, |_| move |gradient, x| gradient * curve.slope(x)),
+        }
+    }
+
+    fn max_pool(pool: Pool, x: &Tensor) -> Tensor {
+        tensor(windows::max_pool(pool, &values(x)), &batch_of(x.batch(), pool.output))
+    }
+
+    fn max_pool_backward(pool: Pool, gradient: &Tensor, x: &Tensor) -> Tensor {
+        tensor(windows::max_pool_backward(pool, &values(gradient), &values(x)), &x.sides())
+    }
+
+    fn gather(moves: &Rearrangement, x: &Tensor, output: Shape) -> Tensor {
+        let moved = by_image(&values(x), x.len() / x.batch(), output.size(), |_, image, moved| {
+            for (value, &source) in moved.iter_mut().zip(moves.sources()) {
+                *value = image.get(source as usize).copied().unwrap_or(0.0);
+            }
+        });
+        tensor(moved, &batch_of(x.batch(), output))
+    }
+
+    fn gather_backward(moves: &Rearrangement, gradient: &Tensor, input: Shape) -> Tensor {
+        let totals = by_image(&values(gradient), moves.sources().len(), input.size(), |_, gradient, totals| {
+            for (gradient, &source) in gradient.iter().zip(moves.sources()) {
+                if let Some(total) = totals.get_mut(source as usize) {
+                    *total += gradient;
+                }
+            }
+        });
+        tensor(totals, &batch_of(gradient.batch(), input))
+    }
+}
+
+enum Grouping {
+    Dense,
+    Depthwise,
+    Other,
+}
+
+impl Grouping {
+    fn of(conv: Conv) -> Self {
+        match conv.groups {
+            1 => Self::Dense,
+            groups if [conv.input.channels, conv.output.channels] == [groups; 2] => Self::Depthwise,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// NaN stays NaN, so that a run that diverges shows it.
+#[inline(always)]
+fn clamp(value: f32, low: f32, high: f32) -> f32 {
+    let raised = if value < low { low } else { value };
+    if raised > high { high } else { raised }
+}
+
+fn tensor(values: Vec<f32>, sides: &[usize]) -> Tensor {
+    Tensor::new(values, sides, &FlexDevice)
+}
+
+fn per_channel(figures: Vec<f64>) -> Tensor {
+    Tensor::per_channel(figures.into_iter().map(|figure| figure as f32).collect(), &FlexDevice)
+}
+
+fn values(x: &Tensor) -> Cow<'_, [f32]> {
+    match x.0.as_slice() {
+        Some(values) => values.into(),
+        None => x.0.to_contiguous().storage()[..x.len()].to_vec().into(),
+    }
+}
+
+/// Copies the values first if another tensor shares them.
+fn in_place(mut x: Tensor, change: impl FnOnce(&mut [f32])) -> Tensor {
+    let len = x.len();
+    if x.0.layout().contiguous_offsets() != Some((0, len)) || !x.0.is_unique() {
+        x = tensor(values(&x).into_owned(), &x.sides());
+    }
+    change(&mut x.0.storage_mut()[..len]);
+    x
+}
+
+/// Calls `work` on all threads with each piece of `rows` equal rows, after its row and its offset in `values`.
+fn by_pieces(values: &mut [f32], rows: usize, work: impl Fn(usize, usize, &mut [f32]) + Sync) {
+    let row_len = values.len() / rows;
+    values.par_chunks_mut(row_len).enumerate().with_min_len(CHUNK / row_len + 1).for_each(|(row, values)| {
+        values.par_chunks_mut(CHUNK).enumerate().for_each(|(nth, piece)| work(row, row * row_len + nth * CHUNK, piece));
+    });
+}
+
+/// Applies each row's function to its values.
+fn map<F: Fn(f32) -> f32>(x: Tensor, rows: usize, function_of: impl Fn(usize) -> F + Sync) -> Tensor {
+    if !x.0.is_unique() {
+        return combine(tensor(vec![0.0; x.len()], &x.sides()), &x, rows, |row| {
+            let function = function_of(row);
+            move |_, value| function(value)
+        });
+    }
+    in_place(x, |x| {
+        by_pieces(x, rows, |row, _, piece| {
+            let function = function_of(row);
+            vectorized!(for value in piece {
+                *value = function(*value);
+            });
+        })
+    })
+}
+
+/// Applies each row's function to its values and those of `second`.
+fn combine<F: Fn(f32, f32) -> f32>(first: Tensor, second: &Tensor, rows: usize, function_of: impl Fn(usize) -> F + Sync) -> Tensor {
+    let second = values(second);
+    in_place(first, |first| {
+        by_pieces(first, rows, |row, offset, piece| {
+            let (function, second) = (function_of(row), &second[offset..]);
+            vectorized!(for (value, &other) in piece.iter_mut().zip(second) {
+                *value = function(*value, other);
+            });
+        })
+    })
+}
+
+/// Calls `work` on all threads with each image's index, its input, and its output, which starts as zeros.
+fn by_image(input: &[f32], input_len: usize, output_len: usize, work: impl Fn(usize, &[f32], &mut [f32]) + Sync) -> Vec<f32> {
+    let mut output = vec![0.0; input.len() / input_len * output_len];
+    let images = output.par_chunks_mut(output_len).zip(input.par_chunks(input_len)).enumerate();
+    images.for_each(|(nth, (output, input))| work(nth, input, output));
+    output
+}

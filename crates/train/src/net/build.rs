@@ -1,0 +1,106 @@
+//! From a graph to a net. Quantizers go where the plan of the folded network has them.
+
+use burn_backend::tensor::Device;
+use clipscope_experiment::Qat;
+use clipscope_model::{Average, Conv, Graph, ModelError, Node as FoldedNode, NodeOp, Op, Plan, Shape};
+
+use super::{FakeQuantizer, Net, Node, Parameter, operations::Operation};
+use crate::{
+    kernels::{Kernels, Pointwise, Pool, weight_sides},
+    tensor::Tensor,
+};
+
+struct Builder<'a, K: Kernels> {
+    graph: &'a Graph,
+    device: &'a Device<K::Backend>,
+    dropout: Option<f32>,
+    parameters: Vec<Parameter<K>>,
+}
+
+impl<K: Kernels> Net<K> {
+    /// `dropout` takes the place of the graph's own probabilities.
+    pub(crate) fn new(graph: &Graph, qat: Option<&Qat>, dropout: Option<f32>, device: &Device<K::Backend>) -> Result<Self, ModelError> {
+        let folded = graph.fold_traced()?;
+        let network = &folded.network;
+        let plan = qat.map_or_else(|| Ok(Plan::float(network)), |qat| Plan::place(network, &qat.settings))?;
+        let estimators = qat.map(|qat| qat.estimator).unwrap_or_default();
+        let mut builder = Builder { graph, device, dropout, parameters: Vec::new() };
+        let (mut nodes, mut learns) = (Vec::new(), vec![false]);
+        for (node, &place) in graph.nodes().iter().zip(&folded.places[1..]) {
+            let inputs: Vec<usize> = node.inputs.iter().map(|input| input.index()).collect();
+            let (holder, earlier_parameters) = (&network.nodes()[place], builder.parameters.len());
+            let operation = builder.operation(&node.op, holder, network.nodes()[folded.places[inputs[0]]].shape)?;
+            let inputs_learn: Vec<bool> = inputs.iter().map(|&input| learns[input]).collect();
+            learns.push(inputs_learn.contains(&true) || builder.parameters[earlier_parameters..].iter().any(|it| it.is_trained));
+            let placed = (holder.name == node.name).then(|| &plan.nodes[place]);
+            let weights = placed.and_then(|placed| placed.weights.as_ref());
+            let operands = placed.into_iter().flat_map(|placed| &placed.inputs);
+            nodes.push(Node {
+                operation,
+                inputs,
+                inputs_learn,
+                weight_quantizer: weights.map(|placed| FakeQuantizer::new(placed, estimators.weights())),
+                input_quantizers: operands.map(|placed| FakeQuantizer::new(placed, estimators.activations())).collect(),
+            });
+        }
+        Ok(Self { input: network.input_shape(), nodes, parameters: builder.parameters })
+    }
+}
+
+impl<K: Kernels> Builder<'_, K> {
+    /// `holder` is the folded network's node that holds the result.
+    fn operation(&mut self, op: &Op, holder: &FoldedNode, input: Shape) -> Result<Operation, ModelError> {
+        let output = holder.shape;
+        Ok(match (op, &holder.op) {
+            (Op::Conv { weight, bias, .. } | Op::Linear { weight, bias }, NodeOp::Layer(layer)) => Operation::Layer {
+                conv: layer.conv,
+                weights: self.parameter(weight, Some(layer.conv), true)?,
+                bias: self.optional(bias, true)?,
+            },
+            (Op::BatchNorm { scale, shift, mean, variance, epsilon }, _) => Operation::BatchNorm {
+                scale: self.parameter(scale, None, true)?,
+                shift: self.parameter(shift, None, true)?,
+                running: [self.parameter(mean, None, false)?, self.parameter(variance, None, false)?],
+                epsilon: *epsilon,
+            },
+            // A shift straight after a layer is its bias. Any other figure may be a constant such as 1 / 255.
+            (Op::Affine { scale, shift }, holder) => Operation::Affine {
+                scale: self.optional(scale, false)?,
+                shift: self.optional(shift, matches!(holder, NodeOp::Layer(_)))?,
+            },
+            (Op::Dropout { probability }, _) => Operation::Dropout(self.dropout.unwrap_or(*probability)),
+            (_, NodeOp::Relu) => Operation::Pointwise(Pointwise::Clamp { low: 0.0, high: f32::MAX }),
+            (_, &NodeOp::Clamp { low, high }) => Operation::Pointwise(Pointwise::Clamp { low, high }),
+            (_, &NodeOp::Curve(curve)) => Operation::Pointwise(Pointwise::Curve(curve)),
+            (_, &NodeOp::MaxPool(window)) => Operation::MaxPool(Pool { window, input, output }),
+            (_, &NodeOp::AveragePool(average)) if average == Average::global(input) => Operation::Mean,
+            (_, &NodeOp::AveragePool(average)) => Operation::AveragePool {
+                conv: Conv { input, output, window: average.window, groups: input.channels },
+                counts: average.counts(input, output).into_iter().map(|count| count as f32).collect(),
+            },
+            (_, NodeOp::Add) => Operation::Add,
+            (_, NodeOp::Mul) => Operation::Mul,
+            (_, NodeOp::Concat) => Operation::Concat,
+            (_, NodeOp::Rearrange(moves)) => Operation::Gather { moves: moves.clone(), input, output },
+            (_, NodeOp::Input | NodeOp::Layer(_) | NodeOp::Affine(_)) => {
+                let (expected, found) = ("an operation with a gradient".into(), format!("{op:?}"));
+                return Err(ModelError::Mismatch { node: holder.name.clone(), expected, found });
+            }
+        })
+    }
+
+    fn optional(&mut self, name: &Option<String>, is_trained: bool) -> Result<Option<usize>, ModelError> {
+        name.as_ref().map(|name| self.parameter(name, None, is_trained)).transpose()
+    }
+
+    /// The weights of `conv`, or else a figure for each channel.
+    fn parameter(&mut self, name: &str, conv: Option<Conv>, is_trained: bool) -> Result<usize, ModelError> {
+        let tensor = self.graph.parameter(name)?;
+        let values = match conv {
+            Some(conv) => Tensor::new(tensor.values().to_vec(), &weight_sides(conv), self.device),
+            None => Tensor::per_channel(tensor.values().to_vec(), self.device),
+        };
+        self.parameters.push(Parameter { name: name.to_owned(), shape: tensor.shape().to_vec(), values, is_trained });
+        Ok(self.parameters.len() - 1)
+    }
+}

@@ -1,0 +1,132 @@
+//! A graph on Burn's tensors: its parameters, its quantizers, and passes over it in both directions.
+//!
+//! Backward walks the graph itself, from the last node to the first, so each layer's gradients are handed over as
+//! soon as they exist.
+
+mod build;
+mod operations;
+mod quantizer;
+
+use clipscope_model::Shape;
+pub(crate) use quantizer::FakeQuantizer;
+
+use self::operations::Operation;
+use crate::{
+    feed::Draw,
+    kernels::{Kernels, TensorOf},
+};
+
+pub(crate) struct Parameter<K: Kernels> {
+    pub(crate) name: String,
+    /// As the graph has it, which is not always as the kernels do.
+    pub(crate) shape: Vec<usize>,
+    pub(crate) values: TensorOf<K>,
+    /// False for running statistics, and for the constants of an ONNX graph.
+    pub(crate) is_trained: bool,
+}
+
+pub(crate) struct Node<K: Kernels> {
+    operation: Operation,
+    /// 0 is the network's input, and `n + 1` the output of node `n`.
+    inputs: Vec<usize>,
+    /// Whether each input depends on a trained parameter.
+    inputs_learn: Vec<bool>,
+    pub(crate) weight_quantizer: Option<FakeQuantizer<K>>,
+    /// One for each input, or none.
+    pub(crate) input_quantizers: Vec<FakeQuantizer<K>>,
+}
+
+pub(crate) struct Net<K: Kernels> {
+    pub(crate) input: Shape,
+    pub(crate) nodes: Vec<Node<K>>,
+    pub(crate) parameters: Vec<Parameter<K>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Mode<'a> {
+    /// With the batch's statistics, which update the running ones, and with dropout for these samples.
+    Train { draw: Draw, samples: &'a [usize] },
+    /// With the running statistics.
+    Test,
+    /// In full precision with the batch's statistics, and changing nothing. Clips are found but not applied.
+    Calibrate,
+}
+
+/// The clips that one node used.
+pub(crate) struct UsedClips<K: Kernels> {
+    pub(crate) weights: Option<TensorOf<K>>,
+    pub(crate) inputs: Vec<TensorOf<K>>,
+}
+
+/// What one node's backward step gives.
+pub(crate) struct Gradients<K: Kernels> {
+    /// Of each input in turn. A layer leaves out one that no parameter depends on.
+    inputs: Vec<TensorOf<K>>,
+    /// Each with the index of its parameter. A layer's weights come first.
+    pub(crate) parameters: Vec<(usize, TensorOf<K>)>,
+    /// The gradient that a weighted layer was given.
+    pub(crate) layer_output: Option<TensorOf<K>>,
+}
+
+/// Holds what the forward step kept for it.
+type Backward<K> = Box<dyn FnOnce(TensorOf<K>) -> Gradients<K>>;
+
+pub(crate) struct Pass<K: Kernels> {
+    pub(crate) logits: TensorOf<K>,
+    /// For each node.
+    pub(crate) clips: Vec<UsedClips<K>>,
+    /// For each node, in [`Mode::Train`].
+    pub(crate) tape: Vec<Backward<K>>,
+}
+
+impl<K: Kernels> Node<K> {
+    /// The index of its weights, if it is a weighted layer.
+    pub(crate) fn weights(&self) -> Option<usize> {
+        if let Operation::Layer { weights, .. } = self.operation { Some(weights) } else { None }
+    }
+}
+
+impl<K: Kernels> Net<K> {
+    pub(crate) fn forward(&mut self, input: TensorOf<K>, mode: Mode) -> Pass<K> {
+        let mut readers = vec![0; self.nodes.len() + 1];
+        self.nodes.iter().flat_map(|node| &node.inputs).for_each(|&source| readers[source] += 1);
+        let (mut values, mut clips, mut tape) = (vec![Some(input)], Vec::new(), Vec::new());
+        for (index, node) in self.nodes.iter().enumerate() {
+            // The last reader owns the value, and may change it in place.
+            let mut read = |&source: &usize| {
+                readers[source] -= 1;
+                let value = if readers[source] == 0 { values[source].take() } else { values[source].clone() };
+                value.expect("a value is kept for its last reader")
+            };
+            let operands = node.inputs.iter().map(&mut read).collect();
+            let (output, used, backward) = node.forward(index, operands, &mut self.parameters, mode);
+            values.push(Some(output));
+            clips.push(used);
+            tape.extend(matches!(mode, Mode::Train { .. }).then_some(backward));
+        }
+        Pass { logits: values.pop().flatten().expect("nothing reads the last node"), clips, tape }
+    }
+
+    /// Calls `hand_over` with each node's index and gradients, from the last node to the first.
+    pub(crate) fn backward(
+        &self,
+        tape: Vec<Backward<K>>,
+        of_logits: TensorOf<K>,
+        mut hand_over: impl FnMut(usize, Gradients<K>),
+    ) {
+        let mut pending: Vec<Option<TensorOf<K>>> = vec![None; self.nodes.len()];
+        pending.push(Some(of_logits));
+        for (index, (node, backward)) in self.nodes.iter().zip(tape).enumerate().rev() {
+            let Some(gradient) = pending[index + 1].take() else { continue };
+            let mut gradients = backward(gradient);
+            let sources = node.inputs.iter().zip(&node.inputs_learn).zip(gradients.inputs.drain(..));
+            for ((&source, _), gradient) in sources.filter(|source| *source.0.1) {
+                pending[source] = Some(match pending[source].take() {
+                    Some(earlier) => K::add(gradient, &earlier),
+                    None => gradient,
+                });
+            }
+            hand_over(index, gradients);
+        }
+    }
+}

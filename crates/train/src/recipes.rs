@@ -1,0 +1,78 @@
+//! Named recipes, and the learning rate at each step.
+
+use std::f64::consts::PI;
+
+use clipscope_experiment::{Augmentation, Recipe, Schedule};
+use clipscope_quant::keyword_enum;
+
+keyword_enum! {
+    #[non_exhaustive]
+    pub enum Preset {
+        /// Five epochs of one cycle.
+        Quick = "quick",
+        /// Two gentle epochs, for weights that are trained already.
+        Retrain = "retrain",
+        Cifar = "cifar",
+        /// The paper's, from scratch (its Appendix E.1).
+        Imagenet = "imagenet",
+        /// The paper's short retraining.
+        ImagenetShort = "imagenet-short",
+        /// The paper's long retraining.
+        ImagenetLong = "imagenet-long",
+    }
+}
+
+impl Preset {
+    pub fn is_for_imagenet(self) -> bool {
+        matches!(self, Self::Imagenet | Self::ImagenetShort | Self::ImagenetLong)
+    }
+
+    /// The paper's recipes depend on the architecture. One that it does not have gets ResNet-18's.
+    pub fn recipe(self, architecture: &str) -> Recipe {
+        let mut recipe = Recipe::default();
+        match self {
+            Self::Quick => {}
+            Self::Retrain => (recipe.epochs, recipe.lr, recipe.schedule) = (2, 1e-3, Schedule::Cosine),
+            Self::Cifar => {
+                (recipe.epochs, recipe.lr, recipe.schedule) = (200, 0.1, Schedule::Cosine);
+                (recipe.warmup, recipe.augment) = (1.0, Augmentation::CropFlip);
+            }
+            Self::Imagenet | Self::ImagenetShort | Self::ImagenetLong => {
+                let is_mobile = architecture.starts_with("mobilenet");
+                let is_deep = matches!(architecture, "resnet50" | "resnet101");
+                // The batch is that of all the paper's GPUs together: 8, or 4 in a short retraining.
+                (recipe.epochs, recipe.step_epochs, recipe.batch, recipe.lr) = match (self, is_mobile) {
+                    (Self::ImagenetShort, true) => (30, 10, 512, 1e-2),
+                    (Self::ImagenetShort, false) if is_deep => (15, 5, 256, 1e-4),
+                    (Self::ImagenetShort, false) => (30, 10, 256, 1e-4),
+                    (Self::ImagenetLong, true) => (300, 100, 1024, 2e-3),
+                    (Self::ImagenetLong, false) => (150, 30, 512, 1e-3),
+                    (_, true) => (300, 100, 1024, 0.2),
+                    (_, false) => (if architecture == "resnet101" { 80 } else { 150 }, 30, 512, 0.1),
+                };
+                recipe.weight_decay = match architecture {
+                    "mobilenet-v2" => 4e-5,
+                    _ if is_mobile => 1e-5,
+                    _ => 1e-4,
+                };
+                (recipe.schedule, recipe.augment) = (Schedule::Step, Augmentation::ResizedCrop);
+            }
+        }
+        recipe
+    }
+}
+
+/// After `step` earlier ones.
+pub(crate) fn learning_rate(recipe: &Recipe, step: usize, steps_per_epoch: usize) -> f64 {
+    let (now, steps) = (step as f64, steps_per_epoch as f64 * recipe.epochs as f64);
+    let glide = |from: f64, to: f64, share: f64| to + (from - to) * (1.0 + (PI * share).cos()) / 2.0;
+    let peak = 0.3 * steps - 1.0;
+    let factor = match recipe.schedule {
+        Schedule::Step => 0.1f64.powf((step / steps_per_epoch / recipe.step_epochs.max(1)) as f64),
+        Schedule::Cosine => glide(1.0, 0.0, now / steps),
+        Schedule::OneCycle if now < peak => glide(1.0 / 25.0, 1.0, now / peak),
+        Schedule::OneCycle => glide(1.0, 1e-4 / 25.0, (now - peak) / (steps - 1.0 - peak)),
+        _ => 1.0,
+    };
+    recipe.lr * factor * ((now + 1.0) / (recipe.warmup * steps_per_epoch as f64)).min(1.0)
+}

@@ -1,0 +1,142 @@
+//! Burn's f32 tensors, with operators. Activations are `[batch, height, width, channels]`.
+
+use std::ops::{Add, Div, Mul, Range, Sub};
+
+use burn_backend::{
+    Backend, DeviceOps, Shape, Slice, TensorData, TensorMetadata,
+    tensor::{Device, FloatTensor},
+};
+
+use crate::TrainError;
+
+/// Clones share the values. Operands of one rank broadcast.
+#[derive(Clone, Debug)]
+pub(crate) struct Tensor<B: Backend>(pub(crate) FloatTensor<B>);
+
+impl<B: Backend> Tensor<B> {
+    pub(crate) fn new(values: Vec<f32>, sides: &[usize], device: &Device<B>) -> Self {
+        Self(B::float_from_data(TensorData::new(values, Shape::from(sides.to_vec())), device))
+    }
+
+    /// One figure for each channel, shaped to broadcast over an activation.
+    pub(crate) fn per_channel(values: Vec<f32>, device: &Device<B>) -> Self {
+        let channels = values.len();
+        Self::new(values, &[1, 1, 1, channels], device)
+    }
+
+    /// Waits for the device.
+    pub(crate) fn to_vec(&self) -> Result<Vec<f32>, TrainError> {
+        let data = pollster::block_on(B::float_into_data(self.0.clone()));
+        let data = data.map_err(|error| TrainError::Device(error.to_string()))?;
+        Ok(bytemuck::pod_collect_to_vec(data.as_bytes()))
+    }
+
+    pub(crate) fn device(&self) -> Device<B> {
+        self.0.device()
+    }
+
+    pub(crate) fn sides(&self) -> Vec<usize> {
+        self.0.shape().iter().copied().collect()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.shape().num_elements()
+    }
+
+    pub(crate) fn batch(&self) -> usize {
+        self.0.shape()[0]
+    }
+
+    pub(crate) fn channels(&self) -> usize {
+        self.0.shape()[3]
+    }
+
+    pub(crate) fn reshape(self, sides: &[usize]) -> Self {
+        Self(B::float_reshape(self.0, Shape::from(sides.to_vec())))
+    }
+
+    pub(crate) fn expand(self, sides: &[usize]) -> Self {
+        Self(B::float_expand(self.0, Shape::from(sides.to_vec())))
+    }
+
+    /// In the layout that Burn's convolutions and pools take.
+    pub(crate) fn into_planes(self) -> FloatTensor<B> {
+        B::float_permute(self.0, &[0, 3, 1, 2])
+    }
+
+    pub(crate) fn from_planes(planes: FloatTensor<B>) -> Self {
+        Self(B::float_permute(planes, &[0, 2, 3, 1]))
+    }
+
+    pub(crate) fn narrow(self, axis: usize, range: Range<usize>) -> Self {
+        let mut slices: Vec<Slice> = self.sides().into_iter().map(|side| Slice::from(0..side)).collect();
+        slices[axis] = Slice::from(range);
+        Self(B::float_slice(self.0, &slices))
+    }
+
+    pub(crate) fn join(parts: Vec<Self>, axis: usize) -> Self {
+        Self(B::float_cat(parts.into_iter().map(|part| part.0).collect(), axis))
+    }
+
+    /// Of each image and channel.
+    pub(crate) fn sum_over_pixels(self) -> Self {
+        let (batch, channels) = (self.batch(), self.channels());
+        let pixels = self.len() / batch / channels;
+        Self(B::float_sum_dim(self.reshape(&[batch, 1, pixels, channels]).0, 2))
+    }
+
+    /// Of each channel.
+    pub(crate) fn sum_over_batch(self) -> Self {
+        Self(B::float_sum_dim(self.sum_over_pixels().0, 0))
+    }
+
+    pub(crate) fn sqrt(self) -> Self {
+        Self(B::float_sqrt(self.0))
+    }
+
+    pub(crate) fn abs(self) -> Self {
+        Self(B::float_abs(self.0))
+    }
+
+    /// Ties go to even.
+    pub(crate) fn round(self) -> Self {
+        Self(B::float_round(self.0))
+    }
+
+    pub(crate) fn clamp(self, low: f32, high: f32) -> Self {
+        Self(B::float_clamp(self.0, low.into(), high.into()))
+    }
+
+    /// These values, with `other` wherever `test` is at most 0.
+    pub(crate) fn where_positive(self, test: Self, other: f32) -> Self {
+        let mask_type = self.device().defaults().bool_dtype;
+        Self(B::float_mask_fill(self.0, B::float_lower_equal_elem(test.0, 0f32.into(), mask_type), other.into()))
+    }
+}
+
+macro_rules! operators {
+    ($($kind:ident $name:ident $with_tensor:ident $with_number:ident;)+) => {$(
+        impl<B: Backend> $kind for Tensor<B> {
+            type Output = Self;
+
+            fn $name(self, other: Self) -> Self {
+                Self(B::$with_tensor(self.0, other.0))
+            }
+        }
+
+        impl<B: Backend> $kind<f32> for Tensor<B> {
+            type Output = Self;
+
+            fn $name(self, number: f32) -> Self {
+                Self(B::$with_number(self.0, number.into()))
+            }
+        }
+    )+};
+}
+
+operators! {
+    Add add float_add float_add_scalar;
+    Sub sub float_sub float_sub_scalar;
+    Mul mul float_mul float_mul_scalar;
+    Div div float_div float_div_scalar;
+}
