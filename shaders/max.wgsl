@@ -7,6 +7,9 @@ var<workgroup> tile_max: atomic<u32>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
+    // Burn launches kernels without clearing their workgroup memory.
+    atomicStore(&tile_max, 0u);
+    workgroupBarrier();
     let tile = tile_of(thread.workgroup);
     var largest = 0u;
     for (var index = tile.x + thread.lane; index < tile.y; index += WORKGROUP) {

@@ -12,8 +12,14 @@ const THREADS = 256u;
 
 @compute @workgroup_size(THREADS)
 fn main(thread: Thread) {
+    // Burn launches kernels without clearing their workgroup memory.
+    for (var bin = thread.lane; bin < BINS; bin += THREADS) {
+        atomicStore(&counts[bin], 0u);
+        atomicStore(&offsets[bin], 0u);
+    }
+    workgroupBarrier();
     let tile = tile_of(thread.workgroup);
-    let fine = rows.fine == 1u;
+    let fine = rows.variant == 1u;
     let chosen = coarse_root >> COARSE_SHIFT;
     let shift = select(COARSE_SHIFT, FINE_SHIFT, fine);
     for (var index = tile.x + thread.lane; index < tile.y; index += THREADS) {
@@ -28,7 +34,7 @@ fn main(thread: Thread) {
     for (var bin = thread.lane; bin < BINS; bin += THREADS) {
         let count = atomicLoad(&counts[bin]);
         if count > 0u {
-            let at = 3u * (rows.fine * BINS + bin);
+            let at = 3u * (rows.variant * BINS + bin);
             atomicAdd(&totals[at], count);
             add_wide(at + 1u, atomicLoad(&offsets[bin]));
         }

@@ -7,7 +7,7 @@
 
 fn point(index: u32) -> Point {
     let count = totals[3u * index];
-    let chosen = select(BINS, roots[0] >> COARSE_SHIFT, rows.fine == 1u);
+    let chosen = select(BINS, roots[0] >> COARSE_SHIFT, rows.variant == 1u);
     if count == 0u || index == chosen {
         return Point(0u, 0.0);
     }
@@ -23,9 +23,9 @@ fn point(index: u32) -> Point {
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    let root = find_root(vec2u(0u, (rows.fine + 1u) * BINS), thread.lane);
+    let root = find_root(vec2u(0u, (rows.variant + 1u) * BINS), thread.lane);
     storageBarrier();
     if thread.lane == 0u {
-        roots[rows.fine] = root;
+        roots[rows.variant] = root;
     }
 }

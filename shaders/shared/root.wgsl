@@ -11,6 +11,9 @@ var<workgroup> slopes: array<vec4f, WORKGROUP>;
 
 // The bits of the smallest s with c·s·#{0 < |x| ≤ s} ≥ Σ{|x| − s : |x| > s}, for points `span.x` to `span.y`.
 fn find_root(span: vec2u, lane: u32) -> u32 {
+    // Burn launches kernels without clearing their workgroup memory.
+    atomicStore(&largest, 0u);
+    workgroupBarrier();
     for (var index = span.x + lane; index < span.y; index += WORKGROUP) {
         atomicMax(&largest, point(index).magnitude);
     }

@@ -7,13 +7,14 @@ struct Rows {
     tile_len: u32,
     // OCTAV's constant c.
     noise: f32,
-    // Which of OCTAV's two passes over a long row this is.
-    fine: u32,
+    // 1 for the fine one of OCTAV's two passes over a long row, and for the MAD estimator.
+    variant: u32,
     // The grid's lowest code, its highest, and the steps from zero to the clip.
     lowest: f32,
     highest: f32,
     steps: f32,
-    unused: u32,
+    // Of all rows together, for the kernels that have a thread for each value.
+    len: u32,
 }
 
 const MAGNITUDE = 0x7fffffffu;

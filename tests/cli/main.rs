@@ -11,6 +11,8 @@ mod pretrained;
 mod reference;
 #[cfg(feature = "site")]
 mod serve;
+#[cfg(feature = "train")]
+mod train;
 mod wild;
 
 use std::{

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::*;
 
 /// Exports with these flags, and checks both kinds of session on the first images. Returns what the file holds.
-fn check_export(
+pub(crate) fn check_export(
     model: &Path,
     data: &Path,
     flags: &str,

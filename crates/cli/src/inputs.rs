@@ -77,7 +77,9 @@ impl Data {
 impl Preparation {
     pub(crate) fn open(&self, path: &Path) -> Result<Dataset> {
         let list = match &self.classes {
-            Some(names) if names.contains(',') && !Path::new(names).exists() => File::new("--classes", names.as_bytes()),
+            Some(names) if names.contains(',') && !Path::new(names).exists() => {
+                File::new("--classes", names.as_bytes())
+            }
             Some(list) => clipscope_store::read(Path::new(list))?,
             None => return open_dataset(path),
         };

@@ -43,7 +43,9 @@ impl<M: Monitor> Job<'_, M> {
     /// A checkpoint's clips, unless these settings group its weights otherwise.
     fn trained_plan(&self, settings: &Settings) -> Result<Option<Plan>, Error> {
         let trained = self.subject.trained_settings().filter(|it| it.granularity == settings.granularity);
-        trained.map(|it| Plan::place(self.network(), it).map_err(Error::in_file(&self.subject.name))).transpose()
+        trained
+            .map(|it| Plan::place(self.network(), it).map_err(Error::in_file(&self.subject.name)))
+            .transpose()
     }
 
     async fn correct_biases(&mut self, plan: &mut Plan) -> Result<(), Error> {

@@ -31,7 +31,8 @@ impl Intake {
         usual_side: usize,
     ) -> Result<Shape, Error> {
         let (own, is_uniform) = own_shape(images)?;
-        let keeps_size = images.shape().is_some() || (is_uniform && own.height.max(own.width) <= largest_side);
+        let keeps_size =
+            images.shape().is_some() || (is_uniform && own.height.max(own.width) <= largest_side);
         Ok(match asked_size(asked) {
             Some(Size { height, width }) => Shape { height, width, ..own },
             None if keeps_size => own,

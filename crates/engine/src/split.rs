@@ -96,7 +96,9 @@ pub fn training_splits(
             take_turns(&mut indices, labels);
         }
         indices.truncate(most.unwrap_or(usize::MAX));
-        images.subset(&indices).ok_or_else(|| refuse("one image is too few to train and to test on. Add images"))
+        images
+            .subset(&indices)
+            .ok_or_else(|| refuse("one image is too few to train and to test on. Add images"))
     };
     split.train = Some(first(pool(data), train, most_train)?);
     split.test = first(&data.test, test, most_test)?;

@@ -70,9 +70,13 @@ fn calibration_takes_the_right_samples_and_never_scores_them() {
         let mut options = DataOptions::default();
         (options.calibration, options.calibration_data) = (NonZeroUsize::new(10).unwrap(), calibration_data);
         options.normalization = Some(Normalization::new(&[0.0], &[1.0 / 255.0]));
-        let mut workbench =
-            Workbench::new("m", Fitted::new(single_linear_graph(&[1.0, -1.0], &[0.0, 0.0])).unwrap(), data, options)
-                .unwrap();
+        let mut workbench = Workbench::new(
+            "m",
+            Fitted::new(single_linear_graph(&[1.0, -1.0], &[0.0, 0.0])).unwrap(),
+            data,
+            options,
+        )
+        .unwrap();
         let report = run(&mut workbench, &mut Device::cpu(Cpu::Simd), &request(1000));
         (
             report.data.calibration,
@@ -108,8 +112,7 @@ fn a_residual_network_goes_through_every_analysis() {
     ];
     let data = read_dataset("noise", &files).unwrap().into();
     let mut workbench =
-        Workbench::new("residual", Fitted::new(residual()).unwrap(), data, DataOptions::default())
-            .unwrap();
+        Workbench::new("residual", Fitted::new(residual()).unwrap(), data, DataOptions::default()).unwrap();
     let mut request = QuantizeRequest::default();
     (request.ladder, request.snr, request.sensitivity, request.trace) = (true, true, true, Some(0));
     (request.inspection, request.size_fit) = (Some(Default::default()), "6bits".parse().ok());

@@ -3,7 +3,7 @@
 use clipscope_quant::{Estimators, Method};
 use serde_json::{Value, json};
 
-use crate::{Status, TrainReport};
+use crate::{Status, TrainReport, words};
 
 /// The mean of a figure over seeds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +18,8 @@ pub struct Spread {
 impl Spread {
     pub fn of(figures: impl IntoIterator<Item = f64>) -> Option<Self> {
         let figures: Vec<f64> = figures.into_iter().collect();
-        let (least, most) = (figures.iter().copied().reduce(f64::min)?, figures.iter().copied().reduce(f64::max)?);
+        let (least, most) =
+            (figures.iter().copied().reduce(f64::min)?, figures.iter().copied().reduce(f64::max)?);
         let count = figures.len() as f64;
         let mean = figures.iter().sum::<f64>() / count;
         let squares: f64 = figures.iter().map(|figure| (figure - mean).powi(2)).sum();
@@ -48,12 +49,17 @@ impl<'a> Group<'a> {
                 }
             }
         }
-        let titles: Vec<_> = groups.iter().map(|group| [group.model(), group.bits(), group.method()]).collect();
+        let titles: Vec<_> =
+            groups.iter().map(|group| [group.model(), group.bits(), group.method()]).collect();
         for ((group, own), title) in groups.iter_mut().zip(&settings).zip(&titles) {
             let rivals = || settings.iter().zip(&titles).filter(|rival| rival.1 == title);
             let telling = own.iter().filter(|setting| rivals().any(|rival| !rival.0.contains(setting)));
             let words = telling.map(|(key, value)| {
-                format!("{} {}", key.replace('_', " "), value.as_str().map_or(value.to_string(), str::to_owned))
+                format!(
+                    "{} {}",
+                    key.replace('_', " "),
+                    value.as_str().map_or(value.to_string(), str::to_owned)
+                )
             });
             group.variant = words.collect::<Vec<_>>().join(", ");
         }
@@ -95,29 +101,39 @@ impl<'a> Group<'a> {
 
     /// The number of seeds, and how many of them did not finish.
     pub fn seeds(&self) -> String {
-        let count = |statuses: &[Status]| self.runs.iter().filter(|run| statuses.contains(&run.status)).count();
-        let others =
-            [(count(&[Status::Diverged]), "diverged"), (count(&[Status::Running, Status::Interrupted]), "unfinished")];
-        let others: Vec<_> =
-            others.iter().filter(|other| other.0 > 0).map(|(count, word)| format!("{count} {word}")).collect();
-        if others.is_empty() { self.runs.len().to_string() } else { format!("{} ({})", self.runs.len(), others.join(", ")) }
+        let count =
+            |statuses: &[Status]| self.runs.iter().filter(|run| statuses.contains(&run.status)).count();
+        let others = [
+            (count(&[Status::Diverged]), "diverged"),
+            (count(&[Status::Running, Status::Interrupted]), "unfinished"),
+        ];
+        let others: Vec<_> = others
+            .iter()
+            .filter(|other| other.0 > 0)
+            .map(|(count, word)| format!("{count} {word}"))
+            .collect();
+        if others.is_empty() {
+            self.runs.len().to_string()
+        } else {
+            format!("{} ({})", self.runs.len(), others.join(", "))
+        }
     }
 }
 
 impl TrainReport {
-    /// `Float`, `4 bits`, or `W4 A8` where weights and activations differ.
+    /// `Float`, or its [`words::widths`].
     pub fn bits(&self) -> String {
-        match self.quantization.as_ref().map(|qat| (qat.settings.weight_bits, qat.settings.activation_bits)) {
-            None => "Float".into(),
-            Some((weights, activations)) if weights == activations => format!("{weights} bits"),
-            Some((weights, activations)) => format!("W{weights} A{activations}"),
-        }
+        self.quantization.as_ref().map_or("Float".into(), |qat| words::widths(&qat.settings))
     }
 
     /// Such as `OCTAV`, or `static OCTAV, PWL`. Empty in full precision.
     pub fn method(&self) -> String {
         let Some(qat) = &self.quantization else { return String::new() };
-        let method = if qat.settings.method == Method::Octav { "OCTAV".into() } else { qat.settings.method.to_string() };
+        let method = if qat.settings.method == Method::Octav {
+            "OCTAV".into()
+        } else {
+            qat.settings.method.to_string()
+        };
         let estimator = match qat.estimator {
             Estimators::Mph => String::new(),
             other => format!(", {}", other.to_string().to_uppercase()),
@@ -130,6 +146,8 @@ impl TrainReport {
 fn settings_of(run: &TrainReport) -> Vec<(String, Value)> {
     let start = json!({ "model": run.model.name, "parameters": run.parameters, "init": run.init });
     let parts = [start, json!(run.data), json!(run.recipe), json!(run.quantization)];
-    let entries = parts.into_iter().flat_map(|part| if let Value::Object(entries) = part { entries } else { Default::default() });
+    let entries = parts
+        .into_iter()
+        .flat_map(|part| if let Value::Object(entries) = part { entries } else { Default::default() });
     entries.map(|(key, value)| (if key == "name" { "data".into() } else { key }, value)).collect()
 }

@@ -107,7 +107,7 @@ pub struct Probe {
     pub input_clips: Vec<f32>,
     /// The share of the weights that lie beyond their clips.
     pub clipped_weights: Vec<f32>,
-    /// Of the loss's gradient at the layer's output.
+    /// Of the gradient of each sample's own loss at the layer's output.
     pub gradient_variances: Vec<f32>,
     /// The share of the weights whose gradient is exactly 0, before weight decay.
     pub zero_gradients: Vec<f32>,

@@ -1,6 +1,6 @@
 //! Figures as people read them, the same in the terminal and in the page.
 
-use clipscope_model::{Arithmetic, Preprocessing};
+use clipscope_model::{Arithmetic, Preprocessing, Settings};
 use clipscope_quant::{Bits, Grid};
 
 use crate::{Augmentation, BiasCorrection, DataInfo, Difference, Inspection, Recipe, Schedule, Spread};
@@ -62,14 +62,17 @@ pub fn duration(seconds: f64) -> String {
 /// A mean accuracy, with its standard deviation in points if there is more than one seed.
 pub fn spread(spread: Option<Spread>) -> String {
     match spread {
-        Some(Spread { mean, deviation: Some(deviation), .. }) => format!("{} ± {:.2}", percent(mean), 100.0 * deviation),
+        Some(Spread { mean, deviation: Some(deviation), .. }) => {
+            format!("{} ± {:.2}", percent(mean), 100.0 * deviation)
+        }
         Some(Spread { mean, .. }) => percent(mean),
         None => "–".into(),
     }
 }
 
 pub fn recipe(recipe: &Recipe) -> String {
-    let Recipe { epochs, batch, lr, momentum, weight_decay, schedule, step_epochs, warmup, augment, .. } = recipe;
+    let Recipe { epochs, batch, lr, momentum, weight_decay, schedule, step_epochs, warmup, augment, .. } =
+        recipe;
     let parts = [
         Some(format!("{epochs} epoch{}, batch {batch}", if *epochs == 1 { "" } else { "s" })),
         Some(match schedule {
@@ -106,6 +109,14 @@ pub fn range(clips: &[f32]) -> String {
     let (least, greatest) =
         clips.iter().fold((f32::MAX, 0f32), |(least, greatest), &clip| (least.min(clip), greatest.max(clip)));
     if least >= greatest { number(greatest) } else { format!("{} to {}", number(least), number(greatest)) }
+}
+
+/// `4 bits`, or `W4 A8` where weights and activations differ.
+pub fn widths(settings: &Settings) -> String {
+    match (settings.weight_bits, settings.activation_bits) {
+        (weights, activations) if weights == activations => format!("{weights} bits"),
+        (weights, activations) => format!("W{weights} A{activations}"),
+    }
 }
 
 pub fn layer_widths(widths: &[Option<Bits>]) -> String {

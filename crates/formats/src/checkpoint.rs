@@ -102,7 +102,8 @@ impl Checkpoint {
         let header = Header { format, version: VERSION, graph, interface, architecture, trained, progress };
         let header = serde_json::to_string(&header).expect("every key of a header is a string");
         let views = tensors.iter().map(|tensor| {
-            let view = TensorView::new(Dtype::F32, tensor.shape().to_vec(), bytemuck::cast_slice(tensor.values()));
+            let view =
+                TensorView::new(Dtype::F32, tensor.shape().to_vec(), bytemuck::cast_slice(tensor.values()));
             (tensor.name(), view.expect("a Tensor's shape matches its values"))
         });
         safetensors::serialize(views, Some(HashMap::from([(KEY.to_owned(), header)])))

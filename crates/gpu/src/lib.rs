@@ -11,6 +11,7 @@ mod platform;
 mod program;
 mod reduce;
 mod shader;
+pub mod training;
 
 pub use device::{Adapter, Gpu};
 pub use error::GpuError;

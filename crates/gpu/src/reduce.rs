@@ -10,26 +10,38 @@ use crate::{
 };
 
 /// The values that one workgroup reads. `COARSE_DROP` in `shaders/shared/bins.wgsl` relies on it.
-const TILE: usize = 1 << 14;
+pub(crate) const TILE: usize = 1 << 14;
 /// The values that one launch reads: well inside a binding, and short enough not to lose the device.
 const PIECE: usize = 1 << 22;
 const ROWS_PER_PIECE: usize = 1 << 15;
 /// The coarse and the fine bins of `shaders/shared/bins.wgsl`.
-const OCTAV_TOTALS: usize = 2 * 2048 * 3;
+pub(crate) const OCTAV_TOTALS: usize = 2 * 2048 * 3;
 const SWEEP_CLIPS: usize = 100;
 
 /// `Rows` in WGSL.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
-struct RowParams {
-    row_len: u32,
-    tile_len: u32,
-    noise: f32,
-    fine: u32,
-    lowest: f32,
-    highest: f32,
-    steps: f32,
-    unused: u32,
+pub(crate) struct RowParams {
+    pub(crate) row_len: u32,
+    pub(crate) tile_len: u32,
+    pub(crate) noise: f32,
+    pub(crate) variant: u32,
+    pub(crate) lowest: f32,
+    pub(crate) highest: f32,
+    pub(crate) steps: f32,
+    pub(crate) len: u32,
+}
+
+impl RowParams {
+    pub(crate) fn of(grid: Grid) -> Self {
+        Self {
+            noise: grid.noise_constant() as f32,
+            lowest: grid.lowest() as f32,
+            highest: grid.highest() as f32,
+            steps: grid.steps() as f32,
+            ..Self::default()
+        }
+    }
 }
 
 /// Several whole rows, or part of a long one.
@@ -77,13 +89,7 @@ impl Gpu {
         if u32::try_from(row_len).is_err() {
             return Err(GpuError::TooLarge { bytes: 4 * row_len as u64, limit: 4 * u64::from(u32::MAX) });
         }
-        let params = RowParams {
-            noise: grid.noise_constant() as f32,
-            lowest: grid.lowest() as f32,
-            highest: grid.highest() as f32,
-            steps: grid.steps() as f32,
-            ..RowParams::default()
-        };
+        let params = RowParams::of(grid);
         let together = if row_len > TILE { 1 } else { (PIECE / row_len).min(ROWS_PER_PIECE) };
         let mut clips = Vec::with_capacity(rows);
         for group in values.chunks(together * row_len) {
@@ -121,8 +127,8 @@ impl Gpu {
     async fn octav_of_long_row(&self, pieces: &[Piece<'_>], params: RowParams) -> Result<Vec<u32>, GpuError> {
         let (totals, roots) = (self.zeros(OCTAV_TOTALS)?, self.zeros(2)?);
         let mut commands = self.commands();
-        for fine in [0, 1] {
-            let params = RowParams { fine, ..params };
+        for variant in [0, 1] {
+            let params = RowParams { variant, ..params };
             for piece in pieces {
                 piece.reduce_with(&mut commands, shader::OCTAV_BINS, params, &[&roots, &totals]);
             }

@@ -26,6 +26,8 @@ shaders! {
     OCTAV_ROWS = "octav_rows" with ["rows", "root"];
     OCTAV_BINS = "octav_bins" with ["rows", "bins", "wide_add"];
     OCTAV_SOLVE = "octav_solve" with ["rows", "bins", "root"];
+    FAKE_QUANTIZE = "fake_quantize" with ["rows"];
+    FAKE_GRADIENT = "fake_gradient" with ["rows"];
     CONV_FLOAT = "conv_float" with ["step", "block"];
     CONV_INT = "conv_int" with ["step", "block"];
     RELU = "relu" with ["step", "order"];

@@ -43,9 +43,12 @@ impl Shape {
 
     /// Reorders one sample from planes, as PyTorch stores it, to channels innermost.
     pub fn interleave<T: Copy>(self, planes: &[T]) -> Vec<T> {
-        let mut values = Vec::with_capacity(planes.len());
-        for pixel in 0..self.pixels() {
-            values.extend(planes[pixel..].iter().step_by(self.pixels()));
+        let (mut values, pixels) = (planes.to_vec(), self.pixels());
+        let channels = planes.len() / pixels;
+        for channel in 0..channels {
+            for pixel in 0..pixels {
+                values[pixel * channels + channel] = planes[channel * pixels + pixel];
+            }
         }
         values
     }

@@ -12,7 +12,8 @@ pub(crate) fn random_part(picture: &Picture, random: &mut impl Rng) -> Picture {
         let ratio = (4f64 / 3.0).powf(random.random_range(-1.0..1.0));
         let [height, width] = [area / ratio, area * ratio].map(|square| square.sqrt().round() as usize);
         ((1..=shape.height).contains(&height) && (1..=shape.width).contains(&width)).then(|| {
-            let [top, left] = [shape.height - height, shape.width - width].map(|room| random.random_range(0..=room));
+            let [top, left] =
+                [shape.height - height, shape.width - width].map(|room| random.random_range(0..=room));
             picture.part(top, left, Size { height, width })
         })
     };
@@ -30,8 +31,10 @@ pub(crate) fn shift(image: &mut [f32], shape: Shape, black: &[f32], random: &mut
     });
     let original = image.to_vec();
     for (nth, pixel) in image.chunks_exact_mut(shape.channels).enumerate() {
-        let (y, x) = ((nth / shape.width).wrapping_add_signed(down), (nth % shape.width).wrapping_add_signed(across));
-        let source = (y < shape.height && x < shape.width).then(|| &original[(y * shape.width + x) * shape.channels..]);
+        let (y, x) =
+            ((nth / shape.width).wrapping_add_signed(down), (nth % shape.width).wrapping_add_signed(across));
+        let source = (y < shape.height && x < shape.width)
+            .then(|| &original[(y * shape.width + x) * shape.channels..]);
         pixel.iter_mut().zip(source.unwrap_or(black)).for_each(|(value, source)| *value = *source);
     }
 }

@@ -15,7 +15,8 @@ pub(crate) struct NodeClips {
 pub(crate) fn mean(batches: &[Vec<NodeClips>]) -> Vec<NodeClips> {
     let of_node = |node: usize| {
         let of_part = |part: fn(&NodeClips) -> &[f32]| {
-            let total = |at: usize| batches.iter().map(|batch| f64::from(part(&batch[node])[at])).sum::<f64>();
+            let total =
+                |at: usize| batches.iter().map(|batch| f64::from(part(&batch[node])[at])).sum::<f64>();
             (0..part(&batches[0][node]).len()).map(|at| (total(at) / batches.len() as f64) as f32).collect()
         };
         NodeClips { weights: of_part(|clips| &clips.weights), inputs: of_part(|clips| &clips.inputs) }
@@ -26,7 +27,9 @@ pub(crate) fn mean(batches: &[Vec<NodeClips>]) -> Vec<NodeClips> {
 /// `settings` with every clip given. Folding scales a channel's weights, and so scales its clip, which keeps the codes.
 pub(crate) fn frozen(settings: &Settings, graph: &Graph, folded: &Folded, clips: Vec<NodeClips>) -> Settings {
     let mut settings = settings.clone();
-    for ((node, place), NodeClips { mut weights, inputs }) in graph.nodes().iter().zip(&folded.places[1..]).zip(clips) {
+    for ((node, place), NodeClips { mut weights, inputs }) in
+        graph.nodes().iter().zip(&folded.places[1..]).zip(clips)
+    {
         if !weights.is_empty() {
             if let Some(gains) = folded.gains.get(place) {
                 let pairs = gains.iter().zip(weights.iter().cycle());

@@ -60,7 +60,11 @@ impl Device {
         &self.info
     }
 
-    pub(crate) fn learner(&self, from: &Checkpoint, report: &TrainReport) -> Result<Box<dyn Learn>, ModelError> {
+    pub(crate) fn learner(
+        &self,
+        from: &Checkpoint,
+        report: &TrainReport,
+    ) -> Result<Box<dyn Learn>, ModelError> {
         #[cfg(feature = "gpu")]
         if let Some(gpu) = &self.gpu {
             return learner::<GpuKernels>(from, report, gpu.clone());
@@ -69,7 +73,11 @@ impl Device {
     }
 }
 
-fn learner<K: Kernels>(from: &Checkpoint, report: &TrainReport, device: BurnDevice<K::Backend>) -> Result<Box<dyn Learn>, ModelError> {
+fn learner<K: Kernels>(
+    from: &Checkpoint,
+    report: &TrainReport,
+    device: BurnDevice<K::Backend>,
+) -> Result<Box<dyn Learn>, ModelError> {
     let net = Net::<K>::new(&from.model.graph, report.quantization.as_ref(), report.recipe.dropout, &device)?;
     Ok(Box::new(Learner::new(net, &report.recipe, &from.momentum, device)))
 }
@@ -85,7 +93,8 @@ pub(crate) fn machine() -> Machine {
 
 /// In bytes, with swap. `None` where the system does not tell.
 pub(crate) fn memory() -> Option<u64> {
-    let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
     let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
     (memory > 0).then(|| memory + system.total_swap())
 }

@@ -47,11 +47,20 @@ pub(crate) struct Feed {
 impl Feed {
     /// The first `samples` images, unchanged.
     pub(crate) fn in_order(&self, samples: usize) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
-        self.stream((0..samples.min(self.images.count())).collect(), Draw { seed: 0, epoch: 0 }, Augmentation::None)
+        self.stream(
+            (0..samples.min(self.images.count())).collect(),
+            Draw { seed: 0, epoch: 0 },
+            Augmentation::None,
+        )
     }
 
     /// An epoch, without the batches that have been `done`.
-    pub(crate) fn shuffled(&self, draw: Draw, augmentation: Augmentation, done: usize) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
+    pub(crate) fn shuffled(
+        &self,
+        draw: Draw,
+        augmentation: Augmentation,
+        done: usize,
+    ) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
         let mut order: Vec<usize> = (0..self.images.count()).collect();
         order.shuffle(&mut generator(draw.seed, Purpose::Order { epoch: draw.epoch }));
         order.drain(..done.saturating_mul(self.batch).min(order.len()));
@@ -59,7 +68,12 @@ impl Feed {
     }
 
     /// Loaders take turns, and each ends when nobody waits for its batches.
-    fn stream(&self, order: Vec<usize>, draw: Draw, augmentation: Augmentation) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
+    fn stream(
+        &self,
+        order: Vec<usize>,
+        draw: Draw,
+        augmentation: Augmentation,
+    ) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
         let (batches, order) = (order.len().div_ceil(self.batch), Arc::new(order));
         let loaders = rayon::current_num_threads().min(MOST_LOADERS);
         let start = |first: usize| {
@@ -71,7 +85,8 @@ impl Feed {
             receiver
         };
         let receivers: Vec<_> = (0..loaders).map(start).collect();
-        (0..batches).map(move |nth| receivers[nth % loaders].recv().expect("a loader sends each of its batches"))
+        (0..batches)
+            .map(move |nth| receivers[nth % loaders].recv().expect("a loader sends each of its batches"))
     }
 
     fn load(&self, samples: &[usize], draw: Draw, augmentation: Augmentation) -> Result<Batch, Error> {
@@ -82,7 +97,9 @@ impl Feed {
         for (nth, &sample) in samples.iter().enumerate() {
             let random = &mut generator(draw.seed, Purpose::Augmentation { epoch: draw.epoch, sample });
             let picture = match augmentation {
-                Augmentation::ResizedCrop => intake.stretched_part(images, sample, |whole| augment::random_part(whole, random)),
+                Augmentation::ResizedCrop => {
+                    intake.stretched_part(images, sample, |whole| augment::random_part(whole, random))
+                }
                 _ => intake.picture(images, sample),
             };
             picture?.normalize_into(normalization, &tables, &mut inputs);
@@ -95,6 +112,10 @@ impl Feed {
             }
         }
         let labels = images.labels().expect("training takes only labelled splits");
-        Ok(Batch { inputs, labels: samples.iter().map(|&sample| labels[sample]).collect(), samples: samples.to_vec() })
+        Ok(Batch {
+            inputs,
+            labels: samples.iter().map(|&sample| labels[sample]).collect(),
+            samples: samples.to_vec(),
+        })
     }
 }

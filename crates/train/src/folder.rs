@@ -55,7 +55,8 @@ impl Folder {
     pub fn open(path: &Path, existing: Existing) -> Result<Self, TrainError> {
         Self::check(path, existing)?;
         let lock = fs::create_dir_all(path).and_then(|()| fs::File::create(path.join(LOCK)));
-        let lock = lock.map_err(|cause| StoreError::Io { path: path.to_owned(), action: "write in", cause })?;
+        let lock =
+            lock.map_err(|cause| StoreError::Io { path: path.to_owned(), action: "write in", cause })?;
         // Some network file systems have no locks, and must still work.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             let cause = "another process is training in this folder. Stop it, or name another folder";

@@ -35,7 +35,12 @@ pub(crate) fn sides(architecture: Architecture) -> [usize; 2] {
     }
 }
 
-pub(crate) fn model(architecture: Architecture, input: Shape, classes: usize, seed: u64) -> Result<Fitted, ModelError> {
+pub(crate) fn model(
+    architecture: Architecture,
+    input: Shape,
+    classes: usize,
+    seed: u64,
+) -> Result<Fitted, ModelError> {
     let mut fresh = Fresh { seed, channels: input.channels, tensors: Vec::new() };
     match architecture {
         Architecture::Lenet => fresh.lenet(input, classes)?,
@@ -95,11 +100,20 @@ impl Fresh {
         self.unit(["conv1", "bn1"].map(String::from), first_width, stem, false);
         for (stage, &blocks) in stages.iter().enumerate() {
             let width = first_width << stage;
-            let layers = if has_bottlenecks { vec![(width, 1), (width, 3), (4 * width, 1)] } else { vec![(width, 3); 2] };
+            let layers = if has_bottlenecks {
+                vec![(width, 1), (width, 3), (4 * width, 1)]
+            } else {
+                vec![(width, 3); 2]
+            };
             for block in 0..blocks {
                 let (name, inputs) = (format!("layer{}.{block}", stage + 1), self.channels);
                 for (nth, &(outputs, kernel)) in (1..).zip(&layers) {
-                    self.unit([format!("{name}.conv{nth}"), format!("{name}.bn{nth}")], outputs, kernel, false);
+                    self.unit(
+                        [format!("{name}.conv{nth}"), format!("{name}.bn{nth}")],
+                        outputs,
+                        kernel,
+                        false,
+                    );
                 }
                 if inputs != self.channels && stages.len() > 3 {
                     let outputs = std::mem::replace(&mut self.channels, inputs);
@@ -136,7 +150,8 @@ impl Fresh {
             if excites {
                 // The nearest multiple of 8 that is within a tenth of a quarter.
                 let nearest = (expanded / 4 + 4) / 8 * 8;
-                let (name, squeezed) = (next_part(), if 40 * nearest < 9 * expanded { nearest + 8 } else { nearest });
+                let (name, squeezed) =
+                    (next_part(), if 40 * nearest < 9 * expanded { nearest + 8 } else { nearest });
                 self.with_zero_bias(&format!("{name}.fc1"), &[squeezed, expanded, 1, 1], he(squeezed));
                 self.with_zero_bias(&format!("{name}.fc2"), &[expanded, squeezed, 1, 1], he(expanded));
             }

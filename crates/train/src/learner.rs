@@ -22,7 +22,13 @@ pub(crate) trait Learn {
     fn parameters(&self) -> usize;
 
     /// One step of SGD. The tally is from before it.
-    fn step(&mut self, batch: Batch, draw: Draw, lr: f64, probe: Option<&mut Probe>) -> Result<Tally, TrainError>;
+    fn step(
+        &mut self,
+        batch: Batch,
+        draw: Draw,
+        lr: f64,
+        probe: Option<&mut Probe>,
+    ) -> Result<Tally, TrainError>;
 
     fn test(&mut self, batch: Batch) -> Result<Tally, TrainError>;
 
@@ -46,9 +52,16 @@ pub(crate) struct Learner<K: Kernels> {
 }
 
 impl<K: Kernels> Learner<K> {
-    pub(crate) fn new(net: Net<K>, recipe: &Recipe, velocities: &[Stored], device: Device<K::Backend>) -> Self {
+    pub(crate) fn new(
+        net: Net<K>,
+        recipe: &Recipe,
+        velocities: &[Stored],
+        device: Device<K::Backend>,
+    ) -> Self {
         let velocities = net.parameters.iter().map(|parameter| {
-            let saved = velocities.iter().find(|saved| saved.name() == parameter.name && saved.shape() == parameter.shape)?;
+            let saved = velocities
+                .iter()
+                .find(|saved| saved.name() == parameter.name && saved.shape() == parameter.shape)?;
             Some(Tensor::new(saved.values().to_vec(), &parameter.values.sides(), &device))
         });
         let (momentum, weight_decay) = (recipe.momentum as f32, recipe.weight_decay as f32);
@@ -61,7 +74,13 @@ impl<K: Kernels> Learner<K> {
     }
 
     /// Adds one weighted layer. Its operands are its output's gradient and its weights'.
-    fn probe_layer(&self, probe: &mut Probe, node: usize, clips: &NodeClips, gradients: &[TensorOf<K>; 2]) -> Result<(), TrainError> {
+    fn probe_layer(
+        &self,
+        probe: &mut Probe,
+        node: usize,
+        clips: &NodeClips,
+        gradients: &[TensorOf<K>; 2],
+    ) -> Result<(), TrainError> {
         let mean = |values: &mut dyn ExactSizeIterator<Item = f64>| {
             let count = values.len() as f64;
             values.sum::<f64>() / count
@@ -69,12 +88,16 @@ impl<K: Kernels> Learner<K> {
         let (of_output, of_weights) = (gradients[0].to_vec()?, gradients[1].to_vec()?);
         let centre = mean(&mut of_output.iter().map(|&value| value.into()));
         let variance = mean(&mut of_output.iter().map(|&value| (f64::from(value) - centre).powi(2)));
-        probe.gradient_variances.push(brief(variance));
+        probe.gradient_variances.push(brief(variance * (gradients[0].batch() as f64).powi(2)));
         probe.zero_gradients.push(brief(mean(&mut of_weights.iter().map(|&value| (value == 0.0).into()))));
         if let (Some(weights), Some(&input_clip)) = (self.net.nodes[node].weights(), clips.inputs.first()) {
             let weights = self.net.parameters[weights].values.to_vec()?;
-            let is_clipped = |(at, weight): (usize, &f32)| weight.abs() > clips.weights[at * clips.weights.len() / weights.len()];
-            probe.clipped_weights.push(brief(mean(&mut weights.iter().enumerate().map(|it| is_clipped(it).into()))));
+            let is_clipped = |(at, weight): (usize, &f32)| {
+                weight.abs() > clips.weights[at * clips.weights.len() / weights.len()]
+            };
+            probe
+                .clipped_weights
+                .push(brief(mean(&mut weights.iter().enumerate().map(|it| is_clipped(it).into()))));
             probe.weight_clips.push(brief(mean(&mut clips.weights.iter().map(|&clip| clip.into()))));
             probe.input_clips.push(brief(input_clip.into()));
         }
@@ -88,17 +111,36 @@ fn brief(figure: f64) -> f32 {
 }
 
 fn on_host<K: Kernels>(clips: &[crate::net::UsedClips<K>]) -> Result<Vec<NodeClips>, TrainError> {
-    let joined = |parts: &[TensorOf<K>]| Ok::<_, TrainError>(parts.iter().map(Tensor::to_vec).collect::<Result<Vec<_>, _>>()?.concat());
-    clips.iter().map(|used| Ok(NodeClips { weights: joined(used.weights.as_slice())?, inputs: joined(&used.inputs)? })).collect()
+    let joined = |parts: &[TensorOf<K>]| {
+        Ok::<_, TrainError>(parts.iter().map(Tensor::to_vec).collect::<Result<Vec<_>, _>>()?.concat())
+    };
+    clips
+        .iter()
+        .map(|used| {
+            Ok(NodeClips { weights: joined(used.weights.as_slice())?, inputs: joined(&used.inputs)? })
+        })
+        .collect()
 }
 
 impl<K: Kernels> Learn for Learner<K> {
     fn parameters(&self) -> usize {
-        self.net.parameters.iter().filter(|parameter| parameter.is_trained).map(|parameter| parameter.values.len()).sum()
+        self.net
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.is_trained)
+            .map(|parameter| parameter.values.len())
+            .sum()
     }
 
-    fn step(&mut self, batch: Batch, draw: Draw, lr: f64, probe: Option<&mut Probe>) -> Result<Tally, TrainError> {
-        let Pass { logits, clips, tape } = self.forward(batch.inputs, Mode::Train { draw, samples: &batch.samples });
+    fn step(
+        &mut self,
+        batch: Batch,
+        draw: Draw,
+        lr: f64,
+        probe: Option<&mut Probe>,
+    ) -> Result<Tally, TrainError> {
+        let Pass { logits, clips, tape } =
+            self.forward(batch.inputs, Mode::Train { draw, samples: &batch.samples });
         let (tally, of_logits) = cross_entropy(&logits.to_vec()?, &batch.labels);
         let (mut gradients, mut probed) = (Vec::new(), Vec::new());
         self.net.backward(tape, Tensor::new(of_logits, &logits.sides(), &self.device), |node, handed| {
@@ -109,12 +151,18 @@ impl<K: Kernels> Learn for Learner<K> {
         });
         if let Some(probe) = probe {
             let clips = on_host(&clips)?;
-            probed.iter().rev().try_for_each(|(node, gradients)| self.probe_layer(probe, *node, &clips[*node], gradients))?;
+            probed
+                .iter()
+                .rev()
+                .try_for_each(|(node, gradients)| self.probe_layer(probe, *node, &clips[*node], gradients))?;
         }
         for (index, gradient) in gradients {
             let values = &mut self.net.parameters[index].values;
             let pull = gradient + values.clone() * self.weight_decay;
-            let velocity = self.velocities[index].take().into_iter().fold(pull, |pull, velocity| velocity * self.momentum + pull);
+            let velocity = self.velocities[index]
+                .take()
+                .into_iter()
+                .fold(pull, |pull, velocity| velocity * self.momentum + pull);
             *values = velocity.clone() * -lr as f32 + values.clone();
             self.velocities[index] = Some(velocity);
         }

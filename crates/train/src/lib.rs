@@ -19,6 +19,8 @@ mod recipes;
 mod run;
 mod setup;
 mod tensor;
+#[cfg(test)]
+mod tests;
 
 pub use device::Device;
 pub use error::TrainError;

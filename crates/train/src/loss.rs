@@ -25,7 +25,11 @@ impl Tally {
 
 impl AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
-        *self = Self { loss: self.loss + other.loss, right: self.right + other.right, samples: self.samples + other.samples };
+        *self = Self {
+            loss: self.loss + other.loss,
+            right: self.right + other.right,
+            samples: self.samples + other.samples,
+        };
     }
 }
 
@@ -34,8 +38,10 @@ pub(crate) fn cross_entropy(logits: &[f32], labels: &[u32]) -> (Tally, Vec<f32>)
     let (mut tally, mut gradient) = (Tally::default(), Vec::with_capacity(logits.len()));
     for (logits, &label) in logits.chunks(logits.len() / labels.len()).zip(labels) {
         let label = label as usize;
-        let answer = (0..logits.len()).fold(0, |best, class| if logits[class] > logits[best] { class } else { best });
-        let logarithms = Finish::LogSoftmax.apply(&logits.iter().map(|&logit| logit.into()).collect::<Vec<_>>());
+        let answer =
+            (0..logits.len()).fold(0, |best, class| if logits[class] > logits[best] { class } else { best });
+        let logarithms =
+            Finish::LogSoftmax.apply(&logits.iter().map(|&logit| logit.into()).collect::<Vec<_>>());
         tally += Tally { loss: -logarithms[label], right: usize::from(answer == label), samples: 1 };
         gradient.extend(logarithms.iter().enumerate().map(|(class, logarithm)| {
             // Subnormal gradients would change nothing, and slow every kernel after this.

@@ -19,6 +19,7 @@ pub(crate) fn generator(seed: u64, purpose: Purpose) -> Pcg64Mcg {
         Purpose::Augmentation { epoch, sample } => [2, epoch, sample, 0],
         Purpose::Dropout { epoch, sample, node } => [3, epoch, sample, node],
     };
-    let absorb = |key: u64, word: usize| rand::RngCore::next_u64(&mut Pcg64Mcg::seed_from_u64(key)) ^ word as u64;
+    let absorb =
+        |key: u64, word: usize| rand::RngCore::next_u64(&mut Pcg64Mcg::seed_from_u64(key)) ^ word as u64;
     Pcg64Mcg::seed_from_u64(words.into_iter().fold(seed, absorb))
 }

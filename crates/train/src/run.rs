@@ -6,7 +6,9 @@ use std::{
 };
 
 use clipscope_engine::{Cancelled, DataOptions, Monitor, Workbench};
-use clipscope_experiment::{DeviceChoice, DeviceKind, Epoch, Probe, QuantizeRequest, Report, Status, TrainReport, words};
+use clipscope_experiment::{
+    DeviceChoice, DeviceKind, Epoch, Probe, QuantizeRequest, Report, Status, TrainReport, words,
+};
 use clipscope_formats::{Checkpoint, Dataset};
 use clipscope_model::{ModelError, Plan};
 use serde::{Deserialize, Serialize};
@@ -25,7 +27,7 @@ use crate::{
 const STATIC_BATCHES: usize = 5;
 /// Dynamic clips are frozen as their mean over the batches that hold this many training images.
 const FREEZING_SAMPLES: usize = 1000;
-/// A run is probed at the start of this many equal parts, or of each epoch if that is more, and at its last step.
+/// A run is probed at the start of this many equal parts, or of each epoch if that is more, and at its last full batch.
 const PROBED_PARTS: usize = 20;
 /// A batch's loss has diverged at this many times the first one, or that of guessing if that is more.
 const DIVERGED_RATIO: f64 = 100.0;
@@ -96,7 +98,11 @@ impl From<TrainError> for Stop {
 
 impl From<clipscope_engine::Error> for Stop {
     fn from(error: clipscope_engine::Error) -> Self {
-        if error == clipscope_engine::Error::Cancelled { Self::Interrupted } else { Self::Failed(error.into()) }
+        if error == clipscope_engine::Error::Cancelled {
+            Self::Interrupted
+        } else {
+            Self::Failed(error.into())
+        }
     }
 }
 
@@ -117,7 +123,12 @@ impl Run {
 
     /// Trains until the run finishes, diverges or is cancelled, as its report's status then tells. It saves at its
     /// start and its end, after every epoch, and whenever `save_interval` has passed.
-    pub fn train(mut self, folder: &Folder, save_interval: Duration, watcher: &mut impl Watcher) -> Result<TrainReport, TrainError> {
+    pub fn train(
+        mut self,
+        folder: &Folder,
+        save_interval: Duration,
+        watcher: &mut impl Watcher,
+    ) -> Result<TrainReport, TrainError> {
         let outcome = match self.train_to_end(folder, save_interval, watcher) {
             Err(Stop::Interrupted) => {
                 self.progress.report.status = Status::Interrupted;
@@ -147,7 +158,12 @@ impl Run {
         Ok(self.progress.report)
     }
 
-    fn train_to_end(&mut self, folder: &Folder, save_interval: Duration, watcher: &mut impl Watcher) -> Result<(), Stop> {
+    fn train_to_end(
+        &mut self,
+        folder: &Folder,
+        save_interval: Duration,
+        watcher: &mut impl Watcher,
+    ) -> Result<(), Stop> {
         self.fix_static_clips()?;
         self.save(folder)?;
         while self.report().epochs.len() < self.report().recipe.epochs {
@@ -168,7 +184,11 @@ impl Run {
         if self.progress.static_clips.is_empty() {
             self.progress.static_clips = self.mean_clips(STATIC_BATCHES, Mode::Calibrate)?;
         }
-        let misfit = || TrainError::Input("the checkpoint's static clips are damaged. Start a new run from it with --init".into());
+        let misfit = || {
+            TrainError::Input(
+                "the checkpoint's static clips are damaged. Start a new run from it with --init".into(),
+            )
+        };
         Ok(self.learner.fix_clips(&self.progress.static_clips).ok_or_else(misfit)?)
     }
 
@@ -179,14 +199,21 @@ impl Run {
         Ok(clips::mean(&clips.collect::<Result<Vec<_>, Stop>>()?))
     }
 
-    fn train_epoch(&mut self, folder: &Folder, save_interval: Duration, watcher: &mut impl Watcher) -> Result<(), Stop> {
+    fn train_epoch(
+        &mut self,
+        folder: &Folder,
+        save_interval: Duration,
+        watcher: &mut impl Watcher,
+    ) -> Result<(), Stop> {
         let TrainReport { recipe, seed, steps, epochs, .. } = self.report();
-        let (recipe, draw, per_epoch) = (recipe.clone(), Draw { seed: *seed, epoch: epochs.len() }, self.report().steps_per_epoch());
+        let (recipe, draw, per_epoch) =
+            (recipe.clone(), Draw { seed: *seed, epoch: epochs.len() }, self.report().steps_per_epoch());
         let (mut last_step, mut last_save) = (Instant::now(), Instant::now());
         for batch in self.train.shuffled(draw, recipe.augment, steps - draw.epoch * per_epoch) {
             let step = self.report().steps;
             let mut probe = self.is_probed(step).then(|| Probe { step, ..Probe::default() });
-            let tally = self.learner.step(batch?, draw, learning_rate(&recipe, step, per_epoch), probe.as_mut())?;
+            let tally =
+                self.learner.step(batch?, draw, learning_rate(&recipe, step, per_epoch), probe.as_mut())?;
             self.check_loss(tally.loss())?;
             let Progress { report, epoch_so_far, epoch_seconds, .. } = &mut self.progress;
             report.steps += 1;
@@ -204,13 +231,17 @@ impl Run {
     }
 
     fn is_probed(&self, step: usize) -> bool {
-        let (steps, parts) = (self.report().planned_steps() as u128, PROBED_PARTS.max(self.report().recipe.epochs) as u128);
-        (step as u128 * parts) % steps < parts || step as u128 + 1 == steps
+        let (steps, parts) =
+            (self.report().planned_steps() as u128, PROBED_PARTS.max(self.report().recipe.epochs) as u128);
+        let ends_short = !self.train.images.count().is_multiple_of(self.train.batch);
+        (step as u128 * parts) % steps < parts || step as u128 + 1 + u128::from(ends_short) == steps
     }
 
     fn check_loss(&mut self, loss: f64) -> Result<(), Stop> {
         let guessing = (self.report().model.classes as f64).ln();
-        if loss.is_finite() && loss <= DIVERGED_RATIO * self.progress.first_loss.get_or_insert(loss).max(guessing) {
+        if loss.is_finite()
+            && loss <= DIVERGED_RATIO * self.progress.first_loss.get_or_insert(loss).max(guessing)
+        {
             return Ok(());
         }
         Err(Stop::Diverged(format!("a batch's loss was {}", words::number(loss))))
@@ -246,13 +277,16 @@ impl Run {
                 self.0.tell(self.1, Stage::ScoringIntegers)
             }
         }
-        let TrainReport { quantization: Some(qat), model, device, .. } = self.report() else { return Ok(None) };
+        let TrainReport { quantization: Some(qat), model, device, .. } = self.report() else {
+            return Ok(None);
+        };
         let mut request = QuantizeRequest::default();
         request.settings = qat.settings.clone();
         // Every clip is given, so calibration decides nothing.
         let mut options = DataOptions::default();
         options.calibration = std::num::NonZeroUsize::MIN;
-        let mut workbench = Workbench::new(&model.name, self.saved.model.clone(), self.data.clone(), options)?;
+        let mut workbench =
+            Workbench::new(&model.name, self.saved.model.clone(), self.data.clone(), options)?;
         let choice = if device.kind == DeviceKind::Gpu { DeviceChoice::Auto } else { DeviceChoice::Cpu };
         let score = async {
             let mut device = clipscope_engine::Device::open(choice).await?;
@@ -272,8 +306,13 @@ impl Run {
         let folded = model.graph.fold_traced()?;
         if let (Some(qat), Some(trained)) = (self.report().quantization.clone(), &mut model.trained) {
             let batches = FREEZING_SAMPLES.div_ceil(self.train.batch);
-            let clips = if qat.is_static { self.progress.static_clips.clone() } else { self.mean_clips(batches, Mode::Test)? };
-            let settings = trained.settings.insert(clips::frozen(&qat.settings, &model.graph, &folded, clips));
+            let clips = if qat.is_static {
+                self.progress.static_clips.clone()
+            } else {
+                self.mean_clips(batches, Mode::Test)?
+            };
+            let settings =
+                trained.settings.insert(clips::frozen(&qat.settings, &model.graph, &folded, clips));
             Plan::place(&folded.network, settings)?;
         }
         model.network = folded.network;

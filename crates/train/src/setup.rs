@@ -9,13 +9,7 @@ use clipscope_model::{Architecture, Network, Normalization};
 use clipscope_quant::{Cpu, Method};
 use fnv::FnvHasher;
 
-use crate::{
-    Device, Run, TrainError, device,
-    feed::Feed,
-    fresh,
-    loss::Tally,
-    run::Progress,
-};
+use crate::{Device, Run, TrainError, device, feed::Feed, fresh, loss::Tally, run::Progress};
 
 /// Labels that are numbers make as many classes as the largest needs.
 const MOST_CLASSES: usize = 1 << 15;
@@ -63,9 +57,11 @@ impl Run {
         let classes = class_count(data);
         let data = Rc::new(training_splits(data, options.train_limit, options.test_limit)?);
         let (name, init, mut workbench) = match start {
-            Start::Scratch(architecture) => {
-                (architecture.to_string(), None, untrained(architecture, classes, &data, options.data, options.seed)?)
-            }
+            Start::Scratch(architecture) => (
+                architecture.to_string(),
+                None,
+                untrained(architecture, classes, &data, options.data, options.seed)?,
+            ),
             Start::From(model) => {
                 let name = model.name().rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
                 (name.clone(), Some(name), Workbench::open(&model, data.clone(), options.data)?)
@@ -73,9 +69,11 @@ impl Run {
         };
         let mut cpu = clipscope_engine::Device::cpu(Cpu::Simd);
         let (normalization, how) = pollster::block_on(workbench.normalization(&mut cpu, &mut Unwatched))?;
-        let (mut model, preprocessing) = (workbench.model().clone(), workbench.intake().preprocessing(&data.test));
+        let (mut model, preprocessing) =
+            (workbench.model().clone(), workbench.intake().preprocessing(&data.test));
         let network = &model.network;
-        let static_warning = options.quantization.as_ref().and_then(|qat| static_warning(qat, network, init.is_none()));
+        let static_warning =
+            options.quantization.as_ref().and_then(|qat| static_warning(qat, network, init.is_none()));
         let report = TrainReport {
             model: ModelInfo {
                 name,
@@ -107,7 +105,8 @@ impl Run {
             notes: model.notes.drain(..).chain(data.notes.clone()).chain(how).chain(static_warning).collect(),
         };
         let normalization = (!data.test.are_normalized()).then_some(normalization);
-        model.trained = Some(Trained { preprocessing, normalization, classes: data.classes.clone(), settings: None });
+        model.trained =
+            Some(Trained { preprocessing, normalization, classes: data.classes.clone(), settings: None });
         let progress = Progress {
             report,
             origin: options.origin,
@@ -121,7 +120,13 @@ impl Run {
         Self::assemble(checkpoint, progress, data, workbench.intake(), device)
     }
 
-    fn assemble(saved: Checkpoint, mut progress: Progress, data: Rc<Dataset>, intake: Intake, device: &Device) -> Result<Self, TrainError> {
+    fn assemble(
+        saved: Checkpoint,
+        mut progress: Progress,
+        data: Rc<Dataset>,
+        intake: Intake,
+        device: &Device,
+    ) -> Result<Self, TrainError> {
         let report = &mut progress.report;
         let refuse = |cause: String| TrainError::Input(format!("{}: {cause}", report.model.name));
         let (network, classes) = (&saved.model.network, class_count(&data));
@@ -133,7 +138,9 @@ impl Run {
             )));
         }
         if network.layers().next().is_none() {
-            return Err(refuse("it has no convolution or linear layer to train. Give a model with weights".into()));
+            return Err(refuse(
+                "it has no convolution or linear layer to train. Give a model with weights".into(),
+            ));
         }
         check_memory(network, report, device).map_err(refuse)?;
         let learner = device.learner(&saved, report).map_err(|error| refuse(error.to_string()))?;
@@ -167,13 +174,22 @@ impl SavedRun {
         let mut checkpoint = Checkpoint::read(&clipscope_store::read(&path)?)?;
         let damaged = |cause: &dyn std::fmt::Display| {
             let way_out = "Start a new run from its weights with --init";
-            TrainError::Input(format!("{}: its record of the run is damaged ({cause}). {way_out}", path.display()))
+            TrainError::Input(format!(
+                "{}: its record of the run is damaged ({cause}). {way_out}",
+                path.display()
+            ))
         };
-        let progress: Progress = serde_json::from_value(checkpoint.progress.take()).map_err(|error| damaged(&error))?;
+        let progress: Progress =
+            serde_json::from_value(checkpoint.progress.take()).map_err(|error| damaged(&error))?;
         let report = &progress.report;
         check_recipe(&report.recipe).map_err(|error| damaged(&error))?;
-        report.data.normalization.check(checkpoint.model.network.input_shape().channels).map_err(|error| damaged(&error))?;
-        let into_epoch = report.steps.checked_sub(report.epochs.len().saturating_mul(report.steps_per_epoch()));
+        report
+            .data
+            .normalization
+            .check(checkpoint.model.network.input_shape().channels)
+            .map_err(|error| damaged(&error))?;
+        let into_epoch =
+            report.steps.checked_sub(report.epochs.len().saturating_mul(report.steps_per_epoch()));
         if into_epoch.is_none_or(|steps| steps > report.steps_per_epoch()) {
             return Err(damaged(&"its steps do not match its epochs"));
         }
@@ -190,7 +206,13 @@ impl SavedRun {
     }
 
     /// `train_limit` and `test_limit` must be those that the run started with.
-    pub fn resume(mut self, data: &Dataset, train_limit: Option<usize>, test_limit: Option<usize>, device: &Device) -> Result<Run, TrainError> {
+    pub fn resume(
+        mut self,
+        data: &Dataset,
+        train_limit: Option<usize>,
+        test_limit: Option<usize>,
+        device: &Device,
+    ) -> Result<Run, TrainError> {
         let data = Rc::new(training_splits(data, train_limit, test_limit)?);
         if digest(&data)? != self.progress.data_digest {
             return Err(TrainError::Input(format!(
@@ -206,20 +228,34 @@ impl SavedRun {
             ));
         }
         (report.device, report.machine, report.status) = (now.clone(), device::machine(), Status::Running);
-        let workbench = Workbench::new(&report.model.name, self.checkpoint.model.clone(), data.clone(), DataOptions::default())?;
+        let workbench = Workbench::new(
+            &report.model.name,
+            self.checkpoint.model.clone(),
+            data.clone(),
+            DataOptions::default(),
+        )?;
         Run::assemble(self.checkpoint, self.progress, data, workbench.intake(), device)
     }
 }
 
-fn untrained(architecture: Architecture, classes: usize, data: &Rc<Dataset>, mut options: DataOptions, seed: u64) -> Result<Workbench, TrainError> {
+fn untrained(
+    architecture: Architecture,
+    classes: usize,
+    data: &Rc<Dataset>,
+    mut options: DataOptions,
+    seed: u64,
+) -> Result<Workbench, TrainError> {
     let refuse = |cause: String| TrainError::Input(format!("{}: {cause}", data.name));
     if !(2..=MOST_CLASSES).contains(&classes) {
-        return Err(refuse(format!("its labels make {classes} classes. Give from 2 to {MOST_CLASSES}, numbered from 0")));
+        return Err(refuse(format!(
+            "its labels make {classes} classes. Give from 2 to {MOST_CLASSES}, numbered from 0"
+        )));
     }
     let [largest_side, usual_side] = fresh::sides(architecture);
     let input = Intake::natural_input(train_split(data), options.preprocessing, largest_side, usual_side)?;
-    let model = fresh::model(architecture, input, classes, seed)
-        .map_err(|error| refuse(format!("{architecture} does not fit it: {error}. Choose another size (--resize) or model")))?;
+    let model = fresh::model(architecture, input, classes, seed).map_err(|error| {
+        refuse(format!("{architecture} does not fit it: {error}. Choose another size (--resize) or model"))
+    })?;
     options.normalization.get_or_insert_with(Normalization::default);
     Ok(Workbench::new(&architecture.to_string(), model, data.clone(), options)?)
 }
@@ -255,7 +291,11 @@ fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
         ((0.0..1.0).contains(&recipe.momentum), "--momentum", "at least 0 and below 1"),
         (is_finite_from_zero(recipe.weight_decay), "--weight-decay", "a number of at least 0"),
         (is_finite_from_zero(recipe.warmup), "--warmup", "a number of epochs, at least 0"),
-        (recipe.dropout.is_none_or(|share| (0.0..1.0).contains(&share)), "--dropout", "at least 0 and below 1"),
+        (
+            recipe.dropout.is_none_or(|share| (0.0..1.0).contains(&share)),
+            "--dropout",
+            "at least 0 and below 1",
+        ),
     ];
     let broken = rules.into_iter().find(|rule| !rule.0);
     broken.map_or(Ok(()), |(_, flag, rule)| Err(TrainError::Input(format!("{flag} must be {rule}"))))
@@ -263,7 +303,10 @@ fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
 
 /// Backward needs each layer's input, and something the size of its output, so a step takes at least this much.
 fn check_memory(network: &Network, report: &TrainReport, device: &Device) -> Result<(), String> {
-    let per_image: u64 = network.layers().map(|(_, layer)| 4 * (layer.conv.input.size() + layer.conv.output.size()) as u64).sum();
+    let per_image: u64 = network
+        .layers()
+        .map(|(_, layer)| 4 * (layer.conv.input.size() + layer.conv.output.size()) as u64)
+        .sum();
     let batch = report.recipe.batch.min(report.data.train_images) as u64;
     match device::memory().filter(|_| device.info().kind == DeviceKind::Cpu) {
         Some(memory) if per_image * batch > memory => Err(format!(
@@ -277,9 +320,13 @@ fn check_memory(network: &Network, report: &TrainReport, device: &Device) -> Res
 }
 
 fn static_warning(qat: &Qat, network: &Network, is_from_scratch: bool) -> Option<String> {
-    let is_depthwise = network.layers().any(|(_, layer)| layer.conv.groups > 1 && layer.conv.groups == layer.conv.input.channels);
+    let is_depthwise = network
+        .layers()
+        .any(|(_, layer)| layer.conv.groups > 1 && layer.conv.groups == layer.conv.input.channels);
     let why = match (is_depthwise, is_from_scratch) {
-        (true, _) => "static clips tend to fail on depthwise models such as this: Sakr et al. retrain MobileNet-V2 at 4 bits to 0.66% with them, and to 69.32% with dynamic ones (their Table 3)",
+        (true, _) => {
+            "static clips tend to fail on depthwise models such as this: Sakr et al. retrain MobileNet-V2 at 4 bits to 0.66% with them, and to 69.32% with dynamic ones (their Table 3)"
+        }
         (_, true) => "static clips are fixed on the untrained weights, which training soon outgrows",
         _ => return None,
     };

@@ -110,7 +110,11 @@ impl<B: Backend> Tensor<B> {
     /// These values, with `other` wherever `test` is at most 0.
     pub(crate) fn where_positive(self, test: Self, other: f32) -> Self {
         let mask_type = self.device().defaults().bool_dtype;
-        Self(B::float_mask_fill(self.0, B::float_lower_equal_elem(test.0, 0f32.into(), mask_type), other.into()))
+        Self(B::float_mask_fill(
+            self.0,
+            B::float_lower_equal_elem(test.0, 0f32.into(), mask_type),
+            other.into(),
+        ))
     }
 }
 

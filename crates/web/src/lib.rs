@@ -2,6 +2,7 @@
 //! `bin/page` draws them with Leptos, and `bin/worker` owns the device and the data.
 
 pub mod chart;
+pub mod experiments;
 pub mod figures;
 pub mod link;
 pub mod prose;

@@ -7,7 +7,10 @@ use clipscope_model::{LayerSettings, Settings};
 use clipscope_quant::{Bits, Granularity, Grid, Method, SettingError, keyword_enum, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::protocol::{BUILT_IN_MODELS, Job, LabTensor, Names, Setup};
+use crate::{
+    experiments::{Focus, published},
+    protocol::{BUILT_IN_MODELS, Job, LabTensor, Names, Setup},
+};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -26,6 +29,7 @@ keyword_enum! {
         Blame = "blame",
         Images = "images",
         Lab = "lab",
+        Experiments = "experiments",
     }
 }
 
@@ -47,6 +51,7 @@ pub struct State {
     pub change: Change,
     pub image: usize,
     pub lab: Lab,
+    pub focus: Focus,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +90,7 @@ impl Default for State {
                 guess: None,
                 step: None,
             },
+            focus: Focus::default(),
         }
     }
 }
@@ -110,8 +116,8 @@ impl State {
         if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
     }
 
-    /// The work that this view needs.
-    pub fn job(&self, timing: bool) -> Job {
+    /// The work that this view needs, if any.
+    pub fn job(&self, timing: bool) -> Option<Job> {
         if self.view == View::Lab {
             let grid = Grid { bits: self.lab.bits, signed: !self.lab.unsigned, kind: self.settings.grid };
             let mut request = ClipRequest::new(ClipSettings {
@@ -121,7 +127,7 @@ impl State {
             });
             (request.study, request.first_guess, request.timing) = (true, self.lab.guess, timing);
             let tensor = self.lab.tensor.clone().map_or(LabTensor::Sample(self.lab.sample), LabTensor::Own);
-            return Job::Clip { tensor, request };
+            return Some(Job::Clip { tensor, request });
         }
         let mut request = QuantizeRequest::default();
         (request.settings, request.baseline, request.limit) =
@@ -134,9 +140,9 @@ impl State {
                 (request.snr, request.sensitivity, request.size_fit) = (true, true, Some(self.budget))
             }
             View::Images => (request.answers, request.trace) = (true, Some(self.image)),
-            View::Lab => {}
+            View::Lab | View::Experiments => return None,
         }
-        Job::Quantize { names: self.names.clone(), setup: self.setup.clone().into(), request }
+        Some(Job::Quantize { names: self.names.clone(), setup: self.setup.clone().into(), request })
     }
 
     /// Settings that name a layer or an image do not carry over to another model or data set.
@@ -152,6 +158,12 @@ impl State {
         }
     }
 
+    /// Shows a checkpoint as it was trained, which is when it has its trained clips.
+    pub fn take_trained(&mut self, settings: Settings) {
+        self.baseline = if settings.method == Method::Max { Method::Octav } else { Method::Max };
+        self.settings = settings;
+    }
+
     /// Such as `resnet-int8.onnx`.
     pub fn onnx_name(&self) -> String {
         let file = self.names.model.rsplit('/').next().unwrap_or_default();
@@ -163,8 +175,8 @@ impl State {
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
-        let Self { settings, setup, target, lab, .. } = self;
-        let always: [(&str, &dyn ToString); 24] = [
+        let Self { settings, setup, target, lab, focus, .. } = self;
+        let always: [(&str, &dyn ToString); 27] = [
             ("view", &self.view),
             ("device", &self.device),
             ("model", &self.names.model),
@@ -189,6 +201,9 @@ impl State {
             ("sample", &lab.sample),
             ("lab-bits", &lab.bits),
             ("unsigned", &lab.unsigned),
+            ("experiment", &focus.experiment),
+            ("moment", &focus.moment),
+            ("table", &focus.table),
         ];
         let figures = |figures: &[f64]| Some(figures_text(figures)).filter(|text| !text.is_empty());
         let optional = [
@@ -204,6 +219,9 @@ impl State {
             ("tensor", lab.tensor.clone()),
             ("guess", lab.guess.map(|guess| guess.to_string())),
             ("step", lab.step.map(|step| step.to_string())),
+            ("run-model", focus.model.clone()),
+            ("run-bits", focus.bits.clone()),
+            ("run-layer", focus.layer.clone()),
         ];
         let layers = settings.layers.iter().filter(|layer| *layer.1 != LayerSettings::default());
         let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
@@ -258,6 +276,12 @@ impl State {
             "unsigned" => self.lab.unsigned = switch()?,
             "guess" => self.lab.guess = Some(parse_clip(value)?),
             "step" => self.lab.step = Some(whole()?),
+            "experiment" => self.focus.experiment = value.to_owned(),
+            "moment" => self.focus.moment = value.parse()?,
+            "table" => self.focus.table = whole()?.clamp(1, published::TABLES.len()),
+            "run-model" => self.focus.model = Some(value.to_owned()),
+            "run-bits" => self.focus.bits = Some(value.to_owned()),
+            "run-layer" => self.focus.layer = Some(value.to_owned()),
             _ => {}
         }
         Ok(())
@@ -287,8 +311,8 @@ mod tests {
         let query = "?view=blame&device=cpu&model=m.safetensors&data=d\
             &method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
             &granularity=tensor&grid=paper&activations=signed&bias-correction=true&signed-weights=true&bgr=true&operand=weights&channel=2&log=true&fit-size=18000&changes=fixed\
-            &image=7&sample=outliers&lab-bits=6&unsigned=true&arch=resnet20&resize=40&crop=32x30&mean=0.4,0.5,0.6&std=2&classes=c.txt\
-            &calibration=50&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2\
+            &image=7&sample=outliers&lab-bits=6&unsigned=true&experiment=resnet8&moment=end&table=3&arch=resnet20&resize=40&crop=32x30&mean=0.4,0.5,0.6&std=2&classes=c.txt\
+            &calibration=50&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2&run-model=lenet&run-bits=4%20bits&run-layer=fc2\
             &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";
         let (state, complaints) = State::from_query(query);
         assert_eq!((state.to_query().as_str(), complaints.len()), (query, 0));

@@ -97,8 +97,8 @@ pub enum FromWorker {
         id: u32,
         message: String,
     },
-    /// Another model or data set is in use.
-    Opened(Names, Setup),
+    /// Another model or data set is in use. A checkpoint that is new brings the settings that it was trained with.
+    Opened(Names, Setup, Option<Box<Settings>>),
     /// The names of a file's tensors, and why they are all that there is, if a model was expected.
     OpenedTensors(Vec<String>, Option<String>),
     /// What was in use still is.

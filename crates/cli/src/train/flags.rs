@@ -137,7 +137,9 @@ impl Flags {
     /// The architecture, and the model to start from.
     pub(super) fn start(&self) -> (Option<&str>, Option<&str>) {
         match (self.model.as_deref(), self.init.as_deref()) {
-            (Some(file), None) if file.parse::<clipscope_model::Architecture>().is_err() => (None, Some(file)),
+            (Some(file), None) if file.parse::<clipscope_model::Architecture>().is_err() => {
+                (None, Some(file))
+            }
             both => both,
         }
     }
@@ -156,7 +158,8 @@ impl Flags {
             format!("{}bit-{kind}{}-{}", qat.settings.weight_bits, qat.settings.method, qat.estimator)
         });
         let model: String = model.chars().take(40).collect();
-        format!("{model}-{quantization}-seed{}", request.seed).replace(|c: char| !c.is_alphanumeric() && c != '.', "-")
+        format!("{model}-{quantization}-seed{}", request.seed)
+            .replace(|c: char| !c.is_alphanumeric() && c != '.', "-")
     }
 
     /// Whether some flag shapes quantizers that, with no width, the run will not have.
@@ -167,7 +170,8 @@ impl Flags {
     /// For a new run. The paper's recipes depend on the architecture.
     pub(super) fn request(&self, architecture: &str) -> Request {
         let is_from_scratch = self.start().1.is_none();
-        let preset = self.recipe.preset.unwrap_or(if is_from_scratch { Preset::Quick } else { Preset::Retrain });
+        let preset =
+            self.recipe.preset.unwrap_or(if is_from_scratch { Preset::Quick } else { Preset::Retrain });
         let (mut preparation, given) = (Preparation::default(), &self.data.preparation);
         if preset.is_for_imagenet() && given.resize.is_none() && given.crop.is_none() {
             preparation.resize = Some(Resize::ShorterSide(IMAGENET_RESIZE));
@@ -200,13 +204,17 @@ impl Flags {
         if let Some((key, value)) = changes.min_by_key(|change| change.0 != "bits") {
             let words = |value: &Value| if value.is_null() { "left out".into() } else { value.to_string() };
             let (flag, before) = (key.replace('_', "-"), words(before.get(key).unwrap_or(&Value::Null)));
-            bail!("its run was started with --{flag} {before}, not {}. Leave that out to continue it, or name another folder", words(value));
+            bail!(
+                "its run was started with --{flag} {before}, not {}. Leave that out to continue it, or name another folder",
+                words(value)
+            );
         }
         Ok(request)
     }
 
     fn over(&self, base: Request, architecture: &str) -> Request {
-        let ((model, init), DataFlags { data, data_name, limit, test_limit, preparation }) = (self.start(), &self.data);
+        let ((model, init), DataFlags { data, data_name, limit, test_limit, preparation }) =
+            (self.start(), &self.data);
         let figures = |given: &Vec<f64>, base: Vec<f64>| if given.is_empty() { base } else { given.clone() };
         let quantization = base.quantization.or(self.quantization.quantizers.has_width().then(Qat::default));
         Request {
@@ -225,7 +233,9 @@ impl Flags {
                 classes: preparation.classes.clone().or(base.preparation.classes),
             },
             seed: self.seed.unwrap_or(base.seed),
-            recipe: self.recipe.over(self.recipe.preset.map_or(base.recipe, |preset| preset.recipe(architecture))),
+            recipe: self
+                .recipe
+                .over(self.recipe.preset.map_or(base.recipe, |preset| preset.recipe(architecture))),
             quantization: quantization.map(|base| self.quantization.over(base)),
         }
     }
@@ -259,7 +269,8 @@ impl RecipeFlags {
 impl Request {
     pub(super) fn options(&self) -> Options {
         let mut options = Options::default();
-        (options.recipe, options.quantization, options.seed) = (self.recipe.clone(), self.quantization.clone(), self.seed);
+        (options.recipe, options.quantization, options.seed) =
+            (self.recipe.clone(), self.quantization.clone(), self.seed);
         (options.train_limit, options.test_limit) = (self.limit, self.test_limit);
         options.data = self.preparation.options(self.init.as_deref().and_then(embedded::model).is_some());
         options.origin = json!(self);
@@ -274,7 +285,9 @@ impl Request {
                 settings.extend(members);
             }
         }
-        if let Some(bits) = settings.get("weight_bits").filter(|&bits| Some(bits) == settings.get("activation_bits")).cloned() {
+        if let Some(bits) =
+            settings.get("weight_bits").filter(|&bits| Some(bits) == settings.get("activation_bits")).cloned()
+        {
             settings.retain(|key, _| key != "weight_bits" && key != "activation_bits");
             settings.insert("bits".into(), bits);
         }

@@ -17,7 +17,8 @@ const LISTS: [&str; 3] = ["mean", "std", "classes"];
 /// These are first looked for beside the study file.
 const PATHS: [&str; 4] = ["model", "init", "data", "classes"];
 const WIDTHS: [&str; 3] = ["bits", "weight-bits", "activation-bits"];
-const OF_QUANTIZERS: [&str; 7] = ["method", "estimator", "static", "grid", "edge-bits", "granularity", "activations"];
+const OF_QUANTIZERS: [&str; 7] =
+    ["method", "estimator", "static", "grid", "edge-bits", "granularity", "activations"];
 
 pub(super) struct Grid {
     pub(super) name: String,
@@ -51,14 +52,22 @@ impl Grid {
     fn parse(text: &str, path: &Path, overrides: &Table) -> Result<Self> {
         let mut shared = with_flag_names(text.parse().map_err(|error: toml::de::Error| {
             let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-            anyhow!("line {line} is not TOML ({}). Write key = value, with straight quotes around text", error.message().trim())
+            anyhow!(
+                "line {line} is not TOML ({}). Write key = value, with straight quotes around text",
+                error.message().trim()
+            )
         })?)?;
         match shared.remove("version") {
             None | Some(Value::Integer(..=VERSION)) => {}
-            Some(Value::Integer(newer)) => bail!("it has format version {newer}, which is newer than this program. Update Clipscope"),
+            Some(Value::Integer(newer)) => {
+                bail!("it has format version {newer}, which is newer than this program. Update Clipscope")
+            }
             Some(_) => bail!("its version is not a whole number. Write version = {VERSION}"),
         }
-        ensure!(!shared.is_empty(), "it is empty. Write the flags of `clipscope train` as keys, such as bits = [4, 8]");
+        ensure!(
+            !shared.is_empty(),
+            "it is empty. Write the flags of `clipscope train` as keys, such as bits = [4, 8]"
+        );
         let mut words = |key: &str| shared.remove(key).map(|value| text_of(key, &value)).transpose();
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let (name, description) = (words("name")?.unwrap_or_else(stem), words("description")?);
@@ -69,7 +78,9 @@ impl Grid {
         };
         let mut runs: Vec<Planned> = Vec::new();
         for part in parts {
-            let Value::Table(own) = part else { bail!("runs is not a list of tables. Begin each with [[runs]]") };
+            let Value::Table(own) = part else {
+                bail!("runs is not a list of tables. Begin each with [[runs]]")
+            };
             let mut table = shared.clone();
             table.extend(with_flag_names(own)?.into_iter().chain(overrides.clone()));
             for keys in combinations(&table, MOST_RUNS - runs.len())? {
@@ -99,7 +110,9 @@ fn combinations(table: &Table, most: usize) -> Result<Vec<Keys>> {
     let mut runs = vec![Keys::new()];
     for (key, value) in table {
         let choices = match value {
-            Value::Array(items) if !LISTS.contains(&key.as_str()) || items.iter().all(Value::is_array) => &items[..],
+            Value::Array(items) if !LISTS.contains(&key.as_str()) || items.iter().all(Value::is_array) => {
+                &items[..]
+            }
             single => std::slice::from_ref(single),
         };
         ensure!(!choices.is_empty(), "{key} is an empty list. Give it a value, or leave it out");
@@ -114,7 +127,10 @@ fn combinations(table: &Table, most: usize) -> Result<Vec<Keys>> {
             };
             Ok(keys.clone().into_iter().chain(entry).collect())
         };
-        runs = runs.iter().flat_map(|keys| choices.iter().map(|choice| with(keys, choice))).collect::<Result<_>>()?;
+        runs = runs
+            .iter()
+            .flat_map(|keys| choices.iter().map(|choice| with(keys, choice)))
+            .collect::<Result<_>>()?;
     }
     Ok(runs)
 }
@@ -126,8 +142,12 @@ fn text_of(key: &str, value: &Value) -> Result<String> {
         Value::Float(number) => number.to_string(),
         Value::Boolean(is_on) => is_on.to_string(),
         Value::Datetime(date) => date.to_string(),
-        Value::Array(items) => items.iter().map(|item| text_of(key, item)).collect::<Result<Vec<_>>>()?.join(","),
-        Value::Table(_) => bail!("there is no table [{key}]. Put shared keys at the top, and others under [[runs]]"),
+        Value::Array(items) => {
+            items.iter().map(|item| text_of(key, item)).collect::<Result<Vec<_>>>()?.join(",")
+        }
+        Value::Table(_) => {
+            bail!("there is no table [{key}]. Put shared keys at the top, and others under [[runs]]")
+        }
     })
 }
 
@@ -145,13 +165,20 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Table) -> Result<Planned> {
     hasher.write(serde_json::json!(keys).to_string().as_bytes());
     let arguments = keys.iter().map(|(key, text)| {
         let Some(text) = text else { return format!("--{key}") };
-        let beside = Some(folder.join(text)).filter(|path| PATHS.contains(&key.as_str()) && !overrides.contains_key(key) && path.exists());
+        let beside = Some(folder.join(text))
+            .filter(|path| PATHS.contains(&key.as_str()) && !overrides.contains_key(key) && path.exists());
         let is_architecture = key == "model" && text.parse::<clipscope_model::Architecture>().is_ok();
-        format!("--{key}={}", beside.filter(|_| !is_architecture).map_or(text.clone(), |path| path.display().to_string()))
+        format!(
+            "--{key}={}",
+            beside.filter(|_| !is_architecture).map_or(text.clone(), |path| path.display().to_string())
+        )
     });
     let Line { flags } = Line::try_parse_from(arguments).map_err(|error| {
         let message = error.render().to_string();
-        anyhow!("{}", message.lines().next().unwrap_or_default().trim_start_matches("error: ").replace("'--", "'"))
+        anyhow!(
+            "{}",
+            message.lines().next().unwrap_or_default().trim_start_matches("error: ").replace("'--", "'")
+        )
     })?;
     flags.request("").options().check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
     Ok(Planned { name: format!("{}-{:08x}", flags.stem(), hasher.finish() >> 32), flags })

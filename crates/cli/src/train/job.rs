@@ -27,13 +27,21 @@ impl Trainer {
     }
 
     /// `before_training` may still refuse, once the folder exists.
-    pub(super) fn train(&mut self, flags: &Flags, out: &Path, existing: Existing, before_training: impl FnOnce() -> Result<()>) -> Result<TrainReport> {
+    pub(super) fn train(
+        &mut self,
+        flags: &Flags,
+        out: &Path,
+        existing: Existing,
+        before_training: impl FnOnce() -> Result<()>,
+    ) -> Result<TrainReport> {
         Folder::check(out, existing)?;
         // A run that continues is read under its lock. A new one makes no folder until its inputs have passed.
         let (run, folder) = if existing == Existing::Resume && Folder::is_used(out) {
             let folder = Folder::open(out, existing)?;
             let saved = SavedRun::read(out)?;
-            let saved = saved.with_context(|| format!("{}: this folder holds no run to continue. Name another", out.display()))?;
+            let saved = saved.with_context(|| {
+                format!("{}: this folder holds no run to continue. Name another", out.display())
+            })?;
             let request = continued_request(flags, &saved).with_context(|| out.display().to_string())?;
             if matches!(saved.report().status, Status::Finished | Status::Diverged) {
                 folder.save_report(Report::Train(saved.report().clone().into()))?;
@@ -56,7 +64,9 @@ impl Trainer {
 
     fn begin(&mut self, flags: &Flags) -> Result<Run> {
         if flags.has_idle_quantizers() {
-            eprintln!("warning: without --bits the run is in full precision, and has no use for a method or an estimator");
+            eprintln!(
+                "warning: without --bits the run is in full precision, and has no use for a method or an estimator"
+            );
         }
         let (named, init) = flags.start();
         let named: Option<Architecture> = named.map(str::parse).transpose().context("--model with --init")?;
@@ -68,11 +78,18 @@ impl Trainer {
             Some(init) => {
                 let is_built_in = embedded::model(init).is_some();
                 if !is_built_in && !init.contains(['.', ':', '/', '\\']) && !Path::new(init).exists() {
-                    ensure!(init.parse::<Architecture>().is_err(), "{init}: an architecture has no weights to start from. Give it as --model");
+                    ensure!(
+                        init.parse::<Architecture>().is_err(),
+                        "{init}: an architecture has no weights to start from. Give it as --model"
+                    );
                     let known: Vec<_> = Architecture::ALL.iter().map(ToString::to_string).collect();
-                    bail!("{init}: there is no such architecture or file. Give a model's path, or one of {}", known.join(", "));
+                    bail!(
+                        "{init}: there is no such architecture or file. Give a model's path, or one of {}",
+                        known.join(", ")
+                    );
                 }
-                let model = read_model(&inputs::model_file(Path::new(init))?, named)?.runnable()?.known(is_built_in);
+                let model =
+                    read_model(&inputs::model_file(Path::new(init))?, named)?.runnable()?.known(is_built_in);
                 let architecture = model.architecture().unwrap_or_default();
                 (Start::From(model), architecture)
             }
@@ -83,7 +100,8 @@ impl Trainer {
     }
 
     fn data(&mut self, request: &Request) -> Result<Rc<Dataset>> {
-        let names = [Some(request.data.clone()), request.data_name.clone(), request.preparation.classes.clone()];
+        let names =
+            [Some(request.data.clone()), request.data_name.clone(), request.preparation.classes.clone()];
         if let Some((_, data)) = self.data.as_ref().filter(|open| open.0 == names) {
             return Ok(data.clone());
         }

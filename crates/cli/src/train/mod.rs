@@ -27,6 +27,11 @@ use crate::{
     print,
 };
 
+/// A step frees and takes again hundreds of megabytes. The system's allocator hands them back each time, and a
+/// quarter of the step then goes to page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// What shells expect after Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
@@ -65,9 +70,11 @@ struct Machine {
 
 impl Machine {
     fn trainer(&self) -> Result<Trainer> {
-        if let Some(threads) = self.threads {
-            rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
-        }
+        // This thread works too, so that no short kernel waits for another to wake.
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(self.threads.map_or(0, usize::from))
+            .use_current_thread()
+            .build_global()?;
         Ok(Trainer::new(Device::open(self.device.choice)?, Duration::from_secs(self.checkpoint_every)))
     }
 }
@@ -90,7 +97,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     arguments.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
     let out = out.display();
     match status {
-        Status::Finished => eprintln!("Saved in {out}. Give that to `clipscope quantize`, or drop its files on the page."),
+        Status::Finished => {
+            eprintln!("Saved in {out}. Give that to `clipscope quantize`, or drop its files on the page.")
+        }
         Status::Diverged => eprintln!("The run diverged. Its record is in {out}."),
         _ => eprintln!("Saved. Continue with `clipscope train --resume --out {out}`."),
     }
@@ -108,5 +117,7 @@ fn exit_code(status: Status) -> ExitCode {
 fn unused_folder(stem: &str) -> PathBuf {
     let name = |nth: usize| if nth == 1 { stem.to_owned() } else { format!("{stem}-{nth}") };
     let mut folders = (1..).map(|nth| Path::new("runs").join(name(nth)));
-    folders.find(|folder| Folder::check(folder, Existing::Refuse).is_ok()).expect("the numbers do not run out")
+    folders
+        .find(|folder| Folder::check(folder, Existing::Refuse).is_ok())
+        .expect("the numbers do not run out")
 }

@@ -75,7 +75,9 @@ pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
     arguments.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
     match status {
         Status::Interrupted => eprintln!("Saved. Run the same command to continue."),
-        _ => eprintln!("Saved {}. Drop it on the page's Experiments view.", out.join(Folder::REPORT).display()),
+        _ => {
+            eprintln!("Saved {}. Drop it on the page's Experiments view.", out.join(Folder::REPORT).display())
+        }
     }
     Ok(exit_code(status))
 }
@@ -83,6 +85,8 @@ pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
 /// Of the study that a folder holds.
 fn saved_name(folder: &Path) -> Option<String> {
     let file = clipscope_store::read(&folder.join(Folder::REPORT)).ok()?;
-    let Report::Study(study) = Document::from_json(&decode_text(&file.bytes().ok()?)).ok()?.report else { return None };
+    let Report::Study(study) = Document::from_json(&decode_text(&file.bytes().ok()?)).ok()?.report else {
+        return None;
+    };
     Some(study.name)
 }

@@ -48,19 +48,31 @@ impl Watch {
         });
         let bar = vanishing_bar("{bar:24} {percent:>3}%  {wide_msg}");
         bar.set_length(report.planned_steps() as u64);
-        Self { bar, start: (Instant::now(), report.steps), last_line: Instant::now(), epochs_shown: report.epochs.len() }
+        Self {
+            bar,
+            start: (Instant::now(), report.steps),
+            last_line: Instant::now(),
+            epochs_shown: report.epochs.len(),
+        }
     }
 
     fn time_left(&self, report: &TrainReport) -> String {
-        let (taken, left) = (report.steps - self.start.1, report.planned_steps().saturating_sub(report.steps));
+        let (taken, left) =
+            (report.steps - self.start.1, report.planned_steps().saturating_sub(report.steps));
         let seconds = self.start.0.elapsed().as_secs_f64() * left as f64 / taken as f64;
         if taken == 0 || left == 0 { String::new() } else { format!(", {} left", duration(seconds)) }
     }
 
     pub(super) fn show_epochs(&mut self, report: &TrainReport) {
         for (nth, epoch) in (1..).zip(&report.epochs).skip(self.epochs_shown) {
-            let (loss, accuracy, left) = (number(epoch.train_loss), percent(epoch.test_accuracy), self.time_left(report));
-            self.bar.suspend(|| eprintln!("epoch {nth} of {}: loss {loss}, test accuracy {accuracy}{left}", report.recipe.epochs));
+            let (loss, accuracy, left) =
+                (number(epoch.train_loss), percent(epoch.test_accuracy), self.time_left(report));
+            self.bar.suspend(|| {
+                eprintln!(
+                    "epoch {nth} of {}: loss {loss}, test accuracy {accuracy}{left}",
+                    report.recipe.epochs
+                )
+            });
             (self.epochs_shown, self.last_line) = (nth, Instant::now());
         }
     }

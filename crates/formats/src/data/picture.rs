@@ -104,7 +104,8 @@ impl Picture {
     pub fn part(&self, top: usize, left: usize, size: Size) -> Self {
         fn cut<T: Copy>(values: &[T], from: Shape, top: usize, left: usize, size: Size) -> Vec<T> {
             let row = |y: usize| &values[y * from.width * from.channels..][..from.width * from.channels];
-            let parts = (top..top + size.height).map(|y| &row(y)[left * from.channels..][..size.width * from.channels]);
+            let parts = (top..top + size.height)
+                .map(|y| &row(y)[left * from.channels..][..size.width * from.channels]);
             parts.collect::<Vec<_>>().concat()
         }
         let pixels = match &self.pixels {
@@ -164,6 +165,13 @@ impl Picture {
     pub fn normalize_into(&self, normalization: &Normalization, tables: &[[f32; 256]], input: &mut Vec<f32>) {
         match (&self.pixels, tables) {
             (Pixels::Bytes(bytes), [grey]) => input.extend(bytes.iter().map(|&byte| grey[usize::from(byte)])),
+            (Pixels::Bytes(bytes), [red, green, blue]) => {
+                let colour =
+                    |&[r, g, b]: &[u8; 3]| [red[usize::from(r)], green[usize::from(g)], blue[usize::from(b)]];
+                input.extend_from_slice(
+                    bytes.as_chunks().0.iter().map(colour).collect::<Vec<_>>().as_flattened(),
+                );
+            }
             (Pixels::Bytes(bytes), _) => input.extend(
                 bytes.iter().zip(tables.iter().cycle()).map(|(&byte, table)| table[usize::from(byte)]),
             ),

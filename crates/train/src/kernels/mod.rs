@@ -5,8 +5,6 @@ mod cpu;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod portable;
-#[cfg(test)]
-mod tests;
 
 use burn_backend::Backend;
 use clipscope_model::{Conv, Curve, Rearrangement, Shape, Window};
@@ -14,8 +12,6 @@ use clipscope_quant::{Estimator, Grid, Method};
 pub(crate) use cpu::CpuKernels;
 #[cfg(feature = "gpu")]
 pub(crate) use gpu::GpuKernels;
-#[cfg(test)]
-pub(crate) use tests::PortableKernels;
 
 use crate::tensor::Tensor;
 
@@ -49,11 +45,20 @@ pub(crate) trait Kernels: Sized + 'static {
         portable::fake_quantize_backward(gradient, x, clips, estimator)
     }
 
-    fn conv(conv: Conv, x: &TensorOf<Self>, weights: &TensorOf<Self>, bias: Option<&TensorOf<Self>>) -> TensorOf<Self> {
+    fn conv(
+        conv: Conv,
+        x: &TensorOf<Self>,
+        weights: &TensorOf<Self>,
+        bias: Option<&TensorOf<Self>>,
+    ) -> TensorOf<Self> {
         portable::conv(conv, x, weights, bias)
     }
 
-    fn conv_input_gradient(conv: Conv, gradient: &TensorOf<Self>, weights: &TensorOf<Self>) -> TensorOf<Self> {
+    fn conv_input_gradient(
+        conv: Conv,
+        gradient: &TensorOf<Self>,
+        weights: &TensorOf<Self>,
+    ) -> TensorOf<Self> {
         portable::conv_input_gradient(conv, gradient, weights)
     }
 
@@ -75,7 +80,11 @@ pub(crate) trait Kernels: Sized + 'static {
     }
 
     /// Each channel's total of `gradient`, and of `gradient · (x − centre)`.
-    fn totals_along(gradient: &TensorOf<Self>, x: &TensorOf<Self>, centre: &TensorOf<Self>) -> [TensorOf<Self>; 2] {
+    fn totals_along(
+        gradient: &TensorOf<Self>,
+        x: &TensorOf<Self>,
+        centre: &TensorOf<Self>,
+    ) -> [TensorOf<Self>; 2] {
         [Self::totals(gradient), Self::totals(&(gradient.clone() * (x.clone() - centre.clone())))]
     }
 
@@ -85,7 +94,12 @@ pub(crate) trait Kernels: Sized + 'static {
     }
 
     /// `y · scale`, plus [`Kernels::rescale`] of `x`: the gradient through batch norm has this form.
-    fn scale_and_add(y: TensorOf<Self>, scale: &TensorOf<Self>, x: &TensorOf<Self>, by: [&TensorOf<Self>; 3]) -> TensorOf<Self> {
+    fn scale_and_add(
+        y: TensorOf<Self>,
+        scale: &TensorOf<Self>,
+        x: &TensorOf<Self>,
+        by: [&TensorOf<Self>; 3],
+    ) -> TensorOf<Self> {
         y * scale.clone() + Self::rescale(x.clone(), by)
     }
 
@@ -98,7 +112,11 @@ pub(crate) trait Kernels: Sized + 'static {
     }
 
     /// For a clamp, its output serves as `x` too.
-    fn pointwise_backward(function: Pointwise, gradient: TensorOf<Self>, x: &TensorOf<Self>) -> TensorOf<Self> {
+    fn pointwise_backward(
+        function: Pointwise,
+        gradient: TensorOf<Self>,
+        x: &TensorOf<Self>,
+    ) -> TensorOf<Self> {
         portable::pointwise_backward(function, gradient, x)
     }
 

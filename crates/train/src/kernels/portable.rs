@@ -51,14 +51,29 @@ fn placeholder<B: Backend>(sides: [usize; 4], beside: &Tensor<B>) -> FloatTensor
     B::float_empty(sides.into(), &beside.device(), FloatDType::F32)
 }
 
-pub(super) fn conv<B: Backend>(conv: Conv, x: &Tensor<B>, weights: &Tensor<B>, bias: Option<&Tensor<B>>) -> Tensor<B> {
+pub(super) fn conv<B: Backend>(
+    conv: Conv,
+    x: &Tensor<B>,
+    weights: &Tensor<B>,
+    bias: Option<&Tensor<B>>,
+) -> Tensor<B> {
     let bias = bias.map(|bias| bias.clone().reshape(&[bias.len()]).0);
     Tensor::from_planes(B::conv2d(x.clone().into_planes(), weights.0.clone(), bias, options(conv)))
 }
 
-pub(super) fn conv_input_gradient<B: Backend>(conv: Conv, gradient: &Tensor<B>, weights: &Tensor<B>) -> Tensor<B> {
-    let x = placeholder([gradient.batch(), conv.input.channels, conv.input.height, conv.input.width], gradient);
-    Tensor::from_planes(B::conv2d_x_backward(x, weights.0.clone(), gradient.clone().into_planes(), options(conv)))
+pub(super) fn conv_input_gradient<B: Backend>(
+    conv: Conv,
+    gradient: &Tensor<B>,
+    weights: &Tensor<B>,
+) -> Tensor<B> {
+    let x =
+        placeholder([gradient.batch(), conv.input.channels, conv.input.height, conv.input.width], gradient);
+    Tensor::from_planes(B::conv2d_x_backward(
+        x,
+        weights.0.clone(),
+        gradient.clone().into_planes(),
+        options(conv),
+    ))
 }
 
 pub(super) fn conv_weight_gradient<B: Backend>(conv: Conv, gradient: &Tensor<B>, x: &Tensor<B>) -> Tensor<B> {
@@ -76,7 +91,11 @@ pub(super) fn pointwise<B: Backend>(function: Pointwise, x: Tensor<B>) -> Tensor
     }
 }
 
-pub(super) fn pointwise_backward<B: Backend>(function: Pointwise, gradient: Tensor<B>, x: &Tensor<B>) -> Tensor<B> {
+pub(super) fn pointwise_backward<B: Backend>(
+    function: Pointwise,
+    gradient: Tensor<B>,
+    x: &Tensor<B>,
+) -> Tensor<B> {
     let below = |x: &Tensor<B>, bound: f32| x.clone() * -1.0 + bound;
     let between = |gradient: Tensor<B>, x: &Tensor<B>, low: f32, high: f32| {
         gradient.where_positive(x.clone() - low, 0.0).where_positive(below(x, high), 0.0)
@@ -88,7 +107,10 @@ pub(super) fn pointwise_backward<B: Backend>(function: Pointwise, gradient: Tens
         Pointwise::Curve(Curve::Sigmoid) => Tensor(B::sigmoid_backward(output().0, gradient.0)),
         Pointwise::Curve(Curve::HardSigmoid { slope, .. }) => between(gradient * slope, &output(), 0.0, 1.0),
         Pointwise::Curve(Curve::HardSwish) => {
-            gradient * (x.clone() / 3.0 + 0.5).where_positive(below(x, 3.0), 1.0).where_positive(x.clone() + 3.0, 0.0)
+            gradient
+                * (x.clone() / 3.0 + 0.5)
+                    .where_positive(below(x, 3.0), 1.0)
+                    .where_positive(x.clone() + 3.0, 0.0)
         }
     }
 }
@@ -108,14 +130,21 @@ pub(super) fn max_pool<B: Backend>(pool: Pool, x: &Tensor<B>) -> Tensor<B> {
 pub(super) fn max_pool_backward<B: Backend>(pool: Pool, gradient: &Tensor<B>, x: &Tensor<B>) -> Tensor<B> {
     let Window { kernel, stride, dilation, pad_before: [top, left], .. } = pool.window;
     let (planes, gradient) = (padded_planes(pool.window, x), gradient.clone().into_planes());
-    let places = B::max_pool2d_with_indices(planes.clone(), kernel, stride, [0; 2], dilation, false, IntDType::I32).indices;
-    let padded = B::max_pool2d_with_indices_backward(planes, kernel, stride, [0; 2], dilation, false, gradient, places);
-    Tensor::from_planes(padded.x_grad).narrow(1, top..top + pool.input.height).narrow(2, left..left + pool.input.width)
+    let places =
+        B::max_pool2d_with_indices(planes.clone(), kernel, stride, [0; 2], dilation, false, IntDType::I32)
+            .indices;
+    let padded = B::max_pool2d_with_indices_backward(
+        planes, kernel, stride, [0; 2], dilation, false, gradient, places,
+    );
+    Tensor::from_planes(padded.x_grad)
+        .narrow(1, top..top + pool.input.height)
+        .narrow(2, left..left + pool.input.width)
 }
 
 /// Zero padding is read from one more value, after the sample's last.
 fn sources<B: Backend>(moves: &Rearrangement, beside: &Tensor<B>, input_len: usize) -> IntTensor<B> {
-    let sources: Vec<i32> = moves.sources().iter().map(|&source| source.min(input_len as u32) as i32).collect();
+    let sources: Vec<i32> =
+        moves.sources().iter().map(|&source| source.min(input_len as u32) as i32).collect();
     B::int_from_data(TensorData::new(sources, [moves.sources().len()]), &beside.device())
 }
 
@@ -126,10 +155,15 @@ pub(super) fn gather<B: Backend>(moves: &Rearrangement, x: &Tensor<B>, output: S
     Tensor(B::float_select(values.0, 1, sources(moves, x, len))).reshape(&batch_of(batch, output))
 }
 
-pub(super) fn gather_backward<B: Backend>(moves: &Rearrangement, gradient: &Tensor<B>, input: Shape) -> Tensor<B> {
+pub(super) fn gather_backward<B: Backend>(
+    moves: &Rearrangement,
+    gradient: &Tensor<B>,
+    input: Shape,
+) -> Tensor<B> {
     let (batch, len) = (gradient.batch(), input.size());
     let zeros = B::float_zeros([batch, len + 1].into(), &gradient.device(), FloatDType::F32);
     let values = gradient.clone().reshape(&[batch, moves.sources().len()]).0;
-    let totals = B::float_select_assign(zeros, 1, sources(moves, gradient, len), values, IndexingUpdateOp::Add);
+    let totals =
+        B::float_select_assign(zeros, 1, sources(moves, gradient, len), values, IndexingUpdateOp::Add);
     Tensor(totals).narrow(1, 0..len).reshape(&batch_of(batch, input))
 }

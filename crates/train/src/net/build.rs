@@ -19,7 +19,12 @@ struct Builder<'a, K: Kernels> {
 
 impl<K: Kernels> Net<K> {
     /// `dropout` takes the place of the graph's own probabilities.
-    pub(crate) fn new(graph: &Graph, qat: Option<&Qat>, dropout: Option<f32>, device: &Device<K::Backend>) -> Result<Self, ModelError> {
+    pub(crate) fn new(
+        graph: &Graph,
+        qat: Option<&Qat>,
+        dropout: Option<f32>,
+        device: &Device<K::Backend>,
+    ) -> Result<Self, ModelError> {
         let folded = graph.fold_traced()?;
         let network = &folded.network;
         let plan = qat.map_or_else(|| Ok(Plan::float(network)), |qat| Plan::place(network, &qat.settings))?;
@@ -29,9 +34,13 @@ impl<K: Kernels> Net<K> {
         for (node, &place) in graph.nodes().iter().zip(&folded.places[1..]) {
             let inputs: Vec<usize> = node.inputs.iter().map(|input| input.index()).collect();
             let (holder, earlier_parameters) = (&network.nodes()[place], builder.parameters.len());
-            let operation = builder.operation(&node.op, holder, network.nodes()[folded.places[inputs[0]]].shape)?;
+            let operation =
+                builder.operation(&node.op, holder, network.nodes()[folded.places[inputs[0]]].shape)?;
             let inputs_learn: Vec<bool> = inputs.iter().map(|&input| learns[input]).collect();
-            learns.push(inputs_learn.contains(&true) || builder.parameters[earlier_parameters..].iter().any(|it| it.is_trained));
+            learns.push(
+                inputs_learn.contains(&true)
+                    || builder.parameters[earlier_parameters..].iter().any(|it| it.is_trained),
+            );
             let placed = (holder.name == node.name).then(|| &plan.nodes[place]);
             let weights = placed.and_then(|placed| placed.weights.as_ref());
             let operands = placed.into_iter().flat_map(|placed| &placed.inputs);
@@ -40,7 +49,9 @@ impl<K: Kernels> Net<K> {
                 inputs,
                 inputs_learn,
                 weight_quantizer: weights.map(|placed| FakeQuantizer::new(placed, estimators.weights())),
-                input_quantizers: operands.map(|placed| FakeQuantizer::new(placed, estimators.activations())).collect(),
+                input_quantizers: operands
+                    .map(|placed| FakeQuantizer::new(placed, estimators.activations()))
+                    .collect(),
             });
         }
         Ok(Self { input: network.input_shape(), nodes, parameters: builder.parameters })
@@ -52,11 +63,13 @@ impl<K: Kernels> Builder<'_, K> {
     fn operation(&mut self, op: &Op, holder: &FoldedNode, input: Shape) -> Result<Operation, ModelError> {
         let output = holder.shape;
         Ok(match (op, &holder.op) {
-            (Op::Conv { weight, bias, .. } | Op::Linear { weight, bias }, NodeOp::Layer(layer)) => Operation::Layer {
-                conv: layer.conv,
-                weights: self.parameter(weight, Some(layer.conv), true)?,
-                bias: self.optional(bias, true)?,
-            },
+            (Op::Conv { weight, bias, .. } | Op::Linear { weight, bias }, NodeOp::Layer(layer)) => {
+                Operation::Layer {
+                    conv: layer.conv,
+                    weights: self.parameter(weight, Some(layer.conv), true)?,
+                    bias: self.optional(bias, true)?,
+                }
+            }
             (Op::BatchNorm { scale, shift, mean, variance, epsilon }, _) => Operation::BatchNorm {
                 scale: self.parameter(scale, None, true)?,
                 shift: self.parameter(shift, None, true)?,
@@ -100,7 +113,12 @@ impl<K: Kernels> Builder<'_, K> {
             Some(conv) => Tensor::new(tensor.values().to_vec(), &weight_sides(conv), self.device),
             None => Tensor::per_channel(tensor.values().to_vec(), self.device),
         };
-        self.parameters.push(Parameter { name: name.to_owned(), shape: tensor.shape().to_vec(), values, is_trained });
+        self.parameters.push(Parameter {
+            name: name.to_owned(),
+            shape: tensor.shape().to_vec(),
+            values,
+            is_trained,
+        });
         Ok(self.parameters.len() - 1)
     }
 }

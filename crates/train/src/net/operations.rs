@@ -15,33 +15,58 @@ const STATISTICS_MOMENTUM: f32 = 0.1;
 
 /// Parameters are named by their indices.
 pub(super) enum Operation {
-    Layer { conv: Conv, weights: usize, bias: Option<usize> },
+    Layer {
+        conv: Conv,
+        weights: usize,
+        bias: Option<usize>,
+    },
     /// `running` has the mean and the variance.
-    BatchNorm { scale: usize, shift: usize, running: [usize; 2], epsilon: f32 },
-    Affine { scale: Option<usize>, shift: Option<usize> },
+    BatchNorm {
+        scale: usize,
+        shift: usize,
+        running: [usize; 2],
+        epsilon: f32,
+    },
+    Affine {
+        scale: Option<usize>,
+        shift: Option<usize>,
+    },
     Dropout(f32),
     Pointwise(Pointwise),
     MaxPool(Pool),
     /// Of all pixels.
     Mean,
     /// A depthwise convolution with ones, over each output pixel's count.
-    AveragePool { conv: Conv, counts: Vec<f32> },
+    AveragePool {
+        conv: Conv,
+        counts: Vec<f32>,
+    },
     Add,
     Mul,
     Concat,
-    Gather { moves: Rearrangement, input: Shape, output: Shape },
+    Gather {
+        moves: Rearrangement,
+        input: Shape,
+        output: Shape,
+    },
 }
 
 type Step<K> = (TensorOf<K>, Backward<K>);
 
 impl<K: Kernels> Gradients<K> {
-    fn of(inputs: impl IntoIterator<Item = TensorOf<K>>, parameters: impl IntoIterator<Item = (usize, TensorOf<K>)>) -> Self {
+    fn of(
+        inputs: impl IntoIterator<Item = TensorOf<K>>,
+        parameters: impl IntoIterator<Item = (usize, TensorOf<K>)>,
+    ) -> Self {
         Self { inputs: Vec::from_iter(inputs), parameters: Vec::from_iter(parameters), layer_output: None }
     }
 }
 
 /// For an operation with one input and no parameters.
-fn unary<K: Kernels>(output: TensorOf<K>, backward: impl FnOnce(TensorOf<K>) -> TensorOf<K> + 'static) -> Step<K> {
+fn unary<K: Kernels>(
+    output: TensorOf<K>,
+    backward: impl FnOnce(TensorOf<K>) -> TensorOf<K> + 'static,
+) -> Step<K> {
     (output, Box::new(|gradient| Gradients::of([backward(gradient)], [])))
 }
 
@@ -92,15 +117,19 @@ impl<K: Kernels> Node<K> {
                 let input_learns = self.inputs_learn[0];
                 let backward = move |gradient: TensorOf<K>| {
                     let of_levels = K::conv_weight_gradient(conv, &gradient, &x);
-                    let of_weights = slope.into_iter().fold(of_levels, |gradient, slope| slope.apply(gradient));
+                    let of_weights =
+                        slope.into_iter().fold(of_levels, |gradient, slope| slope.apply(gradient));
                     let of_bias = bias.map(|bias| (bias, K::totals(&gradient)));
                     let of_input = input_learns.then(|| K::conv_input_gradient(conv, &gradient, &levels));
-                    let gradients = Gradients::of(of_input, [(weights, of_weights)].into_iter().chain(of_bias));
+                    let gradients =
+                        Gradients::of(of_input, [(weights, of_weights)].into_iter().chain(of_bias));
                     Gradients { layer_output: Some(gradient), ..gradients }
                 };
                 (output, Box::new(backward))
             }
-            Operation::BatchNorm { scale, shift, running, epsilon } => batch_norm(x, [scale, shift], running, epsilon, parameters, mode),
+            Operation::BatchNorm { scale, shift, running, epsilon } => {
+                batch_norm(x, [scale, shift], running, epsilon, parameters, mode)
+            }
             Operation::Affine { scale, shift } => affine(x, scale, shift, parameters),
             Operation::Dropout(probability) => dropout::<K>(x, probability, index, mode),
             Operation::Pointwise(function) => {
@@ -109,25 +138,39 @@ impl<K: Kernels> Node<K> {
                 let kept = input.unwrap_or_else(|| output.clone());
                 unary(output, move |gradient| K::pointwise_backward(function, gradient, &kept))
             }
-            Operation::MaxPool(pool) => unary(K::max_pool(pool, &x), move |gradient| K::max_pool_backward(pool, &gradient, &x)),
+            Operation::MaxPool(pool) => {
+                unary(K::max_pool(pool, &x), move |gradient| K::max_pool_backward(pool, &gradient, &x))
+            }
             Operation::Mean => {
                 let sides = x.sides();
                 let pixels = (sides[1] * sides[2]) as f32;
-                unary(x.sum_over_pixels() / pixels, move |gradient: TensorOf<K>| (gradient / pixels).expand(&sides))
+                unary(x.sum_over_pixels() / pixels, move |gradient: TensorOf<K>| {
+                    (gradient / pixels).expand(&sides)
+                })
             }
             Operation::AveragePool { conv, ref counts } => {
-                let ones = Tensor::new(vec![1.0; conv.groups * conv.window.taps()], &weight_sides(conv), &x.device());
-                let counts = Tensor::new(counts.clone(), &[1, conv.output.height, conv.output.width, 1], &x.device());
+                let ones = Tensor::new(
+                    vec![1.0; conv.groups * conv.window.taps()],
+                    &weight_sides(conv),
+                    &x.device(),
+                );
+                let counts =
+                    Tensor::new(counts.clone(), &[1, conv.output.height, conv.output.width, 1], &x.device());
                 unary(K::conv(conv, &x, &ones, None) / counts.clone(), move |gradient: TensorOf<K>| {
                     K::conv_input_gradient(conv, &(gradient / counts), &ones)
                 })
             }
-            Operation::Add => (K::add(x, &operands[0]), Box::new(|gradient| Gradients::of([gradient.clone(), gradient], []))),
+            Operation::Add => (
+                K::add(x, &operands[0]),
+                Box::new(|gradient| Gradients::of([gradient.clone(), gradient], [])),
+            ),
             Operation::Mul => multiply::<K>(x, operands.remove(0)),
             Operation::Concat => concatenate::<K>([x].into_iter().chain(operands).collect()),
             Operation::Gather { ref moves, input, output } => {
                 let moves = moves.clone();
-                unary(K::gather(&moves, &x, output), move |gradient| K::gather_backward(&moves, &gradient, input))
+                unary(K::gather(&moves, &x, output), move |gradient| {
+                    K::gather_backward(&moves, &gradient, input)
+                })
             }
         }
     }
@@ -144,9 +187,12 @@ fn batch_norm<K: Kernels>(
     let count = (x.len() / x.channels()) as f32;
     // One value for each channel, as a last batch may leave, has no statistics.
     let uses_batch = count > 1.0 && !matches!(mode, Mode::Test);
-    let [mean, variance] = if uses_batch { K::moments(&x) } else { running.map(|index| parameters[index].values.clone()) };
+    let [mean, variance] =
+        if uses_batch { K::moments(&x) } else { running.map(|index| parameters[index].values.clone()) };
     if uses_batch && matches!(mode, Mode::Train { .. }) {
-        for (index, seen) in running.into_iter().zip([mean.clone(), variance.clone() * (count / (count - 1.0))]) {
+        for (index, seen) in
+            running.into_iter().zip([mean.clone(), variance.clone() * (count / (count - 1.0))])
+        {
             let figures = &mut parameters[index].values;
             *figures = figures.clone() * (1.0 - STATISTICS_MOMENTUM) + seen * STATISTICS_MOMENTUM;
         }
@@ -157,19 +203,29 @@ fn batch_norm<K: Kernels>(
     let backward = move |gradient: TensorOf<K>| {
         let [total, along] = K::totals_along(&gradient, &x, &mean);
         let per_value = gain.clone() * if uses_batch { -1.0 / count } else { 0.0 };
-        let (through_variance, through_mean) = (per_value.clone() * along.clone() / variance.clone(), per_value * total.clone());
+        let (through_variance, through_mean) =
+            (per_value.clone() * along.clone() / variance.clone(), per_value * total.clone());
         let of_input = K::scale_and_add(gradient, &gain, &x, [&mean, &through_variance, &through_mean]);
         Gradients::of([of_input], [(scale, along / variance.sqrt()), (shift, total)])
     };
     (output, Box::new(backward))
 }
 
-fn affine<K: Kernels>(x: TensorOf<K>, scale: Option<usize>, shift: Option<usize>, parameters: &[Parameter<K>]) -> Step<K> {
+fn affine<K: Kernels>(
+    x: TensorOf<K>,
+    scale: Option<usize>,
+    shift: Option<usize>,
+    parameters: &[Parameter<K>],
+) -> Step<K> {
     let (channels, device) = (x.channels(), x.device());
     let figures = |index: Option<usize>, absent: f32| {
-        index.map_or_else(|| Tensor::per_channel(vec![absent; channels], &device), |index| parameters[index].values.clone())
+        index.map_or_else(
+            || Tensor::per_channel(vec![absent; channels], &device),
+            |index| parameters[index].values.clone(),
+        )
     };
-    let (zeros, gain, trained) = (figures(None, 0.0), figures(scale, 1.0), shift.filter(|&shift| parameters[shift].is_trained));
+    let (zeros, gain, trained) =
+        (figures(None, 0.0), figures(scale, 1.0), shift.filter(|&shift| parameters[shift].is_trained));
     let output = K::rescale(x, [&zeros, &gain, &figures(shift, 0.0)]);
     let backward = move |gradient: TensorOf<K>| {
         let of_shift = trained.map(|shift| (shift, K::totals(&gradient)));
@@ -179,10 +235,14 @@ fn affine<K: Kernels>(x: TensorOf<K>, scale: Option<usize>, shift: Option<usize>
 }
 
 fn dropout<K: Kernels>(x: TensorOf<K>, probability: f32, node: usize, mode: Mode) -> Step<K> {
-    let (Mode::Train { draw, samples }, true) = (mode, probability > 0.0) else { return unary(x, |gradient| gradient) };
+    let (Mode::Train { draw, samples }, true) = (mode, probability > 0.0) else {
+        return unary(x, |gradient| gradient);
+    };
     let of_sample = |&sample: &usize| {
         let mut random = generator(draw.seed, Purpose::Dropout { epoch: draw.epoch, sample, node });
-        (0..x.len() / x.batch()).map(move |_| if random.random::<f32>() < probability { 0.0 } else { (1.0 - probability).recip() })
+        (0..x.len() / x.batch()).map(move |_| {
+            if random.random::<f32>() < probability { 0.0 } else { (1.0 - probability).recip() }
+        })
     };
     let mask = Tensor::new(samples.iter().flat_map(of_sample).collect(), &x.sides(), &x.device());
     unary(x * mask.clone(), |gradient: TensorOf<K>| gradient * mask)

@@ -4,6 +4,7 @@ pub mod accuracy;
 pub mod error;
 pub mod histogram;
 pub mod layers;
+pub mod training;
 
 use clipscope_experiment::{QuantizeReport, Run};
 

@@ -34,7 +34,8 @@ pub(super) fn totals(
         });
         [ones, others]
     };
-    let pieces: Vec<[Vec<f32>; 2]> = first.par_chunks(piece).zip(second.par_chunks(piece)).map(of_piece).collect();
+    let pieces: Vec<[Vec<f32>; 2]> =
+        first.par_chunks(piece).zip(second.par_chunks(piece)).map(of_piece).collect();
     [0, 1].map(|term| {
         let mut totals = vec![0.0; channels];
         for sums in pieces.iter().flat_map(|piece| piece[term].chunks(channels)) {
@@ -50,7 +51,8 @@ pub(super) fn moments(x: &[f32], channels: usize) -> [Vec<f64>; 2] {
         let count = (x.len() / channels) as f64;
         let [offsets, squares] = totals(x, x, centre, |_, offset| [offset, offset * offset]);
         let means = offsets.iter().zip(centre).map(|(offsets, &centre)| f64::from(centre) + offsets / count);
-        let variances = offsets.iter().zip(squares).map(|(offsets, squares)| squares / count - (offsets / count).powi(2));
+        let variances =
+            offsets.iter().zip(squares).map(|(offsets, squares)| squares / count - (offsets / count).powi(2));
         [means.collect::<Vec<_>>(), variances.map(f64::abs).collect()]
     };
     // Squares are taken about a first estimate of the mean, so that one pass loses nothing to cancellation.

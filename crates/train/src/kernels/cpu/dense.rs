@@ -55,10 +55,13 @@ impl Geometry {
         let place = |y: usize, x: usize| (y * padded.width + x) * input.channels;
         let corner = |pixel: usize| {
             let (image, within) = (pixel / output.pixels(), pixel % output.pixels());
-            image * padded.size() + place(within / output.width * window.stride[0], within % output.width * window.stride[1])
+            image * padded.size()
+                + place(within / output.width * window.stride[0], within % output.width * window.stride[1])
         };
         let taps_per_run = if window.dilation[1] == 1 { window.kernel[1] } else { 1 };
-        let run = |tap: usize| place(tap / window.kernel[1] * window.dilation[0], tap % window.kernel[1] * window.dilation[1]);
+        let run = |tap: usize| {
+            place(tap / window.kernel[1] * window.dilation[0], tap % window.kernel[1] * window.dilation[1])
+        };
         Self {
             conv,
             padded,
@@ -66,7 +69,9 @@ impl Geometry {
             corners: (0..images * output.pixels()).map(corner).collect(),
             runs: (0..window.taps()).step_by(taps_per_run).map(run).collect(),
             run_len: taps_per_run * input.channels,
-            weight_places: (0..conv.fan_in()).map(|at| at % input.channels * window.taps() + at / input.channels).collect(),
+            weight_places: (0..conv.fan_in())
+                .map(|at| at % input.channels * window.taps() + at / input.channels)
+                .collect(),
         }
     }
 
@@ -135,7 +140,11 @@ fn accumulate<S: Simd, const ROWS: usize, const VECTORS: usize>(
 }
 
 #[inline(always)]
-fn multiply_add<S: Simd, const VECTORS: usize>(sums: &mut [f32x8<S>; VECTORS], value: f32x8<S>, vectors: [f32x8<S>; VECTORS]) {
+fn multiply_add<S: Simd, const VECTORS: usize>(
+    sums: &mut [f32x8<S>; VECTORS],
+    value: f32x8<S>,
+    vectors: [f32x8<S>; VECTORS],
+) {
     for (sum, vector) in sums.iter_mut().zip(vectors) {
         *sum = value.mul_add(vector, *sum);
     }
@@ -149,7 +158,8 @@ fn add_to<S: Simd, const VECTORS: usize>(simd: S, totals: &mut [f32], sums: [f32
 }
 
 pub(super) fn forward(conv: Conv, x: &[f32], weights: &[f32], bias: &[f32]) -> Vec<f32> {
-    let (batch, fan_in, lanes) = (x.len() / conv.input.size(), conv.fan_in(), lanes_for(conv.output.channels));
+    let (batch, fan_in, lanes) =
+        (x.len() / conv.input.size(), conv.fan_in(), lanes_for(conv.output.channels));
     let geometry = Geometry::shared(conv, batch);
     // A panel has the bias and then the weights of `lanes` output channels, side by side.
     let pack = |(rows, bias): (&[f32], &[f32])| {
@@ -160,9 +170,12 @@ pub(super) fn forward(conv: Conv, x: &[f32], weights: &[f32], bias: &[f32]) -> V
         }
         panel
     };
-    let panels: Vec<Vec<f32>> = weights.par_chunks(lanes * fan_in).zip(bias.par_chunks(lanes)).map(pack).collect();
+    let panels: Vec<Vec<f32>> =
+        weights.par_chunks(lanes * fan_in).zip(bias.par_chunks(lanes)).map(pack).collect();
     let mut output = vec![0.0; batch * conv.output.size()];
-    let groups = output.par_chunks_mut(geometry.images * conv.output.size()).zip(x.par_chunks(geometry.images * conv.input.size()));
+    let groups = output
+        .par_chunks_mut(geometry.images * conv.output.size())
+        .zip(x.par_chunks(geometry.images * conv.input.size()));
     groups.for_each_init(
         || geometry.scratch(),
         |padded, (output, x)| {
@@ -190,7 +203,13 @@ fn forward_group<S: Simd, const ROWS: usize, const VECTORS: usize>(
                 let mut tile: Tile<S, ROWS, VECTORS> = [load(simd, bias); ROWS];
                 let run_weights = geometry.run_len * lanes;
                 for (nth, &run) in geometry.runs.iter().enumerate() {
-                    tile = accumulate(simd, tile, &padded[run..], corners, &weights[nth * run_weights..][..run_weights]);
+                    tile = accumulate(
+                        simd,
+                        tile,
+                        &padded[run..],
+                        corners,
+                        &weights[nth * run_weights..][..run_weights],
+                    );
                 }
                 let mut sums = [[[0.0; LANES]; VECTORS]; ROWS];
                 for (lanes, vector) in sums.as_flattened_mut().iter_mut().zip(tile.as_flattened()) {
@@ -231,7 +250,8 @@ pub(super) fn input_gradient(conv: Conv, gradient: &[f32], weights: &[f32]) -> V
         |padded, (totals, gradient)| {
             padded.fill(0.0);
             with_tile!(lanes, input_gradient_group(&geometry, gradient, &panels, padded));
-            for (row, place) in totals.chunks_mut(conv.input.width * conv.input.channels).zip(geometry.rows()) {
+            for (row, place) in totals.chunks_mut(conv.input.width * conv.input.channels).zip(geometry.rows())
+            {
                 row.copy_from_slice(&padded[place]);
             }
         },
@@ -282,7 +302,9 @@ fn weight_gradient_tiles<S: Simd, const ROWS: usize, const VECTORS: usize>(
     let (channels, panel_len) = (conv.output.channels, pieces.len() * ROWS * lanes);
     let mut totals = vec![0.0; channels.div_ceil(lanes) * panel_len];
     let (mut padded, mut panel) = (geometry.scratch(), [[[0.0; LANES]; VECTORS]; BLOCK]);
-    let groups = gradient.chunks(geometry.images * conv.output.size()).zip(x.chunks(geometry.images * conv.input.size()));
+    let groups = gradient
+        .chunks(geometry.images * conv.output.size())
+        .zip(x.chunks(geometry.images * conv.input.size()));
     for (gradient, x) in groups {
         geometry.pad(x, &mut padded);
         for (gradient, corners) in gradient.chunks(BLOCK * channels).zip(geometry.corners.chunks(BLOCK)) {
@@ -291,7 +313,9 @@ fn weight_gradient_tiles<S: Simd, const ROWS: usize, const VECTORS: usize>(
                 for (packed, pixel) in panel.iter_mut().zip(gradient.chunks_exact(channels)) {
                     match pixel[first..].get(..lanes) {
                         Some(whole) => packed.as_flattened_mut().copy_from_slice(whole),
-                        None => packed.as_flattened_mut()[..channels - first].copy_from_slice(&pixel[first..]),
+                        None => {
+                            packed.as_flattened_mut()[..channels - first].copy_from_slice(&pixel[first..])
+                        }
                     }
                 }
                 for ((start, _), totals) in pieces.iter().zip(totals.chunks_exact_mut(ROWS * lanes)) {

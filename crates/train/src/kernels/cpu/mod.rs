@@ -88,7 +88,8 @@ impl Kernels for CpuKernels {
         };
         let images = x.batch().div_ceil(rayon::current_num_threads());
         let (gradient, x) = (values(gradient), values(x));
-        let shares = gradient.par_chunks(images * conv.output.size()).zip(x.par_chunks(images * conv.input.size()));
+        let shares =
+            gradient.par_chunks(images * conv.output.size()).zip(x.par_chunks(images * conv.input.size()));
         let shares: Vec<Vec<f32>> = shares.map(|(gradient, x)| kernel(conv, gradient, x)).collect();
         let shares = shares.into_iter().map(|share| tensor(share, &weight_sides(conv)));
         shares.reduce(|total, share| Self::add(total, &share)).expect("a batch has an image")
@@ -110,12 +111,17 @@ impl Kernels for CpuKernels {
     }
 
     fn rescale(x: Tensor, by: [&Tensor; 3]) -> Tensor {
-        tensor(channels::rescale(&values(&x), by.map(values).each_ref().map(|figures| &figures[..])), &x.sides())
+        tensor(
+            channels::rescale(&values(&x), by.map(values).each_ref().map(|figures| &figures[..])),
+            &x.sides(),
+        )
     }
 
     fn scale_and_add(y: Tensor, scale: &Tensor, x: &Tensor, [centre, gain, shift]: [&Tensor; 3]) -> Tensor {
         let figures = [scale, centre, gain, shift].map(values);
-        in_place(y, |y| channels::scale_and_add(y, &values(x), figures.each_ref().map(|figures| &figures[..])))
+        in_place(y, |y| {
+            channels::scale_and_add(y, &values(x), figures.each_ref().map(|figures| &figures[..]))
+        })
     }
 
     fn add(first: Tensor, second: &Tensor) -> Tensor {
@@ -132,13 +138,15 @@ impl Kernels for CpuKernels {
 
     fn pointwise_backward(function: Pointwise, gradient: Tensor, x: &Tensor) -> Tensor {
         match function {
-            Pointwise::Clamp { low, high } => {
-                combine(gradient, x, 1, |_| move |gradient, x| if (x > low) & (x < high) { gradient } else { 0.0 })
-            }
+            Pointwise::Clamp { low, high } => combine(gradient, x, 1, |_| {
+                move |gradient, x| if (x > low) & (x < high) { gradient } else { 0.0 }
+            }),
             Pointwise::Curve(Curve::HardSwish) => {
                 combine(gradient, x, 1, |_| |gradient, x| gradient * Curve::HardSwish.slope(x))
             }
-            Pointwise::Curve(curve) => combine(gradient, x, 1, |_| move |gradient, x| gradient * curve.slope(x)),
+            Pointwise::Curve(curve) => {
+                combine(gradient, x, 1, |_| move |gradient, x| gradient * curve.slope(x))
+            }
         }
     }
 
@@ -160,13 +168,14 @@ impl Kernels for CpuKernels {
     }
 
     fn gather_backward(moves: &Rearrangement, gradient: &Tensor, input: Shape) -> Tensor {
-        let totals = by_image(&values(gradient), moves.sources().len(), input.size(), |_, gradient, totals| {
-            for (gradient, &source) in gradient.iter().zip(moves.sources()) {
-                if let Some(total) = totals.get_mut(source as usize) {
-                    *total += gradient;
+        let totals =
+            by_image(&values(gradient), moves.sources().len(), input.size(), |_, gradient, totals| {
+                for (gradient, &source) in gradient.iter().zip(moves.sources()) {
+                    if let Some(total) = totals.get_mut(source as usize) {
+                        *total += gradient;
+                    }
                 }
-            }
-        });
+            });
         tensor(totals, &batch_of(gradient.batch(), input))
     }
 }
@@ -223,7 +232,10 @@ fn in_place(mut x: Tensor, change: impl FnOnce(&mut [f32])) -> Tensor {
 fn by_pieces(values: &mut [f32], rows: usize, work: impl Fn(usize, usize, &mut [f32]) + Sync) {
     let row_len = values.len() / rows;
     values.par_chunks_mut(row_len).enumerate().with_min_len(CHUNK / row_len + 1).for_each(|(row, values)| {
-        values.par_chunks_mut(CHUNK).enumerate().for_each(|(nth, piece)| work(row, row * row_len + nth * CHUNK, piece));
+        values
+            .par_chunks_mut(CHUNK)
+            .enumerate()
+            .for_each(|(nth, piece)| work(row, row * row_len + nth * CHUNK, piece));
     });
 }
 
@@ -246,7 +258,12 @@ fn map<F: Fn(f32) -> f32>(x: Tensor, rows: usize, function_of: impl Fn(usize) ->
 }
 
 /// Applies each row's function to its values and those of `second`.
-fn combine<F: Fn(f32, f32) -> f32>(first: Tensor, second: &Tensor, rows: usize, function_of: impl Fn(usize) -> F + Sync) -> Tensor {
+fn combine<F: Fn(f32, f32) -> f32>(
+    first: Tensor,
+    second: &Tensor,
+    rows: usize,
+    function_of: impl Fn(usize) -> F + Sync,
+) -> Tensor {
     let second = values(second);
     in_place(first, |first| {
         by_pieces(first, rows, |row, offset, piece| {
@@ -259,7 +276,12 @@ fn combine<F: Fn(f32, f32) -> f32>(first: Tensor, second: &Tensor, rows: usize, 
 }
 
 /// Calls `work` on all threads with each image's index, its input, and its output, which starts as zeros.
-fn by_image(input: &[f32], input_len: usize, output_len: usize, work: impl Fn(usize, &[f32], &mut [f32]) + Sync) -> Vec<f32> {
+fn by_image(
+    input: &[f32],
+    input_len: usize,
+    output_len: usize,
+    work: impl Fn(usize, &[f32], &mut [f32]) + Sync,
+) -> Vec<f32> {
     let mut output = vec![0.0; input.len() / input_len * output_len];
     let images = output.par_chunks_mut(output_len).zip(input.par_chunks(input_len)).enumerate();
     images.for_each(|(nth, (output, input))| work(nth, input, output));

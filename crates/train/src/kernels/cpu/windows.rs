@@ -16,7 +16,9 @@ impl Taps {
     fn new(window: Window, input: Shape, output: Shape) -> Self {
         let (mut entries, mut starts) = (Vec::new(), vec![0]);
         for pixel in 0..output.pixels() {
-            window.visit(input, pixel / output.width, pixel % output.width, |tap, source| entries.push([tap, source]));
+            window.visit(input, pixel / output.width, pixel % output.width, |tap, source| {
+                entries.push([tap, source])
+            });
             starts.push(entries.len());
         }
         Self { entries, starts }
@@ -46,7 +48,8 @@ fn by_tap(conv: Conv, weights: &[f32]) -> Vec<f32> {
 }
 
 pub(super) fn depthwise(conv: Conv, x: &[f32], weights: &[f32], bias: &[f32]) -> Vec<f32> {
-    let (taps, weights, channels) = (Taps::new(conv.window, conv.input, conv.output), by_tap(conv, weights), conv.groups);
+    let (taps, weights, channels) =
+        (Taps::new(conv.window, conv.input, conv.output), by_tap(conv, weights), conv.groups);
     by_image(x, conv.input.size(), conv.output.size(), |_, x, output| {
         vectorized!(for (output, taps) in output.chunks_exact_mut(channels).zip(taps.by_pixel()) {
             output.copy_from_slice(bias);
@@ -58,7 +61,8 @@ pub(super) fn depthwise(conv: Conv, x: &[f32], weights: &[f32], bias: &[f32]) ->
 }
 
 pub(super) fn depthwise_input_gradient(conv: Conv, gradient: &[f32], weights: &[f32]) -> Vec<f32> {
-    let (taps, weights, channels) = (Taps::new(conv.window, conv.input, conv.output), by_tap(conv, weights), conv.groups);
+    let (taps, weights, channels) =
+        (Taps::new(conv.window, conv.input, conv.output), by_tap(conv, weights), conv.groups);
     by_image(gradient, conv.output.size(), conv.input.size(), |_, gradient, totals| {
         vectorized!(for (gradient, taps) in gradient.chunks_exact(channels).zip(taps.by_pixel()) {
             for &[tap, source] in taps {

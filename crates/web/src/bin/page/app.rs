@@ -94,7 +94,11 @@ impl App {
             app.state.with(|state| (app.revision.get(), timings, state.device, state.job(timings > 0)))
         });
         Effect::new(move || {
-            let (1.., _, device, job) = request.get() else { return };
+            let (revision, _, device, job) = request.get();
+            let Some(job) = job else { return app.rest() };
+            if revision == 0 {
+                return app.progress.set(Some(stage("Loading")));
+            }
             app.current.set(false);
             app.complete.set(false);
             app.send(&ToWorker::Run { id: app.begin("Starting"), device, job: job.into() }, &[]);
@@ -179,6 +183,13 @@ impl App {
     pub(crate) fn export(self) {
         let State { settings, signed_weights, .. } = self.state.get_untracked();
         self.send(&ToWorker::Export { id: self.begin("Exporting"), settings, signed_weights }, &[]);
+    }
+
+    /// For a view that needs no job. What the worker still sends is passed over.
+    fn rest(self) {
+        self.job_id.update_value(|id| *id += 1);
+        self.progress.set(None);
+        self.failure.set(None);
     }
 
     /// Returns the id of the new piece of work.
@@ -267,8 +278,12 @@ impl App {
                 self.answered(true);
             }
             FromWorker::Failed { id, message } if is_current(id) => self.fail(message),
-            FromWorker::Opened(names, setup) => {
-                self.change(|state| state.switch_to(names, setup));
+            FromWorker::Opened(names, setup, trained) => {
+                self.change(|state| {
+                    state.switch_to(names, setup);
+                    trained.into_iter().for_each(|settings| state.take_trained(*settings));
+                    state.view = if state.view == View::Experiments { View::Clips } else { state.view };
+                });
                 reopen(None);
             }
             FromWorker::OpenedTensors(names, why) => {

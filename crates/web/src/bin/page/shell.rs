@@ -14,8 +14,9 @@ use crate::{
     app::{App, app},
     browser,
     controls::ModelControls,
+    library::{self, Library},
     memo::memo,
-    picking,
+    picking::{self, Picked},
     tooltip::TooltipLayer,
     views,
 };
@@ -31,22 +32,22 @@ const TABS: [(View, &str); 5] = [
 #[component]
 pub(crate) fn Shell() -> impl IntoView {
     let app = App::start();
-    let (view, in_lab) = (app.select(|state| state.view), app.select(|state| state.view == View::Lab));
+    let library = Library::start(app);
+    let (view, section) = (app.select(|state| state.view), app.select(|state| section_of(state.view)));
     window_event_listener(ev::dragover, |event| event.prevent_default());
     window_event_listener(ev::drop, move |event| {
         event.prevent_default();
-        let source = if in_lab.get_untracked() { Source::TensorFile } else { Source::DroppedFiles };
         let Some(dropped) = event.data_transfer().map(|transfer| picking::dropped(&transfer)) else { return };
         wasm_bindgen_futures::spawn_local(async move {
             match dropped.await {
                 Ok(files) if files.is_empty() => {}
-                Ok(files) => app.open(source, &files),
+                Ok(files) => receive(app, library, section.get_untracked(), files).await,
                 Err(message) => app.refusal.set(Some(message)),
             }
         });
     });
     let panel = move || match view.get() {
-        View::Clips | View::Lab => views::Clips().into_any(),
+        View::Clips | View::Lab | View::Experiments => views::Clips().into_any(),
         View::Inspect => views::Inspect().into_any(),
         View::Bits => views::Widths().into_any(),
         View::Blame => views::Blame().into_any(),
@@ -61,18 +62,42 @@ pub(crate) fn Shell() -> impl IntoView {
         }
     };
     view! {
-        <Bar in_lab />
-        <main aria-busy=move || app.progress.with(Option::is_some).to_string()>
-            {move || if in_lab.get() { views::Lab().into_any() } else { quantize().into_any() }}
+        <Bar section />
+        <main aria-busy=move || (app.progress.with(Option::is_some) || library.is_reading()).to_string()>
+            {move || match section.get() {
+                View::Lab => views::Lab().into_any(),
+                View::Experiments => views::Experiments().into_any(),
+                _ => quantize().into_any(),
+            }}
         </main>
         <footer>
             "OCTAV is from Sakr et al., “Optimal Clipping and Magnitude-aware Differentiation for Improved \
              Quantization-aware Training”, ICML 2022. Fashion-MNIST is by Xiao, Rasul and Vollgraf, Zalando Research ("
             <a href="data/fashion-mnist/LICENSE.txt">"MIT licence"</a>
-            "). Every figure here is computed in your browser."
+            "). " {move || match section.get() {
+                View::Experiments => "The bundled runs were made with the clipscope command, on a JPEG copy of CIFAR-10 (Krizhevsky, Nair and Hinton).",
+                _ => "Every figure here is computed in your browser.",
+            }}
         </footer>
         <TooltipLayer />
         <span id="probe" hidden></span>
+    }
+}
+
+/// The view that stands for a view's part of the page.
+fn section_of(view: View) -> View {
+    if TABS.iter().any(|tab| tab.0 == view) { View::Clips } else { view }
+}
+
+/// Experiments open wherever they are dropped. Of a run's folder, each view takes what it shows.
+async fn receive(app: App, library: Library, section: View, mut files: Vec<Picked>) {
+    if section == View::Experiments && files.iter().any(library::is_json) {
+        files.retain(library::is_json);
+        library.open(files);
+    } else if files.iter().all(library::is_json) && library::is_experiment(&files[0]).await {
+        library.open(files);
+    } else {
+        app.open(if section == View::Lab { Source::TensorFile } else { Source::DroppedFiles }, &files);
     }
 }
 
@@ -85,9 +110,10 @@ fn Later(children: ChildrenFn) -> impl IntoView {
 }
 
 #[component]
-fn Bar(in_lab: Memo<bool>) -> impl IntoView {
+fn Bar(section: Memo<View>) -> impl IntoView {
     let app = app();
-    let report = move || match in_lab.get() {
+    let is_in = move |view: View| Signal::derive(move || section.get() == view);
+    let report = move || match section.get() == View::Lab {
         true => app
             .lab_report
             .get()
@@ -111,14 +137,17 @@ fn Bar(in_lab: Memo<bool>) -> impl IntoView {
             <div class="bar">
                 <span class="brand"><img src="icon.svg" alt="" width="24" height="24" /><span>"Clipscope"</span></span>
                 <nav aria-label="Views">
-                    <ViewLink view=View::Clips name="Quantize" current=Signal::derive(move || !in_lab.get()) />
-                    <ViewLink view=View::Lab name="Tensor lab" current=in_lab.into() />
+                    <ViewLink view=View::Clips name="Quantize" current=is_in(View::Clips) />
+                    <ViewLink view=View::Lab name="Tensor lab" current=is_in(View::Lab) />
+                    <ViewLink view=View::Experiments name="Experiments" current=is_in(View::Experiments) />
                 </nav>
                 <span class="stage">{stage}</span>
-                <button type="button" class="button" on:click=export disabled=move || !app.complete.get()>
-                    <span><span class="roomy">"Export "</span>"JSON"</span>
-                </button>
-                <Show when=move || !in_lab.get()>
+                <Show when=move || section.get() != View::Experiments>
+                    <button type="button" class="button" on:click=export disabled=move || !app.complete.get()>
+                        <span><span class="roomy">"Export "</span>"JSON"</span>
+                    </button>
+                </Show>
+                <Show when=move || section.get() == View::Clips>
                     <button type="button" class="button primary" on:click=move |_| app.export() disabled=move || !app.complete.get()>
                         <span><span class="roomy">"Download "</span>"ONNX"</span>
                     </button>

@@ -69,6 +69,11 @@ pub(crate) fn Term(#[prop(into)] word: String, meaning: &'static str) -> impl In
 
 pub(crate) mod meaning {
     pub(crate) const CLIP: &str = "The largest magnitude that the integers can stand for. A value beyond it is cut back to it; a value within it is rounded to the nearest level.";
+    pub(crate) const ESTIMATOR: &str = "The slope that training pretends the quantizer has. It is 1 inside the clip for all of them, and they differ beyond it. Unless a run names another, it uses the paper's hybrid: MAD for weights and PWL for activations.";
+    pub(crate) const STE: &str = "The straight-through estimator: a slope of 1 beyond the clip too.";
+    pub(crate) const PWL: &str = "The piecewise-linear estimator: a slope of 0 beyond the clip.";
+    pub(crate) const MAD: &str =
+        "The magnitude-aware derivative: beyond the clip, a slope of the clip over the value's magnitude.";
     pub(crate) const FLOAT: &str = "The model as it was trained, in 32-bit floating point.";
     pub(crate) const BIAS: &str = "Rounding a layer's weights shifts its mean output. This moves each bias to cancel that shift, as measured on the calibration images.";
     pub(crate) const ONNX_WEIGHTS: &str = "The same codes either way. ONNX Runtime's int8 kernels overflow on x86 without VNNI; some other runtimes take only int8.";

@@ -8,7 +8,7 @@ use web_sys::HtmlInputElement;
 use crate::{
     app::{Latest, app},
     memo::memo,
-    picking,
+    picking::{self, Picked},
     tooltip::{Term, Tooltip},
 };
 
@@ -184,13 +184,24 @@ pub(crate) fn Field(label: &'static str, children: Children) -> impl IntoView {
 pub(crate) fn OpenButton(label: &'static str, source: Source) -> impl IntoView {
     let (app, is_folder) = (app(), source == Source::DataFolder);
     let multiple = matches!(source, Source::DataFiles | Source::ModelFiles);
+    let picked = Callback::new(move |files: Vec<Picked>| app.open(source.clone(), &files));
+    view! { <FileButton label is_folder multiple picked /> }
+}
+
+#[component]
+pub(crate) fn FileButton(
+    label: &'static str,
+    #[prop(optional)] is_folder: bool,
+    multiple: bool,
+    picked: Callback<Vec<Picked>>,
+) -> impl IntoView {
     let on_change = move |event| {
         let input: HtmlInputElement = event_target(&event);
         let files = picking::listed(input.files());
         // Otherwise choosing the same file again would go unnoticed.
         input.set_value("");
         if !files.is_empty() {
-            app.open(source.clone(), &files);
+            picked.run(files);
         }
     };
     view! {

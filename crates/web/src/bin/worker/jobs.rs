@@ -130,7 +130,7 @@ impl Worker {
                 .open(source, files, in_use, &mut self.device, &mut Errand(Relay::new(id, &self.inbox)))
                 .await?
             {
-                Opening::Pair(names, setup) => return Ok(FromWorker::Opened(names, setup)),
+                Opening::Pair(names, setup, trained) => return Ok(FromWorker::Opened(names, setup, trained)),
                 Opening::Weights { file, tensors, why } => (file, tensors, Some(why)),
             },
         };

@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, rc::Rc};
 use clipscope_engine::{DataOptions, Device, Monitor, Workbench};
 use clipscope_experiment::QuantizeRequest;
 use clipscope_formats::{Dataset, File, Opened, read_class_names, read_model};
-use clipscope_model::{Normalization, Resize, Size, Tensor};
+use clipscope_model::{Normalization, Resize, Settings, Size, Tensor};
 use clipscope_web::protocol::{BUILT_IN_MODELS, Names, Setup, Source};
 
 use crate::{album::Album, arrival::Arrival, served};
@@ -23,13 +23,10 @@ pub(crate) struct Pair {
 
 /// What opening files led to.
 pub(crate) enum Opening {
-    Pair(Names, Setup),
+    /// With the settings of a checkpoint that was not in use before.
+    Pair(Names, Setup, Option<Box<Settings>>),
     /// Of a model that cannot be run.
-    Weights {
-        file: String,
-        tensors: Vec<Tensor>,
-        why: String,
-    },
+    Weights { file: String, tensors: Vec<Tensor>, why: String },
 }
 
 #[derive(Default)]
@@ -80,6 +77,13 @@ impl Sources {
         {
             return Ok(Opening::Weights { file: file.name.clone(), tensors, why: text(why) });
         }
+        // Every checkpoint has the same file name, and a link that waits for one has settings of its own.
+        let replaces_namesake = arrival
+            .model
+            .as_ref()
+            .zip(self.pair.as_ref())
+            .is_some_and(|(new, pair)| new.name == pair.partners.0.name);
+        let model_before = Some(in_use.0.model.clone()).filter(|_| !replaces_namesake);
         let mut pair = match resized {
             Some((partners, setup)) => self.join(partners, setup)?,
             None => self.pair_up(arrival, in_use).await?,
@@ -88,7 +92,10 @@ impl Sources {
         let mut trial = QuantizeRequest::default();
         trial.limit = Some(1);
         pair.workbench.quantize(device, &trial, monitor).await.map_err(text)?;
-        let opening = Opening::Pair(names_of(&pair.partners), pair.setup.clone());
+        let (names, trained) = (names_of(&pair.partners), pair.workbench.model().trained.as_ref());
+        let trained = trained.filter(|_| model_before.as_ref() != Some(&names.model));
+        let settings = trained.and_then(|trained| Some(trained.settings.as_ref()?.plain().into()));
+        let opening = Opening::Pair(names, pair.setup.clone(), settings);
         self.adopt(pair);
         (self.waiting_model, self.waiting_data) = (None, None);
         Ok(opening)

@@ -2,6 +2,7 @@
 
 mod blame;
 mod clips;
+mod experiments;
 mod headline;
 mod images;
 mod inspect;
@@ -11,6 +12,7 @@ mod widths;
 
 pub(crate) use blame::Blame;
 pub(crate) use clips::Clips;
+pub(crate) use experiments::Experiments;
 pub(crate) use headline::Headline;
 pub(crate) use images::Images;
 pub(crate) use inspect::Inspect;

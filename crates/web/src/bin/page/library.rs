@@ -1,0 +1,148 @@
+//! The experiments that are open: the bundled ones that have been fetched, and the user's files.
+
+use std::{collections::HashMap, sync::Arc};
+
+use clipscope_experiment::Document;
+use clipscope_formats::decode_text;
+use clipscope_web::{
+    experiments::{BUNDLED, Collection, Focus, OWN},
+    link::View,
+};
+use js_sys::{Promise, Uint8Array};
+use leptos::prelude::*;
+use wasm_bindgen::JsCast;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
+use web_sys::Response;
+
+use crate::{app::App, picking::Picked};
+
+const LARGEST_FILE: f64 = (64 << 20) as f64;
+/// Enough to hold the key that names our format, in any encoding.
+const HEAD_BYTES: i32 = 256;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Library {
+    app: App,
+    /// By the name that a link gives them.
+    collections: RwSignal<HashMap<String, Arc<Collection>>>,
+    /// How many readings are under way.
+    readings: RwSignal<usize>,
+}
+
+pub(crate) fn library() -> Library {
+    expect_context()
+}
+
+impl Library {
+    pub(crate) fn start(app: App) -> Self {
+        let library = Self { app, collections: RwSignal::default(), readings: RwSignal::default() };
+        let wanted =
+            app.select(|state| (state.view == View::Experiments).then(|| state.focus.experiment.clone()));
+        Effect::new(move || {
+            let is_missing = |name: &String| {
+                BUNDLED.iter().any(|bundled| bundled.0 == name) && untrack(|| library.get(name)).is_none()
+            };
+            if let Some(name) = wanted.get().filter(is_missing) {
+                library.read(async move { library.fetch(name).await.err().into_iter().collect() });
+            }
+        });
+        provide_context(library);
+        library
+    }
+
+    pub(crate) fn get(self, name: &str) -> Option<Arc<Collection>> {
+        self.collections.with(|collections| collections.get(name).cloned())
+    }
+
+    pub(crate) fn is_reading(self) -> bool {
+        self.readings.get() > 0
+    }
+
+    /// Adds the files to the user's own, and shows those. One that is refused does not cost the others.
+    pub(crate) fn open(self, files: Vec<Picked>) {
+        self.app.refusal.set(None);
+        self.read(async move {
+            let (mut documents, mut refusals) = (Vec::new(), Vec::new());
+            for Picked { path, file } in files {
+                let read = async {
+                    if file.size() > LARGEST_FILE {
+                        return Err("it is larger than the limit of 64 MiB. Open its runs' own files, a part at a time".into());
+                    }
+                    let text = text_of(file.array_buffer()).await.ok_or("the browser could not read it. Open it again")?;
+                    Document::from_json(&text).map_err(|error| error.to_string())
+                };
+                match read.await {
+                    Ok(document) => documents.push(document),
+                    Err(cause) => refusals.push(format!("{path}: {cause}.")),
+                }
+            }
+            if !documents.is_empty() {
+                self.add(OWN.into(), documents);
+                self.app.change(|state| {
+                    state.view = View::Experiments;
+                    if state.focus.experiment != OWN {
+                        state.focus = Focus { experiment: OWN.into(), ..Focus::default() };
+                    }
+                });
+            }
+            refusals
+        });
+    }
+
+    pub(crate) fn close_own(self) {
+        self.app.change(|state| state.focus = Focus::default());
+        self.collections.update(|collections| drop(collections.remove(OWN)));
+    }
+
+    async fn fetch(self, name: String) -> Result<(), String> {
+        let path = format!("experiments/{name}.json");
+        let body = async {
+            let response: Response =
+                JsFuture::from(window().fetch_with_str(&path)).await.ok()?.unchecked_into();
+            text_of(response.ok().then(|| response.array_buffer())?.ok()?).await
+        };
+        let text = body.await.ok_or(format!(
+            "{path}: it could not be downloaded. Check the connection, and reload the page."
+        ))?;
+        self.add(name, vec![Document::from_json(&text).map_err(|error| format!("{path}: {error}."))?]);
+        Ok(())
+    }
+
+    fn add(self, name: String, documents: Vec<Document>) {
+        self.collections.update(|collections| {
+            let collection = Arc::make_mut(collections.entry(name).or_default());
+            documents.into_iter().for_each(|document| collection.add(document));
+        });
+    }
+
+    /// The work returns a message for each file that it refused.
+    fn read(self, work: impl Future<Output = Vec<String>> + 'static) {
+        self.readings.update(|count| *count += 1);
+        spawn_local(async move {
+            let mut refusals = work.await;
+            if refusals.len() > 3 {
+                let more = format!("{} more files were refused too.", refusals.len() - 2);
+                refusals.splice(2.., [more]);
+            }
+            if !refusals.is_empty() {
+                self.app.resizable.set(false);
+                self.app.refusal.set(Some(refusals.join(" ")));
+            }
+            self.readings.update(|count| *count -= 1);
+        });
+    }
+}
+
+pub(crate) fn is_json(picked: &Picked) -> bool {
+    picked.path.to_lowercase().ends_with(".json")
+}
+
+/// Tells an experiment from other JSON, such as a list of classes.
+pub(crate) async fn is_experiment(picked: &Picked) -> bool {
+    let Ok(head) = picked.file.slice_with_i32_and_i32(0, HEAD_BYTES) else { return false };
+    text_of(head.array_buffer()).await.is_some_and(|head| head.contains(Document::FORMAT))
+}
+
+async fn text_of(buffer: Promise) -> Option<String> {
+    Some(decode_text(&Uint8Array::new(&JsFuture::from(buffer).await.ok()?).to_vec()).to_string())
+}

@@ -1,0 +1,207 @@
+//! All that the Experiments view shows of a collection.
+
+use clipscope_experiment::{Group, Operand, Status, TrainReport, words::*};
+use clipscope_quant::{Estimators, Method};
+
+use super::{Collection, Focus, tables};
+use crate::{
+    chart::Chart,
+    figures::{
+        layers::{self, Quantity},
+        training::{self, MOST_SERIES, Series},
+    },
+    prose,
+};
+
+/// Each table's first row is its header. One with no other row is empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Overview {
+    pub headline: String,
+    /// What was run, on what, and where.
+    pub about: Vec<String>,
+    pub notes: Vec<String>,
+    pub training: Option<Training>,
+    pub quantized: Vec<Vec<String>>,
+    /// The last saved `quantize` run's clips, of its weights and of its inputs.
+    pub quantized_clips: Option<[Chart; 2]>,
+    pub clipped: Vec<Vec<String>>,
+}
+
+/// The charts are of one model at one width, beside that model in full precision.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Training {
+    /// Each choice, and the one in view.
+    pub models: (Vec<String>, String),
+    pub widths: (Vec<String>, String),
+    pub layers: (Vec<String>, String),
+    pub results: Vec<Vec<String>>,
+    pub accuracy: Chart,
+    pub loss: Chart,
+    /// Of the weights and of the input. Absent if every run is in full precision.
+    pub clips: Option<[Chart; 2]>,
+    pub gradient_variance: Chart,
+    pub zero_gradients: Chart,
+}
+
+impl Overview {
+    pub fn new(collection: &Collection, focus: &Focus) -> Self {
+        let mut overview = Self {
+            quantized: tables::quantized(&collection.quantized),
+            clipped: tables::clipped(&collection.clipped),
+            ..Self::default()
+        };
+        if let Some(last) = collection.quantized.last() {
+            overview.headline = format!(
+                "{} on {}: {} after quantizing.",
+                last.model.name,
+                last.data.name,
+                percent(last.run.score.figure())
+            );
+            overview.quantized_clips = Some(
+                [Operand::Weights, Operand::Input]
+                    .map(|operand| layers::across_layers(last, operand, Quantity::Clip)),
+            );
+        } else if let Some(last) = collection.clipped.last() {
+            overview.headline = format!("The clips of {}.", last.data.name);
+        }
+        for (study, runs) in &collection.studies {
+            overview.about.extend(study.description.clone());
+            if *runs < study.planned_runs {
+                overview
+                    .notes
+                    .push(format!("“{}” has {runs} of its {} runs so far", study.name, study.planned_runs));
+            }
+        }
+        overview.add_training(&Group::all(&collection.runs), focus);
+        overview
+    }
+
+    fn add_training(&mut self, groups: &[Group], focus: &Focus) {
+        let has_one_data_set =
+            groups.iter().all(|group| group.first().data.name == groups[0].first().data.name);
+        let model_of = |group: &Group| {
+            if has_one_data_set {
+                group.model()
+            } else {
+                format!("{} on {}", group.model(), group.first().data.name)
+            }
+        };
+        let Some(models) = choice(groups.iter().map(model_of), &focus.model, |_| 0) else { return };
+        let mut of_model: Vec<&Group> = groups.iter().filter(|group| model_of(group) == models.1).collect();
+        of_model.sort_by_key(|group| tables::rank(group));
+        let is_float = |group: &Group| group.first().quantization.is_none();
+        let quantized = of_model.iter().filter(|group| !is_float(group)).map(|group| group.bits());
+        let widths = choice(quantized, &focus.bits, |count| count - 1).unwrap_or_default();
+        let mut shown: Vec<&Group> =
+            of_model.into_iter().filter(|group| is_float(group) || group.bits() == widths.1).collect();
+        self.headline = headline(&shown);
+        if shown.len() > MOST_SERIES {
+            self.notes.push(format!(
+                "the charts show the {MOST_SERIES} most accurate of {} settings, and the table has all",
+                shown.len()
+            ));
+            let mean = |group: &Group| group.accuracy().map_or(0.0, |spread| spread.mean);
+            shown.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
+            shown.truncate(MOST_SERIES);
+            shown.sort_by_key(|group| tables::rank(group));
+        }
+        let runs = || shown.iter().flat_map(|group| group.runs.iter().copied());
+        self.about.extend(distinct(runs().map(provenance)).into_iter().take(3));
+        self.notes.extend(
+            distinct(runs().flat_map(|run| run.notes.iter().map(|note| prose::without_flags(note))))
+                .into_iter()
+                .take(6),
+        );
+
+        let layers = choice(shown[0].first().layer_names.iter().cloned(), &focus.layer, |count| count / 2)
+            .unwrap_or_default();
+        let (series, layer) = (Series::all(&shown), layers.1.as_str());
+        self.training = Some(Training {
+            results: tables::results(groups, model_of),
+            accuracy: training::accuracy(&series),
+            loss: training::loss(&series),
+            clips: (!widths.0.is_empty()).then(|| {
+                [Operand::Weights, Operand::Input].map(|operand| training::clips(&series, layer, operand))
+            }),
+            gradient_variance: training::gradient_variance(&series, &layers.0, focus.moment),
+            zero_gradients: training::zero_gradients(&series, layer),
+            models,
+            widths,
+            layers,
+        });
+    }
+}
+
+fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    names.filter(|name| seen.insert(name.clone())).collect()
+}
+
+/// The distinct names, and the one that is asked for, or else the one that `usual` picks from their number.
+fn choice(
+    names: impl Iterator<Item = String>,
+    asked: &Option<String>,
+    usual: fn(usize) -> usize,
+) -> Option<(Vec<String>, String)> {
+    let names = Some(distinct(names)).filter(|names| !names.is_empty())?;
+    let chosen = asked
+        .clone()
+        .filter(|asked| names.contains(asked))
+        .unwrap_or_else(|| names[usual(names.len())].clone());
+    Some((names, chosen))
+}
+
+fn provenance(run: &TrainReport) -> String {
+    let (data, machine) = (&run.data, &run.machine);
+    format!(
+        "{}: {} images to train and {} to test; {}. Run on {}, in a machine with {} cores of {}.",
+        data.name,
+        count(data.train_images),
+        count(data.test_images),
+        recipe(&run.recipe),
+        run.device,
+        machine.cores,
+        machine.processor
+    )
+}
+
+/// OCTAV against max-scaling if both are there, and otherwise the best. `groups` is not empty.
+fn headline(groups: &[&Group]) -> String {
+    let usual = |method: Method| {
+        let is_usual = |group: &&&Group| {
+            group.first().quantization.as_ref().is_some_and(|qat| {
+                (qat.settings.method, qat.estimator, qat.is_static) == (method, Estimators::Mph, false)
+            })
+        };
+        match groups.iter().filter(is_usual).collect::<Vec<_>>()[..] {
+            [only] => Some((only.bits(), only.accuracy()?)),
+            _ => None,
+        }
+    };
+    if let (Some((bits, octav)), Some((_, max))) = (usual(Method::Octav), usual(Method::Max)) {
+        let has_seeds = octav.deviation.is_some() && max.deviation.is_some();
+        return match 100.0 * (octav.mean - max.mean) {
+            _ if has_seeds && octav.least <= max.most && max.least <= octav.most => {
+                format!("Trained at {bits}, OCTAV and max-scaling differ by less than their seeds do.")
+            }
+            gap => format!(
+                "Trained at {bits}, OCTAV ends {:.2} points {} max-scaling.",
+                gap.abs(),
+                if gap < 0.0 { "below" } else { "above" }
+            ),
+        };
+    }
+    let finished = groups.iter().filter_map(|group| Some((group, group.accuracy()?.mean)));
+    match (finished.max_by(|a, b| a.1.total_cmp(&b.1)), groups[0].first()) {
+        (Some((best, mean)), _) => format!("{} reaches {} ({}).", best.model(), percent(mean), best.label()),
+        (None, run) if run.status == Status::Diverged => {
+            format!("{} diverged after {} steps.", groups[0].model(), count(run.steps))
+        }
+        (None, run) => format!(
+            "{} has taken {} of its {} steps.",
+            groups[0].model(),
+            count(run.steps),
+            count(run.planned_steps())
+        ),
+    }
+}

@@ -1,0 +1,82 @@
+//! Saved reports as rows of text, each table under its header.
+
+use std::cmp::Reverse;
+
+use clipscope_experiment::{ClipReport, Group, QuantizeReport, words::*};
+use clipscope_quant::{Estimators, Method};
+
+use crate::prose::method_name;
+
+fn under(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<String>> {
+    [header.iter().map(|&name| name.to_owned()).collect()].into_iter().chain(rows).collect()
+}
+
+/// Full precision first, and then from wide to narrow, with max-scaling and plain OCTAV before their variants.
+pub(super) fn rank(group: &Group) -> impl Ord + use<> {
+    group.first().quantization.as_ref().map(|qat| {
+        let (widths, method) =
+            ((qat.settings.weight_bits, qat.settings.activation_bits), qat.settings.method);
+        (
+            Reverse(widths),
+            qat.is_static,
+            method != Method::Max,
+            method != Method::Octav,
+            qat.estimator != Estimators::Mph,
+        )
+    })
+}
+
+pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> Vec<Vec<String>> {
+    let models: Vec<String> = groups.iter().map(model_of).collect();
+    let mut rows: Vec<_> = models.iter().zip(groups).collect();
+    rows.sort_by_cached_key(|&(model, group)| (models.iter().position(|first| first == model), rank(group)));
+    let row = |(model, group): (&String, &Group)| {
+        let method = [group.method(), group.variant.clone()].into_iter().filter(|part| !part.is_empty());
+        let seconds = group.runs.iter().map(|run| run.seconds()).sum::<f64>() / group.runs.len() as f64;
+        vec![
+            model.clone(),
+            group.bits(),
+            method.collect::<Vec<_>>().join(", "),
+            group.seeds(),
+            spread(group.accuracy()),
+            spread(group.integer_accuracy()),
+            duration(seconds),
+        ]
+    };
+    under(
+        &["Model", "Bits", "Method", "Seeds", "Accuracy", "In integers", "Time a run"],
+        rows.into_iter().map(row),
+    )
+}
+
+pub(super) fn quantized(reports: &[QuantizeReport]) -> Vec<Vec<String>> {
+    let rows = reports.iter().flat_map(|report| {
+        let runs = report.baseline.iter().map(|baseline| &baseline.run).chain([&report.run]);
+        runs.map(move |run| {
+            vec![
+                format!("{} on {}", report.model.name, report.data.name),
+                widths(&report.settings),
+                method_name(run.method),
+                report.float_accuracy.map_or("–".into(), percent),
+                run.score.accuracy.map_or("–".into(), percent),
+                percent(run.score.agreement),
+                bytes(run.weight_bytes),
+            ]
+        })
+    });
+    under(&["Model", "Bits", "Method", "Float", "In integers", "Agreement", "Weights"], rows)
+}
+
+pub(super) fn clipped(reports: &[ClipReport]) -> Vec<Vec<String>> {
+    let row = |report: &ClipReport| {
+        let settings = &report.settings;
+        vec![
+            report.data.name.clone(),
+            grid(settings.grid),
+            method_name(settings.method),
+            range(&report.clips),
+            number(report.mse),
+        ]
+    };
+    under(&["File", "Grid", "Method", "Clips", "Squared error"], reports.iter().map(row))
+}

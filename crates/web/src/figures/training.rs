@@ -1,0 +1,248 @@
+//! Training runs as charts. A line is the mean over the seeds of one setting.
+
+use clipscope_experiment::{Epoch, Group, Operand, Probe, Spread, TrainReport, words::*};
+use clipscope_quant::{Estimators, Method};
+
+use crate::{
+    chart::{Axis, Chart, Ink, Key, Mark, Point, Stroke},
+    experiments::Moment,
+    row,
+};
+
+/// Six colours, solid and dashed.
+pub(crate) const MOST_SERIES: usize = 12;
+/// More dots than this would hide their line.
+const MOST_DOTS: usize = 24;
+
+pub(crate) struct Series<'a> {
+    runs: &'a [&'a TrainReport],
+    name: String,
+    ink: Ink,
+    stroke: Stroke,
+}
+
+impl<'a> Series<'a> {
+    /// A method keeps its colour, dashed where it is static, and each other estimator borrows one.
+    pub(crate) fn all(groups: &[&'a Group]) -> Vec<Self> {
+        let inks = Method::USUAL.map(Ink::Method);
+        let spare =
+            [Stroke::Solid, Stroke::Dashed].into_iter().flat_map(|stroke| inks.map(|ink| (ink, stroke)));
+        let mut all: Vec<Self> = Vec::new();
+        for group in groups {
+            let usual = group.first().quantization.as_ref().map_or((Ink::Muted, Stroke::Dotted), |qat| {
+                let ink = match qat.estimator {
+                    Estimators::Mph => Ink::Method(qat.settings.method),
+                    Estimators::Ste => inks[3],
+                    Estimators::Pwl => inks[2],
+                    Estimators::Mad => inks[4],
+                };
+                (ink, if qat.is_static { Stroke::Dashed } else { Stroke::Solid })
+            });
+            let is_free = |&(ink, stroke): &(Ink, Stroke)| {
+                all.iter().all(|other| (other.ink.variable(), other.stroke) != (ink.variable(), stroke))
+            };
+            let (ink, stroke) = [usual].into_iter().chain(spare.clone()).find(is_free).unwrap_or(usual);
+            let name = group.label();
+            let name = name
+                .strip_prefix(&format!("{}, ", group.bits()))
+                .filter(|_| group.first().quantization.is_some())
+                .unwrap_or(&name);
+            all.push(Self { runs: &group.runs, name: name.to_owned(), ink, stroke });
+        }
+        all
+    }
+}
+
+/// One chart's data and words.
+struct Curves<'a> {
+    title: String,
+    /// What x and y are called in the CSV file.
+    columns: [&'a str; 2],
+    x: Axis,
+    y: fn(Vec<f64>) -> Axis,
+    /// Of one run. The seeds of a setting have the same x at the same index.
+    points: &'a dyn Fn(&TrainReport) -> Vec<Point>,
+    x_words: &'a dyn Fn(f64) -> String,
+    y_words: fn(f64) -> String,
+    shows_seeds: bool,
+}
+
+impl Curves<'_> {
+    fn chart(self, series: &[Series], height: f64) -> Chart {
+        let seeds: Vec<Vec<Vec<Point>>> =
+            series.iter().map(|series| series.runs.iter().map(|run| (self.points)(run)).collect()).collect();
+        let spreads: Vec<Vec<(f64, Spread)>> = seeds.iter().map(|seeds| over_seeds(seeds)).collect();
+        let drawn = |(_, spread): &(f64, Spread)| {
+            if self.shows_seeds { [spread.least, spread.most] } else { [spread.mean; 2] }
+        };
+        let y = (self.y)(spreads.iter().flatten().flat_map(drawn).collect());
+        let mut chart = Chart::new(
+            self.title,
+            height,
+            self.x,
+            y,
+            &["setting", self.columns[0], self.columns[1], "least", "most"],
+        );
+        for (series, seeds) in series.iter().zip(seeds).filter(|entry| self.shows_seeds && entry.1.len() > 1)
+        {
+            chart.marks.extend(seeds.into_iter().map(|points| Mark::Line(series.ink, Stroke::Wash, points)));
+        }
+        for (series, spreads) in series.iter().zip(spreads).filter(|entry| !entry.1.is_empty()) {
+            for &(x, Spread { mean, deviation, least, most }) in &spreads {
+                let range = deviation
+                    .map(|_| format!("\nseeds from {} to {}", (self.y_words)(least), (self.y_words)(most)));
+                let text = format!(
+                    "{}\n{}: {}{}",
+                    (self.x_words)(x),
+                    series.name,
+                    (self.y_words)(mean),
+                    range.unwrap_or_default()
+                );
+                chart.tip([x, mean], text);
+                let place = if self.columns[0] == "layer" { row![(self.x_words)(x)] } else { row![x] };
+                chart.table.rows.push([row![series.name.as_str()], place, row![mean, least, most]].concat());
+            }
+            let points: Vec<Point> = spreads.iter().map(|(x, spread)| [*x, spread.mean]).collect();
+            chart.marks.push(Mark::Line(series.ink, series.stroke, points.clone()));
+            if points.len() <= MOST_DOTS {
+                let (size, hollow) =
+                    (if points.len() > 10 { 2.2 } else { 3.4 }, series.stroke == Stroke::Dashed);
+                chart.marks.push(Mark::Dots { ink: series.ink, size, hollow, points });
+            }
+            chart.legend.push((Key::Line(series.ink, series.stroke), series.name.clone()));
+        }
+        chart
+    }
+}
+
+/// A seed that stopped early counts for as far as it got.
+fn over_seeds(seeds: &[Vec<Point>]) -> Vec<(f64, Spread)> {
+    let longest = seeds.iter().max_by_key(|points| points.len()).into_iter().flatten().enumerate();
+    longest
+        .filter_map(|(nth, [x, _])| {
+            Some((*x, Spread::of(seeds.iter().filter_map(|points| Some(points.get(nth)?[1])))?))
+        })
+        .collect()
+}
+
+fn epoch_axis(series: &[Series], first: f64) -> Axis {
+    let last = series.iter().map(|series| series.runs[0].recipe.epochs).max().unwrap_or(1) as f64;
+    let margin = 0.03 * last;
+    let axis = Axis::between("epoch", first - margin, last + margin);
+    if first > 0.0 || last > 2.0 { axis.in_whole_numbers() } else { axis }
+}
+
+fn by_epoch(
+    series: &[Series],
+    name: &str,
+    figure: fn(&Epoch) -> f64,
+    y: fn(Vec<f64>) -> Axis,
+    y_words: fn(f64) -> String,
+) -> Chart {
+    Curves {
+        title: format!("{name} by epoch"),
+        columns: ["epoch", name],
+        x: epoch_axis(series, 1.0),
+        y,
+        points: &|run| (1..).zip(&run.epochs).map(|(nth, epoch)| [f64::from(nth), figure(epoch)]).collect(),
+        x_words: &|epoch| format!("after epoch {epoch}"),
+        y_words,
+        shows_seeds: true,
+    }
+    .chart(series, 230.0)
+}
+
+/// The paper's Figure 4.
+pub(crate) fn accuracy(series: &[Series]) -> Chart {
+    by_epoch(
+        series,
+        "test accuracy",
+        |epoch| epoch.test_accuracy,
+        |all| Axis::around("test accuracy", all).in_percent(),
+        percent,
+    )
+}
+
+pub(crate) fn loss(series: &[Series]) -> Chart {
+    by_epoch(
+        series,
+        "training loss",
+        |epoch| epoch.train_loss,
+        |all| Axis::around("training loss", all),
+        number,
+    )
+}
+
+fn of_layer(run: &TrainReport, figures: &[f32], layer: &str) -> Option<f64> {
+    figures.get(run.layer_names.iter().position(|name| name == layer)?).map(|&figure| figure.into())
+}
+
+fn by_probe(
+    series: &[Series],
+    layer: &str,
+    name: &str,
+    figures: fn(&Probe) -> &[f32],
+    y: fn(Vec<f64>) -> Axis,
+    y_words: fn(f64) -> String,
+) -> Chart {
+    let points = |run: &TrainReport| {
+        let epoch = |probe: &Probe| probe.step as f64 / run.steps_per_epoch().max(1) as f64;
+        run.probes
+            .iter()
+            .filter_map(|probe| Some([epoch(probe), of_layer(run, figures(probe), layer)?]))
+            .collect()
+    };
+    Curves {
+        title: format!("{layer} {name} over training"),
+        columns: ["epoch", name],
+        x: epoch_axis(series, 0.0),
+        y,
+        points: &points,
+        x_words: &|epoch| format!("after {} epochs", number(epoch)),
+        y_words,
+        shows_seeds: false,
+    }
+    .chart(series, 180.0)
+}
+
+pub(crate) fn clips(series: &[Series], layer: &str, operand: Operand) -> Chart {
+    let y = |all| Axis::from_zero("clip", all);
+    match operand {
+        Operand::Weights => by_probe(series, layer, "weight clip", |probe| &probe.weight_clips, y, number),
+        Operand::Input => by_probe(series, layer, "input clip", |probe| &probe.input_clips, y, number),
+    }
+}
+
+/// The paper's Proposition 4.2.
+pub(crate) fn zero_gradients(series: &[Series], layer: &str) -> Chart {
+    let y = |all: Vec<f64>| {
+        Axis::from_zero("weights with no gradient", all.into_iter().chain([0.01])).in_percent()
+    };
+    by_probe(series, layer, "zero gradients", |probe| &probe.zero_gradients, y, percent)
+}
+
+/// The paper's Proposition 4.1.
+pub(crate) fn gradient_variance(series: &[Series], layers: &[String], moment: Moment) -> Chart {
+    let points = |run: &TrainReport| {
+        let probe = match moment {
+            Moment::Start => run.probes.first(),
+            Moment::Middle => run.probes.get(run.probes.len() / 2),
+            Moment::End => run.probes.last(),
+        };
+        let point = |(nth, layer): (usize, &String)| {
+            Some([nth as f64, of_layer(run, &probe?.gradient_variances, layer)?])
+        };
+        layers.iter().enumerate().filter_map(point).collect()
+    };
+    Curves {
+        title: format!("gradient variance by layer at the {moment}"),
+        columns: ["layer", "variance"],
+        x: Axis::categories("layer", layers.to_vec()),
+        y: |all| Axis::log("variance (log scale)", all, [1.6, 1.6]),
+        points: &points,
+        x_words: &|nth| layers[nth as usize].clone(),
+        y_words: number,
+        shows_seeds: false,
+    }
+    .chart(series, 180.0)
+}

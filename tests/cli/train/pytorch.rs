@@ -1,0 +1,82 @@
+//! Steps from the same weights, beside PyTorch's.
+
+use clipscope_formats::read_tensors;
+use clipscope_testkit::relative_error;
+
+use super::*;
+
+/// The length of the difference between two steps of the trained parameters, over the length of the expected one.
+pub(super) fn step_error(start: &[Tensor], found: &[Tensor], expected: &[Tensor]) -> f64 {
+    error_among(|name| !name.contains(".running_"), start, found, expected)
+}
+
+fn error_among(
+    counts: impl Fn(&str) -> bool,
+    start: &[Tensor],
+    found: &[Tensor],
+    expected: &[Tensor],
+) -> f64 {
+    let step = |end: &[Tensor]| -> Vec<f64> {
+        let of_tensor = |before: &Tensor| {
+            let after = end.iter().find(|after| after.name() == before.name()).unwrap();
+            after
+                .values()
+                .iter()
+                .zip(before.values())
+                .map(|(after, before)| f64::from(after - before))
+                .collect::<Vec<_>>()
+        };
+        start.iter().filter(|tensor| counts(tensor.name())).flat_map(of_tensor).collect()
+    };
+    relative_error(&step(found), &step(expected))
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn steps_match_pytorchs() {
+    // A value within rounding of a ReLU's corner takes its gradient or not, which moves a deep model's step by 0.1%.
+    for (model, side, steps, quantization, tolerance) in [
+        ("lenet", 32, 3, "", 1e-4),
+        ("resnet20", 32, 1, "", 1e-2),
+        ("mobilenet-v3-small", 64, 1, "", 1e-3),
+        ("resnet18", 64, 1, "", 1e-2),
+        ("lenet", 32, 1, "4 octav mph", 1e-4),
+        ("lenet", 32, 1, "2 octav ste", 1e-4),
+        ("lenet", 32, 1, "2 octav pwl", 1e-4),
+        ("lenet", 32, 1, "3 octav mad", 1e-4),
+        ("lenet", 32, 1, "2 max mph", 1e-4),
+    ] {
+        let (Some(mut peer), scratch) = (needs::peer_script("train_step.py"), Scratch::new()) else { return };
+        let loss = stdout_of(
+            peer.arg(scratch.path(""))
+                .args(format!("{model} {side} {steps} {quantization}").split_whitespace()),
+        );
+        let flags: String = ["--bits", "--method", "--estimator"]
+            .iter()
+            .zip(quantization.split_whitespace())
+            .map(|(flag, value)| format!(" {flag} {value}"))
+            .collect();
+        let recipe = "--mean 0.5 --lr 0.01 --weight-decay 0.01 --schedule constant --dropout 0 --device cpu";
+        let report = scratch.json(&format!(
+            "train --init start.safetensors --data data.npz --epochs {steps} {recipe} --out run{flags}"
+        ));
+        clipscope_testkit::assert_close(
+            last_epoch(&report, "train_loss"),
+            loss.trim().parse::<f64>().unwrap(),
+            1e-6,
+            model,
+        );
+
+        let [start, expected] = ["start", "end"].map(|name| {
+            read_tensors(&File::new(name, scratch.read(&format!("{name}.safetensors"))), None).unwrap()
+        });
+        let error = step_error(&start, &scratch.weights("run"), &expected);
+        println!("{model} {quantization}: {error:.1e}");
+        assert!(error < tolerance, "{model} {quantization}: {error}");
+        if model != "lenet" {
+            let of_statistics =
+                error_among(|name| name.contains(".running_"), &start, &scratch.weights("run"), &expected);
+            assert!(of_statistics < 1e-4, "{model}: {of_statistics}");
+        }
+    }
+}
