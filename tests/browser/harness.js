@@ -97,6 +97,19 @@ export async function open(page, label, files) {
   await settled(page);
 }
 
+/** Drops files and folders as a file manager does. */
+export async function drop(page, files) {
+  const devtools = await page.context().newCDPSession(page);
+  for (const type of ["dragEnter", "dragOver", "drop"]) {
+    await devtools.send("Input.dispatchDragEvent", {
+      type,
+      x: 700,
+      y: 400,
+      data: { items: [], files, dragOperationsMask: 1 },
+    });
+  }
+}
+
 export async function download(page, button, encoding = "utf8") {
   const [file] = await Promise.all([page.waitForEvent("download"), button.click()]);
   return readFileSync(await file.path(), encoding);

@@ -10,6 +10,7 @@ import {
   choose,
   cli,
   download,
+  drop,
   enter,
   exported,
   open,
@@ -28,19 +29,6 @@ const site = await start();
 after(() => site.stop());
 
 const fixture = (name) => scratchFile(name, readFileSync(repository(`tests/fixtures/${name}`)));
-
-/** Drops files and folders as a file manager does. */
-async function drop(page, files) {
-  const devtools = await page.context().newCDPSession(page);
-  for (const type of ["dragEnter", "dragOver", "drop"]) {
-    await devtools.send("Input.dispatchDragEvent", {
-      type,
-      x: 700,
-      y: 400,
-      data: { items: [], files, dragOperationsMask: 1 },
-    });
-  }
-}
 
 /** Five classes of PNG and JPEG in mixed sizes, drawn by the browser, among strays. */
 async function pets(page) {

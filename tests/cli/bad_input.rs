@@ -104,9 +104,10 @@ fn bad_flags_exit_with_2() {
 #[test]
 fn without_an_adapter_gpu_fails_and_auto_uses_the_cpu() {
     let scratch = Scratch::new();
-    // This build has no OpenGL back end, so it finds no adapter.
-    let output = scratch.command("clip sample:relu --device gpu").env("WGPU_BACKEND", "gl").output().unwrap();
+    // Only a browser has this back end, so it finds no adapter.
+    let output =
+        scratch.command("clip sample:relu --device gpu").env("WGPU_BACKEND", "webgpu").output().unwrap();
     assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
-    let device = &json_of(scratch.command("clip sample:relu").env("WGPU_BACKEND", "gl"))["device"];
+    let device = &json_of(scratch.command("clip sample:relu").env("WGPU_BACKEND", "webgpu"))["device"];
     assert_eq!([&device["kind"], &device["reason"]], ["cpu", "no WebGPU adapter was found"]);
 }

@@ -102,7 +102,7 @@ impl<M: Monitor> Job<'_, M> {
             methods.filter_map(|method| self.device.host_method_note(method)).collect();
         notes.sort();
         notes.dedup();
-        notes.extend(widening_note(&run));
+        notes.extend(subject.trained_settings().map(trained_note).into_iter().chain(widening_note(&run)));
         let Chosen { normalization, note } = self.normalization().clone();
         notes.splice(..0, subject.notes.iter().cloned().chain(note));
         let labels = subject.data.test.labels();
@@ -186,6 +186,13 @@ impl<M: Monitor> Job<'_, M> {
             operands: operands.collect(),
         })
     }
+}
+
+fn trained_note(settings: &Settings) -> String {
+    format!(
+        "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those. The float figure is of its unrounded weights, which it was not trained to run with",
+        settings.weight_bits, settings.activation_bits, settings.method
+    )
 }
 
 fn widening_note(run: &Run) -> Option<String> {

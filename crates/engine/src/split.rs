@@ -19,11 +19,25 @@ pub(crate) struct Split {
 }
 
 impl Split {
-    pub(crate) fn new(data: &Rc<Dataset>, options: &DataOptions) -> Result<Self, Error> {
+    /// `trained_on` is the size of the single split that the model was trained on, if it was.
+    pub(crate) fn new(
+        data: &Rc<Dataset>,
+        options: &DataOptions,
+        trained_on: Option<usize>,
+    ) -> Result<Self, Error> {
         let calibration_data = options.calibration_data.as_ref().unwrap_or(data).clone();
         let (pool, wanted) = (pool(&calibration_data), options.calibration.get());
         let mut scored: Vec<usize> = (0..data.test.count()).collect();
-        let (calibration, source) = if options.calibration_data.is_none() && data.train.is_none() {
+        let is_training_data = data.train.is_none() && trained_on == Some(scored.len());
+        let mut trained = Vec::new();
+        if is_training_data {
+            [trained, scored] = single_split(&data.test);
+        }
+        let (calibration, source) = if options.calibration_data.is_none() && is_training_data {
+            let chosen =
+                evenly_spaced(wanted.min(trained.len()), trained.len()).into_iter().map(|nth| trained[nth]);
+            (chosen.collect(), "of those that it was trained on, none of which is scored".to_owned())
+        } else if options.calibration_data.is_none() && data.train.is_none() {
             let chosen = held_out(wanted.min(pool.count() / 5), pool);
             scored.retain(|index| chosen.binary_search(index).is_err());
             (chosen, "held out, evenly spaced".to_owned())
@@ -79,8 +93,7 @@ pub fn training_splits(
     let (all, mut split) = (|images: &Images| (0..images.count()).collect::<Vec<_>>(), data.clone());
     let (mut train, mut test) = (all(pool(data)), all(&data.test));
     if data.train.is_none() {
-        test = held_out(test.len().div_ceil(10), &data.test);
-        train.retain(|index| test.binary_search(index).is_err());
+        [train, test] = single_split(&data.test);
         split.notes.push(format!(
             "{} has a single split, so {} evenly spaced images are kept from training, for testing",
             data.name,
@@ -103,6 +116,12 @@ pub fn training_splits(
     split.train = Some(first(pool(data), train, most_train)?);
     split.test = first(&data.test, test, most_test)?;
     Ok(split)
+}
+
+/// Those to train on, and the tenth to test on.
+fn single_split(images: &Images) -> [Vec<usize>; 2] {
+    let test = held_out(images.count().div_ceil(10), images);
+    [(0..images.count()).filter(|index| test.binary_search(index).is_err()).collect(), test]
 }
 
 /// Orders indices so that each class has its first image before any has its second.

@@ -117,7 +117,7 @@ impl Workbench {
                 .check(model.network.input_shape().channels)
                 .map_err(|error| Error::Input(error.to_string()))?;
         }
-        let split = Split::new(&data, &options)?;
+        let split = Split::new(&data, &options, model.trained.as_ref().and_then(|trained| trained.split_of))?;
         let subject = Subject {
             name: name.to_owned(),
             model,
@@ -242,12 +242,10 @@ fn class_warning(outputs: usize, data: &Dataset) -> Option<String> {
 }
 
 fn checkpoint_notes(trained: &Trained, data: &Dataset) -> impl Iterator<Item = String> {
-    let clips = trained.settings.as_ref().map(|settings| {
-        format!(
-            "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those. The float figure is of its unrounded weights, which it was not trained to run with",
-            settings.weight_bits, settings.activation_bits, settings.method
-        )
-    });
+    let unfinished = trained
+        .unfinished
+        .as_ref()
+        .map(|how| format!("warning: this checkpoint is not fully trained: its run {how}"));
     let is_moved = |(label, name): (usize, &String)| {
         trained.classes.contains(name) && trained.classes.get(label) != Some(name)
     };
@@ -257,5 +255,5 @@ fn checkpoint_notes(trained: &Trained, data: &Dataset) -> impl Iterator<Item = S
             data.name
         )
     });
-    clips.into_iter().chain(order)
+    unfinished.into_iter().chain(order)
 }

@@ -1,5 +1,7 @@
 //! Runs that differ only in their seeds, taken together.
 
+use std::cmp::Reverse;
+
 use clipscope_quant::{Estimators, Method};
 use serde_json::{Value, json};
 
@@ -90,6 +92,21 @@ impl<'a> Group<'a> {
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 
+    /// An order with full precision first, and then from wide to narrow, with max-scaling and plain OCTAV before their variants.
+    pub fn rank(&self) -> impl Ord + use<> {
+        self.first().quantization.as_ref().map(|qat| {
+            let (widths, method) =
+                ((qat.settings.weight_bits, qat.settings.activation_bits), qat.settings.method);
+            (
+                Reverse(widths),
+                qat.is_static,
+                method != Method::Max,
+                method != Method::Octav,
+                qat.estimator != Estimators::Mph,
+            )
+        })
+    }
+
     /// Of the runs that finished.
     pub fn accuracy(&self) -> Option<Spread> {
         Spread::of(self.runs.iter().filter_map(|run| run.accuracy()))
@@ -129,10 +146,10 @@ impl TrainReport {
     /// Such as `OCTAV`, or `static OCTAV, PWL`. Empty in full precision.
     pub fn method(&self) -> String {
         let Some(qat) = &self.quantization else { return String::new() };
-        let method = if qat.settings.method == Method::Octav {
-            "OCTAV".into()
-        } else {
-            qat.settings.method.to_string()
+        let method = match qat.settings.method {
+            Method::Octav => "OCTAV".into(),
+            Method::Max => "max-scaling".into(),
+            other => other.to_string(),
         };
         let estimator = match qat.estimator {
             Estimators::Mph => String::new(),
@@ -144,7 +161,8 @@ impl TrainReport {
 
 /// All that decides a run's result but its seed and its machine.
 fn settings_of(run: &TrainReport) -> Vec<(String, Value)> {
-    let start = json!({ "model": run.model.name, "parameters": run.parameters, "init": run.init });
+    let start =
+        json!({ "architecture": run.model.architecture, "parameters": run.parameters, "init": run.init });
     let parts = [start, json!(run.data), json!(run.recipe), json!(run.quantization)];
     let entries = parts
         .into_iter()

@@ -26,6 +26,10 @@ pub struct Trained {
     pub classes: Vec<String>,
     /// With every clip given, for the folded weights. Absent after training in full precision.
     pub settings: Option<Settings>,
+    /// The number of images, if the data had a single split and a part of it was kept for testing.
+    pub split_of: Option<usize>,
+    /// If the run has not finished, words that follow "its run".
+    pub unfinished: Option<String>,
 }
 
 /// A model, and what it takes to go on training it.

@@ -52,6 +52,11 @@ pub fn pickle(bytes: &[u8]) -> Outcome {
     onnx(bytes)
 }
 
+/// One of our own, whose header holds a graph.
+pub fn checkpoint(bytes: &[u8]) -> Outcome {
+    onnx(bytes)
+}
+
 pub fn tensors(bytes: &[u8]) -> Outcome {
     let tensors = read_tensors(&File::new("f", bytes), None)?;
     assert!(tensors.iter().flat_map(|tensor| tensor.values()).all(|value| value.is_finite()));

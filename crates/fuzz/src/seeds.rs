@@ -5,8 +5,11 @@ use std::{
     io::{Cursor, Write},
 };
 
-use clipscope_formats::{File, read_dataset};
-use clipscope_testkit::files::{f32_bytes, idx, npy, npy_raw, repository, safetensors};
+use clipscope_formats::{Checkpoint, File, Fitted, read_dataset};
+use clipscope_testkit::{
+    files::{f32_bytes, idx, npy, npy_raw, repository, safetensors},
+    graphs,
+};
 
 fn fixtures(names: &[&str]) -> Vec<Vec<u8>> {
     names.iter().map(|name| fs::read(repository("tests/fixtures").join(name)).unwrap()).collect()
@@ -39,6 +42,12 @@ pub fn onnx() -> Vec<Vec<u8>> {
 
 pub fn pickle() -> Vec<Vec<u8>> {
     fixtures(&["legacy.pt", "checkpoint.pt", "views.pt", "method.pt"])
+}
+
+pub fn checkpoint() -> Vec<Vec<u8>> {
+    let saved =
+        |graph| Checkpoint { model: Fitted::new(graph).unwrap(), momentum: Vec::new(), progress: ().into() };
+    [graphs::residual(), graphs::mobile()].map(|graph| saved(graph).to_bytes()).into()
 }
 
 pub fn tensors() -> Vec<Vec<u8>> {

@@ -322,6 +322,14 @@ impl Run {
 
     /// The checkpoint comes first and holds the report too, so a kill between the two files loses nothing.
     fn write(&mut self, folder: &Folder) -> Result<(), TrainError> {
+        let TrainReport { status, steps, .. } = self.progress.report;
+        if let Some(trained) = &mut self.saved.model.trained {
+            trained.unfinished = match status {
+                Status::Finished => None,
+                Status::Diverged => Some(format!("diverged after {steps} steps")),
+                _ => Some(format!("had taken {steps} of its {} steps", self.progress.report.planned_steps())),
+            };
+        }
         self.saved.progress = serde_json::json!(self.progress);
         clipscope_store::write(&folder.path().join(Checkpoint::FILE_NAME), &self.saved.to_bytes())?;
         folder.save_report(Report::Train(self.report().clone().into()))

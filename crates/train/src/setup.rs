@@ -33,7 +33,7 @@ pub struct Options {
     /// Uses only the first so many images of each split.
     pub train_limit: Option<usize>,
     pub test_limit: Option<usize>,
-    /// From scratch, the default normalization is 0.5 and 0.5.
+    /// From scratch, the default normalization is 0.5 and 0.5, and ImageNet's is averaged for grey images.
     pub data: DataOptions,
     /// Kept in the checkpoint for the caller, as [`SavedRun::origin`].
     pub origin: serde_json::Value,
@@ -54,7 +54,7 @@ impl Options {
 impl Run {
     pub fn new(start: Start, data: &Dataset, options: Options, device: &Device) -> Result<Self, TrainError> {
         options.check()?;
-        let classes = class_count(data);
+        let (classes, split_of) = (class_count(data), data.train.is_none().then(|| data.test.count()));
         let data = Rc::new(training_splits(data, options.train_limit, options.test_limit)?);
         let (name, init, mut workbench) = match start {
             Start::Scratch(architecture) => (
@@ -63,7 +63,7 @@ impl Run {
                 untrained(architecture, classes, &data, options.data, options.seed)?,
             ),
             Start::From(model) => {
-                let name = model.name().rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+                let name = model.name().to_owned();
                 (name.clone(), Some(name), Workbench::open(&model, data.clone(), options.data)?)
             }
         };
@@ -102,11 +102,17 @@ impl Run {
             integer_accuracy: None,
             layer_names: network.layers().map(|(index, _)| network.nodes()[index].name.clone()).collect(),
             probes: Vec::new(),
-            notes: model.notes.drain(..).chain(data.notes.clone()).chain(how).chain(static_warning).collect(),
+            notes: workbench.notes().iter().cloned().chain(how).chain(static_warning).collect(),
         };
         let normalization = (!data.test.are_normalized()).then_some(normalization);
-        model.trained =
-            Some(Trained { preprocessing, normalization, classes: data.classes.clone(), settings: None });
+        model.trained = Some(Trained {
+            preprocessing,
+            normalization,
+            classes: data.classes.clone(),
+            settings: None,
+            split_of,
+            unfinished: None,
+        });
         let progress = Progress {
             report,
             origin: options.origin,
@@ -205,7 +211,24 @@ impl SavedRun {
         &self.progress.origin
     }
 
-    /// `train_limit` and `test_limit` must be those that the run started with.
+    /// Returns the data as the run splits it, unless it is not what the run started with.
+    pub fn check_data(
+        &self,
+        data: &Dataset,
+        train_limit: Option<usize>,
+        test_limit: Option<usize>,
+    ) -> Result<Dataset, TrainError> {
+        let data = training_splits(data, train_limit, test_limit)?;
+        if digest(&data)? != self.progress.data_digest {
+            return Err(TrainError::Input(format!(
+                "{}: these are not the images that the run started with. Give those, or start a new run in another folder",
+                data.name
+            )));
+        }
+        Ok(data)
+    }
+
+    /// The limits must be those that the run started with.
     pub fn resume(
         mut self,
         data: &Dataset,
@@ -213,13 +236,7 @@ impl SavedRun {
         test_limit: Option<usize>,
         device: &Device,
     ) -> Result<Run, TrainError> {
-        let data = Rc::new(training_splits(data, train_limit, test_limit)?);
-        if digest(&data)? != self.progress.data_digest {
-            return Err(TrainError::Input(format!(
-                "{}: these are not the images that the run started with. Give those, or start a new run from the checkpoint with --init",
-                data.name
-            )));
-        }
+        let data = Rc::new(self.check_data(data, train_limit, test_limit)?);
         let (report, now) = (&mut self.progress.report, device.info());
         if report.device.to_string() != now.to_string() {
             report.notes.push(format!(
@@ -256,7 +273,10 @@ fn untrained(
     let model = fresh::model(architecture, input, classes, seed).map_err(|error| {
         refuse(format!("{architecture} does not fit it: {error}. Choose another size (--resize) or model"))
     })?;
-    options.normalization.get_or_insert_with(Normalization::default);
+    let normalization = options.normalization.get_or_insert_with(Normalization::default);
+    if *normalization == Normalization::imagenet() && input.channels != 3 {
+        *normalization = Normalization::new(&[0.449], &[0.226]);
+    }
     Ok(Workbench::new(&architecture.to_string(), model, data.clone(), options)?)
 }
 

@@ -41,6 +41,9 @@ pub(crate) fn run(strict: bool, full: bool) -> Result<()> {
     rust_tests(&mut skips, full)?;
     neon_tests(&mut skips)?;
     browser_tests(&mut skips)?;
+    if full {
+        gpu_training_tests(&mut skips)?;
+    }
 
     println!("\nEverything that ran passed.");
     for line in &skips.lines {
@@ -63,13 +66,26 @@ fn python_lints(skips: &mut Skips) -> Result<()> {
 }
 
 fn rust_tests(skips: &mut Skips, full: bool) -> Result<()> {
+    let ignored: &[&str] = if full { &["--", "--include-ignored"] } else { &[] };
+    cargo_test("Rust tests", &[&["--workspace"], ignored].concat(), skips)
+}
+
+/// Last, because it leaves a binary without the page.
+fn gpu_training_tests(skips: &mut Skips) -> Result<()> {
+    let build =
+        ["-p", "clipscope", "-p", "clipscope-train", "--no-default-features", "--features", "train-gpu"];
+    step(
+        "clippy for train-gpu",
+        cargo().args(["clippy", "--locked", "--all-targets"]).args(build).args(["--", "-D", "warnings"]),
+    )?;
+    cargo_test("training on a GPU", &[&build[..], &["--", "gpu"]].concat(), skips)
+}
+
+fn cargo_test(name: &str, arguments: &[&str], skips: &mut Skips) -> Result<()> {
     let log = target_folder().join("skipped.txt");
     fs::write(&log, "")?;
     let mut tests = cargo();
-    tests.args(["test", "--locked", "--workspace", "--no-fail-fast"]).env("CLIPSCOPE_SKIP_LOG", &log);
-    if full {
-        tests.args(["--", "--include-ignored"]);
-    }
+    tests.args(["test", "--locked", "--no-fail-fast"]).args(arguments).env("CLIPSCOPE_SKIP_LOG", &log);
     if skips.strict {
         tests.env("CLIPSCOPE_STRICT", "1");
     }
@@ -77,7 +93,7 @@ fn rust_tests(skips: &mut Skips, full: bool) -> Result<()> {
     if let Some(fixtures) = env::var_os("CLIPSCOPE_FIXTURES") {
         tests.env("CLIPSCOPE_FIXTURES", std::path::absolute(fixtures)?);
     }
-    step("Rust tests", &mut tests)?;
+    step(name, &mut tests)?;
     fs::read_to_string(log)?.lines().try_for_each(|line| skips.declare(line))
 }
 

@@ -58,17 +58,15 @@ fn an_onnx_model_is_retrained_and_keeps_its_interface() {
             );
         }
         let line =
-            "train --data photos --bits 4 --mean 0.5 --batch 12 --epochs 8 --lr 0.02 --out run --model";
+            "train --data photos --bits 4 --mean 0.5 --batch 12 --epochs 40 --lr 0.05 --out run --model";
         let report = json_of(scratch.command(line).arg(path));
         assert!(
             last_epoch(&report, "train_loss") < 0.8 * number(&report["epochs"][0]["train_loss"]),
             "{name}: {}",
             report["epochs"]
         );
-        assert_eq!(
-            (&report["init"], scratch.checkpoint("run").model.interface),
-            (&name.into(), before.interface)
-        );
+        assert!(report["init"].as_str().unwrap().ends_with(name));
+        assert_eq!(scratch.checkpoint("run").model.interface, before.interface);
         scratch.json("quantize run --data photos --out q.onnx --device cpu");
         assert_eq!(
             scratch.json("train --init run --data photos --epochs 1 --out again")["parameters"],

@@ -132,6 +132,10 @@ fn a_folder_of_images_with_one_split_trains_under_the_imagenet_recipe() {
     let alone = scratch.json(&format!("{line} --out b --threads 1"));
     assert_eq!(report["probes"][0]["gradient_variances"], alone["probes"][0]["gradient_variances"]);
     let reopened = scratch.json("quantize a --data photos --device cpu");
+    assert_eq!(reopened["data"]["scored"], 8, "only the images that training never saw");
+    fs::remove_dir_all(scratch.path("photos/class 0")).unwrap();
+    let shifted = scratch.json("train --init a --data photos --epochs 1");
+    assert!(shifted["notes"].to_string().contains("numbers its classes otherwise"), "{}", shifted["notes"]);
     assert_eq!((&reopened["data"]["resize"], &reopened["data"]["mean"][0]), (&"36".into(), &0.4.into()));
 }
 
@@ -153,7 +157,8 @@ fn a_run_that_diverges_stops_and_is_recorded() {
             "{report}"
         );
         assert_eq!(scratch.experiment(&nth.to_string()), report);
-        assert!(scratch.json(&format!("quantize {nth} --data d --device cpu"))["accuracy"].is_number());
+        let opened = scratch.json(&format!("quantize {nth} --data d --device cpu"));
+        assert!(opened["notes"].to_string().contains("not fully trained: its run diverged"));
     }
 }
 
@@ -179,9 +184,9 @@ fn a_gpu_step_matches_the_cpus() {
     for device in devices().into_iter().skip(1) {
         for (model, flags, tolerance) in [
             ("lenet", "", 1e-4),
-            ("lenet", "--bits 4", 1e-3),
-            ("lenet", "--bits 2 --method max", 1e-3),
-            ("lenet", "--bits 4 --static --method sweep --estimator mad", 1e-3),
+            ("lenet", "--bits 8 --method max", 1e-4),
+            ("lenet", "--bits 4", 1e-4),
+            ("lenet", "--bits 4 --static --method sweep --estimator mad", 1e-4),
             ("resnet20", "", 1e-2),
             ("mobilenet-v3-small", "", 1e-2),
         ] {
@@ -193,9 +198,7 @@ fn a_gpu_step_matches_the_cpus() {
                 assert_eq!(report["device"]["kind"], device);
                 scratch.weights("run")
             });
-            let error = pytorch::step_error(&start, &gpu, &cpu);
-            println!("{model} {flags}: {error:.1e}");
-            assert!(error < tolerance, "{model} {flags}: {error}");
+            pytorch::assert_same_step([&start, &gpu, &cpu], tolerance, model, flags);
         }
     }
 }

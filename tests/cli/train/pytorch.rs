@@ -5,11 +5,23 @@ use clipscope_testkit::relative_error;
 
 use super::*;
 
-/// The length of the difference between two steps of the trained parameters, over the length of the expected one.
-pub(super) fn step_error(start: &[Tensor], found: &[Tensor], expected: &[Tensor]) -> f64 {
-    error_among(|name| !name.contains(".running_"), start, found, expected)
+/// Of the trained parameters: those at the start, those that were found, and those that were expected.
+pub(super) fn assert_same_step(
+    [start, found, expected]: [&[Tensor]; 3],
+    tolerance: f64,
+    model: &str,
+    flags: &str,
+) {
+    let of_all = error_among(|name| !name.contains(".running_"), start, found, expected);
+    // Narrow codes give equal sums, and rounding decides which of those a max pool sends its gradient to.
+    let has_ties = model == "lenet" && flags.contains("--bits") && !flags.contains("--bits 8");
+    let error =
+        if has_ties { error_among(|name| name.starts_with("fc"), start, found, expected) } else { of_all };
+    println!("{model} {flags}: {error:.1e}, and {of_all:.1e} in all layers");
+    assert!(error < tolerance && of_all < 0.15, "{model} {flags}: {error} and {of_all}");
 }
 
+/// The length of the difference between two steps, over the length of the expected one.
 fn error_among(
     counts: impl Fn(&str) -> bool,
     start: &[Tensor],
@@ -70,9 +82,7 @@ fn steps_match_pytorchs() {
         let [start, expected] = ["start", "end"].map(|name| {
             read_tensors(&File::new(name, scratch.read(&format!("{name}.safetensors"))), None).unwrap()
         });
-        let error = step_error(&start, &scratch.weights("run"), &expected);
-        println!("{model} {quantization}: {error:.1e}");
-        assert!(error < tolerance, "{model} {quantization}: {error}");
+        assert_same_step([&start, &scratch.weights("run"), &expected], tolerance, model, &flags);
         if model != "lenet" {
             let of_statistics =
                 error_among(|name| name.contains(".running_"), &start, &scratch.weights("run"), &expected);

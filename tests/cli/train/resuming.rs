@@ -10,7 +10,9 @@ use super::*;
 
 /// Starts the command, and returns once it has saved this many steps.
 pub(super) fn start_until(scratch: &Scratch, line: &str, folder: &str, steps: f64) -> Child {
-    let mut child = scratch.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = scratch.command(line).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    // As when Ctrl-C has ended `tee` too.
+    drop(child.stderr.take());
     while !scratch.path(&format!("{folder}/experiment.json")).exists()
         || number(&scratch.experiment(folder)["steps"]) < steps
     {
@@ -56,7 +58,8 @@ fn after_kills_and_ctrl_c_a_run_ends_as_an_unbroken_one_does() {
         assert_eq!(scratch.experiment("broken")["status"], "interrupted");
         assert!(!scratch.checkpoint("broken").momentum.is_empty());
 
-        let finished = scratch.json("train --resume --out broken --threads 2 --device cpu");
+        let from_inside = "train --resume --out . --threads 2 --device cpu";
+        let finished = json_of(scratch.command(from_inside).current_dir(scratch.path("broken")));
         assert_eq!(without_times(finished.clone()), without_times(unbroken), "{flags}");
         assert!(scratch.weights("broken") == scratch.weights("whole"), "{flags}");
         assert_eq!(scratch.checkpoint("broken").model.trained, scratch.checkpoint("whole").model.trained);
@@ -92,6 +95,7 @@ fn an_unreadable_image_saves_the_run_which_continues_with_its_own_data_and_setti
     fs::rename(scratch.path("photos"), scratch.path("moved")).unwrap();
     scratch.json(&format!("{line} --data moved --out run --resume"));
     assert!(scratch.weights("run") == scratch.weights("whole"));
+    assert!(scratch.refusal("train --resume --out run --data d").contains("not the images"));
 }
 
 #[test]

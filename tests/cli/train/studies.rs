@@ -46,7 +46,7 @@ fn a_study_runs_its_grid_and_continues_where_it_stopped() {
     let statuses: Vec<_> = list(&study["runs"]).iter().map(|run| run["status"].as_str().unwrap()).collect();
     assert_eq!(statuses, [["finished"; 6].as_slice(), &["diverged"]].concat());
     let mut alone = scratch
-        .json("train --data work/d --epochs 2 --batch 8 --mean 0.4 --bits 4 --method max --device cpu");
+        .json("train --data work/d --data-name d --epochs 2 --batch 8 --mean 0.4 --bits 4 --method max --device cpu");
     alone.as_object_mut().unwrap().retain(|key, _| !["format", "version", "kind"].contains(&key.as_str()));
     assert_eq!(without_times(alone), without_times(study["runs"][1].clone()));
 
@@ -60,6 +60,38 @@ fn a_study_runs_its_grid_and_continues_where_it_stopped() {
     assert_eq!(list(&scratch.experiment("out")["runs"])[..6], list(&study["runs"])[..6]);
     scratch.write("work/s.toml", STUDY.replace("Bands", "Another"));
     assert!(scratch.refusal(line).contains("does not hold the study \"Another\""));
+}
+
+#[test]
+fn runs_are_told_apart_by_their_settings_and_not_by_their_spelling() {
+    let scratch = Scratch::new();
+    let names = |text: &str| scratch.write("s.toml", text).text("study s.toml --list");
+    assert_eq!(
+        names("bits = 4"),
+        names("bits = 4\nseed = 0\nlr = 0.03\nestimator = ['mph', 'MPH']\nrecipe = 'quick'")
+    );
+    assert_ne!(names("bits = 4"), names("bits = 4\nlr = 0.031"));
+    assert_ne!(
+        names("recipe = 'imagenet'\ninit = 'r.pth'"),
+        names("recipe = 'imagenet'\ninit = 'r.pth'\nepochs = 150")
+    );
+
+    scratch.bands("st/d", 16, 8, 4);
+    for (out, seed) in [("a", 1), ("b", 2)] {
+        scratch.json(&format!("train --data st/d --epochs 1 --seed {seed} --out st/{out}"));
+    }
+    scratch.write("st/s.toml", "data = 'd'\nmean = 0.5\ninit = ['a', 'b', 'gone.pth']");
+    assert!(
+        scratch.refusal("study st/s.toml --out out").contains("gone.pth") && !scratch.path("out").exists()
+    );
+    scratch.write("st/s.toml", "data = 'd'\nmean = 0.5\ninit = ['a', 'b']");
+    let table = scratch.text("study st/s.toml --out out");
+    assert!(table.contains("init st/a/") && table.contains("init st/b/") && !table.contains('±'), "{table}");
+    let study = scratch.experiment("out");
+    assert_eq!(
+        json_of(scratch.command("study s.toml --out ../out --data d/").current_dir(scratch.path("st"))),
+        study
+    );
 }
 
 #[test]

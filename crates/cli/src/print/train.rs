@@ -55,7 +55,9 @@ pub(crate) fn study(study: &StudyReport) -> String {
             spread(group.integer_accuracy()),
         ]
     };
-    let rows = Group::all(&study.runs).into_iter().map(row);
+    let mut groups = Group::all(&study.runs);
+    groups.sort_by_key(|group| (group.model(), group.rank()));
+    let rows = groups.into_iter().map(row);
     format!("study   {}: {} of {} runs\n", study.name, study.runs.len(), study.planned_runs)
         + &table(&["", "seeds", "accuracy", "in integers"], rows)
 }

@@ -144,6 +144,25 @@ impl Flags {
         }
     }
 
+    pub(super) fn names_data(&self) -> bool {
+        self.data.data.is_some()
+    }
+
+    /// The settings that differ from the defaults, however they were spelled. A setting that a later version adds
+    /// leaves this as it is.
+    pub(super) fn identity(&self) -> String {
+        let usual = Request { quantization: Some(Qat::default()), ..Request::usual() }.settings();
+        let mut own = self.request("").settings();
+        own.retain(|key, value| key != "data_name" && (key == "bits" || usual.get(key) != Some(value)));
+        own.sort_keys();
+        // What the paper's recipes hold depends on an architecture that is not known yet.
+        let given = self.recipe.preset.filter(|preset| preset.is_for_imagenet()).map(|preset| {
+            let RecipeFlags { epochs, batch, lr, weight_decay, step_epochs, .. } = self.recipe;
+            json!([preset, epochs, batch, lr, weight_decay, step_epochs])
+        });
+        json!([own, given]).to_string()
+    }
+
     pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
         self.start().1.into_iter().chain(self.data.data.as_deref()).map(Path::new)
     }
@@ -180,26 +199,26 @@ impl Flags {
         if preset.is_for_imagenet() && is_from_scratch {
             Normalization { mean: preparation.mean, std: preparation.std } = Normalization::imagenet();
         }
+        let usual = Request::usual();
         let defaults = Request {
-            model: is_from_scratch.then(|| "lenet".into()),
-            init: None,
-            data: "fashion-mnist".into(),
-            data_name: None,
-            limit: None,
-            test_limit: None,
+            model: usual.model.filter(|_| is_from_scratch),
             preparation,
-            seed: 0,
             recipe: preset.recipe(architecture),
-            quantization: None,
+            ..usual
         };
         self.over(defaults, architecture)
     }
 
-    /// For a run that continues. The data may have moved, and nothing else may change.
+    /// For a run that continues. Its files may have moved, and nothing else may change.
     pub(super) fn continuing(&self, started: &Request, architecture: &str) -> Result<Request> {
         let request = self.over(started.clone(), architecture);
         let (before, now) = (started.settings(), request.settings());
-        let changes = now.iter().filter(|&(key, value)| key != "data" && before.get(key) != Some(value));
+        let file_name = |value: &Value| Some(Path::new(value.as_str()?).file_name()?.to_owned());
+        let changes = now.iter().filter(|&(key, value)| match key.as_str() {
+            "data" | "data_name" => false,
+            "init" | "classes" => before.get(key).and_then(file_name) != file_name(value),
+            _ => before.get(key) != Some(value),
+        });
         // A width brings other settings with it, and is the one to name.
         if let Some((key, value)) = changes.min_by_key(|change| change.0 != "bits") {
             let words = |value: &Value| if value.is_null() { "left out".into() } else { value.to_string() };
@@ -267,13 +286,35 @@ impl RecipeFlags {
 }
 
 impl Request {
+    fn usual() -> Self {
+        Self {
+            model: Some("lenet".into()),
+            init: None,
+            data: "fashion-mnist".into(),
+            data_name: None,
+            limit: None,
+            test_limit: None,
+            preparation: Preparation::default(),
+            seed: 0,
+            recipe: Recipe::default(),
+            quantization: None,
+        }
+    }
+
     pub(super) fn options(&self) -> Options {
         let mut options = Options::default();
         (options.recipe, options.quantization, options.seed) =
             (self.recipe.clone(), self.quantization.clone(), self.seed);
         (options.train_limit, options.test_limit) = (self.limit, self.test_limit);
         options.data = self.preparation.options(self.init.as_deref().and_then(embedded::model).is_some());
-        options.origin = json!(self);
+        // The run may be continued from another folder.
+        let anchored = |path: &String| {
+            let found = Path::new(path).canonicalize().ok().filter(|_| embedded::dataset(path).is_empty());
+            found.map_or(path.clone(), |found| found.display().to_string())
+        };
+        let mut origin = Self { data: anchored(&self.data), ..self.clone() };
+        origin.preparation.classes = self.preparation.classes.as_ref().map(anchored);
+        options.origin = json!(origin);
         options
     }
 

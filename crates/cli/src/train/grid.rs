@@ -27,7 +27,7 @@ pub(super) struct Grid {
 }
 
 pub(super) struct Planned {
-    /// Of its folder. It depends only on the run's own keys, so a study can grow without repeating any.
+    /// Of its folder. It depends only on the run's settings in the file, so a study can grow without repeating any.
     pub(super) name: String,
     pub(super) flags: Flags,
 }
@@ -40,16 +40,16 @@ struct Line {
 }
 
 /// One run's keys. A switch that is on has no text.
-type Keys = BTreeMap<String, Option<String>>;
+pub(super) type Keys = BTreeMap<String, Option<String>>;
 
 impl Grid {
     /// `overrides` replace the file's own keys in every run.
-    pub(super) fn read(path: &Path, overrides: &Table) -> Result<Self> {
+    pub(super) fn read(path: &Path, overrides: &Keys) -> Result<Self> {
         let file = clipscope_store::read(path)?;
         Self::parse(&decode_text(&file.bytes()?), path, overrides).context(file.name.clone())
     }
 
-    fn parse(text: &str, path: &Path, overrides: &Table) -> Result<Self> {
+    fn parse(text: &str, path: &Path, overrides: &Keys) -> Result<Self> {
         let mut shared = with_flag_names(text.parse().map_err(|error: toml::de::Error| {
             let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
             anyhow!(
@@ -82,7 +82,7 @@ impl Grid {
                 bail!("runs is not a list of tables. Begin each with [[runs]]")
             };
             let mut table = shared.clone();
-            table.extend(with_flag_names(own)?.into_iter().chain(overrides.clone()));
+            table.extend(with_flag_names(own)?);
             for keys in combinations(&table, MOST_RUNS - runs.len())? {
                 let planned = plan(keys, path.parent().unwrap_or(path), overrides)?;
                 if runs.iter().all(|run| run.name != planned.name) {
@@ -151,7 +151,7 @@ fn text_of(key: &str, value: &Value) -> Result<String> {
     })
 }
 
-fn plan(mut keys: Keys, folder: &Path, overrides: &Table) -> Result<Planned> {
+fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<Planned> {
     let command = Line::command();
     let known: Vec<&str> = command.get_arguments().filter_map(|flag| flag.get_long()).collect();
     if let Some(key) = keys.keys().find(|key| !known.contains(&key.as_str())) {
@@ -161,25 +161,36 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Table) -> Result<Planned> {
     if !WIDTHS.iter().any(|&width| keys.contains_key(width)) {
         keys.retain(|key, _| !OF_QUANTIZERS.contains(&key.as_str()));
     }
+    let written = parse_flags(&keys)?;
+    written.request("").options().check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
     let mut hasher = FnvHasher::default();
-    hasher.write(serde_json::json!(keys).to_string().as_bytes());
-    let arguments = keys.iter().map(|(key, text)| {
-        let Some(text) = text else { return format!("--{key}") };
-        let beside = Some(folder.join(text))
-            .filter(|path| PATHS.contains(&key.as_str()) && !overrides.contains_key(key) && path.exists());
-        let is_architecture = key == "model" && text.parse::<clipscope_model::Architecture>().is_ok();
-        format!(
-            "--{key}={}",
-            beside.filter(|_| !is_architecture).map_or(text.clone(), |path| path.display().to_string())
-        )
-    });
-    let Line { flags } = Line::try_parse_from(arguments).map_err(|error| {
+    hasher.write(written.identity().as_bytes());
+    let name = format!("{}-{:08x}", written.stem(), hasher.finish() as u32);
+
+    if let Some(data) = overrides.get("data").or(keys.get("data")).cloned() {
+        keys.entry("data-name".into()).or_insert(data);
+    }
+    let is_architecture = written.start().0.is_some();
+    for (_, text) in keys
+        .iter_mut()
+        .filter(|(key, _)| PATHS.contains(&key.as_str()) && !(is_architecture && *key == "model"))
+    {
+        let beside = text.as_ref().map(|text| folder.join(text)).filter(|path| path.exists());
+        *text = beside.map(|path| path.display().to_string()).or(text.take());
+    }
+    keys.extend(overrides.clone());
+    Ok(Planned { name, flags: parse_flags(&keys)? })
+}
+
+fn parse_flags(keys: &Keys) -> Result<Flags> {
+    let arguments = keys
+        .iter()
+        .map(|(key, text)| text.as_ref().map_or(format!("--{key}"), |text| format!("--{key}={text}")));
+    Line::try_parse_from(arguments).map(|line| line.flags).map_err(|error| {
         let message = error.render().to_string();
         anyhow!(
             "{}",
             message.lines().next().unwrap_or_default().trim_start_matches("error: ").replace("'--", "'")
         )
-    })?;
-    flags.request("").options().check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
-    Ok(Planned { name: format!("{}-{:08x}", flags.stem(), hasher.finish() >> 32), flags })
+    })
 }

@@ -4,7 +4,7 @@ use std::{path::Path, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use clipscope_experiment::{Report, Status, TrainReport};
-use clipscope_formats::{Dataset, read_model};
+use clipscope_formats::{Dataset, File, read_model};
 use clipscope_model::Architecture;
 use clipscope_train::{Device, Existing, Folder, Run, SavedRun, Start};
 
@@ -12,7 +12,7 @@ use super::{
     flags::{Flags, Request},
     watch::Watch,
 };
-use crate::{embedded, inputs, print};
+use crate::{embedded, inputs};
 
 pub(super) struct Trainer {
     device: Device,
@@ -44,17 +44,22 @@ impl Trainer {
             })?;
             let request = continued_request(flags, &saved).with_context(|| out.display().to_string())?;
             if matches!(saved.report().status, Status::Finished | Status::Diverged) {
+                if flags.names_data() {
+                    saved.check_data(&*self.data(&request)?, request.limit, request.test_limit)?;
+                }
                 folder.save_report(Report::Train(saved.report().clone().into()))?;
                 return before_training().map(|()| saved.report().clone());
             }
-            eprintln!("Continuing from step {} of {}.", saved.report().steps, saved.report().planned_steps());
-            (saved.resume(&*self.data(&request)?, request.limit, request.test_limit, &self.device)?, folder)
+            let run =
+                saved.resume(&*self.data(&request)?, request.limit, request.test_limit, &self.device)?;
+            say!("Continuing from step {} of {}.", run.report().steps, run.report().planned_steps());
+            (run, folder)
         } else {
             (self.begin(flags)?, Folder::open(out, existing)?)
         };
         before_training()?;
         for warning in run.report().notes.iter().filter(|note| note.starts_with("warning: ")) {
-            eprintln!("{}", print::harmless(warning));
+            say!("{warning}");
         }
         let mut watch = Watch::new(run.report());
         let report = run.train(&folder, self.save_interval, &mut watch)?;
@@ -62,9 +67,22 @@ impl Trainer {
         Ok(report)
     }
 
+    /// Of the run that was trained last.
+    pub(super) fn data_path(&self) -> &str {
+        self.data.as_ref().and_then(|open| open.0[0].as_deref()).unwrap_or("PATH")
+    }
+
+    /// Refuses a missing model or data set, so that a study does not stop for it after days.
+    pub(super) fn check_files(&mut self, flags: &Flags) -> Result<()> {
+        if let Some(init) = flags.start().1 {
+            init_file(init)?;
+        }
+        self.data(&flags.request("")).map(drop)
+    }
+
     fn begin(&mut self, flags: &Flags) -> Result<Run> {
         if flags.has_idle_quantizers() {
-            eprintln!(
+            say!(
                 "warning: without --bits the run is in full precision, and has no use for a method or an estimator"
             );
         }
@@ -77,19 +95,7 @@ impl Trainer {
             }
             Some(init) => {
                 let is_built_in = embedded::model(init).is_some();
-                if !is_built_in && !init.contains(['.', ':', '/', '\\']) && !Path::new(init).exists() {
-                    ensure!(
-                        init.parse::<Architecture>().is_err(),
-                        "{init}: an architecture has no weights to start from. Give it as --model"
-                    );
-                    let known: Vec<_> = Architecture::ALL.iter().map(ToString::to_string).collect();
-                    bail!(
-                        "{init}: there is no such architecture or file. Give a model's path, or one of {}",
-                        known.join(", ")
-                    );
-                }
-                let model =
-                    read_model(&inputs::model_file(Path::new(init))?, named)?.runnable()?.known(is_built_in);
+                let model = read_model(&init_file(init)?, named)?.runnable()?.known(is_built_in);
                 let architecture = model.architecture().unwrap_or_default();
                 (Start::From(model), architecture)
             }
@@ -112,6 +118,21 @@ impl Trainer {
         data.name = request.data_name.clone().unwrap_or(data.name);
         Ok(self.data.insert((names, data.into())).1.clone())
     }
+}
+
+fn init_file(init: &str) -> Result<File> {
+    if embedded::model(init).is_none() && !init.contains(['.', ':', '/', '\\']) && !Path::new(init).exists() {
+        ensure!(
+            init.parse::<Architecture>().is_err(),
+            "{init}: an architecture has no weights to start from. Give it as --model"
+        );
+        let known: Vec<_> = Architecture::ALL.iter().map(ToString::to_string).collect();
+        bail!(
+            "{init}: there is no such architecture or file. Give a model's path, or one of {}",
+            known.join(", ")
+        );
+    }
+    inputs::model_file(Path::new(init))
 }
 
 fn continued_request(flags: &Flags, saved: &SavedRun) -> Result<Request> {

@@ -1,5 +1,12 @@
 //! `clipscope train` and `clipscope study`.
 
+/// As `eprintln!`, which panics on a closed pipe: Ctrl-C ends `tee` too, and the run must still be saved.
+macro_rules! say {
+    ($($words:tt)*) => {
+        _ = std::io::Write::write_all(&mut std::io::stderr(), crate::print::harmless(&(format!($($words)*) + "\n")).as_bytes())
+    };
+}
+
 mod flags;
 mod grid;
 mod job;
@@ -97,11 +104,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     arguments.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
     let out = out.display();
     match status {
-        Status::Finished => {
-            eprintln!("Saved in {out}. Give that to `clipscope quantize`, or drop its files on the page.")
-        }
-        Status::Diverged => eprintln!("The run diverged. Its record is in {out}."),
-        _ => eprintln!("Saved. Continue with `clipscope train --resume --out {out}`."),
+        Status::Finished => say!(
+            "Saved. Export it with `clipscope quantize {out} --data {} --out model.onnx`.",
+            trainer.data_path()
+        ),
+        Status::Diverged => say!("The run diverged. Its record is in {out}."),
+        _ => say!("Saved. Continue with `clipscope train --resume --out {out}`."),
     }
     Ok(exit_code(status))
 }

@@ -24,7 +24,7 @@ pub(crate) struct StudyArguments {
     /// What the experiment calls the data.
     #[arg(long, value_name = "NAME")]
     data_name: Option<String>,
-    /// Check the file and list its runs, without training.
+    /// List the runs, without opening their files or training.
     #[arg(long)]
     list: bool,
     #[command(flatten)]
@@ -38,7 +38,7 @@ pub(crate) struct StudyArguments {
 
 pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
     let overrides = [("data", &arguments.data), ("data-name", &arguments.data_name)];
-    let overrides = overrides.into_iter().filter_map(|(key, text)| Some((key.into(), text.clone()?.into())));
+    let overrides = overrides.into_iter().filter_map(|(key, text)| Some((key.into(), Some(text.clone()?))));
     let Grid { name, description, runs } = Grid::read(&arguments.file, &overrides.collect())?;
     if arguments.list {
         print::to_stdout(&runs.iter().map(|run| format!("{}\n", run.name)).collect::<String>())?;
@@ -52,7 +52,9 @@ pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
         "{}: this folder is not empty, and does not hold the study \"{name}\". Give --out another",
         out.display()
     );
-    let (mut trainer, folder) = (arguments.machine.trainer()?, Folder::open(&out, Existing::Resume)?);
+    let mut trainer = arguments.machine.trainer()?;
+    runs.iter().try_for_each(|run| trainer.check_files(&run.flags))?;
+    let folder = Folder::open(&out, Existing::Resume)?;
     arguments.output.check(&[&arguments.file], &[])?;
 
     let mut study = StudyReport { name, description, planned_runs: runs.len(), runs: Vec::new() };
@@ -63,7 +65,7 @@ pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
     // A run that diverges is a result like any other.
     let mut status = Status::Finished;
     for (nth, run) in (1..).zip(&runs) {
-        eprintln!("Run {nth} of {}: {}", runs.len(), run.name);
+        say!("Run {nth} of {}: {}", runs.len(), run.name);
         let report = trainer.train(&run.flags, &out.join(&run.name), Existing::Resume, || Ok(()))?;
         status = if report.status == Status::Interrupted { report.status } else { status };
         study.runs.push(report);
@@ -74,9 +76,9 @@ pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
     }
     arguments.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
     match status {
-        Status::Interrupted => eprintln!("Saved. Run the same command to continue."),
+        Status::Interrupted => say!("Saved. Run the same command to continue."),
         _ => {
-            eprintln!("Saved {}. Drop it on the page's Experiments view.", out.join(Folder::REPORT).display())
+            say!("Saved {}. Drop it on the page's Experiments view.", out.join(Folder::REPORT).display())
         }
     }
     Ok(exit_code(status))

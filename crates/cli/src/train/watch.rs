@@ -43,7 +43,7 @@ impl Watch {
                 }
             };
             if let Err(error) = ctrlc::set_handler(on_signal) {
-                eprintln!("warning: Ctrl-C will not save the run ({error})");
+                say!("warning: Ctrl-C will not save the run ({error})");
             }
         });
         let bar = vanishing_bar("{bar:24} {percent:>3}%  {wide_msg}");
@@ -68,10 +68,7 @@ impl Watch {
             let (loss, accuracy, left) =
                 (number(epoch.train_loss), percent(epoch.test_accuracy), self.time_left(report));
             self.bar.suspend(|| {
-                eprintln!(
-                    "epoch {nth} of {}: loss {loss}, test accuracy {accuracy}{left}",
-                    report.recipe.epochs
-                )
+                say!("epoch {nth} of {}: loss {loss}, test accuracy {accuracy}{left}", report.recipe.epochs)
             });
             (self.epochs_shown, self.last_line) = (nth, Instant::now());
         }
@@ -88,13 +85,13 @@ impl Watcher for Watch {
             _ => "scoring the integer model".into(),
         };
         if self.bar.is_hidden() && self.last_line.elapsed() >= LOG_INTERVAL {
-            eprintln!("step {} of {}, {message}", report.steps, report.planned_steps());
+            say!("step {} of {}, {message}", report.steps, report.planned_steps());
             self.last_line = Instant::now();
         }
         self.bar.set_position(report.steps as u64);
         self.bar.set_message(message);
         if IS_INTERRUPTED.load(Ordering::Relaxed) {
-            self.bar.suspend(|| eprintln!("Saving. Press Ctrl-C again to leave without."));
+            self.bar.suspend(|| say!("Saving. Press Ctrl-C again to leave without."));
             return Err(Cancelled);
         }
         Ok(())

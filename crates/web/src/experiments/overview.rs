@@ -40,6 +40,8 @@ pub struct Training {
     /// Of the weights and of the input. Absent if every run is in full precision.
     pub clips: Option<[Chart; 2]>,
     pub gradient_variance: Chart,
+    /// The setting that the others are divided by, and the ratios.
+    pub variance_ratio: Option<(String, Chart)>,
     pub zero_gradients: Chart,
 }
 
@@ -88,7 +90,7 @@ impl Overview {
         };
         let Some(models) = choice(groups.iter().map(model_of), &focus.model, |_| 0) else { return };
         let mut of_model: Vec<&Group> = groups.iter().filter(|group| model_of(group) == models.1).collect();
-        of_model.sort_by_key(|group| tables::rank(group));
+        of_model.sort_by_key(|group| group.rank());
         let is_float = |group: &Group| group.first().quantization.is_none();
         let quantized = of_model.iter().filter(|group| !is_float(group)).map(|group| group.bits());
         let widths = choice(quantized, &focus.bits, |count| count - 1).unwrap_or_default();
@@ -103,19 +105,29 @@ impl Overview {
             let mean = |group: &Group| group.accuracy().map_or(0.0, |spread| spread.mean);
             shown.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
             shown.truncate(MOST_SERIES);
-            shown.sort_by_key(|group| tables::rank(group));
+            shown.sort_by_key(|group| group.rank());
         }
         let runs = || shown.iter().flat_map(|group| group.runs.iter().copied());
         self.about.extend(distinct(runs().map(provenance)).into_iter().take(3));
-        self.notes.extend(
-            distinct(runs().flat_map(|run| run.notes.iter().map(|note| prose::without_flags(note))))
-                .into_iter()
-                .take(6),
-        );
+        let is_alone = runs().count() == 1;
+        let notes_of = |run: &TrainReport| match run.status {
+            // Its own note is advice to whoever ran it, and does not say which run it is.
+            Status::Diverged if !is_alone => {
+                let label = Group::all([run])[0].label();
+                vec![format!(
+                    "seed {} of “{label}” diverged after {} steps, and counts in no mean of finished runs",
+                    run.seed,
+                    count(run.steps)
+                )]
+            }
+            _ => run.notes.iter().map(|note| prose::without_flags(note)).collect(),
+        };
+        self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(6));
 
         let layers = choice(shown[0].first().layer_names.iter().cloned(), &focus.layer, |count| count / 2)
             .unwrap_or_default();
         let (series, layer) = (Series::all(&shown), layers.1.as_str());
+        let (gradient_variance, ratio) = training::gradient_variance(&series, &layers.0, focus.moment);
         self.training = Some(Training {
             results: tables::results(groups, model_of),
             accuracy: training::accuracy(&series),
@@ -123,7 +135,8 @@ impl Overview {
             clips: (!widths.0.is_empty()).then(|| {
                 [Operand::Weights, Operand::Input].map(|operand| training::clips(&series, layer, operand))
             }),
-            gradient_variance: training::gradient_variance(&series, &layers.0, focus.moment),
+            gradient_variance,
+            variance_ratio: training::reference(&series).map(|reference| reference.name.clone()).zip(ratio),
             zero_gradients: training::zero_gradients(&series, layer),
             models,
             widths,

@@ -1,9 +1,6 @@
 //! Saved reports as rows of text, each table under its header.
 
-use std::cmp::Reverse;
-
 use clipscope_experiment::{ClipReport, Group, QuantizeReport, words::*};
-use clipscope_quant::{Estimators, Method};
 
 use crate::prose::method_name;
 
@@ -11,25 +8,10 @@ fn under(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<St
     [header.iter().map(|&name| name.to_owned()).collect()].into_iter().chain(rows).collect()
 }
 
-/// Full precision first, and then from wide to narrow, with max-scaling and plain OCTAV before their variants.
-pub(super) fn rank(group: &Group) -> impl Ord + use<> {
-    group.first().quantization.as_ref().map(|qat| {
-        let (widths, method) =
-            ((qat.settings.weight_bits, qat.settings.activation_bits), qat.settings.method);
-        (
-            Reverse(widths),
-            qat.is_static,
-            method != Method::Max,
-            method != Method::Octav,
-            qat.estimator != Estimators::Mph,
-        )
-    })
-}
-
 pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> Vec<Vec<String>> {
     let models: Vec<String> = groups.iter().map(model_of).collect();
     let mut rows: Vec<_> = models.iter().zip(groups).collect();
-    rows.sort_by_cached_key(|&(model, group)| (models.iter().position(|first| first == model), rank(group)));
+    rows.sort_by_cached_key(|&(model, group)| (models.iter().position(|first| first == model), group.rank()));
     let row = |(model, group): (&String, &Group)| {
         let method = [group.method(), group.variant.clone()].into_iter().filter(|part| !part.is_empty());
         let seconds = group.runs.iter().map(|run| run.seconds()).sum::<f64>() / group.runs.len() as f64;

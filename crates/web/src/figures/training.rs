@@ -1,7 +1,7 @@
 //! Training runs as charts. A line is the mean over the seeds of one setting.
 
 use clipscope_experiment::{Epoch, Group, Operand, Probe, Spread, TrainReport, words::*};
-use clipscope_quant::{Estimators, Method};
+use clipscope_quant::{Estimator, Estimators, Method};
 
 use crate::{
     chart::{Axis, Chart, Ink, Key, Mark, Point, Stroke},
@@ -16,12 +16,18 @@ const MOST_DOTS: usize = 24;
 
 pub(crate) struct Series<'a> {
     runs: &'a [&'a TrainReport],
-    name: String,
+    pub(crate) name: String,
     ink: Ink,
     stroke: Stroke,
 }
 
 impl<'a> Series<'a> {
+    /// The seeds that make its mean: those that finished, if any did.
+    fn counted(&self) -> impl Iterator<Item = &'a TrainReport> {
+        let has_finished = self.runs.iter().any(|run| run.accuracy().is_some());
+        self.runs.iter().copied().filter(move |run| !has_finished || run.accuracy().is_some())
+    }
+
     /// A method keeps its colour, dashed where it is static, and each other estimator borrows one.
     pub(crate) fn all(groups: &[&'a Group]) -> Vec<Self> {
         let inks = Method::USUAL.map(Ink::Method);
@@ -71,11 +77,12 @@ impl Curves<'_> {
     fn chart(self, series: &[Series], height: f64) -> Chart {
         let seeds: Vec<Vec<Vec<Point>>> =
             series.iter().map(|series| series.runs.iter().map(|run| (self.points)(run)).collect()).collect();
-        let spreads: Vec<Vec<(f64, Spread)>> = seeds.iter().map(|seeds| over_seeds(seeds)).collect();
-        let drawn = |(_, spread): &(f64, Spread)| {
-            if self.shows_seeds { [spread.least, spread.most] } else { [spread.mean; 2] }
-        };
-        let y = (self.y)(spreads.iter().flatten().flat_map(drawn).collect());
+        let of_series = |series: &Series| over_seeds(&series.counted().map(self.points).collect::<Vec<_>>());
+        let spreads: Vec<Vec<(f64, Spread)>> = series.iter().map(of_series).collect();
+        let seed_figures =
+            seeds.iter().flatten().flatten().filter(|_| self.shows_seeds).map(|point| point[1]);
+        let y =
+            (self.y)(spreads.iter().flatten().map(|(_, spread)| spread.mean).chain(seed_figures).collect());
         let mut chart = Chart::new(
             self.title,
             height,
@@ -115,7 +122,7 @@ impl Curves<'_> {
     }
 }
 
-/// A seed that stopped early counts for as far as it got.
+/// A seed counts for as far as it has got.
 fn over_seeds(seeds: &[Vec<Point>]) -> Vec<(f64, Spread)> {
     let longest = seeds.iter().max_by_key(|points| points.len()).into_iter().flatten().enumerate();
     longest
@@ -221,9 +228,13 @@ pub(crate) fn zero_gradients(series: &[Series], layer: &str) -> Chart {
     by_probe(series, layer, "zero gradients", |probe| &probe.zero_gradients, y, percent)
 }
 
-/// The paper's Proposition 4.1.
-pub(crate) fn gradient_variance(series: &[Series], layers: &[String], moment: Moment) -> Chart {
-    let points = |run: &TrainReport| {
+/// The paper's Proposition 4.1: the variance, and if there are several settings its ratio to that of one of them.
+pub(crate) fn gradient_variance(
+    series: &[Series],
+    layers: &[String],
+    moment: Moment,
+) -> (Chart, Option<Chart>) {
+    let variances = |run: &TrainReport| -> Vec<Point> {
         let probe = match moment {
             Moment::Start => run.probes.first(),
             Moment::Middle => run.probes.get(run.probes.len() / 2),
@@ -234,15 +245,46 @@ pub(crate) fn gradient_variance(series: &[Series], layers: &[String], moment: Mo
         };
         layers.iter().enumerate().filter_map(point).collect()
     };
-    Curves {
-        title: format!("gradient variance by layer at the {moment}"),
-        columns: ["layer", "variance"],
-        x: Axis::categories("layer", layers.to_vec()),
-        y: |all| Axis::log("variance (log scale)", all, [1.6, 1.6]),
-        points: &points,
-        x_words: &|nth| layers[nth as usize].clone(),
-        y_words: number,
-        shows_seeds: false,
-    }
-    .chart(series, 180.0)
+    let chart = |title: String,
+                 name: &str,
+                 y: fn(Vec<f64>) -> Axis,
+                 points: &dyn Fn(&TrainReport) -> Vec<Point>| {
+        let (x, x_words) = (Axis::categories("layer", layers.to_vec()), &|nth| layers[nth as usize].clone());
+        let title = format!("{title} at the {moment}");
+        Curves { title, columns: ["layer", name], x, y, points, x_words, y_words: number, shows_seeds: false }
+            .chart(series, 180.0)
+    };
+    let ratio = reference(series).map(|reference| {
+        let means = over_seeds(&reference.counted().map(variances).collect::<Vec<_>>());
+        let ratio = |[x, variance]: Point| {
+            Some([x, variance / means.iter().find(|mean| mean.0 == x && mean.1.mean > 0.0)?.1.mean])
+        };
+        let ratios = |run: &TrainReport| variances(run).into_iter().filter_map(ratio).collect();
+        chart(
+            format!("gradient variance over that of {}", reference.name),
+            "ratio",
+            |all| Axis::around("ratio", all),
+            &ratios,
+        )
+    });
+    (
+        chart(
+            "gradient variance by layer".into(),
+            "variance",
+            |all| Axis::log("variance (log scale)", all, [1.6, 1.6]),
+            &variances,
+        ),
+        ratio,
+    )
+}
+
+/// What the others' variance is set against. PWL on the activations gives the true gradient of clipping.
+pub(crate) fn reference<'a>(series: &'a [Series<'a>]) -> Option<&'a Series<'a>> {
+    let is_true = |series: &&Series| {
+        let qat = series.runs[0].quantization.as_ref();
+        qat.is_some_and(|qat| {
+            qat.settings.method != Method::Max && qat.estimator.activations() == Estimator::Pwl
+        })
+    };
+    series.iter().find(is_true).or(series.first()).filter(|_| series.len() > 1)
 }

@@ -113,9 +113,9 @@ fn Sources(shown: Shown) -> impl IntoView {
         memo(move || library.get(OWN).map(|own| own.files)),
     );
     let offered = move || {
-        let own = own_files
-            .get()
-            .map(|files| (OWN.to_owned(), format!("Your {files} file{}", if files == 1 { "" } else { "s" })));
+        let own = own_files.get().map(|files| {
+            (OWN.to_owned(), if files == 1 { "Your file".into() } else { format!("Your {files} files") })
+        });
         BUNDLED.iter().map(|&(stem, name)| (stem.to_owned(), name.to_owned())).chain(own).collect()
     };
     let choose = move |experiment| {
@@ -135,7 +135,7 @@ fn Sources(shown: Shown) -> impl IntoView {
             </div>
             <Show when=move || own_files.with(Option::is_some)>
                 <div class="together">
-                    <p class="hint">"Further files join yours."</p>
+                    <p class="hint">"Files that you add join those open."</p>
                     <Button name="Close them" press=move || library.close_own() />
                 </div>
             </Show>
@@ -168,13 +168,14 @@ fn Runs(shown: Shown) -> impl IntoView {
         shown.of_training(|it| Some(it.layers.1.clone())).value,
         shown.of_training(|it| Some(it.widths.1.clone())).value,
     );
+    let reference = shown.of_training(|it| Some(it.variance_ratio.as_ref()?.0.clone())).value;
     let at_width = move || width.get().filter(|width| !width.is_empty()).map(|width| format!(" at {width}"));
     view! {
         <section class="card">
             <h2>"Learning" {at_width}</h2>
             <div class="pair">
                 <Figure title="Test accuracy" chart=shown.of_training(|it| Some(it.accuracy.clone()))>
-                    "A bold line is the mean of a setting's seeds, and the faint ones are the seeds."
+                    "A bold line is the mean of a setting's seeds, and each faint one a seed."
                 </Figure>
                 <Figure title="Training loss" chart=shown.of_training(|it| Some(it.loss.clone()))>"The mean cross-entropy over each epoch."</Figure>
             </div>
@@ -206,9 +207,14 @@ fn Runs(shown: Shown) -> impl IntoView {
             </div>
             <div class="pair">
                 <Figure title="Gradient variance by layer" chart=shown.of_training(|it| Some(it.gradient_variance.clone()))>
-                    "The gradient flows from right to left. The paper's Proposition 4.1 has " <Term word="STE" meaning=meaning::STE />
-                    " gain variance at each layer that it passes."
+                    "Of each sample's loss, at a layer's output. The gradient flows from right to left."
                 </Figure>
+                <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.variance_ratio.is_some()))>
+                    <Figure title="The same, as a ratio" chart=shown.of_training(|it| Some(it.variance_ratio.as_ref()?.1.clone()))>
+                        "To that of " {reference} ". " <Term word="STE" meaning=meaning::STE />
+                        " gains variance at each layer that it passes (Proposition 4.1)."
+                    </Figure>
+                </Show>
                 <Figure title="Weights with zero gradient" chart=shown.of_training(|it| Some(it.zero_gradients.clone()))>
                     "In " {layer} ". " <Term word="PWL" meaning=meaning::PWL /> " stalls every clipped weight (Proposition 4.2) and "
                     <Term word="MAD" meaning=meaning::MAD /> " none. Inputs that are all zero stall the rest."
