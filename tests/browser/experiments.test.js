@@ -49,7 +49,10 @@ test("the bundled runs show their own figures, and a link restores the view", ()
     const row = (await results(page)).find(([, bits, method]) => bits === "2 bits" && method === "OCTAV");
     assert.deepEqual(row.slice(3, 5), ["3", `${percent(mean(final))} ± ${(100 * deviation).toFixed(2)}`]);
     assert.match(await page.locator("h1").textContent(), /^Trained at 2 bits, OCTAV ends \d+\.\d\d points above/);
-    assert.match(await page.locator(".lead").textContent(), /CIFAR-10 \(JPEG copy\): 50,000 images.*5 epochs.*Run on CPU/);
+    assert.match(
+      await page.locator(".lead").textContent(),
+      /CIFAR-10 \(JPEG copy\): 50,000 images.*5 epochs.*Run on CPU/,
+    );
     const last = (await csv(page, "test accuracy by epoch")).find((line) => line.startsWith("OCTAV,5.0,"));
     assert.ok(Math.abs(Number(last.split(",")[2]) - mean(final)) < 1e-12, last);
 
@@ -63,9 +66,19 @@ test("the bundled runs show their own figures, and a link restores the view", ()
     await settled(page);
     assert.equal(await page.locator("main").innerText(), text);
     const run = bundled("resnet8").runs.find(({ quantization: it }) => it?.weight_bits === 4 && it.method === "octav");
-    const clip = (await csv(page, "layer2.0.conv1 input clip over training")).find((line) => line.startsWith("OCTAV,0.0,"));
-    assert.equal(Math.fround(run.probes[0].input_clips[run.layer_names.indexOf("layer2.0.conv1")]), Number(clip.split(",")[2]));
-    assert.deepEqual((await rows(page, "Published accuracies"))[3].slice(0, 4), ["MobileNet-V2", "69.32%", "66.94%", "0.66%"]);
+    const clip = (await csv(page, "layer2.0.conv1 input clip over training")).find((line) =>
+      line.startsWith("OCTAV,0.0,"),
+    );
+    assert.equal(
+      Math.fround(run.probes[0].input_clips[run.layer_names.indexOf("layer2.0.conv1")]),
+      Number(clip.split(",")[2]),
+    );
+    assert.deepEqual((await rows(page, "Published accuracies"))[3].slice(0, 4), [
+      "MobileNet-V2",
+      "69.32%",
+      "66.94%",
+      "0.66%",
+    ]);
 
     await choose(page, "Experiment", "ResNet-20 retrained");
     assert.ok((await results(page)).some((row) => row[2] === "static OCTAV"));

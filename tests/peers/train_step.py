@@ -73,10 +73,14 @@ def octav(rows: Tensor, steps: int) -> Tensor:
 def fake_quantize(x: Tensor, rows: int, bits: int, signed: bool, method: str, estimator: str) -> Tensor:
     values, highest = x.detach().reshape(rows, -1), 2 ** (bits - signed) - 1
     magnitudes = values.abs()
-    clip = magnitudes.amax(1, keepdim=True) if method == "max" else octav(magnitudes.double(), highest).float()
+    clip = (
+        magnitudes.amax(1, keepdim=True) if method == "max" else octav(magnitudes.double(), highest).float()
+    )
     step = clip / highest
     levels = (values / step).round().clamp(-highest - 1 if signed else 0, highest) * step
-    beyond = {"ste": torch.ones_like(values), "pwl": torch.zeros_like(values), "mad": clip / magnitudes}[estimator]
+    beyond = {"ste": torch.ones_like(values), "pwl": torch.zeros_like(values), "mad": clip / magnitudes}[
+        estimator
+    ]
     slope = torch.where(magnitudes > clip, beyond, 1.0)
     return levels.reshape(x.shape) + (x - x.detach()) * slope.reshape(x.shape)
 
@@ -112,7 +116,9 @@ def main(folder: Path, name: str, side: int, steps: int, quantization: list[str]
         quantize_lenet(model, int(quantization[0]), *quantization[1:])
     pixels, labels = torch.randint(0, 256, (8, 3, side, side), dtype=torch.uint8), torch.arange(2, 10)
     images = pixels.permute(0, 2, 3, 1).contiguous().numpy()
-    np.savez(folder / "data.npz", x_train=images, y_train=labels.numpy(), x_test=images, y_test=labels.numpy())
+    np.savez(
+        folder / "data.npz", x_train=images, y_train=labels.numpy(), x_test=images, y_test=labels.numpy()
+    )
     save_file(model.state_dict(), folder / "start.safetensors")
 
     inputs = (pixels.double() / 255 - 0.5) / 0.5

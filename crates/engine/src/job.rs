@@ -29,7 +29,7 @@ pub(crate) struct Job<'a, M> {
 
 impl<'a, M: Monitor> Job<'a, M> {
     pub(crate) fn network(&self) -> &'a Network {
-        &self.subject.model.network
+        &self.subject.network
     }
 
     pub(crate) fn calibration_input(&self, indices: &[usize]) -> Result<Vec<f32>, Error> {

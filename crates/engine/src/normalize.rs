@@ -140,7 +140,7 @@ impl<M: Monitor> Job<'_, M> {
         ) {
             _ if subject.data.test.are_normalized() && images.are_normalized() => (unchanged(), None),
             (Some(given), _) => (given.clone(), None),
-            _ if subject.model.interface.takes_bytes() => (
+            _ if subject.interface.takes_bytes() => (
                 Normalization::new(&[0.0], &[1.0 / 255.0]),
                 Some("the model takes bytes, so it gets pixels from 0 to 255".into()),
             ),

@@ -113,7 +113,7 @@ impl<M: Monitor> Job<'_, M> {
         Ok(QuantizeReport {
             model: ModelInfo {
                 name: subject.name.clone(),
-                architecture: subject.model.architecture.clone(),
+                architecture: subject.architecture.clone(),
                 input: network.input_shape(),
                 classes: network.classes(),
                 weights: network.weight_count(),

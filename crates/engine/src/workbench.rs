@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, rc::Rc};
 
 use clipscope_experiment::{QuantizeReport, QuantizeRequest};
-use clipscope_formats::{Dataset, Export, Fitted, Model, Trained, write_onnx};
+use clipscope_formats::{Dataset, Export, Fitted, Interface, Model, Trained, write_onnx};
 use clipscope_model::{Network, Normalization, Plan, Preprocessing, Settings, Signedness};
 
 use crate::{
@@ -58,7 +58,11 @@ impl DataOptions {
 /// A model that is known to fit its data.
 pub(crate) struct Subject {
     pub(crate) name: String,
-    pub(crate) model: Fitted,
+    /// Without its graph, which would keep a second copy of the weights.
+    pub(crate) network: Network,
+    pub(crate) interface: Interface,
+    pub(crate) architecture: Option<String>,
+    pub(crate) trained: Option<Trained>,
     pub(crate) data: Rc<Dataset>,
     pub(crate) split: Split,
     pub(crate) intake: Intake,
@@ -69,7 +73,7 @@ pub(crate) struct Subject {
 
 impl Subject {
     pub(crate) fn trained_settings(&self) -> Option<&Settings> {
-        self.model.trained.as_ref()?.settings.as_ref()
+        self.trained.as_ref()?.settings.as_ref()
     }
 }
 
@@ -79,10 +83,13 @@ pub struct Workbench {
 }
 
 impl Workbench {
-    /// Fits a model to the size that these images have after their preprocessing.
     pub fn open(model: &Model, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
-        let options = options.or_as(model.trained());
-        Self::new(model.name(), intake::fit(model, &data, options.preprocessing)?, data, options)
+        Self::new(model.name(), Self::fit(model, &data, &options)?, data, options)
+    }
+
+    /// Fits a model to the size that these images have after their preprocessing.
+    pub fn fit(model: &Model, data: &Dataset, options: &DataOptions) -> Result<Fitted, Error> {
+        intake::fit(model, data, options.clone().or_as(model.trained()).preprocessing)
     }
 
     pub fn new(name: &str, model: Fitted, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
@@ -120,7 +127,10 @@ impl Workbench {
         let split = Split::new(&data, &options, model.trained.as_ref().and_then(|trained| trained.split_of))?;
         let subject = Subject {
             name: name.to_owned(),
-            model,
+            network: model.network,
+            interface: model.interface,
+            architecture: model.architecture,
+            trained: model.trained,
             data,
             split,
             intake,
@@ -131,11 +141,12 @@ impl Workbench {
     }
 
     pub fn network(&self) -> &Network {
-        &self.subject.model.network
+        &self.subject.network
     }
 
-    pub fn model(&self) -> &Fitted {
-        &self.subject.model
+    /// What a checkpoint was trained with.
+    pub fn trained(&self) -> Option<&Trained> {
+        self.subject.trained.as_ref()
     }
 
     /// What was assumed about the model and the data.
@@ -202,7 +213,7 @@ impl Workbench {
         monitor: &mut impl Monitor,
     ) -> Result<Vec<u8>, Error> {
         let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
-        let Subject { name, model, data, intake, .. } = &self.subject;
+        let Subject { name, network, interface, data, intake, .. } = &self.subject;
         let Preprocessing { resize, crop, bgr, .. } = intake.preprocessing(&data.test);
         // Images that came normalized do not tell how they were.
         let (mean, std) = (!data.test.are_normalized()).then_some((mean, std)).unzip();
@@ -216,7 +227,7 @@ impl Workbench {
         ];
         export.metadata.extend(records.map(|(key, value)| (format!("clipscope.{key}"), value.to_string())));
         export.signed_activations |= settings.activations == Signedness::Signed;
-        write_onnx(&model.network, &model.interface, &plan, &export).map_err(Error::in_file(name))
+        write_onnx(network, interface, &plan, &export).map_err(Error::in_file(name))
     }
 
     fn job<'a, M>(&'a mut self, device: &'a Device, monitor: &'a mut M, limit: Option<usize>) -> Job<'a, M> {

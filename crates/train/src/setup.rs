@@ -4,7 +4,7 @@ use std::{hash::Hasher, path::Path, rc::Rc, sync::Arc};
 
 use clipscope_engine::{DataOptions, Intake, Unwatched, Workbench, training_splits};
 use clipscope_experiment::{DeviceKind, ModelInfo, Qat, Recipe, Status, TrainData, TrainReport, words};
-use clipscope_formats::{Checkpoint, Dataset, Images, Model, Trained};
+use clipscope_formats::{Checkpoint, Dataset, Fitted, Images, Model, Trained};
 use clipscope_model::{Architecture, Network, Normalization};
 use clipscope_quant::{Cpu, Method};
 use fnv::FnvHasher;
@@ -56,34 +56,34 @@ impl Run {
         options.check()?;
         let (classes, split_of) = (class_count(data), data.train.is_none().then(|| data.test.count()));
         let data = Rc::new(training_splits(data, options.train_limit, options.test_limit)?);
-        let (name, init, mut workbench) = match start {
+        let mut data_options = options.data;
+        let (name, is_from_scratch, mut model) = match start {
             Start::Scratch(architecture) => (
                 architecture.to_string(),
-                None,
-                untrained(architecture, classes, &data, options.data, options.seed)?,
+                true,
+                untrained(architecture, classes, &data, &mut data_options, options.seed)?,
             ),
             Start::From(model) => {
-                let name = model.name().to_owned();
-                (name.clone(), Some(name), Workbench::open(&model, data.clone(), options.data)?)
+                (model.name().to_owned(), false, Workbench::fit(&model, &data, &data_options)?)
             }
         };
+        let mut workbench = Workbench::new(&name, model.clone(), data.clone(), data_options)?;
         let mut cpu = clipscope_engine::Device::cpu(Cpu::Simd);
         let (normalization, how) = pollster::block_on(workbench.normalization(&mut cpu, &mut Unwatched))?;
-        let (mut model, preprocessing) =
-            (workbench.model().clone(), workbench.intake().preprocessing(&data.test));
+        let preprocessing = workbench.intake().preprocessing(&data.test);
         let network = &model.network;
         let static_warning =
-            options.quantization.as_ref().and_then(|qat| static_warning(qat, network, init.is_none()));
+            options.quantization.as_ref().and_then(|qat| static_warning(qat, network, is_from_scratch));
         let report = TrainReport {
             model: ModelInfo {
-                name,
+                name: name.clone(),
                 architecture: model.architecture.clone(),
                 input: network.input_shape(),
                 classes: network.classes(),
                 weights: network.weight_count(),
             },
             parameters: 0,
-            init,
+            init: (!is_from_scratch).then_some(name),
             quantization: options.quantization,
             recipe: options.recipe,
             seed: options.seed,
@@ -255,13 +255,14 @@ impl SavedRun {
     }
 }
 
+/// Also settles the normalization, since there is no trained one to search for.
 fn untrained(
     architecture: Architecture,
     classes: usize,
-    data: &Rc<Dataset>,
-    mut options: DataOptions,
+    data: &Dataset,
+    options: &mut DataOptions,
     seed: u64,
-) -> Result<Workbench, TrainError> {
+) -> Result<Fitted, TrainError> {
     let refuse = |cause: String| TrainError::Input(format!("{}: {cause}", data.name));
     if !(2..=MOST_CLASSES).contains(&classes) {
         return Err(refuse(format!(
@@ -277,7 +278,7 @@ fn untrained(
     if *normalization == Normalization::imagenet() && input.channels != 3 {
         *normalization = Normalization::new(&[0.449], &[0.226]);
     }
-    Ok(Workbench::new(&architecture.to_string(), model, data.clone(), options)?)
+    Ok(model)
 }
 
 fn train_split(data: &Dataset) -> &Images {

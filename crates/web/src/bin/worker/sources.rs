@@ -92,7 +92,7 @@ impl Sources {
         let mut trial = QuantizeRequest::default();
         trial.limit = Some(1);
         pair.workbench.quantize(device, &trial, monitor).await.map_err(text)?;
-        let (names, trained) = (names_of(&pair.partners), pair.workbench.model().trained.as_ref());
+        let (names, trained) = (names_of(&pair.partners), pair.workbench.trained());
         let trained = trained.filter(|_| model_before.as_ref() != Some(&names.model));
         let settings = trained.and_then(|trained| Some(trained.settings.as_ref()?.plain().into()));
         let opening = Opening::Pair(names, pair.setup.clone(), settings);
