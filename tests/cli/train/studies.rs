@@ -100,8 +100,7 @@ fn a_study_file_reads_as_people_write_it() {
     let plain = "weight-decay = 0.001\nseed = [1, 2]\nbits = 4\nstatic = true\n";
     let expected = scratch.write("s.toml", plain).text("study s.toml --list");
     let utf16: Vec<u8> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let loose =
-        "\u{feff}Weight_Decay = 1e-3 # as usual\r\nseeds = ['1', 2,]\r\n--bits = \" 4\"\r\nstatic = \"True\"";
+    let loose = "\u{feff}version = '1'\r\nWeight_Decay = 1e-3 # as usual\r\nseeds = ['1', 2,]\r\n--bits = \" 4\"\r\nstatic = \"True\"";
     for bytes in [utf16, loose.into()] {
         assert_eq!(scratch.write("s.toml", bytes).text("study s.toml --list"), expected);
     }

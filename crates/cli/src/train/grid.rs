@@ -57,12 +57,13 @@ impl Grid {
                 error.message().trim()
             )
         })?)?;
-        match shared.remove("version") {
-            None | Some(Value::Integer(..=VERSION)) => {}
-            Some(Value::Integer(newer)) => {
+        let version = shared.remove("version").map(|value| text_of("version", &value)).transpose()?;
+        match version.map_or(Ok(VERSION), |text| text.parse()) {
+            Ok(..=VERSION) => {}
+            Ok(newer) => {
                 bail!("it has format version {newer}, which is newer than this program. Update Clipscope")
             }
-            Some(_) => bail!("its version is not a whole number. Write version = {VERSION}"),
+            Err(_) => bail!("its version is not a whole number. Write version = {VERSION}"),
         }
         ensure!(
             !shared.is_empty(),

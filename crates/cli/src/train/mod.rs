@@ -34,11 +34,6 @@ use crate::{
     print,
 };
 
-/// A step frees and takes again hundreds of megabytes. The system's allocator hands them back each time, and a
-/// quarter of the step then goes to page faults.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// What shells expect after Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
@@ -77,12 +72,25 @@ struct Machine {
 
 impl Machine {
     fn trainer(&self) -> Result<Trainer> {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        keep_freed_memory();
         // This thread works too, so that no short kernel waits for another to wake.
         rayon::ThreadPoolBuilder::new()
             .num_threads(self.threads.map_or(0, usize::from))
             .use_current_thread()
             .build_global()?;
         Ok(Trainer::new(Device::open(self.device.choice)?, Duration::from_secs(self.checkpoint_every)))
+    }
+}
+
+/// A step frees and takes again hundreds of megabytes. By default glibc hands them back each time, and a quarter of
+/// the step then goes to page faults.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "a binding: the allocator has no other setting")]
+fn keep_freed_memory() {
+    for (setting, value) in [(libc::M_MMAP_MAX, 0), (libc::M_TRIM_THRESHOLD, -1)] {
+        // SAFETY: `mallopt` takes no pointers, and the pool's threads have not started.
+        unsafe { libc::mallopt(setting, value) };
     }
 }
 
