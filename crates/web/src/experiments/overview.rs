@@ -120,7 +120,12 @@ impl Overview {
                     count(run.steps)
                 )]
             }
-            _ => run.notes.iter().map(|note| prose::without_flags(note)).collect(),
+            _ => run
+                .notes
+                .iter()
+                .filter(|note| is_alone || note.starts_with("warning: "))
+                .map(|note| prose::without_flags(note))
+                .collect(),
         };
         self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(6));
 
@@ -198,9 +203,10 @@ fn headline(groups: &[&Group]) -> String {
                 format!("Trained at {bits}, OCTAV and max-scaling differ by less than their seeds do.")
             }
             gap => format!(
-                "Trained at {bits}, OCTAV ends {:.2} points {} max-scaling.",
+                "Trained at {bits}, OCTAV ends {:.2} points {} max-scaling{}.",
                 gap.abs(),
-                if gap < 0.0 { "below" } else { "above" }
+                if gap < 0.0 { "below" } else { "above" },
+                if has_seeds { "" } else { ", with one seed" }
             ),
         };
     }

@@ -200,7 +200,7 @@ fn Runs(shown: Shown) -> impl IntoView {
                 </div>
             </section>
         </Show>
-        <section class="card">
+        <section class="card gradients">
             <div class="intro">
                 <h2>"What the estimator does to the gradient"</h2>
                 <Segments label="Variance at the" choices=moments compact=true />
@@ -211,7 +211,7 @@ fn Runs(shown: Shown) -> impl IntoView {
                 </Figure>
                 <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.variance_ratio.is_some()))>
                     <Figure title="The same, as a ratio" chart=shown.of_training(|it| Some(it.variance_ratio.as_ref()?.1.clone()))>
-                        "To that of " {reference} ". " <Term word="STE" meaning=meaning::STE />
+                        "To that of " {reference} ". From equal weights, " <Term word="STE" meaning=meaning::STE />
                         " gains variance at each layer that it passes (Proposition 4.1)."
                     </Figure>
                 </Show>
