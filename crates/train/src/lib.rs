@@ -4,6 +4,7 @@
 //! with its report and with a checkpoint, which any other part of Clipscope opens as a model.
 
 mod augment;
+mod checks;
 mod clips;
 mod device;
 mod error;
@@ -16,6 +17,7 @@ mod loss;
 mod net;
 mod random;
 mod recipes;
+mod resume;
 mod run;
 mod setup;
 mod tensor;
@@ -26,5 +28,6 @@ pub use device::Device;
 pub use error::TrainError;
 pub use folder::{Existing, Folder};
 pub use recipes::Preset;
+pub use resume::SavedRun;
 pub use run::{Run, Stage, Update, Watcher};
-pub use setup::{Options, SavedRun, Start};
+pub use setup::{Options, Start};

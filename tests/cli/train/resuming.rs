@@ -23,10 +23,13 @@ pub(super) fn start_until(scratch: &Scratch, line: &str, folder: &str, steps: f6
 }
 
 #[cfg(unix)]
+fn signal(child: &Child, name: &str) {
+    stdout_of(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]));
+}
+
+#[cfg(unix)]
 pub(super) fn interrupt(mut child: Child) {
-    assert!(
-        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
-    );
+    signal(&child, "INT");
     assert_eq!(child.wait().unwrap().code(), Some(130));
 }
 
@@ -42,12 +45,13 @@ fn after_kills_and_ctrl_c_a_run_ends_as_an_unbroken_one_does() {
     scratch.bands("d", 16, 50, 8);
     for flags in ["--model resnet8 --bits 4", "--model mobilenet-v3-small --bits 8 --static --lr 0.001"] {
         let line = format!(
-            "train {flags} --data d --epochs 3 --batch 4 --augment crop-flip --seed 7 --threads 2 --device cpu"
+            "train {flags} --data d --epochs 4 --batch 4 --augment crop-flip --seed 7 --threads 2 --device cpu"
         );
         let unbroken = scratch.json(&format!("{line} --out whole --overwrite"));
         let resumed = format!("{line} --out broken --resume --checkpoint-every 0");
         for steps in [3.0, 13.0] {
             let mut child = start_until(&scratch, &resumed, "broken", steps);
+            signal(&child, "STOP");
             assert!(scratch.refusal(&resumed).contains("another process is training"));
             child.kill().unwrap();
             child.wait().unwrap();

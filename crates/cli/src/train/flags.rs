@@ -1,24 +1,16 @@
 //! The settings of one run. A study file has the same ones, under the same names.
 
-use std::{num::NonZeroUsize, path::Path};
+use std::num::NonZeroUsize;
 
-use anyhow::{Result, bail};
 use clap::Args;
-use clipscope_experiment::{Augmentation, Qat, Recipe, Schedule};
-use clipscope_model::{IMAGENET_SIDE, Normalization, Resize, Size};
+use clipscope_experiment::{Augmentation, Schedule};
 use clipscope_quant::Estimators;
-use clipscope_train::{Options, Preset};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use clipscope_train::Preset;
 
 use crate::{
-    embedded,
     inputs::{Preparation, count},
     options::Quantizers,
 };
-
-/// ImageNet's test images are brought to this, and their centres are cut out.
-const IMAGENET_RESIZE: usize = 256;
 
 #[derive(Args)]
 pub(super) struct Flags {
@@ -26,72 +18,72 @@ pub(super) struct Flags {
     /// resnet18, resnet50, resnet101, mobilenet-v2, mobilenet-v3-small or mobilenet-v3-large. Anything else is
     /// taken as --init. [default: lenet]
     #[arg(long)]
-    model: Option<String>,
+    pub(super) model: Option<String>,
     /// Retrain this: any model that `clipscope quantize` opens.
     #[arg(long, value_name = "MODEL")]
-    init: Option<String>,
+    pub(super) init: Option<String>,
     /// Decides the weights, the order, the augmentation and the dropout. [default: 0]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub(super) seed: Option<u64>,
     #[command(flatten)]
-    quantization: QuantizationFlags,
+    pub(super) quantization: QuantizationFlags,
     #[command(flatten)]
-    recipe: RecipeFlags,
+    pub(super) recipe: RecipeFlags,
     #[command(flatten)]
-    data: DataFlags,
+    pub(super) data: DataFlags,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Quantization")]
 #[command(mut_arg("bits", |bits| bits.help("The width of the codes, from 2 to 8. [default: full precision]")))]
-struct QuantizationFlags {
+pub(super) struct QuantizationFlags {
     #[command(flatten)]
-    quantizers: Quantizers,
+    pub(super) quantizers: Quantizers,
     /// The gradient beyond a clip: ste, pwl, mad, or mph (mad for weights and pwl for activations). [default: mph]
     #[arg(long)]
-    estimator: Option<Estimators>,
+    pub(super) estimator: Option<Estimators>,
     /// Fix the clips before training. Without this they are found anew at every step, by octav or max.
     #[arg(long = "static")]
-    is_static: bool,
+    pub(super) is_static: bool,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Recipe")]
-struct RecipeFlags {
+pub(super) struct RecipeFlags {
     /// The defaults of the flags below: quick, retrain, cifar, or the paper's imagenet, imagenet-short or
     /// imagenet-long. [default: quick, or with --init retrain]
     #[arg(long = "recipe", value_name = "NAME")]
-    preset: Option<Preset>,
+    pub(super) preset: Option<Preset>,
     /// Passes over the training images.
     #[arg(long, value_name = "N", value_parser = count)]
-    epochs: Option<NonZeroUsize>,
+    pub(super) epochs: Option<NonZeroUsize>,
     /// Images in a step.
     #[arg(long, value_name = "N", value_parser = count)]
-    batch: Option<NonZeroUsize>,
+    pub(super) batch: Option<NonZeroUsize>,
     /// The highest learning rate.
     #[arg(long, value_name = "RATE", allow_hyphen_values = true)]
-    lr: Option<f64>,
+    pub(super) lr: Option<f64>,
     /// Of SGD.
     #[arg(long, allow_hyphen_values = true)]
-    momentum: Option<f64>,
+    pub(super) momentum: Option<f64>,
     /// On every trained parameter.
     #[arg(long, value_name = "DECAY", allow_hyphen_values = true)]
-    weight_decay: Option<f64>,
+    pub(super) weight_decay: Option<f64>,
     /// constant, step, cosine or one-cycle.
     #[arg(long)]
-    schedule: Option<Schedule>,
+    pub(super) schedule: Option<Schedule>,
     /// How often the step schedule divides the rate by 10.
     #[arg(long, value_name = "N", value_parser = count)]
-    step_epochs: Option<NonZeroUsize>,
+    pub(super) step_epochs: Option<NonZeroUsize>,
     /// Raise the rate in a line over this many epochs.
     #[arg(long, value_name = "EPOCHS", allow_hyphen_values = true)]
-    warmup: Option<f64>,
+    pub(super) warmup: Option<f64>,
     /// none, flip, crop-flip or resized-crop.
     #[arg(long)]
-    augment: Option<Augmentation>,
+    pub(super) augment: Option<Augmentation>,
     /// In place of the probability of the model's dropout layers.
     #[arg(long, value_name = "P", allow_hyphen_values = true)]
-    dropout: Option<f32>,
+    pub(super) dropout: Option<f32>,
 }
 
 #[derive(Args)]
@@ -100,238 +92,20 @@ struct RecipeFlags {
     "An input is (pixel / 255 - mean) / std. One figure, or one for each channel with commas between. \
      [default: 0.5 from scratch; with --init, the usual ones are tried]"
 )))]
-struct DataFlags {
+pub(super) struct DataFlags {
     /// Labelled images, in any form that `clipscope quantize` reads. Without a test split, a tenth is held out.
     /// [default: the built-in part of fashion-mnist]
     #[arg(long, value_name = "PATH")]
-    data: Option<String>,
+    pub(super) data: Option<String>,
     /// What the experiment calls the data. [default: --data]
     #[arg(long, value_name = "NAME")]
-    data_name: Option<String>,
+    pub(super) data_name: Option<String>,
     /// Train on only the first N samples.
     #[arg(long, value_name = "N", value_parser = count)]
-    limit: Option<NonZeroUsize>,
+    pub(super) limit: Option<NonZeroUsize>,
     /// Test on only the first N samples.
     #[arg(long, value_name = "N", value_parser = count)]
-    test_limit: Option<NonZeroUsize>,
+    pub(super) test_limit: Option<NonZeroUsize>,
     #[command(flatten)]
-    preparation: Preparation,
-}
-
-/// A run's settings with no gaps. Its checkpoint keeps them, for `--resume`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Request {
-    pub(super) model: Option<String>,
-    pub(super) init: Option<String>,
-    pub(super) data: String,
-    pub(super) data_name: Option<String>,
-    pub(super) limit: Option<usize>,
-    pub(super) test_limit: Option<usize>,
     pub(super) preparation: Preparation,
-    seed: u64,
-    recipe: Recipe,
-    quantization: Option<Qat>,
-}
-
-impl Flags {
-    /// The architecture, and the model to start from.
-    pub(super) fn start(&self) -> (Option<&str>, Option<&str>) {
-        match (self.model.as_deref(), self.init.as_deref()) {
-            (Some(file), None) if file.parse::<clipscope_model::Architecture>().is_err() => {
-                (None, Some(file))
-            }
-            both => both,
-        }
-    }
-
-    pub(super) fn names_data(&self) -> bool {
-        self.data.data.is_some()
-    }
-
-    /// The settings that differ from the defaults, however they were spelled. A setting that a later version adds
-    /// leaves this as it is.
-    pub(super) fn identity(&self) -> String {
-        let usual = Request { quantization: Some(Qat::default()), ..Request::usual() }.settings();
-        let mut own = self.request("").settings();
-        own.retain(|key, value| key != "data_name" && (key == "bits" || usual.get(key) != Some(value)));
-        own.sort_keys();
-        // What the paper's recipes hold depends on an architecture that is not known yet.
-        let given = self.recipe.preset.filter(|preset| preset.is_for_imagenet()).map(|preset| {
-            let RecipeFlags { epochs, batch, lr, weight_decay, step_epochs, .. } = self.recipe;
-            json!([preset, epochs, batch, lr, weight_decay, step_epochs])
-        });
-        json!([own, given]).to_string()
-    }
-
-    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
-        self.start().1.into_iter().chain(self.data.data.as_deref()).map(Path::new)
-    }
-
-    /// Such as `lenet-4bit-octav-seed0`, for a folder's name.
-    pub(super) fn stem(&self) -> String {
-        let request = self.request("");
-        let model = request.model.or(request.init).unwrap_or_default();
-        let model = Path::new(&model).file_stem().unwrap_or_default().to_string_lossy();
-        let quantization = request.quantization.map_or("float".into(), |qat| {
-            let kind = if qat.is_static { "static-" } else { "" };
-            format!("{}bit-{kind}{}-{}", qat.settings.weight_bits, qat.settings.method, qat.estimator)
-        });
-        let model: String = model.chars().take(40).collect();
-        format!("{model}-{quantization}-seed{}", request.seed)
-            .replace(|c: char| !c.is_alphanumeric() && c != '.', "-")
-    }
-
-    /// Whether some flag shapes quantizers that, with no width, the run will not have.
-    pub(super) fn has_idle_quantizers(&self) -> bool {
-        !self.quantization.quantizers.has_width() && self.quantization.over(Qat::default()) != Qat::default()
-    }
-
-    /// For a new run. The paper's recipes depend on the architecture.
-    pub(super) fn request(&self, architecture: &str) -> Request {
-        let is_from_scratch = self.start().1.is_none();
-        let preset =
-            self.recipe.preset.unwrap_or(if is_from_scratch { Preset::Quick } else { Preset::Retrain });
-        let (mut preparation, given) = (Preparation::default(), &self.data.preparation);
-        if preset.is_for_imagenet() && given.resize.is_none() && given.crop.is_none() {
-            preparation.resize = Some(Resize::ShorterSide(IMAGENET_RESIZE));
-            preparation.crop = Some(Size { height: IMAGENET_SIDE, width: IMAGENET_SIDE });
-        }
-        if preset.is_for_imagenet() && is_from_scratch {
-            Normalization { mean: preparation.mean, std: preparation.std } = Normalization::imagenet();
-        }
-        let usual = Request::usual();
-        let defaults = Request {
-            model: usual.model.filter(|_| is_from_scratch),
-            preparation,
-            recipe: preset.recipe(architecture),
-            ..usual
-        };
-        self.over(defaults, architecture)
-    }
-
-    /// For a run that continues. Its files may have moved, and nothing else may change.
-    pub(super) fn continuing(&self, started: &Request, architecture: &str) -> Result<Request> {
-        let request = self.over(started.clone(), architecture);
-        let (before, now) = (started.settings(), request.settings());
-        let file_name = |value: &Value| Some(Path::new(value.as_str()?).file_name()?.to_owned());
-        let changes = now.iter().filter(|&(key, value)| match key.as_str() {
-            "data" | "data_name" => false,
-            "init" | "classes" => before.get(key).and_then(file_name) != file_name(value),
-            _ => before.get(key) != Some(value),
-        });
-        // A width brings other settings with it, and is the one to name.
-        if let Some((key, value)) = changes.min_by_key(|change| change.0 != "bits") {
-            let words = |value: &Value| if value.is_null() { "left out".into() } else { value.to_string() };
-            let (flag, before) = (key.replace('_', "-"), words(before.get(key).unwrap_or(&Value::Null)));
-            bail!(
-                "its run was started with --{flag} {before}, not {}. Leave that out to continue it, or name another folder",
-                words(value)
-            );
-        }
-        Ok(request)
-    }
-
-    fn over(&self, base: Request, architecture: &str) -> Request {
-        let ((model, init), DataFlags { data, data_name, limit, test_limit, preparation }) =
-            (self.start(), &self.data);
-        let figures = |given: &Vec<f64>, base: Vec<f64>| if given.is_empty() { base } else { given.clone() };
-        let quantization = base.quantization.or(self.quantization.quantizers.has_width().then(Qat::default));
-        Request {
-            model: model.map(str::to_lowercase).or(base.model),
-            init: init.map(str::to_owned).or(base.init),
-            data: data.clone().unwrap_or(base.data),
-            data_name: data_name.clone().or(base.data_name),
-            limit: limit.map(usize::from).or(base.limit),
-            test_limit: test_limit.map(usize::from).or(base.test_limit),
-            preparation: Preparation {
-                resize: preparation.resize.or(base.preparation.resize),
-                crop: preparation.crop.or(base.preparation.crop),
-                bgr: preparation.bgr || base.preparation.bgr,
-                mean: figures(&preparation.mean, base.preparation.mean),
-                std: figures(&preparation.std, base.preparation.std),
-                classes: preparation.classes.clone().or(base.preparation.classes),
-            },
-            seed: self.seed.unwrap_or(base.seed),
-            recipe: self
-                .recipe
-                .over(self.recipe.preset.map_or(base.recipe, |preset| preset.recipe(architecture))),
-            quantization: quantization.map(|base| self.quantization.over(base)),
-        }
-    }
-}
-
-impl QuantizationFlags {
-    fn over(&self, mut base: Qat) -> Qat {
-        base.settings = self.quantizers.over(base.settings);
-        base.estimator = self.estimator.unwrap_or(base.estimator);
-        base.is_static |= self.is_static;
-        base
-    }
-}
-
-impl RecipeFlags {
-    fn over(&self, mut base: Recipe) -> Recipe {
-        base.epochs = self.epochs.map_or(base.epochs, usize::from);
-        base.batch = self.batch.map_or(base.batch, usize::from);
-        base.lr = self.lr.unwrap_or(base.lr);
-        base.momentum = self.momentum.unwrap_or(base.momentum);
-        base.weight_decay = self.weight_decay.unwrap_or(base.weight_decay);
-        base.schedule = self.schedule.unwrap_or(base.schedule);
-        base.step_epochs = self.step_epochs.map_or(base.step_epochs, usize::from);
-        base.warmup = self.warmup.unwrap_or(base.warmup);
-        base.augment = self.augment.unwrap_or(base.augment);
-        base.dropout = self.dropout.or(base.dropout);
-        base
-    }
-}
-
-impl Request {
-    fn usual() -> Self {
-        Self {
-            model: Some("lenet".into()),
-            init: None,
-            data: "fashion-mnist".into(),
-            data_name: None,
-            limit: None,
-            test_limit: None,
-            preparation: Preparation::default(),
-            seed: 0,
-            recipe: Recipe::default(),
-            quantization: None,
-        }
-    }
-
-    pub(super) fn options(&self) -> Options {
-        let mut options = Options::default();
-        (options.recipe, options.quantization, options.seed) =
-            (self.recipe.clone(), self.quantization.clone(), self.seed);
-        (options.train_limit, options.test_limit) = (self.limit, self.test_limit);
-        options.data = self.preparation.options(self.init.as_deref().and_then(embedded::model).is_some());
-        // The run may be continued from another folder.
-        let anchored = |path: &String| {
-            let found = Path::new(path).canonicalize().ok().filter(|_| embedded::dataset(path).is_empty());
-            found.map_or(path.clone(), |found| found.display().to_string())
-        };
-        let mut origin = Self { data: anchored(&self.data), ..self.clone() };
-        origin.preparation.classes = self.preparation.classes.as_ref().map(anchored);
-        options.origin = json!(origin);
-        options
-    }
-
-    /// By their flags' names.
-    fn settings(&self) -> serde_json::Map<String, Value> {
-        let Value::Object(mut settings) = json!(self) else { unreachable!("a struct is an object") };
-        for group in ["preparation", "recipe", "quantization"] {
-            if let Some(Value::Object(members)) = settings.remove(group) {
-                settings.extend(members);
-            }
-        }
-        if let Some(bits) =
-            settings.get("weight_bits").filter(|&bits| Some(bits) == settings.get("activation_bits")).cloned()
-        {
-            settings.retain(|key, _| key != "weight_bits" && key != "activation_bits");
-            settings.insert("bits".into(), bits);
-        }
-        settings
-    }
 }

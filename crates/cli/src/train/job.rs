@@ -8,10 +8,7 @@ use clipscope_formats::{Dataset, File, read_model};
 use clipscope_model::Architecture;
 use clipscope_train::{Device, Existing, Folder, Run, SavedRun, Start};
 
-use super::{
-    flags::{Flags, Request},
-    watch::Watch,
-};
+use super::{flags::Flags, request::Request, watch::Watch};
 use crate::{embedded, inputs};
 
 pub(super) struct Trainer {

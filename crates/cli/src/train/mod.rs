@@ -10,6 +10,7 @@ macro_rules! say {
 mod flags;
 mod grid;
 mod job;
+mod request;
 mod study;
 mod watch;
 
