@@ -26,5 +26,6 @@ pub use error::Error;
 pub use intake::Intake;
 pub use monitor::{Cancelled, Monitor, Unwatched};
 pub use sample::sample_tensor;
+pub use score::top_class;
 pub use split::training_splits;
 pub use workbench::{DataOptions, Workbench};

@@ -1,8 +1,8 @@
 //! The main job: a report, filled in the order that a reader wants it.
 
 use clipscope_experiment::{
-    Analyses, Baseline, BiasCorrection, DataInfo, Difference, LayerReport, ModelInfo, OperandReport,
-    QuantizeReport, QuantizeRequest, Run, Score,
+    Analyses, Baseline, BiasCorrection, DataInfo, Difference, LayerReport, OperandReport, QuantizeReport,
+    QuantizeRequest, Run, Score,
 };
 use clipscope_model::{Arithmetic, Kernel, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
@@ -111,13 +111,7 @@ impl<M: Monitor> Job<'_, M> {
         let class_name =
             |class: usize| subject.data.classes.get(class).cloned().unwrap_or_else(|| class.to_string());
         Ok(QuantizeReport {
-            model: ModelInfo {
-                name: subject.name.clone(),
-                architecture: subject.architecture.clone(),
-                input: network.input_shape(),
-                classes: network.classes(),
-                weights: network.weight_count(),
-            },
+            model: subject.model_info(),
             settings: request.settings.clone(),
             data: DataInfo {
                 name: subject.data.name.clone(),

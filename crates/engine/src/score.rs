@@ -31,10 +31,14 @@ impl Predictions {
 
 /// The lowest index among the largest logits, and its softmax probability.
 pub(crate) fn top_answer(logits: &[f64]) -> Answer {
-    let class =
-        (0..logits.len()).fold(0, |best, class| if logits[class] > logits[best] { class } else { best });
+    let class = top_class(logits);
     let total: f64 = logits.iter().map(|logit| (logit - logits[class]).exp()).sum();
     Answer { class: class as u32, confidence: total.recip() as f32 }
+}
+
+/// The lowest index among the largest logits.
+pub fn top_class(logits: &[f64]) -> usize {
+    (0..logits.len()).fold(0, |best, class| if logits[class] > logits[best] { class } else { best })
 }
 
 impl<'a, M: Monitor> Job<'a, M> {

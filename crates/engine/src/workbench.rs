@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, rc::Rc};
 
-use clipscope_experiment::{QuantizeReport, QuantizeRequest};
+use clipscope_experiment::{ModelInfo, QuantizeReport, QuantizeRequest};
 use clipscope_formats::{Dataset, Export, Fitted, Interface, Model, Trained, write_onnx};
 use clipscope_model::{Network, Normalization, Plan, Preprocessing, Settings, Signedness};
 
@@ -72,6 +72,16 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
+    pub(crate) fn model_info(&self) -> ModelInfo {
+        ModelInfo {
+            name: self.name.clone(),
+            architecture: self.architecture.clone(),
+            input: self.network.input_shape(),
+            classes: self.network.classes(),
+            weights: self.network.weight_count(),
+        }
+    }
+
     pub(crate) fn trained_settings(&self) -> Option<&Settings> {
         self.trained.as_ref()?.settings.as_ref()
     }
@@ -142,6 +152,10 @@ impl Workbench {
 
     pub fn network(&self) -> &Network {
         &self.subject.network
+    }
+
+    pub fn model_info(&self) -> ModelInfo {
+        self.subject.model_info()
     }
 
     /// What a checkpoint was trained with.

@@ -159,10 +159,10 @@ impl<K: Kernels> Learn for Learner<K> {
         for (index, gradient) in gradients {
             let values = &mut self.net.parameters[index].values;
             let pull = gradient + values.clone() * self.weight_decay;
-            let velocity = self.velocities[index]
-                .take()
-                .into_iter()
-                .fold(pull, |pull, velocity| velocity * self.momentum + pull);
+            let velocity = match self.velocities[index].take() {
+                Some(velocity) => velocity * self.momentum + pull,
+                None => pull,
+            };
             *values = velocity.clone() * -lr as f32 + values.clone();
             self.velocities[index] = Some(velocity);
         }

@@ -2,6 +2,7 @@
 
 use std::ops::AddAssign;
 
+use clipscope_engine::top_class;
 use clipscope_formats::Finish;
 use serde::{Deserialize, Serialize};
 
@@ -33,15 +34,13 @@ impl AddAssign for Tally {
     }
 }
 
-/// Also returns the gradient of the mean loss. Of equal logits the first is the answer.
+/// Also returns the gradient of the mean loss.
 pub(crate) fn cross_entropy(logits: &[f32], labels: &[u32]) -> (Tally, Vec<f32>) {
     let (mut tally, mut gradient) = (Tally::default(), Vec::with_capacity(logits.len()));
     for (logits, &label) in logits.chunks(logits.len() / labels.len()).zip(labels) {
         let label = label as usize;
-        let answer =
-            (0..logits.len()).fold(0, |best, class| if logits[class] > logits[best] { class } else { best });
-        let logarithms =
-            Finish::LogSoftmax.apply(&logits.iter().map(|&logit| logit.into()).collect::<Vec<_>>());
+        let logits: Vec<f64> = logits.iter().map(|&logit| logit.into()).collect();
+        let (answer, logarithms) = (top_class(&logits), Finish::LogSoftmax.apply(&logits));
         tally += Tally { loss: -logarithms[label], right: usize::from(answer == label), samples: 1 };
         gradient.extend(logarithms.iter().enumerate().map(|(class, logarithm)| {
             // Subnormal gradients would change nothing, and slow every kernel after this.

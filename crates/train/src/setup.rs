@@ -3,7 +3,7 @@
 use std::{rc::Rc, sync::Arc};
 
 use clipscope_engine::{DataOptions, Intake, Unwatched, Workbench, training_splits};
-use clipscope_experiment::{ModelInfo, Qat, Recipe, Status, TrainData, TrainReport};
+use clipscope_experiment::{Qat, Recipe, Status, TrainData, TrainReport};
 use clipscope_formats::{Checkpoint, Dataset, Fitted, Images, Model, Trained};
 use clipscope_model::{Architecture, Normalization};
 use clipscope_quant::{Cpu, Method};
@@ -83,13 +83,7 @@ impl Run {
         let static_warning =
             options.quantization.as_ref().and_then(|qat| static_warning(qat, network, is_from_scratch));
         let report = TrainReport {
-            model: ModelInfo {
-                name: name.clone(),
-                architecture: model.architecture.clone(),
-                input: network.input_shape(),
-                classes: network.classes(),
-                weights: network.weight_count(),
-            },
+            model: workbench.model_info(),
             parameters: 0,
             init: (!is_from_scratch).then_some(name),
             quantization: options.quantization,

@@ -67,10 +67,11 @@ pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
     for (nth, run) in (1..).zip(&runs) {
         say!("Run {nth} of {}: {}", runs.len(), run.name);
         let report = trainer.train(&run.flags, &out.join(&run.name), Existing::Resume, || Ok(()))?;
-        status = if report.status == Status::Interrupted { report.status } else { status };
+        let is_interrupted = report.status == Status::Interrupted;
         study.runs.push(report);
         save(&study)?;
-        if status == Status::Interrupted {
+        if is_interrupted {
+            status = Status::Interrupted;
             break;
         }
     }

@@ -117,8 +117,10 @@ impl<K: Kernels> Node<K> {
                 let input_learns = self.inputs_learn[0];
                 let backward = move |gradient: TensorOf<K>| {
                     let of_levels = K::conv_weight_gradient(conv, &gradient, &x);
-                    let of_weights =
-                        slope.into_iter().fold(of_levels, |gradient, slope| slope.apply(gradient));
+                    let of_weights = match slope {
+                        Some(slope) => slope.apply(of_levels),
+                        None => of_levels,
+                    };
                     let of_bias = bias.map(|bias| (bias, K::totals(&gradient)));
                     let of_input = input_learns.then(|| K::conv_input_gradient(conv, &gradient, &levels));
                     let gradients =

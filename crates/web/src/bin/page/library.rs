@@ -6,13 +6,12 @@ use clipscope_experiment::Document;
 use clipscope_formats::decode_text;
 use clipscope_web::{
     experiments::{BUNDLED, Collection, Focus, OWN},
+    fetch::download,
     link::View,
 };
 use js_sys::{Promise, Uint8Array};
 use leptos::prelude::*;
-use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
-use web_sys::Response;
 
 use crate::{app::App, picking::Picked};
 
@@ -96,14 +95,8 @@ impl Library {
 
     async fn fetch(self, name: String) -> Result<(), String> {
         let path = format!("experiments/{name}.json");
-        let body = async {
-            let response: Response =
-                JsFuture::from(window().fetch_with_str(&path)).await.ok()?.unchecked_into();
-            text_of(response.ok().then(|| response.array_buffer())?.ok()?).await
-        };
-        let text = body.await.ok_or(format!(
-            "{path}: it could not be downloaded. Check the connection, and reload the page."
-        ))?;
+        let bytes = download(&path, window().fetch_with_str(&path)).await.map_err(|message| message + ".")?;
+        let text = decode_text(&bytes);
         self.add(name, vec![Document::from_json(&text).map_err(|error| format!("{path}: {error}."))?]);
         Ok(())
     }

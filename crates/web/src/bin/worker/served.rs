@@ -3,11 +3,8 @@
 use std::collections::BTreeMap;
 
 use clipscope_formats::{Dataset, File, read_dataset};
-use clipscope_web::protocol::BUILT_IN_DATA;
-use js_sys::{Promise, Uint8Array};
-use wasm_bindgen::JsCast;
-use wasm_bindgen_futures::JsFuture;
-use web_sys::Response;
+use clipscope_web::{fetch::download, protocol::BUILT_IN_DATA};
+use js_sys::Promise;
 
 use crate::{inbox::scope, sources::text};
 
@@ -48,15 +45,4 @@ pub(crate) async fn data(name: &str) -> Result<Option<Dataset>, String> {
         files.push(File::new(path, download(path, request).await?));
     }
     read_dataset(name, &files).map(Some).map_err(text)
-}
-
-async fn download(path: &str, request: Promise) -> Result<Vec<u8>, String> {
-    let body = async {
-        let response: Response = JsFuture::from(request).await.ok()?.unchecked_into();
-        JsFuture::from(response.ok().then(|| response.array_buffer())?.ok()?).await.ok()
-    };
-    let body = body.await.ok_or_else(|| {
-        format!("{path}: it could not be downloaded. Check the connection, and reload the page")
-    })?;
-    Ok(Uint8Array::new(&body).to_vec())
 }
