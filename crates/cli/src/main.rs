@@ -40,6 +40,12 @@ enum Command {
     /// Train every setting and seed of a study file. Run it again to continue.
     #[cfg(feature = "train")]
     Study(train::StudyArguments),
+    /// Time an epoch by workers and batch, or analyse times that were taken elsewhere.
+    #[cfg(feature = "train")]
+    Scale(Box<train::ScaleArguments>),
+    /// Time an all-reduce by its size, and fit the link's latency and bandwidth.
+    #[cfg(feature = "train")]
+    Allreduce(train::AllReduceArguments),
     /// Print the JSON Schema of the experiment documents.
     Schema,
     /// Download data sets.
@@ -57,6 +63,10 @@ fn main() -> ExitCode {
         Command::Train(arguments) => return train::run(&arguments).unwrap_or_else(fail),
         #[cfg(feature = "train")]
         Command::Study(arguments) => return train::study(&arguments).unwrap_or_else(fail),
+        #[cfg(feature = "train")]
+        Command::Scale(arguments) => return train::scale(&arguments).unwrap_or_else(fail),
+        #[cfg(feature = "train")]
+        Command::Allreduce(arguments) => return train::all_reduce(&arguments).unwrap_or_else(fail),
         Command::Schema => print::to_stdout(&Document::schema()),
         Command::Data(command) => data::run(&command),
     };
@@ -64,17 +74,23 @@ fn main() -> ExitCode {
 }
 
 fn fail(error: anyhow::Error) -> ExitCode {
+    complain(&error).into()
+}
+
+/// Prints the error, and returns its exit code.
+fn complain(error: &anyhow::Error) -> u8 {
     let message = print::harmless(&format!("{error:#}").replace('\n', " "));
-    if let Some(clipscope_engine::Error::Gpu(_)) = error.downcast_ref() {
-        eprintln!("error: {message}. Try --device cpu");
-        return ExitCode::FAILURE;
-    }
-    eprintln!("error: {message}");
+    let is_gpus = matches!(error.downcast_ref(), Some(clipscope_engine::Error::Gpu(_)));
+    // In one write, so that the lines of several processes do not mix.
+    let line = format!("error: {message}{}\n", if is_gpus { ". Try --device cpu" } else { "" });
+    eprint!("{line}");
     #[cfg(feature = "train")]
-    if let Some(clipscope_train::TrainError::Device(_)) = error.downcast_ref() {
-        return ExitCode::FAILURE;
+    if let Some(clipscope_train::TrainError::Device(_) | clipscope_train::TrainError::Group(_)) =
+        error.downcast_ref()
+    {
+        return 1;
     }
-    ExitCode::from(2)
+    if is_gpus { 1 } else { 2 }
 }
 
 fn serve(host: IpAddr, port: Option<u16>) -> Result<()> {

@@ -13,7 +13,7 @@ use clipscope_quant::{Bits, Granularity, GridKind, Method};
 
 use crate::print;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Quantization {
     /// The width of the codes, from 2 to 8. [default: 8]
     #[arg(long, value_name = "N")]
@@ -27,7 +27,7 @@ pub(crate) struct Quantization {
 }
 
 /// Where a model's quantizers go, and how wide they are.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Quantizers {
     #[command(flatten)]
     common: Quantization,
@@ -102,6 +102,15 @@ impl Output {
             taken.push(("another output", resolved(path)));
         }
         Ok(())
+    }
+
+    /// To the file alone.
+    #[cfg(feature = "train")]
+    pub(crate) fn save(&self, report: Report) -> Result<()> {
+        let Some(path) = self.report.as_ref().filter(|path| path.is_file() || !path.exists()) else {
+            return Ok(());
+        };
+        Ok(clipscope_store::write(path, Document::new(report).to_json().as_bytes())?)
     }
 
     /// Tries both outputs, so that the failure of one does not lose the result.

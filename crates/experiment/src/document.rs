@@ -4,7 +4,7 @@ use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClipReport, QuantizeReport, StudyReport, TrainReport};
+use crate::{AllReduceReport, ClipReport, QuantizeReport, ScaleReport, StudyReport, TrainReport};
 
 /// An experiment exported by Clipscope. Readers ignore keys that they do not know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,16 +26,18 @@ pub enum Report {
     Clip(Box<ClipReport>),
     Train(Box<TrainReport>),
     Study(Box<StudyReport>),
+    Scale(Box<ScaleReport>),
+    Allreduce(Box<AllReduceReport>),
 }
 
-const KINDS: [&str; 4] = ["quantize", "clip", "train", "study"];
+const KINDS: [&str; 6] = ["quantize", "clip", "train", "study", "scale", "allreduce"];
 
 /// Why text is not a document. Each message continues the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DocumentError {
     #[error(
-        "this is not a Clipscope experiment. Give the JSON that `clipscope train`, `study` or `quantize` saves"
+        "this is not a Clipscope experiment. Give the JSON that `clipscope train`, `study`, `scale` or `quantize` saves"
     )]
     Foreign,
     #[error("it has format version {0}, which is newer than this program. Update Clipscope")]

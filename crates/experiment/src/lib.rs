@@ -2,24 +2,35 @@
 //!
 //! Accuracies are fractions. Readers ignore keys that they do not know.
 
+mod allreduce;
 mod analysis;
 mod clips;
+mod cluster;
 mod document;
+mod forecast;
+mod parallel;
 mod quantize;
 mod recipe;
 mod request;
+mod scale;
 mod score;
 mod summary;
+pub mod tables;
 mod tensor;
 mod train;
 pub mod words;
 
+pub use allreduce::*;
 pub use analysis::*;
 pub use clips::{ClipsError, apply_clips};
+pub use cluster::*;
 pub use document::{DeviceInfo, DeviceKind, Document, DocumentError, Report};
+pub use forecast::{Forecast, Scenario};
+pub use parallel::*;
 pub use quantize::*;
-pub use recipe::{Augmentation, Qat, Recipe, Schedule};
+pub use recipe::{Augmentation, BatchNorm, Qat, Recipe, Schedule, Scheme};
 pub use request::*;
+pub use scale::*;
 pub use score::{Difference, Score};
 pub use summary::{Group, Spread};
 pub use tensor::*;

@@ -33,14 +33,47 @@ keyword_enum! {
     }
 }
 
+keyword_enum! {
+    /// How workers share a step.
+    #[non_exhaustive]
+    #[derive(Default)]
+    pub enum Scheme {
+        /// As DistributedDataParallel: each loads its own images, and all average their gradients and update.
+        #[default]
+        AllReduce = "all-reduce",
+        /// As DataParallel: the first loads and scatters, gathers the outputs and gradients, updates and broadcasts.
+        Gather = "gather",
+    }
+}
+
+keyword_enum! {
+    /// Whose statistics batch norm uses, among several workers.
+    #[non_exhaustive]
+    #[derive(Default)]
+    pub enum BatchNorm {
+        /// Each worker's own, in training and in testing.
+        Local = "local",
+        /// Each worker's own batch in training. The running statistics are the first worker's.
+        #[default]
+        Broadcast = "broadcast",
+        /// Those of all workers' batches together.
+        Synchronized = "synchronized",
+    }
+}
+
 /// SGD with momentum and weight decay, as PyTorch computes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Recipe {
     pub epochs: usize,
+    /// Of each worker.
     pub batch: usize,
-    /// The highest learning rate.
+    /// The highest learning rate, before any scaling.
     pub lr: f64,
+    /// The batch that `lr` is for. If there is one, the rate is scaled in proportion to the global batch, and
+    /// warm-up starts from `lr` (Goyal et al.).
+    #[serde(default)]
+    pub base_batch: Option<usize>,
     pub momentum: f64,
     pub weight_decay: f64,
     pub schedule: Schedule,
@@ -50,6 +83,28 @@ pub struct Recipe {
     pub augment: Augmentation,
     /// In place of the probability of each of the model's dropout layers.
     pub dropout: Option<f32>,
+    #[serde(default = "one")]
+    pub workers: usize,
+    #[serde(default)]
+    pub scheme: Scheme,
+    #[serde(default)]
+    pub batch_norm: BatchNorm,
+}
+
+fn one() -> usize {
+    1
+}
+
+impl Recipe {
+    /// The images in a step, of all workers together.
+    pub fn global_batch(&self) -> usize {
+        self.batch.saturating_mul(self.workers).max(1)
+    }
+
+    /// What `lr` is multiplied by.
+    pub fn lr_scale(&self) -> f64 {
+        self.base_batch.map_or(1.0, |base| self.global_batch() as f64 / base as f64)
+    }
 }
 
 impl Default for Recipe {
@@ -58,6 +113,7 @@ impl Default for Recipe {
             epochs: 5,
             batch: 128,
             lr: 0.03,
+            base_batch: None,
             momentum: 0.9,
             weight_decay: 5e-4,
             schedule: Schedule::OneCycle,
@@ -65,6 +121,9 @@ impl Default for Recipe {
             warmup: 0.0,
             augment: Augmentation::None,
             dropout: None,
+            workers: 1,
+            scheme: Scheme::default(),
+            batch_norm: BatchNorm::default(),
         }
     }
 }

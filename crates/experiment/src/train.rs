@@ -5,7 +5,7 @@ use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DeviceInfo, ModelInfo, Qat, Recipe};
+use crate::{DeviceInfo, Machine, ModelInfo, Parallel, Qat, Recipe};
 
 keyword_enum! {
     pub enum Status {
@@ -29,8 +29,12 @@ pub struct TrainReport {
     pub recipe: Recipe,
     pub seed: u64,
     pub data: TrainData,
+    /// The first worker's, as is the machine.
     pub device: DeviceInfo,
     pub machine: Machine,
+    /// Absent for one worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parallel: Option<Parallel>,
     pub status: Status,
     /// Those that have been taken.
     pub steps: usize,
@@ -46,7 +50,7 @@ pub struct TrainReport {
 
 impl TrainReport {
     pub fn steps_per_epoch(&self) -> usize {
-        self.data.train_images.div_ceil(self.recipe.batch.max(1))
+        self.data.train_images.div_ceil(self.recipe.global_batch())
     }
 
     pub fn planned_steps(&self) -> usize {
@@ -75,14 +79,6 @@ pub struct TrainData {
     pub normalization: Normalization,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Machine {
-    pub processor: String,
-    /// Those that the process may use.
-    pub cores: usize,
-    pub system: String,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Epoch {
     /// The mean over the epoch's samples, as is the training accuracy.
@@ -98,6 +94,7 @@ pub struct Epoch {
 }
 
 /// What one training step showed, with a figure for each weighted layer. In full precision there are no clips.
+/// Of several workers, it is the first one's, before the gradients are averaged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Probe {
     /// The steps before this one.

@@ -3,7 +3,10 @@
 use clipscope_model::{Arithmetic, Preprocessing, Settings};
 use clipscope_quant::{Bits, Grid};
 
-use crate::{Augmentation, BiasCorrection, DataInfo, Difference, Inspection, Recipe, Schedule, Spread};
+use crate::{
+    Augmentation, BatchNorm, BiasCorrection, DataInfo, Difference, Inspection, Link, Prediction, Recipe,
+    Schedule, Scheme, Spread, Workload,
+};
 
 /// Three significant digits.
 pub fn number(value: impl Into<f64>) -> String {
@@ -22,6 +25,11 @@ pub fn count(value: usize) -> String {
         0..1000 => value.to_string(),
         _ => format!("{},{:03}", count(value / 1000), value % 1000),
     }
+}
+
+/// Such as `1 core` or `2 cores`.
+pub fn plural(value: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
 }
 
 pub fn percent(share: f64) -> String {
@@ -52,6 +60,9 @@ pub fn bytes(bytes: usize) -> String {
 
 pub fn duration(seconds: f64) -> String {
     match seconds {
+        ..0.0 => format!("−{}", duration(-seconds)),
+        0.0 => "0".into(),
+        ..1e-3 => format!("{} µs", number(seconds * 1e6)),
         ..1.0 => format!("{} ms", number(seconds * 1e3)),
         ..180.0 => format!("{} s", number(seconds)),
         ..10_800.0 => format!("{} min", number(seconds / 60.0)),
@@ -74,17 +85,54 @@ pub fn recipe(recipe: &Recipe) -> String {
     let Recipe { epochs, batch, lr, momentum, weight_decay, schedule, step_epochs, warmup, augment, .. } =
         recipe;
     let parts = [
-        Some(format!("{epochs} epoch{}, batch {batch}", if *epochs == 1 { "" } else { "s" })),
+        Some(plural(*epochs, "epoch")),
+        Some(match recipe.workers {
+            1 => format!("batch {batch}"),
+            workers => format!("batch {workers} × {batch}, {}", sharing(recipe.scheme, recipe.batch_norm)),
+        }),
         Some(match schedule {
             Schedule::Step => format!("rate {lr}, a tenth after every {step_epochs} epochs"),
             _ => format!("{schedule} rate {lr}"),
         }),
-        (*warmup > 0.0).then(|| format!("{warmup} epochs of warm-up")),
+        recipe
+            .base_batch
+            .map(|base| format!("scaled from batch {base} to {}", number(lr * recipe.lr_scale()))),
+        (*warmup > 0.0)
+            .then(|| format!("{warmup} epoch{} of warm-up", if *warmup == 1.0 { "" } else { "s" })),
         Some(format!("momentum {momentum}, decay {weight_decay}")),
         Some(if *augment == Augmentation::None { "no augmentation".into() } else { augment.to_string() }),
         recipe.dropout.map(|probability| format!("dropout {probability}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// How workers share a step.
+pub fn sharing(scheme: Scheme, batch_norm: BatchNorm) -> String {
+    let scheme = if scheme == Scheme::Gather { "gathered on one worker, " } else { "" };
+    format!("{scheme}{batch_norm} batch norm")
+}
+
+pub fn workload(workload: &Workload) -> String {
+    let Workload { model, data, quantization, scheme, batch_norm, .. } = workload;
+    let bits = quantization
+        .as_ref()
+        .map_or("in float".into(), |qat| format!("at {} ({})", widths(&qat.settings), qat.settings.method));
+    format!("{model} on {data}, {bits}, {}", sharing(*scheme, *batch_norm))
+}
+
+pub fn link(link: Link) -> String {
+    format!("{} GB/s and {} a hop", number(link.gb_per_second), duration(link.latency_seconds))
+}
+
+pub fn prediction(prediction: Prediction) -> String {
+    format!(
+        "{} in {} predicted and {} measured ({:+.0}%)",
+        bytes(prediction.bytes),
+        duration(prediction.predicted_seconds),
+        duration(prediction.measured_seconds),
+        100.0 * prediction.error()
+    )
+    .replace("(-", "(−")
 }
 
 pub fn decibels(ratio: Option<f64>) -> String {

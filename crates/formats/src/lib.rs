@@ -4,6 +4,7 @@
 mod archive;
 mod checkpoint;
 mod data;
+mod delimited;
 mod element;
 mod error;
 mod file;
@@ -15,6 +16,7 @@ mod pickle;
 mod safetensors;
 mod tensors;
 mod text;
+mod timings;
 mod torch;
 
 pub use checkpoint::{Checkpoint, Trained};
@@ -25,3 +27,4 @@ pub use model::{Fitted, Model, Opened, read_model};
 pub use onnx::{Export, Finish, Interface, write_onnx};
 pub use tensors::read_tensors;
 pub use text::decode_text;
+pub use timings::{Timing, Timings, read_timings};

@@ -28,6 +28,9 @@ shaders! {
     OCTAV_SOLVE = "octav_solve" with ["rows", "bins", "root"];
     FAKE_QUANTIZE = "fake_quantize" with ["rows"];
     FAKE_GRADIENT = "fake_gradient" with ["rows"];
+    CONV_FORWARD = "conv_forward" with ["product"];
+    CONV_INPUT_GRADIENT = "conv_input_gradient" with ["product"];
+    CONV_WEIGHT_GRADIENT = "conv_weight_gradient" with ["product"];
     CONV_FLOAT = "conv_float" with ["step", "block"];
     CONV_INT = "conv_int" with ["step", "block"];
     RELU = "relu" with ["step", "order"];

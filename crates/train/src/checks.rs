@@ -1,15 +1,21 @@
 //! What is refused, or warned of, before the first step.
 
-use clipscope_experiment::{DeviceKind, Qat, Recipe, TrainReport, words};
+use clipscope_experiment::{Qat, Recipe, TrainReport, words};
 use clipscope_model::Network;
 
-use crate::{Device, TrainError, device};
+use crate::{
+    Hardware, TrainError,
+    host::{self, Memory},
+    memory::Footprint,
+};
 
 pub(crate) fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
     let is_finite_from_zero = |figure: f64| figure.is_finite() && figure >= 0.0;
     let rules = [
         (recipe.epochs > 0, "--epochs", "at least 1"),
         (recipe.batch > 0, "--batch", "at least 1"),
+        (recipe.workers > 0, "--workers", "at least 1"),
+        (recipe.base_batch != Some(0), "--base-batch", "at least 1"),
         (recipe.step_epochs > 0, "--step-epochs", "at least 1"),
         (is_finite_from_zero(recipe.lr), "--lr", "a number of at least 0"),
         ((0.0..1.0).contains(&recipe.momentum), "--momentum", "at least 0 and below 1"),
@@ -25,19 +31,21 @@ pub(crate) fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
     broken.map_or(Ok(()), |(_, flag, rule)| Err(TrainError::Input(format!("{flag} must be {rule}"))))
 }
 
-/// Backward needs each layer's input, and something the size of its output, so a step takes at least this much.
-pub(crate) fn check_memory(network: &Network, report: &TrainReport, device: &Device) -> Result<(), String> {
-    let per_image: u64 = network
-        .layers()
-        .map(|(_, layer)| 4 * (layer.conv.input.size() + layer.conv.output.size()) as u64)
-        .sum();
-    let batch = report.recipe.batch.min(report.data.train_images) as u64;
-    match device::memory().filter(|_| device.info().kind == DeviceKind::Cpu) {
-        Some(memory) if per_image * batch > memory => Err(format!(
-            "a batch of {batch} needs over {}, and this machine has {}. Try --batch {}",
-            words::bytes((per_image * batch) as usize),
-            words::bytes(memory as usize),
-            1u64 << (memory / 3 / per_image).max(1).ilog2()
+/// Of the workers that share this machine's memory.
+pub(crate) fn check_memory(
+    network: &Network,
+    report: &TrainReport,
+    hardware: &Hardware,
+) -> Result<(), String> {
+    let (footprint, workers) = (Footprint::of(network, report), hardware.workers_here(report.recipe.workers));
+    let batch = report.recipe.batch.min(report.data.train_images.div_ceil(report.recipe.workers));
+    match host::memory().filter(|_| hardware.is_on_cpu()) {
+        Some(Memory { total, .. }) if footprint.bytes(workers, batch) > total => Err(format!(
+            "a batch of {batch}{} needs about {}, and this machine has {}. Try --batch {}",
+            if workers > 1 { format!(" on each of {workers} workers") } else { String::new() },
+            words::bytes(footprint.bytes(workers, batch) as usize),
+            words::bytes(total as usize),
+            footprint.fitting_batch(workers, total)
         )),
         _ => Ok(()),
     }

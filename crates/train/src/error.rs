@@ -1,3 +1,4 @@
+use clipscope_dist::GroupError;
 use clipscope_formats::FormatError;
 use clipscope_store::StoreError;
 
@@ -10,10 +11,24 @@ pub enum TrainError {
     Input(String),
     #[error("the GPU failed ({0}). Resume with --device cpu, or start again with a smaller batch")]
     Device(String),
+    /// Another worker's error, with its rank.
+    #[error("worker {0}: {1}")]
+    Worker(usize, String),
+    #[error(transparent)]
+    Group(GroupError),
     #[error(transparent)]
     Engine(#[from] clipscope_engine::Error),
     #[error(transparent)]
     Format(#[from] FormatError),
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl From<GroupError> for TrainError {
+    fn from(error: GroupError) -> Self {
+        match error {
+            GroupError::Fetch(cause) => Self::Device(cause),
+            other => Self::Group(other),
+        }
+    }
 }

@@ -1,12 +1,14 @@
 //! Batches of images, read and prepared by a few threads just ahead of the one that trains.
 
 use std::{
+    ops::Range,
     sync::{Arc, mpsc},
     thread,
 };
 
+use clipscope_dist::Shard;
 use clipscope_engine::{Error, Intake};
-use clipscope_experiment::Augmentation;
+use clipscope_experiment::{Augmentation, Recipe, Scheme};
 use clipscope_formats::Images;
 use clipscope_model::{Normalization, Shape};
 use rand::{Rng, seq::SliceRandom};
@@ -41,45 +43,51 @@ pub(crate) struct Feed {
     pub(crate) intake: Intake,
     pub(crate) shape: Shape,
     pub(crate) normalization: Normalization,
-    pub(crate) batch: usize,
 }
 
 impl Feed {
-    /// The first `samples` images, unchanged.
-    pub(crate) fn in_order(&self, samples: usize) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
-        self.stream(
-            (0..samples.min(self.images.count())).collect(),
-            Draw { seed: 0, epoch: 0 },
-            Augmentation::None,
-        )
+    /// The first so many images, unchanged: this shard's part of them.
+    pub(crate) fn in_order(
+        &self,
+        samples: usize,
+        batch: usize,
+        shard: Shard,
+    ) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
+        let batches = shard.test_batches(samples.min(self.images.count()), batch);
+        self.stream(batches, Draw { seed: 0, epoch: 0 }, Augmentation::None)
     }
 
-    /// An epoch, without the batches that have been `done`.
+    /// What one worker loads for these steps of an epoch.
     pub(crate) fn shuffled(
         &self,
         draw: Draw,
-        augmentation: Augmentation,
-        done: usize,
+        recipe: &Recipe,
+        shard: Shard,
+        steps: Range<usize>,
     ) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
         let mut order: Vec<usize> = (0..self.images.count()).collect();
         order.shuffle(&mut generator(draw.seed, Purpose::Order { epoch: draw.epoch }));
-        order.drain(..done.saturating_mul(self.batch).min(order.len()));
-        self.stream(order, draw, augmentation)
+        let batches = match recipe.scheme {
+            Scheme::Gather if shard.rank == 0 => shard.global_batches(&order, recipe.batch),
+            Scheme::Gather => vec![Vec::new(); order.len().div_ceil(recipe.global_batch())],
+            _ => shard.training_batches(&order, recipe.batch),
+        };
+        self.stream(batches.into_iter().take(steps.end).skip(steps.start).collect(), draw, recipe.augment)
     }
 
     /// Loaders take turns, and each ends when nobody waits for its batches.
     fn stream(
         &self,
-        order: Vec<usize>,
+        order: Vec<Vec<usize>>,
         draw: Draw,
         augmentation: Augmentation,
     ) -> impl Iterator<Item = Result<Batch, Error>> + use<> {
-        let (batches, order) = (order.len().div_ceil(self.batch), Arc::new(order));
+        let (batches, order) = (order.len(), Arc::new(order));
         let loaders = rayon::current_num_threads().min(MOST_LOADERS);
         let start = |first: usize| {
             let ((sender, receiver), feed, order) = (mpsc::sync_channel(1), self.clone(), order.clone());
             thread::spawn(move || {
-                let mut own = order.chunks(feed.batch).skip(first).step_by(loaders);
+                let mut own = order.iter().skip(first).step_by(loaders);
                 own.try_for_each(|samples| sender.send(feed.load(samples, draw, augmentation)).ok())
             });
             receiver

@@ -1,34 +1,53 @@
 //! A net with its optimizer, behind one face for every device. All that it takes and gives is on the host.
 
-use burn_backend::tensor::Device;
-use clipscope_experiment::{Probe, Recipe};
+use std::{hash::Hasher, rc::Rc, time::Instant};
+
+use burn_backend::{Backend, tensor::Device};
+use clipscope_experiment::{Probe, Recipe, Span, Timeline};
 use clipscope_model::{ModelError, Tensor as Stored};
+use fnv::FnvHasher;
 
 use crate::{
     TrainError,
     clips::NodeClips,
+    exchange::{Averaging, Exchange, Gradient},
     feed::{Batch, Draw},
     kernels::{Kernels, TensorOf, batch_of},
     loss::{Tally, cross_entropy},
-    net::{Mode, Net, Pass},
+    net::{Mode, Net, Pass, Role},
+    probe,
     tensor::Tensor,
 };
 
 /// The parameters and their momentum.
 pub(crate) type Weights = [Vec<Stored>; 2];
 
-pub(crate) trait Learn {
-    /// The number of values that are trained.
-    fn parameters(&self) -> usize;
+pub(crate) struct Step {
+    /// Of all workers, from before the step.
+    pub(crate) tally: Tally,
+    pub(crate) timeline: Timeline,
+    /// Spent on communication and nothing else.
+    pub(crate) exposed_seconds: f64,
+}
 
-    /// One step of SGD. The tally is from before it.
+pub(crate) trait Learn {
+    /// The number of values in such parameters.
+    fn count(&self, role: Role) -> usize;
+
+    /// One step of SGD, which all workers take together. The device may still be updating when it returns.
     fn step(
         &mut self,
         batch: Batch,
         draw: Draw,
         lr: f64,
         probe: Option<&mut Probe>,
-    ) -> Result<Tally, TrainError>;
+    ) -> Result<Step, TrainError>;
+
+    /// Until the device has done all that it was given.
+    fn wait(&self) -> Result<(), TrainError>;
+
+    /// Brings all workers up to date with the last step, and returns a hash of what they should now have in common.
+    fn settle(&mut self) -> Result<u64, TrainError>;
 
     fn test(&mut self, batch: Batch) -> Result<Tally, TrainError>;
 
@@ -45,6 +64,7 @@ pub(crate) trait Learn {
 pub(crate) struct Learner<K: Kernels> {
     net: Net<K>,
     device: Device<K::Backend>,
+    exchange: Rc<Exchange>,
     /// For each parameter that has had a gradient.
     velocities: Vec<Option<TensorOf<K>>>,
     momentum: f32,
@@ -57,6 +77,7 @@ impl<K: Kernels> Learner<K> {
         recipe: &Recipe,
         velocities: &[Stored],
         device: Device<K::Backend>,
+        exchange: Rc<Exchange>,
     ) -> Self {
         let velocities = net.parameters.iter().map(|parameter| {
             let saved = velocities
@@ -65,7 +86,7 @@ impl<K: Kernels> Learner<K> {
             Some(Tensor::new(saved.values().to_vec(), &parameter.values.sides(), &device))
         });
         let (momentum, weight_decay) = (recipe.momentum as f32, recipe.weight_decay as f32);
-        Self { velocities: velocities.collect(), net, device, momentum, weight_decay }
+        Self { velocities: velocities.collect(), net, device, exchange, momentum, weight_decay }
     }
 
     fn forward(&mut self, inputs: Vec<f32>, mode: Mode) -> Pass<K> {
@@ -73,41 +94,18 @@ impl<K: Kernels> Learner<K> {
         self.net.forward(Tensor::new(inputs, &sides, &self.device), mode)
     }
 
-    /// Adds one weighted layer. Its operands are its output's gradient and its weights'.
-    fn probe_layer(
-        &self,
-        probe: &mut Probe,
-        node: usize,
-        clips: &NodeClips,
-        gradients: &[TensorOf<K>; 2],
-    ) -> Result<(), TrainError> {
-        let mean = |values: &mut dyn ExactSizeIterator<Item = f64>| {
-            let count = values.len() as f64;
-            values.sum::<f64>() / count
-        };
-        let (of_output, of_weights) = (gradients[0].to_vec()?, gradients[1].to_vec()?);
-        let centre = mean(&mut of_output.iter().map(|&value| value.into()));
-        let variance = mean(&mut of_output.iter().map(|&value| (f64::from(value) - centre).powi(2)));
-        probe.gradient_variances.push(brief(variance * (gradients[0].batch() as f64).powi(2)));
-        probe.zero_gradients.push(brief(mean(&mut of_weights.iter().map(|&value| (value == 0.0).into()))));
-        if let (Some(weights), Some(&input_clip)) = (self.net.nodes[node].weights(), clips.inputs.first()) {
-            let weights = self.net.parameters[weights].values.to_vec()?;
-            let is_clipped = |(at, weight): (usize, &f32)| {
-                weight.abs() > clips.weights[at * clips.weights.len() / weights.len()]
+    fn descend(&mut self, gradients: Vec<Gradient<K::Backend>>, lr: f64) {
+        for (index, gradient) in gradients {
+            let values = &mut self.net.parameters[index].values;
+            let pull = gradient + values.clone() * self.weight_decay;
+            let velocity = match self.velocities[index].take() {
+                Some(velocity) => velocity * self.momentum + pull,
+                None => pull,
             };
-            probe
-                .clipped_weights
-                .push(brief(mean(&mut weights.iter().enumerate().map(|it| is_clipped(it).into()))));
-            probe.weight_clips.push(brief(mean(&mut clips.weights.iter().map(|&clip| clip.into()))));
-            probe.input_clips.push(brief(input_clip.into()));
+            *values = velocity.clone() * -lr as f32 + values.clone();
+            self.velocities[index] = Some(velocity);
         }
-        Ok(())
     }
-}
-
-/// Four digits keep a study's file small, and JSON has no infinity.
-fn brief(figure: f64) -> f32 {
-    format!("{figure:.3e}").parse().ok().filter(|figure: &f32| figure.is_finite()).unwrap_or(f32::MAX)
 }
 
 fn on_host<K: Kernels>(clips: &[crate::net::UsedClips<K>]) -> Result<Vec<NodeClips>, TrainError> {
@@ -123,13 +121,8 @@ fn on_host<K: Kernels>(clips: &[crate::net::UsedClips<K>]) -> Result<Vec<NodeCli
 }
 
 impl<K: Kernels> Learn for Learner<K> {
-    fn parameters(&self) -> usize {
-        self.net
-            .parameters
-            .iter()
-            .filter(|parameter| parameter.is_trained)
-            .map(|parameter| parameter.values.len())
-            .sum()
+    fn count(&self, role: Role) -> usize {
+        self.net.count(role)
     }
 
     fn step(
@@ -138,35 +131,63 @@ impl<K: Kernels> Learn for Learner<K> {
         draw: Draw,
         lr: f64,
         probe: Option<&mut Probe>,
-    ) -> Result<Tally, TrainError> {
+    ) -> Result<Step, TrainError> {
+        let (exchange, start, mut timeline) = (self.exchange.clone(), Instant::now(), Timeline::default());
+        let since = |earlier: f64| Span { start: earlier, end: start.elapsed().as_secs_f64() };
+        let now = || start.elapsed().as_secs_f64();
+        exchange.take_exposed_seconds();
+        let batch = exchange.scatter(batch)?;
+        exchange.refresh(&mut self.net.parameters)?;
+
+        let (began, peers) = (now(), exchange.for_batch_norm());
         let Pass { logits, clips, tape } =
-            self.forward(batch.inputs, Mode::Train { draw, samples: &batch.samples });
-        let (tally, of_logits) = cross_entropy(&logits.to_vec()?, &batch.labels);
-        let (mut gradients, mut probed) = (Vec::new(), Vec::new());
+            self.forward(batch.inputs, Mode::Train { draw, samples: &batch.samples, peers });
+        exchange.check()?;
+        let (tally, of_logits) = exchange.loss(&logits.to_vec()?, &batch.labels)?;
+        timeline.forward = since(began);
+
+        let (mut averaging, mut probed) = (Averaging::new(&exchange, start), Vec::new());
         self.net.backward(tape, Tensor::new(of_logits, &logits.sides(), &self.device), |node, handed| {
             if let Some(of_output) = handed.layer_output.filter(|_| probe.is_some()) {
                 probed.push((node, [of_output, handed.parameters[0].1.clone()]));
             }
-            gradients.extend(handed.parameters);
+            handed.parameters.into_iter().for_each(|gradient| averaging.push(gradient));
         });
+        exchange.check()?;
+        averaging.flush();
+        // Otherwise what a GPU has left of the pass would count as communication.
+        if exchange.group.size() > 1 {
+            self.wait()?;
+        }
+        timeline.backward = since(timeline.forward.end);
+
+        let (gradients, tally) = (averaging.finish()?, exchange.total(tally)?);
+        timeline.buckets = gradients.1;
         if let Some(probe) = probe {
             let clips = on_host(&clips)?;
-            probed
-                .iter()
-                .rev()
-                .try_for_each(|(node, gradients)| self.probe_layer(probe, *node, &clips[*node], gradients))?;
+            for (node, gradients) in probed.iter().rev() {
+                probe::add_layer(&self.net, probe, *node, &clips[*node], gradients)?;
+            }
         }
-        for (index, gradient) in gradients {
-            let values = &mut self.net.parameters[index].values;
-            let pull = gradient + values.clone() * self.weight_decay;
-            let velocity = match self.velocities[index].take() {
-                Some(velocity) => velocity * self.momentum + pull,
-                None => pull,
-            };
-            *values = velocity.clone() * -lr as f32 + values.clone();
-            self.velocities[index] = Some(velocity);
+        let began = now();
+        self.descend(gradients.0, lr);
+        timeline.update = since(began);
+        Ok(Step { tally, timeline, exposed_seconds: exchange.take_exposed_seconds() })
+    }
+
+    fn wait(&self) -> Result<(), TrainError> {
+        K::Backend::sync(&self.device).map_err(|error| TrainError::Device(error.to_string()))
+    }
+
+    fn settle(&mut self) -> Result<u64, TrainError> {
+        self.exchange.refresh(&mut self.net.parameters)?;
+        let mut hasher = FnvHasher::default();
+        for parameter in
+            self.net.parameters.iter().filter(|parameter| self.exchange.is_replicated(parameter.role))
+        {
+            hasher.write(bytemuck::cast_slice(&parameter.values.to_vec()?));
         }
-        Ok(tally)
+        Ok(hasher.finish())
     }
 
     fn test(&mut self, batch: Batch) -> Result<Tally, TrainError> {

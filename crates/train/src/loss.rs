@@ -2,16 +2,18 @@
 
 use std::ops::AddAssign;
 
+use bytemuck::{Pod, Zeroable};
 use clipscope_engine::top_class;
 use clipscope_formats::Finish;
 use serde::{Deserialize, Serialize};
 
 /// Totals over samples.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Tally {
     loss: f64,
-    right: usize,
-    samples: usize,
+    right: u64,
+    samples: u64,
 }
 
 impl Tally {
@@ -41,7 +43,7 @@ pub(crate) fn cross_entropy(logits: &[f32], labels: &[u32]) -> (Tally, Vec<f32>)
         let label = label as usize;
         let logits: Vec<f64> = logits.iter().map(|&logit| logit.into()).collect();
         let (answer, logarithms) = (top_class(&logits), Finish::LogSoftmax.apply(&logits));
-        tally += Tally { loss: -logarithms[label], right: usize::from(answer == label), samples: 1 };
+        tally += Tally { loss: -logarithms[label], right: u64::from(answer == label), samples: 1 };
         gradient.extend(logarithms.iter().enumerate().map(|(class, logarithm)| {
             // Subnormal gradients would change nothing, and slow every kernel after this.
             let probability = if *logarithm > -50.0 { logarithm.exp() } else { 0.0 };

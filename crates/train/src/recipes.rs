@@ -74,5 +74,9 @@ pub(crate) fn learning_rate(recipe: &Recipe, step: usize, steps_per_epoch: usize
         Schedule::OneCycle => glide(1.0, 1e-4 / 25.0, (now - peak) / (steps - 1.0 - peak)),
         _ => 1.0,
     };
-    recipe.lr * factor * ((now + 1.0) / (recipe.warmup * steps_per_epoch as f64)).min(1.0)
+    let (warmup, scale) = (recipe.warmup * steps_per_epoch as f64, recipe.lr_scale());
+    if scale > 1.0 {
+        return recipe.lr * factor * if now < warmup { 1.0 + (scale - 1.0) * now / warmup } else { scale };
+    }
+    recipe.lr * factor * scale * ((now + 1.0) / warmup).min(1.0)
 }

@@ -1,13 +1,13 @@
 //! Taking a run up where it stopped.
 
-use std::{hash::Hasher, path::Path, rc::Rc};
+use std::{hash::Hasher, path::Path};
 
-use clipscope_engine::{DataOptions, Workbench, training_splits};
+use clipscope_engine::training_splits;
 use clipscope_experiment::{Status, TrainReport};
-use clipscope_formats::{Checkpoint, Dataset};
+use clipscope_formats::{Checkpoint, Dataset, File};
 use fnv::FnvHasher;
 
-use crate::{Device, Run, TrainError, checks::check_recipe, device, run::Progress, setup::train_split};
+use crate::{Hardware, Run, TrainError, checks::check_recipe, run::Progress, setup::train_split};
 
 /// A run as its folder holds it.
 #[derive(Debug)]
@@ -20,16 +20,27 @@ impl SavedRun {
     /// `None` if the folder has no checkpoint.
     pub fn read(folder: &Path) -> Result<Option<Self>, TrainError> {
         let path = folder.join(Checkpoint::FILE_NAME);
-        if !path.exists() {
-            return Ok(None);
-        }
-        let mut checkpoint = Checkpoint::read(&clipscope_store::read(&path)?)?;
+        path.exists().then(|| Self::from_file(&clipscope_store::read(&path)?)).transpose()
+    }
+
+    /// In a process that does not lead: waits for the leader's next run. `None` once it has no more.
+    pub fn announced(hardware: &Hardware) -> Result<Option<Self>, TrainError> {
+        let bytes = hardware.world.processes().announce(Vec::new())?;
+        (!bytes.is_empty())
+            .then(|| Self::from_file(&File::new("the first worker's checkpoint", bytes)))
+            .transpose()
+    }
+
+    /// In the leading process: tells the others that there are no more runs.
+    pub fn announce_end(hardware: &Hardware) -> Result<(), TrainError> {
+        Ok(hardware.world.processes().announce(Vec::new()).map(drop)?)
+    }
+
+    fn from_file(file: &File) -> Result<Self, TrainError> {
+        let mut checkpoint = Checkpoint::read(file)?;
         let damaged = |cause: &dyn std::fmt::Display| {
             let way_out = "Start a new run from its weights with --init";
-            TrainError::Input(format!(
-                "{}: its record of the run is damaged ({cause}). {way_out}",
-                path.display()
-            ))
+            TrainError::Input(format!("{}: its record of the run is damaged ({cause}). {way_out}", file.name))
         };
         let progress: Progress =
             serde_json::from_value(checkpoint.progress.take()).map_err(|error| damaged(&error))?;
@@ -45,7 +56,7 @@ impl SavedRun {
         if into_epoch.is_none_or(|steps| steps > report.steps_per_epoch()) {
             return Err(damaged(&"its steps do not match its epochs"));
         }
-        Ok(Some(Self { checkpoint, progress }))
+        Ok(Self { checkpoint, progress })
     }
 
     pub fn report(&self) -> &TrainReport {
@@ -80,24 +91,11 @@ impl SavedRun {
         data: &Dataset,
         train_limit: Option<usize>,
         test_limit: Option<usize>,
-        device: &Device,
+        hardware: &Hardware,
     ) -> Result<Run, TrainError> {
-        let data = Rc::new(self.check_data(data, train_limit, test_limit)?);
-        let (report, now) = (&mut self.progress.report, device.info());
-        if report.device.to_string() != now.to_string() {
-            report.notes.push(format!(
-                "the run moved from {} to {now} at step {}, so its last digits differ from an unbroken run's",
-                report.device, report.steps
-            ));
-        }
-        (report.device, report.machine, report.status) = (now.clone(), device::machine(), Status::Running);
-        let workbench = Workbench::new(
-            &report.model.name,
-            self.checkpoint.model.clone(),
-            data.clone(),
-            DataOptions::default(),
-        )?;
-        Run::assemble(self.checkpoint, self.progress, data, workbench.intake(), device)
+        let data = self.check_data(data, train_limit, test_limit)?;
+        self.progress.report.status = Status::Running;
+        Run { saved: self.checkpoint, progress: self.progress, data }.checked(hardware)
     }
 }
 

@@ -1,6 +1,6 @@
 //! How a run starts: from an architecture, or from a model.
 
-use std::{rc::Rc, sync::Arc};
+use std::rc::Rc;
 
 use clipscope_engine::{DataOptions, Intake, Unwatched, Workbench, training_splits};
 use clipscope_experiment::{Qat, Recipe, Status, TrainData, TrainReport};
@@ -9,10 +9,8 @@ use clipscope_model::{Architecture, Normalization};
 use clipscope_quant::{Cpu, Method};
 
 use crate::{
-    Device, Run, TrainError,
+    Hardware, Run, TrainError,
     checks::{check_memory, check_recipe, static_warning},
-    device,
-    feed::Feed,
     fresh,
     loss::Tally,
     resume::digest,
@@ -60,7 +58,12 @@ impl Options {
 }
 
 impl Run {
-    pub fn new(start: Start, data: &Dataset, options: Options, device: &Device) -> Result<Self, TrainError> {
+    pub fn new(
+        start: Start,
+        data: &Dataset,
+        options: Options,
+        hardware: &Hardware,
+    ) -> Result<Self, TrainError> {
         options.check()?;
         let (classes, split_of) = (class_count(data), data.train.is_none().then(|| data.test.count()));
         let data = Rc::new(training_splits(data, options.train_limit, options.test_limit)?);
@@ -96,8 +99,9 @@ impl Run {
                 preprocessing,
                 normalization: normalization.clone(),
             },
-            device: device.info().clone(),
-            machine: device::machine(),
+            device: hardware.device_info().clone(),
+            machine: hardware.host().machine.clone(),
+            parallel: None,
             status: Status::Running,
             steps: 0,
             epochs: Vec::new(),
@@ -124,20 +128,15 @@ impl Run {
             epoch_so_far: Tally::default(),
             epoch_seconds: 0.0,
         };
-        let checkpoint = Checkpoint { model, momentum: Vec::new(), progress: serde_json::Value::Null };
-        Self::assemble(checkpoint, progress, data, workbench.intake(), device)
+        let saved = Checkpoint { model, momentum: Vec::new(), progress: serde_json::Value::Null };
+        Self { saved, progress, data: Dataset::clone(&data) }.checked(hardware)
     }
 
-    pub(crate) fn assemble(
-        saved: Checkpoint,
-        mut progress: Progress,
-        data: Rc<Dataset>,
-        intake: Intake,
-        device: &Device,
-    ) -> Result<Self, TrainError> {
-        let report = &mut progress.report;
+    pub(crate) fn checked(self, hardware: &Hardware) -> Result<Self, TrainError> {
+        let (Self { saved, data, .. }, report) = (&self, self.report());
+        hardware.check_workers(report.recipe.workers)?;
         let refuse = |cause: String| TrainError::Input(format!("{}: {cause}", report.model.name));
-        let (network, classes) = (&saved.model.network, class_count(&data));
+        let (network, classes) = (&saved.model.network, class_count(data));
         if classes > network.classes() {
             return Err(refuse(format!(
                 "it has {} outputs, but {} has {classes} classes. Give a model with an output for each class",
@@ -150,18 +149,8 @@ impl Run {
                 "it has no convolution or linear layer to train. Give a model with weights".into(),
             ));
         }
-        check_memory(network, report, device).map_err(refuse)?;
-        let learner = device.learner(&saved, report).map_err(|error| refuse(error.to_string()))?;
-        report.parameters = learner.parameters();
-        let feed = |images: &Images| Feed {
-            images: Arc::new(images.clone()),
-            intake,
-            shape: network.input_shape(),
-            normalization: report.data.normalization.clone(),
-            batch: report.recipe.batch,
-        };
-        let (train, test) = (feed(train_split(&data)), feed(&data.test));
-        Ok(Self { learner, saved, progress, data, train, test })
+        check_memory(network, report, hardware).map_err(refuse)?;
+        Ok(self)
     }
 }
 

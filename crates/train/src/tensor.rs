@@ -26,9 +26,34 @@ impl<B: Backend> Tensor<B> {
 
     /// Waits for the device.
     pub(crate) fn to_vec(&self) -> Result<Vec<f32>, TrainError> {
-        let data = pollster::block_on(B::float_into_data(self.0.clone()));
-        let data = data.map_err(|error| TrainError::Device(error.to_string()))?;
-        Ok(bytemuck::pod_collect_to_vec(data.as_bytes()))
+        self.clone().read().map_err(TrainError::Device)
+    }
+
+    /// The same, with only the cause of a failure.
+    pub(crate) fn read(self) -> Result<Vec<f32>, String> {
+        let data = pollster::block_on(B::float_into_data(self.0)).map_err(|error| error.to_string())?;
+        Ok(data.into_bytes().try_into_vec().unwrap_or_else(|bytes| bytemuck::pod_collect_to_vec(&bytes)))
+    }
+
+    /// Until its device has done all that it was given.
+    pub(crate) fn wait(&self) -> Result<(), TrainError> {
+        B::sync(&self.device()).map_err(|error| TrainError::Device(error.to_string()))
+    }
+
+    /// All their values in one row, to be moved at once.
+    pub(crate) fn pack(tensors: &[Self]) -> Self {
+        Self::join(tensors.iter().map(|tensor| tensor.clone().reshape(&[tensor.len()])).collect(), 0)
+    }
+
+    /// Undoes [`Tensor::pack`], for other values.
+    pub(crate) fn unpack(values: Vec<f32>, like: &[Self]) -> Vec<Self> {
+        let (len, mut end) = (values.len(), 0);
+        let packed = Self::new(values, &[len], &like[0].device());
+        let next = |tensor: &Self| {
+            end += tensor.len();
+            packed.clone().narrow(0, end - tensor.len()..end).reshape(&tensor.sides())
+        };
+        like.iter().map(next).collect()
     }
 
     pub(crate) fn device(&self) -> Device<B> {

@@ -30,7 +30,7 @@ fn bad_settings_and_data_are_refused() {
         ("--momentum 1", "--momentum must be"),
         ("--dropout 1", "--dropout must be"),
         ("--std 0", "std above 0"),
-        ("--model resnet101 --resize 512 --batch 1000 --device cpu", "a batch of 1000 needs over"),
+        ("--model resnet101 --resize 512 --batch 1000 --device cpu", "a batch of 1000 needs about"),
     ] {
         let message = scratch.refusal(&format!("train {flags} --out run"));
         assert!(message.contains(expected) && !scratch.path("run").exists(), "{flags}: {message}");

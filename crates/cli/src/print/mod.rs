@@ -4,6 +4,8 @@ mod analyses;
 mod clip;
 mod quantize;
 #[cfg(feature = "train")]
+pub(crate) mod scale;
+#[cfg(feature = "train")]
 pub(crate) mod train;
 
 use std::io::{self, ErrorKind, Write};

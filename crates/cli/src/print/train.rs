@@ -1,6 +1,6 @@
 use clipscope_experiment::{Epoch, Group, Status, StudyReport, TrainReport, words::*};
 
-use super::{device_line, notes, table};
+use super::{device_line, notes, scale::sent, table};
 
 pub(crate) fn run(report: &TrainReport) -> String {
     let (model, data) = (&report.model, &report.data);
@@ -14,7 +14,14 @@ pub(crate) fn run(report: &TrainReport) -> String {
     );
     text += &format!("recipe  {}, seed {}\n", recipe(&report.recipe), report.seed);
     text += &format!("bits    {}\n", Group::all([report])[0].label());
-    text += &device_line(&report.device);
+    text += &match &report.parallel {
+        None => device_line(&report.device),
+        Some(parallel) => format!(
+            "devices {}\n{}",
+            parallel.cluster,
+            sent(parallel.gradient_bytes, Some(parallel.buffer_bytes))
+        ),
+    };
     if !report.epochs.is_empty() {
         let row = |(nth, epoch): (usize, &Epoch)| {
             let accuracies = [epoch.train_accuracy, epoch.test_accuracy].map(percent);

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clap::Args;
-use clipscope_experiment::{Augmentation, Schedule};
+use clipscope_experiment::{Augmentation, BatchNorm, Schedule, Scheme};
 use clipscope_quant::Estimators;
 use clipscope_train::Preset;
 
@@ -12,7 +12,7 @@ use crate::{
     options::Quantizers,
 };
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(super) struct Flags {
     /// An architecture to train from scratch: lenet, resnet8, resnet20, resnet32, resnet56, cifar-resnet18,
     /// resnet18, resnet50, resnet101, mobilenet-v2, mobilenet-v3-small or mobilenet-v3-large. Anything else is
@@ -30,10 +30,12 @@ pub(super) struct Flags {
     #[command(flatten)]
     pub(super) recipe: RecipeFlags,
     #[command(flatten)]
+    pub(super) workers: WorkerFlags,
+    #[command(flatten)]
     pub(super) data: DataFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Quantization")]
 #[command(mut_arg("bits", |bits| bits.help("The width of the codes, from 2 to 8. [default: full precision]")))]
 pub(super) struct QuantizationFlags {
@@ -47,7 +49,7 @@ pub(super) struct QuantizationFlags {
     pub(super) is_static: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Recipe")]
 pub(super) struct RecipeFlags {
     /// The defaults of the flags below: quick, retrain, cifar, or the paper's imagenet, imagenet-short or
@@ -57,12 +59,16 @@ pub(super) struct RecipeFlags {
     /// Passes over the training images.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) epochs: Option<NonZeroUsize>,
-    /// Images in a step.
+    /// Images in a step, for each worker. [default: the recipe's, shared out among the workers]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) batch: Option<NonZeroUsize>,
     /// The highest learning rate.
     #[arg(long, value_name = "RATE", allow_hyphen_values = true)]
     pub(super) lr: Option<f64>,
+    /// The batch that --lr is for. The rate is scaled in proportion to the batch of all workers together, and warms
+    /// up to that. [default: without --lr, the recipe's batch if this one is larger]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(super) base_batch: Option<NonZeroUsize>,
     /// Of SGD.
     #[arg(long, allow_hyphen_values = true)]
     pub(super) momentum: Option<f64>,
@@ -75,7 +81,7 @@ pub(super) struct RecipeFlags {
     /// How often the step schedule divides the rate by 10.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) step_epochs: Option<NonZeroUsize>,
-    /// Raise the rate in a line over this many epochs.
+    /// Raise the rate in a line over this many epochs. [default for a rate that is scaled up: a tenth of them, to 5]
     #[arg(long, value_name = "EPOCHS", allow_hyphen_values = true)]
     pub(super) warmup: Option<f64>,
     /// none, flip, crop-flip or resized-crop.
@@ -86,7 +92,27 @@ pub(super) struct RecipeFlags {
     pub(super) dropout: Option<f32>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Workers")]
+pub(super) struct WorkerFlags {
+    /// One for each GPU, or on the CPU for each share of the cores. [default: 1, or under MPI one for each process]
+    #[arg(id = "workers", long, value_name = "N", value_parser = count)]
+    pub(super) count: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub(super) sharing: SharingFlags,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(super) struct SharingFlags {
+    /// Whose statistics batch norm uses: local, broadcast or synchronized. [default: broadcast]
+    #[arg(long, value_name = "MODE")]
+    pub(super) batch_norm: Option<BatchNorm>,
+    /// all-reduce, as DistributedDataParallel, or gather, as the older DataParallel. [default: all-reduce]
+    #[arg(long)]
+    pub(super) scheme: Option<Scheme>,
+}
+
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Data")]
 #[command(mut_arg("mean", |mean| mean.help(
     "An input is (pixel / 255 - mean) / std. One figure, or one for each channel with commas between. \

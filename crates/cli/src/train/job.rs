@@ -1,26 +1,62 @@
 //! One run, from its flags to its report: new, continued, or over already.
 
-use std::{path::Path, rc::Rc, time::Duration};
+use std::{path::Path, process::ExitCode, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
 use clipscope_experiment::{Report, Status, TrainReport};
 use clipscope_formats::{Dataset, File, read_model};
 use clipscope_model::Architecture;
-use clipscope_train::{Device, Existing, Folder, Run, SavedRun, Start};
+use clipscope_train::{Existing, Folder, Hardware, Run, SavedRun, Start};
 
-use super::{flags::Flags, request::Request, watch::Watch};
+use super::{
+    flags::Flags,
+    request::Request,
+    watch::{Follower, Watch},
+};
 use crate::{embedded, inputs};
 
-pub(super) struct Trainer {
-    device: Device,
+#[derive(Args)]
+pub(super) struct Saving {
+    /// Save this often within an epoch, as well as after each.
+    #[arg(long, default_value = "300", value_name = "SECONDS")]
+    checkpoint_every: u64,
+}
+
+impl Saving {
+    pub(super) fn interval(&self) -> Duration {
+        Duration::from_secs(self.checkpoint_every)
+    }
+}
+
+/// The leading process calls `lead`. Any other takes part in the runs that it starts, with its own path to the data.
+pub(super) fn lead_or_follow(
+    hardware: &Hardware,
+    data: &Option<String>,
+    lead: impl FnOnce() -> Result<ExitCode>,
+) -> Result<ExitCode> {
+    if hardware.is_leader() {
+        let code = lead()?;
+        SavedRun::announce_end(hardware)?;
+        return Ok(code);
+    }
+    let mut trainer = Trainer::new(hardware, Duration::MAX);
+    while let Some(announced) = SavedRun::announced(hardware)? {
+        trainer.join(announced, data)?.follow(hardware, &mut Follower::new(hardware))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) struct Trainer<'a> {
+    hardware: &'a Hardware<'a>,
     save_interval: Duration,
     /// The last that was opened, and what named it. A study's runs mostly share one.
     data: Option<([Option<String>; 3], Rc<Dataset>)>,
 }
 
-impl Trainer {
-    pub(super) fn new(device: Device, save_interval: Duration) -> Self {
-        Self { device, save_interval, data: None }
+impl<'a> Trainer<'a> {
+    pub(super) fn new(hardware: &'a Hardware<'a>, save_interval: Duration) -> Self {
+        Self { hardware, save_interval, data: None }
     }
 
     /// `before_training` may still refuse, once the folder exists.
@@ -48,19 +84,16 @@ impl Trainer {
                 return before_training().map(|()| saved.report().clone());
             }
             let run =
-                saved.resume(&*self.data(&request)?, request.limit, request.test_limit, &self.device)?;
+                saved.resume(&*self.data(&request)?, request.limit, request.test_limit, self.hardware)?;
             say!("Continuing from step {} of {}.", run.report().steps, run.report().planned_steps());
             (run, folder)
         } else {
             (self.begin(flags)?, Folder::open(out, existing)?)
         };
         before_training()?;
-        for warning in run.report().notes.iter().filter(|note| note.starts_with("warning: ")) {
-            say!("{warning}");
-        }
-        let mut watch = Watch::new(run.report());
-        let report = run.train(&folder, self.save_interval, &mut watch)?;
-        watch.show_epochs(&report);
+        let mut watch = Watch::new(run.report(), self.hardware);
+        let report = run.train(self.hardware, &folder, self.save_interval, &mut watch)?;
+        watch.show_news(&report);
         Ok(report)
     }
 
@@ -77,7 +110,14 @@ impl Trainer {
         self.data(&flags.request("")).map(drop)
     }
 
-    fn begin(&mut self, flags: &Flags) -> Result<Run> {
+    /// The run that the leader has announced, on this process's own copy of the data.
+    pub(super) fn join(&mut self, announced: SavedRun, data: &Option<String>) -> Result<Run> {
+        let mut request = started_request(&announced)?;
+        request.data = data.clone().unwrap_or(request.data);
+        Ok(announced.resume(&*self.data(&request)?, request.limit, request.test_limit, self.hardware)?)
+    }
+
+    pub(super) fn begin(&mut self, flags: &Flags) -> Result<Run> {
         if flags.has_idle_quantizers() {
             say!(
                 "warning: without --bits the run is in full precision, and has no use for a method or an estimator"
@@ -99,7 +139,7 @@ impl Trainer {
         };
         let request = flags.request(&architecture);
         request.options().check()?;
-        Ok(Run::new(start, &*self.data(&request)?, request.options(), &self.device)?)
+        Ok(Run::new(start, &*self.data(&request)?, request.options(), self.hardware)?)
     }
 
     fn data(&mut self, request: &Request) -> Result<Rc<Dataset>> {
@@ -133,8 +173,14 @@ fn init_file(init: &str) -> Result<File> {
 }
 
 fn continued_request(flags: &Flags, saved: &SavedRun) -> Result<Request> {
-    let Ok(started) = serde_json::from_value(saved.origin().clone()) else {
-        bail!("its checkpoint does not record the flags of its run. Start a new run from it with --init");
-    };
-    flags.continuing(&started, saved.report().model.architecture.as_deref().unwrap_or_default())
+    flags.continuing(
+        &started_request(saved)?,
+        saved.report().model.architecture.as_deref().unwrap_or_default(),
+    )
+}
+
+fn started_request(saved: &SavedRun) -> Result<Request> {
+    let started = serde_json::from_value(saved.origin().clone()).ok();
+    started
+        .context("its checkpoint does not record the flags of its run. Start a new run from it with --init")
 }

@@ -1,4 +1,4 @@
-//! `clipscope train` and `clipscope study`.
+//! `clipscope train`, and the commands that share its workers: `study`, `scale` and `allreduce`.
 
 /// As `eprintln!`, which panics on a closed pipe: Ctrl-C ends `tee` too, and the run must still be saved.
 macro_rules! say {
@@ -7,33 +7,37 @@ macro_rules! say {
     };
 }
 
+mod all_reduce;
 mod flags;
 mod grid;
 mod job;
+mod launch;
 mod request;
+mod scale;
+mod size;
 mod study;
 mod watch;
 
 use std::{
-    num::NonZeroUsize,
     path::{Path, PathBuf},
     process::ExitCode,
-    time::Duration,
 };
 
-use anyhow::Result;
+pub(crate) use all_reduce::{AllReduceArguments, all_reduce};
+use anyhow::{Result, ensure};
 use clap::Args;
 use clipscope_experiment::{Report, Status};
 use clipscope_formats::Checkpoint;
-use clipscope_train::{Device, Existing, Folder};
+use clipscope_train::{Existing, Folder, Hardware};
+pub(crate) use scale::{ScaleArguments, scale};
 pub(crate) use study::{StudyArguments, study};
 
-use self::{flags::Flags, job::Trainer};
-use crate::{
-    inputs,
-    options::{DeviceFlag, Output},
-    print,
+use self::{
+    flags::Flags,
+    job::{Saving, Trainer},
+    launch::Machine,
 };
+use crate::{options::Output, print};
 
 /// What shells expect after Ctrl-C.
 const INTERRUPTED: u8 = 130;
@@ -44,6 +48,8 @@ pub(crate) struct Arguments {
     flags: Flags,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    saving: Saving,
     #[command(flatten)]
     output: Output,
     /// The folder for the checkpoint and the experiment. [default: a new one in runs/]
@@ -57,58 +63,34 @@ pub(crate) struct Arguments {
     overwrite: bool,
 }
 
-/// What does not belong to a run's settings.
-#[derive(Args)]
-#[command(next_help_heading = "Machine")]
-struct Machine {
-    #[command(flatten)]
-    device: DeviceFlag,
-    /// [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = inputs::count)]
-    threads: Option<NonZeroUsize>,
-    /// Save this often within an epoch, as well as after each.
-    #[arg(long, default_value = "300", value_name = "SECONDS")]
-    checkpoint_every: u64,
-}
-
-impl Machine {
-    fn trainer(&self) -> Result<Trainer> {
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        keep_freed_memory();
-        // This thread works too, so that no short kernel waits for another to wake.
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads.map_or(0, usize::from))
-            .use_current_thread()
-            .build_global()?;
-        Ok(Trainer::new(Device::open(self.device.choice)?, Duration::from_secs(self.checkpoint_every)))
-    }
-}
-
-/// A step frees and takes again hundreds of megabytes. By default glibc hands them back each time, and a quarter of
-/// the step then goes to page faults.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "a binding: the allocator has no other setting")]
-fn keep_freed_memory() {
-    for (setting, value) in [(libc::M_MMAP_MAX, 0), (libc::M_TRIM_THRESHOLD, -1)] {
-        // SAFETY: `mallopt` takes no pointers, and the pool's threads have not started.
-        unsafe { libc::mallopt(setting, value) };
-    }
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    arguments.machine.launch(|hardware| {
+        job::lead_or_follow(hardware, &arguments.flags.data.data, || lead(arguments, hardware))
+    })
+}
+
+fn lead(arguments: &Arguments, hardware: &Hardware) -> Result<ExitCode> {
+    let mut flags = arguments.flags.clone();
+    if let Some(processes) = hardware.processes() {
+        let workers = flags.workers.count.get_or_insert(processes.try_into()?).get();
+        ensure!(
+            workers == processes,
+            "--workers is {workers}, but this job has {processes} processes. Leave it out"
+        );
+    }
     let out = arguments.out.clone().unwrap_or_else(|| unused_folder(&arguments.flags.stem()));
     let existing = match (arguments.resume, arguments.overwrite) {
         (true, _) => Existing::Resume,
         (_, true) => Existing::Overwrite,
         _ => Existing::Refuse,
     };
-    let mut trainer = arguments.machine.trainer()?;
+    let mut trainer = Trainer::new(hardware, arguments.saving.interval());
     let check_output = || {
         let checkpoint = out.join(Checkpoint::FILE_NAME);
         let inputs = arguments.flags.files().chain([checkpoint.as_path()]);
         arguments.output.check(&inputs.collect::<Vec<_>>(), &[])
     };
-    let report = trainer.train(&arguments.flags, &out, existing, check_output)?;
+    let report = trainer.train(&flags, &out, existing, check_output)?;
     let status = report.status;
     arguments.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
     let out = out.display();

@@ -9,11 +9,14 @@ use clipscope_train::{Options, Preset};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags};
+use super::flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags, WorkerFlags};
 use crate::{embedded, inputs::Preparation};
 
 /// ImageNet's test images are brought to this, and their centres are cut out.
 const IMAGENET_RESIZE: usize = 256;
+
+/// In epochs, as Goyal et al. have it.
+const LONGEST_WARMUP: f64 = 5.0;
 
 /// A run's settings with no gaps. Its checkpoint keeps them, for `--resume`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,7 +103,7 @@ impl Flags {
         let defaults = Request {
             model: usual.model.filter(|_| is_from_scratch),
             preparation,
-            recipe: preset.recipe(architecture),
+            recipe: self.adapted(preset.recipe(architecture)),
             ..usual
         };
         self.over(defaults, architecture)
@@ -116,22 +119,40 @@ impl Flags {
             "init" | "classes" => before.get(key).and_then(file_name) != file_name(value),
             _ => before.get(key) != Some(value),
         });
-        // A width brings other settings with it, and is the one to name.
-        if let Some((key, value)) = changes.min_by_key(|change| change.0 != "bits") {
+        // A width or a number of workers brings other settings with it, and is the one to name.
+        if let Some((key, value)) = changes.min_by_key(|change| change.0 != "bits" && change.0 != "workers") {
             let words = |value: &Value| if value.is_null() { "left out".into() } else { value.to_string() };
             let (flag, before) = (key.replace('_', "-"), words(before.get(key).unwrap_or(&Value::Null)));
+            let way_out =
+                if key == "workers" { "Continue it with as many" } else { "Leave that out to continue it" };
             bail!(
-                "its run was started with --{flag} {before}, not {}. Leave that out to continue it, or name another folder",
+                "its run was started with --{flag} {before}, not {}. {way_out}, or name another folder",
                 words(value)
             );
         }
         Ok(request)
     }
 
+    /// A preset's defaults for these workers and this batch.
+    fn adapted(&self, mut preset: Recipe) -> Recipe {
+        let RecipeFlags { epochs, batch, lr, base_batch, .. } = self.recipe;
+        let (own_batch, workers) = (preset.batch, self.workers.count.map_or(1, usize::from));
+        (preset.workers, preset.batch) = (workers, batch.map_or(own_batch.div_ceil(workers), usize::from));
+        let is_large = batch.is_some() && preset.global_batch() > own_batch;
+        preset.base_batch = base_batch.map(usize::from).or((is_large && lr.is_none()).then_some(own_batch));
+        if preset.lr_scale() > 1.0 {
+            let tenth = epochs.map_or(preset.epochs, usize::from) as f64 / 10.0;
+            preset.warmup = preset.warmup.max(tenth.min(LONGEST_WARMUP));
+        }
+        preset
+    }
+
     fn over(&self, base: Request, architecture: &str) -> Request {
         let ((model, init), DataFlags { data, data_name, limit, test_limit, preparation }) =
             (self.start(), &self.data);
         let figures = |given: &Vec<f64>, base: Vec<f64>| if given.is_empty() { base } else { given.clone() };
+        let recipe =
+            self.recipe.preset.map_or(base.recipe, |preset| self.adapted(preset.recipe(architecture)));
         let quantization = base.quantization.or(self.quantization.quantizers.has_width().then(Qat::default));
         Request {
             model: model.map(str::to_lowercase).or(base.model),
@@ -149,9 +170,7 @@ impl Flags {
                 classes: preparation.classes.clone().or(base.preparation.classes),
             },
             seed: self.seed.unwrap_or(base.seed),
-            recipe: self
-                .recipe
-                .over(self.recipe.preset.map_or(base.recipe, |preset| preset.recipe(architecture))),
+            recipe: self.workers.over(self.recipe.over(recipe)),
             quantization: quantization.map(|base| self.quantization.over(base)),
         }
     }
@@ -171,6 +190,7 @@ impl RecipeFlags {
         base.epochs = self.epochs.map_or(base.epochs, usize::from);
         base.batch = self.batch.map_or(base.batch, usize::from);
         base.lr = self.lr.unwrap_or(base.lr);
+        base.base_batch = self.base_batch.map(usize::from).or(base.base_batch);
         base.momentum = self.momentum.unwrap_or(base.momentum);
         base.weight_decay = self.weight_decay.unwrap_or(base.weight_decay);
         base.schedule = self.schedule.unwrap_or(base.schedule);
@@ -178,6 +198,15 @@ impl RecipeFlags {
         base.warmup = self.warmup.unwrap_or(base.warmup);
         base.augment = self.augment.unwrap_or(base.augment);
         base.dropout = self.dropout.or(base.dropout);
+        base
+    }
+}
+
+impl WorkerFlags {
+    fn over(&self, mut base: Recipe) -> Recipe {
+        base.workers = self.count.map_or(base.workers, usize::from);
+        base.batch_norm = self.sharing.batch_norm.unwrap_or(base.batch_norm);
+        base.scheme = self.sharing.scheme.unwrap_or(base.scheme);
         base
     }
 }

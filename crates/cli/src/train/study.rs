@@ -5,13 +5,18 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use clipscope_experiment::{Document, Report, Status, StudyReport};
 use clipscope_formats::decode_text;
-use clipscope_train::{Existing, Folder};
+use clipscope_train::{Existing, Folder, Hardware};
 
-use super::{Machine, exit_code, grid::Grid};
+use super::{
+    exit_code,
+    grid::Grid,
+    job::{self, Saving, Trainer},
+    launch::Machine,
+};
 use crate::{options::Output, print};
 
 #[derive(Args)]
@@ -30,6 +35,8 @@ pub(crate) struct StudyArguments {
     #[command(flatten)]
     machine: Machine,
     #[command(flatten)]
+    saving: Saving,
+    #[command(flatten)]
     output: Output,
     /// The folder for the experiment, and for a folder for each run. [default: runs/ and the file's name]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
@@ -37,12 +44,33 @@ pub(crate) struct StudyArguments {
 }
 
 pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
+    if arguments.list {
+        print::to_stdout(
+            &grid(arguments)?.runs.iter().map(|run| format!("{}\n", run.name)).collect::<String>(),
+        )?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    arguments
+        .machine
+        .launch(|hardware| job::lead_or_follow(hardware, &arguments.data, || lead(arguments, hardware)))
+}
+
+fn grid(arguments: &StudyArguments) -> Result<Grid> {
     let overrides = [("data", &arguments.data), ("data-name", &arguments.data_name)];
     let overrides = overrides.into_iter().filter_map(|(key, text)| Some((key.into(), Some(text.clone()?))));
-    let Grid { name, description, runs } = Grid::read(&arguments.file, &overrides.collect())?;
-    if arguments.list {
-        print::to_stdout(&runs.iter().map(|run| format!("{}\n", run.name)).collect::<String>())?;
-        return Ok(ExitCode::SUCCESS);
+    Grid::read(&arguments.file, &overrides.collect())
+}
+
+fn lead(arguments: &StudyArguments, hardware: &Hardware) -> Result<ExitCode> {
+    let Grid { name, description, runs } = grid(arguments)?;
+    let most_workers =
+        runs.iter().filter_map(|run| run.flags.workers.count).fold(1, |most, count| count.get().max(most));
+    hardware.check_workers(most_workers)?;
+    if let Some(processes) = hardware.processes().filter(|&processes| processes > most_workers) {
+        bail!(
+            "{}: no run has more workers than {most_workers}, and this job has {processes} processes. Write workers = {processes}, or start fewer",
+            arguments.file.display()
+        );
     }
     let default_out = || Path::new("runs").join(arguments.file.file_stem().unwrap_or_default());
     let out = arguments.out.clone().unwrap_or_else(default_out);
@@ -52,7 +80,7 @@ pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
         "{}: this folder is not empty, and does not hold the study \"{name}\". Give --out another",
         out.display()
     );
-    let mut trainer = arguments.machine.trainer()?;
+    let mut trainer = Trainer::new(hardware, arguments.saving.interval());
     runs.iter().try_for_each(|run| trainer.check_files(&run.flags))?;
     let folder = Folder::open(&out, Existing::Resume)?;
     arguments.output.check(&[&arguments.file], &[])?;

@@ -11,10 +11,10 @@ use std::{
 
 use clipscope_engine::Cancelled;
 use clipscope_experiment::{
-    TrainReport,
+    Status, TrainReport,
     words::{duration, number, percent},
 };
-use clipscope_train::{Stage, Update, Watcher};
+use clipscope_train::{Hardware, Stage, Update, Watcher};
 use indicatif::ProgressBar;
 
 use crate::progress::vanishing_bar;
@@ -30,22 +30,50 @@ pub(super) struct Watch {
     start: (Instant, usize),
     last_line: Instant,
     epochs_shown: usize,
+    notes_seen: usize,
+}
+
+/// From now on, Ctrl-C and SIGTERM save the run before they end it. A second one ends it at once.
+fn catch_signals(hardware: &Hardware) {
+    static HANDLER: Once = Once::new();
+    // A launcher also sends these when a process has died, and soon kills the rest. Two speak, as one may be the dead.
+    let rank = hardware.processes().map(|_| hardware.rank()).filter(|&rank| rank < 2);
+    let on_signal = move || {
+        if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
+            process::exit(super::INTERRUPTED.into());
+        }
+        if let Some(rank) = rank {
+            say!(
+                "Worker {rank} was told to stop, as when another has died. The run keeps its last checkpoint: continue it with --resume."
+            );
+        }
+    };
+    HANDLER.call_once(|| {
+        if let Err(error) = ctrlc::set_handler(on_signal) {
+            say!("warning: Ctrl-C will not save the run ({error})");
+        }
+    });
+}
+
+/// For a process that does not lead, and so shows nothing.
+pub(super) struct Follower;
+
+impl Follower {
+    pub(super) fn new(hardware: &Hardware) -> Self {
+        catch_signals(hardware);
+        Self
+    }
+}
+
+impl Watcher for Follower {
+    fn update(&mut self, _: Update) -> Result<(), Cancelled> {
+        if IS_INTERRUPTED.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
+    }
 }
 
 impl Watch {
-    /// From now on, Ctrl-C and SIGTERM save the run before they end it. A second one ends it at once.
-    pub(super) fn new(report: &TrainReport) -> Self {
-        static HANDLER: Once = Once::new();
-        HANDLER.call_once(|| {
-            let on_signal = || {
-                if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
-                    process::exit(super::INTERRUPTED.into());
-                }
-            };
-            if let Err(error) = ctrlc::set_handler(on_signal) {
-                say!("warning: Ctrl-C will not save the run ({error})");
-            }
-        });
+    pub(super) fn new(report: &TrainReport, hardware: &Hardware) -> Self {
+        catch_signals(hardware);
         let bar = vanishing_bar("{bar:24} {percent:>3}%  {wide_msg}");
         bar.set_length(report.planned_steps() as u64);
         Self {
@@ -53,6 +81,7 @@ impl Watch {
             start: (Instant::now(), report.steps),
             last_line: Instant::now(),
             epochs_shown: report.epochs.len(),
+            notes_seen: 0,
         }
     }
 
@@ -63,7 +92,18 @@ impl Watch {
         if taken == 0 || left == 0 { String::new() } else { format!(", {} left", duration(seconds)) }
     }
 
-    pub(super) fn show_epochs(&mut self, report: &TrainReport) {
+    /// The warnings and the epochs that are new.
+    pub(super) fn show_news(&mut self, report: &TrainReport) {
+        let is_running = report.status == Status::Running;
+        for warning in report
+            .notes
+            .iter()
+            .skip(self.notes_seen)
+            .filter(|note| is_running && note.starts_with("warning: "))
+        {
+            self.bar.suspend(|| say!("{warning}"));
+        }
+        self.notes_seen = report.notes.len();
         for (nth, epoch) in (1..).zip(&report.epochs).skip(self.epochs_shown) {
             let (loss, accuracy, left) =
                 (number(epoch.train_loss), percent(epoch.test_accuracy), self.time_left(report));
@@ -77,9 +117,10 @@ impl Watch {
 
 impl Watcher for Watch {
     fn update(&mut self, Update { report, stage, loss, .. }: Update) -> Result<(), Cancelled> {
-        self.show_epochs(report);
+        self.show_news(report);
         let epoch = format!("epoch {} of {}", report.epochs.len() + 1, report.recipe.epochs);
         let message = match stage {
+            Stage::Starting => "starting".into(),
             Stage::Training => format!("{epoch}: loss {}{}", number(loss), self.time_left(report)),
             Stage::Testing => format!("{epoch}: testing"),
             _ => "scoring the integer model".into(),

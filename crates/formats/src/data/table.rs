@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Entry, Part, folders::EXTENSIONS};
 use crate::{
-    File, FormatError, decode_text,
+    File, FormatError,
+    delimited::{Row, Text},
     error::listed,
     file::{segments, stem},
 };
@@ -31,7 +32,7 @@ struct Columns {
     is_guess: bool,
 }
 
-fn find_columns(rows: &[(u64, Vec<String>)], finder: &Finder) -> Result<Columns, &'static str> {
+fn find_columns(rows: &[Row], finder: &Finder) -> Result<Columns, &'static str> {
     let width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(MOST_COLUMNS);
     let first_row =
         rows.iter().position(|row| row.1.iter().take(width).any(|cell| finder.find(cell).is_some()));
@@ -87,7 +88,8 @@ pub(super) fn apply(
     pictures: &[Entry],
     labels: &mut [Option<String>],
 ) -> Result<Vec<String>, FormatError> {
-    let (rows, finder) = (rows(table)?, Finder::new(table, pictures));
+    let text = Text::read(table)?;
+    let (rows, finder) = (text.rows(text.separators()[0])?, Finder::new(table, pictures));
     let Columns { first_row: start, file: file_column, label: label_column, is_guess } =
         find_columns(&rows, &finder).map_err(|problem| table.error(problem))?;
     let find = |row: &[String]| finder.find(row.get(file_column)?);
@@ -121,36 +123,6 @@ pub(super) fn apply(
         )
     });
     Ok(guess.into_iter().chain(absent).collect())
-}
-
-/// The rows that are not empty, each with its line number.
-fn rows(table: &File) -> Result<Vec<(u64, Vec<String>)>, FormatError> {
-    let text = decode_text(&table.bytes()?).replace("\r\n", "\n").replace('\r', "\n");
-    let lines_with =
-        |&separator: &u8| text.lines().take(1000).filter(|line| line.as_bytes().contains(&separator)).count();
-    // Among equals the last wins: a comma may be part of a name, and a tab hardly.
-    let separator = [b',', b';', b'\t']
-        .into_iter()
-        .max_by_key(lines_with)
-        .filter(|found| lines_with(found) > 0)
-        .unwrap_or(b' ');
-    let reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(separator)
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes());
-    let mut rows = Vec::new();
-    for record in reader.into_records() {
-        let record = record
-            .map_err(|error| table.error(format!("it cannot be read ({error}). Save it again as CSV")))?;
-        let mut cells: Vec<String> = record.iter().map(|cell| cell.trim_matches('"').to_owned()).collect();
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-        if cells.first().is_some_and(|first| !first.starts_with("# ")) {
-            rows.push((record.position().map_or(0, csv::Position::line), cells));
-        }
-    }
-    Ok(rows)
 }
 
 /// The pictures in or below a table's folder, by each ending of their paths that only one has.

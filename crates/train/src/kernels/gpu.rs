@@ -1,32 +1,17 @@
-//! Burn's wgpu back end, with our WGSL for the quantizer. Its clips never leave the device.
+//! Burn's wgpu back end, with our WGSL for the quantizer and for convolutions. Clips never leave the device.
 
 use burn_backend::{FloatDType, ops::FloatTensorOps};
-use burn_wgpu::{
-    CubeDim, KernelSource, RuntimeOptions, SourceKernel, SourceTemplate, Wgpu, WgpuDevice,
-    graphics::AutoGraphicsApi, into_contiguous, wgpu::AdapterInfo,
-};
-use clipscope_gpu::training::{self, Launch};
+use burn_wgpu::{CubeDim, KernelSource, SourceKernel, SourceTemplate, Wgpu, into_contiguous};
+use clipscope_gpu::training::{self, ConvPass, Launch, Product};
+use clipscope_model::Conv;
 use clipscope_quant::{Cpu, Estimator, Grid, Method};
-use cubecl::{CubeCount, Device, prelude::KernelId, server::KernelArguments};
+use cubecl::{CubeCount, prelude::KernelId, server::KernelArguments};
 
-use super::Kernels;
-use crate::TrainError;
+use super::{Kernels, batch_of, portable, weight_sides};
 
 type Tensor = crate::tensor::Tensor<Wgpu>;
 
 pub(crate) struct GpuKernels;
-
-impl GpuKernels {
-    /// Once for a process.
-    pub(crate) fn open() -> Result<(Device, AdapterInfo), TrainError> {
-        let device = WgpuDevice::default();
-        let setup = burn_wgpu::try_init_setup::<AutoGraphicsApi>(&device, RuntimeOptions::default());
-        let setup = setup.map_err(|error| {
-            TrainError::Input(format!("the GPU cannot train ({error}). Use --device cpu"))
-        })?;
-        Ok((Device::Wgpu(device), setup.adapter.get_info()))
-    }
-}
 
 impl Kernels for GpuKernels {
     type Backend = Wgpu;
@@ -60,6 +45,34 @@ impl Kernels for GpuKernels {
             None => gradient,
         }
     }
+
+    fn conv(conv: Conv, x: &Tensor, weights: &Tensor, bias: Option<&Tensor>) -> Tensor {
+        match product(ConvPass::Forward, conv, [x, weights], batch_of(x.batch(), conv.output)) {
+            Some(sums) => bias.into_iter().fold(sums, |sums, bias| sums + bias.clone()),
+            None => portable::conv(conv, x, weights, bias),
+        }
+    }
+
+    fn conv_input_gradient(conv: Conv, gradient: &Tensor, weights: &Tensor) -> Tensor {
+        product(ConvPass::InputGradient, conv, [gradient, weights], batch_of(gradient.batch(), conv.input))
+            .unwrap_or_else(|| portable::conv_input_gradient(conv, gradient, weights))
+    }
+
+    fn conv_weight_gradient(conv: Conv, gradient: &Tensor, x: &Tensor) -> Tensor {
+        product(ConvPass::WeightGradient, conv, [x, gradient], weight_sides(conv))
+            .unwrap_or_else(|| portable::conv_weight_gradient(conv, gradient, x))
+    }
+}
+
+fn product(pass: ConvPass, conv: Conv, [first, second]: [&Tensor; 2], sides: [usize; 4]) -> Option<Tensor> {
+    let Product { launch: step, slices, len, .. } = training::convolution(pass, conv, first.batch())?;
+    let parts =
+        crate::tensor::Tensor(Wgpu::float_empty([slices * len].into(), &first.device(), FloatDType::F32));
+    launch(step, &[in_order(first), in_order(second), parts.clone()]);
+    Some(
+        if slices > 1 { parts.reshape(&[1, 1, slices, len]).sum_over_pixels() } else { parts }
+            .reshape(&sides),
+    )
 }
 
 /// Burn's tensors may be strided views.

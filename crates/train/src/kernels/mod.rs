@@ -1,11 +1,15 @@
 //! The operations that a device may replace. Each default is written in Burn's own, and is the twin that a
 //! replacement is tested against.
 
+#[cfg(feature = "gpu")]
+mod adapter;
 mod cpu;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod portable;
 
+#[cfg(feature = "gpu")]
+pub(crate) use adapter::Adapter;
 use burn_backend::Backend;
 use clipscope_model::{Conv, Curve, Rearrangement, Shape, Window};
 use clipscope_quant::{Estimator, Grid, Method};

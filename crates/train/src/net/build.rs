@@ -4,7 +4,7 @@ use burn_backend::tensor::Device;
 use clipscope_experiment::Qat;
 use clipscope_model::{Average, Conv, Graph, ModelError, Node as FoldedNode, NodeOp, Op, Plan, Shape};
 
-use super::{FakeQuantizer, Net, Node, Parameter, operations::Operation};
+use super::{FakeQuantizer, Net, Node, Parameter, Role, operations::Operation};
 use crate::{
     kernels::{Kernels, Pointwise, Pool, weight_sides},
     tensor::Tensor,
@@ -39,7 +39,7 @@ impl<K: Kernels> Net<K> {
             let inputs_learn: Vec<bool> = inputs.iter().map(|&input| learns[input]).collect();
             learns.push(
                 inputs_learn.contains(&true)
-                    || builder.parameters[earlier_parameters..].iter().any(|it| it.is_trained),
+                    || builder.parameters[earlier_parameters..].iter().any(|it| it.role == Role::Trained),
             );
             let placed = (holder.name == node.name).then(|| &plan.nodes[place]);
             let weights = placed.and_then(|placed| placed.weights.as_ref());
@@ -66,20 +66,26 @@ impl<K: Kernels> Builder<'_, K> {
             (Op::Conv { weight, bias, .. } | Op::Linear { weight, bias }, NodeOp::Layer(layer)) => {
                 Operation::Layer {
                     conv: layer.conv,
-                    weights: self.parameter(weight, Some(layer.conv), true)?,
-                    bias: self.optional(bias, true)?,
+                    weights: self.parameter(weight, Some(layer.conv), Role::Trained)?,
+                    bias: self.optional(bias, Role::Trained)?,
                 }
             }
             (Op::BatchNorm { scale, shift, mean, variance, epsilon }, _) => Operation::BatchNorm {
-                scale: self.parameter(scale, None, true)?,
-                shift: self.parameter(shift, None, true)?,
-                running: [self.parameter(mean, None, false)?, self.parameter(variance, None, false)?],
+                scale: self.parameter(scale, None, Role::Trained)?,
+                shift: self.parameter(shift, None, Role::Trained)?,
+                running: [
+                    self.parameter(mean, None, Role::Statistic)?,
+                    self.parameter(variance, None, Role::Statistic)?,
+                ],
                 epsilon: *epsilon,
             },
             // A shift straight after a layer is its bias. Any other figure may be a constant such as 1 / 255.
             (Op::Affine { scale, shift }, holder) => Operation::Affine {
-                scale: self.optional(scale, false)?,
-                shift: self.optional(shift, matches!(holder, NodeOp::Layer(_)))?,
+                scale: self.optional(scale, Role::Constant)?,
+                shift: self.optional(
+                    shift,
+                    if matches!(holder, NodeOp::Layer(_)) { Role::Trained } else { Role::Constant },
+                )?,
             },
             (Op::Dropout { probability }, _) => Operation::Dropout(self.dropout.unwrap_or(*probability)),
             (_, NodeOp::Relu) => Operation::Pointwise(Pointwise::Clamp { low: 0.0, high: f32::MAX }),
@@ -102,12 +108,12 @@ impl<K: Kernels> Builder<'_, K> {
         })
     }
 
-    fn optional(&mut self, name: &Option<String>, is_trained: bool) -> Result<Option<usize>, ModelError> {
-        name.as_ref().map(|name| self.parameter(name, None, is_trained)).transpose()
+    fn optional(&mut self, name: &Option<String>, role: Role) -> Result<Option<usize>, ModelError> {
+        name.as_ref().map(|name| self.parameter(name, None, role)).transpose()
     }
 
     /// The weights of `conv`, or else a figure for each channel.
-    fn parameter(&mut self, name: &str, conv: Option<Conv>, is_trained: bool) -> Result<usize, ModelError> {
+    fn parameter(&mut self, name: &str, conv: Option<Conv>, role: Role) -> Result<usize, ModelError> {
         let tensor = self.graph.parameter(name)?;
         let values = match conv {
             Some(conv) => Tensor::new(tensor.values().to_vec(), &weight_sides(conv), self.device),
@@ -117,7 +123,7 @@ impl<K: Kernels> Builder<'_, K> {
             name: name.to_owned(),
             shape: tensor.shape().to_vec(),
             values,
-            is_trained,
+            role,
         });
         Ok(self.parameters.len() - 1)
     }

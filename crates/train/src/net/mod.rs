@@ -7,11 +7,14 @@ mod build;
 mod operations;
 mod quantizer;
 
+use std::rc::Rc;
+
 use clipscope_model::Shape;
 pub(crate) use quantizer::FakeQuantizer;
 
 use self::operations::Operation;
 use crate::{
+    exchange::Exchange,
     feed::Draw,
     kernels::{Kernels, TensorOf},
 };
@@ -21,8 +24,16 @@ pub(crate) struct Parameter<K: Kernels> {
     /// As the graph has it, which is not always as the kernels do.
     pub(crate) shape: Vec<usize>,
     pub(crate) values: TensorOf<K>,
-    /// False for running statistics, and for the constants of an ONNX graph.
-    pub(crate) is_trained: bool,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Trained,
+    /// A running mean or variance.
+    Statistic,
+    /// Of an ONNX graph.
+    Constant,
 }
 
 pub(crate) struct Node<K: Kernels> {
@@ -42,10 +53,11 @@ pub(crate) struct Net<K: Kernels> {
     pub(crate) parameters: Vec<Parameter<K>>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(crate) enum Mode<'a> {
     /// With the batch's statistics, which update the running ones, and with dropout for these samples.
-    Train { draw: Draw, samples: &'a [usize] },
+    /// With `peers`, the statistics are those of all their batches.
+    Train { draw: Draw, samples: &'a [usize], peers: Option<&'a Rc<Exchange>> },
     /// With the running statistics.
     Test,
     /// In full precision with the batch's statistics, and changing nothing. Clips are found but not applied.
@@ -87,6 +99,15 @@ impl<K: Kernels> Node<K> {
 }
 
 impl<K: Kernels> Net<K> {
+    /// The number of values in such parameters.
+    pub(crate) fn count(&self, role: Role) -> usize {
+        self.parameters
+            .iter()
+            .filter(|parameter| parameter.role == role)
+            .map(|parameter| parameter.values.len())
+            .sum()
+    }
+
     pub(crate) fn forward(&mut self, input: TensorOf<K>, mode: Mode) -> Pass<K> {
         let mut readers = vec![0; self.nodes.len() + 1];
         self.nodes.iter().flat_map(|node| &node.inputs).for_each(|&source| readers[source] += 1);

@@ -3,7 +3,7 @@
 use clipscope_model::{Conv, Rearrangement, Shape};
 use rand::Rng;
 
-use super::{Backward, Gradients, Mode, Node, Parameter, UsedClips};
+use super::{Backward, Gradients, Mode, Node, Parameter, Role, UsedClips};
 use crate::{
     kernels::{Kernels, Pointwise, Pool, TensorOf, weight_sides},
     random::{Purpose, generator},
@@ -186,11 +186,15 @@ fn batch_norm<K: Kernels>(
     parameters: &mut [Parameter<K>],
     mode: Mode,
 ) -> Step<K> {
-    let count = (x.len() / x.channels()) as f32;
+    let peers = if let Mode::Train { peers, .. } = mode { peers.cloned() } else { None };
+    let count = (x.len() / x.channels() * peers.as_ref().map_or(1, |peers| peers.group.size())) as f32;
     // One value for each channel, as a last batch may leave, has no statistics.
     let uses_batch = count > 1.0 && !matches!(mode, Mode::Test);
-    let [mean, variance] =
-        if uses_batch { K::moments(&x) } else { running.map(|index| parameters[index].values.clone()) };
+    let [mean, variance] = match &peers {
+        Some(peers) => peers.pool_moments(K::moments(&x)),
+        None if uses_batch => K::moments(&x),
+        None => running.map(|index| parameters[index].values.clone()),
+    };
     if uses_batch && matches!(mode, Mode::Train { .. }) {
         for (index, seen) in
             running.into_iter().zip([mean.clone(), variance.clone() * (count / (count - 1.0))])
@@ -204,9 +208,14 @@ fn batch_norm<K: Kernels>(
     let output = K::rescale(x.clone(), [&mean, &gain, &parameters[shift].values]);
     let backward = move |gradient: TensorOf<K>| {
         let [total, along] = K::totals_along(&gradient, &x, &mean);
+        // Every worker's outputs depend on these inputs. The parameters' gradients are averaged later, like any other.
+        let [all_total, all_along] = match peers {
+            Some(peers) => peers.pool_totals([total.clone(), along.clone()]),
+            None => [total.clone(), along.clone()],
+        };
         let per_value = gain.clone() * if uses_batch { -1.0 / count } else { 0.0 };
         let (through_variance, through_mean) =
-            (per_value.clone() * along.clone() / variance.clone(), per_value * total.clone());
+            (per_value.clone() * all_along / variance.clone(), per_value * all_total);
         let of_input = K::scale_and_add(gradient, &gain, &x, [&mean, &through_variance, &through_mean]);
         Gradients::of([of_input], [(scale, along / variance.sqrt()), (shift, total)])
     };
@@ -226,8 +235,11 @@ fn affine<K: Kernels>(
             |index| parameters[index].values.clone(),
         )
     };
-    let (zeros, gain, trained) =
-        (figures(None, 0.0), figures(scale, 1.0), shift.filter(|&shift| parameters[shift].is_trained));
+    let (zeros, gain, trained) = (
+        figures(None, 0.0),
+        figures(scale, 1.0),
+        shift.filter(|&shift| parameters[shift].role == Role::Trained),
+    );
     let output = K::rescale(x, [&zeros, &gain, &figures(shift, 0.0)]);
     let backward = move |gradient: TensorOf<K>| {
         let of_shift = trained.map(|shift| (shift, K::totals(&gradient)));
@@ -237,7 +249,7 @@ fn affine<K: Kernels>(
 }
 
 fn dropout<K: Kernels>(x: TensorOf<K>, probability: f32, node: usize, mode: Mode) -> Step<K> {
-    let (Mode::Train { draw, samples }, true) = (mode, probability > 0.0) else {
+    let (Mode::Train { draw, samples, .. }, true) = (mode, probability > 0.0) else {
         return unary(x, |gradient| gradient);
     };
     let of_sample = |&sample: &usize| {

@@ -49,10 +49,10 @@ macro_rules! on_each_device {
 
         #[cfg(feature = "gpu")]
         mod gpu {
-            use crate::kernels::GpuKernels;
+            use crate::kernels::{Adapter, GpuKernels};
 
             static DEVICE: std::sync::LazyLock<Option<cubecl::Device>> =
-                std::sync::LazyLock::new(|| GpuKernels::open().ok().map(|opened| opened.0));
+                std::sync::LazyLock::new(|| Adapter::all().ok()?[0].open().ok());
 
             $(#[test]
             fn $test() {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use burn_backend::tensor::Device;
 use burn_flex::FlexDevice;
-use clipscope_experiment::{Qat, Recipe};
+use clipscope_dist::Group;
+use clipscope_experiment::{BucketSizes, Qat, Recipe};
 use clipscope_model::{Arithmetic, Graph, Plan, Program, Tensor as Stored};
 use clipscope_quant::{Bits, Granularity};
 use clipscope_testkit::{graphs, programs, tensors::gaussian};
@@ -12,6 +13,7 @@ use clipscope_testkit::{graphs, programs, tensors::gaussian};
 use super::{Twin, assert_near};
 use crate::{
     clips,
+    exchange::Exchange,
     feed::{Batch, Draw},
     kernels::{CpuKernels, Kernels, batch_of},
     learner::{Learn, Learner},
@@ -44,7 +46,8 @@ fn four_bits() -> Qat {
 }
 
 fn learner<K: Kernels>(graph: &Graph, qat: Option<&Qat>, device: &Device<K::Backend>) -> Learner<K> {
-    Learner::new(Net::new(graph, qat, None, device).unwrap(), &Recipe::default(), &[], device.clone())
+    let alone = Exchange::new(Group::alone().into(), &Recipe::default(), BucketSizes::default());
+    Learner::new(Net::new(graph, qat, None, device).unwrap(), &Recipe::default(), &[], device.clone(), alone)
 }
 
 fn logits<K: Kernels>(graph: &Graph, qat: Option<&Qat>, mode: Mode, device: &Device<K::Backend>) -> Vec<f32> {
@@ -101,7 +104,7 @@ pub(super) fn a_step_matches_the_twins<K: Kernels>(device: &Device<K::Backend>) 
 
 #[test]
 fn each_gradient_is_the_slope_of_the_loss_and_they_come_from_last_layer_to_first() {
-    let mode = Mode::Train { draw: DRAW, samples: &SAMPLES };
+    let mode = Mode::Train { draw: DRAW, samples: &SAMPLES, peers: None };
     for graph in all_graphs() {
         let (mut net, Batch { inputs, labels, .. }) =
             (Net::<CpuKernels>::new(&graph, None, None, &FlexDevice).unwrap(), batch(&graph));
@@ -115,7 +118,10 @@ fn each_gradient_is_the_slope_of_the_loss_and_they_come_from_last_layer_to_first
             );
         });
         assert!(order.is_sorted_by(|a, b| a > b));
-        assert_eq!(gradients.len(), net.parameters.iter().filter(|parameter| parameter.is_trained).count());
+        assert_eq!(
+            gradients.len(),
+            net.parameters.iter().filter(|parameter| parameter.role == crate::net::Role::Trained).count()
+        );
 
         for (index, gradient) in gradients {
             let stored = graph.parameter(&net.parameters[index].name).unwrap();

@@ -63,6 +63,18 @@ fn the_schedules_are_pytorchs() {
 }
 
 #[test]
+fn a_scaled_rate_warms_up_from_the_base_rate_as_goyal_et_al_do() {
+    let mut recipe = Recipe::default();
+    (recipe.schedule, recipe.lr, recipe.warmup) = (Schedule::Constant, 0.1, 5.0);
+    (recipe.workers, recipe.batch, recipe.base_batch) = (256, 32, Some(256));
+    for (step, expected) in [(0, 0.1), (25, 1.65), (50, 3.2), (90, 3.2)] {
+        assert_close(learning_rate(&recipe, step, 10), expected, 1e-12, step);
+    }
+    recipe.warmup = 0.0;
+    assert_close(learning_rate(&recipe, 0, 10), 3.2, 1e-12, "without warm-up");
+}
+
+#[test]
 fn the_papers_recipes_follow_the_architecture() {
     let figures = |preset: Preset, architecture| {
         let Recipe { epochs, step_epochs, batch, lr, weight_decay, .. } = preset.recipe(architecture);

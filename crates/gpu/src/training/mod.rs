@@ -1,6 +1,9 @@
-//! The quantizer's kernels as launches for another runtime to make, on tensors that are on its device already.
+//! Training's kernels as launches for another runtime to make, on tensors that are on its device already.
+
+mod product;
 
 use clipscope_quant::{Estimator, Grid, Method};
+pub use product::{ConvPass, Product, convolution};
 
 use crate::{
     commands::workgroups_for,
@@ -13,14 +16,19 @@ use crate::{
 #[non_exhaustive]
 pub struct Launch {
     shader: Shader,
-    pub params: [u32; 8],
+    pub params: Vec<u32>,
     pub bindings: Vec<usize>,
     pub workgroups: [usize; 2],
 }
 
 impl Launch {
-    fn new(shader: Shader, params: RowParams, bindings: &[usize], workgroups: [usize; 2]) -> Self {
-        Self { shader, params: bytemuck::cast(params), bindings: bindings.to_vec(), workgroups }
+    fn new(shader: Shader, params: impl bytemuck::Pod, bindings: &[usize], workgroups: [usize; 2]) -> Self {
+        Self {
+            shader,
+            params: bytemuck::cast_slice(&[params]).to_vec(),
+            bindings: bindings.to_vec(),
+            workgroups,
+        }
     }
 
     pub fn name(&self) -> &'static str {

@@ -1,0 +1,56 @@
+use clipscope_experiment::{AllReduceReport, ScaleReport, Sweep, tables, words::*};
+
+use super::{notes, table};
+
+pub(crate) fn scale(report: &ScaleReport) -> String {
+    let mut text = match &report.workload {
+        Some(timed) => format!("timed   {}\n", workload(timed)),
+        None => format!("times   {}: reported by others, and not measured here\n", report.name),
+    };
+    text.extend(report.samples.map(|samples| format!("epoch   {}\n", plural(samples, "sample"))));
+    text.extend(report.cluster().map(|cluster| format!("devices up to {cluster}\n")));
+    text.extend(report.gradient_bytes.map(|bytes| sent(bytes, report.buffer_bytes)));
+    text += &(rows(tables::speedups(report)) + &rows(tables::times(report)));
+    text.extend(tables::marks(report).map(|marks| format!("\n{marks}.\n")));
+    for sweep in &report.sweeps {
+        let peak = sweep.peak_gb_per_second().map_or("–".into(), number);
+        text += &format!(
+            "\nlink    {}: a peak of {peak} GB/s\n{}",
+            plural(sweep.workers(), "worker"),
+            fit(sweep)
+        );
+    }
+    text + &notes(&report.notes)
+}
+
+pub(crate) fn all_reduce(report: &AllReduceReport) -> String {
+    let of_sweep = |sweep: &Sweep| {
+        let sizes = rows(tables::all_reduce(sweep));
+        let above = |at: Option<(usize, &str)>| at.map_or(0, |(at, _)| at.saturating_sub(1));
+        let (first, second) =
+            (above(sizes.match_indices("time").next()), above(sizes.match_indices("time").nth(1)));
+        let halves = format!("{:first$}{:width$}in place", "", "out of place", width = second - first);
+        format!("devices {}\n\n{halves}{sizes}\n{}", sweep.cluster, fit(sweep))
+    };
+    report.sweeps.iter().map(of_sweep).collect::<Vec<_>>().join("\n") + &notes(&report.notes)
+}
+
+pub(super) fn sent(gradient_bytes: usize, buffer_bytes: Option<usize>) -> String {
+    let buffers = buffer_bytes.map(|bytes| format!(", and {} of buffers", count(bytes)));
+    format!("bytes   {} of gradients a step{}\n", count(gradient_bytes), buffers.unwrap_or_default())
+}
+
+fn fit(sweep: &Sweep) -> String {
+    let tests = sweep.predictions.iter().map(|&test| format!("tested  {}\n", prediction(test)));
+    sweep.fit.map(|fit| format!("fit     {}\n", link(fit))).into_iter().chain(tests).collect()
+}
+
+/// Nothing, if there is only a header.
+fn rows(mut rows: Vec<Vec<String>>) -> String {
+    let header = rows.remove(0);
+    if rows.is_empty() {
+        String::new()
+    } else {
+        table(&header.iter().map(String::as_str).collect::<Vec<_>>(), rows)
+    }
+}

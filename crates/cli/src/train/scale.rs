@@ -1,0 +1,200 @@
+//! `clipscope scale`.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use clipscope_experiment::{Report, ScaleReport, ScaleRow, words};
+use clipscope_formats::read_timings;
+use clipscope_train::{Hardware, SavedRun, Scaling};
+
+use super::{
+    flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags, SharingFlags, WorkerFlags},
+    job::Trainer,
+    launch::Machine,
+    size,
+};
+use crate::{inputs::count, options::Output, print};
+
+#[derive(Args)]
+pub(crate) struct ScaleArguments {
+    /// An architecture or a model, as for `clipscope train`. [default: lenet]
+    #[arg(long)]
+    model: Option<String>,
+    /// Numbers of workers, with commas between. [default: 1, 2, 4 and so on, up to the processes, GPUs or cores]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = count)]
+    workers: Vec<NonZeroUsize>,
+    /// Batches of each worker. [default: 32, 128, 512 and so on, until memory or the data runs out]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = count)]
+    batch: Vec<NonZeroUsize>,
+    /// Also time each batch shared out among the workers.
+    #[arg(long)]
+    strong: bool,
+    /// Time this many steps, and extrapolate. [default: a whole epoch]
+    #[arg(long, value_name = "N", value_parser = count)]
+    steps: Option<NonZeroUsize>,
+    /// Steps to take first, untimed.
+    #[arg(long, default_value = "3", value_name = "N")]
+    warmup_steps: u16,
+    /// What a machine's CPU workers may take together. [default: what is free]
+    #[arg(long, value_name = "BYTES", value_parser = size::bytes)]
+    memory: Option<usize>,
+    /// none, flip, crop-flip or resized-crop.
+    #[arg(long)]
+    augment: Option<clipscope_experiment::Augmentation>,
+    #[command(flatten)]
+    sharing: SharingFlags,
+    #[command(flatten)]
+    import: Import,
+    #[command(flatten)]
+    quantization: QuantizationFlags,
+    #[command(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
+    machine: Machine,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    labels: Labels,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Times from elsewhere")]
+struct Import {
+    /// Analyse this table, and measure nothing. Its columns are workers, batch_per_worker and epoch_seconds.
+    #[arg(id = "import", long, value_name = "FILE.csv")]
+    #[arg(conflicts_with_all = ["model", "data", "workers", "batch", "steps", "strong", "bits", "limit"])]
+    file: Option<PathBuf>,
+    /// In its epoch.
+    #[arg(long, value_name = "N", value_parser = count, requires = "import")]
+    samples: Option<NonZeroUsize>,
+    /// Of its model: 4 for each parameter.
+    #[arg(long, value_name = "BYTES", value_parser = size::bytes, requires = "import")]
+    gradient_bytes: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct Labels {
+    /// What the page calls this experiment.
+    #[arg(long)]
+    pub(super) name: Option<String>,
+    /// A sentence that the page shows with it.
+    #[arg(long, value_name = "TEXT")]
+    pub(super) description: Option<String>,
+}
+
+pub(crate) fn scale(arguments: &ScaleArguments) -> Result<ExitCode> {
+    let emit = |report: ScaleReport| {
+        let report = arguments.labelled(report);
+        arguments.output.emit(&print::scale::scale(&report), Report::Scale(report.into()))?;
+        Ok(ExitCode::SUCCESS)
+    };
+    if let Some(path) = &arguments.import.file {
+        arguments.output.check(&[path], &[])?;
+        return emit(import(path, &arguments.import)?);
+    }
+    arguments.machine.launch(|hardware| {
+        let (mut trainer, scaling) = (Trainer::new(hardware, Duration::MAX), arguments.scaling(hardware));
+        if !hardware.is_leader() {
+            let announced = SavedRun::announced(hardware)?.context("the first worker has nothing to time")?;
+            trainer.join(announced, &arguments.data.data)?.scale(hardware, &scaling, |_, _| {})?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let flags = arguments.flags();
+        arguments.output.check(&flags.files().collect::<Vec<_>>(), &[])?;
+        emit(trainer.begin(&flags)?.scale(hardware, &scaling, |report, row| arguments.tell(report, row))?)
+    })
+}
+
+impl ScaleArguments {
+    /// Of the run that each row varies. Its own batch is the least, so that memory does not refuse it.
+    fn flags(&self) -> Flags {
+        Flags {
+            model: self.model.clone(),
+            init: None,
+            seed: None,
+            quantization: self.quantization.clone(),
+            recipe: RecipeFlags {
+                batch: Some(NonZeroUsize::MIN),
+                augment: self.augment,
+                ..RecipeFlags::default()
+            },
+            workers: WorkerFlags { count: None, sharing: self.sharing },
+            data: self.data.clone(),
+        }
+    }
+
+    fn scaling(&self, hardware: &Hardware) -> Scaling {
+        let (mut scaling, most) = (Scaling::default(), hardware.capacity());
+        scaling.workers = match self.workers[..] {
+            [] => (0..=most.ilog2()).map(|power| 1 << power).chain([most]).collect(),
+            _ => self.workers.iter().map(|workers| workers.get()).collect(),
+        };
+        scaling.batches = self.batch.iter().map(|batch| batch.get()).collect();
+        (scaling.strong, scaling.steps, scaling.warmup_steps) =
+            (self.strong, self.steps.map(usize::from), self.warmup_steps.into());
+        scaling.memory = self.memory.map(|bytes| bytes as u64);
+        scaling
+    }
+
+    fn labelled(&self, report: ScaleReport) -> ScaleReport {
+        let Labels { name, description } = &self.labels;
+        ScaleReport { name: name.clone().unwrap_or(report.name), description: description.clone(), ..report }
+    }
+
+    /// The report is saved after every row, so that stopping a long experiment loses only one.
+    fn tell(&self, report: &ScaleReport, row: &ScaleRow) {
+        let time = row
+            .epoch_seconds
+            .map_or("out of memory".into(), |seconds| words::duration(seconds) + " an epoch");
+        say!("{} × {}: {time}", row.workers, words::count(row.batch_per_worker));
+        let mut so_far = self.labelled(report.clone());
+        so_far.notes.push("warning: this experiment was saved before its end".into());
+        if let Err(error) = self.output.save(Report::Scale(so_far.into())) {
+            say!("warning: {error}");
+        }
+    }
+}
+
+fn import(path: &Path, import: &Import) -> Result<ScaleReport> {
+    let timings = read_timings(&clipscope_store::read(path)?)?;
+    let rows = timings.rows.iter().map(|timing| ScaleRow {
+        workers: timing.workers,
+        batch_per_worker: timing.batch_per_worker,
+        out_of_memory: timing.epoch_seconds.is_none(),
+        epoch_seconds: timing.epoch_seconds,
+        ..ScaleRow::default()
+    });
+    let mut report = ScaleReport {
+        name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        samples: import.samples.map(usize::from),
+        gradient_bytes: import.gradient_bytes,
+        rows: rows.collect(),
+        notes: timings.notes,
+        ..ScaleReport::default()
+    };
+    report.derive();
+    let mut lone: Vec<String> = report
+        .rows
+        .iter()
+        .filter(|row| row.epoch_seconds.is_some() && row.speedup.is_none())
+        .map(|row| row.batch_per_worker.to_string())
+        .collect();
+    lone.dedup();
+    if !lone.is_empty() {
+        report.notes.push(format!(
+            "one worker has no time at batch {}, so those rows have no speedup",
+            lone.join(", ")
+        ));
+    }
+    if import.samples.is_none() || import.gradient_bytes.is_none() {
+        report.notes.push("the bus bandwidth needs --samples and --gradient-bytes".into());
+    }
+    Ok(report)
+}

@@ -1,0 +1,22 @@
+//! What data-parallel workers say to each other, whether they are threads of this process or MPI processes.
+//!
+//! A [`World`] is the whole job, and makes a [`Group`] for each worker. Nothing here knows of networks or tensors.
+
+mod buckets;
+mod group;
+#[cfg(feature = "mpi")]
+mod mpi;
+mod overlap;
+mod shard;
+mod sweep;
+mod threads;
+mod transport;
+mod world;
+
+pub use buckets::Buckets;
+pub use group::Group;
+pub use overlap::Averaged;
+pub use shard::Shard;
+pub use sweep::time_all_reduce;
+pub use transport::GroupError;
+pub use world::{JoinError, World};

@@ -1,0 +1,68 @@
+//! Workers as the processes of an MPI job.
+
+mod channel;
+mod pulse;
+
+use std::{env, thread, time::Duration};
+
+use mpi::{
+    Threading,
+    environment::Universe,
+    topology::{Color, SimpleCommunicator},
+    traits::Communicator,
+};
+
+use self::{channel::Channel, pulse::Pulse};
+use crate::{Group, Shard};
+
+pub(crate) struct Job {
+    /// Ends before MPI does.
+    _pulse: Pulse,
+    universe: Universe,
+}
+
+impl Job {
+    /// `None` if the library does not allow threads.
+    pub(crate) fn join(patience: Duration, on_silence: fn(usize, Duration) -> !) -> Option<Self> {
+        let started = mpi::initialize_with_threading(Threading::Multiple);
+        let (universe, _) = started.filter(|started| started.1 == Threading::Multiple)?;
+        let (world, rank) = (universe.world(), universe.world().rank() as usize);
+        let pulse = Pulse::start(Channel(world.duplicate()), patience, move || on_silence(rank, patience));
+        Some(Self { _pulse: pulse, universe })
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.universe.world().size() as usize
+    }
+
+    /// Of the first so many processes. `None` for the others.
+    pub(crate) fn group(&self, workers: usize) -> Option<Group> {
+        let (world, rank) = (self.universe.world(), self.universe.world().rank() as usize);
+        let members =
+            world.split_by_color(if rank < workers { Color::with_value(0) } else { Color::undefined() })?;
+        let second = Channel(members.duplicate());
+        Some(Group::new(Shard { rank, workers }, [Box::new(Channel(members)), Box::new(second)]))
+    }
+}
+
+/// The others would wait for ever for a process that has panicked, since it still has a pulse.
+impl Drop for Job {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            abort(1);
+        }
+    }
+}
+
+pub(crate) fn abort(code: u8) -> ! {
+    SimpleCommunicator::world().abort(code.into())
+}
+
+/// Such as `Open MPI v4.1.4, btl tcp,self`.
+pub(crate) fn library() -> String {
+    let version = mpi::environment::library_version().unwrap_or_default();
+    let name = version.split([',', '\n', '\0']).next().unwrap_or_default().trim().to_owned();
+    let chosen =
+        ["pml", "btl"].map(|layer| Some(format!("{layer} {}", env::var(format!("OMPI_MCA_{layer}")).ok()?)));
+    [name].into_iter().chain(chosen.into_iter().flatten()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,59 @@
+//! Noticing a process that has gone silent. A launcher sees one that dies, but not a machine that is cut off or frozen.
+
+use std::{
+    sync::mpsc::{self, RecvTimeoutError, Sender},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use mpi::{collective::SystemOperation, traits::CommunicatorCollectives};
+
+use super::channel::Channel;
+use crate::transport::Transport;
+
+const BEAT: Duration = Duration::from_millis(500);
+
+/// Its own thread meets those of the other processes, so a long step is no silence.
+pub(super) struct Pulse(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Pulse {
+    pub(super) fn start(
+        channel: Channel,
+        patience: Duration,
+        on_silence: impl Fn() + Send + 'static,
+    ) -> Self {
+        let ((stay, is_staying), (beat, beats)) = (mpsc::channel(), mpsc::channel());
+        thread::spawn(move || {
+            // Counted in beats, so that a job which is suspended as a whole may go on afterwards.
+            let mut silence = Duration::ZERO;
+            while silence < patience {
+                silence = match beats.recv_timeout(BEAT) {
+                    Ok(()) => Duration::ZERO,
+                    Err(RecvTimeoutError::Timeout) => silence + BEAT,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                };
+            }
+            on_silence();
+        });
+        let heart = thread::spawn(move || {
+            let mut staying = 1;
+            while staying > 0 {
+                let own = i32::from(is_staying.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout));
+                channel.rest().ok();
+                channel.0.all_reduce_into(&own, &mut staying, SystemOperation::sum());
+                beat.send(()).ok();
+            }
+        });
+        Self(Some((stay, heart)))
+    }
+}
+
+/// Waits until every process is leaving.
+impl Drop for Pulse {
+    fn drop(&mut self) {
+        if let Some((stay, heart)) = self.0.take() {
+            drop(stay);
+            heart.join().ok();
+        }
+    }
+}

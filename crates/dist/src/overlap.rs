@@ -1,0 +1,71 @@
+//! A thread that averages buckets while its worker computes the next ones.
+
+use std::{
+    cell::Cell,
+    sync::mpsc::{self, Receiver, Sender},
+    thread::{self, JoinHandle},
+    time::Instant,
+};
+
+use crate::transport::{GroupError, Transport};
+
+pub(crate) type Fetch = Box<dyn FnOnce() -> Result<Vec<f32>, String> + Send>;
+
+/// A bucket's mean over the workers.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Averaged {
+    pub values: Vec<f32>,
+    /// Of the all-reduce, with the wait for the other workers.
+    pub started: Instant,
+    pub ended: Instant,
+}
+
+pub(crate) struct Overlap {
+    running: Option<(Sender<Fetch>, JoinHandle<()>)>,
+    results: Receiver<Result<Averaged, GroupError>>,
+    outstanding: Cell<usize>,
+}
+
+impl Overlap {
+    /// The transport must be its own: the worker goes on using another meanwhile.
+    pub(crate) fn new(transport: Box<dyn Transport>, workers: usize) -> Self {
+        let ((fetches, to_fetch), (finished, results)) = (mpsc::channel::<Fetch>(), mpsc::channel());
+        let average = move |fetch: Fetch| {
+            let (mut values, started) = (fetch().map_err(GroupError::Fetch)?, Instant::now());
+            transport.all_reduce(&mut values)?;
+            values.iter_mut().for_each(|sum| *sum /= workers as f32);
+            Ok(Averaged { values, started, ended: Instant::now() })
+        };
+        let thread = thread::spawn(move || {
+            for result in to_fetch.into_iter().map(average) {
+                let has_failed = result.is_err();
+                if finished.send(result).is_err() || has_failed {
+                    break;
+                }
+            }
+        });
+        Self { running: Some((fetches, thread)), results, outstanding: Cell::new(0) }
+    }
+
+    pub(crate) fn start(&self, fetch: Fetch) {
+        self.outstanding.update(|count| count + 1);
+        // If the thread has ended, `finish` tells why.
+        self.running.iter().zip([fetch]).for_each(|((fetches, _), fetch)| drop(fetches.send(fetch)));
+    }
+
+    pub(crate) fn finish(&self) -> Result<Averaged, GroupError> {
+        self.outstanding.set(self.outstanding.get().checked_sub(1).expect("an average was started"));
+        self.results.recv().map_err(|_| GroupError::Lost)?
+    }
+}
+
+/// MPI must outlive the thread's transport. But after a failure the thread may wait for a peer that never comes.
+impl Drop for Overlap {
+    fn drop(&mut self) {
+        if let Some((fetches, thread)) = self.running.take().filter(|_| self.outstanding.get() == 0) {
+            drop(fetches);
+            thread.join().ok();
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! One channel between all the members of a group.
+
+/// After one of these, the group is of no more use.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum GroupError {
+    #[error("another worker has stopped")]
+    Lost,
+    #[error("the workers are out of step ({0}). Give each the same build of Clipscope")]
+    Garbled(String),
+    /// What kept a bucket's values from being fetched.
+    #[error("{0}")]
+    Fetch(String),
+}
+
+pub(crate) type Outcome = Result<(), GroupError>;
+
+/// Every call blocks. All members must make the same collective calls, in the same order and with equal lengths.
+pub(crate) trait Transport: Send {
+    fn send(&self, to: usize, bytes: &[u8]) -> Outcome;
+
+    fn receive(&self, from: usize, bytes: &mut [u8]) -> Outcome;
+
+    /// From member 0.
+    fn broadcast(&self, bytes: &mut [u8]) -> Outcome;
+
+    /// `all` gets each member's bytes in turn.
+    fn all_gather(&self, own: &[u8], all: &mut [u8]) -> Outcome;
+
+    /// Leaves the same bits with every member.
+    fn all_reduce(&self, values: &mut [f32]) -> Outcome;
+
+    fn all_reduce_into(&self, own: &[f32], sums: &mut [f32]) -> Outcome {
+        sums.copy_from_slice(own);
+        self.all_reduce(sums)
+    }
+
+    /// Waits for all members without holding a core.
+    fn rest(&self) -> Outcome;
+}

@@ -1,0 +1,146 @@
+//! The time of an all-reduce by its size, and the model of a link that is fitted to it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Cluster;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AllReduceReport {
+    pub name: String,
+    pub description: Option<String>,
+    /// One for each number of workers.
+    pub sweeps: Vec<Sweep>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// Sums of 32-bit floats in the host's memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Sweep {
+    pub cluster: Cluster,
+    pub rows: Vec<AllReduceRow>,
+    /// Of the times in place, which is how training reduces.
+    pub fit: Option<Link>,
+    /// Sizes that were measured too, but kept out of the fit.
+    pub predictions: Vec<Prediction>,
+}
+
+/// The columns of nccl-tests.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AllReduceRow {
+    pub bytes: usize,
+    pub count: usize,
+    pub out_of_place: AllReduceTiming,
+    pub in_place: AllReduceTiming,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AllReduceTiming {
+    pub seconds: f64,
+    /// The size over the time.
+    pub algorithm_gb_per_second: f64,
+    pub bus_gb_per_second: f64,
+    /// The sums that were not right, over all workers.
+    pub wrong: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prediction {
+    pub bytes: usize,
+    pub predicted_seconds: f64,
+    pub measured_seconds: f64,
+}
+
+/// A ring's all-reduce of M bytes among N workers takes `2(N − 1) · latency + 2M(N − 1) / N / bandwidth`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Link {
+    pub latency_seconds: f64,
+    pub gb_per_second: f64,
+}
+
+/// The gigabytes that each worker of a ring sends.
+pub(crate) fn bus_gigabytes(workers: usize, bytes: f64) -> f64 {
+    hops(workers) * bytes / 1e9 / workers.max(1) as f64
+}
+
+fn hops(workers: usize) -> f64 {
+    2.0 * workers.saturating_sub(1) as f64
+}
+
+impl AllReduceTiming {
+    pub fn new(workers: usize, bytes: usize, seconds: f64, wrong: usize) -> Self {
+        let seconds = seconds.max(1e-9);
+        Self {
+            seconds,
+            algorithm_gb_per_second: bytes as f64 / 1e9 / seconds,
+            bus_gb_per_second: bus_gigabytes(workers, bytes as f64) / seconds,
+            wrong,
+        }
+    }
+}
+
+impl Sweep {
+    /// Fits the `rows`, and sets the fit against those that are `held_out`.
+    pub fn new(cluster: Cluster, rows: Vec<AllReduceRow>, held_out: &[AllReduceRow]) -> Self {
+        let workers = cluster.workers.len();
+        let fit = Link::fit(rows.iter().map(|row| (workers, row.bytes, row.in_place.seconds)));
+        let predict = |row: &AllReduceRow| {
+            let predicted_seconds = fit?.seconds(workers, row.bytes as f64);
+            Some(Prediction { bytes: row.bytes, predicted_seconds, measured_seconds: row.in_place.seconds })
+        };
+        Self { predictions: held_out.iter().filter_map(predict).collect(), cluster, rows, fit }
+    }
+
+    pub fn workers(&self) -> usize {
+        self.cluster.workers.len()
+    }
+
+    /// The highest bus bandwidth in place.
+    pub fn peak_gb_per_second(&self) -> Option<f64> {
+        self.rows.iter().map(|row| row.in_place.bus_gb_per_second).reduce(f64::max).filter(|&peak| peak > 0.0)
+    }
+
+    pub fn wrong(&self) -> usize {
+        self.rows
+            .iter()
+            .flat_map(|row| [row.in_place.wrong, row.out_of_place.wrong])
+            .fold(0, usize::saturating_add)
+    }
+}
+
+impl Prediction {
+    /// As a share of the measured time. Positive where the model is too slow.
+    pub fn error(self) -> f64 {
+        self.predicted_seconds / self.measured_seconds - 1.0
+    }
+}
+
+impl Link {
+    /// The least squares of the relative errors, over samples of workers, bytes and seconds. Where they give no
+    /// positive latency and bandwidth together, the latency is taken as 0.
+    pub fn fit(samples: impl IntoIterator<Item = (usize, usize, f64)>) -> Option<Self> {
+        let usable = samples.into_iter().filter(|&(workers, _, seconds)| workers > 1 && seconds > 0.0);
+        let terms: Vec<[f64; 2]> = usable
+            .map(|(workers, bytes, seconds)| {
+                [hops(workers) / seconds, bus_gigabytes(workers, bytes as f64) / seconds]
+            })
+            .collect();
+        let sum = |term: fn(f64, f64) -> f64| terms.iter().map(|&[x, y]| term(x, y)).sum::<f64>();
+        let (x, y, xx, xy, yy) =
+            (sum(|x, _| x), sum(|_, y| y), sum(|x, _| x * x), sum(|x, y| x * y), sum(|_, y| y * y));
+        let determinant = xx * yy - xy * xy;
+        let both = [(x * yy - y * xy) / determinant, (y * xx - x * xy) / determinant];
+        let is_settled = determinant > 1e-9 * xx * yy && both[0] >= 0.0 && both[1] > 0.0;
+        let [latency_seconds, seconds_per_gb] = if is_settled { both } else { [0.0, y / yy] };
+        seconds_per_gb.is_normal().then(|| Self { latency_seconds, gb_per_second: seconds_per_gb.recip() })
+    }
+
+    pub fn seconds(self, workers: usize, bytes: f64) -> f64 {
+        hops(workers) * self.latency_seconds + bus_gigabytes(workers, bytes) / self.gb_per_second
+    }
+
+    pub fn bus_gb_per_second(self, workers: usize, bytes: f64) -> f64 {
+        bus_gigabytes(workers, bytes) / self.seconds(workers, bytes)
+    }
+}

@@ -1,0 +1,122 @@
+//! What a run ran on.
+
+use std::fmt;
+
+use clipscope_quant::keyword_enum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{DeviceInfo, DeviceKind, words::plural};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Machine {
+    pub processor: String,
+    /// Those that the run may use.
+    pub cores: usize,
+    pub system: String,
+}
+
+keyword_enum! {
+    /// What carries the workers' messages.
+    #[non_exhaustive]
+    pub enum Transport {
+        /// The memory of one process.
+        Threads = "threads",
+        Mpi = "mpi",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Cluster {
+    pub transport: Transport,
+    /// The MPI library, and any network that it was told to use.
+    pub library: Option<String>,
+    /// Containers and network namespaces on one kernel count as one.
+    pub machines: Vec<Machine>,
+    /// By rank.
+    pub workers: Vec<Placement>,
+}
+
+/// Where one worker ran.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Placement {
+    /// An index into `machines`.
+    pub machine: usize,
+    /// Numbered over all machines. Workers that share an adapter have the same number.
+    pub adapter: Option<usize>,
+    pub device: DeviceInfo,
+}
+
+impl Placement {
+    fn is_on_gpu(&self) -> bool {
+        self.device.kind == DeviceKind::Gpu && !self.device.software
+    }
+}
+
+impl Cluster {
+    /// Without software adapters.
+    pub fn gpus(&self) -> usize {
+        let on_gpus = self.workers.iter().filter(|worker| worker.is_on_gpu());
+        on_gpus.map(|worker| worker.adapter).collect::<std::collections::HashSet<_>>().len()
+    }
+
+    /// Such as `CPU workers`.
+    pub fn kind_of_workers(&self) -> &'static str {
+        match self.workers.iter().filter(|worker| worker.is_on_gpu()).count() {
+            0 => "CPU workers",
+            on_gpus if on_gpus < self.workers.len() => "CPU and GPU workers",
+            on_gpus if on_gpus == self.gpus() => "GPUs",
+            _ => "workers sharing GPUs",
+        }
+    }
+
+    /// Where workers outnumber what they run on. Each starts with `warning: `, as in a report's notes.
+    pub fn warnings(&self) -> Vec<String> {
+        let crowded = self.machines.iter().enumerate().find_map(|(nth, machine)| {
+            let here = self.workers.iter().filter(|worker| worker.machine == nth && !worker.is_on_gpu());
+            let workers = here.clone().count();
+            let threads = here.map(|worker| worker.device.threads).fold(0, usize::saturating_add);
+            let of_threads =
+                if threads > workers { format!(" with {threads} threads in all") } else { String::new() };
+            (workers > 1 && threads > machine.cores)
+                .then(|| format!("{workers} CPU workers{of_threads} share {}", plural(machine.cores, "core")))
+        });
+        let on_gpus = self.workers.iter().filter(|worker| worker.is_on_gpu()).count();
+        let shared = (on_gpus > self.gpus())
+            .then(|| format!("{on_gpus} workers share {}", plural(self.gpus(), "GPU")));
+        let warning = |what: String| {
+            format!("warning: {what}, so their times do not show how more devices would scale")
+        };
+        crowded.into_iter().chain(shared).map(warning).collect()
+    }
+
+    /// Such as `MPI (Open MPI v4.1.4)`.
+    pub fn carrier(&self) -> String {
+        self.library.as_ref().map_or(self.transport.to_string(), |library| format!("MPI ({library})"))
+    }
+}
+
+/// Its devices, its transport and its cores.
+impl fmt::Display for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let distinct = |mut names: Vec<String>| {
+            names.sort();
+            names.dedup();
+            names.join(" and ")
+        };
+        let devices = distinct(self.workers.iter().map(|worker| worker.device.to_string()).collect());
+        let gpus = if self.gpus() > 0 { format!("{} × ", self.gpus()) } else { String::new() };
+        write!(f, "{} on {gpus}{devices}", plural(self.workers.len(), "worker"))?;
+        if self.workers.len() > 1 {
+            write!(f, ", joined by {}", self.carrier())?;
+        }
+        let cores = self.machines.iter().map(|machine| machine.cores).fold(0, usize::saturating_add);
+        let processors = distinct(self.machines.iter().map(|machine| machine.processor.clone()).collect());
+        write!(
+            f,
+            ", in {} with {} of {processors}",
+            plural(self.machines.len(), "machine"),
+            plural(cores, "core")
+        )
+    }
+}

@@ -1,0 +1,104 @@
+//! What more workers or another link would give. All of it is prediction.
+
+use crate::{Link, ScaleReport, ScaleRow, Scheme, Timeline};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scenario {
+    pub link: Link,
+    /// Of each worker.
+    pub batch: usize,
+    /// The width at which gradients are sent.
+    pub gradient_bits: usize,
+}
+
+/// Every worker computes as one does alone, and the buckets go round a ring one after another.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Forecast {
+    /// Fitted to the sweep with the fewest workers, or for imported times to the estimates by subtraction.
+    pub link: Link,
+    /// One worker's batches and the seconds of a step, in order. Never empty.
+    steps: Vec<[f64; 2]>,
+    /// For each bucket, the share of the computing that is done when it is ready, and its bytes at 32 bits.
+    buckets: Vec<[f64; 2]>,
+    /// The same share at the end of the backward pass.
+    backward_end: f64,
+    /// Whether a recorded step tells when the buckets are ready.
+    pub overlaps: bool,
+}
+
+impl Forecast {
+    /// `None` unless the report has one worker's time, the gradient's size and some communication.
+    pub fn new(report: &ScaleReport) -> Option<Self> {
+        let (samples, bytes) = (report.samples?, report.gradient_bytes?);
+        let estimate = |row: &ScaleRow| {
+            Some((row.workers, bytes, row.communication_by_subtraction_seconds? / row.steps? as f64))
+        };
+        let link = match report.workload {
+            Some(_) => report.sweeps.first()?.fit?,
+            None => Link::fit(report.rows.iter().filter_map(estimate))?,
+        };
+        let step = |row: &ScaleRow| {
+            let batch = row.batch_per_worker.min(samples) as f64;
+            Some([batch, row.epoch_seconds? * batch / samples as f64])
+                .filter(|step| step[1].is_normal() && step[1] > 0.0)
+        };
+        let mut steps: Vec<_> = report.rows.iter().filter(|row| row.workers == 1).filter_map(step).collect();
+        steps.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        steps.dedup_by_key(|step| step[0]);
+        let timelines = report
+            .rows
+            .iter()
+            .filter_map(|row| Some((row.workers, row.measured.as_ref()?.timeline.as_ref()?)));
+        let is_bucketed =
+            report.workload.as_ref().is_some_and(|workload| workload.scheme == Scheme::AllReduce);
+        let timeline = timelines.min_by_key(|found| found.0).filter(|_| is_bucketed).map(|found| found.1);
+        let (buckets, backward_end) = timeline.map_or((vec![[1.0, bytes as f64]], 1.0), shares);
+        (!steps.is_empty()).then_some(Self {
+            link,
+            steps,
+            buckets,
+            backward_end,
+            overlaps: timeline.is_some(),
+        })
+    }
+
+    /// The measured batch that is nearest to 128.
+    pub fn usual_batch(&self) -> usize {
+        let distance = |step: &&[f64; 2]| (step[0] / 128.0).ln().abs();
+        self.steps
+            .iter()
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)))
+            .map_or(128, |step| step[0] as usize)
+    }
+
+    /// Over one worker with the same batch: with each bucket sent when it is ready, and with all sent at the end.
+    pub fn speedups(&self, scenario: Scenario, workers: usize) -> [f64; 2] {
+        let compute = self.compute_seconds(scenario.batch as f64);
+        let transfer =
+            |bytes: f64| scenario.link.seconds(workers, bytes * scenario.gradient_bits as f64 / 32.0);
+        let last_back = self
+            .buckets
+            .iter()
+            .fold(0.0, |free: f64, &[ready, bytes]| free.max(ready * compute) + transfer(bytes));
+        let exposed = (last_back - self.backward_end * compute).max(0.0);
+        let all: f64 = self.buckets.iter().map(|bucket| transfer(bucket[1])).sum();
+        [exposed, all].map(|waiting| workers as f64 * compute / (compute + waiting))
+    }
+
+    /// In a line between the measured batches, and in proportion beyond them.
+    fn compute_seconds(&self, batch: f64) -> f64 {
+        let above = self.steps.partition_point(|step| step[0] < batch);
+        match (above.checked_sub(1).map(|below| self.steps[below]), self.steps.get(above)) {
+            (Some([x0, y0]), Some([x1, y1])) => y0 + (y1 - y0) * (batch - x0) / (x1 - x0),
+            (Some([x, y]), None) | (None, Some(&[x, y])) => y * batch / x,
+            (None, None) => unreachable!("there is a step"),
+        }
+    }
+}
+
+fn shares(timeline: &Timeline) -> (Vec<[f64; 2]>, f64) {
+    let compute = timeline.backward.end + timeline.update.seconds();
+    let share = |seconds: f64| (seconds / compute).clamp(0.0, 1.0);
+    let buckets = timeline.buckets.iter().map(|bucket| [share(bucket.ready), bucket.bytes as f64]);
+    (buckets.collect(), share(timeline.backward.end))
+}

@@ -1,0 +1,142 @@
+//! The time of an epoch by workers and batch, and the figures that follow from it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{BatchNorm, BucketSizes, Cluster, Qat, Scheme, Sweep, Timeline, allreduce::bus_gigabytes};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ScaleReport {
+    pub name: String,
+    pub description: Option<String>,
+    /// Absent if the times were reported by others, and imported.
+    pub workload: Option<Workload>,
+    /// In an epoch.
+    pub samples: Option<usize>,
+    pub gradient_bytes: Option<usize>,
+    /// Of batch norm's running statistics.
+    pub buffer_bytes: Option<usize>,
+    /// By batch, and then by workers.
+    pub rows: Vec<ScaleRow>,
+    /// The link alone, for each number of workers above one.
+    pub sweeps: Vec<Sweep>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// What was timed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Workload {
+    pub model: String,
+    pub data: String,
+    pub quantization: Option<Qat>,
+    pub scheme: Scheme,
+    pub batch_norm: BatchNorm,
+    #[serde(flatten)]
+    pub buckets: BucketSizes,
+}
+
+/// Times are of a whole epoch. A figure is absent where something that it needs is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ScaleRow {
+    pub workers: usize,
+    pub batch_per_worker: usize,
+    pub out_of_memory: bool,
+    pub steps: Option<usize>,
+    pub epoch_seconds: Option<f64>,
+    /// Over one worker with the same batch per worker: weak scaling.
+    pub speedup: Option<f64>,
+    /// The speedup over the workers.
+    pub efficiency: Option<f64>,
+    /// Over one worker with the same global batch: strong scaling.
+    pub strong_speedup: Option<f64>,
+    pub strong_efficiency: Option<f64>,
+    /// All of it, as measured. For imported times, the estimate by subtraction.
+    pub communication_seconds: Option<f64>,
+    /// The time less one worker's over the workers. It counts every other loss too, and may be negative.
+    pub communication_by_subtraction_seconds: Option<f64>,
+    /// What a ring sends in all steps, over `communication_seconds`.
+    pub bus_gb_per_second: Option<f64>,
+    /// Of the best bus bandwidth in the sweep with as many workers.
+    pub share_of_peak: Option<f64>,
+    pub measured: Option<Measured>,
+}
+
+/// Each step's figures are those of the worker that the others waited for. Loading, compute and exposed
+/// communication add up to about the epoch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Measured {
+    pub cluster: Cluster,
+    pub timed_steps: usize,
+    /// Whether those were fewer than the epoch has.
+    pub extrapolated: bool,
+    /// Spent waiting for a batch.
+    pub loading_seconds: f64,
+    pub compute_seconds: f64,
+    /// While the backward pass ran.
+    pub hidden_communication_seconds: f64,
+    /// While nothing was computed.
+    pub exposed_communication_seconds: f64,
+    /// Of the step with the median time. Absent for one worker.
+    pub timeline: Option<Timeline>,
+}
+
+impl ScaleRow {
+    pub fn global_batch(&self) -> usize {
+        self.workers.saturating_mul(self.batch_per_worker)
+    }
+
+    pub fn is_extrapolated(&self) -> bool {
+        self.measured.as_ref().is_some_and(|measured| measured.extrapolated)
+    }
+}
+
+impl ScaleReport {
+    /// Sorts the rows, and works out all that follows from their times.
+    pub fn derive(&mut self) {
+        self.rows.sort_by_key(|row| (row.batch_per_worker, row.workers));
+        self.rows = self.rows.iter().map(|row| self.derived(row.clone())).collect();
+    }
+
+    /// The epoch of one worker with this batch.
+    pub fn alone_seconds(&self, batch: usize) -> Option<f64> {
+        self.rows.iter().find(|row| (row.workers, row.batch_per_worker) == (1, batch))?.epoch_seconds
+    }
+
+    /// The one with the most workers.
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.rows
+            .iter()
+            .filter_map(|row| Some(&row.measured.as_ref()?.cluster))
+            .max_by_key(|it| it.workers.len())
+    }
+
+    fn derived(&self, mut row: ScaleRow) -> ScaleRow {
+        let workers = row.workers as f64;
+        row.steps = self.samples.map(|samples| samples.div_ceil(row.global_batch().max(1)));
+        let Some(seconds) = row.epoch_seconds else { return row };
+        let alone = self.alone_seconds(row.batch_per_worker);
+        row.speedup = alone.map(|alone| alone / seconds);
+        row.strong_speedup = self.alone_seconds(row.global_batch()).map(|alone| alone / seconds);
+        [row.efficiency, row.strong_efficiency] =
+            [row.speedup, row.strong_speedup].map(|speedup| Some(speedup? / workers));
+        row.communication_by_subtraction_seconds = alone.map(|alone| seconds - alone / workers);
+        row.communication_seconds = match &row.measured {
+            Some(measured) => {
+                Some(measured.hidden_communication_seconds + measured.exposed_communication_seconds)
+            }
+            None => row.communication_by_subtraction_seconds,
+        };
+        row.bus_gb_per_second =
+            row.communication_seconds.filter(|&it| it > 0.0 && row.workers > 1).and_then(|seconds| {
+                Some(row.steps? as f64 * bus_gigabytes(row.workers, self.gradient_bytes? as f64) / seconds)
+            });
+        let peak = self
+            .sweeps
+            .iter()
+            .find(|sweep| sweep.workers() == row.workers)
+            .and_then(Sweep::peak_gb_per_second);
+        row.share_of_peak = row.bus_gb_per_second.zip(peak).map(|(bus, peak)| bus / peak);
+        row
+    }
+}

@@ -1,0 +1,94 @@
+//! Timings as rows of text, the same in the terminal and in the page. The first row is the header.
+
+use crate::{
+    AllReduceRow, AllReduceTiming, Measured, ScaleReport, ScaleRow, Sweep,
+    words::{count, duration, number},
+};
+
+type Column<'a> = (&'a str, &'a dyn Fn(&ScaleRow) -> Option<String>);
+
+/// How the marks in these tables are to be read, if there are any.
+pub fn marks(report: &ScaleReport) -> Option<&'static str> {
+    report
+        .rows
+        .iter()
+        .any(ScaleRow::is_extrapolated)
+        .then_some("* marks an epoch that is extrapolated from its first steps")
+}
+
+pub fn speedups(report: &ScaleReport) -> Vec<Vec<String>> {
+    let times = |speedup: f64| format!("{speedup:.2}×");
+    let epoch = |row: &ScaleRow| match row.epoch_seconds {
+        Some(seconds) => Some(duration(seconds) + if row.is_extrapolated() { "*" } else { "" }),
+        None => row.out_of_memory.then(|| "out of memory".into()),
+    };
+    let columns: [Column; 6] = [
+        ("Steps", &|row| row.steps.map(count)),
+        ("Epoch", &epoch),
+        ("Speedup", &|row| row.speedup.map(times)),
+        ("Efficiency", &|row| row.efficiency.map(whole_percent)),
+        ("Strong speedup", &|row| row.strong_speedup.filter(|_| row.workers > 1).map(times)),
+        ("Strong efficiency", &|row| row.strong_efficiency.filter(|_| row.workers > 1).map(whole_percent)),
+    ];
+    by_row(report.rows.iter(), &columns)
+}
+
+/// Where an epoch's time goes.
+pub fn times(report: &ScaleReport) -> Vec<Vec<String>> {
+    let measured = |row: &ScaleRow, part: fn(&Measured) -> f64| row.measured.as_ref().map(part).map(duration);
+    let of_several = |row: &ScaleRow, seconds: Option<f64>| seconds.filter(|_| row.workers > 1).map(duration);
+    let columns: [Column; 7] = [
+        ("Loading", &|row| measured(row, |it| it.loading_seconds)),
+        ("Compute", &|row| measured(row, |it| it.compute_seconds)),
+        ("Communication", &|row| of_several(row, row.measured.as_ref().and(row.communication_seconds))),
+        ("Not hidden", &|row| {
+            of_several(row, row.measured.as_ref().map(|it| it.exposed_communication_seconds))
+        }),
+        ("By subtraction (estimate)", &|row| of_several(row, row.communication_by_subtraction_seconds)),
+        ("Bus GB/s", &|row| {
+            row.bus_gb_per_second.map(|bus| if bus < 1.0 { number(bus) } else { format!("{bus:.2}") })
+        }),
+        ("Of peak", &|row| row.share_of_peak.map(whole_percent)),
+    ];
+    by_row(
+        report.rows.iter().filter(|row| row.measured.is_some() || row.workers > 1 && !row.out_of_memory),
+        &columns,
+    )
+}
+
+/// With the names and units of nccl-tests: out of place, and then in place.
+pub fn all_reduce(sweep: &Sweep) -> Vec<Vec<String>> {
+    let timing = |it: AllReduceTiming| {
+        let bandwidths =
+            [it.algorithm_gb_per_second, it.bus_gb_per_second].map(|figure| format!("{figure:.2}"));
+        [format!("{:.1}", 1e6 * it.seconds)].into_iter().chain(bandwidths).chain([it.wrong.to_string()])
+    };
+    let row = |row: &AllReduceRow| {
+        let message =
+            [row.bytes.to_string(), row.count.to_string(), "float".into(), "sum".into(), "-1".into()];
+        message.into_iter().chain(timing(row.out_of_place)).chain(timing(row.in_place)).collect()
+    };
+    let of_timing = ["time (us)", "algbw (GB/s)", "busbw (GB/s)", "#wrong"];
+    let header = ["size (B)", "count", "type", "redop", "root"].iter().chain(&of_timing).chain(&of_timing);
+    [header.map(ToString::to_string).collect()].into_iter().chain(sweep.rows.iter().map(row)).collect()
+}
+
+fn whole_percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+/// A column with no figure is left out.
+fn by_row<'a>(rows: impl Iterator<Item = &'a ScaleRow> + Clone, columns: &[Column]) -> Vec<Vec<String>> {
+    let filled: Vec<_> =
+        columns.iter().filter(|column| rows.clone().any(|row| column.1(row).is_some())).collect();
+    let header =
+        ["Workers × batch"].into_iter().chain(filled.iter().map(|column| column.0)).map(str::to_owned);
+    let cells = |row: &ScaleRow| {
+        let figures = filled.iter().map(|column| column.1(row).unwrap_or("–".into()));
+        [format!("{} × {}", count(row.workers), count(row.batch_per_worker))]
+            .into_iter()
+            .chain(figures)
+            .collect()
+    };
+    [header.collect()].into_iter().chain(rows.clone().filter(|_| !filled.is_empty()).map(cells)).collect()
+}

@@ -1,0 +1,54 @@
+//! CSV and its kin, as spreadsheets and scripts save them.
+
+use std::cmp::Reverse;
+
+use crate::{File, FormatError, decode_text};
+
+/// A line's number, and its cells up to the last that is not empty.
+pub(crate) type Row = (u64, Vec<String>);
+
+pub(crate) struct Text<'a> {
+    file: &'a File,
+    text: String,
+}
+
+impl<'a> Text<'a> {
+    pub(crate) fn read(file: &'a File) -> Result<Self, FormatError> {
+        Ok(Self { file, text: decode_text(&file.bytes()?).replace("\r\n", "\n").replace('\r', "\n") })
+    }
+
+    /// Those that occur, the likeliest first, and then a space.
+    pub(crate) fn separators(&self) -> Vec<u8> {
+        let lines_with = |separator: &u8| {
+            self.text.lines().take(1000).filter(|line| line.as_bytes().contains(separator)).count()
+        };
+        // Among equals the first wins: a comma may be part of a name, and a tab hardly.
+        let mut found: Vec<u8> =
+            [b'\t', b';', b','].into_iter().filter(|found| lines_with(found) > 0).collect();
+        found.sort_by_key(|found| Reverse(lines_with(found)));
+        [found, vec![b' ']].concat()
+    }
+
+    /// Without empty rows and comments.
+    pub(crate) fn rows(&self, separator: u8) -> Result<Vec<Row>, FormatError> {
+        let reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(separator)
+            .trim(csv::Trim::All)
+            .from_reader(self.text.as_bytes());
+        let mut rows = Vec::new();
+        for record in reader.into_records() {
+            let record = record.map_err(|error| {
+                self.file.error(format!("it cannot be read ({error}). Save it again as CSV"))
+            })?;
+            let mut cells: Vec<String> =
+                record.iter().map(|cell| cell.trim_matches('"').to_owned()).collect();
+            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+            if cells.first().is_some_and(|first| !first.starts_with("# ")) {
+                rows.push((record.position().map_or(0, csv::Position::line), cells));
+            }
+        }
+        Ok(rows)
+    }
+}

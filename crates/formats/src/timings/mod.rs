@@ -1,0 +1,123 @@
+//! A table of epoch times by workers and batch.
+
+mod columns;
+mod figures;
+
+use std::collections::BTreeMap;
+
+use self::columns::Columns;
+use crate::{
+    File, FormatError,
+    delimited::{Row, Text},
+    error::listed,
+};
+
+const MOST_ROWS: usize = 2000;
+const LAYOUT: &str =
+    "Give one row for each timing, under the headings workers, batch_per_worker and epoch_seconds";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Timing {
+    pub workers: usize,
+    pub batch_per_worker: usize,
+    /// `None` where memory ran out.
+    pub epoch_seconds: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Timings {
+    /// One for each pair of workers and batch. Never empty.
+    pub rows: Vec<Timing>,
+    /// What was assumed or passed over.
+    pub notes: Vec<String>,
+}
+
+pub fn read_timings(file: &File) -> Result<Timings, FormatError> {
+    if file.bytes()?.starts_with(b"PK\x03\x04") {
+        return Err(file.error("it is a workbook or an archive. Save its table as CSV"));
+    }
+    let (text, mut tables) = (Text::read(file)?, Vec::new());
+    for separator in text.separators() {
+        let mut rows = text.rows(separator)?;
+        if separator == b' ' {
+            rows.iter_mut().for_each(|row| row.1.retain(|cell| !cell.is_empty()));
+        }
+        tables.push(rows);
+    }
+    let headed = tables.iter().find_map(|rows| Some((Columns::headed(rows)?, rows)));
+    let Some((columns, rows)) =
+        headed.or_else(|| tables.iter().find_map(|rows| Some((Columns::bare(rows)?, rows))))
+    else {
+        return Err(file.error(format!("{}. {LAYOUT}", Columns::lack(&tables[0]))));
+    };
+    read_rows(&columns, &rows[columns.first_row..]).map_err(|cause| file.error(cause))
+}
+
+fn read_rows(columns: &Columns, rows: &[Row]) -> Result<Timings, String> {
+    let mut times = rows.iter().filter_map(|row| row.1.get(columns.time));
+    let has_points =
+        times.any(|time| time.rfind('.') > time.rfind(',') && figures::seconds(time, true, 1.0).is_some());
+    let (mut cells, mut passed_over, mut above) =
+        (BTreeMap::<_, Vec<Option<f64>>>::new(), Vec::new(), [""; 2]);
+    for (line, row) in rows {
+        let cell = |column: usize| row.get(column).map_or("", String::as_str);
+        let (own, time) = ([cell(columns.workers), cell(columns.batch)], cell(columns.time));
+        let is_remark = row.iter().filter(|cell| !cell.is_empty()).count() == 1
+            && figures::seconds(&row[row.len() - 1], true, 1.0).is_none();
+        if figures::is_blank(time) || is_remark || Columns::headed(&[(*line, row.clone())]).is_some() {
+            passed_over.push(line.to_string());
+            continue;
+        }
+        if row.len() > columns.width
+            && columns.time + 1 == columns.width
+            && row[columns.width].starts_with(|c: char| c.is_ascii_digit())
+        {
+            return Err(format!(
+                "line {line} has more figures than there are headings, as when a comma is both the separator and the decimal mark. Save it with semicolons between the cells"
+            ));
+        }
+        // Merged cells are saved once, and leave the rest empty.
+        above = [0, 1].map(|nth| if own[nth].is_empty() { above[nth] } else { own[nth] });
+        let whole = |text: &str, what: &str| {
+            figures::whole(text).ok_or_else(|| {
+                format!("line {line} has \"{text}\" for the {what}. Give a whole number of at least 1")
+            })
+        };
+        let (workers, mut batch) = (whole(above[0], "workers")?, whole(above[1], "batch")?);
+        if columns.is_global_batch {
+            batch = batch.div_ceil(workers);
+        }
+        let seconds = (!figures::is_out_of_memory(time)).then(|| {
+            figures::seconds(time, has_points, columns.seconds_per_unit).ok_or_else(|| {
+                format!("line {line} has \"{time}\" for the time. Give seconds above 0, or OOM")
+            })
+        });
+        cells.entry((workers, batch)).or_default().push(seconds.transpose()?);
+    }
+    match cells.len() {
+        0 => return Err(format!("it has no times. {LAYOUT}")),
+        ..=MOST_ROWS => {}
+        _ => return Err(format!("it has more than {MOST_ROWS} pairs of workers and batch. Split it")),
+    }
+    let repeated: Vec<_> = cells
+        .iter()
+        .filter(|cell| cell.1.len() > 1)
+        .map(|((workers, batch), _)| format!("{workers} × {batch}"))
+        .collect();
+    let notes = [
+        columns.note.clone(),
+        (!passed_over.is_empty())
+            .then(|| format!("lines with no time were passed over: {}", listed(&passed_over, 5))),
+        (!repeated.is_empty()).then(|| {
+            format!("warning: some rows are repeated, and their times are averaged: {}", listed(&repeated, 3))
+        }),
+    ];
+    let mean = |((workers, batch_per_worker), times): (_, Vec<Option<f64>>)| {
+        let times: Vec<f64> = times.into_iter().flatten().collect();
+        let epoch_seconds = (!times.is_empty()).then(|| times.iter().sum::<f64>() / times.len() as f64);
+        Timing { workers, batch_per_worker, epoch_seconds }
+    };
+    Ok(Timings { rows: cells.into_iter().map(mean).collect(), notes: notes.into_iter().flatten().collect() })
+}

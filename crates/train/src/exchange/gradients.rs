@@ -1,0 +1,98 @@
+//! Averaging a step's gradients over the workers.
+
+use std::time::Instant;
+
+use burn_backend::Backend;
+use clipscope_dist::Buckets;
+use clipscope_experiment::{Bucket, Span};
+
+use super::Exchange;
+use crate::{TrainError, tensor::Tensor};
+
+/// With the index of its parameter.
+pub(crate) type Gradient<B> = (usize, Tensor<B>);
+
+pub(crate) struct Averaging<'a, B: Backend> {
+    exchange: &'a Exchange,
+    step_start: Instant,
+    open: Buckets<Gradient<B>>,
+    /// Each with the time at which it was closed.
+    closed: Vec<(Vec<Gradient<B>>, f64)>,
+}
+
+impl<'a, B: Backend> Averaging<'a, B> {
+    pub(crate) fn new(exchange: &'a Exchange, step_start: Instant) -> Self {
+        Self { exchange, step_start, open: Buckets::new(exchange.buckets), closed: Vec::new() }
+    }
+
+    /// A bucket that is now full starts on its way.
+    pub(crate) fn push(&mut self, gradient: Gradient<B>) {
+        let bytes = 4 * gradient.1.len();
+        let full = self.open.push(gradient, bytes);
+        self.send(full);
+    }
+
+    /// Starts the last bucket.
+    pub(crate) fn flush(&mut self) {
+        let last = self.open.close();
+        self.send(last);
+    }
+
+    /// The means, for a worker that is to apply them, and what became of each bucket.
+    pub(crate) fn finish(self) -> Result<(Vec<Gradient<B>>, Vec<Bucket>), TrainError> {
+        let (mut means, mut buckets) = (Vec::new(), Vec::new());
+        if self.exchange.group.size() == 1 {
+            return Ok((self.closed.into_iter().flat_map(|closed| closed.0).collect(), buckets));
+        }
+        for (gradients, ready) in self.closed {
+            let (indices, tensors): (Vec<_>, Vec<_>) = gradients.into_iter().unzip();
+            self.exchange.timed(|| {
+                let (values, instants) = reduce(self.exchange, &tensors)?;
+                let [start, end] = instants.map(|instant| (instant - self.step_start).as_secs_f64());
+                buckets.push(Bucket {
+                    bytes: 4 * tensors.iter().map(Tensor::len).sum::<usize>(),
+                    ready,
+                    span: Span { start, end },
+                });
+                means.extend(
+                    values
+                        .into_iter()
+                        .flat_map(|values| indices.iter().copied().zip(Tensor::unpack(values, &tensors))),
+                );
+                Ok(())
+            })?;
+        }
+        Ok((means, buckets))
+    }
+
+    fn send(&mut self, bucket: Option<Vec<Gradient<B>>>) {
+        let Some(bucket) = bucket else { return };
+        if self.exchange.group.size() > 1 && !self.exchange.is_gathered() {
+            let packed = Tensor::pack(&bucket.iter().map(|gradient| gradient.1.clone()).collect::<Vec<_>>());
+            self.exchange.group.start_average(move || packed.read());
+        }
+        self.closed.push((bucket, self.step_start.elapsed().as_secs_f64()));
+    }
+}
+
+/// The next bucket's means, unless another worker gathers them, and when its reduction began and ended.
+fn reduce<B: Backend>(
+    exchange: &Exchange,
+    tensors: &[Tensor<B>],
+) -> Result<(Option<Vec<f32>>, [Instant; 2]), TrainError> {
+    let group = &exchange.group;
+    if !exchange.is_gathered() {
+        let averaged = group.finish_average()?;
+        return Ok((Some(averaged.values), [averaged.started, averaged.ended]));
+    }
+    let (started, own) = (Instant::now(), Tensor::pack(tensors).to_vec()?);
+    let all = group.gather(&own)?;
+    let means = group.is_leader().then(|| {
+        let mut sums = vec![0.0; own.len()];
+        for worker in all.chunks(own.len()) {
+            sums.iter_mut().zip(worker).for_each(|(sum, value)| *sum += value / group.size() as f32);
+        }
+        sums
+    });
+    Ok((means, [started, Instant::now()]))
+}

@@ -1,0 +1,180 @@
+//! The time of an epoch by workers and batch.
+
+mod timing;
+
+use std::collections::BTreeSet;
+
+use clipscope_experiment::{ScaleReport, ScaleRow, TrainReport, Workload, words};
+
+use crate::{Hardware, Run, Sizes, TrainError, host, memory::Footprint};
+
+const FIRST_BATCH: usize = 32;
+const BATCH_GROWTH: usize = 4;
+/// The link is timed with these, and with the size of the gradients.
+const LINK_SIZES: [usize; 7] = [8, 1 << 10, 1 << 15, 1 << 18, 1 << 20, 1 << 22, 1 << 24];
+
+/// What to time.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Scaling {
+    /// One worker is timed in any case, as the baseline.
+    pub workers: Vec<usize>,
+    /// Of each worker. If there are none, from 32 in steps of four until memory or the data runs out.
+    pub batches: Vec<usize>,
+    /// Also shares each batch out among the workers.
+    pub strong: bool,
+    pub warmup_steps: usize,
+    /// In place of a whole epoch.
+    pub steps: Option<usize>,
+    /// In bytes, for all of a machine's CPU workers. Without it, what is free at the start.
+    pub memory: Option<u64>,
+}
+
+impl Scaling {
+    /// Workers and their batch, with one worker's first.
+    fn cells(&self, batch: usize) -> Vec<[usize; 2]> {
+        let workers: BTreeSet<usize> = self.workers.iter().copied().chain([1]).collect();
+        let shared = workers.iter().filter(|&&workers| self.strong && batch.is_multiple_of(workers));
+        let shared = shared.flat_map(|&workers| [[1, batch / workers], [workers, batch / workers]]);
+        workers.iter().map(|&workers| [workers, batch]).chain(shared).collect()
+    }
+}
+
+impl Run {
+    /// Every process must call it: the leader with its run, and the others with the one that it announces. Only the
+    /// leader's report is whole. `on_row` gets the report so far, and its newest row.
+    pub fn scale(
+        &self,
+        hardware: &Hardware,
+        scaling: &Scaling,
+        mut on_row: impl FnMut(&ScaleReport, &ScaleRow),
+    ) -> Result<ScaleReport, TrainError> {
+        let most_workers = scaling.workers.iter().copied().fold(1, usize::max);
+        hardware.check_workers(most_workers)?;
+        self.announce(hardware)?;
+        let memory =
+            scaling.memory.or(host::memory().map(|memory| memory.available)).filter(|_| hardware.is_on_cpu());
+        let (mut report, samples) = (self.untimed_report(hardware), self.report().data.train_images);
+        let growing = std::iter::successors(Some(FIRST_BATCH), |&batch| {
+            (batch < samples).then(|| batch * BATCH_GROWTH)
+        });
+        for batch in if scaling.batches.is_empty() { growing.collect() } else { scaling.batches.clone() } {
+            for cell in scaling.cells(batch) {
+                let is_cell = |row: &&ScaleRow| [row.workers, row.batch_per_worker] == cell;
+                if report.rows.iter().any(|row| is_cell(&row)) {
+                    continue;
+                }
+                match self.shortage(hardware, cell, memory)? {
+                    Some(shortage) => record_shortage(&mut report, cell, &shortage),
+                    None => self.time_cell(hardware, cell, most_workers, scaling, &mut report)?,
+                }
+                report.derive();
+                report.rows.iter().filter(is_cell).for_each(|row| on_row(&report, row));
+            }
+            if scaling.batches.is_empty() && report.alone_seconds(batch).is_none() {
+                break;
+            }
+        }
+        let sizes = Sizes::new(LINK_SIZES.into_iter().chain(report.gradient_bytes).collect());
+        for workers in scaling.workers.iter().copied().filter(|&workers| workers > 1).collect::<BTreeSet<_>>()
+        {
+            report.sweeps.extend(hardware.sweep(workers, &sizes)?);
+        }
+        report.derive();
+        Ok(report)
+    }
+
+    fn untimed_report(&self, hardware: &Hardware) -> ScaleReport {
+        let TrainReport { model, data, recipe, quantization, .. } = self.report();
+        let model = model.architecture.clone().unwrap_or(model.name.clone());
+        ScaleReport {
+            name: format!("{model} on {}", data.name),
+            samples: Some(data.train_images),
+            workload: Some(Workload {
+                model,
+                data: data.name.clone(),
+                quantization: quantization.clone(),
+                scheme: recipe.scheme,
+                batch_norm: recipe.batch_norm,
+                buckets: hardware.resources.buckets,
+            }),
+            ..ScaleReport::default()
+        }
+    }
+
+    /// Why some machine cannot hold its workers. The system ends a process that takes too much, so this is an estimate.
+    fn shortage(
+        &self,
+        hardware: &Hardware,
+        [workers, batch]: [usize; 2],
+        memory: Option<u64>,
+    ) -> Result<Option<String>, TrainError> {
+        let batch = batch.min(self.report().data.train_images.div_ceil(workers));
+        let need = Footprint::of(&self.saved.model.network, self.report())
+            .bytes(hardware.workers_here(workers), batch);
+        let own = memory.filter(|&memory| need > memory).map(|memory| {
+            let [need, memory] = [need, memory].map(|bytes| words::bytes(bytes as usize));
+            format!("it was not tried, as it would take about {need} of {memory}")
+        });
+        Ok(hardware.world.processes().objections(own)?.into_iter().next().map(|objection| objection.1))
+    }
+
+    /// Every process records the leader's outcome, so that all go on alike.
+    fn time_cell(
+        &self,
+        hardware: &Hardware,
+        cell: [usize; 2],
+        most_workers: usize,
+        scaling: &Scaling,
+        report: &mut ScaleReport,
+    ) -> Result<(), TrainError> {
+        let mut run = self.clone();
+        [run.progress.report.recipe.workers, run.progress.report.recipe.batch] = cell;
+        let timed = match hardware
+            .each([cell[0], most_workers], |worker| timing::time_epoch(run.clone(), worker, scaling))
+        {
+            // Other processes would still be waiting for the one that failed.
+            Err(TrainError::Device(cause))
+                if is_shortage(&cause) && (cell[0] == 1 || hardware.processes().is_none()) =>
+            {
+                Err(cause)
+            }
+            other => Ok(other?),
+        };
+        let processes = hardware.world.processes();
+        processes.rest()?;
+        match processes.exchange(&timed)?.swap_remove(0) {
+            Err(cause) => record_shortage(report, cell, &format!("the GPU failed ({cause})")),
+            Ok(timed) => {
+                let timed = timed.expect("the leading process has a worker");
+                (report.gradient_bytes, report.buffer_bytes) =
+                    (Some(timed.gradient_bytes), Some(timed.buffer_bytes));
+                let warnings = timed.measured.cluster.warnings();
+                let new: Vec<_> =
+                    warnings.into_iter().filter(|warning| !report.notes.contains(warning)).collect();
+                report.notes.extend(new);
+                report.rows.push(ScaleRow {
+                    epoch_seconds: Some(timed.epoch_seconds),
+                    measured: Some(timed.measured),
+                    ..row(cell)
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn row([workers, batch_per_worker]: [usize; 2]) -> ScaleRow {
+    ScaleRow { workers, batch_per_worker, ..ScaleRow::default() }
+}
+
+fn record_shortage(report: &mut ScaleReport, cell: [usize; 2], why: &str) {
+    report.rows.push(ScaleRow { out_of_memory: true, ..row(cell) });
+    report.notes.push(format!("{} × {} is out of memory: {why}", cell[0], words::count(cell[1])));
+}
+
+/// Burn tells why a device failed only in words.
+fn is_shortage(cause: &str) -> bool {
+    let cause = cause.to_lowercase();
+    ["out of memory", "outofmemory", "allocate", "too big"].iter().any(|words| cause.contains(words))
+}
