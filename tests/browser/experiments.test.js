@@ -143,3 +143,56 @@ test("100 runs are all in the table, and the charts keep to the best settings", 
     assert.deepEqual([table.length, table[24][2], table[0][3]], [25, "OCTAV, lr 25.0", "4"]);
     assert.match(await page.locator(".lead").textContent(), /the 12 most accurate of 25 settings/);
   }));
+
+test("reported times say so, and the what-if chart follows its sliders and its link", () =>
+  site.visit("?view=experiments&experiment=reported", async (page) => {
+    await settled(page);
+    assert.match(await page.locator(".lead").textContent(), /Reported by others: none of these times was measured/);
+    const speedups = await rows(page, "Speedup by workers and batch");
+    assert.deepEqual(speedups.find(([cell]) => cell === "2 × 32").slice(1, 4), ["782", "16.2 s", "1.46×"]);
+    assert.equal(speedups.at(-1)[2], "out of memory");
+    const times = await rows(page, "Time by workers and batch");
+    assert.deepEqual(times.find(([cell]) => cell === "4 × 128").slice(1), ["445 ms", "14.76"]);
+
+    const predicted = async () =>
+      Number((await csv(page, "predicted speedup")).find((line) => line.startsWith("1024,predicted,")).split(",")[2]);
+    let before = await predicted();
+    for (const [slider, key] of [
+      ["Gradient width", "Home"],
+      ["Batch of each worker", "ArrowRight"],
+      ["Latency of a hop", "Home"],
+      ["Link speed", "End"],
+    ]) {
+      await page.getByRole("slider", { name: slider }).press(key);
+      const after = await predicted();
+      assert.ok(after > before && after < 1024, `${slider}: ${before} to ${after}`);
+      before = after;
+    }
+    await page.reload();
+    await settled(page);
+    assert.equal(await predicted(), before);
+    await press(page, "Back to the fit");
+    assert.doesNotMatch(page.url(), /if-/);
+  }));
+
+test("measured scaling names its devices, and draws the step that it recorded", () =>
+  site.visit("?view=experiments&experiment=scaling", async (page) => {
+    await settled(page);
+    assert.match(await page.locator("h1").textContent(), /^2 CPU workers train \d\.\d\d times as fast as one/);
+    assert.match(await page.locator(".lead").textContent(), /2 workers on CPU.*joined by threads.*2 cores/);
+    assert.doesNotMatch(await page.locator(".panel").textContent(), /GPU/);
+
+    const overTcp = bundled("scale-resnet18-tcp");
+    await choose(page, "Timing in the charts", overTcp.name);
+    const { buckets } = overTcp.rows.at(-1).measured.timeline;
+    const drawn = (await csv(page, "timeline of a step")).filter((line) => line.startsWith("bucket"));
+    assert.deepEqual(
+      drawn.map((line) => line.split(",").slice(1).map(Number)),
+      buckets.map(({ bytes, start, end }) => [bytes, start, end]),
+    );
+
+    const hostile = { ...overTcp, name: "<img src=x>", description: "<b>bold</b>" };
+    await open(page, OPEN, [scratchFile("hostile.json", JSON.stringify(hostile))]);
+    await settled(page);
+    assert.match(await page.locator(".lead").textContent(), /<b>bold<\/b>/);
+  }));

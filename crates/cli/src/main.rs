@@ -54,7 +54,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    quiet_headless_vulkan();
+    set_library_defaults();
     let outcome = match Command::parse() {
         Command::Serve { port, host } => serve(host, port),
         Command::Clip(arguments) => pollster::block_on(clip::run(&arguments)),
@@ -102,14 +102,22 @@ fn serve(host: IpAddr, port: Option<u16>) -> Result<()> {
     clipscope_site::serve(files, host, port)
 }
 
-/// Without a desktop, Mesa's device-selection layer prints errors about Wayland that look like ours.
-#[expect(unsafe_code, reason = "the Vulkan loader takes this setting only from the environment")]
-fn quiet_headless_vulkan() {
+#[expect(
+    unsafe_code,
+    reason = "the Vulkan loader and Open MPI take these settings only from the environment"
+)]
+fn set_library_defaults() {
     let unset = |name| std::env::var_os(name).is_none();
-    if cfg!(target_os = "linux")
-        && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"].into_iter().all(unset)
-    {
+    let is_headless = cfg!(target_os = "linux")
+        && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"].into_iter().all(unset);
+    let switches = [
+        // Without a desktop, Mesa's device-selection layer prints errors about Wayland that look like ours.
+        ("NODEVICE_SELECT", is_headless),
+        // A bucket that waits for the network would otherwise take half a core from the backward pass.
+        ("OMPI_MCA_mpi_yield_when_idle", cfg!(feature = "mpi")),
+    ];
+    for (name, _) in switches.into_iter().filter(|&(name, is_wanted)| is_wanted && unset(name)) {
         // SAFETY: `main` calls this first, while there is no other thread to read the environment.
-        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+        unsafe { std::env::set_var(name, "1") };
     }
 }

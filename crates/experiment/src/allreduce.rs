@@ -117,22 +117,24 @@ impl Prediction {
 }
 
 impl Link {
-    /// The least squares of the relative errors, over samples of workers, bytes and seconds. Where they give no
-    /// positive latency and bandwidth together, the latency is taken as 0.
+    /// Of samples of workers, bytes and seconds. The latency has the least squares of the relative errors, so small
+    /// messages settle it. The bandwidth has those weighted by one over the time, so large ones do, which no cache
+    /// flatters. Where the samples give no positive pair, the latency is taken as 0.
     pub fn fit(samples: impl IntoIterator<Item = (usize, usize, f64)>) -> Option<Self> {
         let usable = samples.into_iter().filter(|&(workers, _, seconds)| workers > 1 && seconds > 0.0);
-        let terms: Vec<[f64; 2]> = usable
-            .map(|(workers, bytes, seconds)| {
-                [hops(workers) / seconds, bus_gigabytes(workers, bytes as f64) / seconds]
-            })
+        let terms: Vec<[f64; 3]> = usable
+            .map(|(workers, bytes, seconds)| [hops(workers), bus_gigabytes(workers, bytes as f64), seconds])
             .collect();
-        let sum = |term: fn(f64, f64) -> f64| terms.iter().map(|&[x, y]| term(x, y)).sum::<f64>();
-        let (x, y, xx, xy, yy) =
-            (sum(|x, _| x), sum(|_, y| y), sum(|x, _| x * x), sum(|x, y| x * y), sum(|_, y| y * y));
-        let determinant = xx * yy - xy * xy;
-        let both = [(x * yy - y * xy) / determinant, (y * xx - x * xy) / determinant];
-        let is_settled = determinant > 1e-9 * xx * yy && both[0] >= 0.0 && both[1] > 0.0;
-        let [latency_seconds, seconds_per_gb] = if is_settled { both } else { [0.0, y / yy] };
+        let equation = |unknown: usize, power: i32| {
+            [0, 1, 2].map(|nth| {
+                terms.iter().map(|term| term[unknown] * term[nth] / term[2].powi(power)).sum::<f64>()
+            })
+        };
+        let ([a, b, x], [c, d, y]) = (equation(0, 2), equation(1, 1));
+        let determinant = a * d - b * c;
+        let both = [(x * d - y * b) / determinant, (y * a - x * c) / determinant];
+        let is_settled = determinant > 1e-9 * a * d && both[0] >= 0.0 && both[1] > 0.0;
+        let [latency_seconds, seconds_per_gb] = if is_settled { both } else { [0.0, y / d] };
         seconds_per_gb.is_normal().then(|| Self { latency_seconds, gb_per_second: seconds_per_gb.recip() })
     }
 

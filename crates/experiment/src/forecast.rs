@@ -102,3 +102,21 @@ fn shares(timeline: &Timeline) -> (Vec<[f64; 2]>, f64) {
     let buckets = timeline.buckets.iter().map(|bucket| [share(bucket.ready), bucket.bytes as f64]);
     (buckets.collect(), share(timeline.backward.end))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_outlasts_the_backward_pass_is_waited_for() {
+        let link = Link { latency_seconds: 0.0, gb_per_second: 1.0 };
+        let buckets = vec![[0.5, 2e9], [0.75, 1e9]];
+        let forecast =
+            Forecast { link, steps: vec![[1.0, 4.0]], buckets, backward_end: 0.75, overlaps: true };
+        // The buckets travel from 2 s to 4 s and on to 5 s, and the backward pass ends at 3 s.
+        assert_eq!(
+            forecast.speedups(Scenario { link, batch: 1, gradient_bits: 32 }, 2),
+            [8.0 / 6.0, 8.0 / 7.0]
+        );
+    }
+}

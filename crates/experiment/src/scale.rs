@@ -34,6 +34,8 @@ pub struct Workload {
     pub batch_norm: BatchNorm,
     #[serde(flatten)]
     pub buckets: BucketSizes,
+    /// How often each row was timed. It holds the timing with the median epoch.
+    pub repeats: usize,
 }
 
 /// Times are of a whole epoch. A figure is absent where something that it needs is.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use clipscope_quant::{Estimators, Method};
 use serde_json::{Value, json};
 
-use crate::{Status, TrainReport, words};
+use crate::{BatchNorm, Recipe, Scheme, Status, TrainReport, words};
 
 /// The mean of a figure over seeds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,14 +56,12 @@ impl<'a> Group<'a> {
         for ((group, own), title) in groups.iter_mut().zip(&settings).zip(&titles) {
             let rivals = || settings.iter().zip(&titles).filter(|rival| rival.1 == title);
             let telling = own.iter().filter(|setting| rivals().any(|rival| !rival.0.contains(setting)));
-            let words = telling.map(|(key, value)| {
-                format!(
-                    "{} {}",
-                    key.replace('_', " "),
-                    value.as_str().map_or(value.to_string(), str::to_owned)
-                )
-            });
-            group.variant = words.collect::<Vec<_>>().join(", ");
+            let words = telling.filter_map(|(key, value)| setting_words(key, value, &group.first().recipe));
+            let mut words: Vec<String> = words.collect();
+            // The batch and the workers are told together, and first.
+            words.sort_by_key(|words| !words.starts_with("batch "));
+            words.dedup();
+            group.variant = words.join(", ");
         }
         groups
     }
@@ -156,6 +154,27 @@ impl TrainReport {
             other => format!(", {}", other.to_string().to_uppercase()),
         };
         format!("{}{method}{estimator}", if qat.is_static { "static " } else { "" })
+    }
+}
+
+/// `None` for one that goes without saying.
+fn setting_words(key: &str, value: &Value, recipe: &Recipe) -> Option<String> {
+    match key {
+        "batch" | "workers" if recipe.workers > 1 => {
+            Some(format!("batch {} × {}", recipe.workers, recipe.batch))
+        }
+        "batch" | "workers" => Some(format!("batch {}", recipe.batch)),
+        "base_batch" => recipe.base_batch.map(|_| format!("rate × {}", words::figures(&[recipe.lr_scale()]))),
+        "warmup" => (recipe.warmup > 0.0).then(|| format!("warm-up {}", recipe.warmup)),
+        "batch_norm" => {
+            (recipe.batch_norm != BatchNorm::default()).then(|| format!("{} norm", recipe.batch_norm))
+        }
+        "scheme" => (recipe.scheme != Scheme::default()).then(|| recipe.scheme.to_string()),
+        _ => Some(format!(
+            "{} {}",
+            key.replace('_', " "),
+            value.as_str().map_or(value.to_string(), str::to_owned)
+        )),
     }
 }
 

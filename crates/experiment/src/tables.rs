@@ -1,8 +1,8 @@
 //! Timings as rows of text, the same in the terminal and in the page. The first row is the header.
 
 use crate::{
-    AllReduceRow, AllReduceTiming, Measured, ScaleReport, ScaleRow, Sweep,
-    words::{count, duration, number},
+    AllReduceRow, AllReduceTiming, Measured, Prediction, ScaleReport, ScaleRow, Sweep,
+    words::{bytes, count, duration, number},
 };
 
 type Column<'a> = (&'a str, &'a dyn Fn(&ScaleRow) -> Option<String>);
@@ -71,6 +71,44 @@ pub fn all_reduce(sweep: &Sweep) -> Vec<Vec<String>> {
     let of_timing = ["time (us)", "algbw (GB/s)", "busbw (GB/s)", "#wrong"];
     let header = ["size (B)", "count", "type", "redop", "root"].iter().chain(&of_timing).chain(&of_timing);
     [header.map(ToString::to_string).collect()].into_iter().chain(sweep.rows.iter().map(row)).collect()
+}
+
+/// Each sweep's fit, once for each size that tested it.
+pub fn links(sweeps: &[Sweep]) -> Vec<Vec<String>> {
+    let header = [
+        "Workers",
+        "Peak GB/s",
+        "Fitted GB/s",
+        "Latency",
+        "Wrong sums",
+        "Tested on",
+        "Predicted",
+        "Measured",
+        "Error",
+    ];
+    let mut rows = vec![header.map(str::to_owned).to_vec()];
+    for sweep in sweeps {
+        let figures = [
+            sweep.peak_gb_per_second().map(number),
+            sweep.fit.map(|fit| number(fit.gb_per_second)),
+            sweep.fit.map(|fit| duration(fit.latency_seconds)),
+        ];
+        let link = [
+            vec![count(sweep.workers())],
+            figures.map(|figure| figure.unwrap_or("–".into())).into(),
+            vec![count(sweep.wrong())],
+        ]
+        .concat();
+        let test = |test: &Prediction| {
+            let error = format!("{:+.0}%", 100.0 * test.error()).replace('-', "−");
+            vec![bytes(test.bytes), duration(test.predicted_seconds), duration(test.measured_seconds), error]
+        };
+        let untested = sweep.predictions.is_empty().then(|| vec!["–".into(); 4]);
+        rows.extend(
+            sweep.predictions.iter().map(test).chain(untested).map(|test| [link.clone(), test].concat()),
+        );
+    }
+    rows
 }
 
 fn whole_percent(share: f64) -> String {

@@ -4,8 +4,8 @@ use clipscope_model::{Arithmetic, Preprocessing, Settings};
 use clipscope_quant::{Bits, Grid};
 
 use crate::{
-    Augmentation, BatchNorm, BiasCorrection, DataInfo, Difference, Inspection, Link, Prediction, Recipe,
-    Schedule, Scheme, Spread, Workload,
+    Augmentation, BatchNorm, BiasCorrection, DataInfo, Difference, Inspection, Recipe, Schedule, Scheme,
+    Spread, Workload,
 };
 
 /// Three significant digits.
@@ -117,22 +117,12 @@ pub fn workload(workload: &Workload) -> String {
     let bits = quantization
         .as_ref()
         .map_or("in float".into(), |qat| format!("at {} ({})", widths(&qat.settings), qat.settings.method));
-    format!("{model} on {data}, {bits}, {}", sharing(*scheme, *batch_norm))
-}
-
-pub fn link(link: Link) -> String {
-    format!("{} GB/s and {} a hop", number(link.gb_per_second), duration(link.latency_seconds))
-}
-
-pub fn prediction(prediction: Prediction) -> String {
-    format!(
-        "{} in {} predicted and {} measured ({:+.0}%)",
-        bytes(prediction.bytes),
-        duration(prediction.predicted_seconds),
-        duration(prediction.measured_seconds),
-        100.0 * prediction.error()
-    )
-    .replace("(-", "(−")
+    let repeats = if workload.repeats > 1 {
+        format!("; the median of {} timings", workload.repeats)
+    } else {
+        String::new()
+    };
+    format!("{model} on {data}, {bits}, {}{repeats}", sharing(*scheme, *batch_norm))
 }
 
 pub fn decibels(ratio: Option<f64>) -> String {

@@ -92,6 +92,10 @@ pub fn classes(bytes: &[u8]) -> Outcome {
     read_dataset("f", &pictures)?.with_classes("f", names).map(drop)
 }
 
+pub fn timings(bytes: &[u8]) -> Outcome {
+    clipscope_formats::read_timings(&File::new("f", bytes)).map(drop)
+}
+
 fn dataset(files: &[File]) -> Outcome {
     let (data, mut steps) = (read_dataset("f", files)?, Preprocessing::default());
     (steps.resize, steps.crop, steps.bgr) = ("5x3".parse().ok(), "4".parse().ok(), true);

@@ -107,3 +107,12 @@ pub fn classes() -> Vec<Vec<u8>> {
     .map(Vec::from)
     .to_vec()
 }
+
+pub fn timings() -> Vec<Vec<u8>> {
+    [
+        "workers,batch,seconds\n1,32,2.5\n2,32,OOM\n",
+        "Title\nGPUs;Global batch;Time (ms)\n2;1.024;1:02,5\n;64;3 s\n",
+    ]
+    .map(Vec::from)
+    .into()
+}

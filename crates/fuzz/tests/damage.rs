@@ -36,4 +36,4 @@ macro_rules! damaged {
     )*};
 }
 
-damaged!(onnx, pickle, checkpoint, tensors, archive, records, arrays, table, classes);
+damaged!(onnx, pickle, checkpoint, tensors, archive, records, arrays, table, timings, classes);

@@ -222,6 +222,12 @@ impl State {
             ("run-model", focus.model.clone()),
             ("run-bits", focus.bits.clone()),
             ("run-layer", focus.layer.clone()),
+            ("timing", focus.timing.clone()),
+            ("timeline", focus.timeline.clone()),
+            ("if-link", focus.levers.gb_per_second.map(|figure| figure.to_string())),
+            ("if-latency", focus.levers.latency_microseconds.map(|figure| figure.to_string())),
+            ("if-batch", focus.levers.batch.map(|figure| figure.to_string())),
+            ("if-bits", focus.levers.gradient_bits.map(|figure| figure.to_string())),
         ];
         let layers = settings.layers.iter().filter(|layer| *layer.1 != LayerSettings::default());
         let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
@@ -234,6 +240,10 @@ impl State {
     fn set(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
         let whole = || value.parse::<usize>().map_err(|_| SettingError::new("a whole number", value));
         let switch = || value.parse::<bool>().map_err(|_| SettingError::new("true or false", value));
+        let positive = || {
+            let figure = value.parse().ok().filter(|figure| (1e-9..=1e9).contains(figure));
+            figure.ok_or_else(|| SettingError::new("a number above 0", value))
+        };
         let settings = &mut self.settings;
         match key {
             "view" => self.view = value.parse()?,
@@ -282,6 +292,12 @@ impl State {
             "run-model" => self.focus.model = Some(value.to_owned()),
             "run-bits" => self.focus.bits = Some(value.to_owned()),
             "run-layer" => self.focus.layer = Some(value.to_owned()),
+            "timing" => self.focus.timing = Some(value.to_owned()),
+            "timeline" => self.focus.timeline = Some(value.to_owned()),
+            "if-link" => self.focus.levers.gb_per_second = Some(positive()?),
+            "if-latency" => self.focus.levers.latency_microseconds = Some(positive()?),
+            "if-batch" => self.focus.levers.batch = Some(positive()?),
+            "if-bits" => self.focus.levers.gradient_bits = Some(positive()?),
             _ => {}
         }
         Ok(())
@@ -313,6 +329,7 @@ mod tests {
             &granularity=tensor&grid=paper&activations=signed&bias-correction=true&signed-weights=true&bgr=true&operand=weights&channel=2&log=true&fit-size=18000&changes=fixed\
             &image=7&sample=outliers&lab-bits=6&unsigned=true&experiment=resnet8&moment=end&table=3&arch=resnet20&resize=40&crop=32x30&mean=0.4,0.5,0.6&std=2&classes=c.txt\
             &calibration=50&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2&run-model=lenet&run-bits=4%20bits&run-layer=fc2\
+            &timing=t.csv&timeline=2%20%C3%97%2032&if-link=12.5&if-latency=5&if-batch=64&if-bits=8\
             &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";
         let (state, complaints) = State::from_query(query);
         assert_eq!((state.to_query().as_str(), complaints.len()), (query, 0));

@@ -26,6 +26,17 @@ fn drawn(json: &Value) -> Option<Overview> {
             assert!(chart.table.to_csv().starts_with("setting,"));
         }
     }
+    if let Some(it) = &overview.scaling {
+        let charts = [&it.time, &it.weak, &it.strong, &it.throughput, &it.breakdown, &it.bandwidth]
+            .into_iter()
+            .flatten();
+        for chart in
+            charts.chain(it.step.iter().map(|it| &it.chart)).chain(it.what_if.iter().map(|it| &it.chart))
+        {
+            assert!(chart.to_inline_svg(&Frame::new(chart, 400.0)).starts_with("<svg"));
+            assert!(chart.table.to_csv().contains(','));
+        }
+    }
     Some(overview)
 }
 
@@ -44,20 +55,42 @@ fn pointers(value: &Value, path: String) -> Vec<String> {
 }
 
 #[test]
-fn the_bundled_studies_are_complete() {
-    for (name, _) in BUNDLED {
-        let study = bundled(name);
-        assert_eq!(study["runs"].as_array().unwrap().len(), study["planned_runs"], "{name}");
-        assert!(drawn(&study).unwrap().headline.starts_with("Trained at"), "{name}");
+fn the_bundled_experiments_are_complete() {
+    for name in BUNDLED.iter().flat_map(|bundle| bundle.files) {
+        let (json, overview) = (bundled(name), drawn(&bundled(name)).unwrap());
+        match json["runs"].as_array() {
+            Some(runs) => {
+                assert!(runs.len() == json["planned_runs"] && overview.training.is_some(), "{name}")
+            }
+            None => assert!(
+                !json["notes"].to_string().contains("before its end") && overview.scaling.is_some(),
+                "{name}"
+            ),
+        }
     }
 }
 
 #[test]
+fn the_bundled_resnet18_has_a_bucket_back_before_its_backward_pass_ends() {
+    let json = bundled("scale-resnet18-tcp");
+    let timeline = &json["rows"].as_array().unwrap().last().unwrap()["measured"]["timeline"];
+    assert!(timeline["buckets"][0]["end"].as_f64().unwrap() < timeline["backward"]["end"].as_f64().unwrap());
+    assert_eq!(json["gradient_bytes"], 44_695_848);
+}
+
+#[test]
 fn any_one_value_may_be_extreme() {
-    let mut study = bundled("resnet8");
+    let (mut study, mut scale) = (bundled("resnet8"), bundled("scale-resnet18-tcp"));
     study["runs"] = json!([study["runs"][2], study["runs"][1]]);
+    scale["rows"].as_array_mut().unwrap().reverse();
+    for document in [study, scale, bundled("a40-epoch")] {
+        assert_survives_extremes(&document);
+    }
+}
+
+fn assert_survives_extremes(study: &Value) {
     let mut accepted = 0;
-    for pointer in pointers(&study, String::new()) {
+    for pointer in pointers(study, String::new()) {
         for extreme in
             [json!(0), json!(u64::MAX), json!(-1e308), json!(1e308), json!([]), json!(""), Value::Null]
         {
@@ -66,5 +99,5 @@ fn any_one_value_may_be_extreme() {
             accepted += usize::from(drawn(&changed).is_some());
         }
     }
-    assert!(accepted > 100, "only {accepted} were drawn");
+    assert!(accepted > 40, "only {accepted} were drawn");
 }

@@ -35,10 +35,15 @@ pub(crate) fn run(strict: bool, full: bool) -> Result<()> {
         "clippy",
         cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]),
     )?;
+    let mpi = mpi_feature(&mut skips)?;
+    if !mpi.is_empty() {
+        let clippy = ["clippy", "--locked", "--workspace", "--all-targets"];
+        step("clippy with MPI", cargo().args(clippy).args(mpi).args(["--", "-D", "warnings"]))?;
+    }
     let mut wasm_clippy = toolchain.cargo("clippy", &workspace(), &target_folder());
     step("clippy for wasm32", wasm_clippy.args(["--all-targets", "--", "-D", "warnings"]))?;
     python_lints(&mut skips)?;
-    rust_tests(&mut skips, full)?;
+    rust_tests(&mut skips, mpi, full)?;
     neon_tests(&mut skips)?;
     browser_tests(&mut skips)?;
     if full {
@@ -65,9 +70,22 @@ fn python_lints(skips: &mut Skips) -> Result<()> {
     step("Python formatting", &mut ruff(&["format", "--check", "tests/peers"]))
 }
 
-fn rust_tests(skips: &mut Skips, full: bool) -> Result<()> {
+/// The arguments that turn it on, where it can be built and run.
+fn mpi_feature(skips: &mut Skips) -> Result<&'static [&'static str]> {
+    let libraries = Command::new("ldconfig").arg("-p").output().map(|output| output.stdout);
+    let has_clang = libraries.map_or(true, |list| String::from_utf8_lossy(&list).contains("libclang"));
+    if find("mpirun").and(find("mpicc")).is_some() && (has_clang || env::var_os("LIBCLANG_PATH").is_some()) {
+        return Ok(&["--features", "clipscope/mpi"]);
+    }
+    skips.declare(
+        "the MPI tests: need Open MPI. On Debian: apt-get install libopenmpi-dev openmpi-bin libclang-dev",
+    )?;
+    Ok(&[])
+}
+
+fn rust_tests(skips: &mut Skips, features: &[&str], full: bool) -> Result<()> {
     let ignored: &[&str] = if full { &["--", "--include-ignored"] } else { &[] };
-    cargo_test("Rust tests", &[&["--workspace"], ignored].concat(), skips)
+    cargo_test("Rust tests", &[&["--workspace"], features, ignored].concat(), skips)
 }
 
 /// Last, because it leaves a binary without the page.

@@ -87,12 +87,16 @@ fn every_kind_of_document_follows_the_schema() {
     scratch.text("train --data d --epochs 1 --bits 4 --static --method percentile:99 --report train.json");
     scratch.text("quantize --limit 20 --calibration 20 --baseline max --ladder --snr --answers --trace 0 --histograms --inspect fc1 --device cpu --report quantize.json");
     scratch.text("clip sample:relu --study --device cpu --report clip.json");
+    scratch.text("train --data d --epochs 1 --workers 2 --report workers.json");
+    scratch.text("allreduce --sizes 8,1K --report allreduce.json");
     let mut wrong = scratch.json("train --data d --epochs 1");
     wrong["epochs"][0]["test_accuracy"] = "high".into();
     scratch.write("wrong.json", wrong.to_string());
-    let own =
-        ["wrong", "study", "train", "quantize", "clip"].map(|name| scratch.path(&format!("{name}.json")));
-    let bundled = fs::read_dir(repository("www/experiments")).unwrap().map(|entry| entry.unwrap().path());
+    let own = ["wrong", "study", "train", "quantize", "clip", "workers", "allreduce"]
+        .map(|name| scratch.path(&format!("{name}.json")));
+    let bundled: Vec<_> =
+        fs::read_dir(repository("www/experiments")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let valid = vec!["valid"; own.len() - 1 + bundled.len()];
     let verdicts = stdout_of(validate.arg(repository("docs/experiment.schema.json")).args(own).args(bundled));
-    assert_eq!(verdicts.lines().collect::<Vec<_>>(), [["invalid"].as_slice(), &["valid"; 7]].concat());
+    assert_eq!(verdicts.lines().collect::<Vec<_>>(), [["invalid"].as_slice(), &valid].concat());
 }

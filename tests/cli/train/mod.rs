@@ -1,10 +1,16 @@
-//! `clipscope train` and `clipscope study`.
+//! `clipscope train` and the commands that share its workers.
 
 mod deployment;
+#[cfg(feature = "mpi")]
+mod mpi;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod network;
 mod pytorch;
 mod refusals;
 mod resuming;
+mod scale;
 mod studies;
+mod workers;
 
 use clipscope_formats::{Checkpoint, File};
 use clipscope_model::{Architecture, Tensor};

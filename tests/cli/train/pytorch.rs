@@ -22,7 +22,7 @@ pub(super) fn assert_same_step(
 }
 
 /// The length of the difference between two steps, over the length of the expected one.
-fn error_among(
+pub(super) fn error_among(
     counts: impl Fn(&str) -> bool,
     start: &[Tensor],
     found: &[Tensor],

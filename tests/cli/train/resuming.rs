@@ -13,23 +13,27 @@ pub(super) fn start_until(scratch: &Scratch, line: &str, folder: &str, steps: f6
     let mut child = scratch.command(line).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     // As when Ctrl-C has ended `tee` too.
     drop(child.stderr.take());
-    while !scratch.path(&format!("{folder}/experiment.json")).exists()
-        || number(&scratch.experiment(folder)["steps"]) < steps
-    {
-        assert!(child.try_wait().unwrap().is_none(), "{line} ended early");
-        thread::sleep(Duration::from_millis(2));
-    }
+    wait_for_steps(scratch, &mut child, folder, steps);
     child
 }
 
+pub(super) fn wait_for_steps(scratch: &Scratch, child: &mut Child, folder: &str, steps: f64) {
+    while !scratch.path(&format!("{folder}/experiment.json")).exists()
+        || number(&scratch.experiment(folder)["steps"]) < steps
+    {
+        assert!(child.try_wait().unwrap().is_none(), "the run in {folder} ended early");
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
 #[cfg(unix)]
-fn signal(child: &Child, name: &str) {
-    stdout_of(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]));
+pub(super) fn signal(process: u32, name: &str) {
+    stdout_of(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]));
 }
 
 #[cfg(unix)]
 pub(super) fn interrupt(mut child: Child) {
-    signal(&child, "INT");
+    signal(child.id(), "INT");
     assert_eq!(child.wait().unwrap().code(), Some(130));
 }
 
@@ -51,7 +55,7 @@ fn after_kills_and_ctrl_c_a_run_ends_as_an_unbroken_one_does() {
         let resumed = format!("{line} --out broken --resume --checkpoint-every 0");
         for steps in [3.0, 13.0] {
             let mut child = start_until(&scratch, &resumed, "broken", steps);
-            signal(&child, "STOP");
+            signal(child.id(), "STOP");
             assert!(scratch.refusal(&resumed).contains("another process is training"));
             child.kill().unwrap();
             child.wait().unwrap();

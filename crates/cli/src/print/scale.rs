@@ -12,14 +12,7 @@ pub(crate) fn scale(report: &ScaleReport) -> String {
     text.extend(report.gradient_bytes.map(|bytes| sent(bytes, report.buffer_bytes)));
     text += &(rows(tables::speedups(report)) + &rows(tables::times(report)));
     text.extend(tables::marks(report).map(|marks| format!("\n{marks}.\n")));
-    for sweep in &report.sweeps {
-        let peak = sweep.peak_gb_per_second().map_or("–".into(), number);
-        text += &format!(
-            "\nlink    {}: a peak of {peak} GB/s\n{}",
-            plural(sweep.workers(), "worker"),
-            fit(sweep)
-        );
-    }
+    text += &rows(tables::links(&report.sweeps));
     text + &notes(&report.notes)
 }
 
@@ -30,19 +23,16 @@ pub(crate) fn all_reduce(report: &AllReduceReport) -> String {
         let (first, second) =
             (above(sizes.match_indices("time").next()), above(sizes.match_indices("time").nth(1)));
         let halves = format!("{:first$}{:width$}in place", "", "out of place", width = second - first);
-        format!("devices {}\n\n{halves}{sizes}\n{}", sweep.cluster, fit(sweep))
+        format!("devices {}\n\n{halves}{sizes}", sweep.cluster)
     };
-    report.sweeps.iter().map(of_sweep).collect::<Vec<_>>().join("\n") + &notes(&report.notes)
+    report.sweeps.iter().map(of_sweep).collect::<Vec<_>>().join("\n")
+        + &rows(tables::links(&report.sweeps))
+        + &notes(&report.notes)
 }
 
 pub(super) fn sent(gradient_bytes: usize, buffer_bytes: Option<usize>) -> String {
     let buffers = buffer_bytes.map(|bytes| format!(", and {} of buffers", count(bytes)));
     format!("bytes   {} of gradients a step{}\n", count(gradient_bytes), buffers.unwrap_or_default())
-}
-
-fn fit(sweep: &Sweep) -> String {
-    let tests = sweep.predictions.iter().map(|&test| format!("tested  {}\n", prediction(test)));
-    sweep.fit.map(|fit| format!("fit     {}\n", link(fit))).into_iter().chain(tests).collect()
 }
 
 /// Nothing, if there is only a header.

@@ -41,6 +41,9 @@ pub(crate) struct ScaleArguments {
     /// Steps to take first, untimed.
     #[arg(long, default_value = "3", value_name = "N")]
     warmup_steps: u16,
+    /// Time each row this often, in turn with the others of its batch, and keep the median.
+    #[arg(long, default_value = "1", value_name = "N", value_parser = count)]
+    repeats: NonZeroUsize,
     /// What a machine's CPU workers may take together. [default: what is free]
     #[arg(long, value_name = "BYTES", value_parser = size::bytes)]
     memory: Option<usize>,
@@ -139,6 +142,7 @@ impl ScaleArguments {
         scaling.batches = self.batch.iter().map(|batch| batch.get()).collect();
         (scaling.strong, scaling.steps, scaling.warmup_steps) =
             (self.strong, self.steps.map(usize::from), self.warmup_steps.into());
+        scaling.repeats = self.repeats.get();
         scaling.memory = self.memory.map(|bytes| bytes as u64);
         scaling
     }

@@ -98,7 +98,7 @@ fn read_rows(columns: &Columns, rows: &[Row]) -> Result<Timings, String> {
     }
     match cells.len() {
         0 => return Err(format!("it has no times. {LAYOUT}")),
-        ..=MOST_ROWS => {}
+        1..=MOST_ROWS => {}
         _ => return Err(format!("it has more than {MOST_ROWS} pairs of workers and batch. Split it")),
     }
     let repeated: Vec<_> = cells

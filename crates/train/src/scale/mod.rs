@@ -2,7 +2,7 @@
 
 mod timing;
 
-use std::collections::BTreeSet;
+use std::{cmp::Ordering, collections::BTreeSet};
 
 use clipscope_experiment::{ScaleReport, ScaleRow, TrainReport, Workload, words};
 
@@ -26,6 +26,8 @@ pub struct Scaling {
     pub warmup_steps: usize,
     /// In place of a whole epoch.
     pub steps: Option<usize>,
+    /// Times a batch's rows in turn this often, so that a change in the machine's speed reaches all alike.
+    pub repeats: usize,
     /// In bytes, for all of a machine's CPU workers. Without it, what is free at the start.
     pub memory: Option<u64>,
 }
@@ -36,13 +38,14 @@ impl Scaling {
         let workers: BTreeSet<usize> = self.workers.iter().copied().chain([1]).collect();
         let shared = workers.iter().filter(|&&workers| self.strong && batch.is_multiple_of(workers));
         let shared = shared.flat_map(|&workers| [[1, batch / workers], [workers, batch / workers]]);
-        workers.iter().map(|&workers| [workers, batch]).chain(shared).collect()
+        let cells = workers.iter().map(|&workers| [workers, batch]).chain(shared);
+        cells.collect::<BTreeSet<_>>().into_iter().collect()
     }
 }
 
 impl Run {
     /// Every process must call it: the leader with its run, and the others with the one that it announces. Only the
-    /// leader's report is whole. `on_row` gets the report so far, and its newest row.
+    /// leader's report is whole. `on_row` gets the report so far, and the newest timing.
     pub fn scale(
         &self,
         hardware: &Hardware,
@@ -54,22 +57,36 @@ impl Run {
         self.announce(hardware)?;
         let memory =
             scaling.memory.or(host::memory().map(|memory| memory.available)).filter(|_| hardware.is_on_cpu());
-        let (mut report, samples) = (self.untimed_report(hardware), self.report().data.train_images);
+        let (mut report, samples) = (self.untimed_report(hardware, scaling), self.report().data.train_images);
         let growing = std::iter::successors(Some(FIRST_BATCH), |&batch| {
             (batch < samples).then(|| batch * BATCH_GROWTH)
         });
         for batch in if scaling.batches.is_empty() { growing.collect() } else { scaling.batches.clone() } {
-            for cell in scaling.cells(batch) {
-                let is_cell = |row: &&ScaleRow| [row.workers, row.batch_per_worker] == cell;
-                if report.rows.iter().any(|row| is_cell(&row)) {
-                    continue;
+            let mut cells = scaling.cells(batch);
+            cells.retain(|&cell| report.rows.iter().all(|row| cell_of(row) != cell));
+            let mut timings = vec![Vec::new(); cells.len()];
+            for _ in 0..scaling.repeats.max(1) {
+                for (&cell, timings) in cells.iter().zip(&mut timings) {
+                    if timings.iter().any(|row: &ScaleRow| row.out_of_memory) {
+                        continue;
+                    }
+                    let row = match self.shortage(hardware, cell, memory)? {
+                        Some(why) => short_of_memory(cell, &why, &mut report),
+                        None => self.time_cell(hardware, cell, most_workers, scaling, &mut report)?,
+                    };
+                    timings.push(row.clone());
+                    timings.sort_by(|a, b| {
+                        a.epoch_seconds.partial_cmp(&b.epoch_seconds).unwrap_or(Ordering::Equal)
+                    });
+                    report.rows.retain(|row| cell_of(row) != cell);
+                    report.rows.push(if row.out_of_memory {
+                        row.clone()
+                    } else {
+                        timings[timings.len() / 2].clone()
+                    });
+                    report.derive();
+                    on_row(&report, &row);
                 }
-                match self.shortage(hardware, cell, memory)? {
-                    Some(shortage) => record_shortage(&mut report, cell, &shortage),
-                    None => self.time_cell(hardware, cell, most_workers, scaling, &mut report)?,
-                }
-                report.derive();
-                report.rows.iter().filter(is_cell).for_each(|row| on_row(&report, row));
             }
             if scaling.batches.is_empty() && report.alone_seconds(batch).is_none() {
                 break;
@@ -84,7 +101,7 @@ impl Run {
         Ok(report)
     }
 
-    fn untimed_report(&self, hardware: &Hardware) -> ScaleReport {
+    fn untimed_report(&self, hardware: &Hardware, scaling: &Scaling) -> ScaleReport {
         let TrainReport { model, data, recipe, quantization, .. } = self.report();
         let model = model.architecture.clone().unwrap_or(model.name.clone());
         ScaleReport {
@@ -97,6 +114,7 @@ impl Run {
                 scheme: recipe.scheme,
                 batch_norm: recipe.batch_norm,
                 buckets: hardware.resources.buckets,
+                repeats: scaling.repeats.max(1),
             }),
             ..ScaleReport::default()
         }
@@ -119,7 +137,7 @@ impl Run {
         Ok(hardware.world.processes().objections(own)?.into_iter().next().map(|objection| objection.1))
     }
 
-    /// Every process records the leader's outcome, so that all go on alike.
+    /// Every process gets the leader's outcome, so that all go on alike.
     fn time_cell(
         &self,
         hardware: &Hardware,
@@ -127,7 +145,7 @@ impl Run {
         most_workers: usize,
         scaling: &Scaling,
         report: &mut ScaleReport,
-    ) -> Result<(), TrainError> {
+    ) -> Result<ScaleRow, TrainError> {
         let mut run = self.clone();
         [run.progress.report.recipe.workers, run.progress.report.recipe.batch] = cell;
         let timed = match hardware
@@ -143,24 +161,15 @@ impl Run {
         };
         let processes = hardware.world.processes();
         processes.rest()?;
-        match processes.exchange(&timed)?.swap_remove(0) {
-            Err(cause) => record_shortage(report, cell, &format!("the GPU failed ({cause})")),
-            Ok(timed) => {
-                let timed = timed.expect("the leading process has a worker");
-                (report.gradient_bytes, report.buffer_bytes) =
-                    (Some(timed.gradient_bytes), Some(timed.buffer_bytes));
-                let warnings = timed.measured.cluster.warnings();
-                let new: Vec<_> =
-                    warnings.into_iter().filter(|warning| !report.notes.contains(warning)).collect();
-                report.notes.extend(new);
-                report.rows.push(ScaleRow {
-                    epoch_seconds: Some(timed.epoch_seconds),
-                    measured: Some(timed.measured),
-                    ..row(cell)
-                });
-            }
-        }
-        Ok(())
+        let timed = match processes.exchange(&timed)?.swap_remove(0) {
+            Ok(timed) => timed.expect("the leading process has a worker"),
+            Err(cause) => return Ok(short_of_memory(cell, &format!("the GPU failed ({cause})"), report)),
+        };
+        (report.gradient_bytes, report.buffer_bytes) = (Some(timed.gradient_bytes), Some(timed.buffer_bytes));
+        let mut warnings = timed.measured.cluster.warnings();
+        warnings.retain(|warning| !report.notes.contains(warning));
+        report.notes.extend(warnings);
+        Ok(ScaleRow { epoch_seconds: Some(timed.epoch_seconds), measured: Some(timed.measured), ..row(cell) })
     }
 }
 
@@ -168,9 +177,13 @@ fn row([workers, batch_per_worker]: [usize; 2]) -> ScaleRow {
     ScaleRow { workers, batch_per_worker, ..ScaleRow::default() }
 }
 
-fn record_shortage(report: &mut ScaleReport, cell: [usize; 2], why: &str) {
-    report.rows.push(ScaleRow { out_of_memory: true, ..row(cell) });
+fn cell_of(row: &ScaleRow) -> [usize; 2] {
+    [row.workers, row.batch_per_worker]
+}
+
+fn short_of_memory(cell: [usize; 2], why: &str, report: &mut ScaleReport) -> ScaleRow {
     report.notes.push(format!("{} × {} is out of memory: {why}", cell[0], words::count(cell[1])));
+    ScaleRow { out_of_memory: true, ..row(cell) }
 }
 
 /// Burn tells why a device failed only in words.

@@ -1,5 +1,7 @@
 //! Scales, ticks, and the layout of a plot at a given width.
 
+use clipscope_experiment::words::count;
+
 use super::{Chart, Point};
 
 /// The width of an average character of a tick's label.
@@ -14,6 +16,8 @@ enum Scale {
     /// Linear, for shares shown as percentages.
     Percent,
     Log,
+    /// Logarithmic, with ticks at powers of two.
+    Doubling,
     /// Name `i` stands at `i`. On the y axis they run downwards.
     Categories(Vec<String>),
 }
@@ -53,6 +57,12 @@ impl Axis {
         Self { scale: Scale::Log, ..Self::between(label, low / margin[0], high * margin[1]) }
     }
 
+    /// For counts from 1.
+    pub fn doubling(label: &str, most: f64) -> Self {
+        let margin = most.max(2.0).powf(0.05);
+        Self { scale: Scale::Doubling, ..Self::between(label, 1.0 / margin, most.max(2.0) * margin) }
+    }
+
     pub fn categories(label: &str, names: impl IntoIterator<Item = String>) -> Self {
         let shorten = |name: String| match name.chars().count() {
             ..=LONGEST_LABEL => name,
@@ -81,7 +91,9 @@ impl Axis {
     /// From 0 at the axis's start to 1 at its end. Far values are held just outside.
     fn share(&self, value: f64) -> f64 {
         let share = match self.scale {
-            Scale::Log => (value.max(f64::MIN_POSITIVE) / self.low).ln() / (self.high / self.low).ln(),
+            Scale::Log | Scale::Doubling => {
+                (value.max(f64::MIN_POSITIVE) / self.low).ln() / (self.high / self.low).ln()
+            }
             _ => (value - self.low) / (self.high - self.low),
         };
         share.clamp(-2.0, 3.0)
@@ -89,7 +101,7 @@ impl Axis {
 
     fn value(&self, share: f64) -> f64 {
         match self.scale {
-            Scale::Log => self.low * (self.high / self.low).powf(share),
+            Scale::Log | Scale::Doubling => self.low * (self.high / self.low).powf(share),
             _ => self.low + share * (self.high - self.low),
         }
     }
@@ -101,6 +113,12 @@ impl Axis {
             Scale::Categories(names) => {
                 let all = names.iter().enumerate().map(|(at, name)| (at as f64, name.clone()));
                 return all.step_by(names.len().div_ceil(most).max(1)).collect();
+            }
+            Scale::Doubling => {
+                let last = self.high.log2().clamp(0.0, 40.0) as usize;
+                let powers =
+                    (0..=last).step_by((last + 1).div_ceil(most)).map(|power| 2f64.powi(power as i32));
+                return powers.map(|value| (value, count(value as usize))).collect();
             }
             Scale::Log => {
                 let decades = self.low.log10().floor() as i32..=self.high.log10().floor() as i32;

@@ -77,6 +77,13 @@ pub enum Mark {
     Level(Ink, Stroke, f64),
     /// A shaded range of x.
     Band(Ink, f64, f64),
+    /// A bar across the middle of a category's row, whose height it has this share of.
+    Span {
+        ink: Ink,
+        row: usize,
+        xs: [f64; 2],
+        thickness: f64,
+    },
     /// Short ticks along the top, in the given row.
     Rug {
         ink: Ink,
@@ -107,6 +114,7 @@ pub enum Key {
     Dot(Ink),
     Ring(Ink),
     Shade(Ink),
+    Solid(Ink),
 }
 
 /// What the tooltip says near a point.

@@ -47,6 +47,7 @@ impl Chart {
                 Key::Dot(ink) => canvas.dots(&[[x + 9.0, y]], ink, 4.2, false),
                 Key::Ring(ink) => canvas.dots(&[[x + 9.0, y]], ink, 3.6, true),
                 Key::Shade(ink) => canvas.rectangle([x + 2.0, y - 5.0], [x + 15.0, y + 5.0], ink, 0.22),
+                Key::Solid(ink) => canvas.rectangle([x + 2.0, y - 5.0], [x + 15.0, y + 5.0], ink, 1.0),
             }
             canvas.text([x + 20.0, y], Ink::Muted, "", text);
         }
@@ -144,6 +145,12 @@ impl Canvas<'_> {
             }
             Mark::Band(ink, from, to) => {
                 self.rectangle([across(*from), top], [across(*to), bottom], *ink, 0.1)
+            }
+            Mark::Span { ink, row, xs, thickness } => {
+                let [from, to] = [(xs[0], -0.5), (xs[1], 0.5)]
+                    .map(|(x, side)| frame.pixel([x, *row as f64 + side * thickness]));
+                // However short, it must be seen.
+                self.rectangle(from, [to[0].max(from[0] + 1.0), to[1]], *ink, 1.0);
             }
             Mark::Rug { ink, row, xs } => {
                 let ticks = xs

@@ -2,20 +2,49 @@
 
 mod overview;
 pub mod published;
+mod scaling;
 mod tables;
 
-use clipscope_experiment::{ClipReport, Document, QuantizeReport, Report, StudyReport, TrainReport};
+use clipscope_experiment::{
+    AllReduceReport, ClipReport, Document, QuantizeReport, Report, ScaleReport, StudyReport, TrainReport,
+};
 use clipscope_quant::keyword_enum;
 pub use overview::{Overview, Training};
+pub use scaling::{Recorded, Scaling, WhatIf};
 
-/// The stem of each file in `www/experiments`, and its name in the menu.
-pub const BUNDLED: [(&str, &str); 3] = [
-    ("lenet", "LeNet, four estimators"),
-    ("resnet8", "ResNet-8 from scratch"),
-    ("resnet20-retraining", "ResNet-20 retrained"),
+/// An entry of the menu.
+pub struct Bundle {
+    /// In links.
+    pub key: &'static str,
+    pub name: &'static str,
+    /// The stems of its files in `www/experiments`.
+    pub files: &'static [&'static str],
+}
+
+pub const BUNDLED: [Bundle; 8] = [
+    Bundle { key: "lenet", name: "LeNet, four estimators", files: &["lenet"] },
+    Bundle { key: "resnet8", name: "ResNet-8 from scratch", files: &["resnet8"] },
+    Bundle { key: "resnet20-retraining", name: "ResNet-20 retrained", files: &["resnet20-retraining"] },
+    Bundle {
+        key: "scaling",
+        name: "Scaling, measured by us",
+        files: &["scale-resnet20", "scale-resnet18-tcp", "scale-gather", "scale-h100"],
+    },
+    Bundle {
+        key: "reported",
+        name: "Scaling, reported by others",
+        files: &["a40-epoch", "a40-epoch-without-loading", "v100-epoch", "v100-epoch-without-loading"],
+    },
+    Bundle {
+        key: "allreduce",
+        name: "All-reduce by size",
+        files: &["allreduce-threads", "allreduce-mpi", "allreduce-tcp"],
+    },
+    Bundle { key: "large-batch", name: "Large batches", files: &["large-batch"] },
+    Bundle { key: "batch-norm", name: "Batch norm across workers", files: &["batch-norm"] },
 ];
 
-/// In place of a bundled stem: the files that the user has opened.
+/// In place of a bundle's key: the files that the user has opened.
 pub const OWN: &str = "own";
 
 keyword_enum! {
@@ -37,17 +66,33 @@ pub struct Focus {
     pub moment: Moment,
     /// The paper's table, from 1.
     pub table: usize,
+    /// The name of a scaling experiment, and the row whose step is drawn.
+    pub timing: Option<String>,
+    pub timeline: Option<String>,
+    pub levers: Levers,
+}
+
+/// Of the what-if chart. One that is absent stands where the experiment had it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Levers {
+    pub gb_per_second: Option<f64>,
+    pub latency_microseconds: Option<f64>,
+    pub batch: Option<f64>,
+    pub gradient_bits: Option<f64>,
 }
 
 impl Default for Focus {
     fn default() -> Self {
         Self {
-            experiment: BUNDLED[0].0.into(),
+            experiment: BUNDLED[0].key.into(),
             model: None,
             bits: None,
             layer: None,
             moment: Moment::Start,
             table: 1,
+            timing: None,
+            timeline: None,
+            levers: Levers::default(),
         }
     }
 }
@@ -60,6 +105,8 @@ pub struct Collection {
     runs: Vec<TrainReport>,
     quantized: Vec<QuantizeReport>,
     clipped: Vec<ClipReport>,
+    /// A sweep of all-reduce sizes is one with no rows.
+    timings: Vec<ScaleReport>,
 }
 
 impl Collection {
@@ -78,8 +125,18 @@ impl Collection {
                 self.quantized.push(*report);
             }
             Report::Clip(report) if !self.clipped.contains(&report) => self.clipped.push(*report),
+            Report::Scale(report) => self.add_timing(*report),
+            Report::Allreduce(report) => {
+                let AllReduceReport { name, description, sweeps, notes } = *report;
+                self.add_timing(ScaleReport { name, description, sweeps, notes, ..ScaleReport::default() });
+            }
             _ => {}
         }
+    }
+
+    fn add_timing(&mut self, report: ScaleReport) {
+        self.timings.retain(|known| *known != report);
+        self.timings.push(report);
     }
 
     /// A study's folder holds each run twice, and a run may be opened again when it is further on.

@@ -1,9 +1,9 @@
 //! All that the Experiments view shows of a collection.
 
-use clipscope_experiment::{Group, Operand, Status, TrainReport, words::*};
+use clipscope_experiment::{Group, Operand, Spread, Status, TrainReport, words::*};
 use clipscope_quant::{Estimators, Method};
 
-use super::{Collection, Focus, tables};
+use super::{Collection, Focus, Recorded, Scaling, scaling, tables};
 use crate::{
     chart::Chart,
     figures::{
@@ -13,6 +13,8 @@ use crate::{
     prose,
 };
 
+const MOST_NOTES: usize = 6;
+
 /// Each table's first row is its header. One with no other row is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Overview {
@@ -21,6 +23,9 @@ pub struct Overview {
     pub about: Vec<String>,
     pub notes: Vec<String>,
     pub training: Option<Training>,
+    pub scaling: Option<Scaling>,
+    /// Whether it is about workers, and not about quantization.
+    pub is_of_workers: bool,
     pub quantized: Vec<Vec<String>>,
     /// The last saved `quantize` run's clips, of its weights and of its inputs.
     pub quantized_clips: Option<[Chart; 2]>,
@@ -43,6 +48,8 @@ pub struct Training {
     /// The setting that the others are divided by, and the ratios.
     pub variance_ratio: Option<(String, Chart)>,
     pub zero_gradients: Chart,
+    /// Of the first setting with several workers.
+    pub step: Option<Recorded>,
 }
 
 impl Overview {
@@ -65,6 +72,12 @@ impl Overview {
             );
         } else if let Some(last) = collection.clipped.last() {
             overview.headline = format!("The clips of {}.", last.data.name);
+        }
+        if let Some((shown, report)) = Scaling::new(&collection.timings, focus) {
+            (overview.headline, overview.scaling, overview.is_of_workers) =
+                (scaling::headline(report), Some(shown), true);
+            overview.about.extend(scaling::about(report));
+            overview.notes.extend(report.notes.iter().take(MOST_NOTES).cloned());
         }
         for (study, runs) in &collection.studies {
             overview.about.extend(study.description.clone());
@@ -108,7 +121,8 @@ impl Overview {
             shown.sort_by_key(|group| group.rank());
         }
         let runs = || shown.iter().flat_map(|group| group.runs.iter().copied());
-        self.about.extend(distinct(runs().map(provenance)).into_iter().take(3));
+        self.is_of_workers = widths.0.is_empty() && runs().any(|run| run.parallel.is_some());
+        self.about.extend(distinct(runs().map(provenance)).into_iter().take(4));
         let is_alone = runs().count() == 1;
         let notes_of = |run: &TrainReport| match run.status {
             // Its own note is advice to whoever ran it, and does not say which run it is.
@@ -127,7 +141,7 @@ impl Overview {
                 .map(|note| prose::without_flags(note))
                 .collect(),
         };
-        self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(6));
+        self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(MOST_NOTES));
 
         let layers = choice(shown[0].first().layer_names.iter().cloned(), &focus.layer, |count| count / 2)
             .unwrap_or_default();
@@ -143,6 +157,7 @@ impl Overview {
             gradient_variance,
             variance_ratio: training::reference(&series).map(|reference| reference.name.clone()).zip(ratio),
             zero_gradients: training::zero_gradients(&series, layer),
+            step: runs().find_map(|run| run.parallel.as_ref()?.timeline.as_ref()).map(Recorded::new),
             models,
             widths,
             layers,
@@ -156,7 +171,7 @@ fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 /// The distinct names, and the one that is asked for, or else the one that `usual` picks from their number.
-fn choice(
+pub(super) fn choice(
     names: impl Iterator<Item = String>,
     asked: &Option<String>,
     usual: fn(usize) -> usize,
@@ -171,15 +186,17 @@ fn choice(
 
 fn provenance(run: &TrainReport) -> String {
     let (data, machine) = (&run.data, &run.machine);
+    let devices = match &run.parallel {
+        Some(parallel) => format!("with {}", parallel.cluster),
+        None => {
+            format!("on {}, in a machine with {} cores of {}", run.device, machine.cores, machine.processor)
+        }
+    };
+    let (train, test) = (count(data.train_images), count(data.test_images));
     format!(
-        "{}: {} images to train and {} to test; {}. Run on {}, in a machine with {} cores of {}.",
+        "{}: {train} images to train and {test} to test; {}. Run {devices}.",
         data.name,
-        count(data.train_images),
-        count(data.test_images),
-        recipe(&run.recipe),
-        run.device,
-        machine.cores,
-        machine.processor
+        recipe(&run.recipe)
     )
 }
 
@@ -211,6 +228,12 @@ fn headline(groups: &[&Group]) -> String {
         };
     }
     let finished = groups.iter().filter_map(|group| Some((group, group.accuracy()?.mean)));
+    let across_workers = groups.iter().any(|group| group.first().parallel.is_some());
+    let spread = Spread::of(finished.clone().map(|finished| finished.1))
+        .filter(|it| across_workers && it.deviation.is_some());
+    if let Some(Spread { least, most, .. }) = spread {
+        return format!("Across these settings, accuracy runs from {} to {}.", percent(least), percent(most));
+    }
     match (finished.max_by(|a, b| a.1.total_cmp(&b.1)), groups[0].first()) {
         (Some((best, mean)), _) => format!("{} reaches {} ({}).", best.model(), percent(mean), best.label()),
         (None, run) if run.status == Status::Diverged => {

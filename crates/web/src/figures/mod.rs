@@ -4,9 +4,13 @@ pub mod accuracy;
 pub mod error;
 pub mod histogram;
 pub mod layers;
+pub(crate) mod link;
+pub(crate) mod scaling;
+pub(crate) mod step;
 pub mod training;
 
 use clipscope_experiment::{QuantizeReport, Run};
+use clipscope_quant::Method;
 
 use crate::{
     chart::Ink,
@@ -31,6 +35,11 @@ fn series(report: &QuantizeReport) -> Vec<Series<'_>> {
     let baseline = report.baseline.iter().map(|baseline| (&baseline.run, method_name(baseline.run.method)));
     let runs = [(&report.run, run_name(report))].into_iter().chain(baseline);
     runs.map(|(run, name)| Series { run, ink: ink_of(report, run), name }).collect()
+}
+
+/// For series that are no methods, and borrow their colours. These repeat after six.
+fn nth_ink(nth: usize) -> Ink {
+    Ink::Method(Method::USUAL[[1, 0, 2, 3, 4, 5][nth % 6]])
 }
 
 /// The middle one of a layer's clips.

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use clipscope_experiment::Document;
 use clipscope_formats::decode_text;
 use clipscope_web::{
-    experiments::{BUNDLED, Collection, Focus, OWN},
+    experiments::{BUNDLED, Bundle, Collection, Focus, OWN},
     fetch::download,
     link::View,
 };
@@ -38,11 +38,9 @@ impl Library {
         let wanted =
             app.select(|state| (state.view == View::Experiments).then(|| state.focus.experiment.clone()));
         Effect::new(move || {
-            let is_missing = |name: &String| {
-                BUNDLED.iter().any(|bundled| bundled.0 == name) && untrack(|| library.get(name)).is_none()
-            };
-            if let Some(name) = wanted.get().filter(is_missing) {
-                library.read(async move { library.fetch(name).await.err().into_iter().collect() });
+            let bundle = BUNDLED.iter().find(|bundle| wanted.get().as_deref() == Some(bundle.key));
+            if let Some(bundle) = bundle.filter(|bundle| untrack(|| library.get(bundle.key)).is_none()) {
+                library.read(async move { library.fetch(bundle).await.err().into_iter().collect() });
             }
         });
         provide_context(library);
@@ -66,6 +64,9 @@ impl Library {
                 let read = async {
                     if file.size() > LARGEST_FILE {
                         return Err("it is larger than the limit of 64 MiB. Open its runs' own files, a part at a time".into());
+                    }
+                    if path.to_lowercase().ends_with(".csv") {
+                        return Err("this is a table. Turn it into an experiment with `clipscope scale --import`".into());
                     }
                     let text = text_of(file.array_buffer()).await.ok_or("the browser could not read it. Open it again")?;
                     Document::from_json(&text).map_err(|error| error.to_string())
@@ -93,11 +94,17 @@ impl Library {
         self.collections.update(|collections| drop(collections.remove(OWN)));
     }
 
-    async fn fetch(self, name: String) -> Result<(), String> {
-        let path = format!("experiments/{name}.json");
-        let bytes = download(&path, window().fetch_with_str(&path)).await.map_err(|message| message + ".")?;
-        let text = decode_text(&bytes);
-        self.add(name, vec![Document::from_json(&text).map_err(|error| format!("{path}: {error}."))?]);
+    async fn fetch(self, bundle: &Bundle) -> Result<(), String> {
+        let mut documents = Vec::new();
+        for stem in bundle.files {
+            let path = format!("experiments/{stem}.json");
+            let bytes =
+                download(&path, window().fetch_with_str(&path)).await.map_err(|message| message + ".")?;
+            documents.push(
+                Document::from_json(&decode_text(&bytes)).map_err(|error| format!("{path}: {error}."))?,
+            );
+        }
+        self.add(bundle.key.into(), documents);
         Ok(())
     }
 

@@ -1,13 +1,15 @@
 //! Training runs and other saved experiments, beside the paper's tables.
 
+mod runs;
+mod scaling;
+mod what_if;
+
 use std::sync::Arc;
 
-use clipscope_web::{
-    experiments::{BUNDLED, Focus, Moment, OWN, Overview, Training, published::TABLES},
-    link::State,
-};
+use clipscope_web::experiments::{BUNDLED, Focus, OWN, Overview, Training, published::TABLES};
 use leptos::prelude::*;
 
+use self::{runs::Runs, scaling::Timings};
 use crate::{
     app::{Latest, app},
     figure::Figure,
@@ -16,6 +18,8 @@ use crate::{
     tooltip::{Term, meaning},
     widgets::{Button, Choices, Field, FileButton, Menu, Segments, Table, notes},
 };
+
+const WORKERS_LEDE: &str = "In data-parallel training each worker has a copy of the network and its own share of every batch. An all-reduce averages their gradients at each step, so the copies stay the same.";
 
 #[derive(Clone, Copy)]
 struct Shown(Memo<Arc<Overview>>);
@@ -41,9 +45,12 @@ impl Shown {
         move || holds.get()
     }
 
-    fn choices(self, part: fn(&Training) -> &(Vec<String>, String), set: fn(&mut Focus, String)) -> Choices {
-        let (app, offered) =
-            (app(), self.part(move |overview| Some(part(overview.training.as_ref()?).clone())).value);
+    fn choices(
+        self,
+        part: fn(&Overview) -> Option<&(Vec<String>, String)>,
+        set: fn(&mut Focus, String),
+    ) -> Choices {
+        let (app, offered) = (app(), self.part(move |overview| part(overview).cloned()).value);
         Choices::live(
             move || {
                 offered
@@ -89,8 +96,10 @@ pub(crate) fn Experiments() -> impl IntoView {
         <section class="lead" aria-label="Result">
             <h1>{headline}</h1>
             <p class="lede">
-                "In quantization-aware training a network runs on its rounded values at every step, and learns to work with them. "
-                "Rounding has no useful gradient, so an " <Term word="estimator" meaning=meaning::ESTIMATOR /> " stands in for it."
+                <Show when=shown.holds(|overview| !overview.is_of_workers) fallback=|| WORKERS_LEDE>
+                    "In quantization-aware training a network runs on its rounded values at every step, and learns to work with them. "
+                    "Rounding has no useful gradient, so an " <Term word="estimator" meaning=meaning::ESTIMATOR /> " stands in for it."
+                </Show>
             </p>
             {about}
             {move || notes(&shown.0.get().notes)}
@@ -98,8 +107,9 @@ pub(crate) fn Experiments() -> impl IntoView {
         <section class="controls" aria-label="Settings"><Sources shown /></section>
         <div class="panel">
             <Show when=shown.holds(|overview| overview.training.is_some())><Runs shown /></Show>
+            <Show when=shown.holds(|overview| overview.scaling.is_some())><Timings shown /></Show>
             <Saved shown />
-            <Published />
+            <Show when=shown.holds(|overview| !overview.is_of_workers)><Published /></Show>
         </div>
     }
     .into_any()
@@ -116,15 +126,22 @@ fn Sources(shown: Shown) -> impl IntoView {
         let own = own_files.get().map(|files| {
             (OWN.to_owned(), if files == 1 { "Your file".into() } else { format!("Your {files} files") })
         });
-        BUNDLED.iter().map(|&(stem, name)| (stem.to_owned(), name.to_owned())).chain(own).collect()
+        BUNDLED.iter().map(|bundle| (bundle.key.to_owned(), bundle.name.to_owned())).chain(own).collect()
     };
     let choose = move |experiment| {
         app.change(|state| state.focus = Focus { experiment, table: state.focus.table, ..Focus::default() })
     };
     let experiments = Choices::live(offered, move || name.get(), choose);
-    let models = shown.choices(|training| &training.models, |focus, model| focus.model = Some(model));
-    let widths = shown.choices(|training| &training.widths, |focus, bits| focus.bits = Some(bits));
-    let layers = shown.choices(|training| &training.layers, |focus, layer| focus.layer = Some(layer));
+    let models =
+        shown.choices(|it| Some(&it.training.as_ref()?.models), |focus, model| focus.model = Some(model));
+    let widths =
+        shown.choices(|it| Some(&it.training.as_ref()?.widths), |focus, bits| focus.bits = Some(bits));
+    let layers =
+        shown.choices(|it| Some(&it.training.as_ref()?.layers), |focus, layer| focus.layer = Some(layer));
+    let timings = shown.choices(
+        |it| Some(&it.scaling.as_ref()?.names),
+        |focus, name| (focus.timing, focus.timeline, focus.levers) = (Some(name), None, Default::default()),
+    );
     let width_count = shown.of_training(|training| Some(training.widths.0.len())).value;
     view! {
         <div class="group sources">
@@ -140,7 +157,10 @@ fn Sources(shown: Shown) -> impl IntoView {
                 </div>
             </Show>
         </div>
-        <Show when=shown.holds(|overview| overview.training.is_some())>
+        <Show when=shown.holds(|overview| overview.scaling.iter().any(|scaling| scaling.names.0.len() > 1))>
+            <div class="group timings"><Field label="Timing in the charts"><Menu label="Timing in the charts" choices=timings /></Field></div>
+        </Show>
+        <Show when=shown.holds(|overview| overview.training.iter().any(|it| !overview.is_of_workers || it.models.0.len() > 1))>
             <div class="group">
                 <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.models.0.len() > 1))>
                     <Field label="Model in the charts"><Menu label="Model in the charts" choices=models /></Field>
@@ -153,74 +173,6 @@ fn Sources(shown: Shown) -> impl IntoView {
                 <Field label="Layer"><Menu label="Layer" choices=layers /></Field>
             </div>
         </Show>
-    }
-    .into_any()
-}
-
-#[component]
-fn Runs(shown: Shown) -> impl IntoView {
-    let moments = Choices::of(
-        [(Moment::Start, "Start"), (Moment::Middle, "Middle"), (Moment::End, "End")],
-        |state: &State| state.focus.moment,
-        |state, moment| state.focus.moment = moment,
-    );
-    let (layer, width) = (
-        shown.of_training(|it| Some(it.layers.1.clone())).value,
-        shown.of_training(|it| Some(it.widths.1.clone())).value,
-    );
-    let reference = shown.of_training(|it| Some(it.variance_ratio.as_ref()?.0.clone())).value;
-    let at_width = move || width.get().filter(|width| !width.is_empty()).map(|width| format!(" at {width}"));
-    view! {
-        <section class="card">
-            <h2>"Learning" {at_width}</h2>
-            <div class="pair">
-                <Figure title="Test accuracy" chart=shown.of_training(|it| Some(it.accuracy.clone()))>
-                    "A bold line is the mean of a setting's seeds, and each faint one a seed."
-                </Figure>
-                <Figure title="Training loss" chart=shown.of_training(|it| Some(it.loss.clone()))>"The mean cross-entropy over each epoch."</Figure>
-            </div>
-        </section>
-        <section class="card results">
-            <div class="heading">
-                <h2>"Every setting"</h2>
-                <p class="hint">"The mean of the seeds that finished, ± their standard deviation. In integers, the clips are frozen and batch norm is folded."</p>
-            </div>
-            <Table label="Results by model, bits and method" rows=shown.of_training(|it| Some(it.results.clone())) />
-        </section>
-        <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.clips.is_some()))>
-            <section class="card">
-                <h2>"The clips of " {layer} " over time"</h2>
-                <div class="pair">
-                    <Figure title="Weights" chart=shown.of_training(|it| Some(it.clips.as_ref()?[0].clone()))>
-                        "The mean over the output channels. A static clip stays where it began."
-                    </Figure>
-                    <Figure title="Input" chart=shown.of_training(|it| Some(it.clips.as_ref()?[1].clone()))>
-                        "A dynamic clip is found anew for each batch."
-                    </Figure>
-                </div>
-            </section>
-        </Show>
-        <section class="card gradients">
-            <div class="intro">
-                <h2>"What the estimator does to the gradient"</h2>
-                <Segments label="Variance at the" choices=moments compact=true />
-            </div>
-            <div class="pair">
-                <Figure title="Gradient variance by layer" chart=shown.of_training(|it| Some(it.gradient_variance.clone()))>
-                    "Of each sample's loss, at a layer's output. The gradient flows from right to left."
-                </Figure>
-                <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.variance_ratio.is_some()))>
-                    <Figure title="The same, as a ratio" chart=shown.of_training(|it| Some(it.variance_ratio.as_ref()?.1.clone()))>
-                        "To that of " {reference} ". From equal weights, " <Term word="STE" meaning=meaning::STE />
-                        " gains variance at each layer that it passes (Proposition 4.1)."
-                    </Figure>
-                </Show>
-                <Figure title="Weights with zero gradient" chart=shown.of_training(|it| Some(it.zero_gradients.clone()))>
-                    "In " {layer} ". " <Term word="PWL" meaning=meaning::PWL /> " stalls every clipped weight (Proposition 4.2) and "
-                    <Term word="MAD" meaning=meaning::MAD /> " none. Inputs that are all zero stall the rest."
-                </Figure>
-            </div>
-        </section>
     }
     .into_any()
 }

@@ -1,0 +1,96 @@
+//! Training runs.
+
+use clipscope_web::{experiments::Moment, link::State};
+use leptos::prelude::*;
+
+use super::{Shown, scaling::Step};
+use crate::{
+    figure::Figure,
+    tooltip::{Term, meaning},
+    widgets::{Choices, Segments, Table},
+};
+
+#[component]
+pub(super) fn Runs(shown: Shown) -> impl IntoView {
+    let (layer, width) = (
+        shown.of_training(|it| Some(it.layers.1.clone())).value,
+        shown.of_training(|it| Some(it.widths.1.clone())).value,
+    );
+    let at_width = move || width.get().filter(|width| !width.is_empty()).map(|width| format!(" at {width}"));
+    view! {
+        <section class="card">
+            <h2>"Learning" {at_width}</h2>
+            <div class="pair">
+                <Figure title="Test accuracy" chart=shown.of_training(|it| Some(it.accuracy.clone()))>
+                    "A bold line is the mean of a setting's seeds, and each faint one a seed."
+                </Figure>
+                <Figure title="Training loss" chart=shown.of_training(|it| Some(it.loss.clone()))>"The mean cross-entropy over each epoch."</Figure>
+            </div>
+        </section>
+        <section class="card results">
+            <div class="heading">
+                <h2>"Every setting"</h2>
+                <p class="hint">"The mean of the seeds that finished, ± their standard deviation. In integers, the clips are frozen and batch norm is folded."</p>
+            </div>
+            <Table label="Results by model, bits and method" rows=shown.of_training(|it| Some(it.results.clone())) />
+        </section>
+        <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.clips.is_some()))>
+            <section class="card">
+                <h2>"The clips of " {layer} " over time"</h2>
+                <div class="pair">
+                    <Figure title="Weights" chart=shown.of_training(|it| Some(it.clips.as_ref()?[0].clone()))>
+                        "The mean over the output channels. A static clip stays where it began."
+                    </Figure>
+                    <Figure title="Input" chart=shown.of_training(|it| Some(it.clips.as_ref()?[1].clone()))>
+                        "A dynamic clip is found anew for each batch."
+                    </Figure>
+                </div>
+            </section>
+        </Show>
+        <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.step.is_some()))>
+            <section class="card">
+                <h2>"One step, on the first worker"</h2>
+                <Step step=shown.of_training(|it| it.step.clone()) />
+            </section>
+        </Show>
+        <Show when=shown.holds(|overview| !overview.is_of_workers)><Gradients shown /></Show>
+    }
+    .into_any()
+}
+
+#[component]
+fn Gradients(shown: Shown) -> impl IntoView {
+    let moments = Choices::of(
+        [(Moment::Start, "Start"), (Moment::Middle, "Middle"), (Moment::End, "End")],
+        |state: &State| state.focus.moment,
+        |state, moment| state.focus.moment = moment,
+    );
+    let (layer, reference) = (
+        shown.of_training(|it| Some(it.layers.1.clone())).value,
+        shown.of_training(|it| Some(it.variance_ratio.as_ref()?.0.clone())).value,
+    );
+    view! {
+        <section class="card gradients">
+            <div class="intro">
+                <h2>"What the estimator does to the gradient"</h2>
+                <Segments label="Variance at the" choices=moments compact=true />
+            </div>
+            <div class="pair">
+                <Figure title="Gradient variance by layer" chart=shown.of_training(|it| Some(it.gradient_variance.clone()))>
+                    "Of each sample's loss, at a layer's output. The gradient flows from right to left."
+                </Figure>
+                <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.variance_ratio.is_some()))>
+                    <Figure title="The same, as a ratio" chart=shown.of_training(|it| Some(it.variance_ratio.as_ref()?.1.clone()))>
+                        "To that of " {reference} ". From equal weights, " <Term word="STE" meaning=meaning::STE />
+                        " gains variance at each layer that it passes (Proposition 4.1)."
+                    </Figure>
+                </Show>
+                <Figure title="Weights with zero gradient" chart=shown.of_training(|it| Some(it.zero_gradients.clone()))>
+                    "In " {layer} ". " <Term word="PWL" meaning=meaning::PWL /> " stalls every clipped weight (Proposition 4.2) and "
+                    <Term word="MAD" meaning=meaning::MAD /> " none. Inputs that are all zero stall the rest."
+                </Figure>
+            </div>
+        </section>
+    }
+    .into_any()
+}

@@ -1,0 +1,204 @@
+//! What the Experiments view shows of one scaling experiment, or one sweep of all-reduce sizes.
+
+use clipscope_experiment::{
+    Forecast, Link, ScaleReport, ScaleRow, Scenario, Sweep, Timeline, tables, words::*,
+};
+
+use super::{Focus, Levers, overview::choice};
+use crate::{
+    chart::Chart,
+    figures::{link, scaling, step},
+};
+
+/// A table with only its header is empty.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scaling {
+    /// Each choice, and the one in view.
+    pub names: (Vec<String>, String),
+    pub is_reported: bool,
+    pub time: Option<Chart>,
+    pub weak: Option<Chart>,
+    pub strong: Option<Chart>,
+    pub throughput: Option<Chart>,
+    pub speedups: Vec<Vec<String>>,
+    pub marks: Option<&'static str>,
+    pub breakdown: Option<Chart>,
+    pub times: Vec<Vec<String>>,
+    /// The rows that have a recorded step, and the one in view.
+    pub steps: (Vec<String>, String),
+    pub step: Option<Recorded>,
+    pub bandwidth: Option<Chart>,
+    /// Each sweep's fit, and how well that predicts.
+    pub links: Vec<Vec<String>>,
+    pub what_if: Option<WhatIf>,
+}
+
+/// One step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recorded {
+    pub chart: Chart,
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WhatIf {
+    pub chart: Chart,
+    /// As the chart has them: the link's speed, its latency, the batch and the gradients' width.
+    pub levers: [f64; 4],
+    pub summary: String,
+    pub method: &'static str,
+}
+
+impl Recorded {
+    pub(super) fn new(timeline: &Timeline) -> Self {
+        let summary = format!(
+            "{} of {} came back while the backward pass still ran.",
+            timeline.hidden_buckets(),
+            plural(timeline.buckets.len(), "bucket")
+        );
+        Self { chart: step::timeline(timeline), summary }
+    }
+}
+
+impl Scaling {
+    /// With the report that is in view.
+    pub(super) fn new<'a>(reports: &'a [ScaleReport], focus: &Focus) -> Option<(Self, &'a ScaleReport)> {
+        let name = |(nth, report): (usize, &ScaleReport)| match reports[..nth]
+            .iter()
+            .filter(|it| it.name == report.name)
+            .count()
+        {
+            0 => report.name.clone(),
+            earlier => format!("{} ({})", report.name, earlier + 1),
+        };
+        let names = choice(reports.iter().enumerate().map(name), &focus.timing, |_| 0)?;
+        let report = reports.iter().enumerate().find(|&found| name(found) == names.1)?.1;
+        let recorded = report.rows.iter().filter_map(|row| {
+            Some((
+                format!("{} × {}", row.workers, row.batch_per_worker),
+                row.measured.as_ref()?.timeline.as_ref()?,
+            ))
+        });
+        let steps = choice(recorded.clone().map(|step| step.0), &focus.timeline, |count| count - 1)
+            .unwrap_or_default();
+        let scaling = Self {
+            names,
+            is_reported: is_reported(report),
+            time: scaling::time(report),
+            weak: scaling::speedup(report, false),
+            strong: scaling::speedup(report, true),
+            throughput: scaling::throughput(report),
+            speedups: tables::speedups(report),
+            marks: tables::marks(report),
+            breakdown: step::breakdown(report),
+            times: tables::times(report),
+            step: recorded.into_iter().find(|step| step.0 == steps.1).map(|step| Recorded::new(step.1)),
+            steps,
+            bandwidth: link::bandwidth(&report.sweeps),
+            links: tables::links(&report.sweeps),
+            what_if: what_if(report, focus.levers),
+        };
+        Some((scaling, report))
+    }
+}
+
+fn is_reported(report: &ScaleReport) -> bool {
+    report.workload.is_none() && !report.rows.is_empty()
+}
+
+fn what_if(report: &ScaleReport, levers: Levers) -> Option<WhatIf> {
+    let forecast = Forecast::new(report)?;
+    let scenario = Scenario {
+        link: Link {
+            gb_per_second: levers.gb_per_second.unwrap_or(forecast.link.gb_per_second),
+            latency_seconds: levers
+                .latency_microseconds
+                .map_or(forecast.link.latency_seconds, |micro| micro / 1e6),
+        },
+        batch: levers.batch.map_or(forecast.usual_batch(), |batch| batch.round().max(1.0) as usize),
+        gradient_bits: levers.gradient_bits.map_or(32, |bits| bits.round().clamp(1.0, 32.0) as usize),
+    };
+    let is_as_run = scenario.link == forecast.link && scenario.gradient_bits == 32;
+    let known: Vec<&ScaleRow> =
+        report.rows.iter().filter(|row| is_as_run && row.batch_per_worker == scenario.batch).collect();
+    let (source, method) = match is_reported(report) {
+        true => (
+            "reported",
+            "Each worker computes as one did alone, and then sends all its gradients round a ring. The link is fitted to the estimates by subtraction, so it is a rough one.",
+        ),
+        false => (
+            "measured",
+            "Each worker computes as one did alone, and its buckets go round a ring when the recorded step had them ready. The link is the one fitted above. Slow workers, shared links and the cost of rounding gradients are left out.",
+        ),
+    };
+    let most = scaling::MOST_PREDICTED;
+    let speedup = scaling::efficiency(forecast.speedups(scenario, most)[0], most);
+    let Scenario { link, batch, gradient_bits } = scenario;
+    Some(WhatIf {
+        chart: scaling::what_if(&forecast, scenario, &known, source),
+        levers: [link.gb_per_second, 1e6 * link.latency_seconds, batch as f64, gradient_bits as f64],
+        summary: format!("{} workers would be {speedup}.", count(most)),
+        method,
+    })
+}
+
+pub(super) fn headline(report: &ScaleReport) -> String {
+    let scaled = report.rows.iter().filter(|row| row.workers > 1).filter_map(|row| Some((row, row.speedup?)));
+    if let Some((row, speedup)) =
+        scaled.max_by(|a, b| a.0.workers.cmp(&b.0.workers).then(a.1.total_cmp(&b.1)))
+    {
+        let (workers, verb) = row
+            .measured
+            .as_ref()
+            .map_or(("workers", "are reported as"), |it| (it.cluster.kind_of_workers(), "train"));
+        return format!(
+            "{} {workers} {verb} {speedup:.2} times as fast as one, at batch {}.",
+            row.workers,
+            count(row.batch_per_worker)
+        );
+    }
+    let timed = report.rows.iter().filter_map(|row| Some((row, row.epoch_seconds?)));
+    if let Some((row, seconds)) = timed.min_by(|a, b| a.1.total_cmp(&b.1)) {
+        return format!(
+            "The fastest epoch takes {}, with {} at batch {}.",
+            duration(seconds),
+            plural(row.workers, "worker"),
+            count(row.batch_per_worker)
+        );
+    }
+    match report.sweeps.first().and_then(|sweep| Some((sweep, sweep.peak_gb_per_second()?))) {
+        Some((sweep, peak)) => format!(
+            "An all-reduce among {} peaks at {} GB/s.",
+            plural(sweep.workers(), "worker"),
+            number(peak)
+        ),
+        None => format!("{} has no times.", report.name),
+    }
+}
+
+/// What was timed, and on what.
+pub(super) fn about(report: &ScaleReport) -> impl Iterator<Item = String> {
+    let sizes = [
+        report.samples.map(|samples| format!("{} in an epoch", plural(samples, "image"))),
+        report.gradient_bytes.map(|bytes| format!("{} bytes of gradients in a step", count(bytes))),
+        report.buffer_bytes.map(|bytes| format!("{} of buffers", count(bytes))),
+    ];
+    let sizes = sizes.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let what = match &report.workload {
+        Some(timed) => Some(format!("{}.", workload(timed))),
+        None => {
+            is_reported(report).then(|| "Reported by others: none of these times was measured here.".into())
+        }
+    };
+    let cluster = report.cluster().or(report
+        .sweeps
+        .iter()
+        .map(|sweep: &Sweep| &sweep.cluster)
+        .max_by_key(|it| it.workers.len()));
+    let parts = [
+        what,
+        (!sizes.is_empty()).then(|| sizes + "."),
+        cluster.map(|cluster| format!("Run with up to {cluster}.")),
+    ];
+    report.description.clone().into_iter().chain([parts.into_iter().flatten().collect::<Vec<_>>().join(" ")])
+}
