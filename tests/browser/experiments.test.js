@@ -160,7 +160,6 @@ test("reported times say so, and the what-if chart follows its sliders and its l
     for (const [slider, key] of [
       ["Gradient width", "Home"],
       ["Batch of each worker", "ArrowRight"],
-      ["Latency of a hop", "Home"],
       ["Link speed", "End"],
     ]) {
       await page.getByRole("slider", { name: slider }).press(key);
@@ -168,9 +167,12 @@ test("reported times say so, and the what-if chart follows its sliders and its l
       assert.ok(after > before && after < 1024, `${slider}: ${before} to ${after}`);
       before = after;
     }
+    await page.getByRole("slider", { name: "Latency of a hop" }).press("End");
+    const slowed = await predicted();
+    assert.ok(slowed < before / 2);
     await page.reload();
     await settled(page);
-    assert.equal(await predicted(), before);
+    assert.equal(await predicted(), slowed);
     await press(page, "Back to the fit");
     assert.doesNotMatch(page.url(), /if-/);
   }));

@@ -11,7 +11,7 @@ mod quantize;
 #[cfg(feature = "train")]
 mod train;
 
-use std::{net::IpAddr, process::ExitCode};
+use std::{io::Write, net::IpAddr, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -83,7 +83,7 @@ fn complain(error: &anyhow::Error) -> u8 {
     let is_gpus = matches!(error.downcast_ref(), Some(clipscope_engine::Error::Gpu(_)));
     // In one write, so that the lines of several processes do not mix.
     let line = format!("error: {message}{}\n", if is_gpus { ". Try --device cpu" } else { "" });
-    eprint!("{line}");
+    std::io::stderr().write_all(line.as_bytes()).ok();
     #[cfg(feature = "train")]
     if let Some(clipscope_train::TrainError::Device(_) | clipscope_train::TrainError::Group(_)) =
         error.downcast_ref()

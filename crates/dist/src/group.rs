@@ -119,7 +119,9 @@ impl Group {
         if !self.all_gather(&[u8::from(own.is_some())])?.contains(&1) {
             return Ok(Vec::new());
         }
-        Ok(self.exchange(&own)?.into_iter().enumerate().filter_map(|(rank, it)| Some((rank, it?))).collect())
+        // As a list, because JSON cannot tell `None` from `Some(None)`.
+        let all = self.exchange(&Vec::from_iter(own))?.into_iter().enumerate();
+        Ok(all.filter_map(|(rank, mut theirs)| Some((rank, theirs.pop()?))).collect())
     }
 
     /// Waits for all members, without holding a core.

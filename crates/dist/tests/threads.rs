@@ -42,6 +42,7 @@ fn values_reach_the_workers_that_they_are_for() {
         assert_eq!(group.exchange(&"x".repeat(rank)).unwrap(), ["", "x", "xx"]);
         assert_eq!(group.objections(None::<u8>).unwrap(), []);
         assert_eq!(group.objections((rank == 2).then_some(7)).unwrap(), [(2, 7)]);
+        assert_eq!(group.objections((rank == 0).then_some(None::<u8>)).unwrap(), [(0, None)]);
         let row = time_all_reduce(&group, 1001).unwrap();
         assert_eq!((row.bytes, row.in_place.wrong, row.out_of_place.wrong), (4004, 0, 0));
     });

@@ -27,13 +27,15 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// `None` unless the report has one worker's time, the gradient's size and some communication.
+    /// `None` unless the report has one worker's time, the gradient's size and some communication, of a scheme
+    /// that is a ring.
     pub fn new(report: &ScaleReport) -> Option<Self> {
         let (samples, bytes) = (report.samples?, report.gradient_bytes?);
         let estimate = |row: &ScaleRow| {
             Some((row.workers, bytes, row.communication_by_subtraction_seconds? / row.steps? as f64))
         };
-        let link = match report.workload {
+        let link = match &report.workload {
+            Some(workload) if workload.scheme != Scheme::AllReduce => return None,
             Some(_) => report.sweeps.first()?.fit?,
             None => Link::fit(report.rows.iter().filter_map(estimate))?,
         };
@@ -49,9 +51,7 @@ impl Forecast {
             .rows
             .iter()
             .filter_map(|row| Some((row.workers, row.measured.as_ref()?.timeline.as_ref()?)));
-        let is_bucketed =
-            report.workload.as_ref().is_some_and(|workload| workload.scheme == Scheme::AllReduce);
-        let timeline = timelines.min_by_key(|found| found.0).filter(|_| is_bucketed).map(|found| found.1);
+        let timeline = timelines.min_by_key(|found| found.0).map(|found| found.1);
         let (buckets, backward_end) = timeline.map_or((vec![[1.0, bytes as f64]], 1.0), shares);
         (!steps.is_empty()).then_some(Self {
             link,

@@ -29,7 +29,7 @@ impl<'a> Text<'a> {
         [found, vec![b' ']].concat()
     }
 
-    /// Without empty rows and comments.
+    /// Without empty rows.
     pub(crate) fn rows(&self, separator: u8) -> Result<Vec<Row>, FormatError> {
         let reader = csv::ReaderBuilder::new()
             .has_headers(false)
@@ -45,10 +45,14 @@ impl<'a> Text<'a> {
             let mut cells: Vec<String> =
                 record.iter().map(|cell| cell.trim_matches('"').to_owned()).collect();
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-            if cells.first().is_some_and(|first| !first.starts_with("# ")) {
+            if !cells.is_empty() {
                 rows.push((record.position().map_or(0, csv::Position::line), cells));
             }
         }
         Ok(rows)
     }
+}
+
+pub(crate) fn is_comment(row: &Row) -> bool {
+    row.1[0].starts_with("# ")
 }

@@ -23,6 +23,11 @@ fn every_way_of_saving_a_table_gives_its_figures() {
         "\"workers\",\"batch\",\"seconds\"\r1,32,\"1023,5\"\r1,2048,OOM\r2,32,\"16,125\"\r",
         ",n_gpus,global batch,comm time,step time,time per epoch (ms),images/s\n0,1,32,0,1,1023500,5\n1,1,2048,,,OOM,\n2,2,64,3,1,16125,9",
         "workers  batch   time\n1        32   17:03.5\n1      2048   OOM\n2        32   16.125\n",
+        "# GPUs,Global batch,Time (ms)\n# a comment, of 1, 2\n1,32,1023500\n1,2048,OOM\n2,64,16125",
+        "workers,batch,epoch_secs\n1-GPU,32,1023.5 ± 0.1\n,2048,OOM\n2 GPUs,,\n,64,-\n,32,16.125",
+        "GPUs  Batch size  Time (s)  Speedup\n1     32          1023.5    1\n1     2048        OOM       -\n2     32          16.125    63",
+        "Epoch time, by batch size, by GPUs\nGPUs,batch,Training time without data loading (s)\n1,32,1023.5\n1,2048,OOM\n2,32,16.125",
+        "GPU,num_workers,num_gpus,batch,Total time,Time per epoch\nA40,8,1,32,9,1023.5\nA40,8,1,2048,9,OOM\nA40,8,2,32,9,16.125",
         "1,32,1023.5\n1,2048,OOM\n2,32,16\n2,32,16.25",
     ] {
         assert_eq!(read(text).unwrap().0, expected, "{text}");
@@ -33,6 +38,19 @@ fn every_way_of_saving_a_table_gives_its_figures() {
             .collect();
         assert_eq!(read(utf16).unwrap().0, expected, "{text}");
     }
+}
+
+#[test]
+fn a_column_settles_its_decimal_mark() {
+    let times = |cells: [&str; 2]| {
+        let rows = read(format!("workers;batch;seconds\n1;1;{}\n2;1;{}", cells[0], cells[1]))?.0;
+        Ok::<_, String>([0, 1].map(|nth| rows[nth].2.unwrap()))
+    };
+    assert_eq!(times(["1.240", "340,5"]), Ok([1240.0, 340.5]));
+    assert_eq!(times(["1,240", "340.5"]), Ok([1240.0, 340.5]));
+    assert_eq!(times(["23,550", "18"]), Ok([23.55, 18.0]));
+    assert_eq!(times(["2.5", "1,5 h"]), Ok([2.5, 5400.0]));
+    assert!(times(["1,240", "650"]).unwrap_err().contains("\"1,240\" may have"));
 }
 
 #[test]
@@ -57,6 +75,7 @@ fn a_table_that_cannot_be_read_is_refused_with_its_line() {
         ("1.5,32,5", "for the workers"),
         ("1,,5", "for the batch"),
         ("1,32,23,55", "semicolons"),
+        ("1,32,5\ntime,batch,gpus\n4,32,2", "line 3 begins a table with other columns"),
     ] {
         let message = read(format!("workers,batch,seconds\n{rows}")).unwrap_err();
         assert!(message.starts_with("t.csv: ") && message.contains(expected), "{message}");
@@ -64,6 +83,7 @@ fn a_table_that_cannot_be_read_is_refused_with_its_line() {
     for (text, expected) in [
         ("", "it is empty"),
         ("batch,1 GPU,2 GPUs\n32,5,3", "no column for an epoch's time"),
+        ("nodes,gpus_per_node,batch,time\n2,4,32,5", "no column for the workers"),
         ("PK\x03\x04", "workbook"),
     ] {
         assert!(read(text).unwrap_err().contains(expected), "{text}");

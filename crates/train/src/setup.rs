@@ -85,16 +85,21 @@ impl Run {
         let network = &model.network;
         let static_warning =
             options.quantization.as_ref().and_then(|qat| static_warning(qat, network, is_from_scratch));
+        let (mut recipe, images) = (options.recipe, train_split(&data).count());
+        // The rate must not be scaled for images that there are not.
+        if recipe.base_batch.is_some() {
+            recipe.batch = recipe.batch.min(images.div_ceil(recipe.workers));
+        }
         let report = TrainReport {
             model: workbench.model_info(),
             parameters: 0,
             init: (!is_from_scratch).then_some(name),
             quantization: options.quantization,
-            recipe: options.recipe,
+            recipe,
             seed: options.seed,
             data: TrainData {
                 name: data.name.clone(),
-                train_images: train_split(&data).count(),
+                train_images: images,
                 test_images: data.test.count(),
                 preprocessing,
                 normalization: normalization.clone(),

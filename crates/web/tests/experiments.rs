@@ -30,8 +30,9 @@ fn drawn(json: &Value) -> Option<Overview> {
         let charts = [&it.time, &it.weak, &it.strong, &it.throughput, &it.breakdown, &it.bandwidth]
             .into_iter()
             .flatten();
-        for chart in
-            charts.chain(it.step.iter().map(|it| &it.chart)).chain(it.what_if.iter().map(|it| &it.chart))
+        for chart in charts
+            .chain(it.step.iter().map(|it| &it.chart))
+            .chain(it.what_if.iter().flat_map(|it| &it.charts))
         {
             assert!(chart.to_inline_svg(&Frame::new(chart, 400.0)).starts_with("<svg"));
             assert!(chart.table.to_csv().contains(','));

@@ -30,7 +30,7 @@ fn on_processes(scratch: &Scratch, workers: usize, line: &str) -> Value {
 }
 
 /// What a job that fails has printed.
-pub(super) fn complaint(child: Child) -> (Option<i32>, String) {
+fn complaint(child: Child) -> (Option<i32>, String) {
     let output = child.wait_with_output().unwrap();
     assert!(!output.status.success());
     (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
@@ -91,6 +91,7 @@ fn a_killed_or_frozen_process_ends_the_job_which_then_continues() {
         (1, "KILL", "Worker 0 was told to stop"),
         (0, "KILL", "Worker 1 was told to stop"),
         (1, "STOP", "worker 0 has waited 5 s"),
+        (1, "TERM", "Saved. Continue with"),
     ] {
         let mut child = spawn(job(&scratch, &[&resumed, &resumed]));
         wait_for_steps(&scratch, &mut child, "run", steps + 3.0);

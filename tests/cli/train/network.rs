@@ -1,6 +1,9 @@
 //! A job on two hosts: network namespaces that this test makes, with only a virtual cable between them.
 
-use std::os::unix::fs::PermissionsExt;
+use std::{
+    io::{BufRead, BufReader},
+    os::unix::fs::PermissionsExt,
+};
 
 use super::{mpi::*, resuming::wait_for_steps, *};
 
@@ -102,9 +105,12 @@ fn a_run_spans_two_hosts_over_tcp_and_survives_a_cut_cable() {
         spawn(hosts.job(&scratch, &format!("{line} --out run --checkpoint-every 0 --worker-timeout 5")));
     wait_for_steps(&scratch, &mut child, "run", 3.0);
     assert!(ip(&format!("-n {} link set cable down", hosts.0[1])));
-    let (_, message) = complaint(child);
-    assert!(message.contains("has died or been cut off"), "{message}");
+    // The workers end by themselves. `mpirun` waits to hear that from its other host.
+    let mut messages = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(messages.any(|line| line.unwrap().contains("has died or been cut off")));
     assert!(ip(&format!("-n {} link set cable up", hosts.0[1])));
+    messages.for_each(drop);
+    assert!(!child.wait().unwrap().success());
     stdout_of(&mut hosts.job(&scratch, "train --resume --out run --threads 1 --device cpu"));
     assert!(scratch.weights("run") == scratch.weights("whole"));
 }

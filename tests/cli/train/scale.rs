@@ -105,8 +105,8 @@ fn an_import_shows_no_figure_that_its_table_cannot_give() {
 #[test]
 fn measured_rows_follow_the_formulas_and_memory_ends_the_batches() {
     let scratch = Scratch::new();
-    scratch.bands("d", 16, 600, 4);
-    let report = scratch.json("scale --model resnet8 --data d --workers 2 --strong --steps 3 --memory 60MB --device cpu --report r.json");
+    scratch.bands("d", 16, 1100, 4);
+    let report = scratch.json("scale --model resnet8 --data d --workers 2 --strong --steps 5 --memory 100MB --device cpu --report r.json");
     assert_eq!(report, serde_json::from_slice::<Value>(&scratch.read("r.json")).unwrap());
     assert_eq!([&report["gradient_bytes"], &report["buffer_bytes"]], [4 * 74_612, 8 * 240]);
     let cells: Vec<_> = list(&report["rows"])
@@ -120,13 +120,13 @@ fn measured_rows_follow_the_formulas_and_memory_ends_the_batches() {
         (row(&report, 2, 16), |workers, batch| number(&row(&report, workers, batch)["epoch_seconds"]));
     let part = |name: &str| number(&two["measured"][format!("{name}_seconds")]);
     let communication = part("hidden_communication") + part("exposed_communication");
-    let bus = 19.0 * number(&report["gradient_bytes"]) / 1e9 / communication;
+    let bus = 35.0 * number(&report["gradient_bytes"]) / 1e9 / communication;
     let peak = list(&report["sweeps"][0]["rows"])
         .iter()
         .map(|row| number(&row["in_place"]["bus_gb_per_second"]))
         .fold(0.0, f64::max);
     for (key, expected) in [
-        ("steps", 19.0),
+        ("steps", 35.0),
         ("speedup", seconds(1, 16) / seconds(2, 16)),
         ("strong_efficiency", seconds(1, 32) / seconds(2, 16) / 2.0),
         ("communication_seconds", communication),

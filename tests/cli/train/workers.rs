@@ -107,7 +107,7 @@ fn resnet18_sends_its_gradients_in_pytorchs_buckets_as_the_backward_pass_fills_t
 #[test]
 fn workers_alone_keep_the_recipes_batch_and_a_larger_one_scales_the_rate() {
     let scratch = Scratch::new();
-    scratch.bands("d", 16, 8, 4);
+    scratch.bands("d", 16, 256, 4);
     let recipe = |flags: &str| {
         let report =
             scratch.json(&format!("train --data d --epochs 20 --schedule constant --device cpu {flags}"));
@@ -116,6 +116,7 @@ fn workers_alone_keep_the_recipes_batch_and_a_larger_one_scales_the_rate() {
     };
     assert_eq!(recipe("--workers 4"), (32.0, 0.0, 0.03, 0.03));
     assert_eq!(recipe("--workers 4 --batch 64"), (64.0, 2.0, 0.03, 0.06));
+    assert_eq!(recipe("--workers 4 --batch 9999"), (64.0, 2.0, 0.03, 0.06), "there are only 256 images");
     assert_eq!(recipe("--workers 4 --batch 64 --lr 0.01"), (64.0, 0.0, 0.01, 0.01));
     assert_eq!(
         recipe("--workers 4 --batch 64 --lr 0.01 --base-batch 64 --warmup 0"),

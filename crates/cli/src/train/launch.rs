@@ -143,3 +143,13 @@ fn keep_freed_memory() {
         unsafe { libc::mallopt(setting, value) };
     }
 }
+
+/// Hands back what [`keep_freed_memory`] has kept, for the other processes of this machine.
+#[cfg_attr(all(target_os = "linux", target_env = "gnu"), expect(unsafe_code, reason = "a binding"))]
+pub(super) fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `malloc_trim` takes no pointers, and locks the heap.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}

@@ -103,7 +103,7 @@ impl Flags {
         let defaults = Request {
             model: usual.model.filter(|_| is_from_scratch),
             preparation,
-            recipe: self.adapted(preset.recipe(architecture)),
+            recipe: self.adapted(preset.recipe(architecture), &usual.recipe),
             ..usual
         };
         self.over(defaults, architecture)
@@ -133,10 +133,11 @@ impl Flags {
         Ok(request)
     }
 
-    /// A preset's defaults for these workers and this batch.
-    fn adapted(&self, mut preset: Recipe) -> Recipe {
+    /// A preset's defaults for these workers and this batch. It has no say in the workers, which are `base`'s.
+    fn adapted(&self, mut preset: Recipe, base: &Recipe) -> Recipe {
         let RecipeFlags { epochs, batch, lr, base_batch, .. } = self.recipe;
-        let (own_batch, workers) = (preset.batch, self.workers.count.map_or(1, usize::from));
+        let (own_batch, workers) = (preset.batch, self.workers.count.map_or(base.workers, usize::from));
+        (preset.scheme, preset.batch_norm) = (base.scheme, base.batch_norm);
         (preset.workers, preset.batch) = (workers, batch.map_or(own_batch.div_ceil(workers), usize::from));
         let is_large = batch.is_some() && preset.global_batch() > own_batch;
         preset.base_batch = base_batch.map(usize::from).or((is_large && lr.is_none()).then_some(own_batch));
@@ -151,8 +152,10 @@ impl Flags {
         let ((model, init), DataFlags { data, data_name, limit, test_limit, preparation }) =
             (self.start(), &self.data);
         let figures = |given: &Vec<f64>, base: Vec<f64>| if given.is_empty() { base } else { given.clone() };
-        let recipe =
-            self.recipe.preset.map_or(base.recipe, |preset| self.adapted(preset.recipe(architecture)));
+        let recipe = self
+            .recipe
+            .preset
+            .map_or(base.recipe.clone(), |preset| self.adapted(preset.recipe(architecture), &base.recipe));
         let quantization = base.quantization.or(self.quantization.quantizers.has_width().then(Qat::default));
         Request {
             model: model.map(str::to_lowercase).or(base.model),

@@ -16,7 +16,7 @@ use clipscope_train::{Hardware, SavedRun, Scaling};
 use super::{
     flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags, SharingFlags, WorkerFlags},
     job::Trainer,
-    launch::Machine,
+    launch::{Machine, release_freed_memory},
     size,
 };
 use crate::{inputs::count, options::Output, print};
@@ -106,7 +106,9 @@ pub(crate) fn scale(arguments: &ScaleArguments) -> Result<ExitCode> {
         let (mut trainer, scaling) = (Trainer::new(hardware, Duration::MAX), arguments.scaling(hardware));
         if !hardware.is_leader() {
             let announced = SavedRun::announced(hardware)?.context("the first worker has nothing to time")?;
-            trainer.join(announced, &arguments.data.data)?.scale(hardware, &scaling, |_, _| {})?;
+            trainer
+                .join(announced, &arguments.data.data)?
+                .scale(hardware, &scaling, |_, _| release_freed_memory())?;
             return Ok(ExitCode::SUCCESS);
         }
         let flags = arguments.flags();
@@ -154,6 +156,7 @@ impl ScaleArguments {
 
     /// The report is saved after every row, so that stopping a long experiment loses only one.
     fn tell(&self, report: &ScaleReport, row: &ScaleRow) {
+        release_freed_memory();
         let time = row
             .epoch_seconds
             .map_or("out of memory".into(), |seconds| words::duration(seconds) + " an epoch");

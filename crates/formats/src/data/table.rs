@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Entry, Part, folders::EXTENSIONS};
 use crate::{
     File, FormatError,
-    delimited::{Row, Text},
+    delimited::{Row, Text, is_comment},
     error::listed,
     file::{segments, stem},
 };
@@ -89,7 +89,8 @@ pub(super) fn apply(
     labels: &mut [Option<String>],
 ) -> Result<Vec<String>, FormatError> {
     let text = Text::read(table)?;
-    let (rows, finder) = (text.rows(text.separators()[0])?, Finder::new(table, pictures));
+    let (mut rows, finder) = (text.rows(text.separators()[0])?, Finder::new(table, pictures));
+    rows.retain(|row| !is_comment(row));
     let Columns { first_row: start, file: file_column, label: label_column, is_guess } =
         find_columns(&rows, &finder).map_err(|problem| table.error(problem))?;
     let find = |row: &[String]| finder.find(row.get(file_column)?);

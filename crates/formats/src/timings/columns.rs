@@ -1,15 +1,15 @@
 //! Which column of a table of times is which.
 
 use super::figures;
-use crate::delimited::Row;
+use crate::delimited::{Row, is_comment};
 
-/// Words in headings, the surest first.
-const WORKERS: [&str; 8] = ["worker", "gpu", "rank", "device", "process", "replica", "world", "node"];
-const BATCH: [&str; 3] = ["batch", "minibatch", "bs"];
-const TIME: [&str; 7] = ["seconds", "time", "duration", "sec", "s", "ms", "min"];
+/// Words in headings, the surest first. Beside a column of GPUs, "workers" are a data loader's.
+const WORKERS: [&str; 7] = ["world", "gpu", "rank", "device", "replica", "process", "worker"];
+const BATCH: [&str; 2] = ["batch", "bs"];
+const TIME: [&str; 3] = ["seconds", "time", "duration"];
 /// A heading with one of these is of a part of the time, or of something else.
-const NOT_AN_EPOCH: [&str; 10] =
-    ["comm", "compute", "load", "step", "iter", "per s", "stamp", "std", "speedup", "throughput"];
+const NOT_AN_EPOCH: [&str; 11] =
+    ["comm", "compute", "load", "step", "iter", "batch", "per s", "stamp", "std", "speedup", "throughput"];
 
 pub(super) struct Columns {
     pub(super) first_row: usize,
@@ -23,34 +23,46 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    /// From the first row that heads all three.
+    /// From the last row that heads all three before the figures begin. A title may have the same words.
     pub(super) fn headed(rows: &[Row]) -> Option<Self> {
-        rows.iter().enumerate().find_map(|(nth, (_, row))| {
-            let [Some(workers), Some(batch), Some(time)] = find(row) else { return None };
-            let is_global_batch = is_global(&words(&row[batch]));
-            let unit = words(&row[time]).iter().find_map(|word| figures::unit(word));
-            let note = match (is_global_batch, row.len()) {
-                (true, _) => Some(format!("\"{}\" is taken to be shared out among the workers", row[batch])),
-                (_, 4..) => Some(format!("the times are those under \"{}\"", row[time])),
-                _ => None,
-            };
-            let seconds_per_unit = unit.unwrap_or(1.0);
-            Some(Self {
-                first_row: nth + 1,
-                width: row.len(),
-                workers,
-                batch,
-                time,
-                is_global_batch,
-                seconds_per_unit,
-                note,
-            })
+        let is_header =
+            |nth: usize| rows.get(nth).is_some_and(|row| find(&row.1, &[]).iter().all(Option::is_some));
+        let first = (0..rows.len()).find(|&nth| is_header(nth))?;
+        let has_figures = |nth: &usize| rows[*nth].1.iter().any(|cell| figures::whole(cell).is_some());
+        let figures_begin = (first + 1..rows.len()).find(has_figures).unwrap_or(rows.len());
+        let nth = (first..figures_begin).rfind(|&nth| is_header(nth))?;
+        let (row, below) = (&rows[nth].1, rows.get(figures_begin).map_or(&[][..], |row| &row.1));
+        let [Some(workers), Some(batch), Some(time)] = find(row, below) else { return None };
+        let is_global_batch = is_global(&words(&row[batch]));
+        let shared = if is_global_batch { " (shared out among them)" } else { "" };
+        let note = (is_global_batch || row.len() > 3).then(|| {
+            format!(
+                "the workers are taken from \"{}\", the batch from \"{}\"{shared} and the time from \"{}\"",
+                row[workers], row[batch], row[time]
+            )
+        });
+        let seconds_per_unit = unit_of(&words(&row[time])).unwrap_or(1.0);
+        Some(Self {
+            first_row: nth + 1,
+            width: row.len(),
+            workers,
+            batch,
+            time,
+            is_global_batch,
+            seconds_per_unit,
+            note,
         })
+    }
+
+    /// `None` unless the row is a header, as where files were joined.
+    pub(super) fn is_repeated_by(&self, row: &[String]) -> Option<bool> {
+        let layout = |it: &Self| (it.width, it.batch, it.time, it.is_global_batch, it.seconds_per_unit);
+        Self::headed(&[(0, row.to_vec())]).map(|other| layout(&other) == layout(self))
     }
 
     /// Of three columns of figures, with no headings above them.
     pub(super) fn bare(rows: &[Row]) -> Option<Self> {
-        let first_row = rows.iter().position(|row| row.1.len() > 1)?;
+        let first_row = rows.iter().position(|row| row.1.len() > 1 && !is_comment(row))?;
         let [workers, batch, _] = &rows[first_row].1[..] else { return None };
         figures::whole(workers).and(figures::whole(batch))?;
         let note = Some(
@@ -70,8 +82,11 @@ impl Columns {
 
     /// Why neither was found.
     pub(super) fn lack(rows: &[Row]) -> String {
-        let best =
-            rows.iter().take(100).map(|row| find(&row.1)).max_by_key(|found| found.iter().flatten().count());
+        let best = rows
+            .iter()
+            .take(100)
+            .map(|row| find(&row.1, &[]))
+            .max_by_key(|found| found.iter().flatten().count());
         let Some(best) = best else { return "it is empty".into() };
         let missing = ["the workers", "the batch", "an epoch's time"]
             .into_iter()
@@ -81,47 +96,45 @@ impl Columns {
     }
 }
 
-/// The columns of the workers, the batch and the time.
-fn find(row: &[String]) -> [Option<usize>; 3] {
+/// The columns of the workers, the batch and the time. `below` is a row of figures, if one is known.
+fn find(row: &[String], below: &[String]) -> [Option<usize>; 3] {
     let headings: Vec<Vec<String>> = row.iter().map(|cell| words(cell)).collect();
     let best = |rank: &dyn Fn(&[String]) -> Option<usize>| {
-        headings
+        let is_text = |column: usize| {
+            below
+                .get(column)
+                .is_some_and(|cell| cell.starts_with(char::is_alphabetic) && !figures::is_out_of_memory(cell))
+        };
+        let ranked = headings
             .iter()
             .enumerate()
-            .filter_map(|(column, words)| Some((rank(words)?, column)))
-            .min()
-            .map(|found| found.1)
+            .filter_map(|(column, words)| Some((is_text(column), rank(words)?, column)));
+        ranked.min().map(|found| found.2).filter(|_| row.len() > 1)
     };
-    let is_part = |words: &[String]| {
-        NOT_AN_EPOCH.iter().any(|part| format!(" {}", words.join(" ")).contains(&format!(" {part}")))
-    };
-    let time = |words: &[String]| {
-        // "Epoch time without loading" is of an epoch, whatever else it says.
-        let is_epoch = words.first().is_some_and(|first| first == "epoch");
-        let rank = rank_of(&TIME, words)
-            .filter(|_| is_epoch || !is_part(words) && rank_of(&BATCH, words).is_none())?;
-        Some(if rank_of(&["epoch", "total"], words).is_some() {
-            usize::from(is_part(words))
-        } else {
-            2 + rank
-        })
-    };
-    let is_other = |words: &[String]| {
-        rank_of(&BATCH, words)
-            .or(rank_of(&TIME[..4], words))
-            .or(rank_of(&["memory", "name", "type", "model"], words))
-            .is_some()
-    };
+    let has = |names: &[&str], words: &[String]| rank_of(names, words).is_some();
+    let is_of_workers =
+        |words: &[String]| ![&BATCH[..], &TIME, &["memory", "node"]].iter().any(|names| has(names, words));
     [
-        best(&|words| rank_of(&WORKERS, words).filter(|_| !is_other(words))),
-        best(&|words| {
-            rank_of(&BATCH, words)
-                .filter(|_| rank_of(&TIME[..4], words).is_none())
-                .map(|_| is_global(words).into())
-        }),
-        best(&time),
+        best(&|words| rank_of(&WORKERS, words).filter(|_| is_of_workers(words))),
+        best(&|words| (has(&BATCH, words) && !has(&TIME, words)).then(|| is_global(words).into())),
+        best(&rank_as_time),
     ]
-    .map(|found| found.filter(|_| row.len() > 1))
+}
+
+fn rank_as_time(words: &[String]) -> Option<usize> {
+    // "Time without loading" is still that of an epoch.
+    let cut = words.iter().position(|word| {
+        ["without", "excluding", "excl", "no", "with", "including", "incl"].contains(&word.as_str())
+    });
+    let subject = format!(" {}", words[..cut.unwrap_or(words.len())].join(" "));
+    let is_part = NOT_AN_EPOCH.iter().any(|part| subject.contains(&format!(" {part}")));
+    let is_time = rank_of(&TIME, words).is_some() || unit_of(words).is_some();
+    (is_time && !is_part)
+        .then(|| 2 * rank_of(&["epoch", "total"], words).unwrap_or(2) + usize::from(cut.is_some()))
+}
+
+fn unit_of(words: &[String]) -> Option<f64> {
+    words.iter().find_map(|word| figures::unit(word))
 }
 
 fn is_global(words: &[String]) -> bool {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use self::columns::Columns;
 use crate::{
     File, FormatError,
-    delimited::{Row, Text},
+    delimited::{Row, Text, is_comment},
     error::listed,
 };
 
@@ -42,44 +42,75 @@ pub fn read_timings(file: &File) -> Result<Timings, FormatError> {
     for separator in text.separators() {
         let mut rows = text.rows(separator)?;
         if separator == b' ' {
-            rows.iter_mut().for_each(|row| row.1.retain(|cell| !cell.is_empty()));
+            rows.iter_mut().for_each(|row| row.1 = aligned_cells(&row.1));
         }
-        tables.push(rows);
+        tables.push((separator, rows));
     }
-    let headed = tables.iter().find_map(|rows| Some((Columns::headed(rows)?, rows)));
-    let Some((columns, rows)) =
-        headed.or_else(|| tables.iter().find_map(|rows| Some((Columns::bare(rows)?, rows))))
-    else {
-        return Err(file.error(format!("{}. {LAYOUT}", Columns::lack(&tables[0]))));
+    let read_as = |find: fn(&[Row]) -> Option<Columns>| {
+        tables
+            .iter()
+            .find_map(|(separator, rows)| find(rows).map(|columns| read_rows(&columns, rows, *separator)))
     };
-    read_rows(&columns, &rows[columns.first_row..]).map_err(|cause| file.error(cause))
+    let lack = || Err(format!("{}. {LAYOUT}", Columns::lack(&tables[0].1)));
+    read_as(Columns::headed)
+        .or_else(|| read_as(Columns::bare))
+        .unwrap_or_else(lack)
+        .map_err(|cause| file.error(cause))
 }
 
-fn read_rows(columns: &Columns, rows: &[Row]) -> Result<Timings, String> {
-    let mut times = rows.iter().filter_map(|row| row.1.get(columns.time));
-    let has_points =
-        times.any(|time| time.rfind('.') > time.rfind(',') && figures::seconds(time, true, 1.0).is_some());
+/// In columns that are lined up with runs of spaces, a single space between words is within a cell.
+fn aligned_cells(words: &[String]) -> Vec<String> {
+    let has_runs = words.iter().any(String::is_empty);
+    let is_within = |before: &String, word: &String| {
+        has_runs
+            && !before.is_empty()
+            && word.starts_with(|c: char| !c.is_ascii_digit())
+            && !figures::is_out_of_memory(word)
+    };
+    words.chunk_by(is_within).map(|cell| cell.join(" ")).filter(|cell| !cell.is_empty()).collect()
+}
+
+fn read_rows(columns: &Columns, rows: &[Row], separator: u8) -> Result<Timings, String> {
+    let rows: Vec<&Row> = rows[columns.first_row..].iter().filter(|row| !is_comment(row)).collect();
+    let times: Vec<&str> = rows.iter().filter_map(|row| Some(row.1.get(columns.time)?.as_str())).collect();
+    let grouping = figures::grouping_mark(&times, separator).map_err(|time| {
+        format!("the time \"{time}\" may have a decimal mark or a mark between thousands. Save the times without the latter")
+    })?;
     let (mut cells, mut passed_over, mut above) =
         (BTreeMap::<_, Vec<Option<f64>>>::new(), Vec::new(), [""; 2]);
     for (line, row) in rows {
         let cell = |column: usize| row.get(column).map_or("", String::as_str);
         let (own, time) = ([cell(columns.workers), cell(columns.batch)], cell(columns.time));
-        let is_remark = row.iter().filter(|cell| !cell.is_empty()).count() == 1
-            && figures::seconds(&row[row.len() - 1], true, 1.0).is_none();
-        if figures::is_blank(time) || is_remark || Columns::headed(&[(*line, row.clone())]).is_some() {
+        match columns.is_repeated_by(row) {
+            Some(true) => continue,
+            Some(false) => {
+                return Err(format!(
+                    "line {line} begins a table with other columns. Save one table in a file"
+                ));
+            }
+            None => {}
+        }
+        let is_alone = row.iter().filter(|cell| !cell.is_empty()).count() == 1;
+        let is_remark = is_alone
+            && !row[row.len() - 1].starts_with(|c: char| c.is_ascii_digit())
+            && !figures::is_out_of_memory(time);
+        if !is_remark {
+            // Merged cells are saved once, and leave the rest empty.
+            above = [0, 1].map(|nth| if own[nth].is_empty() { above[nth] } else { own[nth] });
+        }
+        if is_remark || figures::is_blank(time) {
             passed_over.push(line.to_string());
             continue;
         }
-        if row.len() > columns.width
-            && columns.time + 1 == columns.width
-            && row[columns.width].starts_with(|c: char| c.is_ascii_digit())
+        if row.get(columns.width).is_some_and(|extra| extra.starts_with(|c: char| c.is_ascii_digit()))
+            || separator == b' ' && row.len() != columns.width
         {
             return Err(format!(
-                "line {line} has more figures than there are headings, as when a comma is both the separator and the decimal mark. Save it with semicolons between the cells"
+                "line {line} has {} cells under {} headings, as when the separator also occurs within cells. Save it with semicolons between them",
+                row.len(),
+                columns.width
             ));
         }
-        // Merged cells are saved once, and leave the rest empty.
-        above = [0, 1].map(|nth| if own[nth].is_empty() { above[nth] } else { own[nth] });
         let whole = |text: &str, what: &str| {
             figures::whole(text).ok_or_else(|| {
                 format!("line {line} has \"{text}\" for the {what}. Give a whole number of at least 1")
@@ -90,7 +121,7 @@ fn read_rows(columns: &Columns, rows: &[Row]) -> Result<Timings, String> {
             batch = batch.div_ceil(workers);
         }
         let seconds = (!figures::is_out_of_memory(time)).then(|| {
-            figures::seconds(time, has_points, columns.seconds_per_unit).ok_or_else(|| {
+            figures::seconds(time, grouping, columns.seconds_per_unit).ok_or_else(|| {
                 format!("line {line} has \"{time}\" for the time. Give seconds above 0, or OOM")
             })
         });

@@ -58,9 +58,8 @@ impl Run {
         let memory =
             scaling.memory.or(host::memory().map(|memory| memory.available)).filter(|_| hardware.is_on_cpu());
         let (mut report, samples) = (self.untimed_report(hardware, scaling), self.report().data.train_images);
-        let growing = std::iter::successors(Some(FIRST_BATCH), |&batch| {
-            (batch < samples).then(|| batch * BATCH_GROWTH)
-        });
+        let next = |batch: &usize| Some(batch * BATCH_GROWTH).filter(|next| next * most_workers <= samples);
+        let growing = std::iter::successors(Some(FIRST_BATCH), next);
         for batch in if scaling.batches.is_empty() { growing.collect() } else { scaling.batches.clone() } {
             let mut cells = scaling.cells(batch);
             cells.retain(|&cell| report.rows.iter().all(|row| cell_of(row) != cell));
@@ -91,6 +90,12 @@ impl Run {
             if scaling.batches.is_empty() && report.alone_seconds(batch).is_none() {
                 break;
             }
+        }
+        if report.rows.iter().any(|row| row.global_batch() > samples) {
+            report.notes.push(format!(
+                "a global batch above {} is one step on all the images",
+                words::count(samples)
+            ));
         }
         let sizes = Sizes::new(LINK_SIZES.into_iter().chain(report.gradient_bytes).collect());
         for workers in scaling.workers.iter().copied().filter(|&workers| workers > 1).collect::<BTreeSet<_>>()

@@ -2,14 +2,15 @@
 
 use std::time::Instant;
 
-use clipscope_experiment::Measured;
+use clipscope_experiment::{Measured, Timeline};
 use serde::{Deserialize, Serialize};
 
 use super::Scaling;
 use crate::{
     Run, TrainError,
-    feed::Draw,
+    feed::{Batch, Draw},
     hardware::Worker,
+    learner::Step,
     net::Role,
     replica::{Duties, Replica},
     stop::Stop,
@@ -48,31 +49,17 @@ pub(super) fn time_epoch(run: Run, worker: Worker, scaling: &Scaling) -> Result<
     let report = replica.report().clone();
     let steps = report.steps_per_epoch();
     let timed_steps = scaling.steps.map_or(steps, |most| most.clamp(1, steps));
-    let mut take_steps = |epoch: usize, count: usize| {
-        let (draw, mut taken, mut start) = (Draw { seed: report.seed, epoch }, Vec::new(), Instant::now());
-        for batch in replica.train.shuffled(draw, &report.recipe, group.shard(), 0..count) {
-            let loading = start.elapsed().as_secs_f64();
-            let step = replica.learner.step(batch?, draw, RATE, None)?;
-            replica.learner.wait()?;
-            let compute = std::mem::replace(&mut start, Instant::now()).elapsed().as_secs_f64()
-                - loading
-                - step.exposed_seconds;
-            let costs = Costs {
-                loading,
-                compute,
-                hidden: step.timeline.hidden_seconds(),
-                exposed: step.exposed_seconds,
-            };
-            taken.push((costs, step.timeline));
-        }
-        Ok::<_, TrainError>(taken)
-    };
-    // An epoch may be shorter than the warm-up.
-    for done in (0..scaling.warmup_steps).step_by(steps) {
-        take_steps(1, steps.min(scaling.warmup_steps - done))?;
-    }
+    let (feed, shard, draw) = (replica.train.clone(), group.shard(), Draw { seed: report.seed, epoch: 0 });
+    let first = |count: usize| feed.shuffled(draw, &report.recipe, shard, 0..count);
+    // A few steps that stand for an epoch must have full batches, from loaders that are under way.
+    let mut steady = std::iter::repeat_with(|| first((steps - 1).max(1))).flatten();
+    take_steps(&mut replica, draw, steady.by_ref().take(scaling.warmup_steps))?;
     group.all_gather(&[0u8])?;
-    let (start, mut taken) = (Instant::now(), take_steps(0, timed_steps)?);
+    let start = Instant::now();
+    let mut taken = match timed_steps < steps {
+        true => take_steps(&mut replica, draw, steady.take(timed_steps))?,
+        false => take_steps(&mut replica, draw, first(steps))?,
+    };
     let seconds = group.all_gather(&[start.elapsed().as_secs_f64()])?.into_iter().fold(0.0, f64::max);
     let costs = of_slowest(&group.exchange(&taken.iter().map(|step| step.0).collect::<Vec<_>>())?);
 
@@ -96,6 +83,24 @@ pub(super) fn time_epoch(run: Run, worker: Worker, scaling: &Scaling) -> Result<
         gradient_bytes: 4 * replica.learner.count(Role::Trained),
         buffer_bytes: 4 * replica.learner.count(Role::Statistic),
     })
+}
+
+fn take_steps(
+    replica: &mut Replica,
+    draw: Draw,
+    batches: impl Iterator<Item = Result<Batch, clipscope_engine::Error>>,
+) -> Result<Vec<(Costs, Timeline)>, TrainError> {
+    let (mut taken, mut start) = (Vec::new(), Instant::now());
+    for batch in batches {
+        let loading = start.elapsed().as_secs_f64();
+        let Step { timeline, exposed_seconds: exposed, .. } =
+            replica.learner.step(batch?, draw, RATE, None)?;
+        replica.learner.wait()?;
+        let compute =
+            std::mem::replace(&mut start, Instant::now()).elapsed().as_secs_f64() - loading - exposed;
+        taken.push((Costs { loading, compute, hidden: timeline.hidden_seconds(), exposed }, timeline));
+    }
+    Ok(taken)
 }
 
 /// The totals of the worker that had the most to do in each step. The others' communication is mostly waiting for it.

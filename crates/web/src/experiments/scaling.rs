@@ -42,8 +42,9 @@ pub struct Recorded {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WhatIf {
-    pub chart: Chart,
-    /// As the chart has them: the link's speed, its latency, the batch and the gradients' width.
+    /// Of the speedup and of the efficiency.
+    pub charts: [Chart; 2],
+    /// As the charts have them: the link's speed, its latency, the batch and the gradients' width.
     pub levers: [f64; 4],
     pub summary: String,
     pub method: &'static str,
@@ -128,14 +129,14 @@ fn what_if(report: &ScaleReport, levers: Levers) -> Option<WhatIf> {
         ),
         false => (
             "measured",
-            "Each worker computes as one did alone, and its buckets go round a ring when the recorded step had them ready. The link is the one fitted above. Slow workers, shared links and the cost of rounding gradients are left out.",
+            "Each worker computes as one did alone, and its buckets go round a ring when the recorded step had them ready. The link is the one fitted above. Slow workers, shared links, batch norm's messages and the cost of rounding gradients are left out.",
         ),
     };
     let most = scaling::MOST_PREDICTED;
     let speedup = scaling::efficiency(forecast.speedups(scenario, most)[0], most);
     let Scenario { link, batch, gradient_bits } = scenario;
     Some(WhatIf {
-        chart: scaling::what_if(&forecast, scenario, &known, source),
+        charts: scaling::what_if(&forecast, scenario, &known, source),
         levers: [link.gb_per_second, 1e6 * link.latency_seconds, batch as f64, gradient_bits as f64],
         summary: format!("{} workers would be {speedup}.", count(most)),
         method,

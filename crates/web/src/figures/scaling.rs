@@ -148,45 +148,64 @@ pub(crate) fn efficiency(speedup: f64, workers: usize) -> String {
     )
 }
 
-/// `known` are the rows to set beside the prediction.
-pub(crate) fn what_if(forecast: &Forecast, scenario: Scenario, known: &[&ScaleRow], source: &str) -> Chart {
-    let workers = (0..=MOST_PREDICTED.ilog2()).map(|power| 1usize << power);
-    let speedups: Vec<_> = workers.map(|workers| (workers, forecast.speedups(scenario, workers))).collect();
-    let (most, least) = (MOST_PREDICTED as f64, speedups.iter().map(|speedup| speedup.1[1]));
-    let (x, y) = (
-        Axis::doubling("workers", most),
-        Axis::log("speedup (log scale)", least.chain([1.0, most]), [1.4, 1.4]),
-    );
-    let mut chart = Chart::new("predicted speedup", 260.0, x, y, &["workers", "line", "speedup"]);
-    chart.marks.push(Mark::Line(Ink::Muted, Stroke::Dotted, vec![[1.0, 1.0], [most, most]]));
-    let names =
-        if forecast.overlaps { &["predicted", "predicted without overlap"][..] } else { &["predicted"] };
-    for (nth, name) in names.iter().enumerate().rev() {
-        for &(workers, speedup) in &speedups {
-            let text =
-                format!("{}, {name}\n{}", plural(workers, "worker"), efficiency(speedup[nth], workers));
-            chart.tip([workers as f64, speedup[nth]], text);
-            chart.table.rows.push(row![workers, *name, speedup[nth]]);
-        }
-        let points = speedups.iter().map(|&(workers, speedup)| [workers as f64, speedup[nth]]).collect();
-        chart.marks.push(Mark::Line(nth_ink(nth), Stroke::Dashed, points));
-        chart.legend.insert(0, (Key::Line(nth_ink(nth), Stroke::Dashed), (*name).into()));
-    }
-    let points: Vec<Point> =
-        known.iter().filter_map(|row| Some([row.workers as f64, row.speedup?])).collect();
-    for &[workers, speedup] in &points {
-        chart.tip(
-            [workers, speedup],
-            format!(
-                "{}, {source}\n{}",
-                plural(workers as usize, "worker"),
-                efficiency(speedup, workers as usize)
-            ),
+/// The speedup and the efficiency. `known` are the rows to set beside the prediction.
+pub(crate) fn what_if(
+    forecast: &Forecast,
+    scenario: Scenario,
+    known: &[&ScaleRow],
+    source: &str,
+) -> [Chart; 2] {
+    let most = MOST_PREDICTED as f64;
+    let predicted = |nth: usize| -> Vec<Point> {
+        let workers = (0..=MOST_PREDICTED.ilog2()).map(|power| 1usize << power);
+        workers.map(|workers| [workers as f64, forecast.speedups(scenario, workers)[nth]]).collect()
+    };
+    let mut lines = vec![("predicted", nth_ink(0), predicted(0))];
+    lines.extend(forecast.overlaps.then(|| ("without overlap", nth_ink(1), predicted(1))));
+    let known: Vec<Point> = known.iter().filter_map(|row| Some([row.workers as f64, row.speedup?])).collect();
+    let chart = |name: &str, y: Axis, place: fn(&Point) -> Point| {
+        let mut chart = Chart::new(
+            format!("predicted {name}"),
+            HEIGHT,
+            Axis::doubling("workers", most),
+            y,
+            &["workers", "line", name],
         );
-        chart.table.rows.push(row![workers as usize, source, speedup]);
-    }
-    chart.legend.push((Key::Line(Ink::Muted, Stroke::Dotted), "ideal".into()));
-    chart.legend.extend((!points.is_empty()).then(|| (Key::Dot(Ink::Text), source.into())));
-    chart.marks.push(Mark::dots(Ink::Text, points));
-    chart
+        let mut describe = |line: &str, points: &[Point]| -> Vec<Point> {
+            for point @ &[workers, speedup] in points {
+                chart.tip(
+                    place(point),
+                    format!(
+                        "{}, {line}\n{}",
+                        plural(workers as usize, "worker"),
+                        efficiency(speedup, workers as usize)
+                    ),
+                );
+                chart.table.rows.push(row![workers as usize, line, place(point)[1]]);
+            }
+            points.iter().map(place).collect()
+        };
+        let mut marks =
+            vec![Mark::Line(Ink::Muted, Stroke::Dotted, vec![place(&[1.0, 1.0]), place(&[most, most])])];
+        marks.extend(
+            lines
+                .iter()
+                .rev()
+                .map(|(line, ink, points)| Mark::Line(*ink, Stroke::Dashed, describe(line, points))),
+        );
+        marks.push(Mark::dots(Ink::Text, describe(source, &known)));
+        chart.marks = marks;
+        chart.legend =
+            lines.iter().map(|&(line, ink, _)| (Key::Line(ink, Stroke::Dashed), line.into())).collect();
+        chart.legend.push((Key::Line(Ink::Muted, Stroke::Dotted), "ideal".into()));
+        chart.legend.extend((!known.is_empty()).then(|| (Key::Dot(Ink::Text), source.into())));
+        chart
+    };
+    let speedups = lines.iter().flat_map(|line| &line.2).map(|point| point[1]).chain([most]);
+    [
+        chart("speedup", Axis::log("speedup (log scale)", speedups, [1.4, 1.4]), |point| *point),
+        chart("efficiency", Axis::between("efficiency", 0.0, 1.06).in_percent(), |&[workers, speedup]| {
+            [workers, speedup / workers]
+        }),
+    ]
 }

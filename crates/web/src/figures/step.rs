@@ -80,6 +80,8 @@ pub(crate) fn breakdown(report: &ScaleReport) -> Option<Chart> {
 
 pub(crate) fn timeline(timeline: &Timeline) -> Chart {
     let Timeline { forward, backward, update, buckets } = timeline;
+    let (unit, label) =
+        if update.end < 1.0 { (1e3, "milliseconds into the step") } else { (1.0, "seconds into the step") };
     let has_own_rows = buckets.len() <= MOST_BUCKETS;
     let of_buckets = match has_own_rows {
         true => {
@@ -88,10 +90,7 @@ pub(crate) fn timeline(timeline: &Timeline) -> Chart {
         false => vec![plural(buckets.len(), "bucket")],
     };
     let names = [vec!["forward".into(), "backward".into()], of_buckets, vec!["update".into()]].concat();
-    let (x, y) = (
-        Axis::between("milliseconds into the step", 0.0, 1020.0 * update.end),
-        Axis::categories("", names.clone()),
-    );
+    let (x, y) = (Axis::between(label, 0.0, 1.02 * unit * update.end), Axis::categories("", names.clone()));
     let mut chart = Chart::new(
         "timeline of a step",
         26.0 * names.len() as f64,
@@ -99,11 +98,11 @@ pub(crate) fn timeline(timeline: &Timeline) -> Chart {
         y,
         &["part", "bytes", "start in seconds", "end in seconds"],
     );
-    chart.marks.push(Mark::Band(Ink::Bars, 1e3 * backward.start, 1e3 * backward.end));
+    chart.marks.push(Mark::Band(Ink::Bars, unit * backward.start, unit * backward.end));
     let mut add = |row: usize, name: &str, size: Option<usize>, span: Span, ink: Ink| {
-        chart.marks.push(Mark::Span { ink, row, xs: [1e3 * span.start, 1e3 * span.end], thickness: THICK });
+        chart.marks.push(Mark::Span { ink, row, xs: [unit * span.start, unit * span.end], thickness: THICK });
         let text = format!("{name}\n{}, from {}", duration(span.seconds()), duration(span.start));
-        chart.tip([1e3 * span.start.midpoint(span.end), row as f64], text);
+        chart.tip([unit * span.start.midpoint(span.end), row as f64], text);
         chart.table.rows.push(row![name, size, span.start, span.end]);
     };
     for (row, span) in [(0, forward), (1, backward), (names.len() - 1, update)] {
@@ -118,13 +117,13 @@ pub(crate) fn timeline(timeline: &Timeline) -> Chart {
         chart.marks.push(Mark::Line(
             Ink::Muted,
             Stroke::Dotted,
-            vec![[1e3 * bucket.ready, row as f64], [1e3 * start, row as f64]],
+            vec![[unit * bucket.ready, row as f64], [unit * start, row as f64]],
         ));
         if start < backward.end {
             chart.marks.push(Mark::Span {
                 ink: nth_ink(0),
                 row,
-                xs: [1e3 * start, 1e3 * end.min(backward.end)],
+                xs: [unit * start, unit * end.min(backward.end)],
                 thickness: THICK,
             });
         }

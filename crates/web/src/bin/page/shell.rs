@@ -75,7 +75,7 @@ pub(crate) fn Shell() -> impl IntoView {
              Quantization-aware Training”, ICML 2022. Fashion-MNIST is by Xiao, Rasul and Vollgraf, Zalando Research ("
             <a href="data/fashion-mnist/LICENSE.txt">"MIT licence"</a>
             "). " {move || match section.get() {
-                View::Experiments => "The bundled runs were made with the clipscope command, on a JPEG copy of CIFAR-10 (Krizhevsky, Nair and Hinton).",
+                View::Experiments => "Our bundled runs were made with the clipscope command, on a JPEG copy of CIFAR-10 (Krizhevsky, Nair and Hinton).",
                 _ => "Every figure here is computed in your browser.",
             }}
         </footer>

@@ -71,22 +71,27 @@ pub(super) fn WhatIf(what_if: Latest<experiments::WhatIf>) -> impl IntoView {
             </div>
         }
     };
+    let chart = |nth: usize| Latest {
+        value: memo(move || value.with(|it| Some(it.as_ref()?.charts[nth].clone()))),
+        stale,
+    };
     let is_untouched = app.select(|state| state.focus.levers == Levers::default());
     view! {
-        <section class="card published what-if">
+        <section class="card published timed">
             <div class="intro">
                 <div>
                     <h2>"Predicted: what if there were more workers?"</h2>
                     <p>{move || value.with(|what_if| Some(what_if.as_ref()?.method))}</p>
                 </div>
-            </div>
-            <div class="levers">
-                {LEVERS.iter().enumerate().map(slider).collect_view()}
                 <Button name="Back to the fit" unavailable=is_untouched press=move || app.change(|state| state.focus.levers = Levers::default()) />
             </div>
-            <Figure title="Predicted speedup" chart=Latest { value: memo(move || Some(value.get()?.chart)), stale }>
-                {move || value.with(|what_if| Some(what_if.as_ref()?.summary.clone()))}
-            </Figure>
+            <div class="levers">{LEVERS.iter().enumerate().map(slider).collect_view()}</div>
+            <div class="pair">
+                <Figure title="Predicted speedup" chart=chart(0)>
+                    {move || value.with(|what_if| Some(what_if.as_ref()?.summary.clone()))}
+                </Figure>
+                <Figure title="Predicted efficiency" chart=chart(1)>"The speedup over the workers. Latency makes it fall, as each worker adds two hops."</Figure>
+            </div>
         </section>
     }
     .into_any()
