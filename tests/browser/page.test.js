@@ -108,7 +108,16 @@ test("the keyboard works the controls, the terms and the charts, and the pointer
     assert.match(await tooltip.textContent(), /\d+ values?$/);
   }));
 
-for (const view of ["clips", "inspect", "bits", "blame", "images", "lab", "experiments", "experiments&experiment=scaling"]) {
+for (const view of [
+  "clips",
+  "inspect",
+  "bits",
+  "blame",
+  "images",
+  "lab",
+  "experiments",
+  "experiments&experiment=scaling",
+]) {
   test(`the ${view} view passes axe and fits the window, light and dark, from 380 to 1,920 pixels`, () =>
     site.visit(`?view=${view}&limit=300`, async (page) => {
       await settled(page);

@@ -28,7 +28,7 @@ pub const BUNDLED: [Bundle; 8] = [
     Bundle {
         key: "scaling",
         name: "Scaling, measured by us",
-        files: &["scale-resnet20", "scale-resnet18-tcp", "scale-gather", "scale-h100"],
+        files: &["scale-resnet20", "scale-resnet18-tcp", "scale-gather"],
     },
     Bundle {
         key: "reported",
