@@ -1,84 +1,200 @@
 //! OCTAV's root, in one pass over the tensor or at worst two.
 //!
-//! The root is the smallest `s` with `c·s·#{0 < |x| ≤ s} ≥ Σ{|x| − s : |x| > s}`. Values below it
-//! matter only by their number, so a pass keeps just the magnitudes above a floor and solves among
-//! those. A sample suggests the floor. If that was too high, the same pass yields one that cannot be.
+//! The root is the smallest `s` with `c·s·#{0 < |x| ≤ s} ≥ Σ{|x| − s : |x| > s}`. Values below it matter only by their
+//! number, and those above by their number and sum. So a pass keeps just the magnitudes of a band, and solves among
+//! those. A sample suggests the band. If that misses the root, the same pass yields one that cannot.
 
 use crate::{Cpu, cpu::CHUNK, kernels};
 
+/// The places that a sample reads.
 const SAMPLE: usize = 1 << 13;
-/// Room for the sample's error, as a share of its root.
-const FLOOR_MARGIN: f32 = 0.85;
+/// Near the root, the recursion settles in half as many unless it cycles.
+const MOST_STEPS: usize = 12;
+/// A pass over fewer values than this takes less time than waking another thread.
+const ONE_THREAD: usize = 1 << 20;
 
-pub(crate) fn root(cpu: Cpu, values: &[f32], noise: f64) -> f32 {
-    let floor =
-        if values.len() >= 8 * SAMPLE { FLOOR_MARGIN * root(cpu, &sample(values), noise) } else { 0.0 };
-    solve(floor, noise, cpu, |floor| Tail::gather(cpu, values, floor))
+/// The magnitudes above `floor`, up to and with `ceiling`.
+#[derive(Clone, Copy)]
+struct Band {
+    floor: f32,
+    ceiling: f32,
 }
 
-fn solve(floor: f32, noise: f64, cpu: Cpu, mut read: impl FnMut(f32) -> Tail) -> f32 {
-    let mut tail = read(floor);
+impl Band {
+    fn above(floor: f32) -> Self {
+        Self { floor, ceiling: f32::INFINITY }
+    }
+
+    /// Around a sample's root by a margin in rank, which suits tails of any weight.
+    fn likely(cpu: Cpu, values: &[f32], noise: f64) -> Self {
+        // A whole cache line costs no more than one value. Neighbours may be alike, so its margin is wider.
+        let (places, run, deviations) =
+            if values.len() >= 512 * SAMPLE { (SAMPLE / 2, 16, 8) } else { (SAMPLE, 1, 4) };
+        let mut sample = vec![0.0; places * run];
+        for (nth, magnitudes) in (0u64..).zip(sample.chunks_exact_mut(run)) {
+            // Places follow the golden ratio, which falls into step with no row length.
+            let place =
+                (u128::from(nth.wrapping_mul(0x9E37_79B9_7F4A_7C15)) * (values.len() / run) as u128) >> 64;
+            magnitudes
+                .iter_mut()
+                .zip(&values[place as usize * run..])
+                .for_each(|(to, value)| *to = value.abs());
+        }
+        let root =
+            solve(Band::above(0.0), noise, cpu, |band| Tail::of(band, vec![Part::of(cpu, &sample, band)]));
+        let (clipped, _) = kernels::beyond(cpu, &sample, root);
+        let margin = deviations * clipped.isqrt() + 24;
+        let (mut near, _) = kernels::gather(cpu, &sample, root / 2.0);
+        if near.len() <= clipped + margin {
+            near = sample;
+        }
+        let mut from_top = |rank: usize| {
+            let bits: &mut [u32] = bytemuck::cast_slice_mut(&mut near);
+            Some(f32::from_bits(*bits.select_nth_unstable(bits.len().checked_sub(rank + 1)?).1))
+        };
+        Self {
+            floor: from_top(clipped + margin).map_or(0.0, |floor| floor.next_down().max(0.0)),
+            ceiling: clipped
+                .checked_sub(margin)
+                .filter(|_| run > 1)
+                .and_then(from_top)
+                .unwrap_or(f32::INFINITY),
+        }
+    }
+}
+
+pub(crate) fn root(cpu: Cpu, values: &[f32], noise: f64) -> f32 {
+    let band = if values.len() >= 8 * SAMPLE { Band::likely(cpu, values, noise) } else { Band::above(0.0) };
+    solve(band, noise, cpu, |band| Tail::gather(cpu, values, band))
+}
+
+fn solve(band: Band, noise: f64, cpu: Cpu, mut read: impl FnMut(Band) -> Tail) -> f32 {
+    let mut tail = read(band);
     if tail.nonzero == 0 {
         return 0.0;
     }
-    if floor > 0.0 && !tail.holds_root(floor, noise) {
-        tail = read(tail.safe_floor(noise));
+    if tail.step(tail.all, noise) <= band.floor.into() || tail.step(tail.over, noise) > band.ceiling.into() {
+        tail = read(Band::above(tail.safe_floor(noise)));
     }
-    // Cheap passes over the tail alone shrink it for as long as they pay.
-    while tail.magnitudes.len() > 16 {
-        let before = tail.magnitudes.len();
-        tail = Tail { nonzero: tail.nonzero, ..Tail::gather(cpu, &tail.magnitudes, tail.safe_floor(noise)) };
-        if tail.magnitudes.len() > before - before / 8 {
+    // Passes over the tail alone shrink it for as long as they pay.
+    while tail.kept() > (tail.nonzero / 16).max(64) {
+        let before = tail.kept();
+        tail = tail.above(cpu, tail.safe_floor(noise));
+        if tail.kept() > before - before / 4 {
             break;
         }
     }
-    tail.select_root(noise)
+    tail.settle(cpu, noise).unwrap_or_else(|| tail.select_root(noise))
 }
 
-/// Positions follow the golden ratio, which falls into step with no row length.
-fn sample(values: &[f32]) -> Vec<f32> {
-    let position = |i: u64| (u128::from(i.wrapping_mul(0x9E37_79B9_7F4A_7C15)) * values.len() as u128) >> 64;
-    (0..SAMPLE as u64).map(|i| values[position(i) as usize]).collect()
+/// The number of some magnitudes, and their sum.
+type Totals = (usize, f64);
+
+fn total(parts: impl IntoIterator<Item = Totals>) -> Totals {
+    parts.into_iter().fold((0, 0.0), |all, part| (all.0 + part.0, all.1 + part.1))
 }
 
-/// The magnitudes above some floor.
-struct Tail {
+/// One chunk's share of a [`Tail`].
+struct Part {
     magnitudes: Vec<f32>,
-    sum: f64,
+    all: Totals,
+    over: Totals,
+    nonzero: usize,
+}
+
+impl Part {
+    fn of(cpu: Cpu, values: &[f32], band: Band) -> Self {
+        let (mut magnitudes, nonzero) = kernels::gather(cpu, values, band.floor);
+        let (all, mut over) = (kernels::beyond(cpu, &magnitudes, band.floor), (0, 0.0));
+        if band.ceiling.is_finite() {
+            over = kernels::beyond(cpu, &magnitudes, band.ceiling);
+            let mut kept = 0;
+            for nth in 0..magnitudes.len() {
+                magnitudes[kept] = magnitudes[nth];
+                kept += usize::from(magnitudes[nth] <= band.ceiling);
+            }
+            // A copy leaves the longer buffer for the next chunk, and fresh memory is slow.
+            magnitudes = magnitudes[..kept].to_vec();
+        }
+        Self { magnitudes, all, over, nonzero }
+    }
+}
+
+/// What lies above a band's floor.
+struct Tail {
+    band: Band,
+    /// The magnitudes within the band.
+    parts: Vec<Vec<f32>>,
+    all: Totals,
+    /// Of those above the ceiling.
+    over: Totals,
     /// In the whole tensor.
     nonzero: usize,
 }
 
 impl Tail {
-    fn gather(cpu: Cpu, values: &[f32], floor: f32) -> Self {
-        let parts = cpu.map_chunks(values, CHUNK, |chunk| {
-            let (magnitudes, nonzero) = kernels::gather(cpu, chunk, floor);
-            Self { sum: kernels::sum(cpu, &magnitudes), magnitudes, nonzero }
-        });
-        let joined = parts.into_iter().reduce(|mut all, part| {
-            all.magnitudes.extend(part.magnitudes);
-            Self { sum: all.sum + part.sum, nonzero: all.nonzero + part.nonzero, ..all }
-        });
-        joined.unwrap_or(Self { magnitudes: Vec::new(), sum: 0.0, nonzero: 0 })
+    fn gather(cpu: Cpu, values: &[f32], band: Band) -> Self {
+        Self::of(band, cpu.map_chunks(values, CHUNK, |chunk| Part::of(cpu, chunk, band)))
     }
 
-    fn holds_root(&self, floor: f32, noise: f64) -> bool {
-        let count = self.magnitudes.len();
-        newton_step(noise, (self.nonzero - count) as f64, count as f64, self.sum) > f64::from(floor)
+    fn of(band: Band, parts: Vec<Part>) -> Self {
+        Self {
+            band,
+            all: total(parts.iter().map(|part| part.all)),
+            over: total(parts.iter().map(|part| part.over)),
+            nonzero: parts.iter().map(|part| part.nonzero).sum(),
+            parts: parts.into_iter().map(|part| part.magnitudes).collect(),
+        }
+    }
+
+    fn above(&self, cpu: Cpu, floor: f32) -> Self {
+        let floor = floor.max(self.band.floor);
+        let parts = cpu.map_chunks(&self.parts, 1, |part| Part::of(cpu, &part[0], Band::above(floor)));
+        let Self { parts, all, .. } = Self::of(self.band, parts);
+        Self { band: Band { floor, ..self.band }, parts, all: total([all, self.over]), ..*self }
+    }
+
+    fn kept(&self) -> usize {
+        self.all.0 - self.over.0
+    }
+
+    fn step(&self, (count, sum): Totals, noise: f64) -> f64 {
+        newton_step(noise, (self.nonzero - count) as f64, count as f64, sum)
     }
 
     /// Strictly below the root `r`, because `sum − count·r ≤ Σ(|x| − r)⁺ ≤ c·r·nonzero` for any tail.
     fn safe_floor(&self, noise: f64) -> f32 {
-        let bound = newton_step(noise, self.nonzero as f64, self.magnitudes.len() as f64, self.sum);
+        let bound = newton_step(noise, self.nonzero as f64, self.all.0 as f64, self.all.1);
         (bound as f32).next_down().max(0.0)
     }
 
+    /// The paper's recursion on the tail. A step that clips just what it was computed from is the root.
+    fn settle(&self, cpu: Cpu, noise: f64) -> Option<f32> {
+        let (mut clipped, together) =
+            (self.all, (ONE_THREAD / (self.kept() / self.parts.len()).max(1)).max(1));
+        for _ in 0..MOST_STEPS {
+            let step = self.step(clipped, noise);
+            let below = if f64::from(step as f32) > step { (step as f32).next_down() } else { step as f32 };
+            if below < self.band.floor || below > self.band.ceiling {
+                return None;
+            }
+            let of_parts =
+                |parts: &[Vec<f32>]| total(parts.iter().map(|part| kernels::beyond(cpu, part, below)));
+            let next = total(cpu.map_chunks(&self.parts, together, of_parts).into_iter().chain([self.over]));
+            if next.0 == clipped.0 {
+                return (next.0 > 0).then_some(step as f32);
+            }
+            clipped = next;
+        }
+        None
+    }
+
     /// Bisects on rank, partitioning instead of sorting.
-    fn select_root(mut self, noise: f64) -> f32 {
-        let mut kept = self.nonzero - self.magnitudes.len();
-        let (mut highest_kept, mut clipped, mut clipped_sum) = (0.0, 0, 0.0);
+    fn select_root(&self, noise: f64) -> f32 {
+        let (mut kept, mut magnitudes) = (self.nonzero - self.all.0, self.parts.concat());
+        let (mut highest_kept, (mut clipped, mut clipped_sum)) = (0.0, self.over);
         // Magnitudes sort as their bits do.
-        let mut open: &mut [u32] = bytemuck::cast_slice_mut(&mut self.magnitudes);
+        let mut open: &mut [u32] = bytemuck::cast_slice_mut(&mut magnitudes);
         while !open.is_empty() {
             let (lower, &mut pivot, upper) = open.select_nth_unstable(open.len() / 2);
             let pivot = f64::from(f32::from_bits(pivot));
@@ -104,16 +220,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_good_floor_takes_one_pass_and_any_floor_at_most_two() {
-        let values: Vec<f32> = (0..5000).map(|i| (i as f32 * 0.37).sin().powi(3)).collect();
-        let expected = root(Cpu::Scalar, &values, 0.01);
-        for (share, expected_passes) in [(0.0, 1), (0.9, 1), (1.01, 2), (1.2, 2), (100.0, 2)] {
-            let mut passes = 0;
-            let found = solve(share * expected, 0.01, Cpu::Simd, |floor| {
-                passes += 1;
-                Tail::gather(Cpu::Simd, &values, floor)
-            });
-            assert_eq!((found, passes), (expected, expected_passes), "floor at {share} of the root");
+    fn a_good_band_takes_one_pass_and_any_band_at_most_two() {
+        let smooth: Vec<f32> = (0..5000).map(|i| (i as f32 * 0.37).sin().powi(3)).collect();
+        // Its root is 1, at a jump, where the recursion cycles.
+        let stepped = [vec![0.5; 50], vec![1.0; 5000], vec![1.1; 100]].concat();
+        assert_eq!(root(Cpu::Scalar, &stepped, 0.01), 1.0);
+        for values in [smooth, stepped] {
+            let expected = root(Cpu::Scalar, &values, 0.01);
+            let bands = [(0.0, 1e9, 1), (0.9, 1.05, 1), (1.01, 1e9, 2), (100.0, 200.0, 2), (0.3, 0.99, 2)];
+            for (low, high, expected_passes) in bands {
+                let (band, mut passes) = (Band { floor: low * expected, ceiling: high * expected }, 0);
+                let found = solve(band, 0.01, Cpu::Simd, |band| {
+                    passes += 1;
+                    Tail::gather(Cpu::Simd, &values, band)
+                });
+                assert_eq!((found, passes), (expected, expected_passes), "from {low} to {high} of the root");
+            }
         }
     }
 }

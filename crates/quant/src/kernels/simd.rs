@@ -1,4 +1,4 @@
-//! Vector kernels. They use eight lanes on every instruction set, so all round alike.
+//! Vector kernels. Those that add in f32 use eight lanes on every instruction set, so all round alike.
 
 use fearless_simd::{Level, f32x8, f64x4, i32x8, prelude::*};
 
@@ -11,7 +11,11 @@ const BLOCK: usize = 512;
 pub(crate) fn instruction_set() -> &'static str {
     let level = Level::new();
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    let found = level.as_avx2().map(|_| "AVX2").or(level.as_sse2().map(|_| "SSE"));
+    let found = level
+        .as_avx512()
+        .map(|_| "AVX-512")
+        .or(level.as_avx2().map(|_| "AVX2"))
+        .or(level.as_sse2().map(|_| "SSE"));
     #[cfg(target_arch = "aarch64")]
     let found = level.as_neon().map(|_| "NEON");
     #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
@@ -33,14 +37,18 @@ pub(super) fn max<S: Simd>(simd: S, values: &[f32]) -> f32 {
 }
 
 #[inline(always)]
-pub(super) fn sum<S: Simd>(simd: S, values: &[f32]) -> f64 {
-    let (vectors, rest) = values.as_chunks::<8>();
-    let mut totals = [f64x4::splat(simd, 0.0); 2];
+pub(super) fn beyond<S: Simd>(simd: S, magnitudes: &[f32], clip: f32) -> (usize, f64) {
+    let vectors = magnitudes.chunks_exact(S::f32s::LEN);
+    let (count, sum) = scalar::beyond(vectors.remainder(), clip);
+    let (zeros, ones) = (S::i32s::splat(simd, 0), S::i32s::splat(simd, 1));
+    let (mut counts, mut totals) = (zeros, [S::f64s::splat(simd, 0.0); 2]);
     for lanes in vectors {
-        let (low, high) = f32x8::load_array_ref(simd, lanes).widen();
-        totals = [totals[0] + low, totals[1] + high];
+        let bits = S::i32s::from_slice(simd, bytemuck::cast_slice(lanes));
+        let above = bits.simd_gt(clip.to_bits() as i32);
+        let (low, high) = above.select(bits, zeros).bitcast::<S::f32s>().widen();
+        (counts, totals) = (counts + above.select(ones, zeros), [totals[0] + low, totals[1] + high]);
     }
-    (totals[0] + totals[1]).iter().sum::<f64>() + scalar::sum(rest)
+    (count + counts.reduce_sum() as usize, sum + (totals[0] + totals[1]).reduce_sum())
 }
 
 #[inline(always)]
@@ -56,22 +64,32 @@ pub(super) fn sum_of_squares<S: Simd>(simd: S, values: &[f32]) -> f64 {
 
 #[inline(always)]
 pub(super) fn gather<S: Simd>(simd: S, values: &[f32], floor: f32) -> (Vec<f32>, usize) {
-    let (vectors, rest) = values.as_chunks::<8>();
-    let (mut magnitudes, mut nonzero) = scalar::gather(rest, floor);
-    let floor = i32x8::splat(simd, floor.to_bits() as i32);
-    let mut staged = [0; BLOCK + 8];
-    for block in vectors.chunks(BLOCK / 8) {
-        let (mut filled, mut counts) = (0, i32x8::splat(simd, 0));
-        for lanes in block {
-            let bits = magnitude_bits(simd, lanes);
-            let above = bits.simd_gt(floor);
-            bits.compress(above).store_slice(&mut staged[filled..filled + 8]);
+    let lanes = S::i32s::LEN;
+    let (mut magnitudes, mut nonzero) = (Vec::new(), 0);
+    let (mut staged, mut filled) = ([0; 2 * BLOCK + 16], 0);
+    for block in values.chunks(BLOCK) {
+        if filled >= BLOCK {
+            magnitudes.extend_from_slice(bytemuck::cast_slice(&staged[..filled]));
+            filled = 0;
+        }
+        let block: &[i32] = bytemuck::cast_slice(block);
+        let (vectors, mut counts) = (block.chunks_exact(lanes), S::i32s::splat(simd, 0));
+        for vector in vectors.clone() {
+            prefetch(vector.as_ptr().wrapping_add(2 * BLOCK));
+            let bits = S::i32s::from_slice(simd, vector) & i32::MAX;
+            let above = bits.simd_gt(floor.to_bits() as i32);
+            bits.compress(above).store_slice(&mut staged[filled..filled + lanes]);
             filled += above.to_bitmask().count_ones() as usize;
             counts += bits.min(1);
         }
-        magnitudes.extend_from_slice(bytemuck::cast_slice(&staged[..filled]));
         nonzero += counts.reduce_sum() as usize;
+        for bits in vectors.remainder().iter().map(|bits: &i32| bits & i32::MAX) {
+            staged[filled] = bits;
+            filled += usize::from(bits > floor.to_bits() as i32);
+            nonzero += usize::from(bits > 0);
+        }
     }
+    magnitudes.extend_from_slice(bytemuck::cast_slice(&staged[..filled]));
     (magnitudes, nonzero)
 }
 
@@ -107,6 +125,17 @@ pub(super) fn quantize<S: Simd>(simd: S, values: &[f32], grid: Grid, step: f32, 
         low.saturating_narrow(high).store_array(output);
     }
     scalar::quantize(rest, grid, step, last_codes);
+}
+
+/// A long loop body leaves the processor too few loads under way to keep up with memory.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "the SIMD crate has no prefetch"))]
+fn prefetch(_address: *const i32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, at any address, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0)
+    };
 }
 
 /// Magnitudes order as these integers do, and integer comparisons are the faster ones in WASM.

@@ -3,6 +3,8 @@
 
 mod channels;
 mod dense;
+mod geometry;
+mod tile;
 mod windows;
 
 use std::borrow::Cow;
