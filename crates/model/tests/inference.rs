@@ -9,8 +9,11 @@ use clipscope_testkit::{assert_close, graphs::*, programs::*, relative_error, te
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn scalar_equals_simd(program: &Program, input: &[f32]) -> bool {
-    let run = |cpu| CpuProgram::new(program.clone(), cpu).run(input, &every_slot(program));
-    run(Cpu::Scalar) == run(Cpu::Simd)
+    let [scalar, simd] = [Cpu::Scalar, Cpu::Simd].map(|cpu| CpuProgram::new(program.clone(), cpu));
+    let (slots, expected) = (every_slot(program), scalar.run(input, &every_slot(program)));
+    // A slot that is wanted alone lets the steps before it take short cuts.
+    let mut alone = slots.iter().zip(&expected).map(|(&slot, values)| simd.run(input, &[slot])[0] == *values);
+    simd.run(input, &slots) == expected && alone.all(|is_equal| is_equal)
 }
 
 #[test]

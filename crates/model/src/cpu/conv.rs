@@ -1,172 +1,217 @@
 //! Direct convolution in SIMD, for floats and for codes.
 //!
-//! A vector holds eight output channels of one pixel, and a tile of pixels shares each load of
+//! A vector holds neighbouring output channels of one pixel, and a tile of pixels shares each load of
 //! weights. The input is read in place through a table of offsets, so nothing is unfolded.
-//! Codes are multiplied in pairs into 32-bit lanes, which is exact: nothing saturates.
 
-use fearless_simd::{Level, dispatch, f32x8, i16x16, i32x8, prelude::*};
+use fearless_simd::{Level, dispatch};
 
-use crate::{Conv, Shape};
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use super::dot::Dot;
+use super::{
+    block::Block,
+    instruction::{Floats, MultiplyAdd, Pairs},
+};
+use crate::{Conv, IntegerWeights};
 
-const LANES: usize = 8;
-/// Output pixels in flight. Their sums must fit the sixteen registers of AVX2, or of 128-bit SIMD on x86.
-const TILE: usize = if cfg!(target_arch = "wasm32") { 4 } else { 8 };
+/// From whole samples to their sums.
+pub(super) type Convolution<X, Sum> = Box<dyn Fn(&[X]) -> Vec<Sum> + Send + Sync>;
 
-/// A type of input, with the multiply-add that consumes `DEPTH` neighbouring values at once.
-pub(super) trait Operand: SimdElement {
-    const DEPTH: usize;
-    type Sum: SimdElement;
-    type Sums<S: Simd>: SimdBase<S, Element = Self::Sum>;
-    type Weights<S: Simd>: SimdBase<S, Element = Self>;
-
-    fn products<S: Simd>(simd: S, values: &[Self], weights: Self::Weights<S>) -> Self::Sums<S>;
+pub(super) fn of_floats(level: Level, conv: Conv, weights: &[f32], bias: &[f32]) -> Convolution<f32, f32> {
+    dispatch!(level, simd => Packed::new(Floats(simd), conv, (weights, bias)).reading(|value| value))
 }
 
-impl Operand for f32 {
-    const DEPTH: usize = 1;
-    type Sum = f32;
-    type Sums<S: Simd> = f32x8<S>;
-    type Weights<S: Simd> = f32x8<S>;
-
-    #[inline(always)]
-    fn products<S: Simd>(_: S, values: &[f32], weights: f32x8<S>) -> f32x8<S> {
-        weights * values[0]
+/// By the best instruction that the processor has.
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables))]
+pub(super) fn of_codes(conv: Conv, weights: &IntegerWeights, signed: bool) -> Convolution<i16, i32> {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(dot) = Dot::detect() {
+        // Codes of the other signedness enter 128 off, and the bias makes up for that.
+        let shift = 128 * (i16::from(signed) - i16::from(Dot::SIGNED));
+        let excess =
+            |row: &[i8]| row.iter().map(|&code| i32::from(code)).sum::<i32>().wrapping_mul(shift.into());
+        let rows = weights.codes.chunks(conv.fan_in()).zip(&weights.bias);
+        let bias: Vec<i32> = rows.map(|(row, bias)| bias.wrapping_sub(excess(row))).collect();
+        return Packed::new(dot, conv, (&weights.codes, &bias))
+            .reading(move |code: i16| (code + shift) as i8);
     }
+    of_pairs(Level::new(), conv, weights)
 }
 
-impl Operand for i16 {
-    const DEPTH: usize = 2;
-    type Sum = i32;
-    type Sums<S: Simd> = i32x8<S>;
-    type Weights<S: Simd> = i16x16<S>;
-
-    #[inline(always)]
-    fn products<S: Simd>(simd: S, values: &[i16], weights: i16x16<S>) -> i32x8<S> {
-        let pair = i32::from(values[0] as u16) | i32::from(values[1]) << 16;
-        i32x8::splat(simd, pair).bitcast::<i16x16<S>>().pairwise_dot_product(weights)
-    }
+fn of_pairs(level: Level, conv: Conv, weights: &IntegerWeights) -> Convolution<i16, i32> {
+    dispatch!(level, simd => Packed::new(Pairs(simd), conv, (&weights.codes, &weights.bias)).reading(|code| code))
 }
 
-/// The weights of eight output channels.
-struct Block<T: Operand> {
-    /// Where each multiply-add reads, from the window's corner in the padded input. Never descending.
-    offsets: Vec<u32>,
-    /// For each offset, `DEPTH` weights of each channel.
-    weights: Vec<T>,
-    bias: [T::Sum; LANES],
-}
-
-pub(super) struct PackedConv<T: Operand> {
+struct Packed<M: MultiplyAdd> {
+    instruction: M,
     conv: Conv,
-    padded: Shape,
-    blocks: Vec<Block<T>>,
+    /// In a block.
+    vectors: usize,
+    blocks: Vec<Block<M>>,
+    /// Where each output pixel's window starts in a padded sample.
+    corners: Vec<u32>,
 }
 
-impl<T: Operand> PackedConv<T> {
-    pub(super) fn new<W: Copy + Default + Into<T>>(conv: Conv, weights: &[W], bias: &[T::Sum]) -> Self {
-        let Conv { input, window, .. } = conv;
-        let padded = window.padded(input);
-        let pack = |first: usize| {
-            let mut block = Block::<T> {
-                offsets: Vec::new(),
-                weights: Vec::new(),
-                bias: std::array::from_fn(|lane| bias.get(first + lane).copied().unwrap_or_default()),
-            };
-            for tap in 0..window.taps() {
-                let (y, x) = (
-                    tap / window.kernel[1] * window.dilation[0],
-                    tap % window.kernel[1] * window.dilation[1],
-                );
-                for channel in conv.input_channels(first..first + LANES) {
-                    let offset = ((y * padded.width + x) * input.channels + channel) as u32;
-                    block.insert(offset, |lane| conv.weight(weights, first + lane, channel, tap).into());
-                }
-            }
-            block
+impl<M: MultiplyAdd> Packed<M> {
+    fn new<W: Copy + Into<M::Operand>>(instruction: M, conv: Conv, parameters: (&[W], &[M::Sum])) -> Self {
+        let (Conv { output, window, .. }, padded) = (conv, conv.window.padded(conv.input));
+        // A block reads the inputs of all its groups, so a wide one would mostly multiply by zero.
+        let vectors = match (output.channels / conv.groups).div_ceil(M::LANES) {
+            1 => 1,
+            needed if M::REGISTERS == 32 && (needed % 4 == 0 || needed > 12) => 4,
+            _ => 2,
         };
-        Self { conv, padded, blocks: (0..conv.output.channels).step_by(LANES).map(pack).collect() }
+        let corner = |pixel: usize| {
+            let (y, x) = (pixel / output.width * window.stride[0], pixel % output.width * window.stride[1]);
+            ((y * padded.width + x) * padded.channels) as u32
+        };
+        let width = vectors * M::LANES;
+        let blocks =
+            (0..output.channels).step_by(width).map(|first| Block::new(conv, parameters, first, width));
+        Self {
+            instruction,
+            conv,
+            vectors,
+            blocks: blocks.collect(),
+            corners: (0..output.pixels()).map(corner).collect(),
+        }
     }
 
-    pub(super) fn run(&self, input: &[T]) -> Vec<T::Sum> {
-        let Conv { output, window, .. } = self.conv;
-        let samples = input.len() / self.conv.input.size();
-        let mut corners = Vec::with_capacity(samples * output.pixels());
+    fn reading<X: Copy + Default>(
+        self,
+        operand: impl Fn(X) -> M::Operand + Send + Sync + 'static,
+    ) -> Convolution<X, M::Sum> {
+        Box::new(move |input| {
+            self.instruction.enable(
+                #[inline(always)]
+                || self.run(input, &operand),
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn run<X: Copy + Default>(&self, input: &[X], operand: &impl Fn(X) -> M::Operand) -> Vec<M::Sum> {
+        let Conv { input: from, output: to, window, .. } = self.conv;
+        let (samples, sample_len) = (input.len() / from.size(), window.padded(from).size());
+        let padded = self.pad(input, samples, operand);
+        let mut corners = Vec::with_capacity(samples * to.pixels());
         for sample in 0..samples {
-            for y in 0..output.height {
-                let row = sample * self.padded.pixels() + y * window.stride[0] * self.padded.width;
-                corners
-                    .extend((0..output.width).map(|x| (row + x * window.stride[1]) * self.padded.channels));
-            }
+            corners.extend(self.corners.iter().map(|corner| corner + (sample * sample_len) as u32));
         }
-        let padded = self.pad(input, samples);
-        let mut sums = vec![T::Sum::default(); corners.len() * output.channels + LANES];
-        dispatch!(Level::new(), simd => self.convolve(simd, &padded, &corners, &mut sums));
-        sums.truncate(corners.len() * output.channels);
+        let mut sums = vec![M::Sum::default(); samples * to.size() + self.vectors * M::LANES];
+        // Each tile leaves a few registers for its operands. WASM's compilers keep some for themselves.
+        match (self.vectors, M::REGISTERS) {
+            (1, _) => self.convolve::<8, 1>(&padded, &corners, &mut sums),
+            (4, 32) => self.convolve::<6, 4>(&padded, &corners, &mut sums),
+            (_, 32) => self.convolve::<8, 2>(&padded, &corners, &mut sums),
+            _ => self.convolve::<4, 2>(&padded, &corners, &mut sums),
+        }
+        sums.truncate(samples * to.size());
         sums
     }
 
     /// Also adds room for the last multiply-add to read past the last value.
-    fn pad(&self, input: &[T], samples: usize) -> Vec<T> {
+    #[inline(always)]
+    fn pad<X: Copy + Default>(
+        &self,
+        input: &[X],
+        samples: usize,
+        operand: &impl Fn(X) -> M::Operand,
+    ) -> Vec<M::Operand> {
         let (from, [top, left]) = (self.conv.input, self.conv.window.pad_before);
-        if self.padded == from {
-            return [input, &[T::default()]].concat();
-        }
-        let mut padded = vec![T::default(); samples * self.padded.size() + 1];
-        for (row, values) in input.chunks(from.width * from.channels).enumerate() {
-            let y = row / from.height * self.padded.height + row % from.height + top;
-            padded[(y * self.padded.width + left) * from.channels..][..values.len()].copy_from_slice(values);
+        let to = self.conv.window.padded(from);
+        let mut padded = vec![operand(X::default()); samples * to.size() + M::DEPTH];
+        let run = if to == from { input.len() } else { from.width * from.channels };
+        for (row, values) in input.chunks(run).enumerate() {
+            let y = row / from.height * to.height + row % from.height + top;
+            for (place, &value) in padded[(y * to.width + left) * from.channels..].iter_mut().zip(values) {
+                *place = operand(value);
+            }
         }
         padded
     }
 
     #[inline(always)]
-    fn convolve<S: Simd>(&self, simd: S, padded: &[T], corners: &[usize], sums: &mut [T::Sum]) {
-        let channels = self.conv.output.channels;
+    fn convolve<const PIXELS: usize, const VECTORS: usize>(
+        &self,
+        padded: &[M::Operand],
+        corners: &[u32],
+        sums: &mut [M::Sum],
+    ) {
+        let (channels, (tiles, rest)) = (self.conv.output.channels, corners.as_chunks::<PIXELS>());
         // The last block's spare lanes spill into the next pixel's first block, so that is written last.
         for (index, block) in self.blocks.iter().enumerate().rev() {
-            for (tile, corners) in corners.chunks(TILE).enumerate() {
-                let full = std::array::from_fn(|pixel| corners[pixel.min(corners.len() - 1)]);
-                let results = block.tile(simd, padded, full);
-                for (pixel, result) in (tile * TILE..).zip(&results[..corners.len()]) {
-                    result.store_slice(&mut sums[pixel * channels + index * LANES..][..LANES]);
-                }
+            let mut at = index * VECTORS * M::LANES;
+            for corners in tiles {
+                block.tile::<PIXELS, VECTORS>(
+                    self.instruction,
+                    (padded, corners),
+                    (&mut sums[at..], channels),
+                );
+                at += PIXELS * channels;
+            }
+            for &corner in rest {
+                block.tile::<1, VECTORS>(self.instruction, (padded, &[corner]), (&mut sums[at..], channels));
+                at += channels;
             }
         }
     }
 }
 
-impl<T: Operand> Block<T> {
-    /// Adds the weights of one input value, to the last multiply-add if that reads it already.
-    fn insert(&mut self, offset: u32, weight: impl Fn(usize) -> T) {
-        assert!(self.offsets.last().is_none_or(|&last| last <= offset), "offsets must come in order");
-        let depth = match self.offsets.last() {
-            Some(&last) if ((offset - last) as usize) < T::DEPTH => (offset - last) as usize,
-            _ => {
-                self.offsets.push(offset);
-                self.weights.resize(self.offsets.len() * LANES * T::DEPTH, T::default());
-                0
-            }
-        };
-        let group = (self.offsets.len() - 1) * LANES * T::DEPTH;
-        for lane in 0..LANES {
-            self.weights[group + lane * T::DEPTH + depth] += weight(lane);
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Shape, Window, cpu::scalar};
+
+    /// A processor runs the narrower instruction sets too, each with tiles of its own.
+    fn levels() -> Vec<Level> {
+        let best = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        return [Some(best), best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)]
+            .into_iter()
+            .flatten()
+            .collect();
+        #[cfg(not(target_arch = "x86_64"))]
+        vec![best]
     }
 
-    #[inline(always)]
-    #[expect(unsafe_code, reason = "a bounds check would outweigh each multiply-add")]
-    fn tile<S: Simd>(&self, simd: S, padded: &[T], corners: [usize; TILE]) -> [T::Sums<S>; TILE] {
-        let reach = self.offsets.last().map_or(0, |&last| last as usize + T::DEPTH);
-        let windows = corners.map(|corner| &padded[corner..corner + reach]);
-        let mut sums = [T::Sums::<S>::from_slice(simd, &self.bias); TILE];
-        for (&offset, weights) in self.offsets.iter().zip(self.weights.chunks_exact(LANES * T::DEPTH)) {
-            let weights = T::Weights::<S>::from_slice(simd, weights);
-            for (sum, window) in sums.iter_mut().zip(windows) {
-                // SAFETY: `insert` keeps offsets in order, and each window reaches `DEPTH` values past the last.
-                let values = unsafe { window.get_unchecked(offset as usize..offset as usize + T::DEPTH) };
-                *sum += T::products(simd, values, weights);
+    /// Half of them at the ends of the range, where an instruction that saturates would show.
+    fn codes(len: usize, lowest: i16) -> Vec<i16> {
+        let code = |nth: usize| (nth.wrapping_mul(2_654_435_761) >> 11) as i16 % 512;
+        (0..len).map(|nth| lowest + (code(nth).abs() - 128).clamp(0, 255)).collect()
+    }
+
+    #[test]
+    fn every_instruction_set_and_tile_gives_the_scalar_sums() {
+        let spread = Window { dilation: [2, 2], pad_after: [3, 0], ..Window::new([2, 3]) };
+        let windows = [Window::new([3, 3]).with_padding(1), Window::new([1, 1]).with_stride(2), spread];
+        let layers = [(1, 1, 1), (3, 6, 1), (5, 19, 1), (7, 61, 1), (2, 210, 1), (18, 18, 18), (6, 66, 3)];
+        for (window, (inputs, outputs, groups)) in
+            windows.into_iter().flat_map(|it| layers.map(|layer| (it, layer)))
+        {
+            let input = Shape::new(inputs, 5, 7);
+            let conv = Conv { input, output: window.output(input, outputs).unwrap(), window, groups };
+            let weights = IntegerWeights {
+                codes: codes(outputs * conv.fan_in(), -128).into_iter().map(|code| code as i8).collect(),
+                bias: (0..outputs as i32).map(|nth| 1000 * nth - 7000).collect(),
+                ..IntegerWeights::default()
+            };
+            for signed in [true, false] {
+                let x = codes(3 * input.size(), -128 * i16::from(signed));
+                let exact = |sum, x, weight| sum + i32::from(x) * i32::from(weight);
+                let expected = scalar::conv(conv, &x, &weights.codes, &weights.bias, exact);
+                assert_eq!(of_codes(conv, &weights, signed)(&x), expected, "{conv:?}");
+                for level in levels() {
+                    assert_eq!(of_pairs(level, conv, &weights)(&x), expected, "{level:?} {conv:?}");
+                }
+            }
+            let floats = |len: usize| {
+                codes(len, -100).into_iter().map(|code| f32::from(code) / 7.0).collect::<Vec<_>>()
+            };
+            let [x, weights, bias] = [3 * input.size(), weights.codes.len(), outputs].map(floats);
+            let expected = scalar::conv(conv, &x, &weights, &bias, |sum, x, weight| sum + x * weight);
+            for level in levels() {
+                assert_eq!(of_floats(level, conv, &weights, &bias)(&x), expected, "{level:?} {conv:?}");
             }
         }
-        sums
     }
 }

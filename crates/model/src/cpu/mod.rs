@@ -1,12 +1,19 @@
 //! Runs a program on the processor.
 
+mod block;
 mod conv;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod dot;
+mod instruction;
+mod pointwise;
 mod pool;
+mod requantize;
 mod scalar;
 
 use clipscope_quant::Cpu;
+use fearless_simd::Level;
 
-use self::conv::PackedConv;
+use self::{conv::Convolution, requantize::Requantizer};
 use crate::{Kernel, Kind, Program, Slot, SlotId, Step, Values};
 
 /// Samples run together in groups whose slots hold about this many values, to stay in cache.
@@ -25,18 +32,27 @@ pub struct CpuProgram {
 
 enum Packed {
     Nothing,
-    Float(PackedConv<f32>),
-    Int(PackedConv<i16>),
+    Float(Convolution<f32, f32>),
+    Int(Convolution<i16, i32>),
+    Requantizer(Requantizer),
 }
 
 impl CpuProgram {
     pub fn new(program: Program, cpu: Cpu) -> Self {
-        let pack = |step: &Step| match (&step.kernel, cpu) {
-            (Kernel::ConvFloat { conv, weights, bias }, Cpu::Simd) => {
-                Packed::Float(PackedConv::new(*conv, weights, bias))
+        let pack = |(step, to): (&Step, &Slot)| match (
+            &step.kernel,
+            &program.slots[step.inputs[0]].kind,
+            &to.kind,
+        ) {
+            _ if cpu == Cpu::Scalar => Packed::Nothing,
+            (Kernel::ConvFloat { conv, weights, bias }, ..) => {
+                Packed::Float(conv::of_floats(Level::new(), *conv, weights, bias))
             }
-            (Kernel::ConvInt { conv, weights }, Cpu::Simd) => {
-                Packed::Int(PackedConv::new(*conv, &weights.codes, &weights.bias))
+            (Kernel::ConvInt { conv, weights }, Kind::Codes { grid, .. }, _) => {
+                Packed::Int(conv::of_codes(*conv, weights, grid.signed))
+            }
+            (Kernel::Requantize(multipliers), _, Kind::Codes { grid, .. }) => {
+                Packed::Requantizer(Requantizer::new(multipliers, *grid))
             }
             _ => Packed::Nothing,
         };
@@ -44,7 +60,17 @@ impl CpuProgram {
         for (index, step) in program.steps.iter().enumerate() {
             step.inputs.iter().for_each(|&slot| last_reader[slot] = index);
         }
-        Self { packed: program.steps.iter().map(pack).collect(), program, cpu, last_reader }
+        let packed = program.steps.iter().zip(&program.slots[1..]).map(pack).collect();
+        Self { packed, program, cpu, last_reader }
+    }
+
+    /// What multiplies codes on this processor, such as "AVX-512 VNNI".
+    pub fn instruction_set(cpu: Cpu) -> &'static str {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if cpu == Cpu::Simd && dot::Dot::detect().is_some() {
+            return dot::Dot::NAME;
+        }
+        cpu.instruction_set()
     }
 
     pub fn program(&self) -> &Program {
@@ -60,23 +86,50 @@ impl CpuProgram {
         assert!(!input.is_empty() && input.len().is_multiple_of(sample), "the input must be whole samples");
         let steps = wanted.iter().copied().max().unwrap_or(0);
         let group = (GROUP_VALUES / self.program.values_per_sample()).clamp(1, 16);
+        let keeps_negatives = self.keeps_negatives(wanted);
         let groups = self.cpu.map_chunks(input, group * sample, |input| {
             let mut slots = vec![Values::Floats(input.to_vec())];
             for step in 0..steps {
-                slots.push(self.execute(step, &slots));
-                for &slot in &self.program.steps[step].inputs {
-                    if self.last_reader[slot] == step && !wanted.contains(&slot) {
-                        slots[slot] = Values::Floats(Vec::new());
+                let Step { kernel, inputs } = &self.program.steps[step];
+                let is_spent = |slot: SlotId| self.last_reader[slot] == step && !wanted.contains(&slot);
+                let result = match kernel {
+                    Kernel::Relu if is_spent(inputs[0]) && !keeps_negatives[step + 1] => {
+                        slots[inputs[0]].take()
                     }
-                }
+                    Kernel::Relu if self.cpu == Cpu::Simd && is_spent(inputs[0]) => {
+                        slots[inputs[0]].take().relu()
+                    }
+                    _ => self.execute(step, &slots),
+                };
+                slots.push(result);
+                inputs.iter().filter(|&&slot| is_spent(slot)).for_each(|&slot| drop(slots[slot].take()));
             }
-            wanted.iter().map(|&slot| slots[slot].clone()).collect::<Vec<_>>()
+            let result = |(nth, slot): (usize, &SlotId)| match wanted[nth + 1..].contains(slot) {
+                true => slots[*slot].clone(),
+                false => slots[*slot].take(),
+            };
+            wanted.iter().enumerate().map(result).collect::<Vec<_>>()
         });
         let joined = groups.into_iter().reduce(|mut all, group| {
             all.iter_mut().zip(group).for_each(|(all, more)| all.append(more));
             all
         });
         joined.unwrap_or_default()
+    }
+
+    /// For each slot, whether its negative values matter. An unsigned grid makes them zero, as a ReLU would.
+    fn keeps_negatives(&self, wanted: &[SlotId]) -> Vec<bool> {
+        let mut keeps = vec![self.cpu == Cpu::Scalar; self.program.slots.len()];
+        wanted.iter().for_each(|&slot| keeps[slot] = true);
+        for (index, step) in self.program.steps.iter().enumerate().rev() {
+            let reads_negatives = match (&step.kernel, &self.program.slots[index + 1].kind) {
+                (Kernel::Requantize(_), Kind::Codes { grid, .. }) => grid.signed,
+                (Kernel::MaxPool(_), _) => keeps[index + 1],
+                _ => true,
+            };
+            step.inputs.iter().for_each(|&slot| keeps[slot] |= reads_negatives);
+        }
+        keeps
     }
 
     fn execute(&self, index: usize, slots: &[Values]) -> Values {
@@ -87,11 +140,11 @@ impl CpuProgram {
         let second = inputs.get(1).map(|&slot| &slots[slot]);
         match (kernel, &slots[inputs[0]], second, &to.kind) {
             (Kernel::ConvFloat { conv, weights, bias }, Floats(x), ..) => Floats(match &self.packed[index] {
-                Packed::Float(packed) => packed.run(x),
+                Packed::Float(convolve) => convolve(x),
                 _ => scalar::conv(*conv, x, weights, bias, |sum, x, weight| sum + x * weight),
             }),
             (Kernel::ConvInt { conv, weights }, Codes(x), ..) => Sums(match &self.packed[index] {
-                Packed::Int(packed) => packed.run(x),
+                Packed::Int(convolve) => convolve(x),
                 _ => scalar::conv(*conv, x, &weights.codes, &weights.bias, |sum, x, weight| {
                     sum + i32::from(x) * i32::from(weight)
                 }),
@@ -105,9 +158,10 @@ impl CpuProgram {
                 Sums(pool::max_pool(self.cpu, x, from.shape, to.shape, *window))
             }
             (Kernel::AddFloat, Floats(a), Some(Floats(b)), _) => Floats(scalar::add_float(a, b)),
-            (Kernel::AddInt { factors }, Codes(a), Some(Codes(b)), _) => {
-                Sums(scalar::add_int(a, b, *factors))
-            }
+            (Kernel::AddInt { factors }, Codes(a), Some(Codes(b)), _) => Sums(match self.cpu {
+                Cpu::Simd => pointwise::add_int(a, b, *factors),
+                Cpu::Scalar => scalar::add_int(a, b, *factors),
+            }),
             (Kernel::MulFloat, Floats(a), Some(Floats(b)), _) => {
                 Floats(scalar::mul::<f32, f32>(a, b, from.shape))
             }
@@ -142,7 +196,10 @@ impl CpuProgram {
                 Codes(codes)
             }
             (Kernel::Requantize(multipliers), Sums(x), _, Kind::Codes { grid, .. }) => {
-                Codes(scalar::requantize(x, multipliers, *grid))
+                Codes(match &self.packed[index] {
+                    Packed::Requantizer(requantizer) => requantizer.run(x),
+                    _ => scalar::requantize(x, multipliers, *grid),
+                })
             }
             (Kernel::Dequantize, x, ..) => {
                 Floats(from.reals(x).into_iter().map(|real| real as f32).collect())
@@ -153,6 +210,19 @@ impl CpuProgram {
 }
 
 impl Values {
+    fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::Floats(Vec::new()))
+    }
+
+    fn relu(mut self) -> Self {
+        match &mut self {
+            Self::Floats(values) => pointwise::relu(values),
+            Self::Sums(values) => pointwise::relu(values),
+            Self::Codes(values) => pointwise::relu(values),
+        }
+        self
+    }
+
     /// Adds more samples of the same slot.
     ///
     /// # Panics

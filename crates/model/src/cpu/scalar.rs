@@ -118,18 +118,19 @@ pub(super) fn gather<X: Copy, T: From<X> + Default>(input: &[X], from: Shape, so
 }
 
 pub(super) fn requantize(sums: &[i32], multipliers: &[Multiplier], grid: Grid) -> Vec<i16> {
-    let (lowest, highest) = (i64::from(grid.lowest()), i64::from(grid.highest()));
-    let mut codes = vec![0; sums.len()];
-    for (codes, sums) in codes.chunks_mut(multipliers.len()).zip(sums.chunks(multipliers.len())) {
-        for ((code, &sum), multiplier) in codes.iter_mut().zip(sums).zip(multipliers) {
-            *code = multiplier.apply(sum).max(lowest).min(highest) as i16;
-        }
-    }
-    codes
+    sums.iter()
+        .zip(multipliers.iter().cycle())
+        .map(|(&sum, &multiplier)| code(sum, multiplier, grid))
+        .collect()
+}
+
+pub(super) fn code(sum: i32, multiplier: Multiplier, grid: Grid) -> i16 {
+    multiplier.apply(sum).max(grid.lowest().into()).min(grid.highest().into()) as i16
 }
 
 /// Keeps a NaN in `a`, so that it reaches the check that refuses it.
-fn larger<T: PartialOrd>(a: T, b: T) -> T {
+#[inline(always)]
+pub(super) fn larger<T: PartialOrd>(a: T, b: T) -> T {
     if a < b { b } else { a }
 }
 
