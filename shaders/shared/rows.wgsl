@@ -7,7 +7,7 @@ struct Rows {
     tile_len: u32,
     // OCTAV's constant c.
     noise: f32,
-    // 1 for the fine one of OCTAV's two passes over a long row, and for the MAD estimator.
+    // OCTAV's pass over a long row, or 1 for the MAD estimator.
     variant: u32,
     // The grid's lowest code, its highest, and the steps from zero to the clip.
     lowest: f32,

@@ -20,15 +20,16 @@ const env = { ...process.env, CLIPSCOPE_CACHE: join(scratch, "cache") };
 /** In seconds. A software adapter is slow, and a test machine may be too. */
 const PATIENCE = Number(process.env.CLIPSCOPE_PATIENCE ?? 240) * 1000;
 
-/** Without `webgpu`, the browser offers no adapter. With it, it offers SwiftShader. */
+/** Without `webgpu`, the browser offers no adapter. With it, it offers SwiftShader, or with "best" any GPU. */
 export async function start({ webgpu = false } = {}) {
   const server = spawn(binary, ["serve", "--port", "0"], { stdio: ["ignore", "pipe", "inherit"], env });
   process.on("exit", () => server.kill());
   const [line] = await once(server.stdout, "data");
   const address = String(line).match(/http:\S+/)[0];
+  const adapter = webgpu === "best" ? "--enable-gpu" : "--use-webgpu-adapter=swiftshader";
   const browser = await chromium.launch({
     executablePath: process.env.CLIPSCOPE_CHROMIUM ?? "/usr/bin/chromium",
-    args: ["--disable-quic", ...(webgpu ? ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"] : [])],
+    args: ["--disable-quic", ...(webgpu ? ["--enable-unsafe-webgpu", adapter] : [])],
   });
   return {
     address,

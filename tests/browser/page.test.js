@@ -114,6 +114,7 @@ for (const view of [
   "bits",
   "blame",
   "images",
+  "speed",
   "lab",
   "experiments",
   "experiments&experiment=scaling",

@@ -71,6 +71,17 @@ fn sensitivity_and_own_noise_are_those_of_runs_with_layers_in_float() {
 }
 
 #[test]
+fn the_benchmark_finds_a_gaussians_clips_and_runs_both_models() {
+    let report = run("--bits 4 --grid paper --benchmark");
+    let laps = list(&report["benchmark"]["laps"]);
+    let works: Vec<_> = laps.iter().map(|lap| &lap["work"]).collect();
+    assert_eq!(json!(works), json!(["max", "octav", "float_model", "integer_model"]));
+    // Where s·P(|x| ≤ s) / 768 equals a standard normal's expected excess over s.
+    assert_close(number(&laps[1]["clip"]), 2.5621, 2e-3, "OCTAV");
+    assert!(number(&laps[0]["clip"]) > 5.0);
+}
+
+#[test]
 fn a_bit_is_worth_about_six_decibels() {
     let own =
         |bits: u8| number(&run(&format!("--bits {bits} --method max --snr"))["snr"]["layers"][2]["own_db"]);

@@ -73,6 +73,9 @@ struct Analyses {
     /// Score weights only, activations only, both, and all-integer.
     #[arg(long)]
     ladder: bool,
+    /// Time the device: both clips of a large tensor, and the float and integer models.
+    #[arg(long)]
+    benchmark: bool,
     /// Score every method at 2 to 8 bits.
     #[arg(long)]
     bits_sweep: bool,
@@ -194,6 +197,7 @@ impl Arguments {
         (request.baseline, request.ladder, request.bits_sweep) = (baseline, ladder, bits_sweep);
         (request.snr, request.sensitivity, request.size_fit) = (snr, sensitivity, fit_size);
         (request.answers, request.trace, request.histograms) = (answers, trace, histograms);
+        request.benchmark = self.analyses.benchmark;
         request.inspection = self.analyses.inspect.clone();
         Ok(request)
     }

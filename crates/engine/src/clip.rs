@@ -5,17 +5,13 @@ use clipscope_experiment::{
 };
 use clipscope_model::Tensor;
 use clipscope_quant::Method;
-use web_time::Instant;
 
 use crate::{
     Device, Error, Monitor,
     calibrate::points_of,
     study::{methods_with, study},
+    timing,
 };
-
-/// A timed round repeats its work for this long, since browsers blur their clocks.
-const ROUND_SECONDS: f64 = 0.02;
-const ROUNDS: usize = 5;
 
 /// The clips and errors of the tensors of `file`. Tensors without values are passed over.
 pub async fn clip(
@@ -115,20 +111,8 @@ async fn time(
 ) -> Result<Timing, Error> {
     let rows = settings.granularity.rows(tensor.shape());
     let mut median_seconds = async |method: Method| {
-        // The first call compiles shaders and warms caches.
-        device.clips(tensor.values(), rows, settings.grid, method).await?;
-        let mut rounds = [0.0; ROUNDS];
-        for seconds in &mut rounds {
-            checkpoint().await?;
-            let (start, mut calls) = (Instant::now(), 0);
-            while start.elapsed().as_secs_f64() < ROUND_SECONDS || calls == 0 {
-                std::hint::black_box(device.clips(tensor.values(), rows, settings.grid, method).await?);
-                calls += 1;
-            }
-            *seconds = start.elapsed().as_secs_f64() / f64::from(calls);
-        }
-        rounds.sort_by(f64::total_cmp);
-        Ok::<_, Error>(rounds[ROUNDS / 2])
+        let clips = async || Ok(device.clips(tensor.values(), rows, settings.grid, method).await?);
+        timing::time(device, clips, &mut checkpoint).await.map(|timed| timed.seconds)
     };
     Ok(Timing {
         max_seconds: median_seconds(Method::Max).await?,

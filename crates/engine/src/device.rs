@@ -64,7 +64,7 @@ impl Device {
         let adapter = self.gpu.as_ref().map(Gpu::adapter);
         DeviceInfo {
             kind: if adapter.is_some() { DeviceKind::Gpu } else { DeviceKind::Cpu },
-            name: adapter.map_or(self.cpu.instruction_set(), |adapter| &adapter.name).to_owned(),
+            name: adapter.map_or(CpuProgram::instruction_set(self.cpu), |adapter| &adapter.name).to_owned(),
             api: adapter.map(|adapter| adapter.api.to_owned()),
             software: adapter.is_some_and(|adapter| adapter.software),
             threads: self.cpu.threads(),

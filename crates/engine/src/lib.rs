@@ -18,6 +18,7 @@ mod sample;
 mod score;
 mod split;
 mod study;
+mod timing;
 mod workbench;
 
 pub use clip::clip;
@@ -25,7 +26,7 @@ pub use device::Device;
 pub use error::Error;
 pub use intake::Intake;
 pub use monitor::{Cancelled, Monitor, Unwatched};
-pub use sample::sample_tensor;
+pub use sample::{sample_tensor, sample_values};
 pub use score::top_class;
 pub use split::training_splits;
 pub use workbench::{DataOptions, Workbench};

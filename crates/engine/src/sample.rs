@@ -10,6 +10,11 @@ const OUTLIERS: [f32; 5] = [400.0, -392.0, 397.0, -404.0, 388.0];
 
 /// The same 2^18 values on every machine.
 pub fn sample_tensor(sample: Sample) -> Tensor {
+    Tensor::new(sample.to_string(), vec![LEN], sample_values(sample, LEN)).expect("samples are finite")
+}
+
+/// The same on every machine.
+pub fn sample_values(sample: Sample, len: usize) -> Vec<f32> {
     let mut random = Pcg64Mcg::seed_from_u64(2022);
     let student = StudentT::new(3.0).expect("three degrees of freedom are valid");
     let value = |index: usize| {
@@ -23,5 +28,5 @@ pub fn sample_tensor(sample: Sample) -> Tensor {
             Sample::Outliers => OUTLIERS.get(index).copied().unwrap_or(normal),
         }
     };
-    Tensor::new(sample.to_string(), vec![LEN], (0..LEN).map(value).collect()).expect("samples are finite")
+    (0..len).map(value).collect()
 }

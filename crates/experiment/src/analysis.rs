@@ -5,7 +5,7 @@ use clipscope_quant::{Bits, Grid, Method, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Difference, Distribution, Score, Study};
+use crate::{Benchmark, Difference, Distribution, Score, Study};
 
 /// Each is present only if it was asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +30,8 @@ pub struct Analyses {
     pub answers: Option<Answers>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Trace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub benchmark: Option<Benchmark>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,6 +4,7 @@
 
 mod allreduce;
 mod analysis;
+mod benchmark;
 mod clips;
 mod cluster;
 mod document;
@@ -22,6 +23,7 @@ pub mod words;
 
 pub use allreduce::*;
 pub use analysis::*;
+pub use benchmark::{Benchmark, Lap, Work};
 pub use clips::{ClipsError, apply_clips};
 pub use cluster::*;
 pub use document::{DeviceInfo, DeviceKind, Document, DocumentError, Report};

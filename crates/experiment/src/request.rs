@@ -39,6 +39,7 @@ pub struct QuantizeRequest {
     pub answers: bool,
     /// An index in the test split.
     pub trace: Option<usize>,
+    pub benchmark: bool,
 }
 
 /// The tensor to inspect.

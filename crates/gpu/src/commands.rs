@@ -45,6 +45,7 @@ impl Gpu {
             errors: self.device.push_error_scope(wgpu::ErrorFilter::Validation),
             encoder: self.device.create_command_encoder(&Default::default()),
             params: Vec::new(),
+            queries: self.stopwatch().as_ref().map(|stopwatch| stopwatch.queries.clone()),
         }
     }
 
@@ -76,6 +77,7 @@ pub(crate) struct Commands<'gpu> {
     errors: wgpu::ErrorScopeGuard,
     encoder: wgpu::CommandEncoder,
     params: Vec<Buffer>,
+    queries: Option<wgpu::QuerySet>,
 }
 
 impl Commands<'_> {
@@ -99,7 +101,13 @@ impl Commands<'_> {
             layout: &pipeline.get_bind_group_layout(0),
             entries: &entries,
         });
-        let mut pass = self.encoder.begin_compute_pass(&Default::default());
+        let timestamp_writes = self.queries.as_ref().map(|query_set| wgpu::ComputePassTimestampWrites {
+            query_set,
+            beginning_of_pass_write_index: self.params.is_empty().then_some(0),
+            end_of_pass_write_index: Some(1),
+        });
+        let mut pass =
+            self.encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
         pass.set_pipeline(&pipeline);
         pass.set_bind_group(0, &bindings, &[]);
         pass.dispatch_workgroups(workgroups[0] as u32, workgroups[1] as u32, 1);
@@ -113,12 +121,18 @@ impl Commands<'_> {
             // A native device tells of its loss only when polled.
             gpu.wait()?;
         }
-        let copy = |&(source, words): &(&Buffer, usize)| {
+        let timestamps = self.queries.as_ref().filter(|_| !self.params.is_empty()).map(|queries| {
+            let resolved = gpu.buffer(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
+            self.encoder.resolve_query_set(queries, 0..2, &resolved.0, 0);
+            resolved
+        });
+        let copy = |(source, words): (&Buffer, usize)| {
             let staging = gpu.buffer(4 * words as u64, BufferUsages::MAP_READ);
             self.encoder.copy_buffer_to_buffer(&source.0, 0, &staging.0, 0, 4 * words as u64);
             staging
         };
-        let copies: Vec<Buffer> = buffers.iter().map(copy).collect();
+        let copies: Vec<Buffer> =
+            buffers.iter().copied().chain(timestamps.iter().map(|it| (it, 4))).map(copy).collect();
         gpu.queue.submit([self.encoder.finish()]);
 
         let map = |copy: &Buffer| {
@@ -132,11 +146,17 @@ impl Commands<'_> {
         if let Some(error) = errors.await {
             return Err(gpu.fail(error.to_string()));
         }
-        let mut results = Vec::new();
+        let mut results: Vec<Vec<u32>> = Vec::new();
         for (copy, mapped) in copies.iter().zip(mappings) {
             let view = mapped.await.ok().and_then(Result::ok).and_then(|()| copy.0.get_mapped_range(..).ok());
             let view = view.ok_or_else(|| gpu.lose("a result could not be read back"))?;
             results.push(view.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect());
+        }
+        if let (Some(words), Some(stopwatch)) =
+            (results.split_off(buffers.len()).pop(), &mut *gpu.stopwatch())
+        {
+            let [start, end] = [0, 2].map(|low| u64::from(words[low]) | u64::from(words[low + 1]) << 32);
+            stopwatch.ticks += end.saturating_sub(start);
         }
         gpu.check().map(|()| results)
     }

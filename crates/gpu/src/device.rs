@@ -12,6 +12,7 @@ use crate::{
     GpuError,
     platform::{adapter_name, on_uncaptured_error},
     shader::Shader,
+    stopwatch::Stopwatch,
 };
 
 /// What is behind a [`Gpu`].
@@ -41,6 +42,7 @@ pub struct Gpu {
     pipelines: Mutex<HashMap<&'static str, wgpu::ComputePipeline>>,
     faults: Arc<Faults>,
     dispatches: AtomicU64,
+    pub(crate) stopwatch: Mutex<Option<Stopwatch>>,
 }
 
 impl Gpu {
@@ -57,8 +59,9 @@ impl Gpu {
         };
         let adapter = instance.request_adapter(&options).await.map_err(|_| GpuError::NoAdapter)?;
         let info = adapter.get_info();
+        let required_features = adapter.features() & wgpu::Features::TIMESTAMP_QUERY;
         let (device, queue) = adapter
-            .request_device(&wgpu::DeviceDescriptor::default())
+            .request_device(&wgpu::DeviceDescriptor { required_features, ..Default::default() })
             .await
             .map_err(|error| GpuError::Refused { adapter: info.name.clone(), reason: error.to_string() })?;
 
@@ -94,6 +97,7 @@ impl Gpu {
             pipelines: Mutex::default(),
             faults,
             dispatches: AtomicU64::new(0),
+            stopwatch: Mutex::default(),
         })
     }
 

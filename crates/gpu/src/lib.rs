@@ -10,10 +10,13 @@ mod pack;
 mod platform;
 mod program;
 mod reduce;
+mod resident;
 mod shader;
+mod stopwatch;
 pub mod training;
 
 pub use device::{Adapter, Gpu};
 pub use error::GpuError;
 pub use histogram::GpuHistogram;
 pub use program::GpuProgram;
+pub use resident::GpuTensor;

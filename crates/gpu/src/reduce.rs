@@ -17,6 +17,20 @@ const ROWS_PER_PIECE: usize = 1 << 15;
 /// The coarse and the fine bins of `shaders/shared/bins.wgsl`.
 pub(crate) const OCTAV_TOTALS: usize = 2 * 2048 * 3;
 const SWEEP_CLIPS: usize = 100;
+/// A row this long is sampled first: `SAMPLE_RUN` values of every `SAMPLE_STRIDE`.
+const SAMPLED_ROW: usize = 1 << 20;
+const SAMPLE_RUN: usize = 1 << 12;
+const SAMPLE_STRIDE: usize = 1 << 17;
+/// As in `shaders/shared/bins.wgsl`.
+const COARSE_SHIFT: u32 = 20;
+
+/// Of OCTAV over a long row. `shaders/shared/bins.wgsl` describes them.
+#[derive(Clone, Copy)]
+pub(crate) enum Pass {
+    Coarse,
+    Fine,
+    Guessed,
+}
 
 /// `Rows` in WGSL.
 #[repr(C)]
@@ -83,13 +97,11 @@ impl Gpu {
         grid: Grid,
         method: Method,
     ) -> Result<Vec<f32>, GpuError> {
-        assert!(Self::has_kernel(method), "{method} has no shader");
         assert!(!values.is_empty() && values.len().is_multiple_of(rows), "the rows must be equal");
         let row_len = values.len() / rows;
         if u32::try_from(row_len).is_err() {
             return Err(GpuError::TooLarge { bytes: 4 * row_len as u64, limit: 4 * u64::from(u32::MAX) });
         }
-        let params = RowParams::of(grid);
         let together = if row_len > TILE { 1 } else { (PIECE / row_len).min(ROWS_PER_PIECE) };
         let mut clips = Vec::with_capacity(rows);
         for group in values.chunks(together * row_len) {
@@ -99,15 +111,26 @@ impl Gpu {
             let pieces = buffers.iter().zip(group.chunks(PIECE));
             let pieces: Vec<_> =
                 pieces.map(|(values, piece)| Piece { values, rows, row_len: piece.len() / rows }).collect();
-            let bits = match method {
-                Method::Sweep => self.sweep(&pieces, params).await?,
-                Method::Octav if row_len > TILE => self.octav_of_long_row(&pieces, params).await?,
-                Method::Octav => self.each_row(shader::OCTAV_ROWS, &pieces, params).await?,
-                _ => self.each_row(shader::MAX, &pieces, params).await?,
-            };
-            clips.extend(bits.into_iter().map(f32::from_bits));
+            clips.extend(self.clips_of(&pieces, grid, method).await?);
         }
         Ok(clips)
+    }
+
+    pub(crate) async fn clips_of(
+        &self,
+        pieces: &[Piece<'_>],
+        grid: Grid,
+        method: Method,
+    ) -> Result<Vec<f32>, GpuError> {
+        let params = RowParams::of(grid);
+        let bits = match method {
+            Method::Sweep => self.sweep(pieces, params).await?,
+            Method::Octav if pieces[0].row_len > TILE => self.octav_of_long_row(pieces, params).await?,
+            Method::Octav => self.each_row(shader::OCTAV_ROWS, pieces, params).await?,
+            Method::Max => self.each_row(shader::MAX, pieces, params).await?,
+            _ => panic!("{method} has no shader"),
+        };
+        Ok(bits.into_iter().map(f32::from_bits).collect())
     }
 
     async fn each_row(
@@ -125,15 +148,36 @@ impl Gpu {
     }
 
     async fn octav_of_long_row(&self, pieces: &[Piece<'_>], params: RowParams) -> Result<Vec<u32>, GpuError> {
-        let (totals, roots) = (self.zeros(OCTAV_TOTALS)?, self.zeros(2)?);
-        let mut commands = self.commands();
-        for variant in [0, 1] {
-            let params = RowParams { variant, ..params };
+        let [sample, guessed, totals] = [(); 3].map(|()| self.zeros(OCTAV_TOTALS));
+        let (sample, guessed, totals, roots) = (sample?, guessed?, totals?, self.zeros(2)?);
+        let read = |commands: &mut Commands, pass: Pass, totals: &Buffer| {
+            let params = RowParams { variant: pass as u32, ..params };
             for piece in pieces {
-                piece.reduce_with(&mut commands, shader::OCTAV_BINS, params, &[&roots, &totals]);
+                piece.reduce_with(commands, shader::OCTAV_BINS, params, &[&roots, totals]);
             }
-            commands.launch(shader::OCTAV_SOLVE, &params, &[&totals, &roots], [1, 1]);
+            commands.launch(shader::OCTAV_SOLVE, &params, &[totals, &roots], [1, 1]);
+        };
+        if pieces[0].row_len >= SAMPLED_ROW {
+            let mut commands = self.commands();
+            let runs = RowParams { row_len: SAMPLE_STRIDE as u32, tile_len: SAMPLE_RUN as u32, ..params };
+            for piece in pieces.iter().filter(|piece| piece.row_len >= SAMPLE_STRIDE) {
+                commands.launch(
+                    shader::OCTAV_BINS,
+                    &runs,
+                    &[piece.values, &roots, &sample],
+                    [1, piece.row_len / SAMPLE_STRIDE],
+                );
+            }
+            commands.launch(shader::OCTAV_SOLVE, &params, &[&sample, &roots], [1, 1]);
+            read(&mut commands, Pass::Guessed, &guessed);
+            let found = commands.read_one(&roots, 2).await?;
+            if found[0] >> COARSE_SHIFT == found[1] >> COARSE_SHIFT {
+                return Ok(vec![found[1]]);
+            }
         }
+        let mut commands = self.commands();
+        read(&mut commands, Pass::Coarse, &totals);
+        read(&mut commands, Pass::Fine, &totals);
         Ok(commands.read_one(&roots, 2).await?.split_off(1))
     }
 

@@ -23,9 +23,11 @@ shaders! {
     MAX = "max" with ["rows"];
     HISTOGRAM = "histogram" with ["rows", "wide_add"];
     SWEEP = "sweep" with ["rows"];
-    OCTAV_ROWS = "octav_rows" with ["rows", "root"];
+    OCTAV_ROWS = "octav_rows" with ["rows"];
     OCTAV_BINS = "octav_bins" with ["rows", "bins", "wide_add"];
-    OCTAV_SOLVE = "octav_solve" with ["rows", "bins", "root"];
+    OCTAV_SOLVE = "octav_solve" with ["rows", "bins"];
+    RECURSION_PASS = "recursion_pass" with ["rows", "total"];
+    RECURSION_STEP = "recursion_step" with ["rows", "total"];
     FAKE_QUANTIZE = "fake_quantize" with ["rows"];
     FAKE_GRADIENT = "fake_gradient" with ["rows"];
     CONV_FORWARD = "conv_forward" with ["product"];

@@ -1,6 +1,6 @@
 //! Every shader against its CPU twin, on whatever adapter this machine has.
 
-use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram};
+use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram, GpuTensor};
 use clipscope_model::{Arithmetic, CpuProgram, Graph, Op, Program, Settings, Shape, Values, Window};
 use clipscope_quant::{Cpu, Histogram, Method};
 use clipscope_testkit::{assert_close, graphs::*, needs, programs::*, relative_error, tensors::*};
@@ -22,6 +22,40 @@ fn octav_and_max_hold_on_hard_tensors() {
             assert_eq!(clip(Method::Max), Cpu::Scalar.clip(&values, grid, Method::Max), "{case}");
         }
     }
+}
+
+#[test]
+fn a_sampled_row_takes_one_pass_and_holds_when_its_sample_misleads() {
+    let Some(gpu) = gpu() else { return };
+    let (len, grid) = ((1 << 20) + 5, grids()[1]);
+    let launches = |name: &str, values: &[f32]| {
+        let (before, expected) = (gpu.dispatches(), octav_by_definition(values, grid));
+        assert_close(block_on(gpu.clips(values, 1, grid, Method::Octav)).unwrap()[0], expected, 1e-4, name);
+        assert_close(Cpu::Simd.clip(&values.repeat(4), grid, Method::Octav), expected, 1e-6, name);
+        gpu.dispatches() - before
+    };
+    hard_cases(len).iter().for_each(|(name, values)| _ = launches(name, values));
+    let repeating = gaussian(1 << 12, 3).repeat(1 << 8);
+    assert_eq!(launches("a true sample", &repeating), 4);
+    for scale in [0.0, 0.5, 3.0] {
+        let mut values = repeating.clone();
+        values
+            .chunks_mut(1 << 17)
+            .flat_map(|stride| &mut stride[..1 << 12])
+            .for_each(|value| *value *= scale);
+        assert_eq!(launches(&format!("a sample times {scale}"), &values), 8);
+    }
+}
+
+#[test]
+fn the_recursion_in_ten_passes_reaches_the_root_and_timing_changes_no_answer() {
+    let Some(gpu) = gpu() else { return };
+    let (values, grid) = (gaussian(100_000, 4), grids()[1]);
+    let (tensor, root) = (GpuTensor::new(&gpu, &values).unwrap(), octav_by_definition(&values, grid));
+    let mean = values.iter().map(|value| f64::from(value.abs())).sum::<f64>() / 1e5;
+    assert_close(block_on(tensor.recursion(&gpu, grid, 1)).unwrap(), mean, 1e-5, "the first step");
+    assert_close(block_on(tensor.recursion(&gpu, grid, 10)).unwrap(), root, 1e-4, "the tenth step");
+    assert_close(block_on(gpu.timed(tensor.clip(&gpu, grid, Method::Octav))).0.unwrap(), root, 1e-4, "timed");
 }
 
 #[test]

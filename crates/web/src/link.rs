@@ -28,6 +28,7 @@ keyword_enum! {
         Bits = "bits",
         Blame = "blame",
         Images = "images",
+        Speed = "speed",
         Lab = "lab",
         Experiments = "experiments",
     }
@@ -140,6 +141,7 @@ impl State {
                 (request.snr, request.sensitivity, request.size_fit) = (true, true, Some(self.budget))
             }
             View::Images => (request.answers, request.trace) = (true, Some(self.image)),
+            View::Speed => request.benchmark = timing,
             View::Lab | View::Experiments => return None,
         }
         Some(Job::Quantize { names: self.names.clone(), setup: self.setup.clone().into(), request })

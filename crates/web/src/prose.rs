@@ -1,6 +1,6 @@
 //! The sentences that state a result. Each follows the figures, whichever method wins.
 
-use clipscope_experiment::{Difference, QuantizeReport, Sample, Sensitivity, Study, words::*};
+use clipscope_experiment::{Difference, QuantizeReport, Sample, Sensitivity, Study, Work, words::*};
 use clipscope_quant::Method;
 
 pub fn method_name(method: Method) -> String {
@@ -130,4 +130,19 @@ pub fn lab_headline(study: &Study) -> String {
         }
         _ => format!("{start} the same error as max-scaling."),
     }
+}
+
+/// What a report's benchmark shows, in a few sentences.
+pub fn benchmark(report: &QuantizeReport) -> Option<String> {
+    let laps = &report.analyses.benchmark.as_ref()?.laps;
+    let speed =
+        |work: Work| laps.iter().find(|lap| lap.work == work).map(|lap| lap.items as f64 / lap.seconds);
+    let caveat =
+        if report.device.software { " A software adapter's speed says nothing about a GPU's." } else { "" };
+    Some(format!(
+        "On {}, OCTAV takes {:.1} times as long as max-scaling, and the integer model runs at {:.1} times the float model's speed.{caveat}",
+        report.device,
+        speed(Work::Max)? / speed(Work::Octav)?,
+        speed(Work::IntegerModel)? / speed(Work::FloatModel)?,
+    ))
 }

@@ -1,9 +1,12 @@
-//! Development commands: `cargo xtask serve` and `cargo xtask test`.
+//! Development commands: `cargo xtask serve`, `test` and `bench`.
 
+mod bench;
+mod steps;
 mod test;
 
 use std::{
     env,
+    ffi::OsString,
     net::Ipv4Addr,
     path::{Path, PathBuf},
 };
@@ -30,6 +33,12 @@ enum Task {
         #[arg(long)]
         full: bool,
     },
+    /// Time Clipscope and its peers in turn. They are installed from PyPI and npm, into the cache folder.
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 fn workspace() -> PathBuf {
@@ -49,5 +58,6 @@ fn main() -> Result<()> {
             clipscope_site::serve(files, Ipv4Addr::LOCALHOST.into(), port)
         }
         Task::Test { strict, full } => test::run(strict, full),
+        Task::Bench { arguments } => bench::run(&arguments),
     }
 }

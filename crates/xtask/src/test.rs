@@ -6,10 +6,13 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clipscope_site::Toolchain;
 
-use crate::{target_folder, workspace};
+use crate::{
+    steps::{cargo, step},
+    target_folder, workspace,
+};
 
 const ARM: &str = "aarch64-unknown-linux-gnu";
 
@@ -177,19 +180,6 @@ fn browser_tests(skips: &mut Skips) -> Result<()> {
             .env("CLIPSCOPE_DATA", target_folder().join("tmp/data"));
     }
     step("browser tests", tests.env("CLIPSCOPE_CHROMIUM", chromium).env("CLIPSCOPE_BIN", binary))
-}
-
-fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(workspace());
-    cargo
-}
-
-fn step(name: &str, command: &mut Command) -> Result<()> {
-    println!("\n== {name}");
-    let status = command.status().with_context(|| format!("cannot start {name}"))?;
-    ensure!(status.success(), "{name} failed");
-    Ok(())
 }
 
 fn find(program: &str) -> Option<PathBuf> {

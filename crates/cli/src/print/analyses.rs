@@ -14,6 +14,7 @@ pub(super) fn all(report: &QuantizeReport) -> String {
         analyses.size_fit.as_ref().map(|fit| size_fit(fit, report.measure())),
         analyses.answers.as_ref().map(answers),
         analyses.trace.as_ref().map(trace),
+        analyses.benchmark.as_ref().map(|it| super::headed(it.table())),
     ];
     parts.into_iter().flatten().collect()
 }

@@ -40,6 +40,16 @@ fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String
     format!("\n{}\n", table.trim_fmt())
 }
 
+/// The first row is the header. Nothing, if there is no other.
+fn headed(mut rows: Vec<Vec<String>>) -> String {
+    let header = rows.remove(0);
+    if rows.is_empty() {
+        String::new()
+    } else {
+        table(&header.iter().map(String::as_str).collect::<Vec<_>>(), rows)
+    }
+}
+
 fn device_line(device: &DeviceInfo) -> String {
     let why = device.failure.as_ref().or(device.reason.as_ref()).map(|why| format!(", since {why}"));
     format!("device  {device}{}\n", why.unwrap_or_default())

@@ -1,6 +1,6 @@
 use clipscope_experiment::{AllReduceReport, ScaleReport, Sweep, tables, words::*};
 
-use super::{notes, table};
+use super::{headed, notes};
 
 pub(crate) fn scale(report: &ScaleReport) -> String {
     let mut text = match &report.workload {
@@ -10,15 +10,15 @@ pub(crate) fn scale(report: &ScaleReport) -> String {
     text.extend(report.samples.map(|samples| format!("epoch   {}\n", plural(samples, "sample"))));
     text.extend(report.cluster().map(|cluster| format!("devices up to {cluster}\n")));
     text.extend(report.gradient_bytes.map(|bytes| sent(bytes, report.buffer_bytes)));
-    text += &(rows(tables::speedups(report)) + &rows(tables::times(report)));
+    text += &(headed(tables::speedups(report)) + &headed(tables::times(report)));
     text.extend(tables::marks(report).map(|marks| format!("\n{marks}.\n")));
-    text += &rows(tables::links(&report.sweeps));
+    text += &headed(tables::links(&report.sweeps));
     text + &notes(&report.notes)
 }
 
 pub(crate) fn all_reduce(report: &AllReduceReport) -> String {
     let of_sweep = |sweep: &Sweep| {
-        let sizes = rows(tables::all_reduce(sweep));
+        let sizes = headed(tables::all_reduce(sweep));
         let above = |at: Option<(usize, &str)>| at.map_or(0, |(at, _)| at.saturating_sub(1));
         let (first, second) =
             (above(sizes.match_indices("time").next()), above(sizes.match_indices("time").nth(1)));
@@ -26,21 +26,11 @@ pub(crate) fn all_reduce(report: &AllReduceReport) -> String {
         format!("devices {}\n\n{halves}{sizes}", sweep.cluster)
     };
     report.sweeps.iter().map(of_sweep).collect::<Vec<_>>().join("\n")
-        + &rows(tables::links(&report.sweeps))
+        + &headed(tables::links(&report.sweeps))
         + &notes(&report.notes)
 }
 
 pub(super) fn sent(gradient_bytes: usize, buffer_bytes: Option<usize>) -> String {
     let buffers = buffer_bytes.map(|bytes| format!(", and {} of buffers", count(bytes)));
     format!("bytes   {} of gradients a step{}\n", count(gradient_bytes), buffers.unwrap_or_default())
-}
-
-/// Nothing, if there is only a header.
-fn rows(mut rows: Vec<Vec<String>>) -> String {
-    let header = rows.remove(0);
-    if rows.is_empty() {
-        String::new()
-    } else {
-        table(&header.iter().map(String::as_str).collect::<Vec<_>>(), rows)
-    }
 }

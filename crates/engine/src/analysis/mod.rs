@@ -1,6 +1,7 @@
 //! What a report can hold beyond the accuracies.
 
 mod answers;
+mod benchmark;
 mod fit;
 mod inspect;
 mod snr;
@@ -38,6 +39,9 @@ impl<M: Monitor> Job<'_, M> {
         }
         if let Some(budget) = request.size_fit {
             report.analyses.size_fit = Some(self.fit(budget, basis).await?);
+        }
+        if request.benchmark {
+            report.analyses.benchmark = Some(self.benchmark(basis).await?);
         }
         Ok(())
     }

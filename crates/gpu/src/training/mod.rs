@@ -7,7 +7,7 @@ pub use product::{ConvPass, Product, convolution};
 
 use crate::{
     commands::workgroups_for,
-    reduce::{OCTAV_TOTALS, RowParams, TILE},
+    reduce::{OCTAV_TOTALS, Pass, RowParams, TILE},
     shader::{self, Shader},
 };
 
@@ -55,14 +55,14 @@ pub fn clips(rows: usize, row_len: usize, grid: Grid, method: Method) -> Option<
     let (zeros, launches) = match method {
         Method::Max => (vec![rows], vec![Launch::new(shader::MAX, params, &[0, 1], tiles)]),
         Method::Octav if rows == 1 && row_len > TILE => {
-            let pass = |variant: u32| {
-                let params = RowParams { variant, ..params };
+            let pass = |pass: Pass| {
+                let params = RowParams { variant: pass as u32, ..params };
                 [
                     Launch::new(shader::OCTAV_BINS, params, &[0, 2, 1], tiles),
                     Launch::new(shader::OCTAV_SOLVE, params, &[1, 2], [1, 1]),
                 ]
             };
-            (vec![OCTAV_TOTALS, 2], [0, 1].map(pass).concat())
+            (vec![OCTAV_TOTALS, 2], [Pass::Coarse, Pass::Fine].map(pass).concat())
         }
         Method::Octav => {
             let whole_rows = RowParams { tile_len: params.row_len, ..params };

@@ -30,6 +30,8 @@ pub struct Overview {
     /// The last saved `quantize` run's clips, of its weights and of its inputs.
     pub quantized_clips: Option<[Chart; 2]>,
     pub clipped: Vec<Vec<String>>,
+    /// Of each saved `quantize` run that has one: a summary, and the table.
+    pub benchmarks: Vec<(String, Vec<Vec<String>>)>,
 }
 
 /// The charts are of one model at one width, beside that model in full precision.
@@ -54,9 +56,12 @@ pub struct Training {
 
 impl Overview {
     pub fn new(collection: &Collection, focus: &Focus) -> Self {
+        let benchmark =
+            |report| Some((prose::benchmark(report)?, report.analyses.benchmark.as_ref()?.table()));
         let mut overview = Self {
             quantized: tables::quantized(&collection.quantized),
             clipped: tables::clipped(&collection.clipped),
+            benchmarks: collection.quantized.iter().filter_map(benchmark).collect(),
             ..Self::default()
         };
         if let Some(last) = collection.quantized.last() {

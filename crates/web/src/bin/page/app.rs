@@ -41,7 +41,7 @@ pub(crate) struct App {
     pub(crate) working_setup: StoredValue<Setup>,
     pub(crate) fetched: RwSignal<Vec<String>>,
     pub(crate) preview: RwSignal<Option<Picture>>,
-    /// How many times the lab's present tensor has been asked to be timed.
+    /// How many times what is in view has been asked to be timed.
     pub(crate) timings: RwSignal<u32>,
     pub(crate) own_tensors: RwSignal<Vec<String>>,
     pub(crate) pictures: RwSignal<Vec<Picture>>,

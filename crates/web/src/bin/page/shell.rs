@@ -21,12 +21,13 @@ use crate::{
     views,
 };
 
-const TABS: [(View, &str); 5] = [
+const TABS: [(View, &str); 6] = [
     (View::Clips, "Clips"),
     (View::Inspect, "Inspect"),
     (View::Bits, "Bits"),
     (View::Blame, "Blame"),
     (View::Images, "Images"),
+    (View::Speed, "Speed"),
 ];
 
 #[component]
@@ -52,6 +53,7 @@ pub(crate) fn Shell() -> impl IntoView {
         View::Bits => views::Widths().into_any(),
         View::Blame => views::Blame().into_any(),
         View::Images => views::Images().into_any(),
+        View::Speed => views::Speed().into_any(),
     };
     let quantize = move || {
         let tabs = TABS.map(|(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> });

@@ -7,6 +7,7 @@ mod headline;
 mod images;
 mod inspect;
 mod lab;
+mod speed;
 mod trace;
 mod widths;
 
@@ -18,6 +19,7 @@ pub(crate) use images::Images;
 pub(crate) use inspect::Inspect;
 pub(crate) use lab::Lab;
 use leptos::prelude::*;
+pub(crate) use speed::Speed;
 pub(crate) use widths::Widths;
 
 use crate::{

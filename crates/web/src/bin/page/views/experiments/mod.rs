@@ -21,6 +21,9 @@ use crate::{
 
 const WORKERS_LEDE: &str = "In data-parallel training each worker has a copy of the network and its own share of every batch. An all-reduce averages their gradients at each step, so the copies stay the same.";
 
+/// Each choice, and the one in view.
+type Offered = (Vec<String>, String);
+
 #[derive(Clone, Copy)]
 struct Shown(Memo<Arc<Overview>>);
 
@@ -45,11 +48,7 @@ impl Shown {
         move || holds.get()
     }
 
-    fn choices(
-        self,
-        part: fn(&Overview) -> Option<&(Vec<String>, String)>,
-        set: fn(&mut Focus, String),
-    ) -> Choices {
+    fn choices(self, part: fn(&Overview) -> Option<&Offered>, set: fn(&mut Focus, String)) -> Choices {
         let (app, offered) = (app(), self.part(move |overview| part(overview).cloned()).value);
         Choices::live(
             move || {
@@ -180,7 +179,18 @@ fn Sources(shown: Shown) -> impl IntoView {
 /// What `quantize` and `clip` saved.
 #[component]
 fn Saved(shown: Shown) -> impl IntoView {
+    let benchmark = move |nth: usize| {
+        let summary = shown.part(move |overview| Some(overview.benchmarks.get(nth)?.0.clone()));
+        view! {
+            <section class="card results">
+                <h2>"Benchmark"</h2>
+                <p>{summary.value}</p>
+                <Table label="Benchmark" rows=shown.part(move |overview| Some(overview.benchmarks.get(nth)?.1.clone())) />
+            </section>
+        }
+    };
     view! {
+        <For each=move || 0..shown.0.get().benchmarks.len() key=|nth| *nth children=benchmark />
         <Show when=shown.holds(|overview| overview.quantized_clips.is_some())>
             <section class="card results">
                 <h2>"Quantized models"</h2>

@@ -1,0 +1,86 @@
+//! Runs Clipscope and its peers in turn, checks that their answers agree, and prints a table in Markdown.
+
+mod clips;
+mod growth;
+mod inference;
+mod page;
+mod peer;
+mod race;
+mod setup;
+mod shaders;
+mod table;
+mod training;
+
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use clipscope_engine::Device;
+use clipscope_quant::Cpu;
+
+use crate::setup::Setup;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Arguments {
+    /// [default: all]
+    sections: Vec<Section>,
+    /// How many timed turns each side takes, after one that warms it up.
+    #[arg(long, default_value = "5")]
+    rounds: NonZeroUsize,
+    /// A folder of CIFAR-10's binary files, for the LeNet's rows.
+    #[arg(long, value_name = "FOLDER")]
+    cifar10: Option<PathBuf>,
+    /// 250 ImageNet images of 224×224, with a `labels.csv` of files and class numbers, for ResNet-18's rows.
+    #[arg(long, value_name = "FOLDER")]
+    imagenet: Option<PathBuf>,
+    /// Where `cargo xtask bench` has installed the peers.
+    #[arg(long, hide = true)]
+    peers: PathBuf,
+    #[arg(long, hide = true)]
+    clipscope: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Section {
+    Clips,
+    Channels,
+    Shaders,
+    Lenet,
+    Resnet,
+    Export,
+    Calibration,
+    Training,
+    Browser,
+    Page,
+    Growth,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let sections =
+        if arguments.sections.is_empty() { Section::value_variants() } else { &arguments.sections };
+    let setup = Setup::new(&arguments)?;
+    println!("{}, medians of {} rounds\n", Device::cpu(Cpu::Simd).info(), setup.rounds);
+    table::header();
+    for section in sections {
+        let run = match section {
+            Section::Clips => clips::of_tensors,
+            Section::Channels => clips::of_channels,
+            Section::Shaders => shaders::octav,
+            Section::Lenet => inference::lenet,
+            Section::Resnet => inference::resnet,
+            Section::Export => inference::export,
+            Section::Calibration => inference::calibration,
+            Section::Training => training::steps,
+            Section::Browser => page::inference,
+            Section::Page => page::responses,
+            Section::Growth => growth::tenfold,
+        };
+        match run(&setup) {
+            Err(error) if error.is::<setup::Missing>() => eprintln!("Skipped {section:?}: {error}"),
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! What the sections share: the programs, and the files that both sides read.
+
+use std::{
+    fmt, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Result, ensure};
+use clipscope_quant::Cpu;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Arguments, peer::Peer};
+
+/// Why a section cannot run here.
+#[derive(Debug)]
+pub(crate) struct Missing(pub(crate) &'static str);
+
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it needs {}", self.0)
+    }
+}
+
+impl std::error::Error for Missing {}
+
+pub(crate) struct Setup {
+    pub(crate) rounds: usize,
+    pub(crate) clipscope: PathBuf,
+    peers: PathBuf,
+    cifar10: Option<PathBuf>,
+    imagenet: Option<PathBuf>,
+    scratch: TempDir,
+}
+
+impl Setup {
+    pub(crate) fn new(arguments: &Arguments) -> Result<Self> {
+        Ok(Self {
+            rounds: arguments.rounds.get(),
+            clipscope: arguments.clipscope.clone(),
+            peers: arguments.peers.clone(),
+            cifar10: arguments.cifar10.clone(),
+            imagenet: arguments.imagenet.clone(),
+            scratch: TempDir::new()?,
+        })
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub(crate) fn interpreter(&self) -> PathBuf {
+        self.peers.join("python/bin/python")
+    }
+
+    /// With as many threads as Clipscope has.
+    pub(crate) fn python(&self) -> Result<Peer> {
+        let folders = std::env::join_paths(["tests/peers", "tests/peers/bench"].map(repository))?;
+        let mut python = Command::new(self.interpreter());
+        python.args(["-B", "-m", "peer"]).env("PYTHONPATH", folders);
+        Peer::start(python.env("OMP_NUM_THREADS", Cpu::Simd.threads().to_string()))
+    }
+
+    pub(crate) fn browser(&self) -> Result<Peer> {
+        let mut node = Command::new("node");
+        node.arg(repository("tests/browser/bench.js"))
+            .arg(self.peers.join("node_modules/onnxruntime-web/dist"));
+        Peer::start(node.env("CLIPSCOPE_BIN", &self.clipscope))
+    }
+
+    /// A folder with the model in float and as ONNX Runtime quantizes it, and its images. `models.py` lists the files.
+    pub(crate) fn lenet(&self) -> Result<PathBuf> {
+        let data = self.cifar10.as_ref().ok_or(Missing("--cifar10"))?;
+        let weights = repository("www/models/lenet-cifar10.safetensors");
+        self.prepared("lenet", |folder| json!(["models.lenet", weights, data, folder]))
+    }
+
+    /// The same for ResNet-18.
+    pub(crate) fn resnet(&self) -> Result<PathBuf> {
+        let data = self.imagenet.as_ref().ok_or(Missing("--imagenet"))?;
+        self.prepared("resnet18", |folder| json!(["models.resnet18", data, folder]))
+    }
+
+    /// A folder that a peer fills, once.
+    pub(crate) fn prepared(&self, name: &str, request: impl FnOnce(&Path) -> Value) -> Result<PathBuf> {
+        let folder = self.path(name);
+        if !folder.exists() {
+            fs::create_dir(&folder)?;
+            self.python()?.ask(&request(&folder))?;
+        }
+        Ok(folder)
+    }
+
+    /// The document that a command prints, when run in this folder.
+    pub(crate) fn report(&self, folder: &Path, line: &str) -> Result<Value> {
+        let mut command = Command::new(&self.clipscope);
+        let output = command
+            .current_dir(folder)
+            .args(line.split_whitespace())
+            .args(["--device", "cpu", "--json"])
+            .output()?;
+        ensure!(output.status.success(), "clipscope {line}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    /// Asks a peer to run a command in this folder. Its answer is the most bytes that the command held.
+    pub(crate) fn watched(&self, folder: &Path, line: &str) -> Value {
+        let words: Vec<&str> = line.split_whitespace().chain(["--device", "cpu"]).collect();
+        json!(["commands.run", folder, self.clipscope, words])
+    }
+}
+
+fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}

@@ -1,0 +1,73 @@
+//! How fast a device clips a tensor and runs a model.
+
+use clipscope_quant::keyword_enum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::words::{count, duration, number};
+
+keyword_enum! {
+    #[non_exhaustive]
+    pub enum Work {
+        Max = "max",
+        Octav = "octav",
+        /// The paper's ten steps, each a pass over the tensor. Only on a GPU.
+        Recursion = "recursion",
+        FloatModel = "float_model",
+        IntegerModel = "integer_model",
+    }
+}
+
+/// Clips are of a Gaussian tensor that is on the device already. A model's time includes its images' way there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Benchmark {
+    pub laps: Vec<Lap>,
+    /// Its user agent, if the page made this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub browser: Option<String>,
+}
+
+/// Times are the median of several rounds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lap {
+    pub work: Work,
+    /// Values or images.
+    pub items: usize,
+    /// Until the host has the answer.
+    pub seconds: f64,
+    /// From the start of the first shader to the end of the last, where the adapter has timestamp queries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shader_seconds: Option<f64>,
+    /// What the work found, unless it is a model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clip: Option<f32>,
+}
+
+impl Benchmark {
+    /// The first row is the header.
+    pub fn table(&self) -> Vec<Vec<String>> {
+        let has_timestamps = self.laps.iter().any(|lap| lap.shader_seconds.is_some());
+        let row = |[work, size, time, shaders, speed]: [String; 5]| {
+            [work, size, time].into_iter().chain(has_timestamps.then_some(shaders)).chain([speed]).collect()
+        };
+        let cells = |lap: &Lap| {
+            let (name, unit) = match lap.work {
+                Work::Max => ("Max-scaling's clip", "values"),
+                Work::Octav => ("OCTAV's clip", "values"),
+                Work::Recursion => ("OCTAV in ten passes", "values"),
+                Work::FloatModel => ("The float model", "images"),
+                Work::IntegerModel => ("The integer model", "images"),
+            };
+            let speed = match lap.items as f64 / lap.seconds {
+                rate @ 1e9.. => format!("{} billion", number(rate / 1e9)),
+                rate @ 1e6.. => format!("{} million", number(rate / 1e6)),
+                rate @ 100.0.. => count(rate.round() as usize),
+                rate => number(rate),
+            };
+            let shaders = lap.shader_seconds.map_or("–".into(), duration);
+            [name.into(), format!("{} {unit}", count(lap.items)), duration(lap.seconds), shaders, speed]
+        };
+        let header = ["Work", "Of", "Time", "In shaders", "Per second"].map(str::to_owned);
+        [header].into_iter().chain(self.laps.iter().map(cells)).map(row).collect()
+    }
+}

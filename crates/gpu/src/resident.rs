@@ -1,0 +1,47 @@
+//! A tensor that stays on the device, so that its reductions can be timed without its upload.
+
+use clipscope_quant::{Grid, Method};
+
+use crate::{
+    Gpu, GpuError,
+    commands::Buffer,
+    reduce::{Piece, RowParams, TILE},
+    shader,
+};
+
+pub struct GpuTensor {
+    values: Buffer,
+    len: usize,
+}
+
+impl GpuTensor {
+    /// # Panics
+    /// If the number of values is zero, or no multiple of 4.
+    pub fn new(gpu: &Gpu, values: &[f32]) -> Result<Self, GpuError> {
+        assert!(
+            !values.is_empty() && values.len().is_multiple_of(4),
+            "the recursion reads four values at a time"
+        );
+        Ok(Self { values: gpu.upload(values)?, len: values.len() })
+    }
+
+    /// As [`Gpu::clips`] finds it for one row, and with the same panic.
+    pub async fn clip(&self, gpu: &Gpu, grid: Grid, method: Method) -> Result<f32, GpuError> {
+        Ok(gpu.clips_of(&[self.whole()], grid, method).await?[0])
+    }
+
+    /// The paper's recursion as it is written, with a pass over the tensor for each step.
+    pub async fn recursion(&self, gpu: &Gpu, grid: Grid, steps: usize) -> Result<f32, GpuError> {
+        let (clip, tiles) = (gpu.zeros(1)?, gpu.zeros(4 * self.len.div_ceil(TILE))?);
+        let (mut commands, params) = (gpu.commands(), RowParams::of(grid));
+        for _ in 0..steps {
+            self.whole().reduce(&mut commands, shader::RECURSION_PASS, &[&clip, &tiles]);
+            commands.launch(shader::RECURSION_STEP, &params, &[&tiles, &clip], [1, 1]);
+        }
+        Ok(f32::from_bits(commands.read_one(&clip, 1).await?[0]))
+    }
+
+    fn whole(&self) -> Piece<'_> {
+        Piece { values: &self.values, rows: 1, row_len: self.len }
+    }
+}
