@@ -58,7 +58,7 @@ const turns = {
     return { seconds: 0, answer: [Number(await page.evaluate(info))] };
   },
 
-  /** By the page's own benchmark. The answer is the accuracy. */
+  /** By the page's own benchmark. The answer is the float accuracy, and the integer model must follow that one. */
   async clipscope(device, folder, images) {
     const page = await kept(device, `?view=speed&limit=${images}&bits=8&device=${device}`, async (page) => {
       await settled(page);
@@ -69,8 +69,10 @@ const turns = {
     await press(page, "Run the benchmark");
     const report = await exported(page);
     if (report.device.kind !== device) throw new Error(`the page computed on its ${report.device.kind}`);
+    if (report.agreement < 0.85) throw new Error(`only ${report.agreement} of the integer answers are the float ones`);
     const lap = report.benchmark.laps.find(({ work }) => work === "integer_model");
-    return { seconds: (lap.seconds * images) / lap.items, answer: [report.accuracy] };
+    if (lap.items !== images) throw new Error(`the page timed ${lap.items} images`);
+    return { seconds: lap.seconds, answer: [report.float_accuracy] };
   },
 
   async runtime(provider, folder, kind, images, batch) {

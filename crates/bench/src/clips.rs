@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use clipscope_engine::sample_values;
 use clipscope_experiment::{Sample, words::count};
 use clipscope_formats::read_tensors;
+use clipscope_model::Tensor;
 use clipscope_quant::{Bits, Cpu, Grid, GridKind, Method};
 use serde_json::json;
 
@@ -55,6 +56,8 @@ pub(crate) fn of_tensors(setup: &Setup) -> Result<()> {
 }
 
 pub(crate) fn of_channels(setup: &Setup) -> Result<()> {
+    // As many as NumPy uses.
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
     for (name, model) in
         [("ResNet-50", "timm/resnet50.a1_in1k"), ("BERT-Base", "google-bert/bert-base-uncased")]
     {
@@ -64,15 +67,11 @@ pub(crate) fn of_channels(setup: &Setup) -> Result<()> {
         tensors.sort_by(|a, b| a.name().cmp(b.name()));
         // The peer knows only the paper's constant.
         let grid = Grid::signed(Bits::FOUR, GridKind::Paper);
-        let octav = ours(|| {
-            let clips = tensors
-                .iter()
-                .flat_map(|it| Cpu::Simd.clips(it.values(), it.shape()[0], grid, Method::Octav));
-            clips.map(f64::from).collect()
-        });
+        let of_rows = |it: &Tensor| Cpu::Simd.clips(it.values(), it.shape()[0], grid, Method::Octav);
+        let octav = ours(|| one_thread.install(|| tensors.iter().flat_map(of_rows).map(f64::from).collect()));
         let [octav, edge] = race(setup.rounds, [octav, python.side(json!(["clipping.ai_edge", file, 4]))])?;
         let weights = count(tensors.iter().map(|tensor| tensor.values().len()).sum());
-        let work = format!("OCTAV per channel, {name}'s {weights} weights, 4 bits");
+        let work = format!("OCTAV per channel, {name}'s {weights} weights, 4 bits, one thread");
         // The peer stops after ten steps, and on some short rows it cycles.
         octav.agrees(&edge, 1e-2, 0.98, &work)?;
         table::times(&work, &octav, "`ai-edge-quantizer`", &edge, Target::Faster(20.0));

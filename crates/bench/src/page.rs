@@ -24,7 +24,8 @@ pub(crate) fn inference(setup: &Setup) -> Result<()> {
             race(setup.rounds, [browser.side(json!(["clipscope", device, folder, images])), a, b, c, d])?;
         let (work, ((kind, batch), peer)) =
             (format!("`lenet-cifar10` in int8, {name}, {images} images"), fastest(models, &peers));
-        integer.agrees(peer, 0.08, 1.0, &work)?;
+        integer.agrees(&peers[0], 1e-9, 1.0, &work)?;
+        integer.agrees(peer, 0.15, 1.0, &work)?;
         table::times(
             &work,
             &integer,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::{
@@ -35,6 +35,11 @@ pub(crate) fn steps(setup: &Setup) -> Result<()> {
         float.agrees(pytorch.1, 1e-4, 1.0, &work)?;
         // A code that rounds the other way changes more in each layer after it, and the others choose other clips.
         octav.agrees(eager.1, 0.02, 1.0, &work)?;
+        let distance = |other: &Turn| (octav.answer[0] - other.answer[0]).abs();
+        ensure!(
+            distance(eager.1) < distance(&float),
+            "{work}: its loss is nearer to the float model's than to the peer's"
+        );
         octav.agrees(&max, 0.1, 1.0, &work)?;
         octav.agrees(brevitas.1, 0.1, 1.0, &work)?;
         table::times(&work, &octav, "our max-scaled step", &max, Target::Within(1.1));

@@ -14,7 +14,7 @@ pub(crate) struct Timed<T> {
     pub(crate) shader_seconds: Option<f64>,
 }
 
-/// The median round. `checkpoint` is called before each.
+/// The median round, and one more for the GPU's own clock, which slows the host. `checkpoint` is called before each.
 pub(crate) async fn time<T>(
     device: &Device,
     mut work: impl AsyncFnMut() -> Result<T, Error>,
@@ -22,25 +22,25 @@ pub(crate) async fn time<T>(
 ) -> Result<Timed<T>, Error> {
     // The first call compiles shaders and warms caches.
     let answer = work().await?;
-    let mut rounds = Vec::new();
-    for _ in 0..ROUNDS {
+    let mut round = async || {
         checkpoint().await?;
-        let round = async {
-            let (start, mut calls) = (Instant::now(), 0.0);
-            while start.elapsed().as_secs_f64() < ROUND_SECONDS || calls == 0.0 {
-                std::hint::black_box(work().await?);
-                calls += 1.0;
-            }
-            Ok::<_, Error>((start.elapsed().as_secs_f64(), calls))
-        };
-        let (outcome, shader_seconds) = match device.gpu() {
-            Some(gpu) => gpu.timed(round).await,
-            None => (round.await, None),
-        };
-        let (seconds, calls) = outcome?;
-        rounds.push((seconds / calls, shader_seconds.map(|seconds| seconds / calls)));
+        let (start, mut calls) = (Instant::now(), 0.0);
+        while start.elapsed().as_secs_f64() < ROUND_SECONDS || calls == 0.0 {
+            std::hint::black_box(work().await?);
+            calls += 1.0;
+        }
+        Ok::<_, Error>((start.elapsed().as_secs_f64() / calls, calls))
+    };
+    let mut rounds = [0.0; ROUNDS];
+    for seconds in &mut rounds {
+        *seconds = round().await?.0;
     }
-    rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (seconds, shader_seconds) = rounds[ROUNDS / 2];
-    Ok(Timed { answer, seconds, shader_seconds })
+    rounds.sort_by(f64::total_cmp);
+    let mut timed = Timed { answer, seconds: rounds[ROUNDS / 2], shader_seconds: None };
+    if let Some(gpu) = device.gpu() {
+        let (outcome, total) = gpu.timed(round()).await;
+        let (_, calls) = outcome?;
+        timed.shader_seconds = total.map(|seconds| seconds / calls);
+    }
+    Ok(timed)
 }

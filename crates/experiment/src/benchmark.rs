@@ -27,13 +27,12 @@ pub struct Benchmark {
     pub browser: Option<String>,
 }
 
-/// Times are the median of several rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lap {
     pub work: Work,
     /// Values or images.
     pub items: usize,
-    /// Until the host has the answer.
+    /// Until the host has the answer: the median of several rounds.
     pub seconds: f64,
     /// From the start of the first shader to the end of the last, where the adapter has timestamp queries.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -41,6 +40,13 @@ pub struct Lap {
     /// What the work found, unless it is a model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clip: Option<f32>,
+}
+
+impl Lap {
+    /// Items a second, unless its figures make no sense.
+    pub fn speed(&self) -> Option<f64> {
+        Some(self.items as f64 / self.seconds).filter(|speed| speed.is_normal() && *speed > 0.0)
+    }
 }
 
 impl Benchmark {
@@ -58,11 +64,11 @@ impl Benchmark {
                 Work::FloatModel => ("The float model", "images"),
                 Work::IntegerModel => ("The integer model", "images"),
             };
-            let speed = match lap.items as f64 / lap.seconds {
-                rate @ 1e9.. => format!("{} billion", number(rate / 1e9)),
-                rate @ 1e6.. => format!("{} million", number(rate / 1e6)),
-                rate @ 100.0.. => count(rate.round() as usize),
-                rate => number(rate),
+            let speed = match lap.speed() {
+                Some(rate @ 1e9..) => format!("{} billion", number(rate / 1e9)),
+                Some(rate @ 1e6..) => format!("{} million", number(rate / 1e6)),
+                Some(rate @ 100.0..) => count(rate.round() as usize),
+                rate => rate.map_or("–".into(), number),
             };
             let shaders = lap.shader_seconds.map_or("–".into(), duration);
             [name.into(), format!("{} {unit}", count(lap.items)), duration(lap.seconds), shaders, speed]

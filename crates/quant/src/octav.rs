@@ -25,6 +25,13 @@ impl Band {
         Self { floor, ceiling: f32::INFINITY }
     }
 
+    /// From well below where a bell curve with this mean magnitude has its root.
+    fn usual(cpu: Cpu, values: &[f32], noise: f64) -> Self {
+        let (nonzero, sum) = kernels::beyond(cpu, values, 0.0);
+        let multiple = 0.9 * f64::from(((1.0 / noise) as u32).max(2).ilog2()).sqrt() - 0.4;
+        Self::above((multiple * sum / nonzero.max(1) as f64).min(f32::MAX.into()) as f32)
+    }
+
     /// Around a sample's root by a margin in rank, which suits tails of any weight.
     fn likely(cpu: Cpu, values: &[f32], noise: f64) -> Self {
         // A whole cache line costs no more than one value. Neighbours may be alike, so its margin is wider.
@@ -40,8 +47,9 @@ impl Band {
                 .zip(&values[place as usize * run..])
                 .for_each(|(to, value)| *to = value.abs());
         }
-        let root =
-            solve(Band::above(0.0), noise, cpu, |band| Tail::of(band, vec![Part::of(cpu, &sample, band)]));
+        let root = solve(Band::usual(cpu, &sample, noise), noise, cpu, |band| {
+            Tail::of(band, vec![Part::of(cpu, &sample, band)])
+        });
         let (clipped, _) = kernels::beyond(cpu, &sample, root);
         let margin = deviations * clipped.isqrt() + 24;
         let (mut near, _) = kernels::gather(cpu, &sample, root / 2.0);
@@ -64,7 +72,11 @@ impl Band {
 }
 
 pub(crate) fn root(cpu: Cpu, values: &[f32], noise: f64) -> f32 {
-    let band = if values.len() >= 8 * SAMPLE { Band::likely(cpu, values, noise) } else { Band::above(0.0) };
+    let band = if values.len() >= 8 * SAMPLE {
+        Band::likely(cpu, values, noise)
+    } else {
+        Band::usual(cpu, values, noise)
+    };
     solve(band, noise, cpu, |band| Tail::gather(cpu, values, band))
 }
 

@@ -135,8 +135,7 @@ pub fn lab_headline(study: &Study) -> String {
 /// What a report's benchmark shows, in a few sentences.
 pub fn benchmark(report: &QuantizeReport) -> Option<String> {
     let laps = &report.analyses.benchmark.as_ref()?.laps;
-    let speed =
-        |work: Work| laps.iter().find(|lap| lap.work == work).map(|lap| lap.items as f64 / lap.seconds);
+    let speed = |work: Work| laps.iter().find(|lap| lap.work == work)?.speed();
     let caveat =
         if report.device.software { " A software adapter's speed says nothing about a GPU's." } else { "" };
     Some(format!(

@@ -95,6 +95,8 @@ def with_brevitas(model: nn.Module) -> None:
             "weight_bit_width": bits,
             "input_quant": quant.Int8ActPerTensorFloat if signed else quant.Uint8ActPerTensorFloat,
             "input_bit_width": bits,
+            # By default its first 300 steps also calibrate, and are slower.
+            "input_collect_stats_steps": 1,
         }
         if isinstance(layer, nn.Conv2d):
             sizes = layer.in_channels, layer.out_channels, layer.kernel_size, layer.stride, layer.padding

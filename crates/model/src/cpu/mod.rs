@@ -85,7 +85,13 @@ impl CpuProgram {
         let sample = self.program.slots[0].shape.size();
         assert!(!input.is_empty() && input.len().is_multiple_of(sample), "the input must be whole samples");
         let steps = wanted.iter().copied().max().unwrap_or(0);
-        let group = (GROUP_VALUES / self.program.values_per_sample()).clamp(1, 16);
+        let padded = self.program.steps.iter().map(|step| match &step.kernel {
+            Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => {
+                conv.window.padded(conv.input).size()
+            }
+            _ => 0,
+        });
+        let group = (GROUP_VALUES / padded.fold(self.program.values_per_sample(), usize::max)).clamp(1, 16);
         let keeps_negatives = self.keeps_negatives(wanted);
         let groups = self.cpu.map_chunks(input, group * sample, |input| {
             let mut slots = vec![Values::Floats(input.to_vec())];

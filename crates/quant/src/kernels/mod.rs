@@ -22,8 +22,8 @@ macro_rules! twins {
 twins! {
     /// The largest magnitude.
     fn max(values: &[f32]) -> f32;
-    /// How many of these magnitudes exceed `clip`, and their sum.
-    fn beyond(magnitudes: &[f32], clip: f32) -> (usize, f64);
+    /// How many magnitudes exceed `clip`, and their sum.
+    fn beyond(values: &[f32], clip: f32) -> (usize, f64);
     fn sum_of_squares(values: &[f32]) -> f64;
     /// The magnitudes above `floor`, and the number of nonzero values.
     fn gather(values: &[f32], floor: f32) -> (Vec<f32>, usize);

@@ -10,9 +10,9 @@ pub(crate) fn sum(values: &[f32]) -> f64 {
     values.iter().map(|&value| f64::from(value)).sum()
 }
 
-pub(crate) fn beyond(magnitudes: &[f32], clip: f32) -> (usize, f64) {
-    let clipped = magnitudes.iter().filter(|&&magnitude| magnitude > clip);
-    clipped.fold((0, 0.0), |(count, sum), &magnitude| (count + 1, sum + f64::from(magnitude)))
+pub(crate) fn beyond(values: &[f32], clip: f32) -> (usize, f64) {
+    let clipped = values.iter().map(|value| value.abs()).filter(|&magnitude| magnitude > clip);
+    clipped.fold((0, 0.0), |(count, sum), magnitude| (count + 1, sum + f64::from(magnitude)))
 }
 
 pub(crate) fn sum_of_squares(values: &[f32]) -> f64 {

@@ -37,13 +37,13 @@ pub(super) fn max<S: Simd>(simd: S, values: &[f32]) -> f32 {
 }
 
 #[inline(always)]
-pub(super) fn beyond<S: Simd>(simd: S, magnitudes: &[f32], clip: f32) -> (usize, f64) {
-    let vectors = magnitudes.chunks_exact(S::f32s::LEN);
+pub(super) fn beyond<S: Simd>(simd: S, values: &[f32], clip: f32) -> (usize, f64) {
+    let vectors = values.chunks_exact(S::f32s::LEN);
     let (count, sum) = scalar::beyond(vectors.remainder(), clip);
     let (zeros, ones) = (S::i32s::splat(simd, 0), S::i32s::splat(simd, 1));
     let (mut counts, mut totals) = (zeros, [S::f64s::splat(simd, 0.0); 2]);
     for lanes in vectors {
-        let bits = S::i32s::from_slice(simd, bytemuck::cast_slice(lanes));
+        let bits = S::i32s::from_slice(simd, bytemuck::cast_slice(lanes)) & i32::MAX;
         let above = bits.simd_gt(clip.to_bits() as i32);
         let (low, high) = above.select(bits, zeros).bitcast::<S::f32s>().widen();
         (counts, totals) = (counts + above.select(ones, zeros), [totals[0] + low, totals[1] + high]);

@@ -1,6 +1,6 @@
 //! All that the Experiments view shows of a collection.
 
-use clipscope_experiment::{Group, Operand, Spread, Status, TrainReport, words::*};
+use clipscope_experiment::{Group, Operand, QuantizeReport, Spread, Status, TrainReport, words::*};
 use clipscope_quant::{Estimators, Method};
 
 use super::{Collection, Focus, Recorded, Scaling, scaling, tables};
@@ -56,8 +56,10 @@ pub struct Training {
 
 impl Overview {
     pub fn new(collection: &Collection, focus: &Focus) -> Self {
-        let benchmark =
-            |report| Some((prose::benchmark(report)?, report.analyses.benchmark.as_ref()?.table()));
+        let benchmark = |report: &QuantizeReport| {
+            let table = report.analyses.benchmark.as_ref()?.table();
+            Some((prose::benchmark(report).unwrap_or_else(|| format!("On {}.", report.device)), table))
+        };
         let mut overview = Self {
             quantized: tables::quantized(&collection.quantized),
             clipped: tables::clipped(&collection.clipped),

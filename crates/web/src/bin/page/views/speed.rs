@@ -29,7 +29,7 @@ pub(crate) fn Speed() -> impl IntoView {
         <div class="intro">
             <div>
                 <h2>"Benchmark this device"</h2>
-                <p>"It times both clips on a large tensor, and this model in float and in integers, on the device chosen under Settings. \
+                <p>"It times both clips on a large tensor, and this model in float and in integers, on the device in use. \
                     It takes a few seconds. Close other busy tabs first."</p>
             </div>
         </div>
