@@ -9,7 +9,7 @@ use clipscope_quant::{Bits, Grid, GridKind, Method};
 
 use crate::{
     clips::{VALUES, clip_side},
-    inference::QUANTIZE,
+    inference::{CALIBRATE, QUANTIZE},
     race::race,
     setup::Setup,
     table::{self, Target},
@@ -37,9 +37,9 @@ pub(crate) fn tenfold(setup: &Setup) -> Result<()> {
         [640, 64].map(step),
     )?;
     let folder = setup.resnet()?;
-    let calibrate = |images| format!("{QUANTIZE} test.npz --limit 1 --calibration {images}");
+    let calibrate = |images| format!("{CALIBRATE} --calibration {images}");
     commands(setup, &folder, "Calibrating ResNet-18, 200 images", [200, 20].map(calibrate))?;
-    let score = |images| format!("{QUANTIZE} test.npz --calibration 1 --limit {images}");
+    let score = |images| format!("{QUANTIZE} --calibration 1 --limit {images}");
     commands(setup, &folder, "Scoring ResNet-18 in float and int8, 200 images", [200, 20].map(score))
 }
 

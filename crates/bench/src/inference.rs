@@ -16,7 +16,10 @@ use crate::{
     table::{self, Target},
 };
 
-pub(crate) const QUANTIZE: &str = "quantize float.onnx --data test.npz --calibration-data";
+pub(crate) const QUANTIZE: &str = "quantize float.onnx --data test.npz --calibration-data calibration.npz";
+/// On the larger of the two sets.
+pub(crate) const CALIBRATE: &str =
+    "quantize float.onnx --data calibration.npz --calibration-data test.npz --limit 1";
 
 pub(crate) fn lenet(setup: &Setup) -> Result<()> {
     beside_onnx_runtime(
@@ -89,7 +92,7 @@ fn integer_side(folder: &Path, images: usize) -> Result<Side<'static>> {
 pub(crate) fn export(setup: &Setup) -> Result<()> {
     let (folder, python) = (setup.resnet()?, setup.python()?);
     for flags in ["--out uint8.onnx", "--out signed.onnx --signed-weights"] {
-        setup.report(&folder, &format!("{QUANTIZE} calibration.npz --limit 1 {flags}"))?;
+        setup.report(&folder, &format!("{QUANTIZE} --limit 1 {flags}"))?;
     }
     let models = ["uint8.onnx", "signed.onnx", "int8.onnx", "float.onnx"];
     let [unsigned, signed, own, float] = race(
@@ -116,7 +119,7 @@ pub(crate) fn export(setup: &Setup) -> Result<()> {
 /// Both sides are whole processes, from the float file to the quantized one.
 pub(crate) fn calibration(setup: &Setup) -> Result<()> {
     let (folder, python) = (setup.resnet()?, setup.python()?);
-    let octav = setup.watched(&folder, &format!("{QUANTIZE} test.npz --limit 1 --out octav.onnx"));
+    let octav = setup.watched(&folder, &format!("{CALIBRATE} --out octav.onnx"));
     let entropy = json!([
         "commands.run",
         folder,

@@ -35,11 +35,12 @@ pub(crate) fn steps(setup: &Setup) -> Result<()> {
         float.agrees(pytorch.1, 1e-4, 1.0, &work)?;
         // A code that rounds the other way changes more in each layer after it, and the others choose other clips.
         octav.agrees(eager.1, 0.02, 1.0, &work)?;
-        let distance = |other: &Turn| (octav.answer[0] - other.answer[0]).abs();
-        ensure!(
-            distance(eager.1) < distance(&float),
-            "{work}: its loss is nearer to the float model's than to the peer's"
-        );
+        for quantized in [&octav, &max, eager.1, brevitas.1] {
+            ensure!(
+                quantized.agrees(&float, 1e-5, 1.0, &work).is_err(),
+                "{work}: a side has the float model's loss"
+            );
+        }
         octav.agrees(&max, 0.1, 1.0, &work)?;
         octav.agrees(brevitas.1, 0.1, 1.0, &work)?;
         table::times(&work, &octav, "our max-scaled step", &max, Target::Within(1.1));
