@@ -82,7 +82,9 @@ const turns = {
         async ([library, provider, model]) => {
           globalThis.ort = await import(library);
           ort.env.wasm.numThreads = 1;
-          globalThis.session = await ort.InferenceSession.create(model, { executionProviders: [provider] });
+          // In its default layout, its WebGPU back end gives wrong answers for this model on SwiftShader.
+          const executionProviders = [{ name: provider, preferredLayout: "NCHW" }];
+          globalThis.session = await ort.InferenceSession.create(model, { executionProviders });
         },
         [library, provider, `/files${folder}/${kind}.onnx`],
       ),
