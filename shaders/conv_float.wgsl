@@ -6,17 +6,23 @@ fn main(thread: Thread) {
     if index >= op.threads {
         return;
     }
-    let tile = tile_of(index);
+    let words = op.input_channels;
+    let tile = tile_of(index, words);
     let block = blocks[tile.block];
 
     let bias = bitcast<vec4f>(block.bias);
     var sums = array(bias, bias, bias, bias);
     var weight = block.first_weight;
-    for (var y = 0u; y < op.kernel.x; y++) {
-        for (var x = 0u; x < op.kernel.y; x++) {
-            let pixels = tap_pixels(tile, vec2u(y, x));
-            for (var word = block.first_word; word < block.first_word + block.words; word++) {
-                let values = bitcast<vec4f>(load_words(pixels, op.input_channels, word));
+    let size = op.input_size;
+    let dilation = op.dilation;
+    let span = op.kernel * dilation;
+    for (var y = 0u; y < span.x; y += dilation.x) {
+        let in_rows = inside(tile.y + y, size.x);
+        for (var x = 0u; x < span.y; x += dilation.y) {
+            let mask = in_rows & inside(tile.x + x, size.y);
+            let first = (y * size.y + x) * words + block.first_word;
+            for (var word = first; word < first + block.words; word++) {
+                let values = bitcast<vec4f>(load_words(tile.start + word, mask));
                 let w = bitcast<vec4f>(weights[weight]);
                 sums[0] += values.x * w;
                 sums[1] += values.y * w;

@@ -10,7 +10,8 @@ fn main(thread: Thread) {
     if index >= op.threads {
         return;
     }
-    let tile = tile_of(index);
+    let words = words_per_pixel(op.input_channels);
+    let tile = tile_of(index, words);
     let block = blocks[tile.block];
     // The dot product is signed, so unsigned codes enter less 128. The bias makes up for that.
     let flip = vec4u(select(0u, 0x80808080u, op.first_kind == UNSIGNED_CODES));
@@ -18,11 +19,16 @@ fn main(thread: Thread) {
     let bias = bitcast<vec4i>(block.bias);
     var sums = array(bias, bias, bias, bias);
     var weight = block.first_weight;
-    for (var y = 0u; y < op.kernel.x; y++) {
-        for (var x = 0u; x < op.kernel.y; x++) {
-            let pixels = tap_pixels(tile, vec2u(y, x));
-            for (var word = block.first_word; word < block.first_word + block.words; word++) {
-                let codes = load_words(pixels, words_per_pixel(op.input_channels), word) ^ flip;
+    let size = op.input_size;
+    let dilation = op.dilation;
+    let span = op.kernel * dilation;
+    for (var y = 0u; y < span.x; y += dilation.x) {
+        let in_rows = inside(tile.y + y, size.x);
+        for (var x = 0u; x < span.y; x += dilation.y) {
+            let mask = in_rows & inside(tile.x + x, size.y);
+            let first = (y * size.y + x) * words + block.first_word;
+            for (var word = first; word < first + block.words; word++) {
+                let codes = load_words(tile.start + word, mask) ^ flip;
                 let w = weights[weight];
                 sums[0] += dot_channels(codes.x, w);
                 sums[1] += dot_channels(codes.y, w);

@@ -26,14 +26,16 @@ fn add(magnitude: u32, chosen: u32) {
 
 @compute @workgroup_size(THREADS)
 fn main(thread: Thread) {
+    let chosen = coarse_root >> COARSE_SHIFT;
+    // A guessed pass leaves the bins below its guess empty, and counts their values in the one that it splits.
+    let first_bin = select(0u, chosen, rows.variant == GUESSED) + thread.lane;
     // Burn launches kernels without clearing their workgroup memory.
-    for (var bin = thread.lane; bin < BINS; bin += THREADS) {
+    for (var bin = first_bin; bin < BINS; bin += THREADS) {
         atomicStore(&counts[bin], 0u);
         atomicStore(&offsets[bin], 0u);
     }
     workgroupBarrier();
     let tile = tile_of(thread.workgroup);
-    let chosen = coarse_root >> COARSE_SHIFT;
     let lowest = vec4u(select(chosen, 0u, rows.variant == COARSE));
     let highest = vec4u(select(BINS, chosen, rows.variant == FINE));
     var below = vec4u();
@@ -52,13 +54,14 @@ fn main(thread: Thread) {
         }
     }
     if rows.variant == GUESSED {
-        atomicAdd(&counts[0], dot(below, vec4u(1u)));
+        atomicAdd(&counts[chosen], dot(below, vec4u(1u)));
     }
     workgroupBarrier();
-    for (var bin = thread.lane; bin < BINS; bin += THREADS) {
+    for (var bin = first_bin; bin < BINS; bin += THREADS) {
         let count = atomicLoad(&counts[bin]);
         if count > 0u {
-            let at = 3u * (select(0u, BINS, rows.variant == FINE) + bin);
+            let is_below = rows.variant == GUESSED && bin == chosen;
+            let at = 3u * select(select(0u, BINS, rows.variant == FINE) + bin, 0u, is_below);
             atomicAdd(&totals[at], count);
             add_wide(at + 1u, atomicLoad(&offsets[bin]));
         }

@@ -19,28 +19,33 @@ struct Block {
 struct Tile {
     block: u32,
     first_pixel: u32,
-    windows: array<Window, 4>,
+    // The corners of the four windows, which wrap below zero in the padding: row, column, and first word.
+    y: vec4u,
+    x: vec4u,
+    start: vec4u,
 }
 
 // Past the batch's end, a tile repeats the last pixel.
-fn tile_of(index: u32) -> Tile {
+fn tile_of(index: u32, words_in_pixel: u32) -> Tile {
     let blocks_per_pixel = words_per_pixel(op.output_channels);
     let first = index / blocks_per_pixel * 4u;
     let pixels = min(first + vec4u(0u, 1u, 2u, 3u), vec4u(op.output_pixels - 1u));
-    let windows = array(window_of(pixels.x), window_of(pixels.y), window_of(pixels.z), window_of(pixels.w));
-    return Tile(index % blocks_per_pixel, first, windows);
+    let rows = pixels / op.output_size.y;
+    let samples = rows / op.output_size.x;
+    let y = (rows - samples * op.output_size.x) * op.stride.x - op.padding.x;
+    let x = (pixels - rows * op.output_size.y) * op.stride.y - op.padding.y;
+    let start = ((samples * op.input_size.x + y) * op.input_size.y + x) * words_in_pixel;
+    return Tile(index % blocks_per_pixel, first, y, x, start);
 }
 
-fn tap_pixels(tile: Tile, tap: vec2u) -> vec4u {
-    let w = tile.windows;
-    return vec4u(tap_pixel(w[0], tap), tap_pixel(w[1], tap), tap_pixel(w[2], tap), tap_pixel(w[3], tap));
+// All ones for a row or a column of the input, and zeros in the padding.
+fn inside(places: vec4u, size: u32) -> vec4u {
+    return select(vec4u(), vec4u(0xffffffffu), places < vec4u(size));
 }
 
-// One word of each pixel, or zero in the padding.
-fn load_words(pixels: vec4u, words_in_pixel: u32, word: u32) -> vec4u {
-    let inside = pixels != vec4u(OUTSIDE);
-    let at = select(vec4u(), pixels * words_in_pixel + word, inside);
-    return select(vec4u(), vec4u(input[at.x], input[at.y], input[at.z], input[at.w]), inside);
+fn load_words(places: vec4u, mask: vec4u) -> vec4u {
+    let at = places & mask;
+    return vec4u(input[at.x], input[at.y], input[at.z], input[at.w]) & mask;
 }
 
 fn store_pixel(tile: Tile, nth: u32, results: vec4u) {

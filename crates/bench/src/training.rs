@@ -15,7 +15,7 @@ const LAYOUTS: [&str; 2] = ["nchw", "nhwc"];
 
 pub(crate) fn steps(setup: &Setup) -> Result<()> {
     for (model, name, batch, steps) in
-        [("resnet20", "ResNet-20", 128, 3), ("cifar-resnet18", "CIFAR ResNet-18", 32, 2)]
+        [("resnet20", "ResNet-20", 128, 8), ("cifar-resnet18", "CIFAR ResNet-18", 32, 3)]
     {
         let (folder, python) = (weights_and_images(setup, model)?, setup.python()?);
         let ours = |flags: &str| step_side(setup, &folder, batch, steps, flags);

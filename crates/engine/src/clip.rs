@@ -112,7 +112,7 @@ async fn time(
     let rows = settings.granularity.rows(tensor.shape());
     let mut median_seconds = async |method: Method| {
         let clips = async || Ok(device.clips(tensor.values(), rows, settings.grid, method).await?);
-        timing::time(device, clips, &mut checkpoint).await.map(|timed| timed.seconds)
+        timing::time(None, clips, &mut checkpoint).await.map(|timed| timed.seconds)
     };
     Ok(Timing {
         max_seconds: median_seconds(Method::Max).await?,

@@ -1,8 +1,9 @@
 //! Timing a piece of work on a device.
 
+use clipscope_gpu::Gpu;
 use web_time::Instant;
 
-use crate::{Device, Error};
+use crate::Error;
 
 /// A round repeats its work for this long, since browsers blur their clocks.
 const ROUND_SECONDS: f64 = 0.05;
@@ -14,9 +15,9 @@ pub(crate) struct Timed<T> {
     pub(crate) shader_seconds: Option<f64>,
 }
 
-/// The median round, and one more for the GPU's own clock, which slows the host. `checkpoint` is called before each.
+/// The median round, and with `gpu` one more for its own clock, which slows the host. `checkpoint` is called before each.
 pub(crate) async fn time<T>(
-    device: &Device,
+    gpu: Option<&Gpu>,
     mut work: impl AsyncFnMut() -> Result<T, Error>,
     mut checkpoint: impl AsyncFnMut() -> Result<(), Error>,
 ) -> Result<Timed<T>, Error> {
@@ -37,7 +38,7 @@ pub(crate) async fn time<T>(
     }
     rounds.sort_by(f64::total_cmp);
     let mut timed = Timed { answer, seconds: rounds[ROUNDS / 2], shader_seconds: None };
-    if let Some(gpu) = device.gpu() {
+    if let Some(gpu) = gpu {
         let (outcome, total) = gpu.timed(round()).await;
         let (_, calls) = outcome?;
         timed.shader_seconds = total.map(|seconds| seconds / calls);

@@ -126,7 +126,7 @@ fn blocks(
     vec![bytemuck::cast_slice(&blocks).to_vec(), weights]
 }
 
-/// For each code, the least float that [`Grid::code`] gives it, as `float_order` in WGSL numbers them.
+/// `Thresholds` in WGSL.
 fn thresholds(grid: Grid, step: f32) -> Vec<u32> {
     let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
     let order = |value: f32| flip(value.to_bits().cast_signed());
@@ -139,5 +139,6 @@ fn thresholds(grid: Grid, step: f32) -> Vec<u32> {
         }
         at.cast_unsigned()
     };
-    (grid.lowest()..=grid.highest()).map(least_with).collect()
+    let scale = step.recip().min(f32::MAX).to_bits();
+    [scale].into_iter().chain((grid.lowest()..=grid.highest()).map(least_with)).collect()
 }

@@ -81,7 +81,7 @@ impl GpuProgram {
         let mut results: Vec<Values> =
             wanted.iter().map(|&slot| unpack(&self.program.slots()[slot], &[])).collect();
         for batch in input.chunks(self.batch * self.sample_len()) {
-            let (commands, samples) = self.encode(gpu, batch, wanted.iter().copied())?;
+            let (commands, samples) = self.encode(gpu, batch, wanted)?;
             let slots = self.program.slots();
             let reads: Vec<_> =
                 wanted.iter().map(|&slot| (&self.slots[slot], samples * words(&slots[slot]))).collect();
@@ -99,8 +99,9 @@ impl GpuProgram {
         input: &[f32],
         taps: &mut [(SlotId, GpuHistogram)],
     ) -> Result<(), GpuError> {
+        let wanted: Vec<SlotId> = taps.iter().map(|tap| tap.0).collect();
         for batch in input.chunks(self.batch * self.sample_len()) {
-            let (mut commands, samples) = self.encode(gpu, batch, taps.iter().map(|tap| tap.0))?;
+            let (mut commands, samples) = self.encode(gpu, batch, &wanted)?;
             for (slot, histogram) in taps.iter_mut() {
                 histogram.add(
                     &mut commands,
@@ -122,7 +123,7 @@ impl GpuProgram {
         &mut self,
         gpu: &'gpu Gpu,
         input: &[f32],
-        wanted: impl Iterator<Item = SlotId>,
+        wanted: &[SlotId],
     ) -> Result<(Commands<'gpu>, usize), GpuError> {
         let samples = input.len() / self.sample_len();
         if samples > self.capacity {
@@ -136,10 +137,16 @@ impl GpuProgram {
         }
         gpu.write(&self.slots[0], input);
         let mut commands = gpu.commands();
-        for (index, (shader, constants)) in self.constants.iter().enumerate().take(wanted.max().unwrap_or(0))
+        let (idle, steps) = (self.program.idle_steps(wanted), wanted.iter().copied().max().unwrap_or(0));
+        let source = |slot: SlotId| match self.program.writer(slot) {
+            Some(step) if idle[slot - 1] => step.inputs[0],
+            _ => slot,
+        };
+        for (index, (shader, constants)) in
+            self.constants.iter().enumerate().take(steps).filter(|it| !idle[it.0])
         {
             let params = self.params(index, samples);
-            let inputs = self.program.steps()[index].inputs.iter().map(|&slot| &self.slots[slot]);
+            let inputs = self.program.steps()[index].inputs.iter().map(|&slot| &self.slots[source(slot)]);
             let buffers: Vec<&Buffer> = inputs.chain(constants).chain([&self.slots[index + 1]]).collect();
             commands.launch(*shader, &params, &buffers, workgroups_for(params.threads as usize));
         }

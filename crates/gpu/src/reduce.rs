@@ -148,8 +148,7 @@ impl Gpu {
     }
 
     async fn octav_of_long_row(&self, pieces: &[Piece<'_>], params: RowParams) -> Result<Vec<u32>, GpuError> {
-        let [sample, guessed, totals] = [(); 3].map(|()| self.zeros(OCTAV_TOTALS));
-        let (sample, guessed, totals, roots) = (sample?, guessed?, totals?, self.zeros(2)?);
+        let roots = self.zeros(2)?;
         let read = |commands: &mut Commands, pass: Pass, totals: &Buffer| {
             let params = RowParams { variant: pass as u32, ..params };
             for piece in pieces {
@@ -158,6 +157,7 @@ impl Gpu {
             commands.launch(shader::OCTAV_SOLVE, &params, &[totals, &roots], [1, 1]);
         };
         if pieces[0].row_len >= SAMPLED_ROW {
+            let (sample, guessed) = (self.zeros(OCTAV_TOTALS)?, self.zeros(OCTAV_TOTALS)?);
             let mut commands = self.commands();
             let runs = RowParams { row_len: SAMPLE_STRIDE as u32, tile_len: SAMPLE_RUN as u32, ..params };
             for piece in pieces.iter().filter(|piece| piece.row_len >= SAMPLE_STRIDE) {
@@ -175,7 +175,7 @@ impl Gpu {
                 return Ok(vec![found[1]]);
             }
         }
-        let mut commands = self.commands();
+        let (totals, mut commands) = (self.zeros(OCTAV_TOTALS)?, self.commands());
         read(&mut commands, Pass::Coarse, &totals);
         read(&mut commands, Pass::Fine, &totals);
         Ok(commands.read_one(&roots, 2).await?.split_off(1))

@@ -126,7 +126,11 @@ fn integer_programs_equal_the_cpus_in_every_slot() {
         for (name, program, input) in hard_programs() {
             let slots = every_slot(&program);
             let expected = CpuProgram::new(program.clone(), Cpu::Scalar).run(&input, &slots);
-            let found = block_on(GpuProgram::new(&gpu, program).unwrap().run(&gpu, &input, &slots)).unwrap();
+            let mut program = GpuProgram::new(&gpu, program).unwrap();
+            // Alone, the last slot lets idle steps be skipped.
+            let last = block_on(program.run(&gpu, &input, &slots[slots.len() - 1..])).unwrap();
+            assert!(last.last() == expected.last(), "{name}, packed dot {packed_dot}");
+            let found = block_on(program.run(&gpu, &input, &slots)).unwrap();
             let first_wrong = found.iter().zip(&expected).position(|(found, expected)| found != expected);
             assert_eq!(first_wrong, None, "{name}, packed dot {packed_dot}");
         }

@@ -171,6 +171,22 @@ impl Program {
         }
     }
 
+    /// For each step, whether it is a ReLU that changes no wanted slot. An unsigned grid after it does its work.
+    pub fn idle_steps(&self, wanted: &[SlotId]) -> Vec<bool> {
+        let mut keeps_negatives: Vec<bool> =
+            (0..self.slots.len()).map(|slot| wanted.contains(&slot)).collect();
+        for (index, step) in self.steps.iter().enumerate().rev() {
+            let reads_negatives = match (&step.kernel, &self.slots[index + 1].kind) {
+                (Kernel::Requantize(_), Kind::Codes { grid, .. }) => grid.signed,
+                (Kernel::MaxPool(_), _) => keeps_negatives[index + 1],
+                _ => true,
+            };
+            step.inputs.iter().for_each(|&slot| keeps_negatives[slot] |= reads_negatives);
+        }
+        let is_idle = |(step, keeps): (&Step, &bool)| matches!(step.kernel, Kernel::Relu) && !keeps;
+        self.steps.iter().zip(&keeps_negatives[1..]).map(is_idle).collect()
+    }
+
     /// The number of values in all slots for one sample, a measure of working memory.
     pub fn values_per_sample(&self) -> usize {
         self.slots.iter().map(|slot| slot.shape.size()).sum()

@@ -12,6 +12,8 @@ use anyhow::{Context, Result, bail};
 
 use crate::cache_folder;
 
+/// Leptos's erased components make the page smaller.
+const FLAGS: &str = "-Ctarget-feature=+simd128\x1f--cfg=erase_components";
 pub(crate) const TARGET: &str = "wasm32-unknown-unknown";
 /// conda-forge has no wasm32 library for some Rust versions. It has for this one.
 const CONDA_RUST: &str = "1.96";
@@ -71,8 +73,7 @@ impl Toolchain {
         }
         // Panic messages would otherwise publish the builder's home folder.
         let home = env::home_dir().map(|home| format!("\x1f--remap-path-prefix={}=~", home.display()));
-        cargo
-            .env("CARGO_ENCODED_RUSTFLAGS", format!("-Ctarget-feature=+simd128{}", home.unwrap_or_default()));
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", format!("{FLAGS}{}", home.unwrap_or_default()));
         cargo
     }
 

@@ -28,6 +28,8 @@ pub struct CpuProgram {
     packed: Vec<Packed>,
     /// For each slot, the last step that reads it.
     last_reader: Vec<usize>,
+    /// The samples that run together.
+    group: usize,
 }
 
 enum Packed {
@@ -61,7 +63,14 @@ impl CpuProgram {
             step.inputs.iter().for_each(|&slot| last_reader[slot] = index);
         }
         let packed = program.steps.iter().zip(&program.slots[1..]).map(pack).collect();
-        Self { packed, program, cpu, last_reader }
+        let padded = program.steps.iter().map(|step| match &step.kernel {
+            Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => {
+                conv.window.padded(conv.input).size()
+            }
+            _ => 0,
+        });
+        let group = (GROUP_VALUES / padded.fold(program.values_per_sample(), usize::max)).clamp(1, 16);
+        Self { packed, program, cpu, last_reader, group }
     }
 
     /// What multiplies codes on this processor, such as "AVX-512 VNNI".
@@ -85,27 +94,18 @@ impl CpuProgram {
         let sample = self.program.slots[0].shape.size();
         assert!(!input.is_empty() && input.len().is_multiple_of(sample), "the input must be whole samples");
         let steps = wanted.iter().copied().max().unwrap_or(0);
-        let padded = self.program.steps.iter().map(|step| match &step.kernel {
-            Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => {
-                conv.window.padded(conv.input).size()
-            }
-            _ => 0,
-        });
-        let group = (GROUP_VALUES / padded.fold(self.program.values_per_sample(), usize::max)).clamp(1, 16);
-        let keeps_negatives = self.keeps_negatives(wanted);
-        let groups = self.cpu.map_chunks(input, group * sample, |input| {
+        let idle = self.program.idle_steps(wanted);
+        let groups = self.cpu.map_chunks(input, self.group * sample, |input| {
             let mut slots = vec![Values::Floats(input.to_vec())];
             for step in 0..steps {
                 let Step { kernel, inputs } = &self.program.steps[step];
                 let is_spent = |slot: SlotId| self.last_reader[slot] == step && !wanted.contains(&slot);
-                let result = match kernel {
-                    Kernel::Relu if is_spent(inputs[0]) && !keeps_negatives[step + 1] => {
-                        slots[inputs[0]].take()
-                    }
-                    Kernel::Relu if self.cpu == Cpu::Simd && is_spent(inputs[0]) => {
-                        slots[inputs[0]].take().relu()
-                    }
-                    _ => self.execute(step, &slots),
+                let is_in_place =
+                    matches!(kernel, Kernel::Relu) && self.cpu == Cpu::Simd && is_spent(inputs[0]);
+                let result = match (is_in_place, idle[step]) {
+                    (true, true) => slots[inputs[0]].take(),
+                    (true, false) => slots[inputs[0]].take().relu(),
+                    (false, _) => self.execute(step, &slots),
                 };
                 slots.push(result);
                 inputs.iter().filter(|&&slot| is_spent(slot)).for_each(|&slot| drop(slots[slot].take()));
@@ -121,21 +121,6 @@ impl CpuProgram {
             all
         });
         joined.unwrap_or_default()
-    }
-
-    /// For each slot, whether its negative values matter. An unsigned grid makes them zero, as a ReLU would.
-    fn keeps_negatives(&self, wanted: &[SlotId]) -> Vec<bool> {
-        let mut keeps = vec![self.cpu == Cpu::Scalar; self.program.slots.len()];
-        wanted.iter().for_each(|&slot| keeps[slot] = true);
-        for (index, step) in self.program.steps.iter().enumerate().rev() {
-            let reads_negatives = match (&step.kernel, &self.program.slots[index + 1].kind) {
-                (Kernel::Requantize(_), Kind::Codes { grid, .. }) => grid.signed,
-                (Kernel::MaxPool(_), _) => keeps[index + 1],
-                _ => true,
-            };
-            step.inputs.iter().for_each(|&slot| keeps[slot] |= reads_negatives);
-        }
-        keeps
     }
 
     fn execute(&self, index: usize, slots: &[Values]) -> Values {
@@ -224,7 +209,7 @@ impl Values {
         match &mut self {
             Self::Floats(values) => pointwise::relu(values),
             Self::Sums(values) => pointwise::relu(values),
-            Self::Codes(values) => pointwise::relu(values),
+            Self::Codes(_) => unreachable!("lowering gives each kernel operands of its kind"),
         }
         self
     }

@@ -13,7 +13,7 @@ pub(super) fn relu<T: Copy + Default + PartialOrd>(values: &mut [T]) {
 pub(super) fn add_int(a: &[i16], b: &[i16], factors: [i32; 2]) -> Vec<i32> {
     let mut sums = vec![0; a.len()];
     dispatch!(Level::new(), _simd => for ((sum, &a), &b) in sums.iter_mut().zip(a).zip(b) {
-        *sum = i32::from(a) * factors[0] + i32::from(b) * factors[1];
+        *sum = scalar::weighted_sum(a, b, factors);
     });
     sums
 }

@@ -49,7 +49,12 @@ pub(super) fn add_float(a: &[f32], b: &[f32]) -> Vec<f32> {
 }
 
 pub(super) fn add_int(a: &[i16], b: &[i16], factors: [i32; 2]) -> Vec<i32> {
-    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * factors[0] + i32::from(b) * factors[1]).collect()
+    a.iter().zip(b).map(|(&a, &b)| weighted_sum(a, b, factors)).collect()
+}
+
+#[inline(always)]
+pub(super) fn weighted_sum(a: i16, b: i16, factors: [i32; 2]) -> i32 {
+    i32::from(a) * factors[0] + i32::from(b) * factors[1]
 }
 
 /// `mul_float` or `mul_int`.

@@ -12,6 +12,9 @@ use clipscope_quant::keyword_enum;
 pub use overview::{Overview, Training};
 pub use scaling::{Recorded, Scaling, WhatIf};
 
+/// Each choice, and the one in view.
+pub type Offered = (Vec<String>, String);
+
 /// An entry of the menu.
 pub struct Bundle {
     /// In links.

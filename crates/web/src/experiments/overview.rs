@@ -3,7 +3,7 @@
 use clipscope_experiment::{Group, Operand, QuantizeReport, Spread, Status, TrainReport, words::*};
 use clipscope_quant::{Estimators, Method};
 
-use super::{Collection, Focus, Recorded, Scaling, scaling, tables};
+use super::{Collection, Focus, Offered, Recorded, Scaling, scaling, tables};
 use crate::{
     chart::Chart,
     figures::{
@@ -38,9 +38,9 @@ pub struct Overview {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Training {
     /// Each choice, and the one in view.
-    pub models: (Vec<String>, String),
-    pub widths: (Vec<String>, String),
-    pub layers: (Vec<String>, String),
+    pub models: Offered,
+    pub widths: Offered,
+    pub layers: Offered,
     pub results: Vec<Vec<String>>,
     pub accuracy: Chart,
     pub loss: Chart,
@@ -182,7 +182,7 @@ pub(super) fn choice(
     names: impl Iterator<Item = String>,
     asked: &Option<String>,
     usual: fn(usize) -> usize,
-) -> Option<(Vec<String>, String)> {
+) -> Option<Offered> {
     let names = Some(distinct(names)).filter(|names| !names.is_empty())?;
     let chosen = asked
         .clone()

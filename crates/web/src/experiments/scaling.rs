@@ -4,7 +4,7 @@ use clipscope_experiment::{
     Forecast, Link, ScaleReport, ScaleRow, Scenario, Sweep, Timeline, tables, words::*,
 };
 
-use super::{Focus, Levers, overview::choice};
+use super::{Focus, Levers, Offered, overview::choice};
 use crate::{
     chart::Chart,
     figures::{link, scaling, step},
@@ -14,7 +14,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scaling {
     /// Each choice, and the one in view.
-    pub names: (Vec<String>, String),
+    pub names: Offered,
     pub is_reported: bool,
     pub time: Option<Chart>,
     pub weak: Option<Chart>,
@@ -25,7 +25,7 @@ pub struct Scaling {
     pub breakdown: Option<Chart>,
     pub times: Vec<Vec<String>>,
     /// The rows that have a recorded step, and the one in view.
-    pub steps: (Vec<String>, String),
+    pub steps: Offered,
     pub step: Option<Recorded>,
     pub bandwidth: Option<Chart>,
     /// Each sweep's fit, and how well that predicts.

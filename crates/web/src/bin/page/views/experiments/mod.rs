@@ -6,7 +6,7 @@ mod what_if;
 
 use std::sync::Arc;
 
-use clipscope_web::experiments::{BUNDLED, Focus, OWN, Overview, Training, published::TABLES};
+use clipscope_web::experiments::{BUNDLED, Focus, OWN, Offered, Overview, Training, published::TABLES};
 use leptos::prelude::*;
 
 use self::{runs::Runs, scaling::Timings};
@@ -20,9 +20,6 @@ use crate::{
 };
 
 const WORKERS_LEDE: &str = "In data-parallel training each worker has a copy of the network and its own share of every batch. An all-reduce averages their gradients at each step, so the copies stay the same.";
-
-/// Each choice, and the one in view.
-type Offered = (Vec<String>, String);
 
 #[derive(Clone, Copy)]
 struct Shown(Memo<Arc<Overview>>);

@@ -4,80 +4,18 @@
 //! number, and those above by their number and sum. So a pass keeps just the magnitudes of a band, and solves among
 //! those. A sample suggests the band. If that misses the root, the same pass yields one that cannot.
 
+mod band;
+
+use self::band::Band;
 use crate::{Cpu, cpu::CHUNK, kernels};
 
-/// The places that a sample reads.
-const SAMPLE: usize = 1 << 13;
 /// Near the root, the recursion settles in half as many unless it cycles.
 const MOST_STEPS: usize = 12;
 /// A pass over fewer values than this takes less time than waking another thread.
 const ONE_THREAD: usize = 1 << 20;
 
-/// The magnitudes above `floor`, up to and with `ceiling`.
-#[derive(Clone, Copy)]
-struct Band {
-    floor: f32,
-    ceiling: f32,
-}
-
-impl Band {
-    fn above(floor: f32) -> Self {
-        Self { floor, ceiling: f32::INFINITY }
-    }
-
-    /// From well below where a bell curve with this mean magnitude has its root.
-    fn usual(cpu: Cpu, values: &[f32], noise: f64) -> Self {
-        let (nonzero, sum) = kernels::beyond(cpu, values, 0.0);
-        let multiple = 0.9 * f64::from(((1.0 / noise) as u32).max(2).ilog2()).sqrt() - 0.4;
-        Self::above((multiple * sum / nonzero.max(1) as f64).min(f32::MAX.into()) as f32)
-    }
-
-    /// Around a sample's root by a margin in rank, which suits tails of any weight.
-    fn likely(cpu: Cpu, values: &[f32], noise: f64) -> Self {
-        // A whole cache line costs no more than one value. Neighbours may be alike, so its margin is wider.
-        let (places, run, deviations) =
-            if values.len() >= 512 * SAMPLE { (SAMPLE / 2, 16, 8) } else { (SAMPLE, 1, 4) };
-        let mut sample = vec![0.0; places * run];
-        for (nth, magnitudes) in (0u64..).zip(sample.chunks_exact_mut(run)) {
-            // Places follow the golden ratio, which falls into step with no row length.
-            let place =
-                (u128::from(nth.wrapping_mul(0x9E37_79B9_7F4A_7C15)) * (values.len() / run) as u128) >> 64;
-            magnitudes
-                .iter_mut()
-                .zip(&values[place as usize * run..])
-                .for_each(|(to, value)| *to = value.abs());
-        }
-        let root = solve(Band::usual(cpu, &sample, noise), noise, cpu, |band| {
-            Tail::of(band, vec![Part::of(cpu, &sample, band)])
-        });
-        let (clipped, _) = kernels::beyond(cpu, &sample, root);
-        let margin = deviations * clipped.isqrt() + 24;
-        let (mut near, _) = kernels::gather(cpu, &sample, root / 2.0);
-        if near.len() <= clipped + margin {
-            near = sample;
-        }
-        let mut from_top = |rank: usize| {
-            let bits: &mut [u32] = bytemuck::cast_slice_mut(&mut near);
-            Some(f32::from_bits(*bits.select_nth_unstable(bits.len().checked_sub(rank + 1)?).1))
-        };
-        Self {
-            floor: from_top(clipped + margin).map_or(0.0, |floor| floor.next_down().max(0.0)),
-            ceiling: clipped
-                .checked_sub(margin)
-                .filter(|_| run > 1)
-                .and_then(from_top)
-                .unwrap_or(f32::INFINITY),
-        }
-    }
-}
-
 pub(crate) fn root(cpu: Cpu, values: &[f32], noise: f64) -> f32 {
-    let band = if values.len() >= 8 * SAMPLE {
-        Band::likely(cpu, values, noise)
-    } else {
-        Band::usual(cpu, values, noise)
-    };
-    solve(band, noise, cpu, |band| Tail::gather(cpu, values, band))
+    solve(Band::guess(cpu, values, noise), noise, cpu, |band| Tail::gather(cpu, values, band))
 }
 
 fn solve(band: Band, noise: f64, cpu: Cpu, mut read: impl FnMut(Band) -> Tail) -> f32 {
