@@ -96,12 +96,15 @@ impl Preparation {
     }
 }
 
+pub(crate) fn hub() -> Hub {
+    Hub::from_environment(&clipscope_site::cache_folder().join("models"))
+}
+
 /// A built-in name wins; a file called the same is `./lenet-fashion`. A run's folder stands for its checkpoint.
 pub(crate) fn model_file(path: &Path) -> Result<File> {
     let name = path.to_string_lossy();
     if let Some(model) = name.strip_prefix("hf:") {
-        let hub = Hub::from_environment(&clipscope_site::cache_folder().join("models"));
-        let mut file = clipscope_store::read(&hub.fetch(model, progress::transfers())?)?;
+        let mut file = clipscope_store::read(&hub().fetch(model, progress::transfers())?)?;
         file.name = name.into_owned();
         return Ok(file);
     }

@@ -40,6 +40,9 @@ enum Command {
     /// Train every setting and seed of a study file. Run it again to continue.
     #[cfg(feature = "train")]
     Study(train::StudyArguments),
+    /// Find each method's clip for every tensor of a BERT, and time OCTAV against the sweep.
+    #[cfg(feature = "train")]
+    Calibrate(train::CalibrateArguments),
     /// Time an epoch by workers and batch, or analyse times that were taken elsewhere.
     #[cfg(feature = "train")]
     Scale(Box<train::ScaleArguments>),
@@ -67,6 +70,8 @@ fn main() -> ExitCode {
         Command::Scale(arguments) => return train::scale(&arguments).unwrap_or_else(fail),
         #[cfg(feature = "train")]
         Command::Allreduce(arguments) => return train::all_reduce(&arguments).unwrap_or_else(fail),
+        #[cfg(feature = "train")]
+        Command::Calibrate(arguments) => train::calibrate(&arguments),
         Command::Schema => print::to_stdout(&Document::schema()),
         Command::Data(command) => data::run(&command),
     };

@@ -11,10 +11,8 @@ impl Bar {
     pub(crate) fn new() -> Self {
         Self(vanishing_bar("{msg:20} {bar:36} {percent:>3}%  {eta} left"))
     }
-}
 
-impl Monitor for Bar {
-    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
+    pub(crate) fn show(&self, progress: Progress) {
         if self.0.message() != progress.stage {
             self.0.reset();
             self.0.set_message(progress.stage);
@@ -23,6 +21,12 @@ impl Monitor for Bar {
             bar.set_len(1000);
             bar.set_pos(progress.done as u64 * 1000 / progress.total.max(1) as u64);
         });
+    }
+}
+
+impl Monitor for Bar {
+    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
+        self.show(progress);
         Ok(())
     }
 }

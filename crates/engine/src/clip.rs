@@ -1,10 +1,10 @@
 //! The job for tensors without a model.
 
 use clipscope_experiment::{
-    ClipReport, ClipRequest, ClipSettings, Progress, Study, TensorReport, TensorSource, Timing,
+    Binned, ClipReport, ClipRequest, ClipSettings, Progress, Study, TensorReport, TensorSource, Timing,
 };
 use clipscope_model::Tensor;
-use clipscope_quant::Method;
+use clipscope_quant::{Cpu, Histogram, Method};
 
 use crate::{
     Device, Error, Monitor,
@@ -71,6 +71,40 @@ pub async fn clip(
         mse: squared_error / total as f64,
         tensors: reports,
         notes,
+    })
+}
+
+/// The same for a tensor of which only a histogram is left. It has one clip, and cannot be timed.
+pub fn clip_binned(name: &str, binned: &Binned, request: &ClipRequest) -> Result<ClipReport, Error> {
+    let histogram = Histogram::of_repeated(binned.means.iter().copied().zip(binned.counts.iter().copied()));
+    let points =
+        histogram.points().filter(|points| points.count() > 0 && binned.means.len() == binned.counts.len());
+    let points = points.ok_or_else(|| {
+        Error::Input(format!("{name}: its histogram is damaged. Run `clipscope calibrate` again"))
+    })?;
+    let (ClipSettings { grid, method, .. }, values) =
+        (request.settings, usize::try_from(points.count()).unwrap_or(usize::MAX));
+    // Entropy needs finer bins than these.
+    let methods = methods_with([method]).into_iter().filter(|&method| method != Method::Entropy);
+    let choices: Vec<_> = methods.map(|method| (method, points.clip(grid, method))).collect();
+    let clip = points.clip(grid, method);
+    let tensor = TensorReport {
+        name: name.to_owned(),
+        shape: vec![values],
+        max: points.max(),
+        clips: vec![clip],
+        mse: points.measured_noise(grid, clip).total(),
+        study: request.study.then(|| study(&points, grid, &choices, None, request.first_guess)),
+        timing: None,
+    };
+    Ok(ClipReport {
+        settings: request.settings,
+        data: TensorSource { name: name.to_owned(), values },
+        device: Device::cpu(Cpu::Simd).info(),
+        clips: vec![clip],
+        mse: tensor.mse,
+        tensors: vec![tensor],
+        notes: vec!["this is a histogram of all the calibration batches together, with bins about 1% wide. The experiment's own clips are means over the batches, so they differ from these".into()],
     })
 }
 

@@ -21,7 +21,7 @@ mod study;
 mod timing;
 mod workbench;
 
-pub use clip::clip;
+pub use clip::{clip, clip_binned};
 pub use device::Device;
 pub use error::Error;
 pub use intake::Intake;

@@ -4,7 +4,9 @@ use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AllReduceReport, ClipReport, QuantizeReport, ScaleReport, StudyReport, TrainReport};
+use crate::{
+    AllReduceReport, CalibrationReport, ClipReport, QuantizeReport, ScaleReport, StudyReport, TrainReport,
+};
 
 /// An experiment exported by Clipscope. Readers ignore keys that they do not know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,9 +30,10 @@ pub enum Report {
     Study(Box<StudyReport>),
     Scale(Box<ScaleReport>),
     Allreduce(Box<AllReduceReport>),
+    Calibration(Box<CalibrationReport>),
 }
 
-const KINDS: [&str; 6] = ["quantize", "clip", "train", "study", "scale", "allreduce"];
+const KINDS: [&str; 7] = ["quantize", "clip", "train", "study", "scale", "allreduce", "calibration"];
 
 /// Why text is not a document. Each message continues the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

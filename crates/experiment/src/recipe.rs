@@ -16,6 +16,21 @@ keyword_enum! {
         Cosine = "cosine",
         /// PyTorch's: up from a 25th for 30% of the steps, and then down to almost 0.
         OneCycle = "one-cycle",
+        /// In a line from the end of the warm-up, down to 0.
+        Linear = "linear",
+    }
+}
+
+keyword_enum! {
+    /// Each as PyTorch computes it.
+    #[non_exhaustive]
+    #[derive(Default)]
+    pub enum Optimizer {
+        /// With momentum, and weight decay on every parameter.
+        #[default]
+        Sgd = "sgd",
+        /// The momentum is its β₁, and β₂ is 0.999. Only matrices decay.
+        Adamw = "adamw",
     }
 }
 
@@ -61,10 +76,10 @@ keyword_enum! {
     }
 }
 
-/// SGD with momentum and weight decay, as PyTorch computes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Recipe {
+    /// With 0, BERT is scored as it is.
     pub epochs: usize,
     /// Of each worker.
     pub batch: usize,
@@ -74,8 +89,13 @@ pub struct Recipe {
     /// warm-up starts from `lr` (Goyal et al.).
     #[serde(default)]
     pub base_batch: Option<usize>,
+    #[serde(default)]
+    pub optimizer: Optimizer,
     pub momentum: f64,
     pub weight_decay: f64,
+    /// All gradients together are scaled down to this length, if they are longer.
+    #[serde(default)]
+    pub max_grad_norm: Option<f64>,
     pub schedule: Schedule,
     pub step_epochs: usize,
     /// Epochs over which the rate rises in a line to the schedule's.
@@ -96,7 +116,7 @@ fn one() -> usize {
 }
 
 impl Recipe {
-    /// The images in a step, of all workers together.
+    /// The samples in a step, of all workers together.
     pub fn global_batch(&self) -> usize {
         self.batch.saturating_mul(self.workers).max(1)
     }
@@ -114,7 +134,9 @@ impl Default for Recipe {
             batch: 128,
             lr: 0.03,
             base_batch: None,
+            optimizer: Optimizer::default(),
             momentum: 0.9,
+            max_grad_norm: None,
             weight_decay: 5e-4,
             schedule: Schedule::OneCycle,
             step_epochs: 30,

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use clipscope_quant::{Estimators, Method};
 use serde_json::{Value, json};
 
-use crate::{BatchNorm, Recipe, Scheme, Status, TrainReport, words};
+use crate::{BatchNorm, Recipe, Scheme, Status, TrainData, TrainReport, words};
 
 /// The mean of a figure over seeds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,7 +73,12 @@ impl<'a> Group<'a> {
     pub fn model(&self) -> String {
         let run = self.first();
         let name = run.model.architecture.as_ref().unwrap_or(&run.model.name);
-        if run.init.is_some() { format!("{name}, retrained") } else { name.clone() }
+        match (run.is_of_questions(), run.recipe.epochs) {
+            (true, 0) => format!("{name}, as given"),
+            (true, _) => format!("{name}, fine-tuned"),
+            _ if run.init.is_some() => format!("{name}, retrained"),
+            _ => name.clone(),
+        }
     }
 
     pub fn bits(&self) -> String {
@@ -105,13 +110,23 @@ impl<'a> Group<'a> {
         })
     }
 
-    /// Of the runs that finished.
-    pub fn accuracy(&self) -> Option<Spread> {
-        Spread::of(self.runs.iter().filter_map(|run| run.accuracy()))
+    /// [`TrainReport::figure`], of the runs that finished.
+    pub fn figure(&self) -> Option<Spread> {
+        Spread::of(self.runs.iter().filter_map(|run| run.figure()))
     }
 
-    pub fn integer_accuracy(&self) -> Option<Spread> {
-        Spread::of(self.runs.iter().filter_map(|run| run.integer_accuracy))
+    /// What stands beside that: the accuracy in integers, or for questions the exact match.
+    pub fn second_figure(&self) -> Option<Spread> {
+        let second = |run: &&TrainReport| match run.is_of_questions() {
+            true => run.result().map(|result| result.accuracy),
+            false => run.integer_accuracy,
+        };
+        Spread::of(self.runs.iter().filter_map(second))
+    }
+
+    /// Of those two.
+    pub fn figure_names(&self) -> [&'static str; 2] {
+        if self.first().is_of_questions() { ["F1", "Exact match"] } else { ["Accuracy", "In integers"] }
     }
 
     /// The number of seeds, and how many of them did not finish.
@@ -182,7 +197,12 @@ fn setting_words(key: &str, value: &Value, recipe: &Recipe) -> Option<String> {
 fn settings_of(run: &TrainReport) -> Vec<(String, Value)> {
     let start =
         json!({ "architecture": run.model.architecture, "parameters": run.parameters, "init": run.init });
-    let parts = [start, json!(run.data), json!(run.recipe), json!(run.quantization)];
+    // A nested key would be told as a whole object.
+    let (windows, data) = (
+        run.data.questions.map(|it| json!({ "max_length": it.max_length, "overlap": it.overlap })),
+        TrainData { questions: None, ..run.data.clone() },
+    );
+    let parts = [start, json!(data), json!(windows), json!(run.recipe), json!(run.quantization)];
     let entries = parts
         .into_iter()
         .flat_map(|part| if let Value::Object(entries) = part { entries } else { Default::default() });

@@ -1,7 +1,8 @@
-//! Timings as rows of text, the same in the terminal and in the page. The first row is the header.
+//! Timings and calibrations as rows of text, the same in the terminal and in the page. The first row is the header.
 
 use crate::{
-    AllReduceRow, AllReduceTiming, Measured, Prediction, ScaleReport, ScaleRow, Sweep,
+    AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Measured, Prediction, ScaleReport,
+    ScaleRow, Sweep,
     words::{bytes, count, duration, number},
 };
 
@@ -109,6 +110,27 @@ pub fn links(sweeps: &[Sweep]) -> Vec<Vec<String>> {
         );
     }
     rows
+}
+
+/// The paper's Table 6.
+pub fn calibration_times(report: &CalibrationReport) -> Vec<Vec<String>> {
+    let row = |(name, of_weights): (&str, bool)| {
+        let [octav, sweep] = report.seconds(of_weights);
+        vec![name.into(), duration(octav), duration(sweep), format!("{}×", number(sweep / octav))]
+    };
+    let header = ["Tensors", "OCTAV", "Sweep", "Speed-up"].map(str::to_owned).to_vec();
+    [header].into_iter().chain([("Weights", true), ("Activations", false)].map(row)).collect()
+}
+
+/// The tensors on which the sweep disagrees with OCTAV.
+pub fn disagreements(report: &CalibrationReport) -> Vec<Vec<String>> {
+    let row = |tensor: &CalibratedTensor| {
+        let [octav, sweep] = tensor.disagreement()?;
+        let figures = [tensor.max.into(), octav.clip.into(), sweep.clip.into(), octav.mse, sweep.mse];
+        Some([tensor.name.clone()].into_iter().chain(figures.map(|figure: f64| number(figure))).collect())
+    };
+    let header = ["Tensor", "Max", "OCTAV's clip", "The sweep's", "OCTAV's error", "The sweep's error"];
+    [header.map(str::to_owned).to_vec()].into_iter().chain(report.tensors.iter().filter_map(row)).collect()
 }
 
 fn whole_percent(share: f64) -> String {

@@ -4,8 +4,8 @@ use clipscope_model::{Arithmetic, Preprocessing, Settings};
 use clipscope_quant::{Bits, Grid};
 
 use crate::{
-    Augmentation, BatchNorm, BiasCorrection, DataInfo, Difference, Inspection, Recipe, Schedule, Scheme,
-    Spread, Workload,
+    Augmentation, BatchNorm, BiasCorrection, DataInfo, Difference, Inspection, Optimizer, QuestionData,
+    Recipe, Schedule, Scheme, Spread, TrainData, TrainReport, Workload,
 };
 
 /// Three significant digits.
@@ -81,13 +81,35 @@ pub fn spread(spread: Option<Spread>) -> String {
     }
 }
 
-pub fn recipe(recipe: &Recipe) -> String {
+/// What a run learned from, and what it was tested on.
+pub fn samples(run: &TrainReport) -> String {
+    let TrainData { train_samples, test_samples, questions, .. } = run.data;
+    let Some(QuestionData { train, test, max_length, .. }) = questions else {
+        return format!("{} images to train and {} to test", count(train_samples), count(test_samples));
+    };
+    let [train_words, test] = [train, test].map(|split| {
+        format!("{} of {}", plural(split.questions, "question"), plural(split.articles, "article"))
+    });
+    let splits = match (run.recipe.epochs, train.questions) {
+        (_, 0) => test,
+        (0, _) => format!("{train_words} to calibrate and {test} to test"),
+        _ => format!("{train_words} to train and {test} to test"),
+    };
+    format!("{splits}, in windows of {max_length} tokens")
+}
+
+pub fn recipe(run: &TrainReport) -> String {
+    let (recipe, has_images) = (&run.recipe, !run.is_of_questions());
+    if recipe.epochs == 0 {
+        return format!("no training, batch {}", recipe.batch);
+    }
     let Recipe { epochs, batch, lr, momentum, weight_decay, schedule, step_epochs, warmup, augment, .. } =
         recipe;
     let parts = [
         Some(plural(*epochs, "epoch")),
         Some(match recipe.workers {
             1 => format!("batch {batch}"),
+            workers if !has_images => format!("batch {workers} × {batch}"),
             workers => format!("batch {workers} × {batch}, {}", sharing(recipe.scheme, recipe.batch_norm)),
         }),
         Some(match schedule {
@@ -99,8 +121,12 @@ pub fn recipe(recipe: &Recipe) -> String {
             .map(|base| format!("scaled from batch {base} to {}", number(lr * recipe.lr_scale()))),
         (*warmup > 0.0)
             .then(|| format!("{warmup} epoch{} of warm-up", if *warmup == 1.0 { "" } else { "s" })),
+        (recipe.optimizer == Optimizer::Adamw).then(|| "AdamW".into()),
         Some(format!("momentum {momentum}, decay {weight_decay}")),
-        Some(if *augment == Augmentation::None { "no augmentation".into() } else { augment.to_string() }),
+        recipe.max_grad_norm.map(|norm| format!("gradients limited to {norm}")),
+        has_images.then(|| {
+            if *augment == Augmentation::None { "no augmentation".into() } else { augment.to_string() }
+        }),
         recipe.dropout.map(|probability| format!("dropout {probability}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -1,15 +1,16 @@
-//! What `clipscope train` saves: a safetensors file whose header also holds the graph and the trained clips.
+//! What `clipscope train` saves: a safetensors file whose header also holds the graph and the trained clips,
+//! or BERT's configuration and tokenizer.
 
 use std::collections::HashMap;
 
 use clipscope_model::{Graph, Normalization, Plan, Preprocessing, Settings, Tensor};
 use safetensors::{Dtype, tensor::TensorView};
-use serde::{Deserialize, Serialize};
-
-use crate::{
-    File, Fitted, FormatError, Interface,
-    tensors::{Stored, read_stored},
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
 };
+
+use crate::{Bert, File, Fitted, FormatError, Interface, bert::Texts, tensors::read_stored};
 
 /// Of the header's metadata.
 pub(crate) const KEY: &str = "clipscope";
@@ -35,27 +36,47 @@ pub struct Trained {
 /// A model, and what it takes to go on training it.
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
-    pub model: Fitted,
-    /// Named as the parameters that they belong to. Empty once a run has finished.
+    pub model: Trainable,
+    /// The optimizer's state, named after the parameters that it belongs to. Empty once a run has finished.
     pub momentum: Vec<Tensor>,
     /// Only the trainer reads this.
     pub progress: serde_json::Value,
 }
 
-#[derive(Deserialize)]
-struct Version {
-    version: u32,
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Trainable {
+    Graph(Box<Fitted>),
+    Bert(Box<Bert>),
 }
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct Header<Model> {
     format: String,
     version: u32,
+    #[serde(flatten)]
+    model: Model,
+    progress: serde_json::Value,
+}
+
+/// What every version's header has.
+#[derive(Deserialize)]
+struct Label {
+    version: u32,
+    bert: Option<IgnoredAny>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct OfGraph {
     graph: Graph,
     interface: Interface,
     architecture: Option<String>,
     trained: Option<Trained>,
-    progress: serde_json::Value,
+}
+
+#[derive(Serialize, Deserialize)]
+struct OfBert {
+    bert: Texts,
 }
 
 impl Checkpoint {
@@ -65,47 +86,38 @@ impl Checkpoint {
     pub fn read(file: &File) -> Result<Self, FormatError> {
         let stored = read_stored(file, None)?.filter(|stored| stored.checkpoint.is_some());
         let foreign = || file.error("it was not saved by `clipscope train`. Give the folder of a run");
-        Self::from_stored(file, stored.ok_or_else(foreign)?)
-    }
-
-    pub(crate) fn from_stored(file: &File, stored: Stored) -> Result<Self, FormatError> {
-        let damaged = |cause: &dyn std::fmt::Display| {
-            file.error(format!("this checkpoint is damaged ({cause}). Copy it again"))
-        };
+        let mut stored = stored.ok_or_else(foreign)?;
+        let (momentum, parameters): (Vec<_>, Vec<_>) =
+            stored.tensors.drain(..).partition(|tensor| tensor.name().starts_with(MOMENTUM_PREFIX));
+        let momentum = momentum.iter().map(|it| it.renamed(&it.name()[MOMENTUM_PREFIX.len()..])).collect();
         let json = stored.checkpoint.unwrap_or_default();
-        let Version { version } = serde_json::from_str(&json).map_err(|error| damaged(&error))?;
-        if version > VERSION {
-            return Err(file.error(format!(
-                "this checkpoint has format version {version}, which is newer than this program. Update Clipscope"
-            )));
-        }
-        let Header { mut graph, interface, architecture, trained, progress, .. } =
-            serde_json::from_str(&json).map_err(|error| damaged(&error))?;
-        let mut momentum = Vec::new();
-        for tensor in stored.tensors {
-            match tensor.name().strip_prefix(MOMENTUM_PREFIX) {
-                Some(parameter) => momentum.push(tensor.renamed(parameter)),
-                None => graph.insert(tensor),
-            }
-        }
-        let plain = Fitted::new(graph).map_err(|error| damaged(&error))?;
-        if !interface.suits(&plain.network) {
-            return Err(damaged(&"its input or output does not suit its graph"));
-        }
-        if let Some(settings) = trained.as_ref().and_then(|trained| trained.settings.as_ref()) {
-            Plan::place(&plain.network, settings).map_err(|error| damaged(&error))?;
-        }
-        Ok(Self { model: Fitted { interface, architecture, trained, ..plain }, momentum, progress })
+        let (model, progress) = if holds_bert(file, &json)? {
+            let Header { model: OfBert { bert }, progress, .. } = parse(file, &json)?;
+            let bert = Bert::new(&file.name, bert, parameters).map_err(|cause| damaged(file, &cause))?;
+            (Trainable::Bert(bert.into()), progress)
+        } else {
+            read_graph(file, &json, parameters)
+                .map(|(model, progress)| (Trainable::Graph(model.into()), progress))?
+        };
+        Ok(Self { model, momentum, progress })
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Fitted { graph, interface, architecture, trained, .. } = self.model.clone();
-        let momentum = self.momentum.iter().map(|it| it.renamed(format!("{MOMENTUM_PREFIX}{}", it.name())));
-        let tensors: Vec<Tensor> = graph.parameters().cloned().chain(momentum).collect();
-        let (format, progress) = (FORMAT.to_owned(), self.progress.clone());
-        let header = Header { format, version: VERSION, graph, interface, architecture, trained, progress };
-        let header = serde_json::to_string(&header).expect("every key of a header is a string");
-        let views = tensors.iter().map(|tensor| {
+        let (parameters, header): (Vec<&Tensor>, _) = match &self.model {
+            Trainable::Graph(model) => {
+                let Fitted { graph, interface, architecture, trained, .. } = Fitted::clone(model);
+                (
+                    model.graph.parameters().collect(),
+                    self.header(OfGraph { graph, interface, architecture, trained }),
+                )
+            }
+            Trainable::Bert(model) => {
+                (model.parameters().collect(), self.header(OfBert { bert: model.texts.clone() }))
+            }
+        };
+        let momentum: Vec<Tensor> =
+            self.momentum.iter().map(|it| it.renamed(format!("{MOMENTUM_PREFIX}{}", it.name()))).collect();
+        let views = parameters.into_iter().chain(&momentum).map(|tensor| {
             let view =
                 TensorView::new(Dtype::F32, tensor.shape().to_vec(), bytemuck::cast_slice(tensor.values()));
             (tensor.name(), view.expect("a Tensor's shape matches its values"))
@@ -113,4 +125,51 @@ impl Checkpoint {
         safetensors::serialize(views, Some(HashMap::from([(KEY.to_owned(), header)])))
             .expect("names differ, and the header is far below the format's limit")
     }
+
+    fn header(&self, model: impl Serialize) -> String {
+        let header =
+            Header { format: FORMAT.into(), version: VERSION, model, progress: self.progress.clone() };
+        serde_json::to_string(&header).expect("every key of a header is a string")
+    }
+}
+
+/// Refuses a version that is newer than this program.
+pub(crate) fn holds_bert(file: &File, json: &str) -> Result<bool, FormatError> {
+    let Label { version, bert } = parse(file, json)?;
+    if version > VERSION {
+        return Err(file.error(format!(
+            "this checkpoint has format version {version}, which is newer than this program. Update Clipscope"
+        )));
+    }
+    Ok(bert.is_some())
+}
+
+/// Also returns the trainer's record.
+pub(crate) fn read_graph(
+    file: &File,
+    json: &str,
+    tensors: Vec<Tensor>,
+) -> Result<(Fitted, serde_json::Value), FormatError> {
+    #[derive(Deserialize)]
+    struct Record {
+        progress: serde_json::Value,
+    }
+    let OfGraph { mut graph, interface, architecture, trained } = parse(file, json)?;
+    tensors.into_iter().filter(|it| !it.name().starts_with(MOMENTUM_PREFIX)).for_each(|it| graph.insert(it));
+    let plain = Fitted::new(graph).map_err(|error| damaged(file, &error))?;
+    if !interface.suits(&plain.network) {
+        return Err(damaged(file, &"its input or output does not suit its graph"));
+    }
+    if let Some(settings) = trained.as_ref().and_then(|trained| trained.settings.as_ref()) {
+        Plan::place(&plain.network, settings).map_err(|error| damaged(file, &error))?;
+    }
+    Ok((Fitted { interface, architecture, trained, ..plain }, parse::<Record>(file, json)?.progress))
+}
+
+fn parse<T: DeserializeOwned>(file: &File, json: &str) -> Result<T, FormatError> {
+    serde_json::from_str(json).map_err(|error| damaged(file, &error))
+}
+
+fn damaged(file: &File, cause: &dyn std::fmt::Display) -> FormatError {
+    file.error(format!("this checkpoint is damaged ({cause}). Copy it again"))
 }

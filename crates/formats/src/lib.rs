@@ -2,6 +2,7 @@
 //! command line does.
 
 mod archive;
+mod bert;
 mod checkpoint;
 mod data;
 mod delimited;
@@ -14,17 +15,20 @@ mod npy;
 mod onnx;
 mod pickle;
 mod safetensors;
+mod squad;
 mod tensors;
 mod text;
 mod timings;
 mod torch;
 
-pub use checkpoint::{Checkpoint, Trained};
+pub use bert::{Bert, BertConfig};
+pub use checkpoint::{Checkpoint, Trainable, Trained};
 pub use data::{Dataset, Images, Picture, find_dataset, read_class_names, read_dataset};
 pub use error::FormatError;
 pub use file::{Contents, File};
 pub use model::{Fitted, Model, Opened, read_model};
 pub use onnx::{Export, Finish, Interface, write_onnx};
+pub use squad::{Question, Squad, read_squad};
 pub use tensors::read_tensors;
 pub use text::decode_text;
 pub use timings::{Timing, Timings, read_timings};

@@ -3,7 +3,7 @@
 use clipscope_model::{Architecture, Blueprint, Graph, ModelError, Network, Shape, Tensor};
 
 use crate::{
-    Checkpoint, File, FormatError, Interface, Trained,
+    File, FormatError, Interface, Trained, checkpoint,
     error::{already_quantized, listed},
     onnx::Onnx,
     tensors::read_stored,
@@ -37,8 +37,12 @@ pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Ope
             .map(|asked| format!("an ONNX file has its own graph, so the architecture {asked} was not used"));
         return Ok(model(Source::Onnx(Box::new(onnx)), Vec::from_iter(ignored)));
     };
-    if stored.checkpoint.is_some() {
-        let fitted = Checkpoint::from_stored(file, stored)?.model;
+    if let Some(header) = &stored.checkpoint {
+        if checkpoint::holds_bert(file, header)? {
+            let why = "BERT has no integer inference and no ONNX export. Score it with `clipscope train --epochs 0`";
+            return Ok(Opened::Weights(stored.tensors, file.error(why)));
+        }
+        let (fitted, _) = checkpoint::read_graph(file, header, stored.tensors)?;
         if let Some(asked) = architecture.filter(|asked| Some(asked.to_string()) != fitted.architecture) {
             let found = fitted.architecture.unwrap_or("a model from ONNX".into());
             return Err(file.error(ModelError::OtherArchitecture { asked, found }));

@@ -4,7 +4,8 @@
 pub mod seeds;
 
 use clipscope_formats::{
-    Export, File, FormatError, read_class_names, read_dataset, read_model, read_tensors, write_onnx,
+    Export, File, FormatError, read_class_names, read_dataset, read_model, read_squad, read_tensors,
+    write_onnx,
 };
 use clipscope_model::{Plan, Preprocessing, Program};
 use clipscope_testkit::{files::idx, programs};
@@ -55,6 +56,14 @@ pub fn pickle(bytes: &[u8]) -> Outcome {
 /// One of our own, whose header holds a graph.
 pub fn checkpoint(bytes: &[u8]) -> Outcome {
     onnx(bytes)
+}
+
+pub fn squad(bytes: &[u8]) -> Outcome {
+    for question in read_squad(&File::new("f", bytes))?.questions {
+        let quoted = question.span.map(|span| &question.context[span]);
+        assert!(quoted.is_none_or(|quoted| question.answers.iter().any(|answer| answer.trim() == quoted)));
+    }
+    Ok(())
 }
 
 pub fn tensors(bytes: &[u8]) -> Outcome {

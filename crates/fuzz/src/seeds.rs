@@ -5,7 +5,7 @@ use std::{
     io::{Cursor, Write},
 };
 
-use clipscope_formats::{Checkpoint, File, Fitted, read_dataset};
+use clipscope_formats::{Checkpoint, File, Fitted, Trainable, read_dataset};
 use clipscope_testkit::{
     files::{f32_bytes, idx, npy, npy_raw, repository, safetensors},
     graphs,
@@ -40,13 +40,20 @@ pub fn onnx() -> Vec<Vec<u8>> {
     ])
 }
 
+pub fn squad() -> Vec<Vec<u8>> {
+    fixtures(&["tiny-bert/squad/dev.json"])
+}
+
 pub fn pickle() -> Vec<Vec<u8>> {
     fixtures(&["legacy.pt", "checkpoint.pt", "views.pt", "method.pt"])
 }
 
 pub fn checkpoint() -> Vec<Vec<u8>> {
-    let saved =
-        |graph| Checkpoint { model: Fitted::new(graph).unwrap(), momentum: Vec::new(), progress: ().into() };
+    let saved = |graph| Checkpoint {
+        model: Trainable::Graph(Fitted::new(graph).unwrap().into()),
+        momentum: Vec::new(),
+        progress: ().into(),
+    };
     [graphs::residual(), graphs::mobile()].map(|graph| saved(graph).to_bytes()).into()
 }
 

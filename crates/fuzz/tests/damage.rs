@@ -36,4 +36,4 @@ macro_rules! damaged {
     )*};
 }
 
-damaged!(onnx, pickle, checkpoint, tensors, archive, records, arrays, table, timings, classes);
+damaged!(onnx, pickle, checkpoint, tensors, archive, records, arrays, table, timings, classes, squad);

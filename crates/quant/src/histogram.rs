@@ -54,6 +54,25 @@ impl Histogram {
         self.zeros += zeros;
     }
 
+    /// As if each value had been added so many times.
+    pub fn of_repeated(values: impl IntoIterator<Item = (f32, u32)>) -> Self {
+        let mut histogram = Self::default();
+        for (bits, count) in
+            values.into_iter().filter(|it| it.1 > 0).map(|it| (it.0.to_bits(), u64::from(it.1)))
+        {
+            histogram.max_bits = histogram.max_bits.max(bits & !SIGN);
+            match bits & !SIGN {
+                0 => histogram.zeros += count,
+                _ => histogram.add_to_bin(
+                    bits >> Self::OFFSET_BITS,
+                    count,
+                    count * u64::from(bits % (1 << Self::OFFSET_BITS)),
+                ),
+            }
+        }
+        histogram
+    }
+
     /// Builds a histogram from bins counted elsewhere, each an index, a count and a sum of offsets.
     /// `len` includes the zeros, which are in no bin.
     pub fn from_bins(bins: impl Iterator<Item = (u32, u64, u64)>, len: u64, max: f32) -> Self {

@@ -1,8 +1,11 @@
 //! Clips and error curves from a histogram, without the values behind it.
 
-use std::ops::RangeInclusive;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use crate::{Grid, Method, entropy, method, octav::newton_step};
+
+/// Leaves 64 bins to an octave.
+const COARSE_SHIFT: u32 = 17;
 
 /// The values of one bin.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -149,6 +152,22 @@ impl Points {
             counts[((position * bins as f64) as usize).min(bins - 1)] += point.count as u64;
         }
         counts
+    }
+
+    /// The means and counts of bins about 1% wide, in ascending order. Each sign has one bin for all below `floor`,
+    /// and the zeros have their own.
+    pub fn coarse(&self, floor: f32) -> Vec<(f32, u64)> {
+        let mut bins = BTreeMap::<u32, (f64, f64)>::new();
+        for point in &self.points {
+            let value = point.value as f32;
+            let bin =
+                bins.entry(value.abs().max(floor).copysign(value).to_bits() >> COARSE_SHIFT).or_default();
+            *bin = (bin.0 + point.count * point.value, bin.1 + point.count);
+        }
+        let means = bins.into_values().map(|(sum, count)| ((sum / count) as f32, count as u64));
+        let mut bins: Vec<_> = means.chain([(0.0, self.zeros)]).filter(|bin| bin.1 > 0).collect();
+        bins.sort_by(|a, b| a.0.total_cmp(&b.0));
+        bins
     }
 
     fn octav_root(&self, noise: f64) -> f64 {

@@ -32,7 +32,17 @@ impl Hub {
     }
 
     /// The weights of `OWNER/NAME`, or the file `OWNER/NAME/FILE`. One that is in the cache is not asked for again.
-    pub fn fetch(&self, name: &str, mut progress: impl FnMut(Transfer)) -> Result<PathBuf, StoreError> {
+    pub fn fetch(&self, name: &str, progress: impl FnMut(Transfer)) -> Result<PathBuf, StoreError> {
+        self.fetch_any(name, &USUAL_FILES, progress)
+    }
+
+    /// The same, with the first of these files that the model has in place of its weights.
+    pub fn fetch_any(
+        &self,
+        name: &str,
+        files: &[&str],
+        mut progress: impl FnMut(Transfer),
+    ) -> Result<PathBuf, StoreError> {
         let refuse = |problem: &str| StoreError::Download {
             source_name: format!("hf:{name}"),
             problem: problem.into(),
@@ -47,7 +57,7 @@ impl Hub {
             return Err(refuse("this is not a model's name. Write hf:OWNER/NAME, or hf:OWNER/NAME/FILE"));
         }
         let (repository, own_file) = (parts[..2].join("/"), parts[2..].join("/"));
-        let files = if own_file.is_empty() { USUAL_FILES.to_vec() } else { vec![own_file.as_str()] };
+        let files = if own_file.is_empty() { files.to_vec() } else { vec![own_file.as_str()] };
         let folder = self.cache.join(&repository);
         if let Some(cached) = files.iter().map(|file| folder.join(file)).find(|path| path.is_file()) {
             return Ok(cached);

@@ -12,7 +12,11 @@ use crate::{
 pub(crate) fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
     let is_finite_from_zero = |figure: f64| figure.is_finite() && figure >= 0.0;
     let rules = [
-        (recipe.epochs > 0, "--epochs", "at least 1"),
+        (
+            recipe.max_grad_norm.is_none_or(|norm| norm.is_finite() && norm > 0.0),
+            "--max-grad-norm",
+            "a number above 0",
+        ),
         (recipe.batch > 0, "--batch", "at least 1"),
         (recipe.workers > 0, "--workers", "at least 1"),
         (recipe.base_batch != Some(0), "--base-batch", "at least 1"),
@@ -33,12 +37,13 @@ pub(crate) fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
 
 /// Of the workers that share this machine's memory.
 pub(crate) fn check_memory(
-    network: &Network,
+    footprint: Footprint,
     report: &TrainReport,
     hardware: &Hardware,
 ) -> Result<(), String> {
-    let (footprint, workers) = (Footprint::of(network, report), hardware.workers_here(report.recipe.workers));
-    let batch = report.recipe.batch.min(report.data.train_images.div_ceil(report.recipe.workers));
+    let workers = hardware.workers_here(report.recipe.workers);
+    let samples = if report.recipe.epochs > 0 { report.data.train_samples } else { report.data.test_samples };
+    let batch = report.recipe.batch.min(samples.div_ceil(report.recipe.workers));
     match host::memory().filter(|_| hardware.is_on_cpu()) {
         Some(Memory { total, .. }) if footprint.bytes(workers, batch) > total => Err(format!(
             "a batch of {batch}{} needs about {}, and this machine has {}. Try --batch {}",

@@ -4,19 +4,17 @@ use std::rc::Rc;
 
 use burn_backend::tensor::Device as BurnDevice;
 use burn_flex::FlexDevice;
-use clipscope_experiment::{DeviceChoice, DeviceInfo, TrainReport};
-use clipscope_formats::Checkpoint;
-use clipscope_model::ModelError;
+use clipscope_experiment::{DeviceChoice, DeviceInfo};
 use clipscope_quant::Cpu;
 
 #[cfg(feature = "gpu")]
 use crate::kernels::{Adapter, GpuKernels};
 use crate::{
-    TrainError,
+    Run, TrainError,
     exchange::Exchange,
     kernels::{CpuKernels, Kernels},
     learner::{Learn, Learner},
-    net::Net,
+    optimizer::Optimizer,
 };
 
 /// The CPU uses the rayon pool that it is called in.
@@ -72,27 +70,21 @@ impl Device {
         None
     }
 
-    pub(crate) fn learner(
-        &self,
-        from: &Checkpoint,
-        report: &TrainReport,
-        exchange: Rc<Exchange>,
-    ) -> Result<Box<dyn Learn>, TrainError> {
-        let refuse = |error: ModelError| TrainError::Input(format!("{}: {error}", report.model.name));
+    pub(crate) fn learner(&self, run: &Run, exchange: Rc<Exchange>) -> Result<Box<dyn Learn>, TrainError> {
         #[cfg(feature = "gpu")]
         if let Some(adapter) = &self.adapter {
-            return learner::<GpuKernels>(from, report, adapter.open()?, exchange).map_err(refuse);
+            return learner::<GpuKernels>(run, &adapter.open()?, exchange);
         }
-        learner::<CpuKernels>(from, report, FlexDevice, exchange).map_err(refuse)
+        learner::<CpuKernels>(run, &FlexDevice, exchange)
     }
 }
 
 fn learner<K: Kernels>(
-    from: &Checkpoint,
-    report: &TrainReport,
-    device: BurnDevice<K::Backend>,
+    run: &Run,
+    device: &BurnDevice<K::Backend>,
     exchange: Rc<Exchange>,
-) -> Result<Box<dyn Learn>, ModelError> {
-    let net = Net::<K>::new(&from.model.graph, report.quantization.as_ref(), report.recipe.dropout, &device)?;
-    Ok(Box::new(Learner::new(net, &report.recipe, &from.momentum, device, exchange)))
+) -> Result<Box<dyn Learn>, TrainError> {
+    let (report, net) = (run.report(), run.task.net::<K>(run.report(), device)?);
+    let optimizer = Optimizer::new(&report.recipe, report.steps, &net.parameters, &run.momentum);
+    Ok(Box::new(Learner::new(net, optimizer, exchange)))
 }

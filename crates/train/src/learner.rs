@@ -3,23 +3,24 @@
 use std::{hash::Hasher, rc::Rc, time::Instant};
 
 use burn_backend::{Backend, tensor::Device};
-use clipscope_experiment::{Probe, Recipe, Span, Timeline};
+use clipscope_experiment::{Probe, Span, Timeline};
 use clipscope_model::{ModelError, Tensor as Stored};
 use fnv::FnvHasher;
 
 use crate::{
     TrainError,
     clips::NodeClips,
-    exchange::{Averaging, Exchange, Gradient},
+    exchange::{Averaging, Exchange},
     feed::{Batch, Draw},
-    kernels::{Kernels, TensorOf, batch_of},
-    loss::{Tally, cross_entropy},
+    kernels::{Kernels, TensorOf},
+    loss::Tally,
     net::{Mode, Net, Pass, Role},
+    optimizer::{Optimizer, STATE_NAMES},
     probe,
     tensor::Tensor,
 };
 
-/// The parameters and their momentum.
+/// The parameters and their optimizer's state.
 pub(crate) type Weights = [Vec<Stored>; 2];
 
 pub(crate) struct Step {
@@ -34,7 +35,7 @@ pub(crate) trait Learn {
     /// The number of values in such parameters.
     fn count(&self, role: Role) -> usize;
 
-    /// One step of SGD, which all workers take together. The device may still be updating when it returns.
+    /// One step, which all workers take together. The device may still be updating when it returns.
     fn step(
         &mut self,
         batch: Batch,
@@ -49,7 +50,7 @@ pub(crate) trait Learn {
     /// Brings all workers up to date with the last step, and returns a hash of what they should now have in common.
     fn settle(&mut self) -> Result<u64, TrainError>;
 
-    fn test(&mut self, batch: Batch) -> Result<Tally, TrainError>;
+    fn logits(&mut self, inputs: Vec<f32>) -> Result<Vec<f32>, TrainError>;
 
     /// Those that each node uses on this batch.
     fn clips(&mut self, batch: Batch, mode: Mode) -> Result<Vec<NodeClips>, TrainError>;
@@ -65,46 +66,12 @@ pub(crate) struct Learner<K: Kernels> {
     net: Net<K>,
     device: Device<K::Backend>,
     exchange: Rc<Exchange>,
-    /// For each parameter that has had a gradient.
-    velocities: Vec<Option<TensorOf<K>>>,
-    momentum: f32,
-    weight_decay: f32,
+    optimizer: Optimizer<K>,
 }
 
 impl<K: Kernels> Learner<K> {
-    pub(crate) fn new(
-        net: Net<K>,
-        recipe: &Recipe,
-        velocities: &[Stored],
-        device: Device<K::Backend>,
-        exchange: Rc<Exchange>,
-    ) -> Self {
-        let velocities = net.parameters.iter().map(|parameter| {
-            let saved = velocities
-                .iter()
-                .find(|saved| saved.name() == parameter.name && saved.shape() == parameter.shape)?;
-            Some(Tensor::new(saved.values().to_vec(), &parameter.values.sides(), &device))
-        });
-        let (momentum, weight_decay) = (recipe.momentum as f32, recipe.weight_decay as f32);
-        Self { velocities: velocities.collect(), net, device, exchange, momentum, weight_decay }
-    }
-
-    fn forward(&mut self, inputs: Vec<f32>, mode: Mode) -> Pass<K> {
-        let sides = batch_of(inputs.len() / self.net.input.size(), self.net.input);
-        self.net.forward(Tensor::new(inputs, &sides, &self.device), mode)
-    }
-
-    fn descend(&mut self, gradients: Vec<Gradient<K::Backend>>, lr: f64) {
-        for (index, gradient) in gradients {
-            let values = &mut self.net.parameters[index].values;
-            let pull = gradient + values.clone() * self.weight_decay;
-            let velocity = match self.velocities[index].take() {
-                Some(velocity) => velocity * self.momentum + pull,
-                None => pull,
-            };
-            *values = velocity.clone() * -lr as f32 + values.clone();
-            self.velocities[index] = Some(velocity);
-        }
+    pub(crate) fn new(net: Net<K>, optimizer: Optimizer<K>, exchange: Rc<Exchange>) -> Self {
+        Self { device: net.parameters[0].values.device(), net, exchange, optimizer }
     }
 }
 
@@ -141,7 +108,7 @@ impl<K: Kernels> Learn for Learner<K> {
 
         let (began, peers) = (now(), exchange.for_batch_norm());
         let Pass { logits, clips, tape } =
-            self.forward(batch.inputs, Mode::Train { draw, samples: &batch.samples, peers });
+            self.net.forward(batch.inputs, Mode::Train { draw, samples: &batch.samples, peers });
         exchange.check()?;
         let (tally, of_logits) = exchange.loss(&logits.to_vec()?, &batch.labels)?;
         timeline.forward = since(began);
@@ -166,11 +133,11 @@ impl<K: Kernels> Learn for Learner<K> {
         if let Some(probe) = probe {
             let clips = on_host(&clips)?;
             for (node, gradients) in probed.iter().rev() {
-                probe::add_layer(&self.net, probe, *node, &clips[*node], gradients)?;
+                probe::add_layer(&self.net, probe, *node, &clips[*node], gradients, batch.samples.len())?;
             }
         }
         let began = now();
-        self.descend(gradients.0, lr);
+        self.optimizer.step(&mut self.net.parameters, gradients.0, lr)?;
         timeline.update = since(began);
         Ok(Step { tally, timeline, exposed_seconds: exchange.take_exposed_seconds() })
     }
@@ -190,12 +157,12 @@ impl<K: Kernels> Learn for Learner<K> {
         Ok(hasher.finish())
     }
 
-    fn test(&mut self, batch: Batch) -> Result<Tally, TrainError> {
-        Ok(cross_entropy(&self.forward(batch.inputs, Mode::Test).logits.to_vec()?, &batch.labels).0)
+    fn logits(&mut self, inputs: Vec<f32>) -> Result<Vec<f32>, TrainError> {
+        self.net.forward(inputs, Mode::Test).logits.to_vec()
     }
 
     fn clips(&mut self, batch: Batch, mode: Mode) -> Result<Vec<NodeClips>, TrainError> {
-        on_host(&self.forward(batch.inputs, mode).clips)
+        on_host(&self.net.forward(batch.inputs, mode).clips)
     }
 
     fn fix_clips(&mut self, clips: &[NodeClips]) -> Option<()> {
@@ -212,10 +179,12 @@ impl<K: Kernels> Learn for Learner<K> {
 
     fn weights(&self) -> Result<Result<Weights, ModelError>, TrainError> {
         let mut weights = Weights::default();
-        for (parameter, velocity) in self.net.parameters.iter().zip(&self.velocities) {
-            for (list, tensor) in weights.iter_mut().zip([&parameter.values].into_iter().chain(velocity)) {
-                match Stored::new(&parameter.name, parameter.shape.clone(), tensor.to_vec()?) {
-                    Ok(stored) => list.push(stored),
+        for (parameter, state) in self.net.parameters.iter().zip(&self.optimizer.states) {
+            let state = STATE_NAMES.into_iter().zip(state).map(|(ending, tensor)| (1, ending, tensor));
+            for (list, ending, tensor) in [(0, "", &parameter.values)].into_iter().chain(state) {
+                match Stored::new(parameter.name.clone() + ending, parameter.shape.clone(), tensor.to_vec()?)
+                {
+                    Ok(stored) => weights[list].push(stored),
                     Err(error) => return Ok(Err(error)),
                 }
             }

@@ -1,26 +1,31 @@
-//! Quantization-aware training (Sakr et al., 2022) of the graphs that inference lowers, on Burn.
+//! Quantization-aware training (Sakr et al., 2022) of the graphs that inference lowers, and of BERT, on Burn.
 //!
 //! A [`Run`] starts from an architecture or a model, and trains on some [`Hardware`], with one worker or many. It
-//! keeps a [`Folder`] up to date with its report and with a checkpoint, which any other part of Clipscope opens as a
-//! model.
+//! keeps a [`Folder`] up to date with its report and with a checkpoint. Any other part of Clipscope opens a graph's
+//! checkpoint as a model.
 
 mod augment;
+mod calibration;
 mod checks;
+mod classification;
 mod clips;
 mod device;
 mod error;
 mod exchange;
 mod feed;
+mod fine_tuning;
 mod folder;
 mod fresh;
 mod hardware;
 mod host;
+mod images;
 mod kernels;
 mod learner;
 mod link;
 mod loss;
 mod memory;
 mod net;
+mod optimizer;
 mod probe;
 mod random;
 mod recipes;
@@ -29,11 +34,14 @@ mod resume;
 mod run;
 mod scale;
 mod setup;
+mod squad;
 mod stop;
+mod task;
 mod tensor;
 #[cfg(test)]
 mod tests;
 
+pub use calibration::Calibration;
 pub use error::TrainError;
 pub use folder::{Existing, Folder};
 pub use hardware::{Hardware, Resources};
@@ -43,3 +51,5 @@ pub use resume::SavedRun;
 pub use run::{Run, Stage, Update, Watcher};
 pub use scale::Scaling;
 pub use setup::{Options, Start};
+pub use squad::Questions;
+pub use task::Data;

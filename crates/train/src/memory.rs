@@ -1,17 +1,20 @@
 //! How much memory a worker takes, by estimate.
 
-use clipscope_experiment::TrainReport;
+use clipscope_experiment::{Optimizer, TrainReport};
+use clipscope_formats::BertConfig;
 use clipscope_model::{Network, NodeOp};
 
 /// The weights, their gradients and momentum, a bucket on its way, and the last checkpoint's graph and network.
 const COPIES_OF_WEIGHTS: u64 = 8;
+/// Of those, for each part of the optimizer's state: on the device, in the checkpoint, and in its bytes.
+const STATE_COPIES: u64 = 3;
 /// For the gradients in flight, the batches that are loaded ahead, and the gaps in the heap.
 const MARGIN: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Footprint {
     fixed: u64,
-    per_image: u64,
+    per_sample: u64,
 }
 
 impl Footprint {
@@ -26,18 +29,34 @@ impl Footprint {
             _ => node.shape.size(),
         };
         let values: usize = network.nodes().iter().map(kept).sum();
+        Self::keeping(values, report)
+    }
+
+    /// For windows of so many tokens. Without training, one layer's tensors exist at a time.
+    pub(crate) fn of_bert(config: BertConfig, tokens: usize, report: &TrainReport) -> Self {
+        let layers = if report.recipe.epochs > 0 { config.layers } else { 1 };
+        let of_token = 16 * config.hidden + 3 * config.intermediate + 4 * config.heads * tokens;
+        Self::keeping(layers * tokens * of_token, report)
+    }
+
+    fn keeping(values: usize, report: &TrainReport) -> Self {
+        let copies = match report.recipe.optimizer {
+            _ if report.recipe.epochs == 0 => COPIES_OF_WEIGHTS - STATE_COPIES,
+            Optimizer::Adamw => COPIES_OF_WEIGHTS + STATE_COPIES,
+            _ => COPIES_OF_WEIGHTS,
+        };
         Self {
-            fixed: 4 * COPIES_OF_WEIGHTS * report.model.weights as u64,
-            per_image: (4.0 * MARGIN * values as f64) as u64,
+            fixed: 4 * copies * report.model.weights as u64,
+            per_sample: (4.0 * MARGIN * values as f64) as u64,
         }
     }
 
     pub(crate) fn bytes(self, workers: usize, batch: usize) -> u64 {
-        self.per_image.saturating_mul(batch as u64).saturating_add(self.fixed).saturating_mul(workers as u64)
+        self.per_sample.saturating_mul(batch as u64).saturating_add(self.fixed).saturating_mul(workers as u64)
     }
 
     /// A power of two with which the workers fill at most half of this much.
     pub(crate) fn fitting_batch(self, workers: usize, memory: u64) -> u64 {
-        1 << ((memory / 2 / workers as u64).saturating_sub(self.fixed) / self.per_image).max(1).ilog2()
+        1 << ((memory / 2 / workers as u64).saturating_sub(self.fixed) / self.per_sample).max(1).ilog2()
     }
 }

@@ -16,6 +16,7 @@ pub(crate) fn add_layer<K: Kernels>(
     node: usize,
     clips: &NodeClips,
     gradients: &[TensorOf<K>; 2],
+    samples: usize,
 ) -> Result<(), TrainError> {
     let mean = |values: &mut dyn ExactSizeIterator<Item = f64>| {
         let count = values.len() as f64;
@@ -24,7 +25,7 @@ pub(crate) fn add_layer<K: Kernels>(
     let (of_output, of_weights) = (gradients[0].to_vec()?, gradients[1].to_vec()?);
     let centre = mean(&mut of_output.iter().map(|&value| value.into()));
     let variance = mean(&mut of_output.iter().map(|&value| (f64::from(value) - centre).powi(2)));
-    probe.gradient_variances.push(brief(variance * (gradients[0].batch() as f64).powi(2)));
+    probe.gradient_variances.push(brief(variance * (samples as f64).powi(2)));
     probe.zero_gradients.push(brief(mean(&mut of_weights.iter().map(|&value| (value == 0.0).into()))));
     if let (Some(weights), Some(&input_clip)) = (net.nodes[node].weights(), clips.inputs.first()) {
         let weights = net.parameters[weights].values.to_vec()?;
@@ -41,6 +42,6 @@ pub(crate) fn add_layer<K: Kernels>(
 }
 
 /// Four digits keep a study's file small, and JSON has no infinity.
-fn brief(figure: f64) -> f32 {
+pub(crate) fn brief(figure: f64) -> f32 {
     format!("{figure:.3e}").parse().ok().filter(|figure: &f32| figure.is_finite()).unwrap_or(f32::MAX)
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use clipscope_experiment::{Augmentation, Recipe, Schedule};
+use clipscope_experiment::{Augmentation, Optimizer, Recipe, Schedule};
 use clipscope_quant::keyword_enum;
 
 keyword_enum! {
@@ -19,6 +19,8 @@ keyword_enum! {
         ImagenetShort = "imagenet-short",
         /// The paper's long retraining.
         ImagenetLong = "imagenet-long",
+        /// The paper's fine-tuning of BERT, with AdamW.
+        Squad = "squad",
     }
 }
 
@@ -36,6 +38,12 @@ impl Preset {
             Self::Cifar => {
                 (recipe.epochs, recipe.lr, recipe.schedule) = (200, 0.1, Schedule::Cosine);
                 (recipe.warmup, recipe.augment) = (1.0, Augmentation::CropFlip);
+            }
+            Self::Squad => {
+                (recipe.epochs, recipe.batch, recipe.lr) = (2, 4, 3e-5);
+                (recipe.schedule, recipe.warmup) = (Schedule::Linear, 0.2);
+                (recipe.optimizer, recipe.weight_decay, recipe.max_grad_norm) =
+                    (Optimizer::Adamw, 0.01, Some(1.0));
             }
             Self::Imagenet | Self::ImagenetShort | Self::ImagenetLong => {
                 let is_mobile = architecture.starts_with("mobilenet");
@@ -66,15 +74,16 @@ impl Preset {
 pub(crate) fn learning_rate(recipe: &Recipe, step: usize, steps_per_epoch: usize) -> f64 {
     let (now, steps) = (step as f64, steps_per_epoch as f64 * recipe.epochs as f64);
     let glide = |from: f64, to: f64, share: f64| to + (from - to) * (1.0 + (PI * share).cos()) / 2.0;
-    let peak = 0.3 * steps - 1.0;
+    let (peak, warmup) = (0.3 * steps - 1.0, recipe.warmup * steps_per_epoch as f64);
     let factor = match recipe.schedule {
         Schedule::Step => 0.1f64.powf((step / steps_per_epoch / recipe.step_epochs.max(1)) as f64),
         Schedule::Cosine => glide(1.0, 0.0, now / steps),
         Schedule::OneCycle if now < peak => glide(1.0 / 25.0, 1.0, now / peak),
         Schedule::OneCycle => glide(1.0, 1e-4 / 25.0, (now - peak) / (steps - 1.0 - peak)),
+        Schedule::Linear if now >= warmup => (steps - now) / (steps - warmup),
         _ => 1.0,
     };
-    let (warmup, scale) = (recipe.warmup * steps_per_epoch as f64, recipe.lr_scale());
+    let scale = recipe.lr_scale();
     if scale > 1.0 {
         return recipe.lr * factor * if now < warmup { 1.0 + (scale - 1.0) * now / warmup } else { scale };
     }

@@ -1,13 +1,15 @@
 //! Taking a run up where it stopped.
 
-use std::{hash::Hasher, path::Path};
+use std::path::Path;
 
 use clipscope_engine::training_splits;
 use clipscope_experiment::{Status, TrainReport};
-use clipscope_formats::{Checkpoint, Dataset, File};
-use fnv::FnvHasher;
+use clipscope_formats::{Bert, Checkpoint, File, Trainable};
 
-use crate::{Hardware, Run, TrainError, checks::check_recipe, run::Progress, setup::train_split};
+use crate::{
+    Data, Hardware, Options, Run, TrainError, checks::check_recipe, classification::digest, run::Progress,
+    task::Task,
+};
 
 /// A run as its folder holds it.
 #[derive(Debug)]
@@ -46,11 +48,16 @@ impl SavedRun {
             serde_json::from_value(checkpoint.progress.take()).map_err(|error| damaged(&error))?;
         let report = &progress.report;
         check_recipe(&report.recipe).map_err(|error| damaged(&error))?;
-        report
-            .data
-            .normalization
-            .check(checkpoint.model.network.input_shape().channels)
-            .map_err(|error| damaged(&error))?;
+        match (&checkpoint.model, &report.data.images) {
+            (Trainable::Graph(model), Some(images)) => {
+                images
+                    .normalization
+                    .check(model.network.input_shape().channels)
+                    .map_err(|error| damaged(&error))?;
+            }
+            (Trainable::Bert(model), None) if model.parameter(&format!("{}.bias", Bert::HEAD)).is_some() => {}
+            _ => return Err(damaged(&"it is not of this model")),
+        }
         let into_epoch =
             report.steps.checked_sub(report.epochs.len().saturating_mul(report.steps_per_epoch()));
         if into_epoch.is_none_or(|steps| steps > report.steps_per_epoch()) {
@@ -68,45 +75,62 @@ impl SavedRun {
         &self.progress.origin
     }
 
-    /// Returns the data as the run splits it, unless it is not what the run started with.
+    /// Fails unless it is what the run started with. The limits must be those too.
     pub fn check_data(
         &self,
-        data: &Dataset,
+        data: &Data,
         train_limit: Option<usize>,
         test_limit: Option<usize>,
-    ) -> Result<Dataset, TrainError> {
-        let data = training_splits(data, train_limit, test_limit)?;
-        if digest(&data)? != self.progress.data_digest {
-            return Err(TrainError::Input(format!(
-                "{}: these are not the images that the run started with. Give those, or start a new run in another folder",
-                data.name
-            )));
-        }
-        Ok(data)
+    ) -> Result<(), TrainError> {
+        self.task(data, train_limit, test_limit).map(drop)
     }
 
     /// The limits must be those that the run started with.
     pub fn resume(
         mut self,
-        data: &Dataset,
+        data: &Data,
         train_limit: Option<usize>,
         test_limit: Option<usize>,
         hardware: &Hardware,
     ) -> Result<Run, TrainError> {
-        let data = self.check_data(data, train_limit, test_limit)?;
+        let task = self.task(data, train_limit, test_limit)?;
         self.progress.report.status = Status::Running;
-        Run { saved: self.checkpoint, progress: self.progress, data }.checked(hardware)
+        Run { task, momentum: self.checkpoint.momentum, progress: self.progress }.checked(hardware)
     }
-}
 
-/// Of every label, and of each split's first and last image.
-pub(crate) fn digest(data: &Dataset) -> Result<String, TrainError> {
-    let mut hasher = FnvHasher::default();
-    for images in [train_split(data), &data.test] {
-        images.labels().unwrap_or_default().iter().for_each(|label| hasher.write(&label.to_le_bytes()));
-        for index in [0, images.count() - 1] {
-            hasher.write(&images.picture(index)?.into_bytes());
+    fn task(
+        &self,
+        data: &Data,
+        train_limit: Option<usize>,
+        test_limit: Option<usize>,
+    ) -> Result<Task, TrainError> {
+        let TrainReport { recipe, quantization, model, data: started, .. } = self.report().clone();
+        let (name, kind, digest, task) = match (self.checkpoint.model.clone(), data) {
+            (Trainable::Graph(model), Data::Images(whole)) => {
+                let data = training_splits(whole, train_limit, test_limit)?;
+                (&whole.name, "images", digest(&data)?, Task::Images { model, data: data.into() })
+            }
+            (Trainable::Bert(model), Data::Questions(data)) => {
+                let (max_length, overlap) = started.questions.map(|it| (it.max_length, it.overlap)).unzip();
+                let options = Options {
+                    recipe,
+                    quantization,
+                    train_limit,
+                    test_limit,
+                    max_length,
+                    overlap,
+                    ..Options::default()
+                };
+                let splits = data.split(&model, &options)?;
+                (&data.name, "questions", splits.digest.clone(), Task::Questions { model, splits })
+            }
+            _ => return Err(data.misfit(&model.name)),
+        };
+        if digest != self.progress.data_digest {
+            return Err(TrainError::Input(format!(
+                "{name}: these are not the {kind} that the run started with. Give those, or start a new run in another folder"
+            )));
         }
+        Ok(task)
     }
-    Ok(format!("{:016x}", hasher.finish()))
 }

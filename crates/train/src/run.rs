@@ -7,7 +7,8 @@ use std::{
 
 use clipscope_engine::Cancelled;
 use clipscope_experiment::TrainReport;
-use clipscope_formats::{Checkpoint, Dataset};
+use clipscope_formats::Checkpoint;
+use clipscope_model::Tensor;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -15,6 +16,7 @@ use crate::{
     clips::NodeClips,
     loss::Tally,
     replica::{Duties, Replica},
+    task::Task,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,16 +53,16 @@ pub(crate) struct Progress {
     pub(crate) static_clips: Vec<NodeClips>,
     pub(crate) first_loss: Option<f64>,
     pub(crate) epoch_so_far: Tally,
+    pub(crate) since_probe: Tally,
     pub(crate) epoch_seconds: f64,
 }
 
 #[derive(Clone, Debug)]
 pub struct Run {
-    /// The last that was sound.
-    pub(crate) saved: Checkpoint,
+    /// Its model and the momentum are the last that were sound.
+    pub(crate) task: Task,
+    pub(crate) momentum: Vec<Tensor>,
     pub(crate) progress: Progress,
-    /// With both splits.
-    pub(crate) data: Dataset,
 }
 
 impl Run {
@@ -93,10 +95,15 @@ impl Run {
     /// Gives every other process the weights, the momentum and the settings, so that only this one needs the files.
     pub(crate) fn announce(&self, hardware: &Hardware) -> Result<(), TrainError> {
         if hardware.processes().is_some() && hardware.is_leader() {
-            let checkpoint = Checkpoint { progress: serde_json::json!(self.progress), ..self.saved.clone() };
-            hardware.world.processes().announce(checkpoint.to_bytes())?;
+            hardware.world.processes().announce(self.to_bytes())?;
         }
         Ok(())
+    }
+
+    /// As a checkpoint.
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        let (model, momentum) = (self.task.model(), self.momentum.clone());
+        Checkpoint { model, momentum, progress: serde_json::json!(self.progress) }.to_bytes()
     }
 
     /// The duties are those of this process's first worker.

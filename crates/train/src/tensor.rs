@@ -3,8 +3,8 @@
 use std::ops::{Add, Div, Mul, Range, Sub};
 
 use burn_backend::{
-    Backend, DeviceOps, Shape, Slice, TensorData, TensorMetadata,
-    tensor::{Device, FloatTensor},
+    Backend, DeviceOps, FloatDType, Shape, Slice, TensorData, TensorMetadata,
+    tensor::{Device, FloatTensor, IndexingUpdateOp, IntTensor},
 };
 
 use crate::TrainError;
@@ -113,6 +113,44 @@ impl<B: Backend> Tensor<B> {
     /// Of each channel.
     pub(crate) fn sum_over_batch(self) -> Self {
         Self(B::float_sum_dim(self.sum_over_pixels().0, 0))
+    }
+
+    /// Keeps that axis.
+    pub(crate) fn sum_over_last(self) -> Self {
+        let last = self.sides().len() - 1;
+        Self(B::float_sum_dim(self.0, last))
+    }
+
+    /// Over the last axis.
+    pub(crate) fn softmax(self) -> Self {
+        let last = self.sides().len() - 1;
+        Self(B::softmax(self.0, last))
+    }
+
+    pub(crate) fn swap(self, first: usize, second: usize) -> Self {
+        Self(B::float_swap_dims(self.0, first, second))
+    }
+
+    pub(crate) fn matmul(self, other: Self) -> Self {
+        Self(B::float_matmul(self.0, other.0))
+    }
+
+    /// Along the first axis.
+    pub(crate) fn select(self, rows: &[usize]) -> Self {
+        let rows = self.indices(rows);
+        Self(B::float_select(self.0, 0, rows))
+    }
+
+    /// The gradient of [`Tensor::select`] from `len` rows.
+    pub(crate) fn scatter(self, rows: &[usize], len: usize) -> Self {
+        let sides = [&[len], &self.sides()[1..]].concat();
+        let zeros = B::float_zeros(sides.into(), &self.device(), FloatDType::F32);
+        Self(B::float_select_assign(zeros, 0, self.indices(rows), self.0, IndexingUpdateOp::Add))
+    }
+
+    fn indices(&self, rows: &[usize]) -> IntTensor<B> {
+        let indices: Vec<i32> = rows.iter().map(|&row| row as i32).collect();
+        B::int_from_data(TensorData::new(indices, [rows.len()]), &self.device())
     }
 
     pub(crate) fn sqrt(self) -> Self {

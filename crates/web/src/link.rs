@@ -60,11 +60,20 @@ pub struct Lab {
     pub sample: Sample,
     /// A tensor of the user's file, in place of the sample.
     pub tensor: Option<String>,
+    /// A tensor of the experiment in focus, in place of both.
+    pub recorded: Option<String>,
     pub bits: Bits,
     pub unsigned: bool,
     pub guess: Option<f32>,
     /// The iterate in view, counted from 0; the last if absent.
     pub step: Option<usize>,
+}
+
+impl Lab {
+    pub fn chosen(&self) -> LabTensor {
+        let own = self.tensor.clone().map_or(LabTensor::Sample(self.sample), LabTensor::Own);
+        self.recorded.clone().map_or(own, LabTensor::Recorded)
+    }
 }
 
 impl Default for State {
@@ -86,6 +95,7 @@ impl Default for State {
             lab: Lab {
                 sample: Sample::Gaussian,
                 tensor: None,
+                recorded: None,
                 bits: Bits::FOUR,
                 unsigned: false,
                 guess: None,
@@ -127,8 +137,7 @@ impl State {
                 granularity: Granularity::Tensor,
             });
             (request.study, request.first_guess, request.timing) = (true, self.lab.guess, timing);
-            let tensor = self.lab.tensor.clone().map_or(LabTensor::Sample(self.lab.sample), LabTensor::Own);
-            return Some(Job::Clip { tensor, request });
+            return Some(Job::Clip { tensor: self.lab.chosen(), histogram: None, request });
         }
         let mut request = QuantizeRequest::default();
         (request.settings, request.baseline, request.limit) =
@@ -164,6 +173,13 @@ impl State {
     pub fn take_trained(&mut self, settings: Settings) {
         self.baseline = if settings.method == Method::Max { Method::Octav } else { Method::Max };
         self.settings = settings;
+    }
+
+    /// Shows a tensor of the experiment in focus, on the grid that it had there.
+    pub fn open_recorded(&mut self, name: &str, grid: Grid) {
+        let (recorded, unsigned) = (Some(name.to_owned()), !grid.signed);
+        self.lab = Lab { recorded, bits: grid.bits, unsigned, guess: None, step: None, ..self.lab.clone() };
+        (self.view, self.settings.grid) = (View::Lab, grid.kind);
     }
 
     /// Such as `resnet-int8.onnx`.
@@ -205,7 +221,7 @@ impl State {
             ("unsigned", &lab.unsigned),
             ("experiment", &focus.experiment),
             ("moment", &focus.moment),
-            ("table", &focus.table),
+            ("role", &focus.role),
         ];
         let figures = |figures: &[f64]| Some(figures_text(figures)).filter(|text| !text.is_empty());
         let optional = [
@@ -219,8 +235,10 @@ impl State {
             ("limit", self.limit.map(|limit| limit.to_string())),
             ("inspect", target.layer.clone()),
             ("tensor", lab.tensor.clone()),
+            ("recorded", lab.recorded.clone()),
             ("guess", lab.guess.map(|guess| guess.to_string())),
             ("step", lab.step.map(|step| step.to_string())),
+            ("table", focus.table.map(|table| table.to_string())),
             ("run-model", focus.model.clone()),
             ("run-bits", focus.bits.clone()),
             ("run-layer", focus.layer.clone()),
@@ -290,7 +308,9 @@ impl State {
             "step" => self.lab.step = Some(whole()?),
             "experiment" => self.focus.experiment = value.to_owned(),
             "moment" => self.focus.moment = value.parse()?,
-            "table" => self.focus.table = whole()?.clamp(1, published::TABLES.len()),
+            "table" => self.focus.table = Some(whole()?.clamp(1, published::TABLES.len())),
+            "role" => self.focus.role = value.parse()?,
+            "recorded" => self.lab.recorded = Some(value.to_owned()),
             "run-model" => self.focus.model = Some(value.to_owned()),
             "run-bits" => self.focus.bits = Some(value.to_owned()),
             "run-layer" => self.focus.layer = Some(value.to_owned()),
@@ -329,8 +349,8 @@ mod tests {
         let query = "?view=blame&device=cpu&model=m.safetensors&data=d\
             &method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
             &granularity=tensor&grid=paper&activations=signed&bias-correction=true&signed-weights=true&bgr=true&operand=weights&channel=2&log=true&fit-size=18000&changes=fixed\
-            &image=7&sample=outliers&lab-bits=6&unsigned=true&experiment=resnet8&moment=end&table=3&arch=resnet20&resize=40&crop=32x30&mean=0.4,0.5,0.6&std=2&classes=c.txt\
-            &calibration=50&limit=500&inspect=fc1&tensor=w&guess=0.5&step=2&run-model=lenet&run-bits=4%20bits&run-layer=fc2\
+            &image=7&sample=outliers&lab-bits=6&unsigned=true&experiment=resnet8&moment=end&role=weights&arch=resnet20&resize=40&crop=32x30&mean=0.4,0.5,0.6&std=2&classes=c.txt\
+            &calibration=50&limit=500&inspect=fc1&tensor=w&recorded=r&guess=0.5&step=2&table=3&run-model=lenet&run-bits=4%20bits&run-layer=fc2\
             &timing=t.csv&timeline=2%20%C3%97%2032&if-link=12.5&if-latency=5&if-batch=64&if-bits=8\
             &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";
         let (state, complaints) = State::from_query(query);

@@ -1,7 +1,7 @@
 //! Messages between the page and its worker. Each travels as JSON, beside any files that the user chose.
 
 use clipscope_experiment::{
-    ClipReport, ClipRequest, DeviceChoice, Progress, QuantizeReport, QuantizeRequest, Sample,
+    Binned, ClipReport, ClipRequest, DeviceChoice, Progress, QuantizeReport, QuantizeRequest, Sample,
 };
 use clipscope_model::{Architecture, Preprocessing, Settings, Shape};
 use serde::{Deserialize, Serialize};
@@ -24,8 +24,17 @@ pub enum ToWorker {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Job {
-    Quantize { names: Names, setup: Box<Setup>, request: QuantizeRequest },
-    Clip { tensor: LabTensor, request: ClipRequest },
+    Quantize {
+        names: Names,
+        setup: Box<Setup>,
+        request: QuantizeRequest,
+    },
+    /// A recorded tensor comes with its histogram.
+    Clip {
+        tensor: LabTensor,
+        histogram: Option<Binned>,
+        request: ClipRequest,
+    },
 }
 
 /// A model and a data set: built-in ones, or the user's files.
@@ -58,6 +67,8 @@ pub enum LabTensor {
     Sample(Sample),
     /// By name, from the file opened last.
     Own(String),
+    /// By name, from a calibration.
+    Recorded(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -26,6 +26,10 @@ fn drawn(json: &Value) -> Option<Overview> {
             assert!(chart.table.to_csv().starts_with("setting,"));
         }
     }
+    let calibrated = overview.calibrated.iter().flat_map(|it| [&it.clips, &it.errors, &it.time]);
+    for chart in calibrated.chain(overview.results.iter().flat_map(|it| &it.by_width)) {
+        assert!(chart.to_inline_svg(&Frame::new(chart, 400.0)).starts_with("<svg"));
+    }
     if let Some(it) = &overview.scaling {
         let charts = [&it.time, &it.weak, &it.strong, &it.throughput, &it.breakdown, &it.bandwidth]
             .into_iter()
@@ -61,7 +65,10 @@ fn the_bundled_experiments_are_complete() {
         let (json, overview) = (bundled(name), drawn(&bundled(name)).unwrap());
         match json["runs"].as_array() {
             Some(runs) => {
-                assert!(runs.len() == json["planned_runs"] && overview.training.is_some(), "{name}")
+                assert!(runs.len() == json["planned_runs"] && overview.results.is_some(), "{name}")
+            }
+            None if json["kind"] == "calibration" => {
+                assert!(!overview.calibrated.unwrap().recorded.is_empty())
             }
             None => assert!(
                 !json["notes"].to_string().contains("before its end") && overview.scaling.is_some(),
@@ -84,7 +91,13 @@ fn any_one_value_may_be_extreme() {
     let (mut study, mut scale) = (bundled("resnet8"), bundled("scale-resnet18-tcp"));
     study["runs"] = json!([study["runs"][2], study["runs"][1]]);
     scale["rows"].as_array_mut().unwrap().reverse();
-    for document in [study, scale, bundled("a40-epoch")] {
+    let (mut scored, mut tuned, mut calibration) =
+        (bundled("distilbert"), bundled("bert-short"), bundled("bert-calibration"));
+    scored["runs"] = json!([scored["runs"][1], scored["runs"][3], scored["runs"][0]]);
+    tuned["runs"] = json!([tuned["runs"][0]]);
+    tuned["runs"][0]["probes"].as_array_mut().unwrap().truncate(2);
+    calibration["tensors"].as_array_mut().unwrap().truncate(3);
+    for document in [study, scale, bundled("a40-epoch"), scored, tuned, calibration] {
         assert_survives_extremes(&document);
     }
 }

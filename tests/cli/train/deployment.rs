@@ -66,7 +66,7 @@ fn an_onnx_model_is_retrained_and_keeps_its_interface() {
             report["epochs"]
         );
         assert!(report["init"].as_str().unwrap().ends_with(name));
-        assert_eq!(scratch.checkpoint("run").model.interface, before.interface);
+        assert_eq!(scratch.model("run").interface, before.interface);
         scratch.json("quantize run --data photos --out q.onnx --device cpu");
         assert_eq!(
             scratch.json("train --init run --data photos --epochs 1 --out again")["parameters"],

@@ -1,5 +1,6 @@
 //! `clipscope train` and the commands that share its workers.
 
+mod bert;
 mod deployment;
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -12,7 +13,7 @@ mod scale;
 mod studies;
 mod workers;
 
-use clipscope_formats::{Checkpoint, File};
+use clipscope_formats::{Checkpoint, File, Fitted, Trainable};
 use clipscope_model::{Architecture, Tensor};
 use clipscope_testkit::{files::idx, tensors::gaussian};
 
@@ -41,8 +42,13 @@ impl Scratch {
         Checkpoint::read(&File::new(run, self.read(&format!("{run}/checkpoint.safetensors")))).unwrap()
     }
 
+    fn model(&self, run: &str) -> Fitted {
+        let Trainable::Graph(model) = self.checkpoint(run).model else { panic!("{run} holds no graph") };
+        *model
+    }
+
     fn weights(&self, run: &str) -> Vec<Tensor> {
-        self.checkpoint(run).model.graph.parameters().cloned().collect()
+        self.model(run).graph.parameters().cloned().collect()
     }
 
     fn experiment(&self, folder: &str) -> Value {
@@ -129,7 +135,7 @@ fn a_folder_of_images_with_one_split_trains_under_the_imagenet_recipe() {
     let line = "train --data photos --recipe imagenet --crop 32 --resize 36 --mean 0.4 --std 0.2 --batch 8 --epochs 2 --lr 0.01 --limit 12";
     let report = scratch.json(&format!("{line} --out a"));
     assert_eq!(
-        [&report["data"]["train_images"], &report["data"]["test_images"], &report["model"]["classes"]],
+        [&report["data"]["train_samples"], &report["data"]["test_samples"], &report["model"]["classes"]],
         [12, 8, 4]
     );
     assert_eq!([&report["recipe"]["augment"], &report["data"]["crop"]], ["resized-crop", "32x32"]);

@@ -70,7 +70,7 @@ fn after_kills_and_ctrl_c_a_run_ends_as_an_unbroken_one_does() {
         let finished = json_of(scratch.command(from_inside).current_dir(scratch.path("broken")));
         assert_eq!(without_times(finished.clone()), without_times(unbroken), "{flags}");
         assert!(scratch.weights("broken") == scratch.weights("whole"), "{flags}");
-        assert_eq!(scratch.checkpoint("broken").model.trained, scratch.checkpoint("whole").model.trained);
+        assert_eq!(scratch.model("broken").trained, scratch.model("whole").trained);
         assert_eq!(scratch.json(&resumed), finished, "a finished run is only reported");
         fs::remove_dir_all(scratch.path("broken")).unwrap();
     }

@@ -1,6 +1,8 @@
 //! Reports as text for a terminal.
 
 mod analyses;
+#[cfg(feature = "train")]
+pub(crate) mod calibration;
 mod clip;
 mod quantize;
 #[cfg(feature = "train")]

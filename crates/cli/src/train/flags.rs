@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clap::Args;
-use clipscope_experiment::{Augmentation, BatchNorm, Schedule, Scheme};
+use clipscope_experiment::{Augmentation, BatchNorm, Optimizer, Schedule, Scheme};
 use clipscope_quant::Estimators;
 use clipscope_train::Preset;
 
@@ -16,10 +16,10 @@ use crate::{
 pub(super) struct Flags {
     /// An architecture to train from scratch: lenet, resnet8, resnet20, resnet32, resnet56, cifar-resnet18,
     /// resnet18, resnet50, resnet101, mobilenet-v2, mobilenet-v3-small or mobilenet-v3-large. Anything else is
-    /// taken as --init. [default: lenet]
+    /// taken as --init, such as bert-base or bert-large. [default: lenet]
     #[arg(long)]
     pub(super) model: Option<String>,
-    /// Retrain this: any model that `clipscope quantize` opens.
+    /// Retrain this: any model that `clipscope quantize` opens, or a BERT or DistilBERT from a folder or hf:OWNER/NAME.
     #[arg(long, value_name = "MODEL")]
     pub(super) init: Option<String>,
     /// Decides the weights, the order, the augmentation and the dropout. [default: 0]
@@ -52,14 +52,14 @@ pub(super) struct QuantizationFlags {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Recipe")]
 pub(super) struct RecipeFlags {
-    /// The defaults of the flags below: quick, retrain, cifar, or the paper's imagenet, imagenet-short or
-    /// imagenet-long. [default: quick, or with --init retrain]
+    /// The defaults of the flags below: quick, retrain, cifar, or the paper's imagenet, imagenet-short,
+    /// imagenet-long or squad. [default: quick; with --init retrain; for BERT squad]
     #[arg(long = "recipe", value_name = "NAME")]
     pub(super) preset: Option<Preset>,
-    /// Passes over the training images.
-    #[arg(long, value_name = "N", value_parser = count)]
-    pub(super) epochs: Option<NonZeroUsize>,
-    /// Images in a step, for each worker. [default: the recipe's, shared out among the workers]
+    /// Passes over the training samples. 0 scores a fine-tuned BERT as it is.
+    #[arg(long, value_name = "N")]
+    pub(super) epochs: Option<usize>,
+    /// Samples in a step, for each worker. [default: the recipe's, shared out among the workers]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) batch: Option<NonZeroUsize>,
     /// The highest learning rate.
@@ -69,13 +69,19 @@ pub(super) struct RecipeFlags {
     /// up to that. [default: without --lr, the recipe's batch if this one is larger]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) base_batch: Option<NonZeroUsize>,
-    /// Of SGD.
+    /// sgd or adamw.
+    #[arg(long)]
+    pub(super) optimizer: Option<Optimizer>,
+    /// Scale the gradients down to this length, if together they are longer.
+    #[arg(long, value_name = "NORM", allow_hyphen_values = true)]
+    pub(super) max_grad_norm: Option<f64>,
+    /// Of SGD, or AdamW's first beta.
     #[arg(long, allow_hyphen_values = true)]
     pub(super) momentum: Option<f64>,
-    /// On every trained parameter.
+    /// With sgd on every trained parameter, and with adamw on every matrix.
     #[arg(long, value_name = "DECAY", allow_hyphen_values = true)]
     pub(super) weight_decay: Option<f64>,
-    /// constant, step, cosine or one-cycle.
+    /// constant, step, cosine, one-cycle or linear.
     #[arg(long)]
     pub(super) schedule: Option<Schedule>,
     /// How often the step schedule divides the rate by 10.
@@ -119,7 +125,8 @@ pub(super) struct SharingFlags {
      [default: 0.5 from scratch; with --init, the usual ones are tried]"
 )))]
 pub(super) struct DataFlags {
-    /// Labelled images, in any form that `clipscope quantize` reads. Without a test split, a tenth is held out.
+    /// Labelled images, in any form that `clipscope quantize` reads, or SQuAD's JSON. Without a test split, a tenth
+    /// is held out.
     /// [default: the built-in part of fashion-mnist]
     #[arg(long, value_name = "PATH")]
     pub(super) data: Option<String>,
@@ -132,6 +139,12 @@ pub(super) struct DataFlags {
     /// Test on only the first N samples.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) test_limit: Option<NonZeroUsize>,
+    /// For BERT: the tokens in a window of a question and its context. [default: 384]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(super) max_length: Option<NonZeroUsize>,
+    /// For BERT: the tokens of a long context that each window shares with the next. [default: a third of them]
+    #[arg(long, value_name = "N")]
+    pub(super) overlap: Option<usize>,
     #[command(flatten)]
     pub(super) preparation: Preparation,
 }

@@ -5,11 +5,12 @@ use std::{path::Path, process::ExitCode, rc::Rc, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use clipscope_experiment::{Report, Status, TrainReport};
-use clipscope_formats::{Dataset, File, read_model};
+use clipscope_formats::{File, read_model};
 use clipscope_model::Architecture;
-use clipscope_train::{Existing, Folder, Hardware, Run, SavedRun, Start};
+use clipscope_train::{Data, Existing, Folder, Hardware, Run, SavedRun, Start};
 
 use super::{
+    bert,
     flags::Flags,
     request::Request,
     watch::{Follower, Watch},
@@ -51,12 +52,14 @@ pub(super) struct Trainer<'a> {
     hardware: &'a Hardware<'a>,
     save_interval: Duration,
     /// The last that was opened, and what named it. A study's runs mostly share one.
-    data: Option<([Option<String>; 3], Rc<Dataset>)>,
+    data: Option<([Option<String>; 3], Rc<Data>)>,
+    /// Each takes a second to read.
+    checked_berts: Vec<String>,
 }
 
 impl<'a> Trainer<'a> {
     pub(super) fn new(hardware: &'a Hardware<'a>, save_interval: Duration) -> Self {
-        Self { hardware, save_interval, data: None }
+        Self { hardware, save_interval, data: None, checked_berts: Vec::new() }
     }
 
     /// `before_training` may still refuse, once the folder exists.
@@ -104,6 +107,14 @@ impl<'a> Trainer<'a> {
 
     /// Refuses a missing model or data set, so that a study does not stop for it after days.
     pub(super) fn check_files(&mut self, flags: &Flags) -> Result<()> {
+        if flags.is_for_bert() {
+            self.data(&flags.request("bert"))?;
+            let name = bert_name(flags);
+            if !self.checked_berts.iter().any(|checked| checked == name) {
+                self.checked_berts.push(bert::model(name).map(|_| name.to_owned())?);
+            }
+            return Ok(());
+        }
         if let Some(init) = flags.start().1 {
             init_file(init)?;
         }
@@ -123,6 +134,18 @@ impl<'a> Trainer<'a> {
                 "warning: without --bits the run is in full precision, and has no use for a method or an estimator"
             );
         }
+        if flags.is_for_bert() {
+            // The model may be a long download, so it comes last.
+            let request = flags.request("bert");
+            request.check()?;
+            let data = self.data(&request)?;
+            return Ok(Run::new(
+                Start::Bert(bert::model(bert_name(flags))?.into()),
+                &data,
+                request.options(),
+                self.hardware,
+            )?);
+        }
         let (named, init) = flags.start();
         let named: Option<Architecture> = named.map(str::parse).transpose().context("--model with --init")?;
         let (start, architecture) = match init {
@@ -138,23 +161,32 @@ impl<'a> Trainer<'a> {
             }
         };
         let request = flags.request(&architecture);
-        request.options().check()?;
+        request.check()?;
         Ok(Run::new(start, &*self.data(&request)?, request.options(), self.hardware)?)
     }
 
-    fn data(&mut self, request: &Request) -> Result<Rc<Dataset>> {
+    fn data(&mut self, request: &Request) -> Result<Rc<Data>> {
         let names =
             [Some(request.data.clone()), request.data_name.clone(), request.preparation.classes.clone()];
         if let Some((_, data)) = self.data.as_ref().filter(|open| open.0 == names) {
             return Ok(data.clone());
+        }
+        if request.is_of_questions {
+            let mut data = bert::questions(Path::new(&request.data))?;
+            data.name = request.data_name.clone().unwrap_or(data.name);
+            return Ok(self.data.insert((names, Data::Questions(data).into())).1.clone());
         }
         let mut data = request.preparation.open(Path::new(&request.data))?;
         if !embedded::dataset(&request.data).is_empty() {
             data.notes.push("the built-in Fashion-MNIST has few of the training images, so it needs a small --batch, such as 16. For all, run `clipscope data fetch fashion-mnist` and give --data fashion-mnist-full".into());
         }
         data.name = request.data_name.clone().unwrap_or(data.name);
-        Ok(self.data.insert((names, data.into())).1.clone())
+        Ok(self.data.insert((names, Data::Images(data.into()).into())).1.clone())
     }
+}
+
+fn bert_name(flags: &Flags) -> &str {
+    flags.init.as_deref().or(flags.model.as_deref()).unwrap_or("bert-base")
 }
 
 fn init_file(init: &str) -> Result<File> {
@@ -165,7 +197,7 @@ fn init_file(init: &str) -> Result<File> {
         );
         let known: Vec<_> = Architecture::ALL.iter().map(ToString::to_string).collect();
         bail!(
-            "{init}: there is no such architecture or file. Give a model's path, or one of {}",
+            "{init}: there is no such architecture or file. Give a model's path, or one of {}, bert-base, bert-large",
             known.join(", ")
         );
     }

@@ -1,4 +1,4 @@
-//! `clipscope train`, and the commands that share its workers: `study`, `scale` and `allreduce`.
+//! `clipscope train`, and the commands that share its models or workers: `study`, `calibrate`, `scale` and `allreduce`.
 
 /// As `eprintln!`, which panics on a closed pipe: Ctrl-C ends `tee` too, and the run must still be saved.
 macro_rules! say {
@@ -8,6 +8,8 @@ macro_rules! say {
 }
 
 mod all_reduce;
+mod bert;
+mod calibrate;
 mod flags;
 mod grid;
 mod job;
@@ -25,6 +27,7 @@ use std::{
 
 pub(crate) use all_reduce::{AllReduceArguments, all_reduce};
 use anyhow::{Result, ensure};
+pub(crate) use calibrate::{CalibrateArguments, calibrate};
 use clap::Args;
 use clipscope_experiment::{Report, Status};
 use clipscope_formats::Checkpoint;
@@ -91,10 +94,11 @@ fn lead(arguments: &Arguments, hardware: &Hardware) -> Result<ExitCode> {
         arguments.output.check(&inputs.collect::<Vec<_>>(), &[])
     };
     let report = trainer.train(&flags, &out, existing, check_output)?;
-    let status = report.status;
+    let (status, is_of_questions) = (report.status, report.is_of_questions());
     arguments.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
     let out = out.display();
     match status {
+        Status::Finished if is_of_questions => say!("Saved in {out}."),
         Status::Finished => say!(
             "Saved. Export it with `clipscope quantize {out} --data {} --out model.onnx`.",
             trainer.data_path()

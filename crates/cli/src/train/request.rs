@@ -3,13 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use clipscope_experiment::{Qat, Recipe};
+use clipscope_experiment::{Augmentation, Qat, Recipe, Schedule};
 use clipscope_model::{IMAGENET_SIDE, Normalization, Resize, Size};
 use clipscope_train::{Options, Preset};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags, WorkerFlags};
+use super::{
+    bert,
+    flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags, WorkerFlags},
+};
 use crate::{embedded, inputs::Preparation};
 
 /// ImageNet's test images are brought to this, and their centres are cut out.
@@ -27,6 +30,9 @@ pub(super) struct Request {
     pub(super) data_name: Option<String>,
     pub(super) limit: Option<usize>,
     pub(super) test_limit: Option<usize>,
+    pub(super) is_of_questions: bool,
+    max_length: Option<usize>,
+    overlap: Option<usize>,
     pub(super) preparation: Preparation,
     seed: u64,
     recipe: Recipe,
@@ -42,6 +48,11 @@ impl Flags {
             }
             both => both,
         }
+    }
+
+    /// Looks at the files too, where [`Flags::request`] goes by their names.
+    pub(super) fn is_for_bert(&self) -> bool {
+        bert::is_found(self.start().1, self.data.data.as_deref())
     }
 
     pub(super) fn names_data(&self) -> bool {
@@ -70,7 +81,7 @@ impl Flags {
     /// Such as `lenet-4bit-octav-seed0`, for a folder's name.
     pub(super) fn stem(&self) -> String {
         let request = self.request("");
-        let model = request.model.or(request.init).unwrap_or_default();
+        let model = request.model.or(request.init).unwrap_or("bert-base".into());
         let model = Path::new(&model).file_stem().unwrap_or_default().to_string_lossy();
         let quantization = request.quantization.map_or("float".into(), |qat| {
             let kind = if qat.is_static { "static-" } else { "" };
@@ -89,8 +100,13 @@ impl Flags {
     /// For a new run. The paper's recipes depend on the architecture.
     pub(super) fn request(&self, architecture: &str) -> Request {
         let is_from_scratch = self.start().1.is_none();
-        let preset =
-            self.recipe.preset.unwrap_or(if is_from_scratch { Preset::Quick } else { Preset::Retrain });
+        let is_of_questions =
+            architecture.contains("bert") || bert::is_named(self.start().1, self.data.data.as_deref());
+        let preset = self.recipe.preset.unwrap_or(match (is_of_questions, is_from_scratch) {
+            (true, _) => Preset::Squad,
+            (_, true) => Preset::Quick,
+            _ => Preset::Retrain,
+        });
         let (mut preparation, given) = (Preparation::default(), &self.data.preparation);
         if preset.is_for_imagenet() && given.resize.is_none() && given.crop.is_none() {
             preparation.resize = Some(Resize::ShorterSide(IMAGENET_RESIZE));
@@ -101,7 +117,8 @@ impl Flags {
         }
         let usual = Request::usual();
         let defaults = Request {
-            model: usual.model.filter(|_| is_from_scratch),
+            model: usual.model.filter(|_| is_from_scratch && !is_of_questions),
+            is_of_questions,
             preparation,
             recipe: self.adapted(preset.recipe(architecture), &usual.recipe),
             ..usual
@@ -141,16 +158,20 @@ impl Flags {
         (preset.workers, preset.batch) = (workers, batch.map_or(own_batch.div_ceil(workers), usize::from));
         let is_large = batch.is_some() && preset.global_batch() > own_batch;
         preset.base_batch = base_batch.map(usize::from).or((is_large && lr.is_none()).then_some(own_batch));
-        if preset.lr_scale() > 1.0 {
-            let tenth = epochs.map_or(preset.epochs, usize::from) as f64 / 10.0;
+        let tenth = epochs.unwrap_or(preset.epochs) as f64 / 10.0;
+        if preset.schedule == Schedule::Linear {
+            preset.warmup = tenth;
+        } else if preset.lr_scale() > 1.0 {
             preset.warmup = preset.warmup.max(tenth.min(LONGEST_WARMUP));
         }
         preset
     }
 
     fn over(&self, base: Request, architecture: &str) -> Request {
-        let ((model, init), DataFlags { data, data_name, limit, test_limit, preparation }) =
-            (self.start(), &self.data);
+        let (
+            (model, init),
+            DataFlags { data, data_name, limit, test_limit, max_length, overlap, preparation },
+        ) = (self.start(), &self.data);
         let figures = |given: &Vec<f64>, base: Vec<f64>| if given.is_empty() { base } else { given.clone() };
         let recipe = self
             .recipe
@@ -164,6 +185,9 @@ impl Flags {
             data_name: data_name.clone().or(base.data_name),
             limit: limit.map(usize::from).or(base.limit),
             test_limit: test_limit.map(usize::from).or(base.test_limit),
+            is_of_questions: base.is_of_questions,
+            max_length: max_length.map(usize::from).or(base.max_length),
+            overlap: overlap.or(base.overlap),
             preparation: Preparation {
                 resize: preparation.resize.or(base.preparation.resize),
                 crop: preparation.crop.or(base.preparation.crop),
@@ -190,10 +214,12 @@ impl QuantizationFlags {
 
 impl RecipeFlags {
     fn over(&self, mut base: Recipe) -> Recipe {
-        base.epochs = self.epochs.map_or(base.epochs, usize::from);
+        base.epochs = self.epochs.unwrap_or(base.epochs);
         base.batch = self.batch.map_or(base.batch, usize::from);
         base.lr = self.lr.unwrap_or(base.lr);
         base.base_batch = self.base_batch.map(usize::from).or(base.base_batch);
+        base.optimizer = self.optimizer.unwrap_or(base.optimizer);
+        base.max_grad_norm = self.max_grad_norm.or(base.max_grad_norm);
         base.momentum = self.momentum.unwrap_or(base.momentum);
         base.weight_decay = self.weight_decay.unwrap_or(base.weight_decay);
         base.schedule = self.schedule.unwrap_or(base.schedule);
@@ -223,6 +249,9 @@ impl Request {
             data_name: None,
             limit: None,
             test_limit: None,
+            is_of_questions: false,
+            max_length: None,
+            overlap: None,
             preparation: Preparation::default(),
             seed: 0,
             recipe: Recipe::default(),
@@ -230,11 +259,27 @@ impl Request {
         }
     }
 
+    /// Refuses what is wrong whatever the files hold.
+    pub(super) fn check(&self) -> Result<()> {
+        if self.is_of_questions
+            && (self.preparation != Preparation::default() || self.recipe.augment != Augmentation::None)
+        {
+            bail!(
+                "--resize, --crop, --bgr, --mean, --std, --classes and --augment are for images. Leave them out"
+            );
+        }
+        if !self.is_of_questions && self.max_length.or(self.overlap).is_some() {
+            bail!("--max-length and --overlap are for BERT. Leave them out");
+        }
+        Ok(self.options().check()?)
+    }
+
     pub(super) fn options(&self) -> Options {
         let mut options = Options::default();
         (options.recipe, options.quantization, options.seed) =
             (self.recipe.clone(), self.quantization.clone(), self.seed);
         (options.train_limit, options.test_limit) = (self.limit, self.test_limit);
+        (options.max_length, options.overlap) = (self.max_length, self.overlap);
         options.data = self.preparation.options(self.init.as_deref().and_then(embedded::model).is_some());
         // The run may be continued from another folder.
         let anchored = |path: &String| {

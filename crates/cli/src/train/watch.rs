@@ -105,11 +105,10 @@ impl Watch {
         }
         self.notes_seen = report.notes.len();
         for (nth, epoch) in (1..).zip(&report.epochs).skip(self.epochs_shown) {
-            let (loss, accuracy, left) =
-                (number(epoch.train_loss), percent(epoch.test_accuracy), self.time_left(report));
-            self.bar.suspend(|| {
-                say!("epoch {nth} of {}: loss {loss}, test accuracy {accuracy}{left}", report.recipe.epochs)
-            });
+            let (loss, figure, left) =
+                (number(epoch.train_loss), percent(epoch.tested().figure()), self.time_left(report));
+            let (epochs, measure) = (report.recipe.epochs, report.measure());
+            self.bar.suspend(|| say!("epoch {nth} of {epochs}: loss {loss}, test {measure} {figure}{left}"));
             (self.epochs_shown, self.last_line) = (nth, Instant::now());
         }
     }
@@ -122,6 +121,7 @@ impl Watcher for Watch {
         let message = match stage {
             Stage::Starting => "starting".into(),
             Stage::Training => format!("{epoch}: loss {}{}", number(loss), self.time_left(report)),
+            Stage::Testing if report.recipe.epochs == 0 => "scoring".into(),
             Stage::Testing => format!("{epoch}: testing"),
             _ => "scoring the integer model".into(),
         };

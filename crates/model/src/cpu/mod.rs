@@ -97,12 +97,12 @@ impl CpuProgram {
         let idle = self.program.idle_steps(wanted);
         let groups = self.cpu.map_chunks(input, self.group * sample, |input| {
             let mut slots = vec![Values::Floats(input.to_vec())];
-            for step in 0..steps {
+            for (step, is_idle) in idle.iter().copied().enumerate().take(steps) {
                 let Step { kernel, inputs } = &self.program.steps[step];
                 let is_spent = |slot: SlotId| self.last_reader[slot] == step && !wanted.contains(&slot);
                 let is_in_place =
                     matches!(kernel, Kernel::Relu) && self.cpu == Cpu::Simd && is_spent(inputs[0]);
-                let result = match (is_in_place, idle[step]) {
+                let result = match (is_in_place, is_idle) {
                     (true, true) => slots[inputs[0]].take(),
                     (true, false) => slots[inputs[0]].take().relu(),
                     (false, _) => self.execute(step, &slots),

@@ -28,6 +28,21 @@ pub(crate) enum Pointwise {
     Curve(Curve),
 }
 
+/// The normal density at 0.
+const NORMAL_PEAK: f32 = 0.398_942_3;
+const ADAM_EPSILON: f32 = 1e-8;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AdamStep {
+    pub(crate) gradient_scale: f32,
+    pub(crate) betas: [f32; 2],
+    /// These two make up for means that began at 0.
+    pub(crate) rate: f32,
+    pub(crate) root_scale: f32,
+    /// The share of each value that weight decay leaves.
+    pub(crate) kept: f32,
+}
+
 /// Weights have PyTorch's layout. Figures for each channel are shaped as [`Tensor::per_channel`] has them.
 pub(crate) trait Kernels: Sized + 'static {
     type Backend: Backend;
@@ -122,6 +137,30 @@ pub(crate) trait Kernels: Sized + 'static {
         x: &TensorOf<Self>,
     ) -> TensorOf<Self> {
         portable::pointwise_backward(function, gradient, x)
+    }
+
+    fn gelu(x: TensorOf<Self>) -> TensorOf<Self> {
+        x.clone() * portable::normal_share(x)
+    }
+
+    fn gelu_backward(gradient: TensorOf<Self>, x: &TensorOf<Self>) -> TensorOf<Self> {
+        portable::gelu_backward(gradient, x)
+    }
+
+    /// As a tensor of one value.
+    fn sum_of_squares(x: &TensorOf<Self>) -> TensorOf<Self> {
+        let row = x.clone().reshape(&[x.len()]);
+        (row.clone() * row).sum_over_last()
+    }
+
+    /// Updates the values, and returns the new means of the gradient and of its square.
+    fn adam(
+        values: &mut TensorOf<Self>,
+        moments: [TensorOf<Self>; 2],
+        gradient: TensorOf<Self>,
+        step: AdamStep,
+    ) -> [TensorOf<Self>; 2] {
+        portable::adam(values, moments, gradient, step)
     }
 
     fn max_pool(pool: Pool, x: &TensorOf<Self>) -> TensorOf<Self> {

@@ -1,5 +1,7 @@
 //! The kernels in Burn's own operations, which run on any of its back ends.
 
+use std::f32::consts::FRAC_1_SQRT_2;
+
 use burn_backend::{
     Backend, FloatDType, IntDType, TensorData,
     ops::{ConvOptions, PadMode},
@@ -8,7 +10,7 @@ use burn_backend::{
 use clipscope_model::{Conv, Curve, Rearrangement, Shape, Window};
 use clipscope_quant::{Estimator, Grid};
 
-use super::{Pointwise, Pool, batch_of, weight_sides};
+use super::{ADAM_EPSILON, AdamStep, NORMAL_PEAK, Pointwise, Pool, batch_of, weight_sides};
 use crate::tensor::Tensor;
 
 /// The values in rows, and beside them each row's clip.
@@ -113,6 +115,31 @@ pub(super) fn pointwise_backward<B: Backend>(
                     .where_positive(x.clone() + 3.0, 0.0)
         }
     }
+}
+
+/// The share of a normal distribution that lies below `x`.
+pub(super) fn normal_share<B: Backend>(x: Tensor<B>) -> Tensor<B> {
+    (Tensor::<B>(B::float_erf((x * FRAC_1_SQRT_2).0)) + 1.0) * 0.5
+}
+
+/// Burn's own is that of an approximation.
+pub(super) fn gelu_backward<B: Backend>(gradient: Tensor<B>, x: &Tensor<B>) -> Tensor<B> {
+    let density = Tensor(B::float_exp((x.clone() * x.clone() * -0.5).0)) * NORMAL_PEAK;
+    gradient * (normal_share(x.clone()) + x.clone() * density)
+}
+
+pub(super) fn adam<B: Backend>(
+    values: &mut Tensor<B>,
+    [mean, square]: [Tensor<B>; 2],
+    gradient: Tensor<B>,
+    AdamStep { gradient_scale, betas, rate, root_scale, kept }: AdamStep,
+) -> [Tensor<B>; 2] {
+    let gradient = gradient * gradient_scale;
+    let mean = mean * betas[0] + gradient.clone() * (1.0 - betas[0]);
+    let square = square * betas[1] + gradient.clone() * gradient * (1.0 - betas[1]);
+    *values =
+        values.clone() * kept - mean.clone() * rate / (square.clone().sqrt() * root_scale + ADAM_EPSILON);
+    [mean, square]
 }
 
 /// Burn's pools take only even padding, so any padding is applied beforehand.

@@ -2,9 +2,11 @@
 
 use burn_backend::tensor::Device;
 use clipscope_experiment::Qat;
-use clipscope_model::{Average, Conv, Graph, ModelError, Node as FoldedNode, NodeOp, Op, Plan, Shape};
+use clipscope_model::{
+    Average, Conv, Graph, ModelError, Node as FoldedNode, NodeOp, Op, Plan, Quantizer, Shape,
+};
 
-use super::{FakeQuantizer, Net, Node, Parameter, Role, operations::Operation};
+use super::{FakeQuantizer, Input, Net, Node, Parameter, Role, operations::Operation};
 use crate::{
     kernels::{Kernels, Pointwise, Pool, weight_sides},
     tensor::Tensor,
@@ -44,17 +46,21 @@ impl<K: Kernels> Net<K> {
             let placed = (holder.name == node.name).then(|| &plan.nodes[place]);
             let weights = placed.and_then(|placed| placed.weights.as_ref());
             let operands = placed.into_iter().flat_map(|placed| &placed.inputs);
+            let quantizer = |placed: &Quantizer, estimator| {
+                FakeQuantizer::new(placed.grid, placed.method, placed.rows, estimator)
+            };
             nodes.push(Node {
+                name: node.name.clone(),
                 operation,
                 inputs,
                 inputs_learn,
-                weight_quantizer: weights.map(|placed| FakeQuantizer::new(placed, estimators.weights())),
+                weight_quantizer: weights.map(|placed| quantizer(placed, estimators.weights())),
                 input_quantizers: operands
-                    .map(|placed| FakeQuantizer::new(placed, estimators.activations()))
+                    .map(|placed| quantizer(placed, estimators.activations()))
                     .collect(),
             });
         }
-        Ok(Self { input: network.input_shape(), nodes, parameters: builder.parameters })
+        Ok(Self { input: Input::Images(network.input_shape()), nodes, parameters: builder.parameters })
     }
 }
 

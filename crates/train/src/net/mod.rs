@@ -1,22 +1,27 @@
-//! A graph on Burn's tensors: its parameters, its quantizers, and passes over it in both directions.
+//! A graph or BERT on Burn's tensors: its parameters, its quantizers, and passes over it in both directions.
 //!
 //! Backward walks the graph itself, from the last node to the first, so each layer's gradients are handed over as
 //! soon as they exist.
 
+mod bert;
 mod build;
 mod operations;
 mod quantizer;
+mod transformer;
 
 use std::rc::Rc;
 
+pub(crate) use bert::linear_names;
 use clipscope_model::Shape;
 pub(crate) use quantizer::FakeQuantizer;
 
-use self::operations::Operation;
+use self::{operations::Operation, transformer::Transform};
 use crate::{
     exchange::Exchange,
     feed::Draw,
-    kernels::{Kernels, TensorOf},
+    kernels::{Kernels, TensorOf, batch_of},
+    squad::Tokens,
+    tensor::Tensor,
 };
 
 pub(crate) struct Parameter<K: Kernels> {
@@ -37,9 +42,10 @@ pub(crate) enum Role {
 }
 
 pub(crate) struct Node<K: Kernels> {
+    pub(crate) name: String,
     operation: Operation,
     /// 0 is the network's input, and `n + 1` the output of node `n`.
-    inputs: Vec<usize>,
+    pub(crate) inputs: Vec<usize>,
     /// Whether each input depends on a trained parameter.
     inputs_learn: Vec<bool>,
     pub(crate) weight_quantizer: Option<FakeQuantizer<K>>,
@@ -47,8 +53,17 @@ pub(crate) struct Node<K: Kernels> {
     pub(crate) input_quantizers: Vec<FakeQuantizer<K>>,
 }
 
+#[derive(Clone, Copy)]
+enum Input {
+    Images(Shape),
+    Tokens { max_length: usize },
+}
+
+/// Sees each node's index and operands, before its quantizers do.
+pub(crate) type Watch<'a, K> = &'a mut dyn FnMut(usize, &Node<K>, &[TensorOf<K>]);
+
 pub(crate) struct Net<K: Kernels> {
-    pub(crate) input: Shape,
+    input: Input,
     pub(crate) nodes: Vec<Node<K>>,
     pub(crate) parameters: Vec<Parameter<K>>,
 }
@@ -96,6 +111,16 @@ impl<K: Kernels> Node<K> {
     pub(crate) fn weights(&self) -> Option<usize> {
         if let Operation::Layer { weights, .. } = self.operation { Some(weights) } else { None }
     }
+
+    /// Such as `layer0.query.input`.
+    pub(crate) fn operand_name(&self, nth: usize) -> String {
+        let names = match self.operation {
+            Operation::Transform(Transform::Attend { .. }) => ["queries", "keys"],
+            Operation::Transform(Transform::Mix { .. }) => ["attention", "values"],
+            _ => ["input", "second"],
+        };
+        format!("{}.{}", self.name, names[nth.min(1)])
+    }
 }
 
 impl<K: Kernels> Net<K> {
@@ -108,10 +133,22 @@ impl<K: Kernels> Net<K> {
             .sum()
     }
 
-    pub(crate) fn forward(&mut self, input: TensorOf<K>, mode: Mode) -> Pass<K> {
+    /// `inputs` are a batch's.
+    pub(crate) fn forward(&mut self, inputs: Vec<f32>, mode: Mode) -> Pass<K> {
+        self.forward_watched(inputs, mode, &mut |_, _, _| ())
+    }
+
+    pub(crate) fn forward_watched(&mut self, inputs: Vec<f32>, mode: Mode, watch: Watch<K>) -> Pass<K> {
+        let (input, tokens) = match self.input {
+            Input::Images(shape) => {
+                let sides = batch_of(inputs.len() / shape.size(), shape);
+                (Some(Tensor::new(inputs, &sides, &self.parameters[0].values.device())), Rc::default())
+            }
+            Input::Tokens { max_length } => (None, Rc::new(Tokens::of_batch(&inputs, max_length))),
+        };
         let mut readers = vec![0; self.nodes.len() + 1];
         self.nodes.iter().flat_map(|node| &node.inputs).for_each(|&source| readers[source] += 1);
-        let (mut values, mut clips, mut tape) = (vec![Some(input)], Vec::new(), Vec::new());
+        let (mut values, mut clips, mut tape) = (vec![input], Vec::new(), Vec::new());
         for (index, node) in self.nodes.iter().enumerate() {
             // The last reader owns the value, and may change it in place.
             let mut read = |&source: &usize| {
@@ -119,8 +156,10 @@ impl<K: Kernels> Net<K> {
                 let value = if readers[source] == 0 { values[source].take() } else { values[source].clone() };
                 value.expect("a value is kept for its last reader")
             };
-            let operands = node.inputs.iter().map(&mut read).collect();
-            let (output, used, backward) = node.forward(index, operands, &mut self.parameters, mode);
+            let operands: Vec<_> = node.inputs.iter().map(&mut read).collect();
+            watch(index, node, &operands);
+            let (output, used, backward) =
+                node.forward(index, operands, &mut self.parameters, (mode, &tokens));
             values.push(Some(output));
             clips.push(used);
             tape.extend(matches!(mode, Mode::Train { .. }).then_some(backward));

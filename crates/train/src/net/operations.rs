@@ -1,12 +1,15 @@
 //! Each operation's forward step, and beside it the backward step that it leaves behind.
 
+use std::rc::Rc;
+
 use clipscope_model::{Conv, Rearrangement, Shape};
 use rand::Rng;
 
-use super::{Backward, Gradients, Mode, Node, Parameter, Role, UsedClips};
+use super::{Backward, Gradients, Mode, Node, Parameter, Role, UsedClips, transformer::Transform};
 use crate::{
     kernels::{Kernels, Pointwise, Pool, TensorOf, weight_sides},
     random::{Purpose, generator},
+    squad::Tokens,
     tensor::Tensor,
 };
 
@@ -49,12 +52,13 @@ pub(super) enum Operation {
         input: Shape,
         output: Shape,
     },
+    Transform(Transform),
 }
 
-type Step<K> = (TensorOf<K>, Backward<K>);
+pub(super) type Step<K> = (TensorOf<K>, Backward<K>);
 
 impl<K: Kernels> Gradients<K> {
-    fn of(
+    pub(super) fn of(
         inputs: impl IntoIterator<Item = TensorOf<K>>,
         parameters: impl IntoIterator<Item = (usize, TensorOf<K>)>,
     ) -> Self {
@@ -63,7 +67,7 @@ impl<K: Kernels> Gradients<K> {
 }
 
 /// For an operation with one input and no parameters.
-fn unary<K: Kernels>(
+pub(super) fn unary<K: Kernels>(
     output: TensorOf<K>,
     backward: impl FnOnce(TensorOf<K>) -> TensorOf<K> + 'static,
 ) -> Step<K> {
@@ -77,7 +81,7 @@ impl<K: Kernels> Node<K> {
         index: usize,
         mut operands: Vec<TensorOf<K>>,
         parameters: &mut [Parameter<K>],
-        mode: Mode,
+        (mode, tokens): (Mode, &Rc<Tokens>),
     ) -> (TensorOf<K>, UsedClips<K>, Backward<K>) {
         let (mut clips, mut slopes) = (Vec::new(), Vec::new());
         if !self.input_quantizers.is_empty() {
@@ -85,7 +89,7 @@ impl<K: Kernels> Node<K> {
             (operands, clips, slopes) = quantized.map(|(x, quantizer)| quantizer.apply(x, mode)).collect();
         }
         let mut used = UsedClips { weights: None, inputs: clips };
-        let (output, backward) = self.operate(index, operands, parameters, mode, &mut used);
+        let (output, backward) = self.operate(index, operands, parameters, (mode, tokens), &mut used);
         let through_quantizers = move |gradient| {
             let mut gradients = backward(gradient);
             if !slopes.is_empty() {
@@ -102,11 +106,15 @@ impl<K: Kernels> Node<K> {
         index: usize,
         mut operands: Vec<TensorOf<K>>,
         parameters: &mut [Parameter<K>],
-        mode: Mode,
+        (mode, tokens): (Mode, &Rc<Tokens>),
         used: &mut UsedClips<K>,
     ) -> Step<K> {
+        if let Operation::Transform(transform) = &self.operation {
+            return transform.forward(operands, parameters, tokens);
+        }
         let x = operands.remove(0);
         match self.operation {
+            Operation::Transform(_) => unreachable!("it has returned above"),
             Operation::Layer { conv, weights, bias } => {
                 let (mut levels, mut slope) = (parameters[weights].values.clone(), None);
                 if let Some(quantizer) = &self.weight_quantizer {
@@ -133,7 +141,7 @@ impl<K: Kernels> Node<K> {
                 batch_norm(x, [scale, shift], running, epsilon, parameters, mode)
             }
             Operation::Affine { scale, shift } => affine(x, scale, shift, parameters),
-            Operation::Dropout(probability) => dropout::<K>(x, probability, index, mode),
+            Operation::Dropout(probability) => dropout::<K>(x, probability, index, mode, tokens),
             Operation::Pointwise(function) => {
                 let input = matches!(function, Pointwise::Curve(_)).then(|| x.clone());
                 let output = K::pointwise(function, x);
@@ -248,17 +256,27 @@ fn affine<K: Kernels>(
     (output, Box::new(backward))
 }
 
-fn dropout<K: Kernels>(x: TensorOf<K>, probability: f32, node: usize, mode: Mode) -> Step<K> {
+fn dropout<K: Kernels>(
+    x: TensorOf<K>,
+    probability: f32,
+    node: usize,
+    mode: Mode,
+    tokens: &Tokens,
+) -> Step<K> {
     let (Mode::Train { draw, samples, .. }, true) = (mode, probability > 0.0) else {
         return unary(x, |gradient| gradient);
     };
-    let of_sample = |&sample: &usize| {
+    // A sample's share of the values: an image's is one row, a window's its tokens, or in attention their pairs.
+    let power = if x.sides().len() == 1 { 2 } else { 1 };
+    let share = |nth: usize| tokens.spans.get(nth).map_or(1, |span| span.len().pow(power));
+    let unit = x.len() / (0..samples.len()).map(share).sum::<usize>();
+    let of_sample = |(nth, &sample): (usize, &usize)| {
         let mut random = generator(draw.seed, Purpose::Dropout { epoch: draw.epoch, sample, node });
-        (0..x.len() / x.batch()).map(move |_| {
+        (0..share(nth) * unit).map(move |_| {
             if random.random::<f32>() < probability { 0.0 } else { (1.0 - probability).recip() }
         })
     };
-    let mask = Tensor::new(samples.iter().flat_map(of_sample).collect(), &x.sides(), &x.device());
+    let mask = Tensor::new(samples.iter().enumerate().flat_map(of_sample).collect(), &x.sides(), &x.device());
     unary(x * mask.clone(), |gradient: TensorOf<K>| gradient * mask)
 }
 

@@ -1,13 +1,12 @@
 //! Fake quantization: the levels that integers will have, as floats, with an estimator for the gradient.
 
-use clipscope_model::Quantizer;
 use clipscope_quant::{Estimator, Grid, Method};
 
 use super::Mode;
 use crate::kernels::{Kernels, TensorOf};
 
 pub(crate) struct FakeQuantizer<K: Kernels> {
-    grid: Grid,
+    pub(crate) grid: Grid,
     method: Method,
     pub(crate) rows: usize,
     estimator: Estimator,
@@ -19,8 +18,8 @@ pub(crate) struct FakeQuantizer<K: Kernels> {
 pub(super) struct Slope<K: Kernels>(Option<(TensorOf<K>, TensorOf<K>, Estimator)>);
 
 impl<K: Kernels> FakeQuantizer<K> {
-    pub(super) fn new(placed: &Quantizer, estimator: Estimator) -> Self {
-        Self { grid: placed.grid, method: placed.method, rows: placed.rows, estimator, fixed: None }
+    pub(super) fn new(grid: Grid, method: Method, rows: usize, estimator: Estimator) -> Self {
+        Self { grid, method, rows, estimator, fixed: None }
     }
 
     /// Replaces `x` with its levels, and returns the clips too.

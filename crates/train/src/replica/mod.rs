@@ -1,17 +1,16 @@
 //! One worker's training loop, which can stop after any step and go on from there.
 
 mod saving;
+mod testing;
 
 use std::{
     rc::Rc,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
 use clipscope_dist::Group;
-use clipscope_engine::{Cancelled, DataOptions, Workbench};
+use clipscope_engine::Cancelled;
 use clipscope_experiment::{Epoch, Parallel, Probe, Status, TrainReport, words};
-use clipscope_formats::Images;
 
 use crate::{
     Folder, Run, Stage, TrainError, Update, Watcher,
@@ -19,11 +18,10 @@ use crate::{
     feed::{Draw, Feed},
     hardware::Worker,
     learner::{Learn, Step},
-    loss::Tally,
     net::Role,
+    probe::brief,
     recipes::learning_rate,
     run::Progress,
-    setup::train_split,
     stop::{Stop, agree},
 };
 
@@ -52,15 +50,16 @@ pub(crate) struct Replica<'a> {
 
 impl<'a> Replica<'a> {
     pub(crate) fn new(mut run: Run, worker: Worker, duties: Duties<'a>) -> Result<Self, TrainError> {
-        let (report, Worker { group, device, cluster, buckets }) = (&mut run.progress.report, worker);
+        let Worker { group, device, cluster, buckets } = worker;
+        let exchange = Exchange::new(group, &run.report().recipe, buckets);
+        let learner = device.learner(&run, exchange.clone())?;
+        let report = &mut run.progress.report;
         if report.steps > 0 && report.device.to_string() != device.info.to_string() {
             report.notes.push(format!(
                 "the run moved from {} to {} at step {}, so its last digits differ from an unbroken run's",
                 report.device, device.info, report.steps
             ));
         }
-        let exchange = Exchange::new(group, &report.recipe, buckets);
-        let learner = device.learner(&run.saved, report, exchange.clone())?;
         (report.device, report.machine) = (device.info, cluster.machines[0].clone());
         report.parameters = learner.count(Role::Trained);
         if cluster.workers.len() > 1 {
@@ -80,21 +79,7 @@ impl<'a> Replica<'a> {
                 replica_digests: Vec::new(),
             });
         }
-        let model = &run.saved.model;
-        let intake = Workbench::new(
-            &report.model.name,
-            model.clone(),
-            run.data.clone().into(),
-            DataOptions::default(),
-        )?
-        .intake();
-        let feed = |images: &Images| Feed {
-            images: Arc::new(images.clone()),
-            intake,
-            shape: model.network.input_shape(),
-            normalization: report.data.normalization.clone(),
-        };
-        let (train, test) = (feed(train_split(&run.data)), feed(&run.data.test));
+        let [train, test] = run.task.feeds(report)?;
         Ok(Self { run, duties, exchange, learner, train, test })
     }
 
@@ -104,7 +89,7 @@ impl<'a> Replica<'a> {
                 self.run.progress.report.status = Status::Interrupted;
                 self.find_static_clips().and_then(|()| self.save())
             }
-            // An unreadable image must not cost the steps since the last checkpoint.
+            // An unreadable sample must not cost the steps since the last checkpoint.
             Err(Stop::Failed(error @ (TrainError::Engine(_) | TrainError::Worker(..)))) => {
                 self.run.progress.report.status = Status::Interrupted;
                 self.save().ok();
@@ -150,6 +135,9 @@ impl<'a> Replica<'a> {
             let saved = self.save();
             agree(self.group(), saved)?;
         }
+        if self.report().recipe.epochs == 0 {
+            self.run.progress.report.without_training = Some(self.test()?);
+        }
         self.finish()
     }
 
@@ -173,7 +161,7 @@ impl<'a> Replica<'a> {
             let Step { tally, timeline, .. } =
                 self.learner.step(batch, draw, learning_rate(&recipe, step, per_epoch), probe.as_mut())?;
             self.check_loss(tally.loss())?;
-            let Progress { report, epoch_so_far, epoch_seconds, .. } = &mut self.run.progress;
+            let Progress { report, epoch_so_far, since_probe, epoch_seconds, .. } = &mut self.run.progress;
             if let Some(parallel) =
                 report.parallel.as_mut().filter(|it| it.timeline.is_none() || is_full && probe.is_none())
             {
@@ -181,7 +169,10 @@ impl<'a> Replica<'a> {
                 parallel.timeline = Some(timeline);
             }
             report.steps += 1;
-            report.probes.extend(probe);
+            *since_probe += tally;
+            let with_loss =
+                |probe| Probe { train_loss: Some(brief(std::mem::take(since_probe).loss())), ..probe };
+            report.probes.extend(probe.map(with_loss));
             *epoch_so_far += tally;
             *epoch_seconds += last_step.elapsed().as_secs_f64();
             after_step = self.tell(Stage::Training).map_err(Stop::from);
@@ -198,14 +189,15 @@ impl<'a> Replica<'a> {
     fn is_probed(&self, step: usize) -> bool {
         let (steps, parts) =
             (self.report().planned_steps() as u128, PROBED_PARTS.max(self.report().recipe.epochs) as u128);
-        let ends_short = !self.report().data.train_images.is_multiple_of(self.report().recipe.global_batch());
+        let ends_short =
+            !self.report().data.train_samples.is_multiple_of(self.report().recipe.global_batch());
         let is_due =
             (step as u128 * parts) % steps < parts || step as u128 + 1 + u128::from(ends_short) == steps;
         is_due && self.group().is_leader()
     }
 
     fn check_loss(&mut self, loss: f64) -> Result<(), Stop> {
-        let guessing = (self.report().model.classes as f64).ln();
+        let guessing = (self.run.task.choices() as f64).ln();
         if loss.is_finite()
             && loss <= DIVERGED_RATIO * self.run.progress.first_loss.get_or_insert(loss).max(guessing)
         {
@@ -215,29 +207,18 @@ impl<'a> Replica<'a> {
     }
 
     fn test_epoch(&mut self) -> Result<(), Stop> {
-        let (start, mut own) = (Instant::now(), Tally::default());
         self.compare_replicas()?;
-        let TrainReport { recipe, data, .. } = self.report();
-        let mut batches = self.test.in_order(usize::MAX, recipe.batch, self.group().shard());
-        for _ in 0..data.test_images.div_ceil(recipe.global_batch()) {
-            let tested =
-                batches.next().map_or(Ok(Tally::default()), |batch| Ok(self.learner.test(batch?)?));
-            let told = self.tell(Stage::Testing);
-            own += agree(self.group(), tested.and_then(|tally| Ok(told.map(|()| tally)?)))?;
-        }
-        let test = self.exchange.total(own)?;
-        if !test.loss().is_finite() {
-            return Err(Stop::Diverged(format!("the test loss was {}", test.loss())));
-        }
+        let test = self.test()?;
         let Progress { report, epoch_so_far, epoch_seconds, .. } = &mut self.run.progress;
         let train = std::mem::take(epoch_so_far);
         report.epochs.push(Epoch {
             train_loss: train.loss(),
             train_accuracy: train.accuracy(),
-            test_loss: test.loss(),
-            test_accuracy: test.accuracy(),
+            test_loss: test.loss,
+            test_accuracy: test.accuracy,
+            test_f1: test.f1,
             lr: learning_rate(&report.recipe, report.steps - 1, report.steps_per_epoch()),
-            seconds: std::mem::take(epoch_seconds) + start.elapsed().as_secs_f64(),
+            seconds: std::mem::take(epoch_seconds) + test.seconds,
         });
         Ok(())
     }

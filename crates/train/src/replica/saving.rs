@@ -1,21 +1,24 @@
 //! What the first worker does for all: finding static clips, saving, and scoring the result in integers.
 
 use clipscope_dist::Shard;
-use clipscope_engine::{Cancelled, DataOptions, Monitor, Workbench};
+use clipscope_engine::{Cancelled, DataOptions, Error, Monitor, Workbench};
 use clipscope_experiment::{DeviceChoice, DeviceKind, QuantizeRequest, Report, Status, TrainReport};
-use clipscope_formats::Checkpoint;
+use clipscope_formats::{Checkpoint, Fitted};
 use clipscope_model::Plan;
 
 use super::Replica;
 use crate::{
     Stage, TrainError,
     clips::{self, NodeClips},
+    feed::Batch,
     net::Mode,
     stop::Stop,
+    task::Task,
 };
 
 /// Static activation clips are the mean over this many batches, as in the paper's E.3.
 const STATIC_BATCHES: usize = 5;
+const STATIC_BATCHES_OF_BERT: usize = 10;
 /// Those are global batches, so that the number of workers decides nothing, but no larger than one device can take.
 const LARGEST_STATIC_BATCH: usize = 128;
 /// Dynamic clips are frozen as their mean over the batches that hold this many training images.
@@ -25,7 +28,12 @@ impl Replica<'_> {
     pub(crate) fn find_static_clips(&mut self) -> Result<(), Stop> {
         if self.is_static() && self.group().is_leader() && self.run.progress.static_clips.is_empty() {
             let batch = self.report().recipe.global_batch().min(LARGEST_STATIC_BATCH);
-            self.run.progress.static_clips = self.mean_clips(STATIC_BATCHES, batch, Mode::Calibrate)?;
+            self.run.progress.static_clips = match self.run.task {
+                Task::Images { .. } => self.first_clips(STATIC_BATCHES, batch, Mode::Calibrate)?,
+                Task::Questions { .. } => {
+                    self.mean_clips(self.train.spaced(STATIC_BATCHES_OF_BERT, batch), Mode::Calibrate)?
+                }
+            };
         }
         Ok(())
     }
@@ -45,28 +53,40 @@ impl Replica<'_> {
         Ok(clips.and_then(|clips| self.learner.fix_clips(&clips)).ok_or_else(misfit)?)
     }
 
-    /// Every checkpoint deploys, so each has its clips frozen.
     pub(super) fn save(&mut self) -> Result<(), Stop> {
         if self.duties.saving.is_none() {
             return Ok(());
         }
-        let ([parameters, momentum], mut model) = (self.learner.weights()??, self.run.saved.model.clone());
-        parameters.into_iter().for_each(|parameter| model.graph.insert(parameter));
+        let ([parameters, momentum], mut task) = (self.learner.weights()??, self.run.task.clone());
+        match &mut task {
+            Task::Images { model, .. } => {
+                parameters.into_iter().for_each(|parameter| model.graph.insert(parameter));
+                self.freeze(model)?;
+            }
+            Task::Questions { model, .. } => {
+                parameters.into_iter().for_each(|parameter| model.insert(parameter))
+            }
+        }
+        (self.run.task, self.run.momentum) = (task, momentum);
+        Ok(self.write()?)
+    }
+
+    /// Every checkpoint of a graph deploys, so each has its clips frozen.
+    fn freeze(&mut self, model: &mut Fitted) -> Result<(), Stop> {
         let folded = model.graph.fold_traced()?;
         if let (Some(qat), Some(trained)) = (self.report().quantization.clone(), &mut model.trained) {
             let batch = self.report().recipe.batch;
             let clips = if qat.is_static {
                 self.run.progress.static_clips.clone()
             } else {
-                self.mean_clips(FREEZING_SAMPLES.div_ceil(batch), batch, Mode::Test)?
+                self.first_clips(FREEZING_SAMPLES.div_ceil(batch), batch, Mode::Test)?
             };
             let settings =
                 trained.settings.insert(clips::frozen(&qat.settings, &model.graph, &folded, clips));
             Plan::place(&folded.network, settings)?;
         }
         model.network = folded.network;
-        (self.run.saved.model, self.run.saved.momentum) = (model, momentum);
-        Ok(self.write()?)
+        Ok(())
     }
 
     pub(super) fn finish(&mut self) -> Result<(), Stop> {
@@ -74,7 +94,7 @@ impl Replica<'_> {
             self.run.progress.report.integer_accuracy = self.score_integers()?;
         }
         self.run.progress.report.status = Status::Finished;
-        self.run.saved.momentum.clear();
+        self.run.momentum.clear();
         Ok(self.write()?)
     }
 
@@ -82,7 +102,9 @@ impl Replica<'_> {
     pub(super) fn write(&mut self) -> Result<(), TrainError> {
         let Some((folder, _)) = self.duties.saving else { return Ok(()) };
         let TrainReport { status, steps, .. } = self.run.progress.report;
-        if let Some(trained) = &mut self.run.saved.model.trained {
+        if let Task::Images { model, .. } = &mut self.run.task
+            && let Some(trained) = &mut model.trained
+        {
             trained.unfinished = match status {
                 Status::Finished => None,
                 Status::Diverged => Some(format!("diverged after {steps} steps")),
@@ -92,8 +114,7 @@ impl Replica<'_> {
                 )),
             };
         }
-        self.run.saved.progress = serde_json::json!(self.run.progress);
-        clipscope_store::write(&folder.path().join(Checkpoint::FILE_NAME), &self.run.saved.to_bytes())?;
+        clipscope_store::write(&folder.path().join(Checkpoint::FILE_NAME), &self.run.to_bytes())?;
         folder.save_report(Report::Train(self.report().clone().into()))
     }
 
@@ -102,8 +123,15 @@ impl Replica<'_> {
     }
 
     /// Over the first batches of the training split.
-    fn mean_clips(&mut self, batches: usize, batch: usize, mode: Mode) -> Result<Vec<NodeClips>, Stop> {
-        let batches = self.train.in_order(batches.saturating_mul(batch), batch, Shard::WHOLE);
+    fn first_clips(&mut self, batches: usize, batch: usize, mode: Mode) -> Result<Vec<NodeClips>, Stop> {
+        self.mean_clips(self.train.in_order(batches.saturating_mul(batch), batch, Shard::WHOLE), mode)
+    }
+
+    fn mean_clips(
+        &mut self,
+        batches: impl Iterator<Item = Result<Batch, Error>>,
+        mode: Mode,
+    ) -> Result<Vec<NodeClips>, Stop> {
         let clips = batches.map(|batch| Ok(self.learner.clips(batch?, mode)?));
         Ok(clips::mean(&clips.collect::<Result<Vec<_>, Stop>>()?))
     }
@@ -116,7 +144,11 @@ impl Replica<'_> {
                 self.0.tell(Stage::ScoringIntegers)
             }
         }
-        let TrainReport { quantization: Some(qat), model, device, .. } = self.report() else {
+        let (
+            TrainReport { quantization: Some(qat), model, device, .. },
+            Task::Images { model: fitted, data },
+        ) = (self.report(), self.run.task.clone())
+        else {
             return Ok(None);
         };
         let mut request = QuantizeRequest::default();
@@ -124,8 +156,7 @@ impl Replica<'_> {
         // Every clip is given, so calibration decides nothing.
         let mut options = DataOptions::default();
         options.calibration = std::num::NonZeroUsize::MIN;
-        let mut workbench =
-            Workbench::new(&model.name, self.run.saved.model.clone(), self.run.data.clone().into(), options)?;
+        let mut workbench = Workbench::new(&model.name, *fitted, data.into(), options)?;
         let choice = if device.kind == DeviceKind::Gpu { DeviceChoice::Auto } else { DeviceChoice::Cpu };
         let score = async {
             let mut device = clipscope_engine::Device::open(choice).await?;

@@ -6,7 +6,7 @@ use std::{cmp::Ordering, collections::BTreeSet};
 
 use clipscope_experiment::{ScaleReport, ScaleRow, TrainReport, Workload, words};
 
-use crate::{Hardware, Run, Sizes, TrainError, host, memory::Footprint};
+use crate::{Hardware, Run, Sizes, TrainError, host};
 
 const FIRST_BATCH: usize = 32;
 const BATCH_GROWTH: usize = 4;
@@ -57,7 +57,8 @@ impl Run {
         self.announce(hardware)?;
         let memory =
             scaling.memory.or(host::memory().map(|memory| memory.available)).filter(|_| hardware.is_on_cpu());
-        let (mut report, samples) = (self.untimed_report(hardware, scaling), self.report().data.train_images);
+        let (mut report, samples) =
+            (self.untimed_report(hardware, scaling), self.report().data.train_samples);
         let next = |batch: &usize| Some(batch * BATCH_GROWTH).filter(|next| next * most_workers <= samples);
         let growing = std::iter::successors(Some(FIRST_BATCH), next);
         for batch in if scaling.batches.is_empty() { growing.collect() } else { scaling.batches.clone() } {
@@ -93,7 +94,7 @@ impl Run {
         }
         if report.rows.iter().any(|row| row.global_batch() > samples) {
             report.notes.push(format!(
-                "a global batch above {} is one step on all the images",
+                "a global batch above {} is one step on all the samples",
                 words::count(samples)
             ));
         }
@@ -111,7 +112,7 @@ impl Run {
         let model = model.architecture.clone().unwrap_or(model.name.clone());
         ScaleReport {
             name: format!("{model} on {}", data.name),
-            samples: Some(data.train_images),
+            samples: Some(data.train_samples),
             workload: Some(Workload {
                 model,
                 data: data.name.clone(),
@@ -132,9 +133,8 @@ impl Run {
         [workers, batch]: [usize; 2],
         memory: Option<u64>,
     ) -> Result<Option<String>, TrainError> {
-        let batch = batch.min(self.report().data.train_images.div_ceil(workers));
-        let need = Footprint::of(&self.saved.model.network, self.report())
-            .bytes(hardware.workers_here(workers), batch);
+        let batch = batch.min(self.report().data.train_samples.div_ceil(workers));
+        let need = self.task.footprint(self.report()).bytes(hardware.workers_here(workers), batch);
         let own = memory.filter(|&memory| need > memory).map(|memory| {
             let [need, memory] = [need, memory].map(|bytes| words::bytes(bytes as usize));
             format!("it was not tried, as it would take about {need} of {memory}")

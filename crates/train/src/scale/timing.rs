@@ -65,7 +65,7 @@ pub(super) fn time_epoch(run: Run, worker: Worker, scaling: &Scaling) -> Result<
 
     // Work goes with the images, of which a last batch has fewer, and communication with the steps.
     let per_step = steps as f64 / timed_steps as f64;
-    let shard = report.data.train_images.div_ceil(group.size());
+    let shard = report.data.train_samples.div_ceil(group.size());
     let per_image = shard as f64 / shard.min(timed_steps.saturating_mul(report.recipe.batch)) as f64;
     taken.sort_by(|a, b| a.1.update.end.total_cmp(&b.1.update.end));
     Ok(Timed {

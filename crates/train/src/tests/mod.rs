@@ -1,5 +1,6 @@
 //! One body of tests for every set of kernels, and then the parts that need no device.
 
+mod bert;
 mod kernels;
 mod passes;
 mod recipes;
@@ -64,6 +65,7 @@ macro_rules! on_each_device {
 }
 
 on_each_device!(
+    bert::gelu_and_adam_match_the_twins,
     kernels::each_estimator_has_its_defined_slope,
     kernels::levels_round_ties_to_even_and_a_clip_of_zero_gives_zeros,
     kernels::clips_are_the_scalar_ones,

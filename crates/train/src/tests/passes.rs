@@ -15,10 +15,11 @@ use crate::{
     clips,
     exchange::Exchange,
     feed::{Batch, Draw},
-    kernels::{CpuKernels, Kernels, batch_of},
+    kernels::{CpuKernels, Kernels},
     learner::{Learn, Learner},
     loss::cross_entropy,
     net::{Mode, Net},
+    optimizer::Optimizer,
     tensor::Tensor,
 };
 
@@ -47,13 +48,14 @@ fn four_bits() -> Qat {
 
 fn learner<K: Kernels>(graph: &Graph, qat: Option<&Qat>, device: &Device<K::Backend>) -> Learner<K> {
     let alone = Exchange::new(Group::alone().into(), &Recipe::default(), BucketSizes::default());
-    Learner::new(Net::new(graph, qat, None, device).unwrap(), &Recipe::default(), &[], device.clone(), alone)
+    let net = Net::new(graph, qat, None, device).unwrap();
+    let optimizer = Optimizer::new(&Recipe::default(), 0, &net.parameters, &[]);
+    Learner::new(net, optimizer, alone)
 }
 
 fn logits<K: Kernels>(graph: &Graph, qat: Option<&Qat>, mode: Mode, device: &Device<K::Backend>) -> Vec<f32> {
     let mut net = Net::<K>::new(graph, qat, None, device).unwrap();
-    let input = Tensor::new(batch(graph).inputs, &batch_of(SAMPLES.len(), net.input), device);
-    net.forward(input, mode).logits.to_vec().unwrap()
+    net.forward(batch(graph).inputs, mode).logits.to_vec().unwrap()
 }
 
 /// Inference folds batch norm, and shares no kernel with training.
@@ -108,7 +110,7 @@ fn each_gradient_is_the_slope_of_the_loss_and_they_come_from_last_layer_to_first
     for graph in all_graphs() {
         let (mut net, Batch { inputs, labels, .. }) =
             (Net::<CpuKernels>::new(&graph, None, None, &FlexDevice).unwrap(), batch(&graph));
-        let pass = net.forward(Tensor::new(inputs, &batch_of(SAMPLES.len(), net.input), &FlexDevice), mode);
+        let pass = net.forward(inputs, mode);
         let of_logits = cross_entropy(&pass.logits.to_vec().unwrap(), &labels).1;
         let (mut gradients, mut order) = (BTreeMap::new(), Vec::new());
         net.backward(pass.tape, Tensor::new(of_logits, &pass.logits.sides(), &FlexDevice), |node, handed| {

@@ -24,7 +24,7 @@ enum Scale {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
-    pub(super) label: String,
+    pub(crate) label: String,
     scale: Scale,
     low: f64,
     high: f64,

@@ -1,15 +1,18 @@
 //! Saved experiments, gathered from any number of documents.
 
+mod calibrated;
 mod overview;
 pub mod published;
 mod scaling;
 mod tables;
 
+pub use calibrated::Calibrated;
 use clipscope_experiment::{
-    AllReduceReport, ClipReport, Document, QuantizeReport, Report, ScaleReport, StudyReport, TrainReport,
+    AllReduceReport, CalibratedTensor, CalibrationReport, ClipReport, Document, QuantizeReport, Report,
+    ScaleReport, StudyReport, TensorRole, TrainReport,
 };
 use clipscope_quant::keyword_enum;
-pub use overview::{Overview, Training};
+pub use overview::{Overview, Results, Training};
 pub use scaling::{Recorded, Scaling, WhatIf};
 
 /// Each choice, and the one in view.
@@ -24,10 +27,13 @@ pub struct Bundle {
     pub files: &'static [&'static str],
 }
 
-pub const BUNDLED: [Bundle; 8] = [
+pub const BUNDLED: [Bundle; 11] = [
     Bundle { key: "lenet", name: "LeNet, four estimators", files: &["lenet"] },
     Bundle { key: "resnet8", name: "ResNet-8 from scratch", files: &["resnet8"] },
     Bundle { key: "resnet20-retraining", name: "ResNet-20 retrained", files: &["resnet20-retraining"] },
+    Bundle { key: "distilbert", name: "DistilBERT on SQuAD, by width", files: &["distilbert"] },
+    Bundle { key: "bert-calibration", name: "BERT-Base calibrated", files: &["bert-calibration"] },
+    Bundle { key: "bert-short", name: "BERT-Base, a short fine-tuning", files: &["bert-short"] },
     Bundle {
         key: "scaling",
         name: "Scaling, measured by us",
@@ -67,8 +73,10 @@ pub struct Focus {
     pub bits: Option<String>,
     pub layer: Option<String>,
     pub moment: Moment,
-    /// The paper's table, from 1.
-    pub table: usize,
+    /// The tensors of a calibration.
+    pub role: TensorRole,
+    /// The paper's table, from 1. Without it, the one that is nearest to the experiment.
+    pub table: Option<usize>,
     /// The name of a scaling experiment, and the row whose step is drawn.
     pub timing: Option<String>,
     pub timeline: Option<String>,
@@ -92,7 +100,8 @@ impl Default for Focus {
             bits: None,
             layer: None,
             moment: Moment::Start,
-            table: 1,
+            role: TensorRole::Input,
+            table: None,
             timing: None,
             timeline: None,
             levers: Levers::default(),
@@ -110,6 +119,8 @@ pub struct Collection {
     clipped: Vec<ClipReport>,
     /// A sweep of all-reduce sizes is one with no rows.
     timings: Vec<ScaleReport>,
+    /// The one that was opened last.
+    calibration: Option<CalibrationReport>,
 }
 
 impl Collection {
@@ -133,8 +144,13 @@ impl Collection {
                 let AllReduceReport { name, description, sweeps, notes } = *report;
                 self.add_timing(ScaleReport { name, description, sweeps, notes, ..ScaleReport::default() });
             }
+            Report::Calibration(report) => self.calibration = Some(*report),
             _ => {}
         }
+    }
+
+    pub fn calibrated(&self) -> &[CalibratedTensor] {
+        self.calibration.as_ref().map_or(&[], |report| &report.tensors)
     }
 
     fn add_timing(&mut self, report: ScaleReport) {

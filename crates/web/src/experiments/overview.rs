@@ -3,10 +3,11 @@
 use clipscope_experiment::{Group, Operand, QuantizeReport, Spread, Status, TrainReport, words::*};
 use clipscope_quant::{Estimators, Method};
 
-use super::{Collection, Focus, Offered, Recorded, Scaling, scaling, tables};
+use super::{Calibrated, Collection, Focus, Offered, Recorded, Scaling, calibrated, scaling, tables};
 use crate::{
     chart::Chart,
     figures::{
+        answering,
         layers::{self, Quantity},
         training::{self, MOST_SERIES, Series},
     },
@@ -22,7 +23,12 @@ pub struct Overview {
     /// What was run, on what, and where.
     pub about: Vec<String>,
     pub notes: Vec<String>,
+    pub results: Option<Results>,
+    /// Absent if the runs in view were only scored.
     pub training: Option<Training>,
+    pub calibrated: Option<Calibrated>,
+    /// The paper's table that is nearest to it, from 1, unless that is the first.
+    pub table: Option<usize>,
     pub scaling: Option<Scaling>,
     /// Whether it is about workers, and not about quantization.
     pub is_of_workers: bool,
@@ -34,14 +40,21 @@ pub struct Overview {
     pub benchmarks: Vec<(String, Vec<Vec<String>>)>,
 }
 
+/// Of every run that has the same task as the model in view.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Results {
+    pub models: Offered,
+    pub is_of_questions: bool,
+    pub table: Vec<Vec<String>>,
+    /// Of the model in view, for questions.
+    pub by_width: Option<Chart>,
+}
+
 /// The charts are of one model at one width, beside that model in full precision.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Training {
-    /// Each choice, and the one in view.
-    pub models: Offered,
     pub widths: Offered,
     pub layers: Offered,
-    pub results: Vec<Vec<String>>,
     pub accuracy: Chart,
     pub loss: Chart,
     /// Of the weights and of the input. Absent if every run is in full precision.
@@ -86,6 +99,12 @@ impl Overview {
             overview.about.extend(scaling::about(report));
             overview.notes.extend(report.notes.iter().take(MOST_NOTES).cloned());
         }
+        if let Some(report) = &collection.calibration {
+            (overview.headline, overview.is_of_workers, overview.table) =
+                (calibrated::headline(report), false, Some(6));
+            overview.calibrated = Some(Calibrated::new(report, focus.role));
+            overview.about.push(calibrated::about(report));
+        }
         for (study, runs) in &collection.studies {
             overview.about.extend(study.description.clone());
             if *runs < study.planned_runs {
@@ -111,6 +130,17 @@ impl Overview {
         let Some(models) = choice(groups.iter().map(model_of), &focus.model, |_| 0) else { return };
         let mut of_model: Vec<&Group> = groups.iter().filter(|group| model_of(group) == models.1).collect();
         of_model.sort_by_key(|group| group.rank());
+        let (measure, is_of_questions) =
+            (of_model[0].first().measure(), of_model[0].first().is_of_questions());
+        let alike: Vec<Group> =
+            groups.iter().filter(|group| group.first().measure() == measure).cloned().collect();
+        self.results = Some(Results {
+            table: tables::results(&alike, model_of),
+            by_width: answering::by_width(&of_model).filter(|_| is_of_questions),
+            models: models.clone(),
+            is_of_questions,
+        });
+        self.table = is_of_questions.then_some(5);
         let is_float = |group: &Group| group.first().quantization.is_none();
         let quantized = of_model.iter().filter(|group| !is_float(group)).map(|group| group.bits());
         let widths = choice(quantized, &focus.bits, |count| count - 1).unwrap_or_default();
@@ -122,7 +152,7 @@ impl Overview {
                 "the charts show the {MOST_SERIES} most accurate of {} settings, and the table has all",
                 shown.len()
             ));
-            let mean = |group: &Group| group.accuracy().map_or(0.0, |spread| spread.mean);
+            let mean = |group: &Group| group.figure().map_or(0.0, |spread| spread.mean);
             shown.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
             shown.truncate(MOST_SERIES);
             shown.sort_by_key(|group| group.rank());
@@ -150,14 +180,16 @@ impl Overview {
         };
         self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(MOST_NOTES));
 
+        if shown[0].first().recipe.epochs == 0 {
+            return;
+        }
         let layers = choice(shown[0].first().layer_names.iter().cloned(), &focus.layer, |count| count / 2)
             .unwrap_or_default();
         let (series, layer) = (Series::all(&shown), layers.1.as_str());
         let (gradient_variance, ratio) = training::gradient_variance(&series, &layers.0, focus.moment);
         self.training = Some(Training {
-            results: tables::results(groups, model_of),
-            accuracy: training::accuracy(&series),
-            loss: training::loss(&series),
+            accuracy: training::accuracy(&series, measure),
+            loss: training::loss(&series, is_of_questions),
             clips: (!widths.0.is_empty()).then(|| {
                 [Operand::Weights, Operand::Input].map(|operand| training::clips(&series, layer, operand))
             }),
@@ -165,7 +197,6 @@ impl Overview {
             variance_ratio: training::reference(&series).map(|reference| reference.name.clone()).zip(ratio),
             zero_gradients: training::zero_gradients(&series, layer),
             step: runs().find_map(|run| run.parallel.as_ref()?.timeline.as_ref()).map(Recorded::new),
-            models,
             widths,
             layers,
         });
@@ -199,12 +230,7 @@ fn provenance(run: &TrainReport) -> String {
             format!("on {}, in a machine with {} cores of {}", run.device, machine.cores, machine.processor)
         }
     };
-    let (train, test) = (count(data.train_images), count(data.test_images));
-    format!(
-        "{}: {train} images to train and {test} to test; {}. Run {devices}.",
-        data.name,
-        recipe(&run.recipe)
-    )
+    format!("{}: {}; {}. Run {devices}.", data.name, samples(run), recipe(run))
 }
 
 /// OCTAV against max-scaling if both are there, and otherwise the best. `groups` is not empty.
@@ -216,11 +242,18 @@ fn headline(groups: &[&Group]) -> String {
             })
         };
         match groups.iter().filter(is_usual).collect::<Vec<_>>()[..] {
-            [only] => Some((only.bits(), only.accuracy()?)),
+            [only] => Some((only.bits(), only.figure()?)),
             _ => None,
         }
     };
     if let (Some((bits, octav)), Some((_, max))) = (usual(Method::Octav), usual(Method::Max)) {
+        if groups[0].first().is_of_questions() {
+            let how = if groups[0].first().recipe.epochs == 0 { "Rounded to" } else { "Fine-tuned at" };
+            let [octav, max] = [octav, max].map(|f1| 100.0 * f1.mean);
+            return format!(
+                "{how} {bits}, it scores {octav:.1} F1 with OCTAV and {max:.1} with max-scaling."
+            );
+        }
         let has_seeds = octav.deviation.is_some() && max.deviation.is_some();
         return match 100.0 * (octav.mean - max.mean) {
             _ if has_seeds && octav.least <= max.most && max.least <= octav.most => {
@@ -234,7 +267,7 @@ fn headline(groups: &[&Group]) -> String {
             ),
         };
     }
-    let finished = groups.iter().filter_map(|group| Some((group, group.accuracy()?.mean)));
+    let finished = groups.iter().filter_map(|group| Some((group, group.figure()?.mean)));
     let across_workers = groups.iter().any(|group| group.first().parallel.is_some());
     let spread = Spread::of(finished.clone().map(|finished| finished.1))
         .filter(|it| across_workers && it.deviation.is_some());
@@ -242,7 +275,10 @@ fn headline(groups: &[&Group]) -> String {
         return format!("Across these settings, accuracy runs from {} to {}.", percent(least), percent(most));
     }
     match (finished.max_by(|a, b| a.1.total_cmp(&b.1)), groups[0].first()) {
-        (Some((best, mean)), _) => format!("{} reaches {} ({}).", best.model(), percent(mean), best.label()),
+        (Some((best, mean)), run) => {
+            let unit = if run.is_of_questions() { " F1" } else { "" };
+            format!("{} reaches {}{unit} ({}).", best.model(), percent(mean), best.label())
+        }
         (None, run) if run.status == Status::Diverged => {
             format!("{} diverged after {} steps.", groups[0].model(), count(run.steps))
         }

@@ -8,6 +8,7 @@ fn under(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<St
     [header.iter().map(|&name| name.to_owned()).collect()].into_iter().chain(rows).collect()
 }
 
+/// The groups have one task, and there is at least one.
 pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> Vec<Vec<String>> {
     let models: Vec<String> = groups.iter().map(model_of).collect();
     let mut rows: Vec<_> = models.iter().zip(groups).collect();
@@ -20,15 +21,13 @@ pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> 
             group.bits(),
             method.collect::<Vec<_>>().join(", "),
             group.seeds(),
-            spread(group.accuracy()),
-            spread(group.integer_accuracy()),
+            spread(group.figure()),
+            spread(group.second_figure()),
             duration(seconds),
         ]
     };
-    under(
-        &["Model", "Bits", "Method", "Seeds", "Accuracy", "In integers", "Time a run"],
-        rows.into_iter().map(row),
-    )
+    let [first, second] = groups[0].figure_names();
+    under(&["Model", "Bits", "Method", "Seeds", first, second, "Time a run"], rows.into_iter().map(row))
 }
 
 pub(super) fn quantized(reports: &[QuantizeReport]) -> Vec<Vec<String>> {

@@ -1,6 +1,8 @@
 //! Reports as charts. A function returns `None` while its report lacks what it draws.
 
 pub mod accuracy;
+pub(crate) mod answering;
+pub(crate) mod calibration;
 pub mod error;
 pub mod histogram;
 pub mod layers;

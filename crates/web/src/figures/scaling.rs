@@ -143,7 +143,7 @@ pub(crate) fn throughput(report: &ScaleReport) -> Option<Chart> {
 pub(crate) fn efficiency(speedup: f64, workers: usize) -> String {
     format!(
         "{} times as fast as one, an efficiency of {:.0}%",
-        number(speedup),
+        if speedup < 999.5 { number(speedup) } else { count(speedup.round() as usize) },
         100.0 * speedup / workers as f64
     )
 }

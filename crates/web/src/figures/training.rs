@@ -17,15 +17,15 @@ const MOST_DOTS: usize = 24;
 pub(crate) struct Series<'a> {
     runs: &'a [&'a TrainReport],
     pub(crate) name: String,
-    ink: Ink,
-    stroke: Stroke,
+    pub(super) ink: Ink,
+    pub(super) stroke: Stroke,
 }
 
 impl<'a> Series<'a> {
     /// The seeds that make its mean: those that finished, if any did.
     fn counted(&self) -> impl Iterator<Item = &'a TrainReport> {
-        let has_finished = self.runs.iter().any(|run| run.accuracy().is_some());
-        self.runs.iter().copied().filter(move |run| !has_finished || run.accuracy().is_some())
+        let has_finished = self.runs.iter().any(|run| run.figure().is_some());
+        self.runs.iter().copied().filter(move |run| !has_finished || run.figure().is_some())
     }
 
     /// A method keeps its colour, dashed where it is static, and each other estimator borrows one.
@@ -160,24 +160,29 @@ fn by_epoch(
 }
 
 /// The paper's Figure 4.
-pub(crate) fn accuracy(series: &[Series]) -> Chart {
-    by_epoch(
+pub(crate) fn accuracy(series: &[Series], measure: &str) -> Chart {
+    let name = format!("test {measure}");
+    let mut chart = by_epoch(
         series,
-        "test accuracy",
-        |epoch| epoch.test_accuracy,
-        |all| Axis::around("test accuracy", all).in_percent(),
+        &name,
+        |epoch| epoch.tested().figure(),
+        |all| Axis::around("", all).in_percent(),
         percent,
-    )
+    );
+    chart.y.label = name;
+    chart
 }
 
-pub(crate) fn loss(series: &[Series]) -> Chart {
-    by_epoch(
-        series,
-        "training loss",
-        |epoch| epoch.train_loss,
-        |all| Axis::around("training loss", all),
-        number,
-    )
+/// Fine-tuning has too few epochs to draw, so its loss is taken between probes.
+pub(crate) fn loss(series: &[Series], by_probes: bool) -> Chart {
+    let (name, y) = ("training loss", |all| Axis::around("training loss", all));
+    if !by_probes {
+        return by_epoch(series, name, |epoch| epoch.train_loss, y, number);
+    }
+    Chart {
+        height: 230.0,
+        ..over_probes(series, "", name, &|_, probe| probe.train_loss.map(f64::from), y, number)
+    }
 }
 
 fn of_layer(run: &TrainReport, figures: &[f32], layer: &str) -> Option<f64> {
@@ -192,15 +197,23 @@ fn by_probe(
     y: fn(Vec<f64>) -> Axis,
     y_words: fn(f64) -> String,
 ) -> Chart {
+    over_probes(series, layer, name, &|run, probe| of_layer(run, figures(probe), layer), y, y_words)
+}
+
+fn over_probes(
+    series: &[Series],
+    layer: &str,
+    name: &str,
+    figure: &dyn Fn(&TrainReport, &Probe) -> Option<f64>,
+    y: fn(Vec<f64>) -> Axis,
+    y_words: fn(f64) -> String,
+) -> Chart {
     let points = |run: &TrainReport| {
         let epoch = |probe: &Probe| probe.step as f64 / run.steps_per_epoch().max(1) as f64;
-        run.probes
-            .iter()
-            .filter_map(|probe| Some([epoch(probe), of_layer(run, figures(probe), layer)?]))
-            .collect()
+        run.probes.iter().filter_map(|probe| Some([epoch(probe), figure(run, probe)?])).collect()
     };
     Curves {
-        title: format!("{layer} {name} over training"),
+        title: format!("{layer} {name} over training").trim().into(),
         columns: ["epoch", name],
         x: epoch_axis(series, 0.0),
         y,

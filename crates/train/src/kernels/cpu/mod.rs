@@ -3,18 +3,19 @@
 
 mod channels;
 mod dense;
+mod descent;
 mod geometry;
 mod tile;
 mod windows;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, f32::consts::FRAC_1_SQRT_2};
 
 use burn_flex::{Flex, FlexDevice};
 use clipscope_model::{Conv, Curve, Rearrangement, Shape};
 use clipscope_quant::{Cpu, Estimator, Grid, Method};
 use rayon::prelude::*;
 
-use super::{Kernels, Pointwise, Pool, batch_of, portable, weight_sides};
+use super::{AdamStep, Kernels, NORMAL_PEAK, Pointwise, Pool, batch_of, portable, weight_sides};
 
 type Tensor = crate::tensor::Tensor<Flex>;
 
@@ -152,6 +153,30 @@ impl Kernels for CpuKernels {
         }
     }
 
+    fn gelu(x: Tensor) -> Tensor {
+        map(x, 1, |_| |x| x * normal_share(x))
+    }
+
+    fn gelu_backward(gradient: Tensor, x: &Tensor) -> Tensor {
+        combine(gradient, x, 1, |_| {
+            |gradient, x| gradient * (normal_share(x) + x * NORMAL_PEAK * (-0.5 * x * x).exp())
+        })
+    }
+
+    fn sum_of_squares(x: &Tensor) -> Tensor {
+        tensor(vec![descent::sum_of_squares(&values(x)) as f32], &[1])
+    }
+
+    fn adam(
+        parameter: &mut Tensor,
+        [mut mean, mut square]: [Tensor; 2],
+        gradient: Tensor,
+        step: AdamStep,
+    ) -> [Tensor; 2] {
+        descent::adam([parameter, &mut mean, &mut square].map(values_mut), &values(&gradient), step);
+        [mean, square]
+    }
+
     fn max_pool(pool: Pool, x: &Tensor) -> Tensor {
         tensor(windows::max_pool(pool, &values(x)), &batch_of(x.batch(), pool.output))
     }
@@ -205,6 +230,10 @@ fn clamp(value: f32, low: f32, high: f32) -> f32 {
     if raised > high { high } else { raised }
 }
 
+fn normal_share(x: f32) -> f32 {
+    0.5 * (1.0 + libm::erff(x * FRAC_1_SQRT_2))
+}
+
 fn tensor(values: Vec<f32>, sides: &[usize]) -> Tensor {
     Tensor::new(values, sides, &FlexDevice)
 }
@@ -221,12 +250,16 @@ fn values(x: &Tensor) -> Cow<'_, [f32]> {
 }
 
 /// Copies the values first if another tensor shares them.
-fn in_place(mut x: Tensor, change: impl FnOnce(&mut [f32])) -> Tensor {
+fn values_mut(x: &mut Tensor) -> &mut [f32] {
     let len = x.len();
     if x.0.layout().contiguous_offsets() != Some((0, len)) || !x.0.is_unique() {
-        x = tensor(values(&x).into_owned(), &x.sides());
+        *x = tensor(values(x).into_owned(), &x.sides());
     }
-    change(&mut x.0.storage_mut()[..len]);
+    &mut x.0.storage_mut()[..len]
+}
+
+fn in_place(mut x: Tensor, change: impl FnOnce(&mut [f32])) -> Tensor {
+    change(values_mut(&mut x));
     x
 }
 

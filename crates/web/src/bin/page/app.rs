@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use clipscope_experiment::{ClipReport, DeviceInfo, Progress, QuantizeReport};
+use clipscope_experiment::{Binned, ClipReport, DeviceInfo, Progress, QuantizeReport};
 use clipscope_web::{
     link::{State, View},
-    protocol::{FromWorker, Picture, Setup, Source, ToWorker},
+    protocol::{FromWorker, Job, LabTensor, Picture, Setup, Source, ToWorker},
 };
 use js_sys::Array;
 use leptos::{ev, prelude::*};
@@ -44,6 +44,8 @@ pub(crate) struct App {
     /// How many times what is in view has been asked to be timed.
     pub(crate) timings: RwSignal<u32>,
     pub(crate) own_tensors: RwSignal<Vec<String>>,
+    /// The histograms of the experiment in focus, by name. Absent while one that a link names is on its way.
+    pub(crate) recorded: RwSignal<Option<Vec<(String, Binned)>>>,
     pub(crate) pictures: RwSignal<Vec<Picture>>,
     pub(crate) tooltip: RwSignal<Option<Tooltip>>,
     /// Counts the worker's replies to files, each of which calls for the job again. 0 until it is ready.
@@ -78,6 +80,7 @@ impl App {
             preview: RwSignal::default(),
             timings: RwSignal::default(),
             own_tensors: RwSignal::default(),
+            recorded: RwSignal::default(),
             pictures: RwSignal::default(),
             tooltip: RwSignal::default(),
             revision: RwSignal::default(),
@@ -91,7 +94,12 @@ impl App {
         app.listen();
         let request = memo(move || {
             let timings = app.timings.get();
-            app.state.with(|state| (app.revision.get(), timings, state.device, state.job(timings > 0)))
+            let (device, mut job) = app.state.with(|state| (state.device, state.job(timings > 0)));
+            if let Some(Job::Clip { tensor: LabTensor::Recorded(name), histogram, .. }) = &mut job {
+                let Some(recorded) = app.recorded.get() else { return (0, timings, device, job) };
+                *histogram = recorded.into_iter().find(|it| it.0 == *name).map(|it| it.1);
+            }
+            (app.revision.get(), timings, device, job)
         });
         Effect::new(move || {
             let (revision, _, device, job) = request.get();
@@ -137,7 +145,11 @@ impl App {
         record: fn(&History, &JsValue, &str, Option<&str>) -> Result<(), JsValue>,
     ) {
         let mut state = self.state.get_untracked();
+        let experiment = state.focus.experiment.clone();
         change(&mut state);
+        if state.focus.experiment != experiment {
+            state.lab.recorded = None;
+        }
         if self.state.with_untracked(|before| *before != state) {
             let url = window().location().pathname().unwrap_or_default() + &state.to_query();
             // Browsers refuse very quick successions of these, and the page works on without them.
@@ -288,7 +300,7 @@ impl App {
             }
             FromWorker::OpenedTensors(names, why) => {
                 self.change(|state| {
-                    state.view = View::Lab;
+                    (state.view, state.lab.recorded) = (View::Lab, None);
                     // A link may have been waiting for this very file.
                     if state.lab.tensor.as_ref().is_none_or(|name| !names.contains(name)) {
                         (state.lab.tensor, state.lab.guess, state.lab.step) =

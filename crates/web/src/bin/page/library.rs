@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use clipscope_experiment::Document;
+use clipscope_experiment::{CalibratedTensor, Document};
 use clipscope_formats::decode_text;
 use clipscope_web::{
     experiments::{BUNDLED, Bundle, Collection, Focus, OWN},
@@ -22,6 +22,7 @@ const HEAD_BYTES: i32 = 256;
 #[derive(Clone, Copy)]
 pub(crate) struct Library {
     app: App,
+    in_focus: Memo<String>,
     /// By the name that a link gives them.
     collections: RwSignal<HashMap<String, Arc<Collection>>>,
     /// How many readings are under way.
@@ -34,14 +35,28 @@ pub(crate) fn library() -> Library {
 
 impl Library {
     pub(crate) fn start(app: App) -> Self {
-        let library = Self { app, collections: RwSignal::default(), readings: RwSignal::default() };
-        let wanted =
-            app.select(|state| (state.view == View::Experiments).then(|| state.focus.experiment.clone()));
+        let in_focus = app.select(|state| state.focus.experiment.clone());
+        let library = Self { app, in_focus, collections: RwSignal::default(), readings: RwSignal::default() };
+        let wanted = app.select(|state| {
+            let is_needed =
+                state.view == View::Experiments || state.view == View::Lab && state.lab.recorded.is_some();
+            is_needed.then(|| state.focus.experiment.clone())
+        });
         Effect::new(move || {
             let bundle = BUNDLED.iter().find(|bundle| wanted.get().as_deref() == Some(bundle.key));
             if let Some(bundle) = bundle.filter(|bundle| untrack(|| library.get(bundle.key)).is_none()) {
                 library.read(async move { library.fetch(bundle).await.err().into_iter().collect() });
             }
+        });
+        Effect::new(move || {
+            let histogram =
+                |tensor: &CalibratedTensor| Some((tensor.name.clone(), tensor.histogram.clone()?));
+            let name = in_focus.get();
+            let is_coming =
+                BUNDLED.iter().any(|bundle| bundle.key == name) && app.refusal.with(Option::is_none);
+            let recorded =
+                library.get(&name).map(|it| it.calibrated().iter().filter_map(histogram).collect());
+            app.recorded.set(recorded.or((!is_coming).then(Vec::new)));
         });
         provide_context(library);
         library
@@ -49,6 +64,12 @@ impl Library {
 
     pub(crate) fn get(self, name: &str) -> Option<Arc<Collection>> {
         self.collections.with(|collections| collections.get(name).cloned())
+    }
+
+    /// Of the experiment in focus.
+    pub(crate) fn calibrated(self, name: &str) -> Option<CalibratedTensor> {
+        let collection = untrack(|| self.get(&self.in_focus.get()))?;
+        collection.calibrated().iter().find(|tensor| tensor.name == name).cloned()
     }
 
     pub(crate) fn is_reading(self) -> bool {

@@ -84,12 +84,21 @@ impl Worker {
                 let report = pair.workbench.quantize(&mut self.device, &request, &mut relay).await?;
                 Ok(FromWorker::Quantized { id, report: report.into(), finished: true })
             }
-            Job::Clip { tensor, request } => {
+            Job::Clip { tensor: LabTensor::Recorded(name), histogram, request } => {
+                let missing = "This link's tensor came from a calibration. Open its file in Experiments, or choose a sample";
+                let report = clipscope_engine::clip_binned(
+                    &name,
+                    &histogram.ok_or(Error::Input(missing.into()))?,
+                    &request,
+                )?;
+                Ok(FromWorker::Clipped { id, report: report.into() })
+            }
+            Job::Clip { tensor, request, .. } => {
                 let file = match &tensor {
                     LabTensor::Sample(sample) => {
                         Some(Rc::new((format!("sample:{sample}"), vec![sample_tensor(*sample)])))
                     }
-                    LabTensor::Own(_) => self.lab_file.clone(),
+                    _ => self.lab_file.clone(),
                 };
                 let is_chosen = |name: &str| !matches!(&tensor, LabTensor::Own(own) if own != name);
                 let chosen = file

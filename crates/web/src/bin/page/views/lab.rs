@@ -15,6 +15,7 @@ use crate::{
     app::{Latest, app},
     controls::{DeviceControl, GridControl},
     figure::Figure,
+    library::library,
     memo::memo,
     tooltip::{Term, meaning},
     widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Rows, Segments, Table, header, notes},
@@ -72,7 +73,8 @@ pub(crate) fn Lab() -> impl IntoView {
             number(tensor.max)
         ))
     });
-    let far_outliers = app.select(|state| state.lab.tensor.is_none() && state.lab.sample == Sample::Outliers);
+    let far_outliers = app.select(|state| state.lab.chosen() == LabTensor::Sample(Sample::Outliers));
+    let is_recorded = app.select(|state| state.lab.recorded.is_some());
     let position = latest(move |_, study| {
         Some((
             in_view(study),
@@ -90,6 +92,9 @@ pub(crate) fn Lab() -> impl IntoView {
                 <Show when=move || far_outliers.get()>
                     " With outliers this far, the measured error can have two minima. The sweep then takes the far one, which keeps the outliers \
                      by rounding everything else to zero: less error, and no information (the paper's Appendix G)."
+                </Show>
+                <Show when=move || is_recorded.get()>
+                    " Here a few outliers hold much of the squared error. The sweep raises its clip to serve them, and rounds the rest more coarsely (the paper's Appendix G)."
                 </Show>
             </p>
             {move || app.lab_report.get().map(|report| notes(&report.notes))}
@@ -118,7 +123,7 @@ pub(crate) fn Lab() -> impl IntoView {
                     <h2 class="title">"Each method's choice"</h2>
                     <Table label="Each method's choice" rows=latest(|_, study| Some(choice_rows(study))) />
                 </div>
-                <Timing />
+                <Show when=move || !is_recorded.get()><Timing /></Show>
             </section>
         </div>
     }
@@ -138,23 +143,31 @@ fn choice_rows(study: &Study) -> Rows {
 #[component]
 fn LabControls() -> impl IntoView {
     let app = app();
-    let current = app
-        .select(|state| state.lab.tensor.clone().map_or(LabTensor::Sample(state.lab.sample), LabTensor::Own));
+    let library = library();
+    let current = app.select(|state| state.lab.chosen());
     let options = move || {
         let samples = Sample::ALL
             .iter()
             .map(|&sample| (LabTensor::Sample(sample), prose::sample_name(sample).to_owned()));
-        samples
-            .chain(app.own_tensors.get().into_iter().map(|name| (LabTensor::Own(name.clone()), name)))
-            .collect()
+        let own = app.own_tensors.get().into_iter().map(|name| (LabTensor::Own(name.clone()), name));
+        let recorded = app
+            .recorded
+            .get()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| (LabTensor::Recorded(name.clone()), name));
+        samples.chain(own).chain(recorded).collect()
     };
     let choose = move |tensor: LabTensor| {
         app.change(|state| {
-            (state.lab.guess, state.lab.step, state.lab.unsigned) =
-                (None, None, tensor == LabTensor::Sample(Sample::Relu));
+            (state.lab.guess, state.lab.step, state.lab.recorded) = (None, None, None);
+            state.lab.unsigned = tensor == LabTensor::Sample(Sample::Relu);
             match tensor {
                 LabTensor::Sample(sample) => (state.lab.sample, state.lab.tensor) = (sample, None),
                 LabTensor::Own(name) => state.lab.tensor = Some(name),
+                LabTensor::Recorded(name) => {
+                    library.calibrated(&name).into_iter().for_each(|it| state.open_recorded(&name, it.grid))
+                }
             }
         });
     };

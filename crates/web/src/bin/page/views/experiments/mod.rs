@@ -1,5 +1,6 @@
 //! Training runs and other saved experiments, beside the paper's tables.
 
+mod calibration;
 mod runs;
 mod scaling;
 mod what_if;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use clipscope_web::experiments::{BUNDLED, Focus, OWN, Offered, Overview, Training, published::TABLES};
 use leptos::prelude::*;
 
-use self::{runs::Runs, scaling::Timings};
+use self::{calibration::Calibration, runs::Runs, scaling::Timings};
 use crate::{
     app::{Latest, app},
     figure::Figure,
@@ -20,6 +21,19 @@ use crate::{
 };
 
 const WORKERS_LEDE: &str = "In data-parallel training each worker has a copy of the network and its own share of every batch. An all-reduce averages their gradients at each step, so the copies stay the same.";
+
+const SCORING_LEDE: &str = "The model points at the answer within a passage, and F1 counts the words that it shares with the right one. Its linear layers and both products of its attention are rounded, and nothing is trained.";
+const CALIBRATION_LEDE: &str = "Calibration fixes each tensor's clip before training. A transformer's activations have a few values far beyond the rest, so the method matters.";
+
+/// `None` for training.
+fn lede(overview: &Overview) -> Option<&'static str> {
+    match overview {
+        Overview { is_of_workers: true, .. } => Some(WORKERS_LEDE),
+        Overview { training: None, results: Some(_), .. } => Some(SCORING_LEDE),
+        Overview { training: None, calibrated: Some(_), .. } => Some(CALIBRATION_LEDE),
+        _ => None,
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Shown(Memo<Arc<Overview>>);
@@ -92,7 +106,7 @@ pub(crate) fn Experiments() -> impl IntoView {
         <section class="lead" aria-label="Result">
             <h1>{headline}</h1>
             <p class="lede">
-                <Show when=shown.holds(|overview| !overview.is_of_workers) fallback=|| WORKERS_LEDE>
+                <Show when=shown.holds(|overview| lede(overview).is_none()) fallback=move || move || lede(&shown.0.get())>
                     "In quantization-aware training a network runs on its rounded values at every step, and learns to work with them. "
                     "Rounding has no useful gradient, so an " <Term word="estimator" meaning=meaning::ESTIMATOR /> " stands in for it."
                 </Show>
@@ -102,10 +116,11 @@ pub(crate) fn Experiments() -> impl IntoView {
         </section>
         <section class="controls" aria-label="Settings"><Sources shown /></section>
         <div class="panel">
-            <Show when=shown.holds(|overview| overview.training.is_some())><Runs shown /></Show>
+            <Show when=shown.holds(|overview| overview.results.is_some())><Runs shown /></Show>
+            <Show when=shown.holds(|overview| overview.calibrated.is_some())><Calibration shown /></Show>
             <Show when=shown.holds(|overview| overview.scaling.is_some())><Timings shown /></Show>
             <Saved shown />
-            <Show when=shown.holds(|overview| !overview.is_of_workers)><Published /></Show>
+            <Show when=shown.holds(|overview| !overview.is_of_workers)><Published shown /></Show>
         </div>
     }
     .into_any()
@@ -129,7 +144,7 @@ fn Sources(shown: Shown) -> impl IntoView {
     };
     let experiments = Choices::live(offered, move || name.get(), choose);
     let models =
-        shown.choices(|it| Some(&it.training.as_ref()?.models), |focus, model| focus.model = Some(model));
+        shown.choices(|it| Some(&it.results.as_ref()?.models), |focus, model| focus.model = Some(model));
     let widths =
         shown.choices(|it| Some(&it.training.as_ref()?.widths), |focus, bits| focus.bits = Some(bits));
     let layers =
@@ -156,9 +171,9 @@ fn Sources(shown: Shown) -> impl IntoView {
         <Show when=shown.holds(|overview| overview.scaling.iter().any(|scaling| scaling.names.0.len() > 1))>
             <div class="group timings"><Field label="Timing in the charts"><Menu label="Timing in the charts" choices=timings /></Field></div>
         </Show>
-        <Show when=shown.holds(|overview| overview.training.iter().any(|it| !overview.is_of_workers || it.models.0.len() > 1))>
+        <Show when=shown.holds(|overview| overview.results.iter().any(|it| overview.training.is_some() && !overview.is_of_workers || it.models.0.len() > 1))>
             <div class="group">
-                <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.models.0.len() > 1))>
+                <Show when=shown.holds(|overview| overview.results.iter().any(|results| results.models.0.len() > 1))>
                     <Field label="Model in the charts"><Menu label="Model in the charts" choices=models /></Field>
                 </Show>
                 {move || match width_count.get() {
@@ -166,7 +181,9 @@ fn Sources(shown: Shown) -> impl IntoView {
                     Some(5..) => view! { <Field label="Width in the charts"><Menu label="Width in the charts" choices=widths /></Field> }.into_any(),
                     _ => ().into_any(),
                 }}
-                <Field label="Layer"><Menu label="Layer" choices=layers /></Field>
+                <Show when=shown.holds(|overview| overview.training.is_some())>
+                    <Field label="Layer"><Menu label="Layer" choices=layers /></Field>
+                </Show>
             </div>
         </Show>
     }
@@ -213,12 +230,13 @@ fn Saved(shown: Shown) -> impl IntoView {
 }
 
 #[component]
-fn Published() -> impl IntoView {
-    let table = app().select(|state| state.focus.table - 1);
-    let tables = Choices::of(
-        (1..=TABLES.len()).map(|nth| (nth, nth)),
-        |state| state.focus.table,
-        |state, table| state.focus.table = table,
+fn Published(shown: Shown) -> impl IntoView {
+    let (app, asked) = (app(), app().select(|state| state.focus.table));
+    let table = memo(move || asked.get().or(shown.0.get().table).unwrap_or(1) - 1);
+    let tables = Choices::live(
+        || (0..TABLES.len()).map(|nth| (nth, (nth + 1).to_string())).collect(),
+        move || table.get(),
+        move |table| app.change(|state| state.focus.table = Some(table + 1)),
     );
     let rows = Latest { value: memo(move || Some(TABLES[table.get()].rows())), stale: memo(|| false) };
     view! {
@@ -226,7 +244,7 @@ fn Published() -> impl IntoView {
             <div class="intro">
                 <div>
                     <h2>"Published: " {move || TABLES[table.get()].title}</h2>
-                    <p>"Top-1 accuracy on ImageNet, as Sakr et al. report it. None of these figures was measured here."</p>
+                    <p>{move || TABLES[table.get()].measure} ", as Sakr et al. report it. None of these figures was measured here."</p>
                 </div>
                 <Segments label="The paper's table" choices=tables compact=true />
             </div>

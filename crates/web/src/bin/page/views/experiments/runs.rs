@@ -12,28 +12,61 @@ use crate::{
 
 #[component]
 pub(super) fn Runs(shown: Shown) -> impl IntoView {
-    let (layer, width) = (
-        shown.of_training(|it| Some(it.layers.1.clone())).value,
-        shown.of_training(|it| Some(it.widths.1.clone())).value,
-    );
+    let by_width = shown.part(|overview| overview.results.as_ref()?.by_width.clone());
+    let hint = move || match shown.0.get().results.iter().any(|results| results.is_of_questions) {
+        true => "By the rules of SQuAD v1.1. With several seeds, their mean ± their standard deviation.",
+        false => {
+            "The mean of the seeds that finished, ± their standard deviation. In integers, the clips are frozen and batch norm is folded."
+        }
+    };
+    let has_training = || shown.holds(|overview| overview.training.is_some());
+    view! {
+        <Show when=move || by_width.value.with(Option::is_some)>
+            <section class="card">
+                <Figure title="F1 by width" chart=by_width>"Dynamic clips are found anew for each batch, and static ones on other articles beforehand."</Figure>
+            </section>
+        </Show>
+        <Show when=has_training()><Learning shown /></Show>
+        <section class="card results">
+            <div class="heading">
+                <h2>"Every setting"</h2>
+                <p class="hint">{hint}</p>
+            </div>
+            <Table label="Results by model, bits and method" rows=shown.part(|overview| Some(overview.results.as_ref()?.table.clone())) />
+        </section>
+        <Show when=has_training()><Probes shown /></Show>
+    }
+    .into_any()
+}
+
+#[component]
+fn Learning(shown: Shown) -> impl IntoView {
+    let width = shown.of_training(|it| Some(it.widths.1.clone())).value;
+    let is_of_questions = shown.part(|overview| Some(overview.results.as_ref()?.is_of_questions)).value;
     let at_width = move || width.get().filter(|width| !width.is_empty()).map(|width| format!(" at {width}"));
     view! {
         <section class="card">
             <h2>"Learning" {at_width}</h2>
             <div class="pair">
-                <Figure title="Test accuracy" chart=shown.of_training(|it| Some(it.accuracy.clone()))>
-                    "A bold line is the mean of a setting's seeds, and each faint one a seed."
-                </Figure>
-                <Figure title="Training loss" chart=shown.of_training(|it| Some(it.loss.clone()))>"The mean cross-entropy over each epoch."</Figure>
+                {move || {
+                    let title = if is_of_questions.get() == Some(true) { "Test F1" } else { "Test accuracy" };
+                    view! {
+                        <Figure title chart=shown.of_training(|it| Some(it.accuracy.clone()))>
+                            "A bold line is the mean of a setting's seeds, and each faint one a seed."
+                        </Figure>
+                    }
+                }}
+                <Figure title="Training loss" chart=shown.of_training(|it| Some(it.loss.clone()))>"The mean cross-entropy since the point before."</Figure>
             </div>
         </section>
-        <section class="card results">
-            <div class="heading">
-                <h2>"Every setting"</h2>
-                <p class="hint">"The mean of the seeds that finished, ± their standard deviation. In integers, the clips are frozen and batch norm is folded."</p>
-            </div>
-            <Table label="Results by model, bits and method" rows=shown.of_training(|it| Some(it.results.clone())) />
-        </section>
+    }
+    .into_any()
+}
+
+#[component]
+fn Probes(shown: Shown) -> impl IntoView {
+    let layer = shown.of_training(|it| Some(it.layers.1.clone())).value;
+    view! {
         <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.clips.is_some()))>
             <section class="card">
                 <h2>"The clips of " {layer} " over time"</h2>

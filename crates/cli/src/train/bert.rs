@@ -1,0 +1,152 @@
+//! Finding a BERT and its questions: by name, in a folder, or on Hugging Face.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clipscope_formats::{Bert, Checkpoint, Trainable, read_squad};
+use clipscope_model::Architecture;
+use clipscope_train::Questions;
+
+use crate::{embedded, inputs, progress};
+
+const NAMES: [(&str, &str); 2] =
+    [("bert-base", "google-bert/bert-base-uncased"), ("bert-large", "google-bert/bert-large-uncased")];
+const CONFIG: &str = "config.json";
+/// Each list is in the order of preference.
+const WEIGHTS: [&str; 2] = ["model.safetensors", "pytorch_model.bin"];
+const TOKENIZERS: [&str; 2] = ["tokenizer.json", "vocab.txt"];
+const TEST_SPLITS: [&str; 3] = ["dev", "val", "test"];
+
+/// Whether these words alone call for BERT.
+pub(super) fn is_named(model: Option<&str>, data: Option<&str>) -> bool {
+    model.and_then(repository_of).is_some() || data.is_some_and(|data| is_json(Path::new(data)))
+}
+
+/// Whether what they name does.
+pub(super) fn is_found(model: Option<&str>, data: Option<&str>) -> bool {
+    let files = data.map(|data| entries(Path::new(data))).unwrap_or_default();
+    let is_text = |path: &PathBuf| {
+        path.extension().is_some_and(|it| ["txt", "md", "py"].iter().any(|known| it == *known))
+    };
+    is_named(model, data)
+        || model.is_some_and(|model| Path::new(model).join(CONFIG).is_file())
+        || files.iter().any(|path| is_json(path)) && files.iter().all(|path| is_json(path) || is_text(path))
+}
+
+pub(super) fn model(name: &str) -> Result<Bert> {
+    ensure!(
+        name.parse::<Architecture>().is_err() && embedded::model(name).is_none(),
+        "{name}: it classifies images, and cannot answer questions. Give --model bert-base, or a BERT's folder"
+    );
+    let path = Path::new(name);
+    let checkpoint = Some(path.join(Checkpoint::FILE_NAME)).filter(|checkpoint| checkpoint.exists());
+    let is_weights =
+        path.file_name().is_some_and(|file| file == CONFIG || WEIGHTS.iter().any(|known| file == *known));
+    if checkpoint.is_some() || path.is_file() && !is_weights {
+        return match Checkpoint::read(&clipscope_store::read(checkpoint.as_deref().unwrap_or(path))?)?.model {
+            Trainable::Bert(model) => Ok(*model),
+            _ => bail!("{name}: it classifies images, and cannot answer questions. Give a BERT"),
+        };
+    }
+    let [config, weights, tokenizer] = match repository(name) {
+        Some(repository) => fetched(repository)?,
+        None => in_folder(if path.is_file() { path.parent().unwrap_or(path) } else { path })?,
+    }
+    .map(|path| clipscope_store::read(&path));
+    Ok(Bert::read(name, &config?, &weights?, &tokenizer?)?)
+}
+
+/// A file, or a folder with a file for each split.
+pub(super) fn questions(path: &Path) -> Result<Questions> {
+    let (name, files) = (path.display().to_string(), entries(path));
+    let read = |path: &Path| anyhow::Ok(read_squad(&clipscope_store::read(path)?)?);
+    ensure!(
+        embedded::dataset(&name).is_empty(),
+        "{name}: these are images, and BERT answers questions. Give --data SQuAD's JSON"
+    );
+    if !path.is_dir() {
+        return Ok(Questions::new(name, None, read(path)?));
+    }
+    let split = |word: &str| {
+        let is_named = |file: &&PathBuf| {
+            file.file_name().is_some_and(|it| it.to_string_lossy().to_lowercase().starts_with(word))
+        };
+        match files.iter().filter(|file| is_json(file)).filter(is_named).collect::<Vec<_>>()[..] {
+            [] => Ok(None),
+            [only] => read(only).map(Some),
+            [first, second, ..] => bail!(
+                "{name}: both {} and {} are its {word} split. Keep one",
+                first.display(),
+                second.display()
+            ),
+        }
+    };
+    match (split("train")?, TEST_SPLITS.iter().find_map(|word| split(word).transpose()).transpose()?) {
+        (train, Some(test)) => Ok(Questions::new(name, train, test)),
+        (Some(only), None) => Ok(Questions::new(name, None, only)),
+        (None, None) => bail!(
+            "{name}: it has no train*.json and no dev*.json. Give --data SQuAD's JSON, or a folder with those"
+        ),
+    }
+}
+
+fn repository_of(name: &str) -> Option<&'static str> {
+    NAMES.iter().find(|known| known.0.eq_ignore_ascii_case(name)).map(|known| known.1)
+}
+
+/// A path that exists wins over any name. `OWNER/NAME` needs no `hf:`, unless there is a folder called OWNER.
+fn repository(name: &str) -> Option<&str> {
+    let is_on_hub = name.split_once('/').is_some_and(|(owner, rest)| {
+        owner.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && !Path::new(owner).exists()
+            && !rest.is_empty()
+            && !rest.contains('/')
+    });
+    let named = repository_of(name).filter(|_| !Path::new(name).is_dir());
+    name.strip_prefix("hf:").or(named).or(is_on_hub.then_some(name))
+}
+
+fn fetched(repository: &str) -> Result<[PathBuf; 3]> {
+    ensure!(
+        repository.matches('/').count() < 2,
+        "hf:{repository}: BERT needs more than one file. Write hf:OWNER/NAME"
+    );
+    let (hub, mut progress) = (inputs::hub(), progress::transfers());
+    let mut fetch = |files: &[&str]| hub.fetch_any(repository, files, &mut progress);
+    // The small files come first, so that a wrong name costs no long download.
+    let (config, tokenizer) = (fetch(&[CONFIG])?, fetch(&TOKENIZERS)?);
+    Ok([config, fetch(&WEIGHTS)?, tokenizer])
+}
+
+fn in_folder(folder: &Path) -> Result<[PathBuf; 3]> {
+    let name = folder.display();
+    ensure!(
+        folder.is_dir() || folder.as_os_str().is_empty(),
+        "{name}: there is no such folder. Give bert-base, bert-large, a BERT's folder, or hf:OWNER/NAME"
+    );
+    let find = |files: &[&str], saver: &str| {
+        files.iter().map(|file| folder.join(file)).find(|path| path.is_file()).with_context(|| {
+            format!(
+                "{name}: it has no {}. Copy that in, or save it there with the {saver}'s save_pretrained",
+                files.join(" or ")
+            )
+        })
+    };
+    Ok([find(&[CONFIG], "model")?, find(&WEIGHTS, "model")?, find(&TOKENIZERS, "tokenizer")?])
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json") || it.eq_ignore_ascii_case("jsonl"))
+}
+
+/// In order, without the hidden ones.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> =
+        entries.filter(|it| !it.file_name().to_string_lossy().starts_with('.')).map(|it| it.path()).collect();
+    paths.sort();
+    paths
+}

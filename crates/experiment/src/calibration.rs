@@ -1,0 +1,82 @@
+//! Each method's clip on a transformer's own tensors, and the time that it takes to find.
+
+use clipscope_quant::{Bits, Grid, Method, keyword_enum};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Choice, DeviceInfo, Machine};
+
+/// The sweep disagrees with OCTAV from this multiple of its clip.
+const DISAGREEMENT: f32 = 1.5;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CalibrationReport {
+    pub model: String,
+    pub data: String,
+    pub bits: Bits,
+    /// An activation's clip is the mean over so many batches.
+    pub batches: usize,
+    /// In all of them.
+    pub windows: usize,
+    pub device: DeviceInfo,
+    pub machine: Machine,
+    /// From the first layer to the last. One that several layers read is there once.
+    pub tensors: Vec<CalibratedTensor>,
+}
+
+keyword_enum! {
+    #[non_exhaustive]
+    pub enum TensorRole {
+        /// Of a linear layer, as is the input.
+        Weights = "weights",
+        Input = "input",
+        /// An operand of either product.
+        Attention = "attention",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CalibratedTensor {
+    pub name: String,
+    pub role: TensorRole,
+    pub grid: Grid,
+    /// Over all batches, as are the max, the errors and the times.
+    pub values: u64,
+    pub max: f32,
+    /// For weights, the clip is the mean of the rows' own.
+    pub choices: Vec<Choice>,
+    pub octav_seconds: f64,
+    pub sweep_seconds: f64,
+    /// Present where the sweep disagrees with OCTAV.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub histogram: Option<Binned>,
+}
+
+/// A tensor in brief: each bin's mean, and the number of values in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Binned {
+    pub means: Vec<f32>,
+    pub counts: Vec<u32>,
+}
+
+impl CalibratedTensor {
+    pub fn choice(&self, method: Method) -> Option<Choice> {
+        self.choices.iter().find(|choice| choice.method == method).copied()
+    }
+
+    /// OCTAV's choice and the sweep's, if outliers have drawn the sweep far above OCTAV.
+    pub fn disagreement(&self) -> Option<[Choice; 2]> {
+        let [octav, sweep] = [self.choice(Method::Octav)?, self.choice(Method::Sweep)?];
+        (sweep.clip > DISAGREEMENT * octav.clip).then_some([octav, sweep])
+    }
+}
+
+impl CalibrationReport {
+    /// OCTAV's and the sweep's, on all weights or on all activations.
+    pub fn seconds(&self, of_weights: bool) -> [f64; 2] {
+        let tensors = self.tensors.iter().filter(|tensor| (tensor.role == TensorRole::Weights) == of_weights);
+        tensors.fold([0.0; 2], |[octav, sweep], tensor| {
+            [octav + tensor.octav_seconds, sweep + tensor.sweep_seconds]
+        })
+    }
+}

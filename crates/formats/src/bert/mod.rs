@@ -1,0 +1,171 @@
+//! BERT and DistilBERT as `transformers` saves them: a configuration, weights and a tokenizer.
+
+mod config;
+
+use std::collections::BTreeMap;
+
+use clipscope_model::Tensor;
+pub use config::BertConfig;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    File, FormatError, decode_text,
+    error::{already_quantized, lookalike},
+    tensors::read_stored,
+};
+
+/// BERT's words for a layer's parts, and DistilBERT's. An earlier one may end in a later one.
+const DISTILLED_NAMES: [(&str, &str); 9] = [
+    ("encoder.", "transformer."),
+    ("self.query", "q_lin"),
+    ("self.key", "k_lin"),
+    ("self.value", "v_lin"),
+    ("attention.output.dense", "attention.out_lin"),
+    ("attention.output.LayerNorm", "sa_layer_norm"),
+    ("intermediate.dense", "ffn.lin1"),
+    ("output.dense", "ffn.lin2"),
+    ("output.LayerNorm", "output_layer_norm"),
+];
+
+/// Its tensors have the shapes that its configuration gives.
+#[derive(Clone, Debug)]
+pub struct Bert {
+    name: String,
+    config: BertConfig,
+    pub(crate) texts: Texts,
+    pub(crate) tensors: BTreeMap<String, Tensor>,
+}
+
+/// The files beside the weights, as they were.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Texts {
+    config: String,
+    tokenizer: String,
+}
+
+impl Bert {
+    /// The layer that scores each token as an answer's start and end. A model that is not fine-tuned lacks it.
+    pub const HEAD: &str = "qa_outputs";
+
+    /// `tokenizer` is a `tokenizer.json` or a `vocab.txt`.
+    pub fn read(name: &str, config: &File, weights: &File, tokenizer: &File) -> Result<Self, FormatError> {
+        let text = |file: &File| {
+            let bytes = file.bytes()?;
+            lookalike(&bytes).map_or_else(|| Ok(decode_text(&bytes)), |problem| Err(file.error(problem)))
+        };
+        let texts = Texts { config: text(config)?, tokenizer: text(tokenizer)? };
+        BertConfig::parse(&texts.config).map_err(|problem| config.error(problem))?;
+        let onnx =
+            || weights.error("BERT cannot be read from ONNX. Give model.safetensors or pytorch_model.bin");
+        let stored = read_stored(weights, None)?.ok_or_else(onnx)?;
+        if let Some(tensor) = stored.quantized {
+            return Err(weights.error(already_quantized(format_args!("\"{tensor}\" holds integer codes"))));
+        }
+        Self::new(name, texts, stored.tensors).map_err(|problem| {
+            weights.error(format!("{problem}. Give weights and a config.json that were saved together"))
+        })
+    }
+
+    pub(crate) fn new(name: &str, texts: Texts, tensors: Vec<Tensor>) -> Result<Self, String> {
+        let config = BertConfig::parse(&texts.config)?;
+        let mut bert = Self { name: name.to_owned(), config, texts, tensors: BTreeMap::new() };
+        let mut found: BTreeMap<String, Tensor> =
+            tensors.into_iter().map(|tensor| (bert.own_name(&usual_name(tensor.name())), tensor)).collect();
+        let has_head = found.contains_key(&format!("{}.weight", Self::HEAD));
+        let head = has_head.then(|| with_bias(Self::HEAD.into(), vec![2, config.hidden]));
+        for (name, shape) in shapes(config).chain(head.into_iter().flatten()) {
+            let name = bert.own_name(&name);
+            let tensor = found.remove(&name).ok_or_else(|| format!("it has no tensor \"{name}\""))?;
+            if tensor.shape() != shape {
+                let found = tensor.shape();
+                return Err(format!(
+                    "\"{name}\" has shape {found:?}, and its configuration calls for {shape:?}"
+                ));
+            }
+            bert.insert(tensor.renamed(name));
+        }
+        if found.contains_key(&bert.own_name(&format!("encoder.layer.{}.output.dense.weight", config.layers)))
+        {
+            return Err(format!("it has more than the {} layers of its configuration", config.layers));
+        }
+        Ok(bert)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn config(&self) -> BertConfig {
+        self.config
+    }
+
+    /// The text of its `tokenizer.json` or `vocab.txt`.
+    pub fn tokenizer(&self) -> &str {
+        &self.texts.tokenizer
+    }
+
+    /// By BERT's name for it, such as `embeddings.LayerNorm.bias`, even in DistilBERT.
+    pub fn parameter(&self, name: &str) -> Option<&Tensor> {
+        self.tensors.get(&self.own_name(name))
+    }
+
+    /// Under the names that `transformers` has for them.
+    pub fn parameters(&self) -> impl Iterator<Item = &Tensor> {
+        self.tensors.values()
+    }
+
+    /// Replaces one of [`Bert::parameters`], or adds the weights or the bias of [`Bert::HEAD`].
+    pub fn insert(&mut self, tensor: Tensor) {
+        self.tensors.insert(tensor.name().to_owned(), tensor);
+    }
+
+    fn own_name(&self, name: &str) -> String {
+        match self.config.is_distilled {
+            _ if name.starts_with(Self::HEAD) => name.to_owned(),
+            true => DISTILLED_NAMES
+                .iter()
+                .fold(format!("distilbert.{name}"), |name, pair| name.replace(pair.0, pair.1)),
+            false => format!("bert.{name}"),
+        }
+    }
+}
+
+/// Without the model's prefix, and without TensorFlow's words for layer norm.
+fn usual_name(name: &str) -> String {
+    let name = ["module.", "bert.", "distilbert."]
+        .iter()
+        .fold(name, |name, prefix| name.strip_prefix(prefix).unwrap_or(name));
+    name.replace(".gamma", ".weight").replace(".beta", ".bias")
+}
+
+fn with_bias(name: String, shape: Vec<usize>) -> [(String, Vec<usize>); 2] {
+    let bias = (format!("{name}.bias"), vec![shape[0]]);
+    [(format!("{name}.weight"), shape), bias]
+}
+
+/// Of the encoder.
+fn shapes(config: BertConfig) -> impl Iterator<Item = (String, Vec<usize>)> {
+    let BertConfig { hidden, intermediate, .. } = config;
+    let tables =
+        [("word", config.vocabulary), ("position", config.positions), ("token_type", config.segments)];
+    let tables = tables.into_iter().filter(|table| table.1 > 0);
+    let layer = move |nth: usize| {
+        let parts = [
+            ("attention.self.query", vec![hidden, hidden]),
+            ("attention.self.key", vec![hidden, hidden]),
+            ("attention.self.value", vec![hidden, hidden]),
+            ("attention.output.dense", vec![hidden, hidden]),
+            ("attention.output.LayerNorm", vec![hidden]),
+            ("intermediate.dense", vec![intermediate, hidden]),
+            ("output.dense", vec![hidden, intermediate]),
+            ("output.LayerNorm", vec![hidden]),
+        ];
+        parts
+            .into_iter()
+            .flat_map(move |(part, shape)| with_bias(format!("encoder.layer.{nth}.{part}"), shape))
+    };
+    tables
+        .map(move |(table, rows)| (format!("embeddings.{table}_embeddings.weight"), vec![rows, hidden]))
+        .chain(with_bias("embeddings.LayerNorm".into(), vec![hidden]))
+        .chain((0..config.layers).flat_map(layer))
+}

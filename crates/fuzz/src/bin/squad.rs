@@ -1,0 +1,3 @@
+#![cfg_attr(fuzzing, no_main)]
+
+clipscope_fuzz::target!(squad);

@@ -1,0 +1,56 @@
+//! Images as a model gets them: read, augmented and normalized.
+
+use clipscope_engine::{Error, Intake};
+use clipscope_experiment::Augmentation;
+use clipscope_formats::Images;
+use clipscope_model::{Normalization, Shape};
+use rand::Rng;
+
+use crate::{
+    augment,
+    feed::{Batch, Draw, Load},
+    random::{Purpose, generator},
+};
+
+pub(crate) struct Loader {
+    pub(crate) images: Images,
+    pub(crate) intake: Intake,
+    pub(crate) shape: Shape,
+    pub(crate) normalization: Normalization,
+}
+
+impl Load for Loader {
+    fn count(&self) -> usize {
+        self.images.count()
+    }
+
+    fn load(&self, samples: &[usize], draw: Draw, augmentation: Augmentation) -> Result<Batch, Error> {
+        let Self { images, intake, shape, normalization, .. } = self;
+        let tables: Vec<_> = (0..shape.channels).map(|channel| normalization.table(channel)).collect();
+        let black: Vec<f32> = tables.iter().map(|table| table[0]).collect();
+        let mut inputs = Vec::with_capacity(samples.len() * shape.size());
+        for (nth, &sample) in samples.iter().enumerate() {
+            let random = &mut generator(draw.seed, Purpose::Augmentation { epoch: draw.epoch, sample });
+            let picture = match augmentation {
+                Augmentation::ResizedCrop => {
+                    intake.stretched_part(images, sample, |whole| augment::random_part(whole, random))
+                }
+                _ => intake.picture(images, sample),
+            };
+            picture?.normalize_into(normalization, &tables, &mut inputs);
+            let image = &mut inputs[nth * shape.size()..];
+            if augmentation == Augmentation::CropFlip {
+                augment::shift(image, *shape, &black, random);
+            }
+            if augmentation != Augmentation::None && random.random() {
+                augment::mirror(image, *shape);
+            }
+        }
+        let labels = images.labels().expect("training takes only labelled splits");
+        Ok(Batch {
+            inputs,
+            labels: samples.iter().map(|&sample| labels[sample]).collect(),
+            samples: samples.to_vec(),
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! Extractive question answering: the model points at a span of the context.
+
+mod score;
+mod split;
+mod tokenizer;
+mod windows;
+
+pub(crate) use score::{Guess, scores};
+pub use split::Questions;
+pub(crate) use split::{Splits, notes};
+pub(crate) use windows::{Tokens, Windows};

@@ -1,0 +1,119 @@
+//! A model with the data that it learns from. All that the training loop must know of either is here.
+
+use std::sync::Arc;
+
+use burn_backend::tensor::Device;
+use clipscope_engine::{DataOptions, Workbench};
+use clipscope_experiment::TrainReport;
+use clipscope_formats::{Bert, Dataset, Fitted, Images, Trainable};
+
+use crate::{
+    Questions, TrainError, classification::train_split, feed::Feed, images::Loader, kernels::Kernels,
+    memory::Footprint, net::Net, squad::Splits,
+};
+
+/// What a run is given to learn from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Data {
+    Images(Box<Dataset>),
+    Questions(Questions),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Task {
+    /// The data has both splits.
+    Images {
+        model: Box<Fitted>,
+        data: Box<Dataset>,
+    },
+    Questions {
+        model: Box<Bert>,
+        splits: Splits,
+    },
+}
+
+impl Data {
+    /// For a model of the other kind.
+    pub(crate) fn misfit(&self, model: &str) -> TrainError {
+        TrainError::Input(match self {
+            Self::Images(data) => format!(
+                "{}: these are images, and {model} answers questions. Give --data SQuAD's JSON",
+                data.name
+            ),
+            Self::Questions(data) => {
+                format!(
+                    "{}: these are questions, and {model} classifies images. Give --model bert-base",
+                    data.name
+                )
+            }
+        })
+    }
+}
+
+impl Task {
+    pub(crate) fn model(&self) -> Trainable {
+        match self {
+            Self::Images { model, .. } => Trainable::Graph(model.clone()),
+            Self::Questions { model, .. } => Trainable::Bert(model.clone()),
+        }
+    }
+
+    pub(crate) fn net<K: Kernels>(
+        &self,
+        report: &TrainReport,
+        device: &Device<K::Backend>,
+    ) -> Result<Net<K>, TrainError> {
+        let (qat, dropout) = (report.quantization.as_ref(), report.recipe.dropout);
+        match self {
+            Self::Images { model, .. } => Net::new(&model.graph, qat, dropout, device)
+                .map_err(|error| TrainError::Input(format!("{}: {error}", report.model.name))),
+            Self::Questions { model, splits } => {
+                Ok(Net::of_bert(model, splits.test.max_length, qat, dropout, device))
+            }
+        }
+    }
+
+    /// To train on, and to test on.
+    pub(crate) fn feeds(&self, report: &TrainReport) -> Result<[Feed; 2], TrainError> {
+        match self {
+            Self::Images { model, data } => {
+                let (name, shared) = (&report.model.name, Dataset::clone(data).into());
+                let intake =
+                    Workbench::new(name, Fitted::clone(model), shared, DataOptions::default())?.intake();
+                let feed = |images: &Images| {
+                    Feed(Arc::new(Loader {
+                        images: images.clone(),
+                        intake,
+                        shape: model.network.input_shape(),
+                        normalization: report
+                            .data
+                            .images
+                            .clone()
+                            .map(|it| it.normalization)
+                            .unwrap_or_default(),
+                    }))
+                };
+                Ok([train_split(data), &data.test].map(feed))
+            }
+            Self::Questions { splits, .. } => Ok([Feed(splits.train.clone()), Feed(splits.test.clone())]),
+        }
+    }
+
+    pub(crate) fn footprint(&self, report: &TrainReport) -> Footprint {
+        match self {
+            Self::Images { model, .. } => Footprint::of(&model.network, report),
+            Self::Questions { model, splits } => {
+                Footprint::of_bert(model.config(), splits.train.longest().max(splits.test.longest()), report)
+            }
+        }
+    }
+
+    /// How many answers a model that only guesses chooses from.
+    pub(crate) fn choices(&self) -> usize {
+        match self {
+            Self::Images { model, .. } => model.network.classes(),
+            Self::Questions { splits, .. } => splits.test.max_length,
+        }
+    }
+}
