@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -91,6 +92,13 @@ impl Output {
     pub(crate) fn check(&self, inputs: &[&Path], others: &[(&str, &Option<PathBuf>)]) -> Result<()> {
         let resolved = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
         let mut taken: Vec<_> = inputs.iter().map(|input| ("the input", resolved(input))).collect();
+        // Which files of a folder are read is known only later, so a report may replace only another there.
+        if let Some(path) = self.report.as_deref().filter(|path| path.is_file() && !is_report(path))
+            && let Some(own) = resolved(path)
+            && taken.iter().filter_map(|input| input.1.as_ref()).any(|input| own.starts_with(input))
+        {
+            bail!("{}: it would replace the input. Give --report another name", path.display());
+        }
         for (flag, path) in [("--report", &self.report)].iter().chain(others) {
             let Some(path) = path else { continue };
             if let Some((owner, _)) =
@@ -121,4 +129,11 @@ impl Output {
         print::to_stdout(&if self.json { json } else { print::harmless(table) })?;
         Ok(saved.map(drop)?)
     }
+}
+
+/// By its first bytes. An empty file has nothing to lose.
+fn is_report(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let read = fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
+    read.is_ok() && (head.is_empty() || String::from_utf8_lossy(&head).contains(Document::FORMAT))
 }

@@ -39,7 +39,7 @@ pub struct Question {
 /// An article, a paragraph, a question or an exported row: each has some of these keys.
 #[derive(Deserialize)]
 struct Entry {
-    title: Option<String>,
+    title: Option<Value>,
     context: Option<String>,
     question: Option<String>,
     answers: Option<Answers>,
@@ -90,7 +90,9 @@ pub fn read_squad(file: &File) -> Result<Squad, FormatError> {
     let Reading { questions, unanswered, .. } = reading;
     match (questions.len(), unanswered) {
         (0, 0) => Err(file.error(format!("it holds no questions. {WAY_OUT}"))),
-        (0, _) => Err(file.error("none of its questions has an answer. Give a file with answers")),
+        (0, _) => Err(file.error(
+            "none of its questions has any \"answers\". Give each a list with a text and an answer_start",
+        )),
         _ => Ok(Squad { questions, unanswered }),
     }
 }
@@ -107,12 +109,21 @@ impl Reading {
                 entry.data.iter().flatten().any(|it| it.context.is_some() && it.data.is_some());
             // An article without a title is still one of its own.
             let nameless = has_paragraphs.then(|| format!("\0{}", self.articles.len()));
-            let title = entry.title.as_deref().or(nameless.as_deref()).or(title);
+            let named = entry.title.map(|title| title.to_string()).or(nameless);
+            let title = named.as_deref().or(title);
             let own = entry.context.map(Arc::from);
             let context = own.as_ref().or(context);
             self.add(entry.data.unwrap_or_default(), title, context)?;
-            let Some(text) = entry.question else { continue };
             let nth = self.questions.len() + self.unanswered + 1;
+            let text = match entry.question {
+                Some(text) => text,
+                None if entry.answers.is_some() => {
+                    return Err(format!(
+                        "question {nth} has answers but no \"question\". Fill it in, or remove it"
+                    ));
+                }
+                None => continue,
+            };
             let context = context.ok_or_else(|| format!("question {nth} has no context. {WAY_OUT}"))?;
             let mut answers = entry.answers.map(Answers::with_starts).unwrap_or_default();
             answers.retain(|answer| !answer.0.trim().is_empty());

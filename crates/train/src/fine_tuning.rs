@@ -12,7 +12,6 @@ use crate::{
     net::linear_names,
     random::{Purpose, generator},
     setup::Beginning,
-    squad,
     task::Task,
 };
 
@@ -32,7 +31,7 @@ pub(crate) fn begin(mut model: Bert, data: &Questions, options: &Options) -> Res
         notes.push(format!("{} is new, with weights drawn from the seed", Bert::HEAD));
     }
     let splits = data.split(&model, options)?;
-    notes.extend(squad::notes(data, splits.figures, trains));
+    notes.extend(splits.notes.clone());
     let matrices = model.parameters().filter(|tensor| tensor.shape().len() > 1);
     Ok(Beginning {
         model: TrainModel {

@@ -18,8 +18,9 @@ fn drawn(json: &Value) -> Option<Overview> {
     collection.add(Document::from_json(&json.to_string()).ok()?);
     let overview = Overview::new(&collection, &Focus::default());
     if let Some(it) = &overview.training {
-        for chart in [&it.accuracy, &it.loss, &it.gradient_variance, &it.zero_gradients]
+        for chart in [&it.loss, &it.gradient_variance, &it.zero_gradients]
             .into_iter()
+            .chain(&it.accuracy)
             .chain(it.clips.iter().flatten())
         {
             assert!(chart.to_inline_svg(&Frame::new(chart, 400.0)).starts_with("<svg"));

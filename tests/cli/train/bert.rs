@@ -136,6 +136,11 @@ fn the_default_recipe_is_the_papers_and_a_model_without_a_head_gets_one() {
         (13, 13)
     );
     let checkpoint = "runs/bert-4bit-octav-mph-seed0";
+    assert!(
+        scratch
+            .refusal(&format!("train --model {checkpoint} --data absent"))
+            .contains("absent: cannot read it")
+    );
     assert!(scratch.refusal(&format!("quantize {checkpoint}")).contains("--epochs 0"));
 }
 
@@ -279,7 +284,7 @@ fn a_missing_or_mismatched_file_is_named_with_the_way_out() {
     fn configure(scratch: &Scratch, key: &str, value: Value) {
         scratch.edit("bert/config.json", |json| json[key] = value);
     }
-    let cases: [(&str, Damage, &str); 21] = [
+    let cases: [(&str, Damage, &str); 27] = [
         ("", |it| remove(it, "bert/tokenizer.json"), "bert: it has no tokenizer.json or vocab.txt"),
         (
             "",
@@ -316,6 +321,24 @@ fn a_missing_or_mismatched_file_is_named_with_the_way_out() {
         ),
         ("", |it| _ = it.write("squad/dev.json", "{\"version\": 1}"), "dev.json: it holds no questions"),
         ("", |it| _ = it.write("squad/dev-2.json", "{}"), "are its dev split. Keep one"),
+        ("", |it| configure(it, "is_decoder", true.into()), "config.json: it is a decoder"),
+        (
+            "",
+            |it| fs::rename(it.path("squad/train.json"), it.path("squad/all.json")).unwrap(),
+            "all.json: its name does not tell",
+        ),
+        (
+            "",
+            |it| {
+                _ = it.edit("squad/dev.json", |json| {
+                    json["data"][0]["paragraphs"][0]["qas"][0]["question"] = Value::Null
+                })
+            },
+            "dev.json: question 1 has answers but no",
+        ),
+        ("--data squad --init distilbert", |_| (), "two models"),
+        ("--data squad --max-length 8", |_| (), "at least 12"),
+        ("--data squad --recipe cifar", |_| (), "the --recipe that has it"),
         ("--data none.json", |_| (), "none.json: cannot read it"),
         ("--data fashion-mnist", |_| (), "these are images"),
         ("--data squad --max-length 33", |_| (), "reads at most 32 tokens"),
@@ -369,6 +392,58 @@ fn a_calibration_has_every_quantized_tensor_and_the_clips_of_static_training() {
         number(&alone["mse"]),
         1e-6,
         "the sweep",
+    );
+}
+
+#[test]
+fn a_report_replaces_no_file_of_an_input_folder_but_an_earlier_report() {
+    let scratch = Scratch::with_berts();
+    for (command, file) in [("train --epochs 0", "bert/model.safetensors"), ("calibrate", "squad/dev.json")] {
+        let (line, before) = (format!("{command} --model bert --data squad --report"), scratch.read(file));
+        assert!(scratch.refusal(&format!("{line} {file}")).contains("would replace the input"));
+        assert_eq!(scratch.read(file), before);
+        (0..2).for_each(|_| _ = scratch.text(&format!("{line} bert/report.json")));
+    }
+}
+
+#[test]
+fn a_vocabulary_follows_its_settings_and_one_that_is_short_gets_a_warning() {
+    let scratch = Scratch::with_berts();
+    let (score, words) = (
+        || scratch.score("--model distilbert --data squad"),
+        String::from_utf8(scratch.read("distilbert/vocab.txt")).unwrap(),
+    );
+    let clean = scores(&score());
+    scratch.write("distilbert/vocab.txt", words.replace('\n', "\r\n") + " \r\n\r\n");
+    assert_eq!(scores(&score()), clean);
+    scratch.write("distilbert/tokenizer_config.json", r#"{"do_lower_case": false}"#);
+    assert_ne!(scores(&score()), clean);
+    scratch.write("distilbert/vocab.txt", words.replace("lamp\n", ""));
+    assert!(score()["notes"].to_string().contains("28 tokens and the weights 29"));
+}
+
+#[test]
+fn a_file_of_few_articles_is_split_by_its_contexts_and_cut_questions_are_counted() {
+    let scratch = Scratch::with_berts();
+    scratch.edit("squad/train.json", |json| {
+        (0..10).for_each(|nth| json["data"][nth]["title"] = nth.min(1).into())
+    });
+    let report = scratch.json("train --model bert --data squad/train.json --epochs 1 --max-length 16");
+    assert!(number(&report["data"]["questions"]["test"]["questions"]) <= 3.0);
+    assert!(report["notes"].to_string().contains("only the first 4 tokens are read of 21 questions"));
+}
+
+#[test]
+fn a_study_of_folders_tells_runs_apart_by_berts_own_defaults() {
+    let scratch = Scratch::with_berts();
+    scratch.write(
+        "s.toml",
+        "model = 'bert'\ndata = 'squad'\n[[runs]]\n[[runs]]\noptimizer = ['sgd', 'adamw']\n",
+    );
+    let study = scratch.json("study s.toml");
+    assert_eq!(
+        list(&study["runs"]).iter().map(|run| &run["recipe"]["optimizer"]).collect::<Vec<_>>(),
+        ["adamw", "sgd"]
     );
 }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use clipscope_experiment::Report;
 use clipscope_formats::{Bert, Checkpoint, Trainable, read_squad};
 use clipscope_model::Architecture;
 use clipscope_train::Questions;
@@ -18,7 +19,8 @@ const CONFIG: &str = "config.json";
 /// Each list is in the order of preference.
 const WEIGHTS: [&str; 2] = ["model.safetensors", "pytorch_model.bin"];
 const TOKENIZERS: [&str; 2] = ["tokenizer.json", "vocab.txt"];
-const TEST_SPLITS: [&str; 3] = ["dev", "val", "test"];
+const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
+const SPLITS: [&str; 4] = ["train", "dev", "val", "test"];
 
 /// Whether these words alone call for BERT.
 pub(super) fn is_named(model: Option<&str>, data: Option<&str>) -> bool {
@@ -29,11 +31,17 @@ pub(super) fn is_named(model: Option<&str>, data: Option<&str>) -> bool {
 pub(super) fn is_found(model: Option<&str>, data: Option<&str>) -> bool {
     let files = data.map(|data| entries(Path::new(data))).unwrap_or_default();
     let is_text = |path: &PathBuf| {
-        path.extension().is_some_and(|it| ["txt", "md", "py"].iter().any(|known| it == *known))
+        path.is_file()
+            && path.extension().is_none_or(|it| ["txt", "md", "py"].iter().any(|known| it == *known))
+    };
+    let is_run = |path: &Path| {
+        let folder = path.parent().filter(|_| path.ends_with(Checkpoint::FILE_NAME)).unwrap_or(path);
+        matches!(super::saved_report(folder), Some(Report::Train(run)) if run.is_of_questions())
     };
     is_named(model, data)
-        || model.is_some_and(|model| Path::new(model).join(CONFIG).is_file())
-        || files.iter().any(|path| is_json(path)) && files.iter().all(|path| is_json(path) || is_text(path))
+        || model.map(Path::new).is_some_and(|model| model.join(CONFIG).is_file() || is_run(model))
+        || files.iter().any(|path| is_json(path) && SPLITS.iter().any(|word| is_split(path, word)))
+            && files.iter().all(|path| is_json(path) || is_text(path))
 }
 
 pub(super) fn model(name: &str) -> Result<Bert> {
@@ -51,12 +59,17 @@ pub(super) fn model(name: &str) -> Result<Bert> {
             _ => bail!("{name}: it classifies images, and cannot answer questions. Give a BERT"),
         };
     }
-    let [config, weights, tokenizer] = match repository(name) {
+    let paths = match repository(name) {
         Some(repository) => fetched(repository)?,
         None => in_folder(if path.is_file() { path.parent().unwrap_or(path) } else { path })?,
-    }
-    .map(|path| clipscope_store::read(&path));
-    Ok(Bert::read(name, &config?, &weights?, &tokenizer?)?)
+    };
+    let settings = Some(paths[2].with_file_name(TOKENIZER_CONFIG)).filter(|path| path.is_file());
+    let [config, weights, tokenizer] = paths.map(|path| clipscope_store::read(&path));
+    let model = Bert::read(name, &config?, &weights?, &tokenizer?)?;
+    Ok(match settings {
+        Some(path) => model.with_tokenizer_config(&clipscope_store::read(&path)?)?,
+        None => model,
+    })
 }
 
 /// A file, or a folder with a file for each split.
@@ -70,25 +83,32 @@ pub(super) fn questions(path: &Path) -> Result<Questions> {
     if !path.is_dir() {
         return Ok(Questions::new(name, None, read(path)?));
     }
-    let split = |word: &str| {
-        let is_named = |file: &&PathBuf| {
-            file.file_name().is_some_and(|it| it.to_string_lossy().to_lowercase().starts_with(word))
-        };
-        match files.iter().filter(|file| is_json(file)).filter(is_named).collect::<Vec<_>>()[..] {
-            [] => Ok(None),
-            [only] => read(only).map(Some),
-            [first, second, ..] => bail!(
-                "{name}: both {} and {} are its {word} split. Keep one",
-                first.display(),
-                second.display()
-            ),
+    let split = |word: &str| match files
+        .iter()
+        .filter(|file| is_json(file))
+        .filter(|file| is_split(file, word))
+        .collect::<Vec<_>>()[..]
+    {
+        [] => Ok(None),
+        [only] => read(only).map(Some),
+        [first, second, ..] => {
+            bail!("{name}: both {} and {} are its {word} split. Keep one", first.display(), second.display())
         }
     };
-    match (split("train")?, TEST_SPLITS.iter().find_map(|word| split(word).transpose()).transpose()?) {
+    match (split("train")?, SPLITS[1..].iter().find_map(|word| split(word).transpose()).transpose()?) {
+        (None, Some(_))
+            if let Some(other) =
+                files.iter().find(|it| is_json(it) && !SPLITS.iter().any(|word| is_split(it, word))) =>
+        {
+            bail!(
+                "{}: its name does not tell its split. Call it train.json, or give --data one file",
+                other.display()
+            )
+        }
         (train, Some(test)) => Ok(Questions::new(name, train, test)),
         (Some(only), None) => Ok(Questions::new(name, None, only)),
         (None, None) => bail!(
-            "{name}: it has no train*.json and no dev*.json. Give --data SQuAD's JSON, or a folder with those"
+            "{name}: it has no train.json and no dev.json. Give --data SQuAD's JSON, or a folder with those"
         ),
     }
 }
@@ -118,6 +138,10 @@ fn fetched(repository: &str) -> Result<[PathBuf; 3]> {
     let mut fetch = |files: &[&str]| hub.fetch_any(repository, files, &mut progress);
     // The small files come first, so that a wrong name costs no long download.
     let (config, tokenizer) = (fetch(&[CONFIG])?, fetch(&TOKENIZERS)?);
+    if tokenizer.ends_with(TOKENIZERS[1]) {
+        // Not every model has one.
+        fetch(&[TOKENIZER_CONFIG]).ok();
+    }
     Ok([config, fetch(&WEIGHTS)?, tokenizer])
 }
 
@@ -136,6 +160,12 @@ fn in_folder(folder: &Path) -> Result<[PathBuf; 3]> {
         })
     };
     Ok([find(&[CONFIG], "model")?, find(&WEIGHTS, "model")?, find(&TOKENIZERS, "tokenizer")?])
+}
+
+/// Whether a word of its name begins so, as `validation` does with `val`.
+fn is_split(path: &Path, word: &str) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.split(|c: char| !c.is_alphabetic()).any(|part| part.starts_with(word))
 }
 
 fn is_json(path: &Path) -> bool {

@@ -163,10 +163,6 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<Planned> {
         keys.retain(|key, _| !OF_QUANTIZERS.contains(&key.as_str()));
     }
     let written = parse_flags(&keys)?;
-    written.request("").options().check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
-    let mut hasher = FnvHasher::default();
-    hasher.write(written.identity().as_bytes());
-    let name = format!("{}-{:08x}", written.stem(), hasher.finish() as u32);
 
     if let Some(data) = overrides.get("data").or(keys.get("data")).cloned() {
         keys.entry("data-name".into()).or_insert(data);
@@ -180,7 +176,13 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<Planned> {
         *text = beside.map(|path| path.display().to_string()).or(text.take());
     }
     keys.extend(overrides.clone());
-    Ok(Planned { name, flags: parse_flags(&keys)? })
+    let flags = parse_flags(&keys)?;
+    // BERT has defaults of its own, and only its files may show that it is one.
+    let architecture = if flags.is_for_bert() { "bert" } else { "" };
+    written.request(architecture).check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
+    let mut hasher = FnvHasher::default();
+    hasher.write(written.identity(architecture).as_bytes());
+    Ok(Planned { name: format!("{}-{:08x}", written.stem(), hasher.finish() as u32), flags })
 }
 
 fn parse_flags(keys: &Keys) -> Result<Flags> {

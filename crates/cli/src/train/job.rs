@@ -138,6 +138,12 @@ impl<'a> Trainer<'a> {
             // The model may be a long download, so it comes last.
             let request = flags.request("bert");
             request.check()?;
+            if let (Some(model), Some(_)) = (&flags.model, &flags.init) {
+                ensure!(
+                    bert::is_named(Some(model), None),
+                    "--model {model} and --init name two models. Give one"
+                );
+            }
             let data = self.data(&request)?;
             return Ok(Run::new(
                 Start::Bert(bert::model(bert_name(flags))?.into()),

@@ -29,8 +29,8 @@ pub(crate) use all_reduce::{AllReduceArguments, all_reduce};
 use anyhow::{Result, ensure};
 pub(crate) use calibrate::{CalibrateArguments, calibrate};
 use clap::Args;
-use clipscope_experiment::{Report, Status};
-use clipscope_formats::Checkpoint;
+use clipscope_experiment::{Document, Report, Status};
+use clipscope_formats::{Checkpoint, decode_text};
 use clipscope_train::{Existing, Folder, Hardware};
 pub(crate) use scale::{ScaleArguments, scale};
 pub(crate) use study::{StudyArguments, study};
@@ -107,6 +107,11 @@ fn lead(arguments: &Arguments, hardware: &Hardware) -> Result<ExitCode> {
         _ => say!("Saved. Continue with `clipscope train --resume --out {out}`."),
     }
     Ok(exit_code(status))
+}
+
+fn saved_report(folder: &Path) -> Option<Report> {
+    let file = clipscope_store::read(&folder.join(Folder::REPORT)).ok()?;
+    Some(Document::from_json(&decode_text(&file.bytes().ok()?)).ok()?.report)
 }
 
 fn exit_code(status: Status) -> ExitCode {

@@ -61,9 +61,9 @@ impl Flags {
 
     /// The settings that differ from the defaults, however they were spelled. A setting that a later version adds
     /// leaves this as it is.
-    pub(super) fn identity(&self) -> String {
+    pub(super) fn identity(&self, architecture: &str) -> String {
         let usual = Request { quantization: Some(Qat::default()), ..Request::usual() }.settings();
-        let mut own = self.request("").settings();
+        let mut own = self.request(architecture).settings();
         own.retain(|key, value| key != "data_name" && (key == "bits" || usual.get(key) != Some(value)));
         own.sort_keys();
         // What the paper's recipes hold depends on an architecture that is not known yet.
@@ -261,11 +261,13 @@ impl Request {
 
     /// Refuses what is wrong whatever the files hold.
     pub(super) fn check(&self) -> Result<()> {
-        if self.is_of_questions
-            && (self.preparation != Preparation::default() || self.recipe.augment != Augmentation::None)
-        {
+        if self.is_of_questions && self.preparation != Preparation::default() {
+            bail!("--resize, --crop, --bgr, --mean, --std and --classes are for images. Leave them out");
+        }
+        if self.is_of_questions && self.recipe.augment != Augmentation::None {
             bail!(
-                "--resize, --crop, --bgr, --mean, --std, --classes and --augment are for images. Leave them out"
+                "the augmentation {} is for images. Leave out --augment, or the --recipe that has it",
+                self.recipe.augment
             );
         }
         if !self.is_of_questions && self.max_length.or(self.overlap).is_some() {

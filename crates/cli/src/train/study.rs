@@ -7,8 +7,7 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use clipscope_experiment::{Document, Report, Status, StudyReport};
-use clipscope_formats::decode_text;
+use clipscope_experiment::{Report, Status, StudyReport};
 use clipscope_train::{Existing, Folder, Hardware};
 
 use super::{
@@ -115,9 +114,6 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware) -> Result<ExitCode> {
 
 /// Of the study that a folder holds.
 fn saved_name(folder: &Path) -> Option<String> {
-    let file = clipscope_store::read(&folder.join(Folder::REPORT)).ok()?;
-    let Report::Study(study) = Document::from_json(&decode_text(&file.bytes().ok()?)).ok()?.report else {
-        return None;
-    };
+    let Report::Study(study) = super::saved_report(folder)? else { return None };
     Some(study.name)
 }

@@ -126,7 +126,10 @@ impl Watcher for Watch {
             _ => "scoring the integer model".into(),
         };
         if self.bar.is_hidden() && self.last_line.elapsed() >= LOG_INTERVAL {
-            say!("step {} of {}, {message}", report.steps, report.planned_steps());
+            match report.planned_steps() {
+                0 => say!("{message}"),
+                planned => say!("step {} of {planned}, {message}", report.steps),
+            }
             self.last_line = Instant::now();
         }
         self.bar.set_position(report.steps as u64);

@@ -50,6 +50,9 @@ impl BertConfig {
                 ));
             }
         }
+        if json["is_decoder"] == true {
+            return Err("it is a decoder, whose tokens see only those before them. Give an encoder".into());
+        }
         let size = |key: &str| {
             let size = json[key].as_u64().filter(|size| (1..1 << 22).contains(size));
             size.map(|size| size as usize)

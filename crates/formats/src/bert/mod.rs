@@ -41,6 +41,8 @@ pub struct Bert {
 pub(crate) struct Texts {
     config: String,
     tokenizer: String,
+    #[serde(default)]
+    lowercase: Option<bool>,
 }
 
 impl Bert {
@@ -53,7 +55,7 @@ impl Bert {
             let bytes = file.bytes()?;
             lookalike(&bytes).map_or_else(|| Ok(decode_text(&bytes)), |problem| Err(file.error(problem)))
         };
-        let texts = Texts { config: text(config)?, tokenizer: text(tokenizer)? };
+        let texts = Texts { config: text(config)?, tokenizer: text(tokenizer)?, lowercase: None };
         BertConfig::parse(&texts.config).map_err(|problem| config.error(problem))?;
         let onnx =
             || weights.error("BERT cannot be read from ONNX. Give model.safetensors or pytorch_model.bin");
@@ -89,6 +91,21 @@ impl Bert {
             return Err(format!("it has more than the {} layers of its configuration", config.layers));
         }
         Ok(bert)
+    }
+
+    /// Takes `do_lower_case` from a `tokenizer_config.json`.
+    pub fn with_tokenizer_config(mut self, file: &File) -> Result<Self, FormatError> {
+        let json: serde_json::Value = serde_json::from_str(&decode_text(&file.bytes()?))
+            .map_err(|error| file.error(format!("it is not JSON ({error}). Copy it again")))?;
+        self.texts.lowercase = json["do_lower_case"].as_bool();
+        Ok(self)
+    }
+
+    /// Whether text is put in lower case before a `vocab.txt` is looked up. Unless that was stated, its words tell.
+    pub fn is_uncased(&self) -> bool {
+        let has_capital =
+            |token: &str| !token.starts_with('[') && token.contains(|c: char| c.is_ascii_uppercase());
+        self.texts.lowercase.unwrap_or_else(|| !self.tokenizer().lines().any(has_capital))
     }
 
     pub fn name(&self) -> &str {

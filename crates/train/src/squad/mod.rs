@@ -7,5 +7,5 @@ mod windows;
 
 pub(crate) use score::{Guess, scores};
 pub use split::Questions;
-pub(crate) use split::{Splits, notes};
+pub(crate) use split::Splits;
 pub(crate) use windows::{Tokens, Windows};

@@ -13,6 +13,8 @@ use crate::{Options, TrainError};
 const USUAL_LENGTH: usize = 384;
 /// Beside the overlap: the marks, and a little of both the question and the context.
 const LEAST_ROOM: usize = 8;
+/// Leaves that beside the usual overlap.
+const SHORTEST: usize = 12;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -30,6 +32,7 @@ pub(crate) struct Splits {
     pub(crate) figures: QuestionData,
     /// Of both splits' text.
     pub(crate) digest: String,
+    pub(crate) notes: Vec<String>,
 }
 
 impl Questions {
@@ -61,10 +64,19 @@ impl Questions {
             return Err(TrainError::Input(format!("{}: {cause}", self.name)));
         }
         let cut = |questions| Windows::cut(questions, &tokenizer, lengths).map(Arc::new);
-        Ok(Splits { train: cut(train)?, test: cut(test)?, figures, digest })
+        let (train, test, mut notes) = (cut(train)?, cut(test)?, notes(self, figures, trains));
+        let (kept, shortened) = (test.shortened[0], train.shortened[1] + test.shortened[1]);
+        notes.extend(
+            (shortened > 0).then(|| {
+                format!("only the first {kept} tokens are read of {}", plural(shortened, "question"))
+            }),
+        );
+        notes.extend(tokenizer.warning);
+        Ok(Splits { train, test, figures, digest, notes })
     }
 
-    /// All but the last tenth of the articles, and that tenth. A lone article is split by its contexts.
+    /// All but the last tenth of the articles, and that tenth. Where that would be over a quarter of the
+    /// questions, it is the last tenth of the contexts.
     fn set_apart(&self) -> Result<(Vec<Question>, Vec<Question>), TrainError> {
         let questions = &self.test.questions;
         let mut seen = HashSet::new();
@@ -79,10 +91,12 @@ impl Questions {
             )));
         }
         let last_contexts: HashSet<_> = contexts.iter().rev().take(contexts.len().div_ceil(10)).collect();
-        Ok(questions.iter().cloned().partition(|question| match articles {
-            1 => !last_contexts.contains(&&*question.context),
-            _ => question.article < articles - articles.div_ceil(10),
-        }))
+        let is_early = |question: &Question| question.article < articles - articles.div_ceil(10);
+        let by_articles = 4 * questions.iter().filter(|it| !is_early(it)).count() <= questions.len();
+        Ok(questions
+            .iter()
+            .cloned()
+            .partition(|it| if by_articles { is_early(it) } else { !last_contexts.contains(&&*it.context) }))
     }
 }
 
@@ -97,6 +111,7 @@ fn lengths(model: &Bert, options: &Options) -> Result<[usize; 2], TrainError> {
                 model.name()
             )
         }
+        ..SHORTEST => format!("--max-length must be at least {SHORTEST}"),
         _ if max_length < overlap.saturating_add(LEAST_ROOM) => {
             format!("--max-length must be at least {LEAST_ROOM} more than --overlap, which is {overlap}")
         }
@@ -125,11 +140,7 @@ fn digest(train: &[Question], test: &[Question]) -> String {
 }
 
 /// What was odd about the questions, and how they were split.
-pub(crate) fn notes(
-    data: &Questions,
-    QuestionData { train, test, .. }: QuestionData,
-    trains: bool,
-) -> Vec<String> {
+fn notes(data: &Questions, QuestionData { train, test, .. }: QuestionData, trains: bool) -> Vec<String> {
     let counts = [
         (
             usize::from(trains) * train.answers_not_in_context,
@@ -157,7 +168,7 @@ pub(crate) fn notes(
         (count > 0).then(|| format!("{what} {}{comma} {then}", plural(count, "question")))
     };
     let apart = (data.train.is_none() && train.questions > 0).then(|| {
-        format!("the last tenth of the file is set apart to {} on", if trains { "test" } else { "calibrate" })
+        format!("the end of the file is set apart to {} on", if trains { "test" } else { "calibrate" })
     });
     counts.into_iter().filter_map(note).chain(apart).collect()
 }

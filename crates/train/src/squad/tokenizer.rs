@@ -16,13 +16,13 @@ pub(super) struct Tokenizer {
     model: String,
     /// `[CLS]` and `[SEP]`.
     pub(super) marks: [u32; 2],
+    pub(super) warning: Option<String>,
 }
 
 impl Tokenizer {
     pub(super) fn of(model: &Bert) -> Result<Self, TrainError> {
         let refuse = |cause: String| refusal(model.name(), &cause);
-        let mut inner =
-            parse(model.tokenizer()).map_err(|error| refuse(format!("cannot be read ({error})")))?;
+        let mut inner = parse(model).map_err(|error| refuse(format!("cannot be read ({error})")))?;
         // A saved tokenizer remembers how it last cut and padded.
         inner
             .with_padding(None)
@@ -34,8 +34,11 @@ impl Tokenizer {
         if tokens > rows || tokens + MOST_SPARE_ROWS <= rows {
             return Err(refuse(format!("has {tokens} tokens, but its weights have {rows}")));
         }
+        let warning = (tokens < rows && !rows.is_multiple_of(8)).then(|| {
+            format!("warning: the tokenizer has {tokens} tokens and the weights {rows}. If it has lost a line, every later word is misread")
+        });
         let mark = |mark: &str| inner.token_to_id(mark).ok_or_else(|| refuse(format!("has no {mark} token")));
-        Ok(Self { marks: [mark("[CLS]")?, mark("[SEP]")?], inner, model: model.name().to_owned() })
+        Ok(Self { marks: [mark("[CLS]")?, mark("[SEP]")?], warning, inner, model: model.name().to_owned() })
     }
 
     /// With offsets in bytes.
@@ -50,16 +53,15 @@ fn refusal(model: &str, cause: &str) -> TrainError {
     ))
 }
 
-fn parse(text: &str) -> tokenizers::Result<tokenizers::Tokenizer> {
+fn parse(model: &Bert) -> tokenizers::Result<tokenizers::Tokenizer> {
+    let text = model.tokenizer().trim_end();
     if text.trim_start().starts_with('{') {
         return tokenizers::Tokenizer::from_bytes(text);
     }
-    let is_cased =
-        text.lines().any(|token| !token.starts_with('[') && token.contains(|c: char| c.is_ascii_uppercase()));
     let mut tokenizer = tokenizers::Tokenizer::new(
         WordPiece::builder().vocab(WordPiece::read_bytes(text.as_bytes())?).build()?,
     );
-    tokenizer.with_normalizer(Some(BertNormalizer::new(true, true, None, !is_cased)))?;
+    tokenizer.with_normalizer(Some(BertNormalizer::new(true, true, None, model.is_uncased())))?;
     tokenizer.with_pre_tokenizer(Some(BertPreTokenizer));
     Ok(tokenizer)
 }

@@ -23,6 +23,8 @@ pub(crate) struct Windows {
     pub(crate) max_length: usize,
     pub(super) questions: Vec<Question>,
     pub(super) windows: Vec<Window>,
+    /// The most tokens that a question keeps, and how many had more.
+    pub(super) shortened: [usize; 2],
 }
 
 #[derive(Debug)]
@@ -55,12 +57,13 @@ impl Windows {
     ) -> Result<Self, TrainError> {
         let (mut windows, [opening, separator]) = (Vec::new(), tokenizer.marks);
         let longest_question = LONGEST_QUESTION.min((max_length - MARKS - overlap) / 2);
-        let mut numbers = 0..;
+        let (mut numbers, mut shortened) = (0.., 0);
         for group in questions.chunk_by(|a, b| a.context == b.context) {
             let context = tokenizer.encode(&group[0].context)?;
             let offsets: Arc<[_]> = context.get_offsets().into();
             for (question, nth) in group.iter().zip(&mut numbers) {
                 let asked = tokenizer.encode(&question.text)?;
+                shortened += usize::from(asked.len() > longest_question);
                 let asked = &asked.get_ids()[..asked.len().min(longest_question)];
                 let (context_start, room) = (asked.len() + 2, max_length - MARKS - asked.len());
                 let answer = question.span.as_ref().map_or(0..0, |span| {
@@ -88,7 +91,7 @@ impl Windows {
                 }
             }
         }
-        Ok(Self { max_length, questions, windows })
+        Ok(Self { max_length, questions, windows, shortened: [longest_question, shortened] })
     }
 
     /// In tokens.

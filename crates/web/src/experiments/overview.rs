@@ -55,7 +55,8 @@ pub struct Results {
 pub struct Training {
     pub widths: Offered,
     pub layers: Offered,
-    pub accuracy: Chart,
+    /// Absent for a single epoch of fine-tuning, which would be one dot.
+    pub accuracy: Option<Chart>,
     pub loss: Chart,
     /// Of the weights and of the input. Absent if every run is in full precision.
     pub clips: Option<[Chart; 2]>,
@@ -188,7 +189,8 @@ impl Overview {
         let (series, layer) = (Series::all(&shown), layers.1.as_str());
         let (gradient_variance, ratio) = training::gradient_variance(&series, &layers.0, focus.moment);
         self.training = Some(Training {
-            accuracy: training::accuracy(&series, measure),
+            accuracy: (!is_of_questions || runs().any(|run| run.recipe.epochs > 1))
+                .then(|| training::accuracy(&series, measure)),
             loss: training::loss(&series, is_of_questions),
             clips: (!widths.0.is_empty()).then(|| {
                 [Operand::Weights, Operand::Input].map(|operand| training::clips(&series, layer, operand))

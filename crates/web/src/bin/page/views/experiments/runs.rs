@@ -6,6 +6,7 @@ use leptos::prelude::*;
 use super::{Shown, scaling::Step};
 use crate::{
     figure::Figure,
+    memo::memo,
     tooltip::{Term, meaning},
     widgets::{Choices, Segments, Table},
 };
@@ -43,19 +44,21 @@ pub(super) fn Runs(shown: Shown) -> impl IntoView {
 fn Learning(shown: Shown) -> impl IntoView {
     let width = shown.of_training(|it| Some(it.widths.1.clone())).value;
     let is_of_questions = shown.part(|overview| Some(overview.results.as_ref()?.is_of_questions)).value;
+    let accuracy = shown.of_training(|it| it.accuracy.clone());
+    let has_accuracy = memo(move || accuracy.value.with(Option::is_some));
     let at_width = move || width.get().filter(|width| !width.is_empty()).map(|width| format!(" at {width}"));
     view! {
         <section class="card">
             <h2>"Learning" {at_width}</h2>
-            <div class="pair">
-                {move || {
+            <div class:pair=has_accuracy>
+                {move || has_accuracy.get().then(|| {
                     let title = if is_of_questions.get() == Some(true) { "Test F1" } else { "Test accuracy" };
                     view! {
-                        <Figure title chart=shown.of_training(|it| Some(it.accuracy.clone()))>
+                        <Figure title chart=accuracy>
                             "A bold line is the mean of a setting's seeds, and each faint one a seed."
                         </Figure>
                     }
-                }}
+                })}
                 <Figure title="Training loss" chart=shown.of_training(|it| Some(it.loss.clone()))>"The mean cross-entropy since the point before."</Figure>
             </div>
         </section>
