@@ -3,7 +3,19 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
-import { alert, download, open, percent, pick, press, repository, rows, scratchFile, settled, start } from "./harness.js";
+import {
+  alert,
+  download,
+  open,
+  percent,
+  pick,
+  press,
+  repository,
+  rows,
+  scratchFile,
+  settled,
+  start,
+} from "./harness.js";
 
 const site = await start();
 after(() => site.stop());
@@ -39,7 +51,8 @@ test("the short fine-tuning says that it is short, and its loss falls", () =>
 
 test("a tensor on which the sweep disagrees opens in the Tensor lab, and its link does too", async () => {
   const { tensors } = bundled("bert-calibration");
-  const apart = tensors.filter((tensor) => clipOf(tensor, "sweep") > 1.5 * clipOf(tensor, "octav"));
+  const ratio = (tensor) => clipOf(tensor, "sweep") / clipOf(tensor, "octav");
+  const apart = tensors.filter((tensor) => ratio(tensor) > 1.5).sort((a, b) => ratio(b) - ratio(a));
   const tensor = apart.find(({ role }) => role === "input");
   const assertOpen = async (page) => {
     const lede = await page.locator(".lede").textContent();
@@ -52,7 +65,10 @@ test("a tensor on which the sweep disagrees opens in the Tensor lab, and its lin
     await settled(page);
     assert.ok((await heading(page)).includes(`on ${apart.length} of ${tensors.length} tensors`));
     const names = (await rows(page, "Where the sweep disagrees")).map(([name]) => name);
-    assert.deepEqual(names, apart.map(({ name }) => name));
+    assert.deepEqual(
+      names,
+      apart.map(({ name }) => name),
+    );
     assert.equal((await rows(page, "Calibration times")).length, 2);
     await pick(page, "Tensors", "Weights");
     assert.equal((await csv(page, "weights clip by tensor")).length, 1 + 72 * 6);

@@ -1,8 +1,8 @@
 """BERT and DistilBERT in `transformers`.
 
-    bert.py tiny FOLDER              saves two made-up models, their questions, and what three steps make of them
-    bert.py hidden MODEL DATA FILE   saves the last hidden states of a file's first window
-    bert.py score MODEL DATA COUNT   prints the exact match and the F1 of its first questions
+bert.py tiny FOLDER              saves two made-up models, their questions, and what three steps make of them
+bert.py hidden MODEL DATA FILE   saves the last hidden states of a file's first window
+bert.py score MODEL DATA COUNT   prints the exact match and the F1 of its first questions
 """
 
 import json
@@ -51,13 +51,17 @@ def windows(tokenizer: Any, question: Json, length: int) -> list[Json]:
         inside = [token for token, (first, last) in context.items() if last > start and first < end]
         is_whole = inside and context[inside[0]][0] <= start and context[inside[-1]][1] >= end
         inputs = {key: torch.tensor([cut[key][nth]]) for key in ("input_ids", "token_type_ids") if key in cut}
-        found.append({"inputs": inputs, "context": context, "labels": (inside[0], inside[-1]) if is_whole else (0, 0)})
+        found.append(
+            {"inputs": inputs, "context": context, "labels": (inside[0], inside[-1]) if is_whole else (0, 0)}
+        )
     return found
 
 
 def run(model: Any, window: Json, **labels: torch.Tensor) -> Any:
     has_segments = model.config.model_type == "bert"
-    return model(**{key: it for key, it in window["inputs"].items() if has_segments or key == "input_ids"}, **labels)
+    return model(
+        **{key: it for key, it in window["inputs"].items() if has_segments or key == "input_ids"}, **labels
+    )
 
 
 def marks(right: str, answer: str) -> tuple[float, float]:
@@ -76,8 +80,12 @@ def score(model: Any, tokenizer: Any, asked: list[Json], length: int) -> Json:
         for window in windows(tokenizer, question, length):
             output, context = run(model, window), window["context"]
             starts, ends = output.start_logits[0].tolist(), output.end_logits[0].tolist()
-            pairs = [(first, last) for first in context for last in range(first, first + 30) if last in context]
-            spans += [(starts[first] + ends[last], context[first][0], context[last][1]) for first, last in pairs]
+            pairs = [
+                (first, last) for first in context for last in range(first, first + 30) if last in context
+            ]
+            spans += [
+                (starts[first] + ends[last], context[first][0], context[last][1]) for first, last in pairs
+            ]
         _, start, end = max(spans)
         answer = question["context"][start:end]
         totals += np.max([marks(it["text"], answer) for it in question["answers"]], axis=0)
@@ -100,14 +108,20 @@ def made_up(articles: int, draw: random.Random) -> Json:
 
 def fine_tune(model: Any, all_windows: list[Json]) -> list[float]:
     """Three steps on all windows at once, with no dropout."""
-    matrices, rows = ([it for it in model.parameters() if (it.dim() > 1) == wanted] for wanted in (True, False))
-    optimizer = torch.optim.AdamW([{"params": matrices}, {"params": rows, "weight_decay": 0}], 0.01, weight_decay=0.5)
+    matrices, rows = (
+        [it for it in model.parameters() if (it.dim() > 1) == wanted] for wanted in (True, False)
+    )
+    optimizer = torch.optim.AdamW(
+        [{"params": matrices}, {"params": rows, "weight_decay": 0}], 0.01, weight_decay=0.5
+    )
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 0, 3)
     losses = []
     for _ in range(3):
         optimizer.zero_grad()
         labelled = [(it, *torch.tensor(it["labels"])[:, None]) for it in all_windows]
-        loss = torch.stack([run(model, it, start_positions=a, end_positions=b).loss for it, a, b in labelled]).mean()
+        loss = torch.stack(
+            [run(model, it, start_positions=a, end_positions=b).loss for it, a, b in labelled]
+        ).mean()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
@@ -154,7 +168,9 @@ def main(task: str, *arguments: str) -> None:
     name, data, last = arguments
     tokenizer, asked = transformers.AutoTokenizer.from_pretrained(name), questions(Path(data))
     if task == "hidden":
-        output = run(transformers.AutoModel.from_pretrained(name).eval(), windows(tokenizer, asked[0], 384)[0])
+        output = run(
+            transformers.AutoModel.from_pretrained(name).eval(), windows(tokenizer, asked[0], 384)[0]
+        )
         return np.save(last, output.last_hidden_state[0].detach().numpy())
     model = transformers.AutoModelForQuestionAnswering.from_pretrained(name).eval()
     return print(json.dumps(score(model, tokenizer, asked[: int(last)], 384)))

@@ -72,6 +72,15 @@ impl CalibratedTensor {
 }
 
 impl CalibrationReport {
+    /// The tensors on which the sweep disagrees, the worst first, with OCTAV's choice and the sweep's.
+    pub fn disagreements(&self) -> Vec<(&CalibratedTensor, [Choice; 2])> {
+        let mut found: Vec<_> =
+            self.tensors.iter().filter_map(|tensor| Some((tensor, tensor.disagreement()?))).collect();
+        let ratio = |[octav, sweep]: [Choice; 2]| sweep.clip / octav.clip;
+        found.sort_by(|a, b| ratio(b.1).total_cmp(&ratio(a.1)));
+        found
+    }
+
     /// OCTAV's and the sweep's, on all weights or on all activations.
     pub fn seconds(&self, of_weights: bool) -> [f64; 2] {
         let tensors = self.tensors.iter().filter(|tensor| (tensor.role == TensorRole::Weights) == of_weights);

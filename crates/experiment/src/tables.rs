@@ -1,8 +1,8 @@
 //! Timings and calibrations as rows of text, the same in the terminal and in the page. The first row is the header.
 
 use crate::{
-    AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Measured, Prediction, ScaleReport,
-    ScaleRow, Sweep,
+    AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Choice, Measured, Prediction,
+    ScaleReport, ScaleRow, Sweep,
     words::{bytes, count, duration, number},
 };
 
@@ -124,13 +124,15 @@ pub fn calibration_times(report: &CalibrationReport) -> Vec<Vec<String>> {
 
 /// The tensors on which the sweep disagrees with OCTAV.
 pub fn disagreements(report: &CalibrationReport) -> Vec<Vec<String>> {
-    let row = |tensor: &CalibratedTensor| {
-        let [octav, sweep] = tensor.disagreement()?;
+    let row = |(tensor, [octav, sweep]): (&CalibratedTensor, [Choice; 2])| {
         let figures = [tensor.max.into(), octav.clip.into(), sweep.clip.into(), octav.mse, sweep.mse];
-        Some([tensor.name.clone()].into_iter().chain(figures.map(|figure: f64| number(figure))).collect())
+        [tensor.name.clone()].into_iter().chain(figures.map(|figure: f64| number(figure))).collect()
     };
     let header = ["Tensor", "Max", "OCTAV's clip", "The sweep's", "OCTAV's error", "The sweep's error"];
-    [header.map(str::to_owned).to_vec()].into_iter().chain(report.tensors.iter().filter_map(row)).collect()
+    [header.map(str::to_owned).to_vec()]
+        .into_iter()
+        .chain(report.disagreements().into_iter().map(row))
+        .collect()
 }
 
 fn whole_percent(share: f64) -> String {

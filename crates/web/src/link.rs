@@ -179,7 +179,7 @@ impl State {
     pub fn open_recorded(&mut self, name: &str, grid: Grid) {
         let (recorded, unsigned) = (Some(name.to_owned()), !grid.signed);
         self.lab = Lab { recorded, bits: grid.bits, unsigned, guess: None, step: None, ..self.lab.clone() };
-        (self.view, self.settings.grid) = (View::Lab, grid.kind);
+        (self.view, self.settings.grid, self.log) = (View::Lab, grid.kind, true);
     }
 
     /// Such as `resnet-int8.onnx`.

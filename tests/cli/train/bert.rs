@@ -141,7 +141,7 @@ fn the_default_recipe_is_the_papers_and_a_model_without_a_head_gets_one() {
             .refusal(&format!("train --model {checkpoint} --data absent"))
             .contains("absent: cannot read it")
     );
-    assert!(scratch.refusal(&format!("quantize {checkpoint}")).contains("--epochs 0"));
+    assert!(scratch.refusal(&format!("quantize {checkpoint} --out bert.onnx")).contains("--epochs 0"));
 }
 
 #[test]

@@ -25,10 +25,10 @@ impl Calibrated {
             times: tables::calibration_times(report),
             disagreements: tables::disagreements(report),
             recorded: report
-                .tensors
+                .disagreements()
                 .iter()
-                .filter(|it| it.histogram.is_some())
-                .map(|it| it.name.clone())
+                .filter(|it| it.0.histogram.is_some())
+                .map(|it| it.0.name.clone())
                 .collect(),
         }
     }
@@ -36,7 +36,7 @@ impl Calibrated {
 
 pub(super) fn headline(report: &CalibrationReport) -> String {
     let (all, bits) = (plural(report.tensors.len(), "tensor"), report.bits);
-    match report.tensors.iter().filter_map(|tensor| tensor.disagreement()).count() {
+    match report.disagreements().len() {
         0 => format!("At {bits} bits, the sweep's clip is near OCTAV's on all {all}."),
         some => format!("At {bits} bits, outliers draw the sweep away from OCTAV on {some} of {all}."),
     }

@@ -277,6 +277,18 @@ fn headline(groups: &[&Group]) -> String {
         return format!("Across these settings, accuracy runs from {} to {}.", percent(least), percent(most));
     }
     match (finished.max_by(|a, b| a.1.total_cmp(&b.1)), groups[0].first()) {
+        (Some((only, f1)), run)
+            if run.is_of_questions()
+                && groups.len() == 1
+                && let [first, .., last] = &run.probes[..] =>
+        {
+            let [first, last] = [first, last].map(|probe| probe.train_loss.map_or("–".into(), number));
+            let (steps, bits) = (plural(run.steps, "step"), only.bits().to_lowercase());
+            format!(
+                "In {steps} ({bits}), the loss goes from {first} to {last}, and F1 ends at {:.1}.",
+                100.0 * f1
+            )
+        }
         (Some((best, mean)), run) => {
             let unit = if run.is_of_questions() { " F1" } else { "" };
             format!("{} reaches {}{unit} ({}).", best.model(), percent(mean), best.label())

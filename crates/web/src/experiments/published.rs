@@ -99,7 +99,7 @@ pub const TABLES: [Published; 6] = [
             "Static 99.99%",
             "Static 99.999%",
         ],
-        measure: "F1, which in float is 88.24% for Base and 91.00% for Large",
+        measure: "F1 (in float: Base 88.24%, Large 91.00%)",
         names: &[
             "Base, 4 bits",
             "Base, 5 bits",

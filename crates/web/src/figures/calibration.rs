@@ -26,8 +26,12 @@ fn by_tensor(
     [quantity, label]: [&str; 2],
     figure: fn(&CalibratedTensor, Choice) -> Option<f64>,
 ) -> Chart {
-    let tensors: Vec<&CalibratedTensor> =
+    let mut tensors: Vec<&CalibratedTensor> =
         report.tensors.iter().filter(|tensor| tensor.role == role).collect();
+    // In their own order, a layer's unlike tensors would make every line a saw.
+    let kind = |tensor: &CalibratedTensor| tensor.name.split_once('.').unwrap_or_default().1.to_owned();
+    let kinds: Vec<String> = tensors.iter().map(|tensor| kind(tensor)).collect();
+    tensors.sort_by_cached_key(|tensor| kinds.iter().position(|first| *first == kind(tensor)));
     let numbered = || (1..).map(f64::from).zip(tensors.iter().copied());
     let line = |method: Method| {
         let point =
@@ -40,7 +44,7 @@ fn by_tensor(
     let lines: Vec<(Method, Vec<Point>)> =
         tensors.iter().take(1).flat_map(|it| &it.choices).map(|it| line(it.method)).collect();
     let (x, y) = (
-        Axis::between("tensor, from the first layer to the last", 0.0, tensors.len() as f64 + 1.0)
+        Axis::between("tensor, by kind and then by layer", 0.0, tensors.len() as f64 + 1.0)
             .in_whole_numbers(),
         Axis::log(label, lines.iter().flat_map(|line| &line.1).map(|point| point[1]), [1.2, 1.2]),
     );
@@ -54,7 +58,7 @@ fn by_tensor(
     chart.tips_by_x = true;
     for (nth, tensor) in numbered() {
         if tensor.disagreement().is_some() {
-            chart.marks.push(Mark::Band(Ink::Faint, nth - 0.5, nth + 0.5));
+            chart.marks.push(Mark::Band(Ink::Text, nth - 0.5, nth + 0.5));
         }
         let mut text = tensor.name.clone();
         for &choice @ Choice { method, clip, mse } in &tensor.choices {
@@ -80,7 +84,7 @@ fn by_tensor(
         chart.marks.insert(place, Mark::Line(ink, stroke, points));
         chart.legend.push((Key::Line(ink, stroke), method_name(method)));
     }
-    chart.legend.extend(is_shaded.then(|| (Key::Shade(Ink::Faint), "The sweep disagrees".into())));
+    chart.legend.extend(is_shaded.then(|| (Key::Shade(Ink::Text), "The sweep disagrees".into())));
     chart
 }
 

@@ -77,7 +77,7 @@ pub(crate) fn Shell() -> impl IntoView {
              Quantization-aware Training”, ICML 2022. Fashion-MNIST is by Xiao, Rasul and Vollgraf, Zalando Research ("
             <a href="data/fashion-mnist/LICENSE.txt">"MIT licence"</a>
             "). " {move || match section.get() {
-                View::Experiments => "Our bundled runs were made with the clipscope command, on a JPEG copy of CIFAR-10 (Krizhevsky, Nair and Hinton).",
+                View::Experiments => "Our bundled runs were made with the clipscope command, on a JPEG copy of CIFAR-10 (Krizhevsky, Nair and Hinton) and on questions of SQuAD (Rajpurkar et al.) from XQuAD (Artetxe, Ruder and Yogatama).",
                 _ => "Every figure here is computed in your browser.",
             }}
         </footer>

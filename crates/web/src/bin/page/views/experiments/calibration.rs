@@ -53,7 +53,7 @@ pub(super) fn Calibration(shown: Shown) -> impl IntoView {
             </div>
         </section>
         <Show when=shown.holds(|overview| overview.calibrated.iter().any(|it| it.disagreements.len() > 1))>
-            <section class="card results">
+            <section class="card">
                 <div class="heading">
                     <h2>"Where the sweep disagrees"</h2>
                     <p class="hint">"Its clip is more than 1.5 times OCTAV's. Open a tensor's histogram in the Tensor lab to see why."</p>
