@@ -1,29 +1,13 @@
 // BERT's experiments in the page.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
-import {
-  alert,
-  download,
-  open,
-  percent,
-  pick,
-  press,
-  repository,
-  rows,
-  scratchFile,
-  settled,
-  start,
-} from "./harness.js";
+import { alert, bundled, csv, open, percent, pick, press, rows, scratchFile, settled, start } from "./harness.js";
 
 const site = await start();
 after(() => site.stop());
 
-const bundled = (name) => JSON.parse(readFileSync(repository(`www/experiments/${name}.json`), "utf8"));
 const heading = (page) => page.getByRole("heading", { level: 1 }).textContent();
-const csv = async (page, chart) =>
-  (await download(page, page.getByRole("button", { name: `Save as CSV: ${chart}` }))).trim().split("\n");
 const clipOf = (tensor, method) => tensor.choices.find((choice) => choice.method === method).clip;
 
 test("the scored model shows each run's F1, beside the paper's Table 5", () =>

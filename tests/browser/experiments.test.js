@@ -7,16 +7,16 @@ import { after, test } from "node:test";
 import {
   alert,
   assertMatches,
+  bundled,
   choose,
   cli,
-  download,
+  csv,
   drop,
   open,
   percent,
   pick,
   press,
   radio,
-  repository,
   rows,
   scratch,
   scratchFile,
@@ -29,14 +29,8 @@ const site = await start();
 after(() => site.stop());
 
 const OPEN = "Open experiment files (JSON)";
-const bundled = (name) => JSON.parse(readFileSync(repository(`www/experiments/${name}.json`), "utf8"));
 const results = (page) => rows(page, "Results by model, bits and method");
 const mean = (figures) => figures.reduce((total, figure) => total + figure) / figures.length;
-
-async function csv(page, chart) {
-  const text = await download(page, page.getByRole("button", { name: `Save as CSV: ${chart}` }));
-  return text.trim().split("\n");
-}
 
 test("the bundled runs show their own figures, and a link restores the view", () =>
   site.visit("?view=experiments", async (page) => {

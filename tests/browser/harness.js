@@ -116,6 +116,14 @@ export async function download(page, button, encoding = "utf8") {
   return readFileSync(await file.path(), encoding);
 }
 
+/** The lines of a chart's CSV file. */
+export async function csv(page, chart) {
+  const text = await download(page, page.getByRole("button", { name: `Save as CSV: ${chart}` }));
+  return text.trim().split("\n");
+}
+
+export const bundled = (name) => JSON.parse(readFileSync(repository(`www/experiments/${name}.json`), "utf8"));
+
 export const exported = async (page) => JSON.parse(await download(page, page.getByRole("button", { name: "JSON" })));
 
 /** A table's rows of cells, without its header. */
