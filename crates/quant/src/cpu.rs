@@ -7,6 +7,7 @@ pub(crate) const CHUNK: usize = 1 << 16;
 
 /// The kernels that run on the processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Cpu {
     /// Plain loops on one thread: the twin that every faster kernel is tested against.
     Scalar,
@@ -23,6 +24,7 @@ impl Cpu {
         }
     }
 
+    /// How many threads share the work. No result depends on it.
     pub fn threads(self) -> usize {
         #[cfg(not(target_arch = "wasm32"))]
         if self == Self::Simd {
@@ -32,6 +34,7 @@ impl Cpu {
     }
 
     /// Applies `work` to each run of `size` items, on all threads, and keeps the results in order.
+    #[doc(hidden)]
     pub fn map_chunks<T: Sync, R: Send>(
         self,
         items: &[T],

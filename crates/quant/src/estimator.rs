@@ -13,6 +13,7 @@ crate::keyword_enum! {
 }
 
 impl Estimator {
+    /// What the gradient of a value's level is multiplied by.
     #[inline]
     pub fn slope(self, value: f32, clip: f32) -> f32 {
         match self {
@@ -37,6 +38,7 @@ crate::keyword_enum! {
 }
 
 impl Estimators {
+    #[doc(hidden)]
     pub fn weights(self) -> Estimator {
         match self {
             Self::Ste => Estimator::Ste,
@@ -45,6 +47,7 @@ impl Estimators {
         }
     }
 
+    #[doc(hidden)]
     pub fn activations(self) -> Estimator {
         if self == Self::Mph { Estimator::Pwl } else { self.weights() }
     }

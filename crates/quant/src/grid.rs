@@ -16,8 +16,10 @@ impl Bits {
     pub const TWO: Self = Self(2);
     pub const FOUR: Self = Self(4);
     pub const EIGHT: Self = Self(8);
+    /// Narrowest first.
     pub const ALL: [Self; 7] = [Self(2), Self(3), Self(4), Self(5), Self(6), Self(7), Self(8)];
 
+    /// Refuses a width outside 2 to 8.
     pub fn new(bits: u8) -> Result<Self, SettingError> {
         if (2..=8).contains(&bits) { Ok(Self(bits)) } else { Err(Self::refuse(bits)) }
     }
@@ -62,6 +64,7 @@ impl fmt::Display for Bits {
 keyword_enum! {
     /// Where the clip falls on the grid.
     #[derive(Default)]
+    #[non_exhaustive]
     pub enum GridKind {
         /// On the highest code: the `127 / max` scale that ONNX runtimes execute.
         #[default]
@@ -73,6 +76,7 @@ keyword_enum! {
 
 keyword_enum! {
     /// How many clips a weight tensor has.
+    #[non_exhaustive]
     pub enum Granularity {
         Tensor = "tensor",
         /// One for each index of the first axis.
@@ -107,10 +111,12 @@ impl Grid {
         Self { bits, signed: false, kind }
     }
 
+    /// The lowest code: −128 for 8 signed bits, and 0 on an unsigned grid.
     pub fn lowest(self) -> i32 {
         if self.signed { -self.highest() - 1 } else { 0 }
     }
 
+    /// The highest code: 127 for 8 signed bits, and 255 for 8 unsigned ones.
     pub fn highest(self) -> i32 {
         (1 << (self.bits.0 - u8::from(self.signed))) - 1
     }
@@ -125,7 +131,7 @@ impl Grid {
         if clip > 0.0 { (clip / self.steps() as f32).max(f32::from_bits(1)) } else { 1.0 }
     }
 
-    /// The nearest code, ties to even.
+    /// The nearest code, ties to even. A value beyond the grid gets the code at that end.
     #[inline]
     pub fn code(self, value: f32, step: f32) -> i32 {
         ((value / step).round_ties_even() as i32).clamp(self.lowest(), self.highest())

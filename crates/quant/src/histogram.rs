@@ -32,7 +32,8 @@ impl Default for Histogram {
 
 impl Histogram {
     /// A value's bin is its bits shifted right by this many.
-    pub const OFFSET_BITS: u32 = 14;
+    const OFFSET_BITS: u32 = 14;
+    #[doc(hidden)]
     pub const BINS: usize = 1 << (32 - Self::OFFSET_BITS);
 
     pub fn of(values: &[f32]) -> Self {
@@ -41,6 +42,7 @@ impl Histogram {
         histogram
     }
 
+    /// Counts more values. A NaN or an infinity among them makes [`Histogram::points`] `None`.
     pub fn add(&mut self, values: &[f32]) {
         // Zeros go through the bins too, since after a ReLU a branch on them is a coin toss.
         let mut zeros = 0;
@@ -55,6 +57,7 @@ impl Histogram {
     }
 
     /// As if each value had been added so many times.
+    #[doc(hidden)]
     pub fn of_repeated(values: impl IntoIterator<Item = (f32, u32)>) -> Self {
         let mut histogram = Self::default();
         for (bits, count) in
@@ -75,6 +78,7 @@ impl Histogram {
 
     /// Builds a histogram from bins counted elsewhere, each an index, a count and a sum of offsets.
     /// `len` includes the zeros, which are in no bin.
+    #[doc(hidden)]
     pub fn from_bins(bins: impl Iterator<Item = (u32, u64, u64)>, len: u64, max: f32) -> Self {
         let mut histogram = Self { zeros: len, max_bits: max.to_bits(), ..Self::default() };
         for (index, count, offsets) in bins.filter(|bin| bin.1 > 0) {

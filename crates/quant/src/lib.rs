@@ -24,10 +24,15 @@ mod points;
 mod setting;
 
 pub use cpu::Cpu;
-pub use estimator::{Estimator, Estimators};
+#[doc(hidden)]
+pub use estimator::Estimator;
+pub use estimator::Estimators;
 pub use grid::{Bits, Granularity, Grid, GridKind};
 pub use histogram::Histogram;
 pub use method::Method;
+#[doc(hidden)]
 pub use multiplier::Multiplier;
 pub use points::{Noise, Points};
-pub use setting::{SettingError, parse_clip};
+pub use setting::SettingError;
+#[doc(hidden)]
+pub use setting::parse_clip;

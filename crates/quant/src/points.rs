@@ -18,6 +18,7 @@ pub(crate) struct Point {
 
 /// A mean squared error, split by its cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Noise {
     /// From values within the clip.
     pub rounding: f64,
@@ -53,6 +54,7 @@ impl Points {
         self.len
     }
 
+    /// The number of values that are exactly zero.
     pub fn zeros(&self) -> u64 {
         self.zeros
     }
@@ -66,10 +68,12 @@ impl Points {
         self.points.iter().any(|point| point.value < 0.0)
     }
 
+    /// Over all values, zeros included.
     pub fn mean_square(&self) -> f64 {
         self.mean(self.points.iter().map(|point| point.count * point.value.powi(2)).sum())
     }
 
+    /// The twin of [`Cpu::clip`](crate::Cpu::clip), from the bins and not the values.
     pub fn clip(&self, grid: Grid, method: Method) -> f32 {
         if self.points.is_empty() {
             return 0.0;
@@ -145,6 +149,7 @@ impl Points {
     }
 
     /// Counts of the nonzero values in `bins` equal parts of `range`, for drawing.
+    #[doc(hidden)]
     pub fn linear_counts(&self, range: RangeInclusive<f64>, bins: usize) -> Vec<u64> {
         let mut counts = vec![0; bins];
         for point in self.points.iter().filter(|point| range.contains(&point.value)) {
@@ -156,6 +161,7 @@ impl Points {
 
     /// The means and counts of bins about 1% wide, in ascending order. Each sign has one bin for all below `floor`,
     /// and the zeros have their own.
+    #[doc(hidden)]
     pub fn coarse(&self, floor: f32) -> Vec<(f32, u64)> {
         let mut bins = BTreeMap::<u32, (f64, f64)>::new();
         for point in &self.points {

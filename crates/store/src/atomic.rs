@@ -8,7 +8,7 @@ use std::{
 
 use crate::{StoreError, failed};
 
-/// Fails as [`write`] would, so that a long run does not end on a mistyped path.
+/// Fails as [`write()`] would, so that a long run does not end on a mistyped path.
 pub fn check_writable(path: &Path) -> Result<(), StoreError> {
     stage(path).map(drop).map_err(failed("write", path))
 }

@@ -58,6 +58,7 @@ fn on_disk(path: &Path, size: u64) -> File {
     File::lazy(path.display().to_string(), OnDisk { path: path.to_owned(), size })
 }
 
+/// Opens a file, whose bytes are read as they are used. A pipe is read at once, up to 2 GiB.
 pub fn read(path: &Path) -> Result<File, StoreError> {
     let open = || {
         let file = fs::File::open(path)?;

@@ -24,7 +24,9 @@ const LONGEST_REQUEST: Duration = Duration::from_secs(120);
 #[non_exhaustive]
 pub struct Transfer<'a> {
     pub file: &'a str,
+    /// Bytes so far, those of an earlier try included.
     pub done: u64,
+    /// Bytes in all, if the server tells.
     pub total: Option<u64>,
 }
 

@@ -14,6 +14,7 @@ use crate::{
 /// In the order they are tried.
 const USUAL_FILES: [&str; 4] = ["model.safetensors", "pytorch_model.bin", "model.onnx", "onnx/model.onnx"];
 
+/// A Hugging Face server, with a folder that keeps what was fetched from it.
 pub struct Hub {
     endpoint: String,
     token: Option<String>,
@@ -21,7 +22,8 @@ pub struct Hub {
 }
 
 impl Hub {
-    /// Takes `HF_ENDPOINT` and `HF_TOKEN` from the environment, as Hugging Face's own tools do.
+    /// Takes `HF_ENDPOINT` and `HF_TOKEN` from the environment, as Hugging Face's own tools do. Files are
+    /// kept below `cache`.
     pub fn from_environment(cache: &Path) -> Self {
         let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
         Self {
@@ -37,6 +39,7 @@ impl Hub {
     }
 
     /// The same, with the first of these files that the model has in place of its weights.
+    #[doc(hidden)]
     pub fn fetch_any(
         &self,
         name: &str,

@@ -12,18 +12,21 @@ use std::{
 };
 
 pub use atomic::{check_writable, write};
+#[doc(hidden)]
 pub use catalogue::{DataSource, RemoteFile};
 use clipscope_formats::FormatError;
 pub use disk::{open_dataset, read};
 pub use download::Transfer;
 pub use hub::Hub;
 
+/// Why a file could not be read, written or fetched. The message names it, the cause and the way out.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreError {
     #[error("{}: cannot {action} it: {}", path.display(), explain(cause))]
     Io { path: PathBuf, action: &'static str, cause: io::Error },
     #[error("{source_name}: {problem}")]
+    #[non_exhaustive]
     Download { source_name: String, problem: String },
     #[error(transparent)]
     Format(#[from] FormatError),
