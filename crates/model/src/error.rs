@@ -20,6 +20,8 @@ pub enum ModelError {
     UnknownLayer { name: String, known: String },
     #[error("layer \"{0}\" has no clips yet. Calibrate the plan before lowering it")]
     Uncalibrated(String),
+    #[error("the plan is for a network of {planned} nodes, and this one has {nodes}. Place a plan on it")]
+    OtherPlan { planned: usize, nodes: usize },
     #[error("{0}")]
     Normalization(String),
 }

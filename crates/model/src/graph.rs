@@ -54,6 +54,7 @@ pub enum Op {
         low: f32,
         high: f32,
     },
+    #[doc(hidden)]
     Curve(Curve),
     MaxPool(Window),
     AveragePool(Average),
@@ -64,12 +65,14 @@ pub enum Op {
     /// Joins the channels of any number of operands.
     Concat,
     /// Moves values, taken in PyTorch's order, and gives the result this shape.
+    #[doc(hidden)]
     Rearrange {
         moves: Vec<Move>,
         output: Shape,
     },
 }
 
+/// An operation with its operands. Settings and reports call it by its name, which must be its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct GraphNode {
@@ -89,8 +92,10 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// The input of every graph.
     pub const INPUT: NodeId = NodeId(0);
 
+    /// A graph without nodes, for samples of this shape. Of parameters that share a name, the last is kept.
     pub fn new(input: Shape, parameters: impl IntoIterator<Item = Tensor>) -> Self {
         let parameters = parameters.into_iter().map(|tensor| (tensor.name().to_owned(), tensor)).collect();
         Self { input, nodes: Vec::new(), parameters }
@@ -108,6 +113,7 @@ impl Graph {
     }
 
     /// Makes this node the output, and drops the nodes that it does not depend on.
+    #[doc(hidden)]
     pub fn end_at(&mut self, output: NodeId) {
         let mut needed = vec![false; self.nodes.len() + 1];
         needed[output.0] = true;
@@ -137,6 +143,7 @@ impl Graph {
     }
 
     /// A node's operation and inputs, for any but the input.
+    #[doc(hidden)]
     pub fn node(&self, id: NodeId) -> Option<(&Op, &[NodeId])> {
         self.nodes.get(id.0.checked_sub(1)?).map(|node| (&node.op, &node.inputs[..]))
     }
@@ -147,10 +154,12 @@ impl Graph {
     }
 
     /// As [`Graph::fold`], with what folding did to each node.
+    #[doc(hidden)]
     pub fn fold_traced(&self) -> Result<Folded, ModelError> {
         crate::fold::fold(self)
     }
 
+    /// The parameter of this name.
     pub fn parameter(&self, name: &str) -> Result<&Tensor, ModelError> {
         self.parameters.get(name).ok_or_else(|| ModelError::MissingTensor(name.to_owned()))
     }

@@ -34,13 +34,15 @@ pub struct LayerSettings {
 
 impl LayerSettings {
     /// Splits `NAME:KEY=VALUE,...` into the name and the rest. Names and values may hold colons.
+    #[doc(hidden)]
     pub fn split(text: &str) -> Result<(&str, &str), SettingError> {
         let colons = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
         let mut splits = colons.filter(|(_, rest)| KEYS.iter().any(|key| rest.starts_with(key)));
         splits.next().ok_or_else(|| refuse(text))
     }
 
-    /// Applies the `KEY=VALUE,...` part.
+    /// Applies changes as they are written in flags and links, such as `weight-bits=3,method=max`. Those before
+    /// a faulty one stay applied.
     pub fn apply(&mut self, changes: &str) -> Result<(), SettingError> {
         for change in changes.split(',').map(str::trim) {
             match change.split_once('=') {
@@ -85,6 +87,7 @@ impl LayerSettings {
         single.into_iter().flatten().chain(channels).collect::<Vec<_>>().join(",")
     }
 
+    /// Gives one output channel its clip, in place of any that it was given before.
     pub fn set_channel_clip(&mut self, channel: usize, clip: f32) {
         self.channel_clips.retain(|set| set.0 != channel);
         self.channel_clips.push((channel, clip));

@@ -18,6 +18,9 @@ impl Program {
 
     /// The plan must be this network's, with all its clips.
     pub fn lower(network: &Network, plan: &Plan, arithmetic: Arithmetic) -> Result<Self, ModelError> {
+        if plan.nodes.len() != network.nodes().len() {
+            return Err(ModelError::OtherPlan { planned: plan.nodes.len(), nodes: network.nodes().len() });
+        }
         for (node, placed) in network.nodes().iter().zip(&plan.nodes) {
             if placed
                 .weights
@@ -33,11 +36,12 @@ impl Program {
 
     fn build(network: &Network, plan: &Plan, arithmetic: Arithmetic) -> Self {
         let input = Slot { shape: network.input_shape(), kind: Kind::Floats };
-        let mut program = Self { slots: vec![input], steps: Vec::new(), slot_of_node: Vec::new() };
+        let mut program = Self { slots: vec![input], steps: Vec::new(), slot_of_node: Vec::new(), output: 0 };
         for (node, placed) in network.nodes().iter().zip(&plan.nodes) {
             let slot = program.lower_node(node, placed, arithmetic);
             program.slot_of_node.push(slot);
         }
+        program.output = program.slot_of(network.output());
         program
     }
 

@@ -53,7 +53,8 @@ pub struct Node {
     pub non_negative: bool,
 }
 
-/// Nodes in the order they run, from the input at index 0.
+/// A graph ready for inference, from [`Graph::fold`](crate::Graph::fold). Its nodes are numbered in the order they
+/// run, from the input at 0.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Network {
     pub(crate) nodes: Vec<Node>,
@@ -61,24 +62,29 @@ pub struct Network {
 }
 
 impl Network {
+    #[doc(hidden)]
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 
+    /// Of one sample.
     pub fn input_shape(&self) -> Shape {
         self.nodes[0].shape
     }
 
     /// The index of the node whose values are the logits.
+    #[doc(hidden)]
     pub fn output(&self) -> usize {
         self.output
     }
 
+    /// The number of logits for one sample.
     pub fn classes(&self) -> usize {
         self.nodes[self.output].shape.size()
     }
 
     /// The weighted layers, each with its node's index.
+    #[doc(hidden)]
     pub fn layers(&self) -> impl Iterator<Item = (usize, &Layer)> {
         self.nodes.iter().enumerate().filter_map(|(index, node)| match &node.op {
             NodeOp::Layer(layer) => Some((index, layer)),
@@ -91,7 +97,7 @@ impl Network {
         self.layers().map(|(_, layer)| layer.weights.values().len()).sum()
     }
 
-    /// The node index of the weighted layer with this name.
+    /// The index of the weighted layer with this name, as in [`Plan::nodes`](crate::Plan::nodes).
     pub fn find_layer(&self, name: &str) -> Result<usize, ModelError> {
         let names = || self.layers().map(|(index, _)| (index, self.nodes[index].name.as_str()));
         names().find(|layer| layer.1 == name).map(|layer| layer.0).ok_or_else(|| ModelError::UnknownLayer {
@@ -101,6 +107,7 @@ impl Network {
     }
 
     /// The ReLU or ReLU6 that reads this node, if one does.
+    #[doc(hidden)]
     pub fn relu_after(&self, index: usize) -> Option<usize> {
         self.nodes.iter().position(|node| {
             matches!(node.op, NodeOp::Relu | NodeOp::Clamp { low: 0.0, .. }) && node.inputs == [index]

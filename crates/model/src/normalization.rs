@@ -19,16 +19,19 @@ impl Default for Normalization {
 }
 
 impl Normalization {
+    /// The figures are not checked here: see [`Normalization::check`].
     pub fn new(mean: &[f64], std: &[f64]) -> Self {
         Self { mean: mean.to_vec(), std: std.to_vec() }
     }
 
     /// From what the user gave, unless that is nothing. The one that is left out is 0.5.
+    #[doc(hidden)]
     pub fn given(mean: &[f64], std: &[f64]) -> Option<Self> {
         let or_half = |figures: &[f64]| if figures.is_empty() { vec![0.5] } else { figures.to_vec() };
         (mean.len() + std.len() > 0).then(|| Self { mean: or_half(mean), std: or_half(std) })
     }
 
+    /// torchvision's figures for ImageNet, red first.
     pub fn imagenet() -> Self {
         Self::new(&[0.485, 0.456, 0.406], &[0.229, 0.224, 0.225])
     }
@@ -60,6 +63,7 @@ impl Normalization {
     }
 
     /// The input for each byte of this channel.
+    #[doc(hidden)]
     pub fn table(&self, channel: usize) -> [f32; 256] {
         std::array::from_fn(|byte| self.apply(channel, byte as f64 / 255.0))
     }

@@ -4,6 +4,7 @@ use clipscope_quant::{Bits, Grid, GridKind, Method};
 
 use crate::{LayerSettings, ModelError, Network, NodeOp, Settings, Signedness};
 
+/// How one tensor becomes codes: its grid, and a clip for each of its equal rows.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Quantizer {
@@ -113,6 +114,7 @@ impl Plan {
 
     /// Takes the clips of each quantizer of `trained` that has the same grid and method as this plan's,
     /// except where this plan's settings gave any.
+    #[doc(hidden)]
     pub fn adopt(&mut self, trained: &Self) {
         for (placed, trained) in self.nodes.iter_mut().zip(&trained.nodes) {
             let weights = placed.weights.iter_mut().zip(&trained.weights);
@@ -126,6 +128,7 @@ impl Plan {
     }
 
     /// The same plan with every other node left in float.
+    #[doc(hidden)]
     pub fn only(&self, node: usize) -> Self {
         let mut nodes = vec![NodePlan::default(); self.nodes.len()];
         nodes[node] = self.nodes[node].clone();
@@ -138,6 +141,7 @@ impl Plan {
     }
 
     /// One node's part of [`Plan::weight_bytes`].
+    #[doc(hidden)]
     pub fn layer_bytes(&self, network: &Network, node: usize) -> usize {
         let NodeOp::Layer(layer) = &network.nodes()[node].op else { return 0 };
         let bits = self.nodes[node].weights.as_ref().map_or(32, |weights| weights.grid.bits.get());
@@ -156,7 +160,10 @@ impl Quantizer {
         Self { clips, ..Self::new(Grid::signed(Bits::EIGHT, GridKind::Standard), Method::Max, scales.len()) }
     }
 
-    /// The step of a calibrated activation.
+    /// The step of its first row, which is an activation's only one.
+    ///
+    /// # Panics
+    /// If it has no clips yet.
     pub fn step(&self) -> f32 {
         self.grid.step(self.clips[0])
     }

@@ -32,6 +32,7 @@ pub struct Size {
 /// Bilinear, and antialiased when it shrinks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
+#[non_exhaustive]
 pub enum Resize {
     /// Keeps the proportions. Written `256`.
     ShorterSide(usize),
@@ -40,6 +41,7 @@ pub enum Resize {
 }
 
 impl Resize {
+    /// The size that an image gets.
     pub fn of(self, image: Size) -> Size {
         let shorter = image.height.min(image.width).max(1) as u64;
         match self {

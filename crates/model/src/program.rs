@@ -18,7 +18,7 @@ keyword_enum! {
     }
 }
 
-/// An index into [`Program::slots`].
+/// An index into [`Program::slots`]. Slot 0 is the input, in float, and step `i` writes slot `i + 1`.
 pub type SlotId = usize;
 
 /// What the numbers in a slot are.
@@ -136,34 +136,41 @@ pub struct Step {
     pub inputs: Vec<SlotId>,
 }
 
-/// Slot 0 is the input, in float, and step `i` writes slot `i + 1`.
+/// A network as the steps that a back end executes, with all that needs floating point settled.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Program {
     pub(crate) slots: Vec<Slot>,
     pub(crate) steps: Vec<Step>,
     pub(crate) slot_of_node: Vec<SlotId>,
+    /// The slot of the logits.
+    pub(crate) output: SlotId,
 }
 
 impl Program {
+    #[doc(hidden)]
     pub fn slots(&self) -> &[Slot] {
         &self.slots
     }
 
+    #[doc(hidden)]
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }
 
     /// The slot that holds a network node's result.
+    #[doc(hidden)]
     pub fn slot_of(&self, node: usize) -> SlotId {
         self.slot_of_node[node]
     }
 
     /// The step that writes a slot, for any but the input.
+    #[doc(hidden)]
     pub fn writer(&self, slot: SlotId) -> Option<&Step> {
         self.steps.get(slot.checked_sub(1)?)
     }
 
     /// The codes of a node that is a layer in integers.
+    #[doc(hidden)]
     pub fn integer_weights(&self, node: usize) -> Option<&IntegerWeights> {
         match &self.writer(self.slot_of(node))?.kernel {
             Kernel::ConvInt { weights, .. } => Some(weights),
@@ -172,6 +179,7 @@ impl Program {
     }
 
     /// For each step, whether it is a ReLU that changes no wanted slot. An unsigned grid after it does its work.
+    #[doc(hidden)]
     pub fn idle_steps(&self, wanted: &[SlotId]) -> Vec<bool> {
         let mut keeps_negatives: Vec<bool> =
             (0..self.slots.len()).map(|slot| wanted.contains(&slot)).collect();
@@ -188,11 +196,13 @@ impl Program {
     }
 
     /// The number of values in all slots for one sample, a measure of working memory.
+    #[doc(hidden)]
     pub fn values_per_sample(&self) -> usize {
         self.slots.iter().map(|slot| slot.shape.size()).sum()
     }
 
     /// Multiply-adds for one sample, a measure of time.
+    #[doc(hidden)]
     pub fn work_per_sample(&self) -> u64 {
         let work = self.steps.iter().zip(&self.slots[1..]).map(|(step, slot)| match &step.kernel {
             Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => {

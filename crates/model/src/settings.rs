@@ -10,6 +10,7 @@ use crate::LayerSettings;
 
 keyword_enum! {
     /// Which activations have a signed grid.
+    #[non_exhaustive]
     pub enum Signedness {
         /// Only those that the graph does not prove non-negative.
         Auto = "auto",
@@ -74,16 +75,18 @@ impl Settings {
     }
 
     /// Without any exception or given clip.
+    #[doc(hidden)]
     pub fn plain(&self) -> Self {
         Self { layers: BTreeMap::new(), operand_clips: BTreeMap::new(), ..*self }
     }
 
     /// Whether any layer has a method or a clip of its own.
+    #[doc(hidden)]
     pub fn overrides_clips(&self) -> bool {
         self.clone().with_method(self.method) != *self
     }
 
-    /// The exceptions of one layer, to change.
+    /// The exceptions of one layer, to change. A layer that has none gets an empty entry.
     pub fn layer(&mut self, name: &str) -> &mut LayerSettings {
         self.layers.entry(name.to_owned()).or_default()
     }

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The most values in one sample's activation. ResNet-50's largest has 802,816.
-pub const MOST_VALUES: usize = 1 << 26;
+pub(crate) const MOST_VALUES: usize = 1 << 26;
 
-/// The number of values in an array of these sides, if that is from 1 to [`MOST_VALUES`].
+/// The number of values in an array of these sides, if that is from 1 to `MOST_VALUES`.
 pub fn volume(sides: &[usize]) -> Option<usize> {
     let product = sides.iter().try_fold(1usize, |product, &side| product.checked_mul(side));
     product.filter(|product| (1..=MOST_VALUES).contains(product))
@@ -27,6 +27,7 @@ impl Shape {
         Self { channels, height, width }
     }
 
+    /// Height times width.
     pub fn pixels(self) -> usize {
         self.height * self.width
     }
@@ -36,7 +37,8 @@ impl Shape {
         [self.channels, self.height, self.width]
     }
 
-    /// Whether an activation may have this shape: at least one value, and at most [`MOST_VALUES`].
+    /// Whether an activation may have this shape: at least one value, and at most `MOST_VALUES`.
+    #[doc(hidden)]
     pub fn is_within_limits(self) -> bool {
         volume(&self.sides()).is_some()
     }
@@ -83,24 +85,29 @@ impl Window {
         Self { kernel, stride: [1; 2], dilation: [1; 2], pad_before: [0; 2], pad_after: [0; 2] }
     }
 
+    /// The same stride along both axes.
     pub fn with_stride(self, stride: usize) -> Self {
         Self { stride: [stride; 2], ..self }
     }
 
+    /// The same padding on all four sides.
     pub fn with_padding(self, padding: usize) -> Self {
         Self { pad_before: [padding; 2], pad_after: [padding; 2], ..self }
     }
 
+    /// The number of pixels that it reads at each place.
     pub fn taps(self) -> usize {
         self.kernel[0] * self.kernel[1]
     }
 
     /// The input pixels from the first tap to the last, along one axis.
+    #[doc(hidden)]
     pub fn reach(self, axis: usize) -> usize {
         self.kernel[axis].saturating_sub(1).saturating_mul(self.dilation[axis]).saturating_add(1)
     }
 
     /// The input with its padding.
+    #[doc(hidden)]
     pub fn padded(self, input: Shape) -> Shape {
         let side = |axis: usize, len: usize| {
             len.saturating_add(self.pad_before[axis]).saturating_add(self.pad_after[axis])
@@ -133,6 +140,7 @@ impl Window {
 
     /// The taps that fall inside the input for output pixel (`y`, `x`), each with its input pixel.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn visit(self, input: Shape, y: usize, x: usize, mut visitor: impl FnMut(usize, usize)) {
         let position = |axis: usize, out: usize, tap: usize| {
             (out * self.stride[axis] + tap * self.dilation[axis]).wrapping_sub(self.pad_before[axis])
@@ -157,11 +165,13 @@ pub struct Average {
 }
 
 impl Average {
+    /// One window over the whole input.
     pub fn global(input: Shape) -> Self {
         Self { window: Window::new([input.height, input.width]), counted_after: None }
     }
 
     /// What the total of each output pixel is divided by.
+    #[doc(hidden)]
     pub fn counts(self, input: Shape, output: Shape) -> Vec<u32> {
         let along = |axis: usize, place: usize, len: usize| {
             let end = self.window.pad_before[axis] + len;

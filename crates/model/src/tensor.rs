@@ -23,6 +23,7 @@ impl Tensor {
         Ok(Self { name, shape, values: values.into() })
     }
 
+    /// The same values, shared, under another name.
     pub fn renamed(&self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self.clone() }
     }

@@ -5,7 +5,7 @@ use clipscope_model::{
     Tensor,
 };
 use clipscope_quant::Bits;
-use clipscope_testkit::graphs::{mobile, random_tensor, residual};
+use clipscope_testkit::graphs::{mobile, random_tensor, residual, single_linear};
 
 /// Each node that has input quantizers, with their grids as `i8` or `u4`.
 fn input_grids(network: &Network, settings: &Settings) -> String {
@@ -19,6 +19,13 @@ fn input_grids(network: &Network, settings: &Settings) -> String {
         format!("{}{}", node.name, grids.collect::<String>())
     });
     describe.collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn the_plan_of_another_network_is_refused() {
+    let [network, other] = [residual().fold().unwrap(), single_linear(&[1.0], &[0.0])];
+    let lowered = Program::lower(&network, &Plan::float(&other), Arithmetic::Integer);
+    assert!(matches!(lowered, Err(ModelError::OtherPlan { .. })));
 }
 
 #[test]

@@ -40,6 +40,7 @@ enum Packed {
 }
 
 impl CpuProgram {
+    /// Packs the weights once, for any number of runs.
     pub fn new(program: Program, cpu: Cpu) -> Self {
         let pack = |(step, to): (&Step, &Slot)| match (
             &step.kernel,
@@ -74,6 +75,7 @@ impl CpuProgram {
     }
 
     /// What multiplies codes on this processor, such as "AVX-512 VNNI".
+    #[doc(hidden)]
     pub fn instruction_set(cpu: Cpu) -> &'static str {
         #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
         if cpu == Cpu::Simd && dot::Dot::detect().is_some() {
@@ -86,10 +88,21 @@ impl CpuProgram {
         &self.program
     }
 
+    /// The logits of whole samples, one sample after another. The input has channels innermost: see
+    /// [`Shape::interleave`](crate::Shape::interleave).
+    ///
+    /// # Panics
+    /// If `input` is empty or ends inside a sample.
+    pub fn logits(&self, input: &[f32]) -> Vec<f64> {
+        let output = self.program.output;
+        self.program.slots[output].reals(&self.run(input, &[output])[0])
+    }
+
     /// Runs whole samples as far as the last wanted slot, and returns the wanted slots' values.
     ///
     /// # Panics
     /// If `input` is empty or ends inside a sample.
+    #[doc(hidden)]
     pub fn run(&self, input: &[f32], wanted: &[SlotId]) -> Vec<Values> {
         let sample = self.program.slots[0].shape.size();
         assert!(!input.is_empty() && input.len().is_multiple_of(sample), "the input must be whole samples");
@@ -150,8 +163,8 @@ impl CpuProgram {
             }
             (Kernel::AddFloat, Floats(a), Some(Floats(b)), _) => Floats(scalar::add_float(a, b)),
             (Kernel::AddInt { factors }, Codes(a), Some(Codes(b)), _) => Sums(match self.cpu {
-                Cpu::Simd => pointwise::add_int(a, b, *factors),
                 Cpu::Scalar => scalar::add_int(a, b, *factors),
+                _ => pointwise::add_int(a, b, *factors),
             }),
             (Kernel::MulFloat, Floats(a), Some(Floats(b)), _) => {
                 Floats(scalar::mul::<f32, f32>(a, b, from.shape))

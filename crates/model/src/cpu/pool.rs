@@ -24,7 +24,7 @@ impl Pooled for i32 {
 pub(super) fn max_pool<T: Pooled>(cpu: Cpu, input: &[T], from: Shape, to: Shape, window: Window) -> Vec<T> {
     match cpu {
         Cpu::Scalar => scalar::max_pool(input, from, to, window, T::LEAST),
-        Cpu::Simd => dispatch!(Level::new(), simd => in_lanes(simd, input, from, to, window)),
+        _ => dispatch!(Level::new(), simd => in_lanes(simd, input, from, to, window)),
     }
 }
 

@@ -1,16 +1,21 @@
 //! From a graph to a network: shapes checked, signs proved, and scales folded into the layers before them.
 
+mod geometry;
+mod rescaling;
+
 use std::collections::{HashMap, HashSet};
 
+use self::{
+    geometry::{conv_geometry, joined_shape, linear_geometry, pooled_shape},
+    rescaling::{Rescaling, per_channel, rescaling},
+};
 use crate::{
-    Average, Conv, Graph, Layer, MOST_VALUES, ModelError, Network, Node, NodeOp, Op, Rearrangement, Shape,
-    Tensor, Window, graph::GraphNode,
+    Average, Conv, Graph, GraphNode, Layer, ModelError, Network, Node, NodeOp, Op, Rearrangement, Shape,
+    Tensor, shape::MOST_VALUES,
 };
 
 /// The most values in all of one sample's activations. ResNet-101 has 40 million.
 const MOST_VALUES_IN_ALL: u64 = 1 << 29;
-/// The most taps that a pool reads in one channel.
-const MOST_POOL_TAPS: u64 = MOST_VALUES as u64;
 
 /// A network, and how it came from its graph.
 #[derive(Clone, Debug)]
@@ -89,34 +94,6 @@ pub(crate) fn fold(graph: &Graph) -> Result<Folded, ModelError> {
     }
 }
 
-/// A channel's value becomes `(value − centre) · gain + shift`.
-struct Rescaling {
-    centre: f64,
-    gain: f64,
-    shift: f64,
-}
-
-/// One for each channel, if the node is a batch norm or an affine map.
-fn rescaling(graph: &Graph, node: &GraphNode, channels: usize) -> Result<Option<Vec<Rescaling>>, ModelError> {
-    let figures =
-        |tensor: Option<&String>, absent: f32| per_channel(graph, &node.name, tensor, channels, absent);
-    let (scale, shift, centre, variance, epsilon) = match &node.op {
-        Op::BatchNorm { scale, shift, mean, variance, epsilon } => {
-            (Some(scale), Some(shift), Some(mean), Some(variance), *epsilon)
-        }
-        Op::Affine { scale, shift } => (scale.as_ref(), shift.as_ref(), None, None, 0.0),
-        _ => return Ok(None),
-    };
-    let (scale, shift, centre, variance) =
-        (figures(scale, 1.0)?, figures(shift, 0.0)?, figures(centre, 0.0)?, figures(variance, 1.0)?);
-    let of_channel = |channel: usize| Rescaling {
-        centre: centre[channel].into(),
-        gain: f64::from(scale[channel]) / (f64::from(variance[channel]) + f64::from(epsilon)).sqrt(),
-        shift: shift[channel].into(),
-    };
-    Ok(Some((0..channels).map(of_channel).collect()))
-}
-
 fn infer(
     graph: &Graph,
     node: &GraphNode,
@@ -185,121 +162,4 @@ fn infer(
         }
     };
     Ok(Node { name: name.to_owned(), op, inputs, shape, non_negative })
-}
-
-impl Layer {
-    fn identity(name: &str, shape: Shape) -> Result<Self, ModelError> {
-        let conv = Conv { input: shape, output: shape, window: Window::new([1, 1]), groups: shape.channels };
-        let weights = Tensor::new(name, vec![shape.channels, 1, 1, 1], vec![1.0; shape.channels])?;
-        Ok(Self { conv, weights, bias: vec![0.0; shape.channels] })
-    }
-
-    fn rescale(&mut self, channels: &[Rescaling]) -> Result<(), ModelError> {
-        let mut weights = self.weights.values().to_vec();
-        for ((row, bias), by) in weights.chunks_mut(self.conv.fan_in()).zip(&mut self.bias).zip(channels) {
-            row.iter_mut().for_each(|weight| *weight = (f64::from(*weight) * by.gain) as f32);
-            *bias = ((f64::from(*bias) - by.centre) * by.gain + by.shift) as f32;
-        }
-        let name = self.weights.name();
-        Tensor::new(format!("bias of {name}"), vec![self.bias.len()], self.bias.clone())?;
-        self.weights = Tensor::new(name, self.weights.shape().to_vec(), weights)?;
-        Ok(())
-    }
-}
-
-fn per_channel(
-    graph: &Graph,
-    node: &str,
-    tensor: Option<&String>,
-    channels: usize,
-    absent: f32,
-) -> Result<Vec<f32>, ModelError> {
-    let Some(tensor) = tensor else { return Ok(vec![absent; channels]) };
-    match graph.parameter(tensor)?.values() {
-        values if values.len() == channels => Ok(values.to_vec()),
-        values => Err(ModelError::mismatch(node, format!("{channels} values in \"{tensor}\""), values.len())),
-    }
-}
-
-fn conv_geometry(
-    name: &str,
-    input: Shape,
-    weights: &[usize],
-    window: Window,
-    groups: usize,
-) -> Result<Conv, ModelError> {
-    let (outputs, inputs) = match *weights {
-        [outputs, inputs, height, width]
-            if [height, width] == window.kernel && outputs > 0 && outputs.is_multiple_of(groups) =>
-        {
-            (outputs, inputs.saturating_mul(groups))
-        }
-        _ => {
-            let expected = format!("weights for a {:?} kernel in {groups} groups", window.kernel);
-            return Err(ModelError::mismatch(name, expected, format!("{weights:?}")));
-        }
-    };
-    if inputs != input.channels {
-        return Err(ModelError::mismatch(name, format!("{inputs}-channel input"), input));
-    }
-    Ok(Conv { input, output: windowed_shape(name, input, window, outputs)?, window, groups })
-}
-
-fn linear_geometry(name: &str, input: Shape, weights: &[usize]) -> Result<Conv, ModelError> {
-    match *weights {
-        [outputs, inputs] if outputs > 0 && inputs == input.size() => {
-            let window = Window::new([input.height, input.width]);
-            Ok(Conv { input, output: windowed_shape(name, input, window, outputs)?, window, groups: 1 })
-        }
-        [outputs, inputs] if outputs > 0 => {
-            Err(ModelError::mismatch(name, format!("{inputs} inputs"), format!("{} ({input})", input.size())))
-        }
-        _ => Err(ModelError::mismatch(name, "a matrix of weights", format!("{weights:?}"))),
-    }
-}
-
-fn joined_shape(
-    name: &str,
-    operands: impl Iterator<Item = Shape>,
-    first: Shape,
-) -> Result<Shape, ModelError> {
-    let mut joined = Shape { channels: 0, ..first };
-    for operand in operands {
-        joined.channels += operand.channels;
-        if (operand.height, operand.width) != (first.height, first.width) || !joined.is_within_limits() {
-            return Err(ModelError::mismatch(name, format!("operands that can join {first}"), operand));
-        }
-    }
-    Ok(joined)
-}
-
-fn pooled_shape(name: &str, input: Shape, window: Window) -> Result<Shape, ModelError> {
-    let output = windowed_shape(name, input, window, input.channels)?;
-    let reaches_input = |axis: usize, len: usize, places: usize| {
-        let span = window.pad_before[axis]..window.pad_before[axis] + len;
-        (0..places).all(|place| window.taps_within(axis, place, span.clone()) > 0)
-    };
-    if !(reaches_input(0, input.height, output.height) && reaches_input(1, input.width, output.width)) {
-        return Err(ModelError::mismatch(name, "a pixel in every window", "one of nothing but padding"));
-    }
-    // 255 in each tap must fit an i32.
-    if window.taps() > 1 << 23 || window.taps() as u64 * output.pixels() as u64 > MOST_POOL_TAPS {
-        return Err(ModelError::mismatch(
-            name,
-            "a smaller window",
-            format!("{:?} on {input}", window.kernel),
-        ));
-    }
-    Ok(output)
-}
-
-fn windowed_shape(name: &str, input: Shape, window: Window, channels: usize) -> Result<Shape, ModelError> {
-    window.output(input, channels).ok_or_else(|| {
-        let [height, width] = window.kernel;
-        ModelError::mismatch(
-            name,
-            format!("room for a {height}×{width} window, in at most {MOST_VALUES} values"),
-            input,
-        )
-    })
 }
