@@ -7,7 +7,8 @@ use crate::{Gpu, GpuError, shader::Shader};
 
 /// `WORKGROUP` in `shaders/shared/grid.wgsl`.
 const WORKGROUP: usize = 64;
-const MOST_WORKGROUPS: usize = 65_535;
+/// Along one dimension of a launch.
+pub(crate) const MOST_WORKGROUPS: usize = 65_535;
 
 /// Freed when dropped, where a browser would wait for its garbage collector.
 /// It must outlive the submission of the commands that use it.
@@ -89,7 +90,7 @@ impl Commands<'_> {
         buffers: &[&Buffer],
         workgroups: [usize; 2],
     ) {
-        let pipeline = self.gpu.launch(shader);
+        let pipeline = self.gpu.pipeline_for_launch(shader);
         let uniform = self.gpu.buffer(size_of_val(params) as u64, BufferUsages::UNIFORM);
         self.gpu.write(&uniform, bytemuck::bytes_of(params));
         let entries: Vec<_> = (0..)

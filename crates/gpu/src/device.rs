@@ -24,6 +24,7 @@ pub struct Adapter {
     pub api: &'static str,
     /// Shaders run on the processor, far slower than its own SIMD.
     pub software: bool,
+    /// WGSL's dot product of four packed bytes is there. The sums are the same without it.
     pub packed_dot: bool,
 }
 
@@ -102,6 +103,7 @@ impl Gpu {
     }
 
     /// Uses the kernels meant for browsers that lack the packed dot product.
+    #[doc(hidden)]
     pub fn without_packed_dot(mut self) -> Self {
         self.adapter.packed_dot = false;
         self.pipelines = Mutex::default();
@@ -113,6 +115,7 @@ impl Gpu {
     }
 
     /// How many times a shader has been launched on this device.
+    #[doc(hidden)]
     pub fn dispatches(&self) -> u64 {
         self.dispatches.load(Ordering::Relaxed)
     }
@@ -147,8 +150,8 @@ impl Gpu {
         wgpu::Limits::default().max_storage_buffer_binding_size
     }
 
-    /// The pipeline for one more launch of a shader, compiled on first use.
-    pub(crate) fn launch(&self, shader: Shader) -> wgpu::ComputePipeline {
+    /// Counts the launch, and compiles the shader on first use.
+    pub(crate) fn pipeline_for_launch(&self, shader: Shader) -> wgpu::ComputePipeline {
         self.dispatches.fetch_add(1, Ordering::Relaxed);
         let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
         let compile = || {

@@ -10,6 +10,8 @@ pub enum GpuError {
     Lost(String),
     #[error("the GPU failed: {0}")]
     Failed(String),
+    #[error("{method} has no shader")]
+    NoKernel { method: String },
     #[error("a window of {0} values is more than this software adapter can loop over")]
     LoopTooLong(usize),
     #[error("one tensor needs {bytes} bytes on the GPU, and the limit is {limit}")]

@@ -13,10 +13,12 @@ mod reduce;
 mod resident;
 mod shader;
 mod stopwatch;
+#[doc(hidden)]
 pub mod training;
 
 pub use device::{Adapter, Gpu};
 pub use error::GpuError;
-pub use histogram::GpuHistogram;
-pub use program::GpuProgram;
-pub use resident::GpuTensor;
+
+// A program runs on the GPU through `clipscope-engine`, which batches it and can fall back.
+#[doc(hidden)]
+pub use self::{histogram::GpuHistogram, program::GpuProgram, resident::GpuTensor};

@@ -32,6 +32,25 @@ pub(crate) enum Pass {
     Guessed,
 }
 
+/// The methods that have shaders.
+#[derive(Clone, Copy)]
+pub(crate) enum Reduction {
+    Max,
+    Octav,
+    Sweep,
+}
+
+impl Reduction {
+    pub(crate) fn of(method: Method) -> Result<Self, GpuError> {
+        match method {
+            Method::Max => Ok(Self::Max),
+            Method::Octav => Ok(Self::Octav),
+            Method::Sweep => Ok(Self::Sweep),
+            _ => Err(GpuError::NoKernel { method: method.to_string() }),
+        }
+    }
+}
+
 /// `Rows` in WGSL.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -83,13 +102,14 @@ impl Piece<'_> {
 impl Gpu {
     /// Whether [`Gpu::clips`] has a kernel for this method.
     pub fn has_kernel(method: Method) -> bool {
-        matches!(method, Method::Max | Method::Octav | Method::Sweep)
+        Reduction::of(method).is_ok()
     }
 
-    /// One clip for each of `rows` equal rows of finite values: the twin of `Cpu::clips`.
+    /// One clip for each of `rows` equal rows of finite values: the twin of `Cpu::clips`. A method
+    /// without a kernel is [`GpuError::NoKernel`], and leaves the device usable.
     ///
     /// # Panics
-    /// If the method has no kernel, or `values` is empty or does not divide into `rows`.
+    /// If `values` is empty or does not divide into `rows`.
     pub async fn clips(
         &self,
         values: &[f32],
@@ -98,7 +118,7 @@ impl Gpu {
         method: Method,
     ) -> Result<Vec<f32>, GpuError> {
         assert!(!values.is_empty() && values.len().is_multiple_of(rows), "the rows must be equal");
-        let row_len = values.len() / rows;
+        let (reduction, row_len) = (Reduction::of(method)?, values.len() / rows);
         if u32::try_from(row_len).is_err() {
             return Err(GpuError::TooLarge { bytes: 4 * row_len as u64, limit: 4 * u64::from(u32::MAX) });
         }
@@ -111,7 +131,7 @@ impl Gpu {
             let pieces = buffers.iter().zip(group.chunks(PIECE));
             let pieces: Vec<_> =
                 pieces.map(|(values, piece)| Piece { values, rows, row_len: piece.len() / rows }).collect();
-            clips.extend(self.clips_of(&pieces, grid, method).await?);
+            clips.extend(self.clips_of(&pieces, grid, reduction).await?);
         }
         Ok(clips)
     }
@@ -120,15 +140,14 @@ impl Gpu {
         &self,
         pieces: &[Piece<'_>],
         grid: Grid,
-        method: Method,
+        reduction: Reduction,
     ) -> Result<Vec<f32>, GpuError> {
         let params = RowParams::of(grid);
-        let bits = match method {
-            Method::Sweep => self.sweep(pieces, params).await?,
-            Method::Octav if pieces[0].row_len > TILE => self.octav_of_long_row(pieces, params).await?,
-            Method::Octav => self.each_row(shader::OCTAV_ROWS, pieces, params).await?,
-            Method::Max => self.each_row(shader::MAX, pieces, params).await?,
-            _ => panic!("{method} has no shader"),
+        let bits = match reduction {
+            Reduction::Sweep => self.sweep(pieces, params).await?,
+            Reduction::Octav if pieces[0].row_len > TILE => self.octav_of_long_row(pieces, params).await?,
+            Reduction::Octav => self.each_row(shader::OCTAV_ROWS, pieces, params).await?,
+            Reduction::Max => self.each_row(shader::MAX, pieces, params).await?,
         };
         Ok(bits.into_iter().map(f32::from_bits).collect())
     }

@@ -5,7 +5,7 @@ use clipscope_quant::{Grid, Method};
 use crate::{
     Gpu, GpuError,
     commands::Buffer,
-    reduce::{Piece, RowParams, TILE},
+    reduce::{Piece, Reduction, RowParams, TILE},
     shader,
 };
 
@@ -25,9 +25,9 @@ impl GpuTensor {
         Ok(Self { values: gpu.upload(values)?, len: values.len() })
     }
 
-    /// As [`Gpu::clips`] finds it for one row, and with the same panic.
+    /// As [`Gpu::clips`] finds it for one row.
     pub async fn clip(&self, gpu: &Gpu, grid: Grid, method: Method) -> Result<f32, GpuError> {
-        Ok(gpu.clips_of(&[self.whole()], grid, method).await?[0])
+        Ok(gpu.clips_of(&[self.whole()], grid, Reduction::of(method)?).await?[0])
     }
 
     /// The paper's recursion as it is written, with a pass over the tensor for each step.

@@ -14,6 +14,7 @@ pub(crate) struct Stopwatch {
 impl Gpu {
     /// Does some work, and gives the seconds of its shaders too, if the adapter has timestamp queries.
     /// Browsers round each timestamp, Chromium to 0.07 ms.
+    #[doc(hidden)]
     pub async fn timed<T>(&self, work: impl Future<Output = T>) -> (T, Option<f64>) {
         let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
         let has_timestamps = self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);

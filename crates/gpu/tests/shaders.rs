@@ -203,6 +203,14 @@ fn a_nan_of_either_sign_survives_relu_and_pooling() {
 }
 
 #[test]
+fn a_method_without_a_shader_is_an_error_that_spares_the_device() {
+    let Some(gpu) = gpu() else { return };
+    let clips = |method| block_on(gpu.clips(&[1.0], 1, grids()[0], method));
+    assert_eq!(clips(Method::Entropy), Err(GpuError::NoKernel { method: "entropy".into() }));
+    assert_eq!(clips(Method::Max), Ok(vec![1.0]));
+}
+
+#[test]
 fn a_lost_device_is_an_error() {
     let Some(gpu) = gpu() else { return };
     gpu.close();

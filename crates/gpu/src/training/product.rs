@@ -4,11 +4,10 @@ use bytemuck::{Pod, Zeroable};
 use clipscope_model::{Conv, Shape, Window};
 
 use super::Launch;
-use crate::shader;
+use crate::{commands::MOST_WORKGROUPS, shader};
 
 /// `SIDE` in the shader.
 const TILE_SIDE: usize = 64;
-const MOST_WORKGROUPS: usize = 65_535;
 /// A weight gradient has few tiles and a long depth, which is sliced to make about this many workgroups.
 const BUSY_WORKGROUPS: usize = 2048;
 const SHORTEST_SLICE: usize = 256;
