@@ -26,11 +26,13 @@ fn next_id() -> u64 {
 }
 
 impl Device {
+    /// The processor alone. No GPU is looked for.
     pub fn cpu(cpu: Cpu) -> Self {
         Self { gpu: None, cpu, falls_back: false, reason: None, failure: None, id: next_id() }
     }
 
-    /// With [`DeviceChoice::Gpu`], a missing or lost GPU is an error.
+    /// With [`DeviceChoice::Gpu`], a missing or lost GPU is an error. With [`DeviceChoice::Auto`], the CPU stands in
+    /// for it, and for a software adapter.
     pub async fn open(choice: DeviceChoice) -> Result<Self, Error> {
         let device = Self::open_or_fall_back(choice).await;
         match (choice, device.gpu.is_some()) {
@@ -60,6 +62,7 @@ impl Device {
         }
     }
 
+    /// What computes now, and why, if that is not the GPU.
     pub fn info(&self) -> DeviceInfo {
         let adapter = self.gpu.as_ref().map(Gpu::adapter);
         DeviceInfo {
@@ -75,6 +78,7 @@ impl Device {
     }
 
     /// The GPU in use, if any.
+    #[doc(hidden)]
     pub fn gpu(&self) -> Option<&Gpu> {
         self.gpu.as_ref()
     }

@@ -11,8 +11,10 @@ pub enum Error {
     /// The model, the data or a setting. The message names it, the cause and the way out.
     #[error("{0}")]
     Input(String),
+    /// The GPU failed, on a device that may not fall back.
     #[error(transparent)]
     Gpu(#[from] GpuError),
+    /// The monitor ended the job.
     #[error("cancelled")]
     Cancelled,
 }

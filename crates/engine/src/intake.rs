@@ -53,8 +53,7 @@ impl Intake {
         choose: impl FnOnce(&Picture) -> Picture,
     ) -> Result<Picture, Error> {
         let mut steps = self.asked;
-        let size = Size { height: self.input.height, width: self.input.width };
-        (steps.resize, steps.crop) = (Some(Resize::Exactly(size)), None);
+        (steps.resize, steps.crop) = (Some(Resize::Exactly(size_of_image(self.input))), None);
         self.prepare(choose(&images.picture(index)?), &steps, images, index)
     }
 
@@ -104,7 +103,7 @@ impl Intake {
     /// What was asked for, and whatever more it takes to reach the model's size. An array is taken to have
     /// its size on purpose, so it is changed only when asked.
     pub fn preprocessing(&self, images: &Images) -> Preprocessing {
-        let (mut steps, size) = (self.asked, Size { height: self.input.height, width: self.input.width });
+        let (mut steps, size) = (self.asked, size_of_image(self.input));
         match (steps.resize, steps.crop) {
             (None, None) if images.shape().is_some() => {}
             (None, None) if size.height == size.width => {
@@ -148,7 +147,7 @@ pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result
     let usual = model.usual_input();
     let (own, is_uniform) = own_shape(&data.test)?;
     let sized = |Size { height, width }| Shape { channels: usual.unwrap_or(own).channels, height, width };
-    let as_they_are = sized(Size { height: own.height, width: own.width });
+    let as_they_are = sized(size_of_image(own));
     let input = match (asked_size(asked).map(sized), usual) {
         (Some(input), _) if model.accepts(input) || asked.crop.is_some() => input,
         // A resize may be larger than the input, which is then cut from its centre.
@@ -163,6 +162,10 @@ pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result
         return Err(misfit(model.name(), data, usual, input));
     }
     Ok(model.fit(input)?)
+}
+
+fn size_of_image(shape: Shape) -> Size {
+    Size { height: shape.height, width: shape.width }
 }
 
 fn asked_size(asked: Preprocessing) -> Option<Size> {

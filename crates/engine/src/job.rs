@@ -4,7 +4,7 @@ use clipscope_experiment::Progress;
 use clipscope_formats::Images;
 use clipscope_model::Network;
 
-use crate::{Device, Error, Monitor, cache::Caches, intake, workbench::Subject};
+use crate::{Device, Error, Monitor, cache::Caches, intake, subject::Subject};
 
 /// Work of equal parts, for a progress bar.
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub(crate) struct Stage {
     done: usize,
 }
 
-/// One call of [`crate::Workbench::quantize`] on one device.
+/// One call of a [`crate::Workbench`] on one device.
 pub(crate) struct Job<'a, M> {
     pub(crate) subject: &'a Subject,
     pub(crate) caches: &'a mut Caches,

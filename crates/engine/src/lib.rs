@@ -1,4 +1,4 @@
-//! The jobs that the page and the command line share: [`Workbench::quantize`] and [`clip`].
+//! The jobs that the page and the command line share: [`Workbench::quantize`] and [`clip()`].
 //!
 //! A job works in short batches and checks in with its [`Monitor`] between them, which may cancel it.
 
@@ -13,20 +13,29 @@ mod intake;
 mod job;
 mod monitor;
 mod normalize;
+mod options;
 mod quantize;
 mod sample;
 mod score;
 mod split;
 mod study;
+mod subject;
 mod timing;
 mod workbench;
 
-pub use clip::{clip, clip_binned};
+pub use clip::clip;
 pub use device::Device;
 pub use error::Error;
-pub use intake::Intake;
 pub use monitor::{Cancelled, Monitor, Unwatched};
-pub use sample::{sample_tensor, sample_values};
-pub use score::top_class;
-pub use split::training_splits;
-pub use workbench::{DataOptions, Workbench};
+pub use options::DataOptions;
+pub use workbench::Workbench;
+
+// For the page, training and the benchmarks.
+#[doc(hidden)]
+pub use self::{
+    clip::clip_binned,
+    intake::Intake,
+    sample::{sample_tensor, sample_values},
+    score::top_class,
+    split::training_splits,
+};

@@ -6,7 +6,7 @@ pub struct Cancelled;
 
 /// Watches a job.
 pub trait Monitor {
-    /// Called between batches. In a browser, this is where the worker yields.
+    /// Called between batches; an error ends the job. In a browser, this is where the worker yields.
     fn checkpoint(&mut self, progress: Progress) -> impl Future<Output = Result<(), Cancelled>>;
 
     /// The report so far: scores may cover fewer samples than `data.scored`, and analyses may be unfinished.
@@ -14,6 +14,7 @@ pub trait Monitor {
 }
 
 /// Lets a job run to its end.
+#[derive(Clone, Copy, Debug)]
 pub struct Unwatched;
 
 impl Monitor for Unwatched {

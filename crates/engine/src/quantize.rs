@@ -4,7 +4,7 @@ use clipscope_experiment::{
     Analyses, Baseline, BiasCorrection, DataInfo, Difference, LayerReport, OperandReport, QuantizeReport,
     QuantizeRequest, Run, Score,
 };
-use clipscope_model::{Arithmetic, Kernel, Plan, Quantizer, Settings};
+use clipscope_model::{Arithmetic, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
 
 use crate::{Error, Monitor, advice, job::Job, normalize::Chosen, score::Predictions};
@@ -158,10 +158,9 @@ impl<M: Monitor> Job<'_, M> {
                 input_clip: input.map(|input| input.clips[0]),
                 input_mse: input
                     .map_or(0.0, |input| activations.measured_noise(input.grid, input.clips[0]).total()),
-                widened_channels: match program.writer(program.slot_of(index)).map(|step| &step.kernel) {
-                    Some(Kernel::ConvInt { weights, .. }) => weights.widened.clone(),
-                    _ => Vec::new(),
-                },
+                widened_channels: program
+                    .integer_weights(index)
+                    .map_or(Vec::new(), |weights| weights.widened.clone()),
             }
         });
         let unweighted =
