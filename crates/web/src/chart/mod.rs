@@ -1,11 +1,13 @@
 //! A chart as plain data. One description gives the picture in the page, the SVG file and the CSV file.
 
 mod axis;
+mod frame;
 mod svg;
 mod table;
 
-pub use axis::{Axis, Frame};
+pub use axis::Axis;
 use clipscope_quant::Method;
+pub use frame::Frame;
 pub use table::{Cell, Table};
 
 /// `[x, y]` in the axes' own units.
@@ -104,6 +106,10 @@ pub enum Mark {
 impl Mark {
     pub fn dots(ink: Ink, points: Vec<Point>) -> Self {
         Self::Dots { ink, size: 4.2, hollow: false, points }
+    }
+
+    pub fn joined_dots(ink: Ink, points: Vec<Point>) -> [Self; 2] {
+        [Self::Line(ink, Stroke::Solid, points.clone()), Self::dots(ink, points)]
     }
 }
 

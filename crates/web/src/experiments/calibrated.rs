@@ -2,7 +2,7 @@
 
 use clipscope_experiment::{CalibrationReport, TensorRole, tables, words::*};
 
-use crate::{chart::Chart, figures::calibration};
+use crate::{chart::Chart, figures::calibration, rows::Rows};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calibrated {
@@ -10,8 +10,8 @@ pub struct Calibrated {
     pub clips: Chart,
     pub errors: Chart,
     pub time: Chart,
-    pub times: Vec<Vec<String>>,
-    pub disagreements: Vec<Vec<String>>,
+    pub times: Rows,
+    pub disagreements: Rows,
     /// The tensors that the Tensor lab can open.
     pub recorded: Vec<String>,
 }

@@ -1,5 +1,7 @@
 //! The tables of Sakr et al. (ICML 2022), as they publish them. None was measured here.
 
+use crate::rows::{Rows, under};
+
 pub struct Published {
     pub title: &'static str,
     columns: &'static [&'static str],
@@ -13,6 +15,9 @@ pub struct Published {
 
 const NETWORKS: [&str; 6] =
     ["ResNet-50", "ResNet-18", "ResNet-101", "MobileNet-V2", "MobileNet-V3-Small", "MobileNet-V3-Large"];
+
+const METHODS: [&str; 7] =
+    ["OCTAV", "Max", "Static OCTAV", "Static sweep", "Static 99.9%", "Static 99.99%", "Static 99.999%"];
 
 const IMAGENET: Published = Published {
     title: "",
@@ -56,15 +61,7 @@ pub const TABLES: [Published; 6] = [
     },
     Published {
         title: "Short retraining at 4 bits",
-        columns: &[
-            "OCTAV",
-            "Max",
-            "Static OCTAV",
-            "Static sweep",
-            "Static 99.9%",
-            "Static 99.99%",
-            "Static 99.999%",
-        ],
+        columns: &METHODS,
         rows: &[
             &[75.38, 71.44, 75.84, 75.85, 75.66, 75.51, 75.29],
             &[69.16, 65.53, 69.18, 69.28, 69.04, 69.08, 68.93],
@@ -90,15 +87,7 @@ pub const TABLES: [Published; 6] = [
     },
     Published {
         title: "BERT fine-tuned on SQuAD v1.1",
-        columns: &[
-            "OCTAV",
-            "Max",
-            "Static OCTAV",
-            "Static sweep",
-            "Static 99.9%",
-            "Static 99.99%",
-            "Static 99.999%",
-        ],
+        columns: &METHODS,
         measure: "F1 (in float: Base 88.24%, Large 91.00%)",
         names: &[
             "Base, 4 bits",
@@ -138,15 +127,13 @@ pub const TABLES: [Published; 6] = [
 ];
 
 impl Published {
-    /// The first is the header.
-    pub fn rows(&self) -> Vec<Vec<String>> {
-        let header = ["Published"].iter().chain(self.columns).map(|&name| name.to_owned()).collect();
+    pub fn rows(&self) -> Rows {
         let row = |(network, figures): (&&str, &&[f32])| {
             [network.to_string()]
                 .into_iter()
                 .chain(figures.iter().map(|figure| format!("{figure:.*}{}", self.decimals, self.unit)))
                 .collect()
         };
-        [header].into_iter().chain(self.names.iter().zip(self.rows).map(row)).collect()
+        under(&[&["Published"], self.columns].concat(), self.names.iter().zip(self.rows).map(row))
     }
 }

@@ -4,32 +4,33 @@ use clipscope_experiment::{
     Forecast, Link, ScaleReport, ScaleRow, Scenario, Sweep, Timeline, tables, words::*,
 };
 
-use super::{Focus, Levers, Offered, overview::choice};
+use super::{Focus, Levers, Offered};
 use crate::{
     chart::Chart,
-    figures::{link, scaling, step},
+    figures::{bandwidth, scaling, step},
+    rows::Rows,
 };
 
 /// A table with only its header is empty.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scaling {
-    /// Each choice, and the one in view.
-    pub names: Offered,
+    /// Of the scaling experiments that are open.
+    pub timings: Offered,
     pub is_reported: bool,
     pub time: Option<Chart>,
     pub weak: Option<Chart>,
     pub strong: Option<Chart>,
     pub throughput: Option<Chart>,
-    pub speedups: Vec<Vec<String>>,
+    pub speedups: Rows,
     pub marks: Option<&'static str>,
     pub breakdown: Option<Chart>,
-    pub times: Vec<Vec<String>>,
-    /// The rows that have a recorded step, and the one in view.
+    pub times: Rows,
+    /// The rows that have a recorded step.
     pub steps: Offered,
     pub step: Option<Recorded>,
     pub bandwidth: Option<Chart>,
     /// Each sweep's fit, and how well that predicts.
-    pub links: Vec<Vec<String>>,
+    pub links: Rows,
     pub what_if: Option<WhatIf>,
 }
 
@@ -72,18 +73,18 @@ impl Scaling {
             0 => report.name.clone(),
             earlier => format!("{} ({})", report.name, earlier + 1),
         };
-        let names = choice(reports.iter().enumerate().map(name), &focus.timing, |_| 0)?;
-        let report = reports.iter().enumerate().find(|&found| name(found) == names.1)?.1;
+        let timings = Offered::new(reports.iter().enumerate().map(name), &focus.timing, |_| 0)?;
+        let report = reports.iter().enumerate().find(|&found| name(found) == timings.chosen)?.1;
         let recorded = report.rows.iter().filter_map(|row| {
             Some((
                 format!("{} × {}", row.workers, row.batch_per_worker),
                 row.measured.as_ref()?.timeline.as_ref()?,
             ))
         });
-        let steps = choice(recorded.clone().map(|step| step.0), &focus.timeline, |count| count - 1)
+        let steps = Offered::new(recorded.clone().map(|step| step.0), &focus.timeline, |count| count - 1)
             .unwrap_or_default();
         let scaling = Self {
-            names,
+            timings,
             is_reported: is_reported(report),
             time: scaling::time(report),
             weak: scaling::speedup(report, false),
@@ -93,9 +94,9 @@ impl Scaling {
             marks: tables::marks(report),
             breakdown: step::breakdown(report),
             times: tables::times(report),
-            step: recorded.into_iter().find(|step| step.0 == steps.1).map(|step| Recorded::new(step.1)),
+            step: recorded.into_iter().find(|step| step.0 == steps.chosen).map(|step| Recorded::new(step.1)),
             steps,
-            bandwidth: link::bandwidth(&report.sweeps),
+            bandwidth: bandwidth::against_size(&report.sweeps),
             links: tables::links(&report.sweeps),
             what_if: what_if(report, focus.levers),
         };

@@ -2,14 +2,13 @@
 
 use clipscope_experiment::{ClipReport, Group, QuantizeReport, words::*};
 
-use crate::prose::method_name;
-
-fn under(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<String>> {
-    [header.iter().map(|&name| name.to_owned()).collect()].into_iter().chain(rows).collect()
-}
+use crate::{
+    prose::method_name,
+    rows::{Rows, under},
+};
 
 /// The groups have one task, and there is at least one.
-pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> Vec<Vec<String>> {
+pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> Rows {
     let models: Vec<String> = groups.iter().map(model_of).collect();
     let mut rows: Vec<_> = models.iter().zip(groups).collect();
     rows.sort_by_cached_key(|&(model, group)| (models.iter().position(|first| first == model), group.rank()));
@@ -30,7 +29,7 @@ pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> 
     under(&["Model", "Bits", "Method", "Seeds", first, second, "Time a run"], rows.into_iter().map(row))
 }
 
-pub(super) fn quantized(reports: &[QuantizeReport]) -> Vec<Vec<String>> {
+pub(super) fn quantized(reports: &[QuantizeReport]) -> Rows {
     let rows = reports.iter().flat_map(|report| {
         let runs = report.baseline.iter().map(|baseline| &baseline.run).chain([&report.run]);
         runs.map(move |run| {
@@ -48,7 +47,7 @@ pub(super) fn quantized(reports: &[QuantizeReport]) -> Vec<Vec<String>> {
     under(&["Model", "Bits", "Method", "Float", "In integers", "Agreement", "Weights"], rows)
 }
 
-pub(super) fn clipped(reports: &[ClipReport]) -> Vec<Vec<String>> {
+pub(super) fn clipped(reports: &[ClipReport]) -> Rows {
     let row = |report: &ClipReport| {
         let settings = &report.settings;
         vec![

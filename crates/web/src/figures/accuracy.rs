@@ -38,9 +38,9 @@ fn float_key(report: &QuantizeReport) -> (Key, String) {
     (Key::Line(Ink::Muted, Stroke::Dashed), format!("Float {}", percent(report.float_figure())))
 }
 
-/// A difference as a dot and its interval, in points, along a row.
-fn interval_marks(ink: Ink, row: f64, gap: Difference) -> [Mark; 2] {
-    let at = |share: f64| [100.0 * share, row];
+/// A difference as a dot and its interval, which `place` is given in points.
+fn interval_marks(ink: Ink, gap: Difference, place: impl Fn(f64) -> Point) -> [Mark; 2] {
+    let at = |share: f64| place(100.0 * share);
     [Mark::Line(ink, Stroke::Solid, vec![at(gap.low), at(gap.high)]), Mark::dots(ink, vec![at(gap.estimate)])]
 }
 
@@ -65,7 +65,7 @@ pub fn ladder(report: &QuantizeReport) -> Option<Chart> {
         for (row, rung) in rungs.iter().enumerate() {
             let Some(score) = [Some(rung.score), rung.baseline][nth] else { continue };
             let (row, gap) = (row as f64 + if nth == 0 { 0.14 } else { -0.14 }, score.against_float);
-            chart.marks.extend(interval_marks(series.ink, row, gap));
+            chart.marks.extend(interval_marks(series.ink, gap, |points| [points, row]));
             let name = format!("{} · {}", series.name, rung_name(rung.arithmetic));
             chart.tip([100.0 * gap.estimate, row], describe(&name, score, gap, "float"));
             record(&mut chart, row![rung.arithmetic.to_string(), series.run.method.to_string()], score, gap);
@@ -92,7 +92,7 @@ pub fn sensitivity(report: &QuantizeReport, spared: bool) -> Option<Chart> {
     chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0));
     for (row, layer) in layers.iter().enumerate() {
         let (score, gap) = pick(layer);
-        chart.marks.extend(interval_marks(series.ink, row as f64, gap));
+        chart.marks.extend(interval_marks(series.ink, gap, |points| [points, row as f64]));
         chart.tip([100.0 * gap.estimate, row as f64], describe(&layer.name, score, gap, against));
         record(&mut chart, row![layer.name.as_str()], score, gap);
     }
@@ -103,8 +103,8 @@ pub fn sensitivity(report: &QuantizeReport, spared: bool) -> Option<Chart> {
     Some(chart)
 }
 
-fn bits_axis() -> Axis {
-    Axis::between("bits of weights and activations", 1.5, 8.5).in_whole_numbers()
+fn bits_axis(least: Bits) -> Axis {
+    Axis::between("bits of weights and activations", f64::from(least.get()) - 0.5, 8.5).in_whole_numbers()
 }
 
 pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
@@ -117,7 +117,7 @@ pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
     let mut chart = Chart::new(
         "Accuracy against bits",
         240.0,
-        bits_axis(),
+        bits_axis(Bits::TWO),
         y,
         &columns(&["method", "bits", "weight_bytes", "agreement"]),
     );
@@ -125,7 +125,7 @@ pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
     let at = |point: &SweepPoint| [point.bits.get().into(), point.score.figure()];
     for curve in sweep.chunks(Bits::ALL.len()).rev() {
         let (ink, points) = (Ink::Method(curve[0].method), curve.iter().map(at).collect::<Vec<Point>>());
-        chart.marks.extend([Mark::Line(ink, Stroke::Solid, points.clone()), Mark::dots(ink, points)]);
+        chart.marks.extend(Mark::joined_dots(ink, points));
         chart.legend.insert(0, (Key::Dot(ink), method_name(curve[0].method)));
     }
     chart.legend.push(float_key(report));
@@ -155,7 +155,7 @@ pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
     let shown = |point: &&SweepPoint| point.bits >= Bits::FOUR;
     let y =
         points_axis("points against max-scaling", sweep.iter().filter(shown).map(|point| point.against_max));
-    let x = Axis::between("bits of weights and activations", 3.5, 8.5).in_whole_numbers();
+    let x = bits_axis(Bits::FOUR);
     let mut chart = Chart::new("Gain over max-scaling", 240.0, x, y, &columns(&["method", "bits"]));
     chart.marks.push(Mark::Level(Ink::Method(Method::Max), Stroke::Dashed, 0.0));
     chart.legend.push((Key::Line(Ink::Method(Method::Max), Stroke::Dashed), method_name(Method::Max)));
@@ -163,13 +163,9 @@ pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
         let (ink, name) = (Ink::Method(curve[0].method), method_name(curve[0].method));
         for point in curve.iter().filter(shown) {
             let (gap, x) = (point.against_max, f64::from(point.bits.get()) + 0.13 * (nth as f64 - 2.0));
-            let at = |share: f64| [x, 100.0 * share];
-            chart.marks.extend([
-                Mark::Line(ink, Stroke::Solid, vec![at(gap.low), at(gap.high)]),
-                Mark::dots(ink, vec![at(gap.estimate)]),
-            ]);
+            chart.marks.extend(interval_marks(ink, gap, |points| [x, points]));
             chart.tip(
-                at(gap.estimate),
+                [x, 100.0 * gap.estimate],
                 describe(&format!("{name} at {} bits", point.bits), point.score, gap, "max-scaling"),
             );
             record(&mut chart, row![point.method.to_string(), point.bits.get()], point.score, gap);

@@ -64,12 +64,7 @@ fn by_tensor(
         for &choice @ Choice { method, clip, mse } in &tensor.choices {
             text +=
                 &format!("\n{}: {}", method_name(method), figure(tensor, choice).map_or("–".into(), number));
-            chart.table.rows.push(row![
-                tensor.name.as_str(),
-                method.to_string().as_str(),
-                f64::from(clip),
-                mse
-            ]);
+            chart.table.rows.push(row![tensor.name.as_str(), method.to_string(), f64::from(clip), mse]);
         }
         if let Some(octav) = tensor.choice(Method::Octav).and_then(|choice| figure(tensor, choice)) {
             chart.tip([nth, octav], text);
@@ -103,7 +98,7 @@ pub(crate) fn times(report: &CalibrationReport) -> Chart {
     for (row, (kind, (method, seconds))) in bars.into_iter().enumerate() {
         chart.marks.push(Mark::Span { ink: Ink::Method(method), row, xs: [0.0, seconds], thickness: 0.6 });
         chart.tip([seconds, row as f64], format!("{kind}\n{}: {}", method_name(method), duration(seconds)));
-        chart.table.rows.push(row![kind, method.to_string().as_str(), seconds]);
+        chart.table.rows.push(row![kind, method.to_string(), seconds]);
     }
     chart.legend.extend(methods.map(|method| (Key::Solid(Ink::Method(method)), method_name(method))));
     chart

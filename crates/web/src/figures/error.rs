@@ -181,11 +181,11 @@ pub fn slopes(clip: f32) -> Chart {
     values.extend([-clip.next_up(), clip.next_up()]);
     values.sort_by(f32::total_cmp);
     let styles = [
-        ("STE", Ink::Muted, Stroke::Dotted),
-        ("PWL", Ink::Muted, Stroke::Dashed),
-        ("MAD", Ink::Text, Stroke::Solid),
+        (Estimator::Ste, "STE", Ink::Muted, Stroke::Dotted),
+        (Estimator::Pwl, "PWL", Ink::Muted, Stroke::Dashed),
+        (Estimator::Mad, "MAD", Ink::Text, Stroke::Solid),
     ];
-    for (estimator, (name, ink, stroke)) in Estimator::ALL.iter().zip(styles) {
+    for (estimator, name, ink, stroke) in styles {
         let points = values.iter().map(|&value| [value.into(), estimator.slope(value, clip).into()]);
         chart.marks.push(Mark::Line(ink, stroke, points.collect()));
         chart.legend.push((Key::Line(ink, stroke), name.into()));
@@ -193,8 +193,7 @@ pub fn slopes(clip: f32) -> Chart {
     chart.marks.extend([-1.0, 1.0].map(|side| Mark::Band(OCTAV, side * f64::from(clip), side * reach)));
     chart.legend.push((Key::Shade(OCTAV), "beyond the clip".into()));
     for value in values {
-        let [ste, pwl, mad] =
-            [Estimator::Ste, Estimator::Pwl, Estimator::Mad].map(|estimator| estimator.slope(value, clip));
+        let [ste, pwl, mad] = styles.map(|(estimator, ..)| estimator.slope(value, clip));
         chart.tip(
             [value.into(), mad.into()],
             format!("value {}\nSTE {ste}, PWL {pwl}, MAD {mad:.2}", number(value)),

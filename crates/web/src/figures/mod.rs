@@ -2,16 +2,16 @@
 
 pub mod accuracy;
 pub(crate) mod answering;
+pub(crate) mod bandwidth;
 pub(crate) mod calibration;
 pub mod error;
 pub mod histogram;
 pub mod layers;
-pub(crate) mod link;
 pub(crate) mod scaling;
 pub(crate) mod step;
-pub mod training;
+pub(crate) mod training;
 
-use clipscope_experiment::{QuantizeReport, Run};
+use clipscope_experiment::{QuantizeReport, Run, ScaleRow, words::count};
 use clipscope_quant::Method;
 
 use crate::{
@@ -42,6 +42,10 @@ fn series(report: &QuantizeReport) -> Vec<Series<'_>> {
 /// For series that are no methods, and borrow their colours. These repeat after six.
 fn nth_ink(nth: usize) -> Ink {
     Ink::Method(Method::USUAL[[1, 0, 2, 3, 4, 5][nth % 6]])
+}
+
+fn workers_by_batch(row: &ScaleRow) -> String {
+    format!("{} × {}", row.workers, count(row.batch_per_worker))
 }
 
 /// The middle one of a layer's clips.

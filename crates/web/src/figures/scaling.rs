@@ -2,7 +2,7 @@
 
 use clipscope_experiment::{Forecast, ScaleReport, ScaleRow, Scenario, words::*};
 
-use super::nth_ink;
+use super::{nth_ink, workers_by_batch};
 use crate::{
     chart::{Axis, Chart, Ink, Key, Mark, Point, Stroke},
     row,
@@ -51,14 +51,11 @@ fn draw(
             points.push([row.workers as f64, value]);
             chart.tip(
                 [row.workers as f64, value],
-                format!("{} × {}\n{}{mark}", row.workers, count(row.batch_per_worker), words(row, value)),
+                format!("{}\n{}{mark}", workers_by_batch(row), words(row, value)),
             );
             chart.table.rows.push(row![row.workers, row.batch_per_worker, value]);
         }
-        chart.marks.extend([
-            Mark::Line(nth_ink(nth), Stroke::Solid, points.clone()),
-            Mark::dots(nth_ink(nth), points),
-        ]);
+        chart.marks.extend(Mark::joined_dots(nth_ink(nth), points));
         chart.legend.push((Key::Dot(nth_ink(nth)), format!("{name} {}", count(*batch))));
     }
     chart.legend.push((Key::Line(Ink::Muted, Stroke::Dotted), "ideal".into()));
@@ -133,10 +130,7 @@ pub(crate) fn throughput(report: &ScaleReport) -> Option<Chart> {
     chart.legend.push((Key::Dot(Ink::Text), "one worker".into()));
     chart.marks.extend(refused.map(|batch| Mark::Rule(Ink::Muted, Stroke::Dashed, batch)));
     chart.legend.extend(refused.map(|_| (Key::Line(Ink::Muted, Stroke::Dashed), "out of memory".into())));
-    chart.marks.extend([
-        Mark::Line(Ink::Text, Stroke::Solid, points.clone()),
-        Mark::dots(Ink::Text, points.clone()),
-    ]);
+    chart.marks.extend(Mark::joined_dots(Ink::Text, points.clone()));
     (points.len() > 1).then_some(chart)
 }
 

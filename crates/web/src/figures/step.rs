@@ -2,7 +2,7 @@
 
 use clipscope_experiment::{ScaleReport, ScaleRow, Span, Timeline, words::*};
 
-use super::nth_ink;
+use super::{nth_ink, workers_by_batch};
 use crate::{
     chart::{Axis, Chart, Ink, Key, Mark, Stroke},
     row,
@@ -36,12 +36,11 @@ fn parts(row: &ScaleRow) -> Option<Vec<Part>> {
 pub(crate) fn breakdown(report: &ScaleReport) -> Option<Chart> {
     let rows: Vec<_> =
         report.rows.iter().filter_map(|row| Some((row, parts(row)?))).take(MOST_ROWS).collect();
-    let name = |row: &ScaleRow| format!("{} × {}", row.workers, count(row.batch_per_worker));
     let x = Axis::from_zero(
         "seconds in an epoch",
         rows.iter().map(|(_, parts)| parts.iter().map(|part| part.2).sum()),
     );
-    let y = Axis::categories("workers × batch", rows.iter().map(|(row, _)| name(row)));
+    let y = Axis::categories("workers × batch", rows.iter().map(|(row, _)| workers_by_batch(row)));
     let height = (ROW_HEIGHT * rows.len() as f64).max(110.0);
     let mut chart = Chart::new(
         "compute against communication",
@@ -57,7 +56,7 @@ pub(crate) fn breakdown(report: &ScaleReport) -> Option<Chart> {
                 chart.marks.push(Mark::Span { ink, row: nth, xs: [start, start + seconds], thickness });
                 chart.tip(
                     [start + seconds / 2.0, nth as f64],
-                    format!("{}\n{part}: {}", name(row), duration(seconds)),
+                    format!("{}\n{part}: {}", workers_by_batch(row), duration(seconds)),
                 );
                 if chart.legend.iter().all(|entry| entry.1 != part) {
                     chart.legend.push((Key::Solid(ink), part.into()));

@@ -1,5 +1,6 @@
 //! Small services of the browser: saving files, colours and the theme.
 
+use clipscope_experiment::{Document, Report};
 use clipscope_web::chart::Ink;
 use js_sys::Array;
 use leptos::prelude::*;
@@ -17,6 +18,10 @@ pub(crate) fn save(name: &str, media_type: &str, text: &str) {
         Ok(url) => save_blob(name, url),
         Err(error) => leptos::logging::error!("{name} could not be saved: {error:?}"),
     }
+}
+
+pub(crate) fn save_report(name: &str, report: Report) {
+    save(name, "application/json", &Document::new(report).to_json());
 }
 
 /// Saves the blob at this address, and then frees it.

@@ -1,7 +1,7 @@
 //! The settings beside the results.
 
 use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind, words::count};
-use clipscope_model::{LayerSettings, Signedness};
+use clipscope_model::Signedness;
 use clipscope_quant::{Bits, Granularity, GridKind, Method};
 use clipscope_web::{link::State, prose::method_name};
 use leptos::prelude::*;
@@ -94,10 +94,8 @@ pub(crate) fn ModelControls() -> impl IntoView {
 #[component]
 fn Exceptions() -> impl IntoView {
     let app = app();
-    let names = app.select(|state| {
-        let special = state.settings.layers.iter().filter(|layer| *layer.1 != LayerSettings::default());
-        special.map(|layer| layer.0.as_str()).collect::<Vec<_>>().join(", ")
-    });
+    let names =
+        app.select(|state| state.exceptions().map(|layer| layer.0.as_str()).collect::<Vec<_>>().join(", "));
     view! {
         <Show when=move || !names.with(String::is_empty)>
             <div class="together exceptions">

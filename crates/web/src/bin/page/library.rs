@@ -146,8 +146,7 @@ impl Library {
                 refusals.splice(2.., [more]);
             }
             if !refusals.is_empty() {
-                self.app.resizable.set(false);
-                self.app.refusal.set(Some(refusals.join(" ")));
+                self.app.refusal.set(Some(refusals.join(" ").into()));
             }
             self.readings.update(|count| *count -= 1);
         });

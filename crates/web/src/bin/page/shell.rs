@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clipscope_experiment::{Document, Report};
+use clipscope_experiment::Report;
 use clipscope_web::{
     link::{State, View},
     protocol::{Names, Source},
@@ -11,7 +11,7 @@ use leptos::{ev, prelude::*};
 use web_sys::MouseEvent;
 
 use crate::{
-    app::{App, app},
+    app::{App, Refusal, app},
     browser,
     controls::ModelControls,
     library::{self, Library},
@@ -43,7 +43,7 @@ pub(crate) fn Shell() -> impl IntoView {
             match dropped.await {
                 Ok(files) if files.is_empty() => {}
                 Ok(files) => receive(app, library, section.get_untracked(), files).await,
-                Err(message) => app.refusal.set(Some(message)),
+                Err(message) => app.refusal.set(Some(message.into())),
             }
         });
     });
@@ -115,20 +115,18 @@ fn Later(children: ChildrenFn) -> impl IntoView {
 fn Bar(section: Memo<View>) -> impl IntoView {
     let app = app();
     let is_in = move |view: View| Signal::derive(move || section.get() == view);
-    let report = move || match section.get() == View::Lab {
-        true => app
-            .lab_report
-            .get()
-            .map(|report| (Report::Clip(Box::new((*report).clone())), "clipscope-clip.json")),
-        false => app
-            .report
-            .get()
-            .map(|report| (Report::Quantize(Box::new((*report).clone())), "clipscope-quantize.json")),
-    };
-    let export = move |_| {
-        untrack(report).map_or((), |(report, name)| {
-            browser::save(name, "application/json", &Document::new(report).to_json())
-        })
+    let export = move |_| match (
+        section.get_untracked(),
+        app.lab_report.get_untracked(),
+        app.report.get_untracked(),
+    ) {
+        (View::Lab, Some(report), _) => {
+            browser::save_report("clipscope-clip.json", Report::Clip(Box::new((*report).clone())))
+        }
+        (View::Clips, _, Some(report)) => {
+            browser::save_report("clipscope-quantize.json", Report::Quantize(Box::new((*report).clone())))
+        }
+        _ => {}
     };
     let stage = move || app.progress.get().map(|progress| format!("{}…", progress.stage));
     let share = move || {
@@ -178,8 +176,8 @@ fn Messages() -> impl IntoView {
         });
         browser::focus_current_tab();
     };
-    let refusal = move |message: String| {
-        let resize = app.resizable.get().then(|| view! { <button type="button" class="button" on:click=move |_| app.open(Source::Resized, &[])>"Resize the images"</button> });
+    let refusal = move |Refusal { message, resizable }| {
+        let resize = resizable.then(|| view! { <button type="button" class="button" on:click=move |_| app.open(Source::Resized, &[])>"Resize the images"</button> });
         view! { <p class="message">{message} {resize} <button type="button" class="button" on:click=move |_| app.refusal.set(None)>"Dismiss"</button></p> }
     };
     let failure = move |message: String| {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use clipscope_experiment::{DataInfo, words};
 use clipscope_model::Architecture;
 use clipscope_web::{
-    link::{State, figures_text, parse_figures},
+    link::{FIGURES, State, figures_text, parse_figures},
     protocol::{BUILT_IN_DATA, BUILT_IN_MODELS, Setup, Source},
 };
 use leptos::prelude::*;
@@ -81,7 +81,6 @@ fn served(
 
 #[component]
 fn Preprocessing() -> impl IntoView {
-    const FIGURES: &str = "a number, or one for each channel with commas between";
     const SIZE: &str = "a side such as 224, or a height and a width such as 96x128";
     let app = app();
     let order = Choices::of(

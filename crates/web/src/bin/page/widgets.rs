@@ -1,7 +1,7 @@
 //! Form controls and tables. All are native elements, so keyboards and screen readers know them.
 
 use clipscope_quant::{Bits, Method};
-use clipscope_web::{chart::Ink, link::State, protocol::Source};
+use clipscope_web::{chart::Ink, link::State, protocol::Source, rows::Rows};
 use leptos::prelude::*;
 use web_sys::HtmlInputElement;
 
@@ -216,13 +216,6 @@ pub(crate) fn FileButton(
 /// A method's colour, beside its name.
 pub(crate) fn swatch(method: Method) -> impl IntoView {
     view! { <span class="swatch" style=format!("background:var({})", Ink::Method(method).variable())></span> }
-}
-
-/// The first row is the header.
-pub(crate) type Rows = Vec<Vec<String>>;
-
-pub(crate) fn header<const N: usize>(names: [&str; N]) -> Vec<String> {
-    names.map(str::to_owned).to_vec()
 }
 
 #[component]

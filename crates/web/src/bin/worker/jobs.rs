@@ -2,24 +2,22 @@
 
 use std::rc::Rc;
 
-use clipscope_engine::{Cancelled, Device, Error, Monitor, sample_tensor};
-use clipscope_experiment::{DeviceChoice, Progress, QuantizeReport};
+use clipscope_engine::{Device, Error, sample_tensor};
+use clipscope_experiment::DeviceChoice;
 use clipscope_formats::{Export, File, read_tensors};
 use clipscope_model::{Settings, Tensor};
 use clipscope_quant::Cpu;
 use clipscope_web::protocol::{FromWorker, Job, LabTensor, Names, Setup, Source, ToWorker};
 use js_sys::{Array, Uint8Array};
 use web_sys::{Blob, Url};
-use web_time::{Duration, Instant};
 
 use crate::{
     inbox::{Inbox, send},
-    picked, served,
+    picked,
+    relay::{Errand, Relay},
+    served,
     sources::{Opening, Sources, text},
 };
-
-/// The least time between two updates of one kind. More would only keep the page busy.
-const UPDATE_INTERVAL: Duration = Duration::from_millis(80);
 
 pub(crate) async fn serve() {
     std::panic::set_hook(Box::new(|panic| send(&FromWorker::Crashed(panic.to_string()))));
@@ -136,7 +134,7 @@ impl Worker {
             }
             _ => match self
                 .sources
-                .open(source, files, in_use, &mut self.device, &mut Errand(Relay::new(id, &self.inbox)))
+                .open(source, files, in_use, &mut self.device, &mut Errand::new(id, &self.inbox))
                 .await?
             {
                 Opening::Pair(names, setup, trained) => return Ok(FromWorker::Opened(names, setup, trained)),
@@ -157,60 +155,11 @@ impl Worker {
         export.signed_weights = signed_weights;
         let workbench = &mut self.sources.current()?.workbench;
         let onnx = workbench
-            .export(&mut self.device, settings, export, &mut Errand(Relay::new(id, &self.inbox)))
+            .export(&mut self.device, settings, export, &mut Errand::new(id, &self.inbox))
             .await
             .map_err(text)?;
         let blob = Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(&onnx[..])));
         blob.and_then(|blob| Url::create_object_url_with_blob(&blob))
             .map_err(|_| "The browser has no room for the file. Use the command line".into())
-    }
-}
-
-/// Shows the progress of work that must end with a reply, and whose reports nobody asked for.
-struct Errand<'a>(Relay<'a>);
-
-impl Monitor for Errand<'_> {
-    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
-        self.0.checkpoint(progress).await.or(Ok(()))
-    }
-}
-
-/// Passes a job's progress to the page, and the page's next message to the job.
-struct Relay<'a> {
-    id: u32,
-    inbox: &'a Inbox,
-    last_progress: Option<Instant>,
-    last_report: Option<Instant>,
-    sent_scores: bool,
-}
-
-impl<'a> Relay<'a> {
-    fn new(id: u32, inbox: &'a Inbox) -> Self {
-        Self { id, inbox, last_progress: None, last_report: None, sent_scores: false }
-    }
-}
-
-fn is_due(last: &mut Option<Instant>) -> bool {
-    let due = last.is_none_or(|last| last.elapsed() >= UPDATE_INTERVAL);
-    if due {
-        *last = Some(Instant::now());
-    }
-    due
-}
-
-impl Monitor for Relay<'_> {
-    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
-        if is_due(&mut self.last_progress) {
-            send(&FromWorker::Progress { id: self.id, progress });
-        }
-        if self.inbox.has_news().await { Err(Cancelled) } else { Ok(()) }
-    }
-
-    fn partial(&mut self, report: &QuantizeReport) {
-        let scores_just_finished = !self.sent_scores && report.run.score.samples == report.data.scored;
-        self.sent_scores |= scores_just_finished;
-        if is_due(&mut self.last_report) || scores_just_finished {
-            send(&FromWorker::Quantized { id: self.id, report: report.clone().into(), finished: false });
-        }
     }
 }

@@ -11,6 +11,8 @@ mod jobs;
 #[cfg(target_arch = "wasm32")]
 mod picked;
 #[cfg(target_arch = "wasm32")]
+mod relay;
+#[cfg(target_arch = "wasm32")]
 mod served;
 #[cfg(target_arch = "wasm32")]
 mod sources;

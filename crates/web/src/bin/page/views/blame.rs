@@ -6,17 +6,18 @@ use clipscope_quant::Bits;
 use clipscope_web::{
     figures::{accuracy, layers},
     prose,
+    rows::{Rows, under},
 };
 use leptos::prelude::*;
 
-use super::layer_names;
+use super::{layer_names, of_images};
 use crate::{
     app::app,
     controls::method_options,
     figure::Figure,
     memo::memo,
     tooltip::{Term, meaning},
-    widgets::{Button, Choices, Field, Menu, NumberField, Rows, Table, header},
+    widgets::{Button, Choices, Field, Menu, NumberField, Table},
 };
 
 #[component]
@@ -36,7 +37,7 @@ pub(crate) fn Blame() -> impl IntoView {
                 <h2>"Which layer is to blame"</h2>
                 <p>
                     "Each layer is quantized alone, then spared alone. "
-                    <strong id="culprit" class:stale=culprit.stale>{culprit.value}</strong>
+                    <strong class:stale=culprit.stale>{culprit.value}</strong>
                 </p>
             </div>
         </div>
@@ -66,8 +67,7 @@ fn LayerTable() -> impl IntoView {
     let (app, names) = (app(), layer_names());
     let scored =
         app.latest(|report| Some(format!("Accuracies are of {} images.", count(report.data.scored)))).value;
-    let has_exceptions =
-        app.select(|state| state.settings.layers.values().any(|layer| *layer != LayerSettings::default()));
+    let has_exceptions = app.select(|state| state.exceptions().next().is_some());
     view! {
         <section class="card">
             <div class="heading">
@@ -224,15 +224,9 @@ fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
     let (within, over) =
         fit.uniform.split_at(fit.uniform.partition_point(|widths| widths.weight_bytes <= fit.budget_bytes));
     let rows = [
-        Some(header([
-            &format!("Of {} images", count(report.data.scored)),
-            "Weight bits",
-            "Size",
-            "Accuracy",
-        ])),
         within.last().map(|widths| row("Uniform", widths)),
         fit.fitted.as_ref().map(|widths| row("Fitted", widths)),
         over.first().map(|widths| row("Next uniform", widths)),
     ];
-    Some(rows.into_iter().flatten().collect())
+    Some(under(&[&of_images(report), "Weight bits", "Size", "Accuracy"], rows.into_iter().flatten()))
 }

@@ -7,6 +7,7 @@ use clipscope_web::{
     figures::{error, histogram::OnGrid},
     prose,
     protocol::{LabTensor, Source},
+    rows::{Rows, under},
 };
 use leptos::prelude::*;
 
@@ -18,7 +19,7 @@ use crate::{
     library::library,
     memo::memo,
     tooltip::{Term, meaning},
-    widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Rows, Segments, Table, header, notes},
+    widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Segments, Table, notes},
 };
 
 const INK: Ink = Ink::Method(Method::Octav);
@@ -76,12 +77,13 @@ pub(crate) fn Lab() -> impl IntoView {
     let far_outliers = app.select(|state| state.lab.chosen() == LabTensor::Sample(Sample::Outliers));
     let is_recorded = app.select(|state| state.lab.recorded.is_some());
     let position = latest(move |_, study| {
-        Some((
-            in_view(study),
-            study.iterates.len(),
-            study.iterates[0].clip,
-            study.iterates[in_view(study)].clip,
-        ))
+        let (step, iterates) = (in_view(study), &study.iterates);
+        Some(Position {
+            step,
+            steps: iterates.len(),
+            first_clip: iterates[0].clip,
+            clip: iterates[step].clip,
+        })
     });
     view! {
         <section class="lead" aria-label="Result">
@@ -134,10 +136,7 @@ fn choice_rows(study: &Study) -> Rows {
         let beyond = study.curve[error::nearest_point(study, choice.clip.into())].clipped_share;
         vec![prose::method_name(choice.method), number(choice.clip), percent(beyond), number(choice.mse)]
     };
-    [header(["Method", "Clip", "Beyond it", "Squared error"])]
-        .into_iter()
-        .chain(study.choices.iter().map(row))
-        .collect()
+    under(&["Method", "Clip", "Beyond it", "Squared error"], study.choices.iter().map(row))
 }
 
 #[component]
@@ -193,9 +192,17 @@ fn LabControls() -> impl IntoView {
     }
 }
 
-/// `position` is the iterate in view, how many there are, the first one's clip and this one's.
+/// The iterate in view.
+#[derive(Clone, Copy, PartialEq)]
+struct Position {
+    step: usize,
+    steps: usize,
+    first_clip: f32,
+    clip: f32,
+}
+
 #[component]
-fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
+fn Stepper(position: Memo<Option<Position>>) -> impl IntoView {
     let (app, guess) = (app(), app().select(|state| state.lab.guess));
     let set_guess = move |text: &str| {
         let guess = if text.is_empty() { Ok(None) } else { parse_clip(text).map(Some) };
@@ -203,9 +210,9 @@ fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
     };
     let button = move |name: &'static str, to: fn(usize) -> usize| {
         let target = memo(move || {
-            position
-                .get()
-                .and_then(|(step, steps, ..)| Some(to(step)).filter(|&next| next != step && next < steps))
+            position.get().and_then(|Position { step, steps, .. }| {
+                Some(to(step)).filter(|&next| next != step && next < steps)
+            })
         });
         let press = move || app.change(|state| state.lab.step = target.get_untracked());
         view! { <Button name unavailable=Signal::derive(move || target.get().is_none()) press /> }
@@ -216,7 +223,7 @@ fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
                 <NumberField
                     label="First guess"
                     expected="a clip of at least 0".into()
-                    placeholder=Signal::derive(move || position.get().map(|position| number(position.2)).unwrap_or_default())
+                    placeholder=Signal::derive(move || position.get().map(|position| number(position.first_clip)).unwrap_or_default())
                     value=Signal::derive(move || guess.get().map(|guess| guess.to_string()).unwrap_or_default())
                     accept=set_guess
                 />
@@ -225,7 +232,7 @@ fn Stepper(position: Memo<Option<(usize, usize, f32, f32)>>) -> impl IntoView {
                 {button("Restart", |_| 0)} {button("Back", |step| step.saturating_sub(1))} {button("Step", |step| step + 1)}
             </Field>
             <p class="verdict" id="iterate" aria-live="polite">
-                {move || position.get().map(|(step, steps, _, clip)| format!("Iterate {} of {steps}: clip {}", step + 1, number(clip)))}
+                {move || position.get().map(|Position { step, steps, clip, .. }| format!("Iterate {} of {steps}: clip {}", step + 1, number(clip)))}
             </p>
             <CountScale />
         </div>
@@ -249,9 +256,7 @@ fn Timing() -> impl IntoView {
                 format!("{}×", number(seconds / timing.octav_seconds)),
             ]
         };
-        Some(
-            [header(["Method", "Time", "Against OCTAV"])].into_iter().chain(times.map(row)).collect::<Rows>(),
-        )
+        Some(under(&["Method", "Time", "Against OCTAV"], times.map(row)))
     });
     view! {
         <div class="stack">

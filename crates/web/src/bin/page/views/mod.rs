@@ -13,6 +13,7 @@ mod widths;
 
 pub(crate) use blame::Blame;
 pub(crate) use clips::Clips;
+use clipscope_experiment::{QuantizeReport, words::count};
 pub(crate) use experiments::Experiments;
 pub(crate) use headline::Headline;
 pub(crate) use images::Images;
@@ -41,4 +42,9 @@ fn layer_names() -> Memo<Vec<String>> {
     memo(move || {
         report.get().iter().flat_map(|report| &report.run.layers).map(|layer| layer.name.clone()).collect()
     })
+}
+
+/// The corner of a table of accuracies.
+fn of_images(report: &QuantizeReport) -> String {
+    format!("Of {} images", count(report.data.scored))
 }

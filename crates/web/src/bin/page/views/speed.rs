@@ -1,6 +1,6 @@
 //! The benchmark of the device in use.
 
-use clipscope_experiment::{Document, Report};
+use clipscope_experiment::Report;
 use clipscope_web::prose;
 use leptos::prelude::*;
 
@@ -22,8 +22,7 @@ pub(crate) fn Speed() -> impl IntoView {
         if let Some(benchmark) = &mut report.analyses.benchmark {
             benchmark.browser = window().navigator().user_agent().ok();
         }
-        let document = Document::new(Report::Quantize(report.into()));
-        browser::save("clipscope-benchmark.json", "application/json", &document.to_json());
+        browser::save_report("clipscope-benchmark.json", Report::Quantize(report.into()));
     };
     view! {
         <div class="intro">

@@ -5,14 +5,16 @@ use clipscope_quant::Bits;
 use clipscope_web::{
     figures::accuracy,
     prose::{method_name, run_name},
+    rows::{Rows, under},
 };
 use leptos::prelude::*;
 
+use super::of_images;
 use crate::{
     app::app,
     figure::Figure,
     tooltip::{Term, meaning},
-    widgets::{Rows, Table, header},
+    widgets::Table,
 };
 
 #[component]
@@ -48,12 +50,14 @@ pub(crate) fn Widths() -> impl IntoView {
 
 fn ladder_rows(report: &QuantizeReport) -> Option<Rows> {
     let (rungs, baseline) = (report.analyses.ladder.as_ref()?, report.baseline.as_ref()?);
-    let first = format!("Of {} images", count(report.data.scored));
     let float = percent(report.float_figure());
-    let mut rows = vec![
-        header([&first, &method_name(baseline.run.method), &run_name(report), "Difference (95% interval)"]),
-        header(["Float", &float, &float, ""]),
+    let header = [
+        &of_images(report),
+        &method_name(baseline.run.method),
+        &run_name(report),
+        "Difference (95% interval)",
     ];
+    let mut rows = under(&header, [vec!["Float".into(), float.clone(), float, String::new()]]);
     for rung in rungs {
         let [baseline, main] = [rung.baseline?, rung.score].map(|score| percent(score.figure()));
         rows.push(vec![rung_name(rung.arithmetic).into(), baseline, main, difference(rung.gain?)]);
@@ -67,15 +71,10 @@ fn sweep_rows(report: &QuantizeReport) -> Option<Rows> {
         [name].into_iter().chain(curve.iter().map(cell)).collect()
     };
     let first = curves().next()?;
-    let mut rows = vec![
-        [format!("Of {} images", count(report.data.scored))]
-            .into_iter()
-            .chain(Bits::ALL.map(|bits| format!("{bits} bits")))
-            .collect(),
-    ];
-    rows.extend(
-        curves().map(|curve| row(method_name(curve[0].method), curve, |point| percent(point.score.figure()))),
-    );
-    rows.push(row("Size of the weights".into(), first, |point| bytes(point.weight_bytes)));
-    Some(rows)
+    let header: Vec<_> =
+        [of_images(report)].into_iter().chain(Bits::ALL.map(|bits| format!("{bits} bits"))).collect();
+    let accuracies =
+        curves().map(|curve| row(method_name(curve[0].method), curve, |point| percent(point.score.figure())));
+    let sizes = row("Size of the weights".into(), first, |point| bytes(point.weight_bytes));
+    Some(under(&header, accuracies.chain([sizes])))
 }

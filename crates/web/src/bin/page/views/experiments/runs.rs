@@ -6,7 +6,6 @@ use leptos::prelude::*;
 use super::{Shown, scaling::Step};
 use crate::{
     figure::Figure,
-    memo::memo,
     tooltip::{Term, meaning},
     widgets::{Choices, Segments, Table},
 };
@@ -22,7 +21,7 @@ pub(super) fn Runs(shown: Shown) -> impl IntoView {
     };
     let has_training = || shown.holds(|overview| overview.training.is_some());
     view! {
-        <Show when=move || by_width.value.with(Option::is_some)>
+        <Show when=by_width.is_there()>
             <section class="card">
                 <Figure title="F1 by width" chart=by_width>"Dynamic clips are found anew for each batch, and static ones on other articles beforehand."</Figure>
             </section>
@@ -42,16 +41,16 @@ pub(super) fn Runs(shown: Shown) -> impl IntoView {
 
 #[component]
 fn Learning(shown: Shown) -> impl IntoView {
-    let width = shown.of_training(|it| Some(it.widths.1.clone())).value;
+    let width = shown.of_training(|it| Some(it.widths.chosen.clone())).value;
     let is_of_questions = shown.part(|overview| Some(overview.results.as_ref()?.is_of_questions)).value;
     let accuracy = shown.of_training(|it| it.accuracy.clone());
-    let has_accuracy = memo(move || accuracy.value.with(Option::is_some));
+    let has_accuracy = accuracy.is_there();
     let at_width = move || width.get().filter(|width| !width.is_empty()).map(|width| format!(" at {width}"));
     view! {
         <section class="card">
             <h2>"Learning" {at_width}</h2>
             <div class:pair=has_accuracy>
-                {move || has_accuracy.get().then(|| {
+                {move || has_accuracy().then(|| {
                     let title = if is_of_questions.get() == Some(true) { "Test F1" } else { "Test accuracy" };
                     view! {
                         <Figure title chart=accuracy>
@@ -68,7 +67,7 @@ fn Learning(shown: Shown) -> impl IntoView {
 
 #[component]
 fn Probes(shown: Shown) -> impl IntoView {
-    let layer = shown.of_training(|it| Some(it.layers.1.clone())).value;
+    let layer = shown.of_training(|it| Some(it.layers.chosen.clone())).value;
     view! {
         <Show when=shown.holds(|overview| overview.training.iter().any(|training| training.clips.is_some()))>
             <section class="card">
@@ -102,7 +101,7 @@ fn Gradients(shown: Shown) -> impl IntoView {
         |state, moment| state.focus.moment = moment,
     );
     let (layer, reference) = (
-        shown.of_training(|it| Some(it.layers.1.clone())).value,
+        shown.of_training(|it| Some(it.layers.chosen.clone())).value,
         shown.of_training(|it| Some(it.variance_ratio.as_ref()?.0.clone())).value,
     );
     view! {

@@ -3,6 +3,7 @@
 use clipscope_web::{
     chart::Chart,
     experiments::{Recorded, Scaling},
+    rows::Rows,
 };
 use leptos::prelude::*;
 
@@ -11,7 +12,7 @@ use crate::{
     app::Latest,
     figure::Figure,
     memo::memo,
-    widgets::{Field, Menu, Rows, Table},
+    widgets::{Field, Menu, Table},
 };
 
 impl Shown {
@@ -29,17 +30,12 @@ impl Shown {
         reading: &'static str,
     ) -> AnyView {
         let chart = self.of_scaling(move |scaling| chart(scaling).clone());
-        view! { <Show when=is_there(chart)><Figure title chart>{reading}</Figure></Show> }.into_any()
+        view! { <Show when=chart.is_there()><Figure title chart>{reading}</Figure></Show> }.into_any()
     }
 
     fn rows(self, rows: fn(&Scaling) -> &Rows) -> Latest<Rows> {
         self.of_scaling(move |scaling| Some(rows(scaling).clone()).filter(|rows| rows.len() > 1))
     }
-}
-
-fn is_there<T: Send + Sync + 'static>(part: Latest<T>) -> impl Fn() -> bool + Copy + Send + Sync + 'static {
-    let is_there = memo(move || part.value.with(Option::is_some));
-    move || is_there.get()
 }
 
 #[component]
@@ -49,15 +45,15 @@ pub(super) fn Timings(shown: Shown) -> impl IntoView {
     let (step, what_if) = (shown.of_scaling(|it| it.step.clone()), shown.of_scaling(|it| it.what_if.clone()));
     let steps =
         shown.choices(|it| Some(&it.scaling.as_ref()?.steps), |focus, row| focus.timeline = Some(row));
-    let has_steps = is_there(shown.of_scaling(|it| (it.steps.0.len() > 1).then_some(())));
-    let is_reported = is_there(shown.of_scaling(|it| it.is_reported.then_some(())));
+    let has_steps = shown.of_scaling(|it| (it.steps.names.len() > 1).then_some(())).is_there();
+    let is_reported = shown.of_scaling(|it| it.is_reported.then_some(())).is_there();
     let marks = shown.of_scaling(|it| it.marks.map(|marks| format!("{marks}."))).value;
     let heading = move |heading: &'static str| {
         move || if is_reported() { format!("Reported: {}", heading.to_lowercase()) } else { heading.into() }
     };
     view! {
-        <Show when=is_there(speedups)>
-            <section class="card timed" class:published=is_reported>
+        <Show when=speedups.is_there()>
+            <section class="card" class:published=is_reported>
                 <h2>{heading("How much faster")}</h2>
                 <div class="pair">
                     {shown.chart(|it| &it.time, "Time of an epoch", "Each worker keeps its batch. Ideally the time halves as the workers double.")}
@@ -69,15 +65,15 @@ pub(super) fn Timings(shown: Shown) -> impl IntoView {
                 <p class="hint">{marks}</p>
             </section>
         </Show>
-        <Show when=is_there(times)>
-            <section class="card timed" class:published=is_reported>
+        <Show when=times.is_there()>
+            <section class="card" class:published=is_reported>
                 <h2>{heading("Where the time goes")}</h2>
                 {shown.chart(|it| &it.breakdown, "Compute against communication", "Only the communication that no computing hides makes an epoch longer.")}
                 <Table label="Time by workers and batch" rows=times />
                 <p class="hint">"Subtraction takes one worker's time over the workers from the epoch, so it counts every other loss too. Bus bandwidth is what a ring sends in all the steps, over the time of communication."</p>
             </section>
         </Show>
-        <Show when=is_there(step)>
+        <Show when=step.is_there()>
             <section class="card">
                 <div class="intro">
                     <h2>"One step, on the first worker"</h2>
@@ -86,14 +82,14 @@ pub(super) fn Timings(shown: Shown) -> impl IntoView {
                 <Step step />
             </section>
         </Show>
-        <Show when=is_there(links)>
-            <section class="card timed">
+        <Show when=links.is_there()>
+            <section class="card">
                 <h2>"The link alone"</h2>
                 {shown.chart(|it| &it.bandwidth, "Bandwidth by message size", "Latency rules small messages, which is why gradients travel in buckets. Those that fit a cache can beat the fit.")}
                 <Table label="The fitted link" rows=links />
             </section>
         </Show>
-        <Show when=is_there(what_if)><WhatIf what_if /></Show>
+        <Show when=what_if.is_there()><WhatIf what_if /></Show>
     }
     .into_any()
 }

@@ -77,7 +77,7 @@ pub(super) fn WhatIf(what_if: Latest<experiments::WhatIf>) -> impl IntoView {
     };
     let is_untouched = app.select(|state| state.focus.levers == Levers::default());
     view! {
-        <section class="card published timed">
+        <section class="card published">
             <div class="intro">
                 <div>
                     <h2>"Predicted: what if there were more workers?"</h2>

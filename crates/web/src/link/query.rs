@@ -1,16 +1,14 @@
-//! Everything that a link restores. Keys are named as the command line's flags, and defaults are left out.
+//! The state as a URL's query. Keys are named as the command line's flags, and defaults are left out.
 
-use clipscope_experiment::{
-    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Operand, QuantizeRequest, Sample, Target,
-};
-use clipscope_model::{LayerSettings, Settings};
-use clipscope_quant::{Bits, Granularity, Grid, Method, SettingError, keyword_enum, parse_clip};
+use clipscope_model::LayerSettings;
+use clipscope_quant::{SettingError, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::{
-    experiments::{Focus, published},
-    protocol::{BUILT_IN_MODELS, Job, LabTensor, Names, Setup},
-};
+use super::State;
+use crate::experiments::published;
+
+/// What [`parse_figures`] takes.
+pub const FIGURES: &str = "a number, or one for each channel with commas between";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -20,91 +18,6 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b',')
     .remove(b'=')
     .remove(b'/');
-
-keyword_enum! {
-    pub enum View {
-        Clips = "clips",
-        Inspect = "inspect",
-        Bits = "bits",
-        Blame = "blame",
-        Images = "images",
-        Speed = "speed",
-        Lab = "lab",
-        Experiments = "experiments",
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct State {
-    pub view: View,
-    pub device: DeviceChoice,
-    pub names: Names,
-    pub setup: Setup,
-    /// Whether an ONNX download stores its weights as int8.
-    pub signed_weights: bool,
-    pub settings: Settings,
-    pub baseline: Method,
-    pub limit: Option<usize>,
-    pub target: Target,
-    /// Whether histograms have a logarithmic axis.
-    pub log: bool,
-    pub budget: Budget,
-    pub change: Change,
-    pub image: usize,
-    pub lab: Lab,
-    pub focus: Focus,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lab {
-    pub sample: Sample,
-    /// A tensor of the user's file, in place of the sample.
-    pub tensor: Option<String>,
-    /// A tensor of the experiment in focus, in place of both.
-    pub recorded: Option<String>,
-    pub bits: Bits,
-    pub unsigned: bool,
-    pub guess: Option<f32>,
-    /// The iterate in view, counted from 0; the last if absent.
-    pub step: Option<usize>,
-}
-
-impl Lab {
-    pub fn chosen(&self) -> LabTensor {
-        let own = self.tensor.clone().map_or(LabTensor::Sample(self.sample), LabTensor::Own);
-        self.recorded.clone().map_or(own, LabTensor::Recorded)
-    }
-}
-
-impl Default for State {
-    fn default() -> Self {
-        Self {
-            view: View::Clips,
-            device: DeviceChoice::Auto,
-            names: Names::default(),
-            setup: Setup::default(),
-            signed_weights: false,
-            settings: Settings::default().with_bits(Bits::FOUR),
-            baseline: Method::Max,
-            limit: None,
-            target: Target { operand: Operand::Input, ..Target::default() },
-            log: false,
-            budget: Budget::BitsPerWeight(3.5),
-            change: Change::Broken,
-            image: 0,
-            lab: Lab {
-                sample: Sample::Gaussian,
-                tensor: None,
-                recorded: None,
-                bits: Bits::FOUR,
-                unsigned: false,
-                guess: None,
-                step: None,
-            },
-            focus: Focus::default(),
-        }
-    }
-}
 
 impl State {
     /// The state in a URL's query, and a complaint for each value that had to be passed over.
@@ -125,71 +38,6 @@ impl State {
         let pairs: Vec<String> =
             changed.map(|(key, value)| format!("{key}={}", utf8_percent_encode(&value, ESCAPED))).collect();
         if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
-    }
-
-    /// The work that this view needs, if any.
-    pub fn job(&self, timing: bool) -> Option<Job> {
-        if self.view == View::Lab {
-            let grid = Grid { bits: self.lab.bits, signed: !self.lab.unsigned, kind: self.settings.grid };
-            let mut request = ClipRequest::new(ClipSettings {
-                method: Method::Octav,
-                grid,
-                granularity: Granularity::Tensor,
-            });
-            (request.study, request.first_guess, request.timing) = (true, self.lab.guess, timing);
-            return Some(Job::Clip { tensor: self.lab.chosen(), histogram: None, request });
-        }
-        let mut request = QuantizeRequest::default();
-        (request.settings, request.baseline, request.limit) =
-            (self.settings.clone(), Some(self.baseline), self.limit);
-        match self.view {
-            View::Clips => request.histograms = true,
-            View::Inspect => request.inspection = Some(self.target.clone()),
-            View::Bits => (request.ladder, request.bits_sweep) = (true, true),
-            View::Blame => {
-                (request.snr, request.sensitivity, request.size_fit) = (true, true, Some(self.budget))
-            }
-            View::Images => (request.answers, request.trace) = (true, Some(self.image)),
-            View::Speed => request.benchmark = timing,
-            View::Lab | View::Experiments => return None,
-        }
-        Some(Job::Quantize { names: self.names.clone(), setup: self.setup.clone().into(), request })
-    }
-
-    /// Settings that name a layer or an image do not carry over to another model or data set.
-    /// The user's own model starts at 8 bits, where it is likely to work.
-    pub fn switch_to(&mut self, names: Names, setup: Setup) {
-        if names.model != self.names.model && !BUILT_IN_MODELS.contains(&names.model.as_str()) {
-            self.settings = self.settings.clone().with_bits(Bits::EIGHT);
-        }
-        self.setup = setup;
-        if names != self.names {
-            self.settings.layers.clear();
-            (self.names, self.target.layer, self.target.channel, self.image) = (names, None, 0, 0);
-        }
-    }
-
-    /// Shows a checkpoint as it was trained, which is when it has its trained clips.
-    pub fn take_trained(&mut self, settings: Settings) {
-        self.baseline = if settings.method == Method::Max { Method::Octav } else { Method::Max };
-        self.settings = settings;
-    }
-
-    /// Shows a tensor of the experiment in focus, on the grid that it had there.
-    pub fn open_recorded(&mut self, name: &str, grid: Grid) {
-        let (recorded, unsigned) = (Some(name.to_owned()), !grid.signed);
-        self.lab = Lab { recorded, bits: grid.bits, unsigned, guess: None, step: None, ..self.lab.clone() };
-        (self.view, self.settings.grid, self.log) = (View::Lab, grid.kind, true);
-    }
-
-    /// Such as `resnet-int8.onnx`.
-    pub fn onnx_name(&self) -> String {
-        let file = self.names.model.rsplit('/').next().unwrap_or_default();
-        format!(
-            "{}-int{}.onnx",
-            file.rsplit_once('.').map_or(file, |split| split.0),
-            self.settings.weight_bits
-        )
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
@@ -249,10 +97,9 @@ impl State {
             ("if-batch", focus.levers.batch.map(|figure| figure.to_string())),
             ("if-bits", focus.levers.gradient_bits.map(|figure| figure.to_string())),
         ];
-        let layers = settings.layers.iter().filter(|layer| *layer.1 != LayerSettings::default());
         let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
         pairs.extend(optional.into_iter().filter_map(|(key, value)| Some((key, value?))));
-        pairs.extend(layers.map(|(name, layer)| ("layer", format!("{name}:{}", layer.changes()))));
+        pairs.extend(self.exceptions().map(|(name, layer)| ("layer", format!("{name}:{}", layer.changes()))));
         pairs
     }
 
@@ -335,9 +182,7 @@ pub fn figures_text(figures: &[f64]) -> String {
 pub fn parse_figures(text: &str) -> Result<Vec<f64>, SettingError> {
     let figures = text.split([',', ' ', '[', ']', '(', ')']).filter(|figure| !figure.is_empty());
     let finite = figures.map(|figure| figure.parse().ok().filter(|figure: &f64| figure.is_finite()));
-    finite
-        .collect::<Option<_>>()
-        .ok_or_else(|| SettingError::new("a number, or one for each channel with commas between", text))
+    finite.collect::<Option<_>>().ok_or_else(|| SettingError::new(FIGURES, text))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Bandwidth against the size of a message.
 
-use clipscope_experiment::{Sweep, words::*};
+use clipscope_experiment::{AllReduceTiming, Link, Sweep, words::*};
 
 use super::nth_ink;
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
 
 const CURVE_POINTS: usize = 60;
 
-pub(crate) fn bandwidth(sweeps: &[Sweep]) -> Option<Chart> {
+pub(crate) fn against_size(sweeps: &[Sweep]) -> Option<Chart> {
     let rows = || sweeps.iter().flat_map(|sweep| &sweep.rows);
     let sizes = || rows().map(|row| row.bytes.max(1) as f64);
     let (least, most) = (sizes().reduce(f64::min)?, sizes().reduce(f64::max)?);
@@ -28,8 +28,7 @@ pub(crate) fn bandwidth(sweeps: &[Sweep]) -> Option<Chart> {
         let fitted =
             sweep.rows.iter().map(|row| (row.bytes, row.in_place.seconds, row.in_place.bus_gb_per_second));
         let held_out = sweep.predictions.iter().map(|test| {
-            let timing =
-                clipscope_experiment::AllReduceTiming::new(workers, test.bytes, test.measured_seconds, 0);
+            let timing = AllReduceTiming::new(workers, test.bytes, test.measured_seconds, 0);
             (test.bytes, timing.seconds, timing.bus_gb_per_second)
         });
         for (timings, hollow) in [(fitted.collect::<Vec<_>>(), false), (held_out.collect(), true)] {
@@ -47,7 +46,7 @@ pub(crate) fn bandwidth(sweeps: &[Sweep]) -> Option<Chart> {
             let points = timings.iter().map(|&(size, _, bus)| [size as f64, bus]).collect();
             chart.marks.push(Mark::Dots { ink, size: 3.8, hollow, points });
         }
-        let curve = |fit: clipscope_experiment::Link| -> Vec<Point> {
+        let curve = |fit: Link| -> Vec<Point> {
             let sizes =
                 (0..=CURVE_POINTS).map(|nth| least * (most / least).powf(nth as f64 / CURVE_POINTS as f64));
             sizes.map(|size| [size, fit.bus_gb_per_second(workers, size)]).collect()

@@ -1,0 +1,76 @@
+//! The controls that choose an experiment, and its part in the charts.
+
+use clipscope_web::experiments::{BUNDLED, Focus, OWN};
+use leptos::prelude::*;
+
+use super::Shown;
+use crate::{
+    app::app,
+    library::library,
+    memo::memo,
+    widgets::{Button, Choices, Field, FileButton, Menu, Segments},
+};
+
+#[component]
+pub(super) fn Sources(shown: Shown) -> impl IntoView {
+    let (app, library) = (app(), library());
+    let (name, own_files) = (
+        app.select(|state| state.focus.experiment.clone()),
+        memo(move || library.get(OWN).map(|own| own.files)),
+    );
+    let offered = move || {
+        let own = own_files.get().map(|files| {
+            (OWN.to_owned(), if files == 1 { "Your file".into() } else { format!("Your {files} files") })
+        });
+        BUNDLED.iter().map(|bundle| (bundle.key.to_owned(), bundle.name.to_owned())).chain(own).collect()
+    };
+    let choose = move |experiment| {
+        app.change(|state| state.focus = Focus { experiment, table: state.focus.table, ..Focus::default() })
+    };
+    let experiments = Choices::live(offered, move || name.get(), choose);
+    let models =
+        shown.choices(|it| Some(&it.results.as_ref()?.models), |focus, model| focus.model = Some(model));
+    let widths =
+        shown.choices(|it| Some(&it.training.as_ref()?.widths), |focus, bits| focus.bits = Some(bits));
+    let layers =
+        shown.choices(|it| Some(&it.training.as_ref()?.layers), |focus, layer| focus.layer = Some(layer));
+    let timings = shown.choices(
+        |it| Some(&it.scaling.as_ref()?.timings),
+        |focus, name| (focus.timing, focus.timeline, focus.levers) = (Some(name), None, Default::default()),
+    );
+    let width_count = shown.of_training(|training| Some(training.widths.names.len())).value;
+    view! {
+        <div class="group sources">
+            <Field label="Experiment"><Menu label="Experiment" choices=experiments /></Field>
+            <div class="together">
+                <p class="hint">"Or drop files here. Nothing is uploaded."</p>
+                <FileButton label="Open experiment files (JSON)" multiple=true picked=Callback::new(move |files| library.open(files)) />
+            </div>
+            <Show when=move || own_files.with(Option::is_some)>
+                <div class="together">
+                    <p class="hint">"Files that you add join those open."</p>
+                    <Button name="Close them" press=move || library.close_own() />
+                </div>
+            </Show>
+        </div>
+        <Show when=shown.holds(|overview| overview.scaling.iter().any(|scaling| scaling.timings.names.len() > 1))>
+            <div class="group"><Field label="Timing in the charts"><Menu label="Timing in the charts" choices=timings /></Field></div>
+        </Show>
+        <Show when=shown.holds(|overview| overview.results.iter().any(|it| overview.training.is_some() && !overview.is_of_workers || it.models.names.len() > 1))>
+            <div class="group">
+                <Show when=shown.holds(|overview| overview.results.iter().any(|results| results.models.names.len() > 1))>
+                    <Field label="Model in the charts"><Menu label="Model in the charts" choices=models /></Field>
+                </Show>
+                {move || match width_count.get() {
+                    Some(2..=4) => view! { <Segments label="Width in the charts" choices=widths /> }.into_any(),
+                    Some(5..) => view! { <Field label="Width in the charts"><Menu label="Width in the charts" choices=widths /></Field> }.into_any(),
+                    _ => ().into_any(),
+                }}
+                <Show when=shown.holds(|overview| overview.training.is_some())>
+                    <Field label="Layer"><Menu label="Layer" choices=layers /></Field>
+                </Show>
+            </div>
+        </Show>
+    }
+    .into_any()
+}

@@ -1,0 +1,214 @@
+//! What the Experiments view shows of training runs.
+
+use clipscope_experiment::{Group, Operand, Spread, Status, TrainReport, words::*};
+use clipscope_quant::{Estimators, Method};
+
+use super::{Focus, Offered, Overview, Recorded, distinct, overview::MOST_NOTES, tables};
+use crate::{
+    chart::Chart,
+    figures::{
+        answering,
+        training::{self, MOST_SERIES, Series},
+    },
+    prose,
+    rows::Rows,
+};
+
+/// Of every run that has the same task as the model in view.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Results {
+    pub models: Offered,
+    pub is_of_questions: bool,
+    pub table: Rows,
+    /// Of the model in view, for questions.
+    pub by_width: Option<Chart>,
+}
+
+/// The charts are of one model at one width, beside that model in full precision.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Training {
+    pub widths: Offered,
+    pub layers: Offered,
+    /// Absent for a single epoch of fine-tuning, which would be one dot.
+    pub accuracy: Option<Chart>,
+    pub loss: Chart,
+    /// Of the weights and of the input. Absent if every run is in full precision.
+    pub clips: Option<[Chart; 2]>,
+    pub gradient_variance: Chart,
+    /// The setting that the others are divided by, and the ratios.
+    pub variance_ratio: Option<(String, Chart)>,
+    pub zero_gradients: Chart,
+    /// Of the first setting with several workers.
+    pub step: Option<Recorded>,
+}
+
+impl Overview {
+    pub(super) fn add_training(&mut self, groups: &[Group], focus: &Focus) {
+        let has_one_data_set =
+            groups.iter().all(|group| group.first().data.name == groups[0].first().data.name);
+        let model_of = |group: &Group| {
+            if has_one_data_set {
+                group.model()
+            } else {
+                format!("{} on {}", group.model(), group.first().data.name)
+            }
+        };
+        let Some(models) = Offered::new(groups.iter().map(model_of), &focus.model, |_| 0) else { return };
+        let mut of_model: Vec<&Group> =
+            groups.iter().filter(|group| model_of(group) == models.chosen).collect();
+        of_model.sort_by_key(|group| group.rank());
+        let (measure, is_of_questions) =
+            (of_model[0].first().measure(), of_model[0].first().is_of_questions());
+        let alike: Vec<Group> =
+            groups.iter().filter(|group| group.first().measure() == measure).cloned().collect();
+        self.results = Some(Results {
+            table: tables::results(&alike, model_of),
+            by_width: answering::by_width(&of_model).filter(|_| is_of_questions),
+            models: models.clone(),
+            is_of_questions,
+        });
+        self.table = is_of_questions.then_some(5);
+        let is_float = |group: &Group| group.first().quantization.is_none();
+        let quantized = of_model.iter().filter(|group| !is_float(group)).map(|group| group.bits());
+        let widths = Offered::new(quantized, &focus.bits, |count| count - 1).unwrap_or_default();
+        let mut shown: Vec<&Group> =
+            of_model.into_iter().filter(|group| is_float(group) || group.bits() == widths.chosen).collect();
+        self.headline = headline(&shown);
+        if shown.len() > MOST_SERIES {
+            self.notes.push(format!(
+                "the charts show the {MOST_SERIES} most accurate of {} settings, and the table has all",
+                shown.len()
+            ));
+            let mean = |group: &Group| group.figure().map_or(0.0, |spread| spread.mean);
+            shown.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
+            shown.truncate(MOST_SERIES);
+            shown.sort_by_key(|group| group.rank());
+        }
+        let runs = || shown.iter().flat_map(|group| group.runs.iter().copied());
+        self.is_of_workers = widths.names.is_empty() && runs().any(|run| run.parallel.is_some());
+        self.about.extend(distinct(runs().map(provenance)).into_iter().take(4));
+        let is_alone = runs().count() == 1;
+        let notes_of = |run: &TrainReport| match run.status {
+            // Its own note is advice to whoever ran it, and does not say which run it is.
+            Status::Diverged if !is_alone => {
+                let label = Group::all([run])[0].label();
+                vec![format!(
+                    "seed {} of “{label}” diverged after {} steps, and counts in no mean of finished runs",
+                    run.seed,
+                    count(run.steps)
+                )]
+            }
+            _ => run
+                .notes
+                .iter()
+                .filter(|note| is_alone || note.starts_with("warning: "))
+                .map(|note| prose::without_flags(note))
+                .collect(),
+        };
+        self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(MOST_NOTES));
+
+        if shown[0].first().recipe.epochs == 0 {
+            return;
+        }
+        let layers =
+            Offered::new(shown[0].first().layer_names.iter().cloned(), &focus.layer, |count| count / 2)
+                .unwrap_or_default();
+        let (series, layer) = (Series::all(&shown), layers.chosen.as_str());
+        let (gradient_variance, ratio) = training::gradient_variance(&series, &layers.names, focus.moment);
+        self.training = Some(Training {
+            accuracy: (!is_of_questions || runs().any(|run| run.recipe.epochs > 1))
+                .then(|| training::accuracy(&series, measure)),
+            loss: training::loss(&series, is_of_questions),
+            clips: (!widths.names.is_empty()).then(|| {
+                [Operand::Weights, Operand::Input].map(|operand| training::clips(&series, layer, operand))
+            }),
+            gradient_variance,
+            variance_ratio: training::reference(&series).map(|reference| reference.name.clone()).zip(ratio),
+            zero_gradients: training::zero_gradients(&series, layer),
+            step: runs().find_map(|run| run.parallel.as_ref()?.timeline.as_ref()).map(Recorded::new),
+            widths,
+            layers,
+        });
+    }
+}
+
+fn provenance(run: &TrainReport) -> String {
+    let (data, machine) = (&run.data, &run.machine);
+    let devices = match &run.parallel {
+        Some(parallel) => format!("with {}", parallel.cluster),
+        None => {
+            format!("on {}, in a machine with {} cores of {}", run.device, machine.cores, machine.processor)
+        }
+    };
+    format!("{}: {}; {}. Run {devices}.", data.name, samples(run), recipe(run))
+}
+
+/// OCTAV against max-scaling if both are there, and otherwise the best. `groups` is not empty.
+fn headline(groups: &[&Group]) -> String {
+    let usual = |method: Method| {
+        let is_usual = |group: &&&Group| {
+            group.first().quantization.as_ref().is_some_and(|qat| {
+                (qat.settings.method, qat.estimator, qat.is_static) == (method, Estimators::Mph, false)
+            })
+        };
+        match groups.iter().filter(is_usual).collect::<Vec<_>>()[..] {
+            [only] => Some((only.bits(), only.figure()?)),
+            _ => None,
+        }
+    };
+    if let (Some((bits, octav)), Some((_, max))) = (usual(Method::Octav), usual(Method::Max)) {
+        if groups[0].first().is_of_questions() {
+            let how = if groups[0].first().recipe.epochs == 0 { "Rounded to" } else { "Fine-tuned at" };
+            let [octav, max] = [octav, max].map(|f1| 100.0 * f1.mean);
+            return format!(
+                "{how} {bits}, it scores {octav:.1} F1 with OCTAV and {max:.1} with max-scaling."
+            );
+        }
+        let has_seeds = octav.deviation.is_some() && max.deviation.is_some();
+        return match 100.0 * (octav.mean - max.mean) {
+            _ if has_seeds && octav.least <= max.most && max.least <= octav.most => {
+                format!("Trained at {bits}, OCTAV and max-scaling differ by less than their seeds do.")
+            }
+            gap => format!(
+                "Trained at {bits}, OCTAV ends {:.2} points {} max-scaling{}.",
+                gap.abs(),
+                if gap < 0.0 { "below" } else { "above" },
+                if has_seeds { "" } else { ", with one seed" }
+            ),
+        };
+    }
+    let finished = groups.iter().filter_map(|group| Some((group, group.figure()?.mean)));
+    let across_workers = groups.iter().any(|group| group.first().parallel.is_some());
+    let spread = Spread::of(finished.clone().map(|finished| finished.1))
+        .filter(|it| across_workers && it.deviation.is_some());
+    if let Some(Spread { least, most, .. }) = spread {
+        return format!("Across these settings, accuracy runs from {} to {}.", percent(least), percent(most));
+    }
+    match (finished.max_by(|a, b| a.1.total_cmp(&b.1)), groups[0].first()) {
+        (Some((only, f1)), run)
+            if run.is_of_questions()
+                && groups.len() == 1
+                && let [first, .., last] = &run.probes[..] =>
+        {
+            let [first, last] = [first, last].map(|probe| probe.train_loss.map_or("–".into(), number));
+            let (steps, bits) = (plural(run.steps, "step"), only.bits().to_lowercase());
+            format!(
+                "In {steps} ({bits}), the loss goes from {first} to {last}, and F1 ends at {:.1}.",
+                100.0 * f1
+            )
+        }
+        (Some((best, mean)), run) => {
+            let unit = if run.is_of_questions() { " F1" } else { "" };
+            format!("{} reaches {}{unit} ({}).", best.model(), percent(mean), best.label())
+        }
+        (None, run) if run.status == Status::Diverged => {
+            format!("{} diverged after {} steps.", groups[0].model(), count(run.steps))
+        }
+        (None, run) => format!(
+            "{} has taken {} of its {} steps.",
+            groups[0].model(),
+            count(run.steps),
+            count(run.planned_steps())
+        ),
+    }
+}
