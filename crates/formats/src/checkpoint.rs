@@ -10,7 +10,11 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 
-use crate::{Bert, File, Fitted, FormatError, Interface, bert::Texts, tensors::read_stored};
+use crate::{
+    Bert, File, Fitted, FormatError, Interface,
+    bert::Texts,
+    tensors::{Stored, read_stored},
+};
 
 /// Of the header's metadata.
 pub(crate) const KEY: &str = "clipscope";
@@ -24,12 +28,15 @@ pub struct Trained {
     pub preprocessing: Preprocessing,
     /// Absent if the images came normalized already.
     pub normalization: Option<Normalization>,
+    /// Names by label, where the data had them.
     pub classes: Vec<String>,
     /// With every clip given, for the folded weights. Absent after training in full precision.
     pub settings: Option<Settings>,
     /// The number of images, if the data had a single split and a part of it was kept for testing.
+    #[doc(hidden)]
     pub split_of: Option<usize>,
     /// If the run has not finished, words that follow "its run".
+    #[doc(hidden)]
     pub unfinished: Option<String>,
 }
 
@@ -38,25 +45,19 @@ pub struct Trained {
 pub struct Checkpoint {
     pub model: Trainable,
     /// The optimizer's state, named after the parameters that it belongs to. Empty once a run has finished.
+    #[doc(hidden)]
     pub momentum: Vec<Tensor>,
     /// Only the trainer reads this.
+    #[doc(hidden)]
     pub progress: serde_json::Value,
 }
 
+/// The model that a [`Checkpoint`] holds.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Trainable {
     Graph(Box<Fitted>),
     Bert(Box<Bert>),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Header<Model> {
-    format: String,
-    version: u32,
-    #[serde(flatten)]
-    model: Model,
-    progress: serde_json::Value,
 }
 
 /// What every version's header has.
@@ -67,54 +68,64 @@ struct Label {
 }
 
 #[derive(Serialize, Deserialize)]
-struct OfGraph {
+struct GraphHeader {
+    format: String,
+    version: u32,
     graph: Graph,
     interface: Interface,
     architecture: Option<String>,
     trained: Option<Trained>,
+    progress: serde_json::Value,
 }
 
 #[derive(Serialize, Deserialize)]
-struct OfBert {
+struct BertHeader {
+    format: String,
+    version: u32,
     bert: Texts,
+    progress: serde_json::Value,
 }
 
 impl Checkpoint {
     /// In the folder of a run.
     pub const FILE_NAME: &str = "checkpoint.safetensors";
 
+    /// Refuses a file that `clipscope train` did not save, or that a newer format version did.
     pub fn read(file: &File) -> Result<Self, FormatError> {
-        let stored = read_stored(file, None)?.filter(|stored| stored.checkpoint.is_some());
-        let foreign = || file.error("it was not saved by `clipscope train`. Give the folder of a run");
-        let mut stored = stored.ok_or_else(foreign)?;
-        let (momentum, parameters): (Vec<_>, Vec<_>) =
-            stored.tensors.drain(..).partition(|tensor| tensor.name().starts_with(MOMENTUM_PREFIX));
-        let momentum = momentum.iter().map(|it| it.renamed(&it.name()[MOMENTUM_PREFIX.len()..])).collect();
-        let json = stored.checkpoint.unwrap_or_default();
+        let Some(Stored { checkpoint: Some(json), tensors, .. }) = read_stored(file, None)? else {
+            return Err(file.error("it was not saved by `clipscope train`. Give the folder of a run"));
+        };
+        let momentum = tensors
+            .iter()
+            .filter_map(|it| Some(it.renamed(it.name().strip_prefix(MOMENTUM_PREFIX)?)))
+            .collect();
         let (model, progress) = if holds_bert(file, &json)? {
-            let Header { model: OfBert { bert }, progress, .. } = parse(file, &json)?;
-            let bert = Bert::new(&file.name, bert, parameters).map_err(|cause| damaged(file, &cause))?;
+            let BertHeader { bert, progress, .. } = parse(file, &json)?;
+            let bert = Bert::new(&file.name, bert, tensors).map_err(|cause| damaged(file, &cause))?;
             (Trainable::Bert(bert.into()), progress)
         } else {
-            read_graph(file, &json, parameters)
-                .map(|(model, progress)| (Trainable::Graph(model.into()), progress))?
+            let (fitted, progress) = read_graph(file, &json, tensors)?;
+            (Trainable::Graph(fitted.into()), progress)
         };
         Ok(Self { model, momentum, progress })
     }
 
+    /// The bytes of a safetensors file.
     pub fn to_bytes(&self) -> Vec<u8> {
+        let (format, version, progress) = (FORMAT.to_owned(), VERSION, self.progress.clone());
         let (parameters, header): (Vec<&Tensor>, _) = match &self.model {
             Trainable::Graph(model) => {
                 let Fitted { graph, interface, architecture, trained, .. } = Fitted::clone(model);
-                (
-                    model.graph.parameters().collect(),
-                    self.header(OfGraph { graph, interface, architecture, trained }),
-                )
+                let header =
+                    GraphHeader { format, version, graph, interface, architecture, trained, progress };
+                (model.graph.parameters().collect(), serde_json::to_string(&header))
             }
             Trainable::Bert(model) => {
-                (model.parameters().collect(), self.header(OfBert { bert: model.texts.clone() }))
+                let header = BertHeader { format, version, bert: model.texts.clone(), progress };
+                (model.parameters().collect(), serde_json::to_string(&header))
             }
         };
+        let header = header.expect("every key of a header is a string");
         let momentum: Vec<Tensor> =
             self.momentum.iter().map(|it| it.renamed(format!("{MOMENTUM_PREFIX}{}", it.name()))).collect();
         let views = parameters.into_iter().chain(&momentum).map(|tensor| {
@@ -124,12 +135,6 @@ impl Checkpoint {
         });
         safetensors::serialize(views, Some(HashMap::from([(KEY.to_owned(), header)])))
             .expect("names differ, and the header is far below the format's limit")
-    }
-
-    fn header(&self, model: impl Serialize) -> String {
-        let header =
-            Header { format: FORMAT.into(), version: VERSION, model, progress: self.progress.clone() };
-        serde_json::to_string(&header).expect("every key of a header is a string")
     }
 }
 
@@ -150,11 +155,7 @@ pub(crate) fn read_graph(
     json: &str,
     tensors: Vec<Tensor>,
 ) -> Result<(Fitted, serde_json::Value), FormatError> {
-    #[derive(Deserialize)]
-    struct Record {
-        progress: serde_json::Value,
-    }
-    let OfGraph { mut graph, interface, architecture, trained } = parse(file, json)?;
+    let GraphHeader { mut graph, interface, architecture, trained, progress, .. } = parse(file, json)?;
     tensors.into_iter().filter(|it| !it.name().starts_with(MOMENTUM_PREFIX)).for_each(|it| graph.insert(it));
     let plain = Fitted::new(graph).map_err(|error| damaged(file, &error))?;
     if !interface.suits(&plain.network) {
@@ -163,7 +164,7 @@ pub(crate) fn read_graph(
     if let Some(settings) = trained.as_ref().and_then(|trained| trained.settings.as_ref()) {
         Plan::place(&plain.network, settings).map_err(|error| damaged(file, &error))?;
     }
-    Ok((Fitted { interface, architecture, trained, ..plain }, parse::<Record>(file, json)?.progress))
+    Ok((Fitted { interface, architecture, trained, ..plain }, progress))
 }
 
 fn parse<T: DeserializeOwned>(file: &File, json: &str) -> Result<T, FormatError> {

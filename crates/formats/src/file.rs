@@ -8,7 +8,7 @@ use crate::{FormatError, error::cut_off, limits};
 pub trait Contents: Send + Sync {
     fn size(&self) -> u64;
 
-    /// The range lies within the size. An error gives the cause and the way out.
+    /// Exactly the bytes of `range`, which lies within the size. An error gives the cause and the way out.
     fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>, String>;
 
     /// Whether reading a part costs less than reading the whole.
@@ -32,7 +32,7 @@ impl Contents for Vec<u8> {
     }
 }
 
-/// Clones share the contents.
+/// A name, and bytes that are fetched when they are needed. Clones share the contents.
 #[derive(Clone)]
 pub struct File {
     /// What messages call it. Its folders tell the class of an image.
@@ -48,10 +48,12 @@ impl fmt::Debug for File {
 }
 
 impl File {
+    /// From bytes in memory.
     pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         Self::lazy(name, bytes.into())
     }
 
+    /// Reads nothing yet.
     pub fn lazy(name: impl Into<String>, contents: impl Contents + 'static) -> Self {
         Self { name: name.into(), span: 0..contents.size(), contents: Arc::new(contents) }
     }
@@ -60,6 +62,7 @@ impl File {
         self.span.end - self.span.start
     }
 
+    /// Reads all of it, unless it is over the limit for a file.
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>, FormatError> {
         self.read(0, self.size())
     }

@@ -14,7 +14,7 @@ pub(crate) const IMAGES: usize = 1 << 24;
 pub(crate) const IMAGE_PIXELS: u64 = 1 << 27;
 pub(crate) const CLASSES: u32 = 1 << 17;
 pub(crate) const PICKLE_STEPS: usize = 1 << 22;
-/// Of containers in a pickle, and of messages in an ONNX file.
+/// Of containers in a pickle.
 pub(crate) const NESTING: usize = 64;
 pub(crate) const ONNX_FIELDS: usize = 1 << 20;
 pub(crate) const AXES: usize = 8;

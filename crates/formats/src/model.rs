@@ -3,10 +3,7 @@
 use clipscope_model::{Architecture, Blueprint, Graph, ModelError, Network, Shape, Tensor};
 
 use crate::{
-    File, FormatError, Interface, Trained, checkpoint,
-    error::{already_quantized, listed},
-    onnx::Onnx,
-    tensors::read_stored,
+    File, FormatError, Interface, Trained, checkpoint, error::listed, onnx::Onnx, tensors::read_stored,
 };
 
 const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
@@ -26,7 +23,8 @@ pub enum Opened {
     Weights(Vec<Tensor>, FormatError),
 }
 
-/// Reads an ONNX model, a checkpoint of ours, or the weights of a built-in architecture.
+/// Reads an ONNX model, a checkpoint of ours, or the weights of a built-in architecture. Weights are
+/// recognized by their names and shapes, as `architecture` if one is given.
 pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Opened, FormatError> {
     let model =
         |source, notes| Opened::Model(Model { name: file.name.clone(), source, notes, is_known: false });
@@ -49,9 +47,7 @@ pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Ope
         }
         return Ok(model(Source::Checkpoint(fitted.into()), Vec::new()));
     }
-    if let Some(tensor) = stored.quantized {
-        return Err(file.error(already_quantized(format_args!("\"{tensor}\" holds integer codes"))));
-    }
+    stored.refuse_quantized(file)?;
     match Blueprint::recognize(&stored.tensors, architecture) {
         Ok(blueprint) => Ok(model(Source::Weights(blueprint.into()), stored.notes)),
         Err(error @ ModelError::Unrecognized(_)) => Ok(Opened::Weights(stored.tensors, file.error(error))),
@@ -112,6 +108,7 @@ impl Fitted {
 
 impl Model {
     /// The one model among files that were picked together.
+    #[doc(hidden)]
     pub fn choose_file(files: &[File]) -> Result<Option<&File>, FormatError> {
         match files.iter().filter(|file| is_model_file(file)).collect::<Vec<_>>()[..] {
             [first, ref others @ ..] if !others.is_empty() => {
@@ -124,10 +121,12 @@ impl Model {
 
     /// For weights that are known to be what they are recognized as. They then take only their usual size,
     /// and nothing is noted as assumed.
+    #[doc(hidden)]
     pub fn known(self, is_known: bool) -> Self {
         Self { is_known, ..self }
     }
 
+    /// That of its file.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -155,6 +154,7 @@ impl Model {
         }
     }
 
+    /// Whether it takes images of this shape.
     pub fn accepts(&self, input: Shape) -> bool {
         match &self.source {
             Source::Onnx(onnx) => onnx.accepts(input),
@@ -164,6 +164,7 @@ impl Model {
         }
     }
 
+    /// Builds its graph for images of this shape.
     pub fn fit(&self, input: Shape) -> Result<Fitted, FormatError> {
         let mut fitted = match &self.source {
             Source::Onnx(onnx) => onnx.import(input)?,

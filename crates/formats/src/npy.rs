@@ -11,6 +11,8 @@ use crate::{
 };
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
+/// In the message for an array of text, objects or complex numbers.
+pub(crate) const NOT_NUMBERS: &str = "not real numbers";
 /// NumPy's own limit.
 const LONGEST_HEADER: usize = 10_000;
 
@@ -31,7 +33,7 @@ impl Array {
             return Err(file.error("the array has named fields. Save one field, as float32"));
         };
         let element = element(kind.type_char(), kind.size_field()).ok_or_else(|| {
-            file.error(format!("the array has type {kind}, not real numbers. Save it as float32"))
+            file.error(format!("the array has type {kind}, {NOT_NUMBERS}. Save it as float32"))
         })?;
         let (size, available) = (element.size() as u64, file.size() - header_len);
         let len = header.len().saturating_mul(size);

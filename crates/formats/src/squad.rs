@@ -21,6 +21,7 @@ pub struct Squad {
     pub unanswered: usize,
 }
 
+/// A question, and the paragraph that answers it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Question {
@@ -68,6 +69,7 @@ struct Reading {
     articles: HashMap<String, usize>,
 }
 
+/// Reads SQuAD's JSON, or the rows that Hugging Face's `datasets` exports, as a list or one on each line.
 pub fn read_squad(file: &File) -> Result<Squad, FormatError> {
     let bytes = file.bytes()?;
     if let Some(problem) = lookalike(&bytes) {

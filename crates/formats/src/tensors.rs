@@ -5,7 +5,7 @@ use clipscope_model::Tensor;
 use crate::{
     File, FormatError, archive,
     element::Element,
-    error::{listed, lookalike},
+    error::{already_quantized, listed, lookalike},
     file::stem,
     limits, npy, onnx, safetensors, torch,
 };
@@ -51,6 +51,15 @@ impl Stored {
         }
         self.tensors.push(Tensor::new(name, sides.to_vec(), values()?).map_err(|error| error.to_string())?);
         Ok(())
+    }
+
+    pub(crate) fn refuse_quantized(&self, file: &File) -> Result<(), FormatError> {
+        match &self.quantized {
+            Some(tensor) => {
+                Err(file.error(already_quantized(format_args!("\"{tensor}\" holds integer codes"))))
+            }
+            None => Ok(()),
+        }
     }
 }
 

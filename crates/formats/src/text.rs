@@ -1,4 +1,13 @@
+use crate::{File, FormatError, error::lookalike};
+
+/// Refuses an empty file, and what a failed download leaves.
+pub(crate) fn read_text(file: &File) -> Result<String, FormatError> {
+    let bytes = file.bytes()?;
+    lookalike(&bytes).map_or_else(|| Ok(decode_text(&bytes)), |problem| Err(file.error(problem)))
+}
+
 /// The text of a file in UTF-8, in UTF-16 with a byte-order mark (as PowerShell redirects), or else in Latin-1.
+#[doc(hidden)]
 pub fn decode_text(bytes: &[u8]) -> String {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())

@@ -7,9 +7,9 @@ use std::{
     ops::Range,
 };
 
-use clipscope_formats::{Contents, File, read_model, read_tensors};
+use clipscope_formats::{Bert, Checkpoint, Contents, File, Fitted, Trainable, read_model, read_tensors};
 use clipscope_model::{Program, Shape};
-use clipscope_testkit::{files::repository, programs};
+use clipscope_testkit::{files::repository, graphs, programs};
 
 struct Fixture(Vec<u8>);
 
@@ -70,6 +70,29 @@ fn channels_last_models_from_tf2onnx_are_read() {
 fn every_way_to_call_torch_save_gives_the_same_weights() {
     let models = ["state-dict.pt", "legacy.pt", "checkpoint.pt", "views.pt", "whole-module.pt", "method.pt"];
     check("pytorch-answers.safetensors", "lenet", &models);
+}
+
+fn tiny_bert() -> Bert {
+    let [config, weights, tokenizer] = ["config.json", "model.safetensors", "tokenizer.json"]
+        .map(|name| fixture(&format!("tiny-bert/bert/{name}")));
+    Bert::read("tiny", &config, &weights, &tokenizer).unwrap()
+}
+
+#[test]
+#[should_panic(expected = "has no parameter")]
+fn bert_takes_no_tensor_of_another_shape() {
+    tiny_bert().insert(graphs::tensor("bert.embeddings.LayerNorm.bias", &[1], &[0.0]));
+}
+
+#[test]
+fn both_kinds_of_checkpoint_are_read_as_they_were_written() {
+    let graph = Fitted::new(graphs::mobile()).unwrap();
+    for model in [Trainable::Graph(graph.into()), Trainable::Bert(tiny_bert().into())] {
+        let momentum = vec![graphs::tensor("w", &[2], &[1.0, -2.0])];
+        let bytes = Checkpoint { model, momentum, progress: 7.into() }.to_bytes();
+        let read = Checkpoint::read(&File::new("f", bytes.clone())).unwrap();
+        assert!(read.momentum[0].name() == "w" && read.to_bytes() == bytes);
+    }
 }
 
 /// A checkpoint of the format before zip, with this pickle as its object and no storages.

@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
+/// The sizes and rates in a `config.json`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct BertConfig {
     pub is_distilled: bool,
     pub vocabulary: usize,
+    /// The features of a token.
     pub hidden: usize,
+    /// The features inside a layer's feed-forward block.
     pub intermediate: usize,
     pub layers: usize,
     pub heads: usize,

@@ -8,11 +8,7 @@ use clipscope_model::Tensor;
 pub use config::BertConfig;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    File, FormatError, decode_text,
-    error::{already_quantized, lookalike},
-    tensors::read_stored,
-};
+use crate::{File, FormatError, decode_text, tensors::read_stored, text::read_text};
 
 /// BERT's words for a layer's parts, and DistilBERT's. An earlier one may end in a later one.
 const DISTILLED_NAMES: [(&str, &str); 9] = [
@@ -27,13 +23,13 @@ const DISTILLED_NAMES: [(&str, &str); 9] = [
     ("output.LayerNorm", "output_layer_norm"),
 ];
 
-/// Its tensors have the shapes that its configuration gives.
+/// A BERT or a DistilBERT, with its tokenizer. Its tensors have the shapes of its configuration.
 #[derive(Clone, Debug)]
 pub struct Bert {
     name: String,
     config: BertConfig,
     pub(crate) texts: Texts,
-    pub(crate) tensors: BTreeMap<String, Tensor>,
+    tensors: BTreeMap<String, Tensor>,
 }
 
 /// The files beside the weights, as they were.
@@ -49,20 +45,14 @@ impl Bert {
     /// The layer that scores each token as an answer's start and end. A model that is not fine-tuned lacks it.
     pub const HEAD: &str = "qa_outputs";
 
-    /// `tokenizer` is a `tokenizer.json` or a `vocab.txt`.
+    /// `name` is what reports call it. `tokenizer` is a `tokenizer.json` or a `vocab.txt`.
     pub fn read(name: &str, config: &File, weights: &File, tokenizer: &File) -> Result<Self, FormatError> {
-        let text = |file: &File| {
-            let bytes = file.bytes()?;
-            lookalike(&bytes).map_or_else(|| Ok(decode_text(&bytes)), |problem| Err(file.error(problem)))
-        };
-        let texts = Texts { config: text(config)?, tokenizer: text(tokenizer)?, lowercase: None };
+        let texts = Texts { config: read_text(config)?, tokenizer: read_text(tokenizer)?, lowercase: None };
         BertConfig::parse(&texts.config).map_err(|problem| config.error(problem))?;
         let onnx =
             || weights.error("BERT cannot be read from ONNX. Give model.safetensors or pytorch_model.bin");
         let stored = read_stored(weights, None)?.ok_or_else(onnx)?;
-        if let Some(tensor) = stored.quantized {
-            return Err(weights.error(already_quantized(format_args!("\"{tensor}\" holds integer codes"))));
-        }
+        stored.refuse_quantized(weights)?;
         Self::new(name, texts, stored.tensors).map_err(|problem| {
             weights.error(format!("{problem}. Give weights and a config.json that were saved together"))
         })
@@ -74,7 +64,7 @@ impl Bert {
         let mut found: BTreeMap<String, Tensor> =
             tensors.into_iter().map(|tensor| (bert.own_name(&usual_name(tensor.name())), tensor)).collect();
         let has_head = found.contains_key(&format!("{}.weight", Self::HEAD));
-        let head = has_head.then(|| with_bias(Self::HEAD.into(), vec![2, config.hidden]));
+        let head = has_head.then(|| head_shapes(config));
         for (name, shape) in shapes(config).chain(head.into_iter().flatten()) {
             let name = bert.own_name(&name);
             let tensor = found.remove(&name).ok_or_else(|| format!("it has no tensor \"{name}\""))?;
@@ -84,7 +74,7 @@ impl Bert {
                     "\"{name}\" has shape {found:?}, and its configuration calls for {shape:?}"
                 ));
             }
-            bert.insert(tensor.renamed(name));
+            bert.tensors.insert(name.clone(), tensor.renamed(name));
         }
         if found.contains_key(&bert.own_name(&format!("encoder.layer.{}.output.dense.weight", config.layers)))
         {
@@ -102,6 +92,7 @@ impl Bert {
     }
 
     /// Whether text is put in lower case before a `vocab.txt` is looked up. Unless that was stated, its words tell.
+    #[doc(hidden)]
     pub fn is_uncased(&self) -> bool {
         let has_capital =
             |token: &str| !token.starts_with('[') && token.contains(|c: char| c.is_ascii_uppercase());
@@ -117,6 +108,7 @@ impl Bert {
     }
 
     /// The text of its `tokenizer.json` or `vocab.txt`.
+    #[doc(hidden)]
     pub fn tokenizer(&self) -> &str {
         &self.texts.tokenizer
     }
@@ -132,7 +124,17 @@ impl Bert {
     }
 
     /// Replaces one of [`Bert::parameters`], or adds the weights or the bias of [`Bert::HEAD`].
+    ///
+    /// # Panics
+    /// If the model has no place for a tensor of this name and shape.
+    #[doc(hidden)]
     pub fn insert(&mut self, tensor: Tensor) {
+        let (name, shape) = (tensor.name(), tensor.shape());
+        let fits = match self.tensors.get(name) {
+            Some(old) => old.shape() == shape,
+            None => head_shapes(self.config).iter().any(|part| part.0 == name && part.1 == shape),
+        };
+        assert!(fits, "the model has no parameter \"{name}\" of shape {shape:?}");
         self.tensors.insert(tensor.name().to_owned(), tensor);
     }
 
@@ -158,6 +160,10 @@ fn usual_name(name: &str) -> String {
 fn with_bias(name: String, shape: Vec<usize>) -> [(String, Vec<usize>); 2] {
     let bias = (format!("{name}.bias"), vec![shape[0]]);
     [(format!("{name}.weight"), shape), bias]
+}
+
+fn head_shapes(config: BertConfig) -> [(String, Vec<usize>); 2] {
+    with_bias(Bert::HEAD.into(), vec![2, config.hidden])
 }
 
 /// Of the encoder.

@@ -8,7 +8,12 @@ use super::{
     entries,
     images::{Block, Layout},
 };
-use crate::{File, FormatError, archive, element::Element, error::listed, npy::Array};
+use crate::{
+    File, FormatError, archive,
+    element::Element,
+    error::listed,
+    npy::{Array, NOT_NUMBERS},
+};
 
 /// Images that are looked at to tell the scale of their values.
 const SAMPLES: usize = 64;
@@ -32,14 +37,13 @@ pub(super) fn read(name: &str, files: &[&File]) -> Result<Dataset, FormatError> 
                 || word.starts_with("target")
         }) && !lower.contains("name");
         match Array::open(entry.file) {
-            // An archive may keep class or file names beside its numbers.
-            Err(error)
-                if error.problem().contains("not real numbers") && unpacked.len() > 1 && !named_as_labels =>
-            {
-                unused.push(entry.file.name.clone())
+            Err(error) if error.problem().contains(NOT_NUMBERS) && named_as_labels => {
+                let problem = "the labels are not numbers. Save each as the index of its class, and give the names with --classes";
+                return Err(entry.file.error(problem));
             }
-            Err(error) if error.problem().contains("not real numbers") && named_as_labels => {
-                return Err(entry.file.error("the labels are not numbers. Save each as the index of its class, and give the names with --classes"));
+            // An archive may keep class or file names beside its numbers.
+            Err(error) if error.problem().contains(NOT_NUMBERS) && unpacked.len() > 1 => {
+                unused.push(entry.file.name.clone())
             }
             Err(error) => return Err(error),
             Ok(array) if named_as_labels => labels.insert(0, Named { part, array }),

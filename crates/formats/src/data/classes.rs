@@ -5,11 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::Dataset;
-use crate::{
-    File, FormatError, decode_text,
-    error::{listed, lookalike},
-    limits::CLASSES,
-};
+use crate::{File, FormatError, error::listed, limits::CLASSES, text::read_text};
 
 pub(super) const NUMBERED_FOLDERS: &str = "each folder's number is taken as its class";
 
@@ -52,11 +48,7 @@ pub(super) fn numeral(label: &str) -> Option<f64> {
 /// Class names in the order of a model's outputs: one on each line, or on one line with commas, or as JSON
 /// (a list, names by index, indices by name, or a Hugging Face `config.json`).
 pub fn read_class_names(file: &File) -> Result<Vec<String>, FormatError> {
-    let bytes = file.bytes()?;
-    if let Some(problem) = lookalike(&bytes) {
-        return Err(file.error(problem));
-    }
-    let text = decode_text(&bytes);
+    let text = read_text(file)?;
     let lines: Vec<&str> = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()).collect();
     let names = match (serde_json::from_str::<Value>(&text), &lines[..]) {
         (Ok(json @ (Value::Array(_) | Value::Object(_))), _) => from_json(&json),

@@ -7,7 +7,7 @@ use clipscope_model::Shape;
 use super::{Picture, picture::Pixels};
 use crate::{File, FormatError, element::Element, limits};
 
-/// Never empty. Clones share the images.
+/// One split of a data set. Never empty. Clones share the images.
 #[derive(Clone, Debug)]
 pub struct Images {
     source: Arc<Source>,
@@ -100,6 +100,7 @@ impl Images {
         }
     }
 
+    /// The class of each image, unless they have no labels.
     pub fn labels(&self) -> Option<&[u32]> {
         self.labels.as_deref()
     }
@@ -115,10 +116,15 @@ impl Images {
     }
 
     /// The name of the file that holds an image.
+    ///
+    /// # Panics
+    /// If there is no such image.
     pub fn file_name(&self, index: usize) -> &str {
         &self.locate(index).0.name
     }
 
+    /// Reads and decodes one image.
+    ///
     /// # Panics
     /// If there is no such image.
     pub fn picture(&self, index: usize) -> Result<Picture, FormatError> {

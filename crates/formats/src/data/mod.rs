@@ -124,6 +124,7 @@ pub fn read_dataset(name: &str, files: &[File]) -> Result<Dataset, FormatError> 
 }
 
 /// As [`read_dataset`], for files that need not hold one.
+#[doc(hidden)]
 pub fn find_dataset(name: &str, files: &[File]) -> Result<Option<Dataset>, FormatError> {
     if let Some(data) = read_loose(name, files)? {
         return Ok(Some(data));

@@ -19,7 +19,7 @@ use crate::{File, FormatError, error::lookalike, limits::IMAGE_PIXELS};
 /// How far from a byte a float may be and still be taken for it. Half precision is off by up to 0.07.
 const BYTE_TOLERANCE: f32 = 0.08;
 
-/// Its values are stored pixel by pixel, channels innermost.
+/// One decoded image. Its values are stored pixel by pixel, channels innermost.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Picture {
     shape: Shape,
@@ -101,6 +101,7 @@ impl Picture {
     ///
     /// # Panics
     /// If it is not inside the picture.
+    #[doc(hidden)]
     pub fn part(&self, top: usize, left: usize, size: Size) -> Self {
         fn cut<T: Copy>(values: &[T], from: Shape, top: usize, left: usize, size: Size) -> Vec<T> {
             let row = |y: usize| &values[y * from.width * from.channels..][..from.width * from.channels];
@@ -162,6 +163,7 @@ impl Picture {
     }
 
     /// Appends a network's input. `tables` has [`Normalization::table`] of each channel.
+    #[doc(hidden)]
     pub fn normalize_into(&self, normalization: &Normalization, tables: &[[f32; 256]], input: &mut Vec<f32>) {
         match (&self.pixels, tables) {
             (Pixels::Bytes(bytes), [grey]) => input.extend(bytes.iter().map(|&byte| grey[usize::from(byte)])),
@@ -217,7 +219,9 @@ impl Picture {
 
 fn resize<P: image::Pixel<Subpixel = u8> + 'static>(bytes: Vec<u8>, from: Size, to: Size) -> Option<Vec<u8>> {
     // The rows are resized first, into floats.
-    Some(()).filter(|()| from.width as u64 * to.height as u64 <= IMAGE_PIXELS / 4)?;
+    if from.width as u64 * to.height as u64 > IMAGE_PIXELS / 4 {
+        return None;
+    }
     let image = ImageBuffer::<P, _>::from_raw(from.width as u32, from.height as u32, bytes)?;
     Some(imageops::resize(&image, to.width as u32, to.height as u32, FilterType::Triangle).into_raw())
 }

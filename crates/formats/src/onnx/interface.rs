@@ -8,12 +8,14 @@ use super::proto::{self, data_type};
 /// What a model does to its logits at the very end. It changes no answer, so networks leave it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Finish {
     Softmax,
     LogSoftmax,
 }
 
 impl Finish {
+    /// Of one sample's logits.
     pub fn apply(self, logits: &[f64]) -> Vec<f64> {
         let top = logits.iter().copied().fold(f64::MIN, f64::max);
         let normalizer = top + logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln();
@@ -22,6 +24,7 @@ impl Finish {
     }
 }
 
+/// The names, layout and types of a model's input and output, which an export keeps.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Interface {
     pub(super) input: Terminal,
@@ -42,6 +45,7 @@ pub(super) struct Terminal {
 
 impl Interface {
     /// Whether the input is uint8, so that the model does its own normalizing.
+    #[doc(hidden)]
     pub fn takes_bytes(&self) -> bool {
         self.input.data_type == data_type::UINT8
     }

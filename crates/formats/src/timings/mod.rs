@@ -16,6 +16,7 @@ const MOST_ROWS: usize = 2000;
 const LAYOUT: &str =
     "Give one row for each timing, under the headings workers, batch_per_worker and epoch_seconds";
 
+/// The time of an epoch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Timing {
@@ -25,6 +26,7 @@ pub struct Timing {
     pub epoch_seconds: Option<f64>,
 }
 
+/// A table of epoch times.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Timings {
@@ -34,6 +36,7 @@ pub struct Timings {
     pub notes: Vec<String>,
 }
 
+/// Reads a CSV file or the like, with columns for the workers, the batch and an epoch's time.
 pub fn read_timings(file: &File) -> Result<Timings, FormatError> {
     if file.bytes()?.starts_with(b"PK\x03\x04") {
         return Err(file.error("it is a workbook or an archive. Save its table as CSV"));

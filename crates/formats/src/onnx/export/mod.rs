@@ -18,7 +18,7 @@ use super::{
     proto::{self, data_type},
 };
 
-/// Choices that change no code.
+/// The options of [`write_onnx`]. None of them changes a quantized value.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Export {
@@ -31,7 +31,8 @@ pub struct Export {
     pub metadata: Vec<(String, String)>,
 }
 
-/// The plan must be this network's, with all its clips. The batch axis is always symbolic.
+/// The bytes of an ONNX model in QDQ form, with a symbolic batch axis. The plan must be this network's, with
+/// all its clips.
 pub fn write_onnx(
     network: &Network,
     interface: &Interface,
