@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Cluster;
 
+/// What `clipscope allreduce` measured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AllReduceReport {
     pub name: String,
@@ -69,6 +70,7 @@ fn hops(workers: usize) -> f64 {
 }
 
 impl AllReduceTiming {
+    #[doc(hidden)]
     pub fn new(workers: usize, bytes: usize, seconds: f64, wrong: usize) -> Self {
         let seconds = seconds.max(1e-9);
         Self {
@@ -82,6 +84,7 @@ impl AllReduceTiming {
 
 impl Sweep {
     /// Fits the `rows`, and sets the fit against those that are `held_out`.
+    #[doc(hidden)]
     pub fn new(cluster: Cluster, rows: Vec<AllReduceRow>, held_out: &[AllReduceRow]) -> Self {
         let workers = cluster.workers.len();
         let fit = Link::fit(rows.iter().map(|row| (workers, row.bytes, row.in_place.seconds)));
@@ -101,6 +104,7 @@ impl Sweep {
         self.rows.iter().map(|row| row.in_place.bus_gb_per_second).reduce(f64::max).filter(|&peak| peak > 0.0)
     }
 
+    /// The sums that were not right, over all rows.
     pub fn wrong(&self) -> usize {
         self.rows
             .iter()
@@ -111,7 +115,7 @@ impl Sweep {
 
 impl Prediction {
     /// As a share of the measured time. Positive where the model is too slow.
-    pub fn error(self) -> f64 {
+    pub(crate) fn error(self) -> f64 {
         self.predicted_seconds / self.measured_seconds - 1.0
     }
 }
@@ -120,6 +124,7 @@ impl Link {
     /// Of samples of workers, bytes and seconds. The latency has the least squares of the relative errors, so small
     /// messages settle it. The bandwidth has those weighted by one over the time, so large ones do, which no cache
     /// flatters. Where the samples give no positive pair, the latency is taken as 0.
+    #[doc(hidden)]
     pub fn fit(samples: impl IntoIterator<Item = (usize, usize, f64)>) -> Option<Self> {
         let usable = samples.into_iter().filter(|&(workers, _, seconds)| workers > 1 && seconds > 0.0);
         let terms: Vec<[f64; 3]> = usable
@@ -138,6 +143,7 @@ impl Link {
         seconds_per_gb.is_normal().then(|| Self { latency_seconds, gb_per_second: seconds_per_gb.recip() })
     }
 
+    /// Of one all-reduce.
     pub fn seconds(self, workers: usize, bytes: f64) -> f64 {
         hops(workers) * self.latency_seconds + bus_gigabytes(workers, bytes) / self.gb_per_second
     }

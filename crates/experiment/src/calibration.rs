@@ -9,6 +9,7 @@ use crate::{Choice, DeviceInfo, Machine};
 /// The sweep disagrees with OCTAV from this multiple of its clip.
 const DISAGREEMENT: f32 = 1.5;
 
+/// Each method's clip on a transformer's tensors, and the time that it took to find.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CalibrationReport {
     pub model: String,
@@ -65,6 +66,7 @@ impl CalibratedTensor {
     }
 
     /// OCTAV's choice and the sweep's, if outliers have drawn the sweep far above OCTAV.
+    #[doc(hidden)]
     pub fn disagreement(&self) -> Option<[Choice; 2]> {
         let [octav, sweep] = [self.choice(Method::Octav)?, self.choice(Method::Sweep)?];
         (sweep.clip > DISAGREEMENT * octav.clip).then_some([octav, sweep])
@@ -73,6 +75,7 @@ impl CalibratedTensor {
 
 impl CalibrationReport {
     /// The tensors on which the sweep disagrees, the worst first, with OCTAV's choice and the sweep's.
+    #[doc(hidden)]
     pub fn disagreements(&self) -> Vec<(&CalibratedTensor, [Choice; 2])> {
         let mut found: Vec<_> =
             self.tensors.iter().filter_map(|tensor| Some((tensor, tensor.disagreement()?))).collect();
@@ -82,6 +85,7 @@ impl CalibrationReport {
     }
 
     /// OCTAV's and the sweep's, on all weights or on all activations.
+    #[doc(hidden)]
     pub fn seconds(&self, of_weights: bool) -> [f64; 2] {
         let tensors = self.tensors.iter().filter(|tensor| (tensor.role == TensorRole::Weights) == of_weights);
         tensors.fold([0.0; 2], |[octav, sweep], tensor| {

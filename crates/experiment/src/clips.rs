@@ -5,19 +5,20 @@ use serde::Deserialize;
 
 use crate::{Document, OperandReport};
 
+/// Why [`apply_clips`] failed. Each message continues the file's name.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ClipsError {
     #[error("it holds no clips ({0}). Give a report saved by `clipscope quantize` or exported by the page")]
     Malformed(#[from] serde_json::Error),
     #[error("it has format version {0}, which is newer than this program. Update Clipscope")]
-    Newer(u32),
+    Newer(u64),
 }
 
 #[derive(Deserialize)]
 struct Version {
     #[serde(default)]
-    version: u32,
+    version: u64,
 }
 
 #[derive(Deserialize)]
@@ -38,7 +39,7 @@ struct SavedLayer {
 /// Only `layers` and any `operands` are read, so other tools can supply them.
 pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError> {
     let Version { version } = serde_json::from_str(json)?;
-    if version > Document::VERSION {
+    if version > Document::VERSION.into() {
         return Err(ClipsError::Newer(version));
     }
     let Saved { layers, operands } = serde_json::from_str(json)?;

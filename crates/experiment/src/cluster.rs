@@ -6,7 +6,48 @@ use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DeviceInfo, DeviceKind, words::plural};
+use crate::words::plural;
+
+keyword_enum! {
+    #[non_exhaustive]
+    pub enum DeviceKind {
+        Cpu = "cpu",
+        Gpu = "gpu",
+    }
+}
+
+/// What computed a report.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DeviceInfo {
+    pub kind: DeviceKind,
+    /// The instruction set, or the adapter.
+    pub name: String,
+    /// The graphics API; absent on the CPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api: Option<String>,
+    /// An adapter that runs shaders on the processor. Its speed says nothing about a GPU's.
+    pub software: bool,
+    pub threads: usize,
+    /// Since the device was opened.
+    pub shader_launches: u64,
+    /// Why this device, where it is not the obvious one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The GPU's failure, if the CPU took over from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.api {
+            Some(api) if self.software => write!(f, "{} ({api}, software adapter)", self.name),
+            Some(api) => write!(f, "{} ({api})", self.name),
+            None if self.threads > 1 => write!(f, "CPU ({}, {} threads)", self.name, self.threads),
+            None => write!(f, "CPU ({})", self.name),
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Machine {
@@ -26,6 +67,7 @@ keyword_enum! {
     }
 }
 
+/// The workers of a run, and what joins them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cluster {
     pub transport: Transport,
@@ -55,12 +97,13 @@ impl Placement {
 
 impl Cluster {
     /// Without software adapters.
-    pub fn gpus(&self) -> usize {
+    fn gpus(&self) -> usize {
         let on_gpus = self.workers.iter().filter(|worker| worker.is_on_gpu());
         on_gpus.map(|worker| worker.adapter).collect::<std::collections::HashSet<_>>().len()
     }
 
     /// Such as `CPU workers`.
+    #[doc(hidden)]
     pub fn kind_of_workers(&self) -> &'static str {
         match self.workers.iter().filter(|worker| worker.is_on_gpu()).count() {
             0 => "CPU workers",
@@ -71,6 +114,7 @@ impl Cluster {
     }
 
     /// Where workers outnumber what they run on. Each starts with `warning: `, as in a report's notes.
+    #[doc(hidden)]
     pub fn warnings(&self) -> Vec<String> {
         let crowded = self.machines.iter().enumerate().find_map(|(nth, machine)| {
             let here = self.workers.iter().filter(|worker| worker.machine == nth && !worker.is_on_gpu());
@@ -91,6 +135,7 @@ impl Cluster {
     }
 
     /// Such as `MPI (Open MPI v4.1.4)`.
+    #[doc(hidden)]
     pub fn carrier(&self) -> String {
         self.library.as_ref().map_or(self.transport.to_string(), |library| format!("MPI ({library})"))
     }

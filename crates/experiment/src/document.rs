@@ -1,6 +1,5 @@
-use std::fmt;
+//! The versioned envelope around every report.
 
-use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -52,13 +51,15 @@ pub enum DocumentError {
 }
 
 impl Document {
+    /// The value of the key `format`.
     pub const FORMAT: &str = "clipscope-experiment";
-    pub const VERSION: u32 = 1;
+    pub(crate) const VERSION: u32 = 1;
 
     pub fn new(report: Report) -> Self {
         Self { format: Self::FORMAT.to_owned(), version: Self::VERSION, report }
     }
 
+    /// Reads a document of this format version or an earlier one.
     pub fn from_json(text: &str) -> Result<Self, DocumentError> {
         let damaged = |error: serde_json::Error| DocumentError::Damaged(error.to_string());
         let json: serde_json::Value = match serde_json::from_str(text) {
@@ -79,47 +80,8 @@ impl Document {
         serde_json::to_string_pretty(&schemars::schema_for!(Self)).expect("a schema is JSON") + "\n"
     }
 
+    /// Indented, and with a newline at the end.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("every key of a document is a string") + "\n"
-    }
-}
-
-keyword_enum! {
-    pub enum DeviceKind {
-        Cpu = "cpu",
-        Gpu = "gpu",
-    }
-}
-
-/// What computed a report.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct DeviceInfo {
-    pub kind: DeviceKind,
-    /// The instruction set, or the adapter.
-    pub name: String,
-    /// The graphics API; absent on the CPU.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub api: Option<String>,
-    /// An adapter that runs shaders on the processor. Its speed says nothing about a GPU's.
-    pub software: bool,
-    pub threads: usize,
-    /// Since the device was opened.
-    pub shader_launches: u64,
-    /// Why this device, where it is not the obvious one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// The GPU's failure, if the CPU took over from it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failure: Option<String>,
-}
-
-impl fmt::Display for DeviceInfo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.api {
-            Some(api) if self.software => write!(f, "{} ({api}, software adapter)", self.name),
-            Some(api) => write!(f, "{} ({api})", self.name),
-            None if self.threads > 1 => write!(f, "CPU ({}, {} threads)", self.name, self.threads),
-            None => write!(f, "CPU ({})", self.name),
-        }
     }
 }

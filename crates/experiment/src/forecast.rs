@@ -3,6 +3,7 @@
 use crate::{Link, ScaleReport, ScaleRow, Scheme, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Scenario {
     pub link: Link,
     /// Of each worker.
@@ -13,6 +14,7 @@ pub struct Scenario {
 
 /// Every worker computes as one does alone, and the buckets go round a ring one after another.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Forecast {
     /// Fitted to the sweep with the fewest workers, or for imported times to the estimates by subtraction.
     pub link: Link,

@@ -17,9 +17,11 @@ mod request;
 mod scale;
 mod score;
 mod summary;
+#[doc(hidden)]
 pub mod tables;
 mod tensor;
 mod train;
+#[doc(hidden)]
 pub mod words;
 
 pub use allreduce::*;
@@ -28,7 +30,7 @@ pub use benchmark::{Benchmark, Lap, Work};
 pub use calibration::*;
 pub use clips::{ClipsError, apply_clips};
 pub use cluster::*;
-pub use document::{DeviceInfo, DeviceKind, Document, DocumentError, Report};
+pub use document::{Document, DocumentError, Report};
 pub use forecast::{Forecast, Scenario};
 pub use parallel::*;
 pub use quantize::*;

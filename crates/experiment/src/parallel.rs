@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Cluster;
 
+/// What several workers add to a run's report.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Parallel {
     #[serde(flatten)]
@@ -76,6 +77,7 @@ impl Timeline {
     }
 
     /// The buckets that were back before the backward pass ended.
+    #[doc(hidden)]
     pub fn hidden_buckets(&self) -> usize {
         self.buckets.iter().filter(|bucket| bucket.span.end <= self.backward.end).count()
     }

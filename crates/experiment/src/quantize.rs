@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Analyses, DeviceInfo, Difference, Score};
 
+/// A quantized model: its clips, its score and any analyses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QuantizeReport {
     pub model: ModelInfo,
@@ -34,6 +35,7 @@ pub struct QuantizeReport {
 
 impl QuantizeReport {
     /// The float model's [`Score::figure`].
+    #[doc(hidden)]
     pub fn float_figure(&self) -> f64 {
         self.float_accuracy.unwrap_or(1.0)
     }
@@ -50,6 +52,7 @@ impl QuantizeReport {
     }
 
     /// What [`Score::figure`] is.
+    #[doc(hidden)]
     pub fn measure(&self) -> &'static str {
         if self.data.labelled { "accuracy" } else { "agreement" }
     }

@@ -76,6 +76,7 @@ keyword_enum! {
     }
 }
 
+/// How a model is trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Recipe {

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::{ClipSettings, Operand};
 
 keyword_enum! {
+    /// Where a job is to run.
     #[derive(Default)]
+    #[non_exhaustive]
     pub enum DeviceChoice {
         /// A real GPU if there is one, and otherwise the CPU.
         #[default]
@@ -54,6 +56,7 @@ pub struct Target {
 
 /// Room for the packed weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Budget {
     Bytes(usize),
     BitsPerWeight(f64),
@@ -99,17 +102,21 @@ impl FromStr for Budget {
     }
 }
 
+/// What to put in a [`crate::ClipReport`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ClipRequest {
     pub settings: ClipSettings,
+    /// Asks for a [`crate::Study`] of each tensor.
     pub study: bool,
     /// Where the study's recursion starts, in place of the mean nonzero magnitude.
     pub first_guess: Option<f32>,
+    /// Asks for a [`crate::Timing`] of each tensor.
     pub timing: bool,
 }
 
 impl ClipRequest {
+    /// For the clips alone.
     pub fn new(settings: ClipSettings) -> Self {
         Self { settings, study: false, first_guess: None, timing: false }
     }
@@ -118,6 +125,7 @@ impl ClipRequest {
 keyword_enum! {
     /// A seeded tensor to experiment on.
     #[derive(Default)]
+    #[doc(hidden)]
     pub enum Sample {
         #[default]
         Gaussian = "gaussian",

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{BatchNorm, BucketSizes, Cluster, Qat, Scheme, Sweep, Timeline, allreduce::bus_gigabytes};
 
+/// The time of an epoch by workers and batch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ScaleReport {
     pub name: String,
@@ -101,6 +102,7 @@ impl ScaleReport {
     }
 
     /// The epoch of one worker with this batch.
+    #[doc(hidden)]
     pub fn alone_seconds(&self, batch: usize) -> Option<f64> {
         self.rows.iter().find(|row| (row.workers, row.batch_per_worker) == (1, batch))?.epoch_seconds
     }

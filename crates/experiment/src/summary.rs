@@ -9,6 +9,7 @@ use crate::{BatchNorm, Recipe, Scheme, Status, TrainData, TrainReport, words};
 
 /// The mean of a figure over seeds.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Spread {
     pub mean: f64,
     /// The sample's standard deviation. Absent for one seed.
@@ -31,6 +32,7 @@ impl Spread {
 
 /// The runs of one setting. Never empty.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Group<'a> {
     pub runs: Vec<&'a TrainReport>,
     /// What sets it apart from groups of the same model, bits and method, such as `lr 0.1`.
@@ -152,11 +154,13 @@ impl<'a> Group<'a> {
 
 impl TrainReport {
     /// `Float`, or its [`words::widths`].
+    #[doc(hidden)]
     pub fn bits(&self) -> String {
         self.quantization.as_ref().map_or("Float".into(), |qat| words::widths(&qat.settings))
     }
 
     /// Such as `OCTAV`, or `static OCTAV, PWL`. Empty in full precision.
+    #[doc(hidden)]
     pub fn method(&self) -> String {
         let Some(qat) = &self.quantization else { return String::new() };
         let method = match qat.settings.method {

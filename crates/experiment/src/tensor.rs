@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::DeviceInfo;
 
+/// The clips of a file's tensors, and their errors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClipReport {
     pub settings: ClipSettings,
@@ -82,6 +83,7 @@ pub struct Study {
 
 impl Study {
     /// The tensor's largest magnitude, or a larger clip that is in use.
+    #[doc(hidden)]
     pub fn widest_clip(&self) -> f32 {
         self.curve.last().map_or(0.0, |point| point.clip)
     }
@@ -109,6 +111,7 @@ impl CurvePoint {
     }
 }
 
+/// One method's clip, and its mean squared error.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Choice {
     pub method: Method,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{DeviceInfo, Machine, Parallel, Qat, Recipe};
 
 keyword_enum! {
+    #[non_exhaustive]
     pub enum Status {
         /// As saved along the way. A run that was killed stays so.
         Running = "running",
@@ -17,6 +18,7 @@ keyword_enum! {
     }
 }
 
+/// One training run, finished or not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrainReport {
     pub model: TrainModel,
@@ -61,7 +63,7 @@ impl TrainReport {
     }
 
     /// At the end of a run that finished.
-    pub fn result(&self) -> Option<Tested> {
+    pub(crate) fn result(&self) -> Option<Tested> {
         self.epochs
             .last()
             .map(Epoch::tested)
@@ -69,20 +71,23 @@ impl TrainReport {
             .filter(|_| self.status == Status::Finished)
     }
 
-    /// Its [`Tested::figure`].
+    /// The last [`Tested::figure`] of a run that finished.
     pub fn figure(&self) -> Option<f64> {
         self.result().map(Tested::figure)
     }
 
+    #[doc(hidden)]
     pub fn is_of_questions(&self) -> bool {
         self.data.questions.is_some()
     }
 
     /// What [`TrainReport::figure`] is.
+    #[doc(hidden)]
     pub fn measure(&self) -> &'static str {
         if self.is_of_questions() { "F1" } else { "accuracy" }
     }
 
+    /// Of all training and testing.
     pub fn seconds(&self) -> f64 {
         self.epochs.iter().map(Epoch::tested).chain(self.without_training).map(|part| part.seconds).sum()
     }
@@ -205,6 +210,7 @@ pub struct Probe {
     pub zero_gradients: Vec<f32>,
 }
 
+/// The runs of a study file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StudyReport {
     pub name: String,
