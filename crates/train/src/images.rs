@@ -25,7 +25,7 @@ impl Load for Loader {
     }
 
     fn load(&self, samples: &[usize], draw: Draw, augmentation: Augmentation) -> Result<Batch, Error> {
-        let Self { images, intake, shape, normalization, .. } = self;
+        let Self { images, intake, shape, normalization } = self;
         let tables: Vec<_> = (0..shape.channels).map(|channel| normalization.table(channel)).collect();
         let black: Vec<f32> = tables.iter().map(|table| table[0]).collect();
         let mut inputs = Vec::with_capacity(samples.len() * shape.size());

@@ -2,7 +2,6 @@
 
 use std::{hash::Hasher, rc::Rc, time::Instant};
 
-use burn_backend::{Backend, tensor::Device};
 use clipscope_experiment::{Probe, Span, Timeline};
 use clipscope_model::{ModelError, Tensor as Stored};
 use fnv::FnvHasher;
@@ -64,14 +63,13 @@ pub(crate) trait Learn {
 
 pub(crate) struct Learner<K: Kernels> {
     net: Net<K>,
-    device: Device<K::Backend>,
     exchange: Rc<Exchange>,
     optimizer: Optimizer<K>,
 }
 
 impl<K: Kernels> Learner<K> {
     pub(crate) fn new(net: Net<K>, optimizer: Optimizer<K>, exchange: Rc<Exchange>) -> Self {
-        Self { device: net.parameters[0].values.device(), net, exchange, optimizer }
+        Self { net, exchange, optimizer }
     }
 }
 
@@ -114,7 +112,7 @@ impl<K: Kernels> Learn for Learner<K> {
         timeline.forward = since(began);
 
         let (mut averaging, mut probed) = (Averaging::new(&exchange, start), Vec::new());
-        self.net.backward(tape, Tensor::new(of_logits, &logits.sides(), &self.device), |node, handed| {
+        self.net.backward(tape, Tensor::new(of_logits, &logits.sides(), &logits.device()), |node, handed| {
             if let Some(of_output) = handed.layer_output.filter(|_| probe.is_some()) {
                 probed.push((node, [of_output, handed.parameters[0].1.clone()]));
             }
@@ -128,8 +126,8 @@ impl<K: Kernels> Learn for Learner<K> {
         }
         timeline.backward = since(timeline.forward.end);
 
-        let (gradients, tally) = (averaging.finish()?, exchange.total(tally)?);
-        timeline.buckets = gradients.1;
+        let ((gradients, buckets), tally) = (averaging.finish()?, exchange.total(tally)?);
+        timeline.buckets = buckets;
         if let Some(probe) = probe {
             let clips = on_host(&clips)?;
             for (node, gradients) in probed.iter().rev() {
@@ -137,13 +135,13 @@ impl<K: Kernels> Learn for Learner<K> {
             }
         }
         let began = now();
-        self.optimizer.step(&mut self.net.parameters, gradients.0, lr)?;
+        self.optimizer.step(&mut self.net.parameters, gradients, lr)?;
         timeline.update = since(began);
         Ok(Step { tally, timeline, exposed_seconds: exchange.take_exposed_seconds() })
     }
 
     fn wait(&self) -> Result<(), TrainError> {
-        K::Backend::sync(&self.device).map_err(|error| TrainError::Device(error.to_string()))
+        self.net.parameters[0].values.wait()
     }
 
     fn settle(&mut self) -> Result<u64, TrainError> {
@@ -166,12 +164,13 @@ impl<K: Kernels> Learn for Learner<K> {
     }
 
     fn fix_clips(&mut self, clips: &[NodeClips]) -> Option<()> {
+        let device = self.net.device();
         for (index, node) in self.net.nodes.iter_mut().enumerate() {
             let NodeClips { weights, inputs } = clips.get(index)?;
             let mut given = weights.iter().chain(inputs).copied();
             for quantizer in node.weight_quantizer.iter_mut().chain(&mut node.input_quantizers) {
                 let own = (0..quantizer.rows).map(|_| given.next()).collect::<Option<_>>()?;
-                quantizer.fixed = Some(Tensor::new(own, &[quantizer.rows], &self.device));
+                quantizer.fixed = Some(Tensor::new(own, &[quantizer.rows], &device));
             }
         }
         Some(())

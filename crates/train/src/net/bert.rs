@@ -7,7 +7,10 @@ use clipscope_model::{Conv, Shape, Signedness, Window};
 use clipscope_quant::{Bits, Grid};
 
 use super::{
-    FakeQuantizer, Input, Net, Node, Parameter, Role, operations::Operation, transformer::Transform,
+    FakeQuantizer, Input, Net, Node, Parameter, Role,
+    dropout::{Dropout, Share},
+    operations::Operation,
+    transformer::Transform,
 };
 use crate::{
     kernels::{Kernels, weight_sides},
@@ -37,6 +40,8 @@ struct Builder<'a, K: Kernels> {
 
 impl<K: Kernels> Net<K> {
     /// The model must have its head. `dropout` takes the place of its own probabilities.
+    ///
+    /// Checkpoints list static clips by node, and dropout draws by node, so the nodes must keep their places.
     pub(crate) fn of_bert(
         model: &Bert,
         max_length: usize,
@@ -51,7 +56,7 @@ impl<K: Kernels> Net<K> {
             x = bert.layer(nth, x);
         }
         if model.config().is_distilled {
-            x = bert.dropout(x, model.config().head_dropout);
+            x = bert.dropout(x, model.config().head_dropout, Share::Tokens);
         }
         let logits = bert.linear([Bert::HEAD; 2].map(str::to_owned), x);
         bert.transform("logits", Transform::Spans { max_length }, &[logits]);
@@ -77,7 +82,7 @@ impl<K: Kernels> Builder<'_, K> {
             .collect();
         let x = self.transform("embeddings", Transform::Embed { tables }, &[]);
         let x = self.norm("embeddings.LayerNorm", x);
-        self.dropout(x, config.dropout)
+        self.dropout(x, config.dropout, Share::Tokens)
     }
 
     fn layer(&mut self, nth: usize, x: Value) -> Value {
@@ -88,11 +93,11 @@ impl<K: Kernels> Builder<'_, K> {
             LINEARS.map(|it| [name(it.0), part(it.1)]);
         let [queries, keys, values] = [query, key, value].map(|names| self.linear(names, x));
         let weights = self.product(&name("scores"), Transform::Attend { heads }, [queries, keys]);
-        let weights = self.dropout(weights, attention_dropout);
+        let weights = self.dropout(weights, attention_dropout, Share::TokenPairs);
         let context = self.product(&name("context"), Transform::Mix { heads }, [weights, values]);
         let mut attended = self.linear(projection, context);
         if !is_distilled {
-            attended = self.dropout(attended, dropout);
+            attended = self.dropout(attended, dropout, Share::Tokens);
         }
         let x = self.push("", Operation::Add, &[attended, x]);
         let x = self.norm(&part("attention.output.LayerNorm"), x);
@@ -100,7 +105,7 @@ impl<K: Kernels> Builder<'_, K> {
         let wide = self.linear(intermediate, x);
         let wide = self.transform("", Transform::Gelu, &[wide]);
         let output = self.linear(output, wide);
-        let output = self.dropout(output, dropout);
+        let output = self.dropout(output, dropout, Share::Tokens);
         let x = self.push("", Operation::Add, &[output, x]);
         self.norm(&part("output.LayerNorm"), x)
     }
@@ -146,8 +151,9 @@ impl<K: Kernels> Builder<'_, K> {
         self.transform("", Transform::LayerNorm { scale, shift, epsilon: self.model.config().epsilon }, &[x])
     }
 
-    fn dropout(&mut self, x: Value, probability: f32) -> Value {
-        self.push("", Operation::Dropout(self.dropout.unwrap_or(probability)), &[x])
+    fn dropout(&mut self, x: Value, probability: f32, share: Share) -> Value {
+        let probability = self.dropout.unwrap_or(probability);
+        self.push("", Operation::Dropout(Dropout { probability, share }), &[x])
     }
 
     fn transform(&mut self, name: &str, transform: Transform, inputs: &[Value]) -> Value {

@@ -6,7 +6,11 @@ use clipscope_model::{
     Average, Conv, Graph, ModelError, Node as FoldedNode, NodeOp, Op, Plan, Quantizer, Shape,
 };
 
-use super::{FakeQuantizer, Input, Net, Node, Parameter, Role, operations::Operation};
+use super::{
+    FakeQuantizer, Input, Net, Node, Parameter, Role,
+    dropout::{Dropout, Share},
+    operations::Operation,
+};
 use crate::{
     kernels::{Kernels, Pointwise, Pool, weight_sides},
     tensor::Tensor,
@@ -93,7 +97,10 @@ impl<K: Kernels> Builder<'_, K> {
                     if matches!(holder, NodeOp::Layer(_)) { Role::Trained } else { Role::Constant },
                 )?,
             },
-            (Op::Dropout { probability }, _) => Operation::Dropout(self.dropout.unwrap_or(*probability)),
+            (Op::Dropout { probability }, _) => Operation::Dropout(Dropout {
+                probability: self.dropout.unwrap_or(*probability),
+                share: Share::Equal,
+            }),
             (_, NodeOp::Relu) => Operation::Pointwise(Pointwise::Clamp { low: 0.0, high: f32::MAX }),
             (_, &NodeOp::Clamp { low, high }) => Operation::Pointwise(Pointwise::Clamp { low, high }),
             (_, &NodeOp::Curve(curve)) => Operation::Pointwise(Pointwise::Curve(curve)),

@@ -5,6 +5,8 @@
 
 mod bert;
 mod build;
+mod dropout;
+mod normalization;
 mod operations;
 mod quantizer;
 mod transformer;
@@ -12,6 +14,7 @@ mod transformer;
 use std::rc::Rc;
 
 pub(crate) use bert::linear_names;
+use burn_backend::tensor::Device;
 use clipscope_model::Shape;
 pub(crate) use quantizer::FakeQuantizer;
 
@@ -124,6 +127,10 @@ impl<K: Kernels> Node<K> {
 }
 
 impl<K: Kernels> Net<K> {
+    pub(crate) fn device(&self) -> Device<K::Backend> {
+        self.parameters[0].values.device()
+    }
+
     /// The number of values in such parameters.
     pub(crate) fn count(&self, role: Role) -> usize {
         self.parameters
@@ -142,7 +149,7 @@ impl<K: Kernels> Net<K> {
         let (input, tokens) = match self.input {
             Input::Images(shape) => {
                 let sides = batch_of(inputs.len() / shape.size(), shape);
-                (Some(Tensor::new(inputs, &sides, &self.parameters[0].values.device())), Rc::default())
+                (Some(Tensor::new(inputs, &sides, &self.device())), Rc::default())
             }
             Input::Tokens { max_length } => (None, Rc::new(Tokens::of_batch(&inputs, max_length))),
         };

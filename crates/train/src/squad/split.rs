@@ -16,13 +16,13 @@ const LEAST_ROOM: usize = 8;
 /// Leaves that beside the usual overlap.
 const SHORTEST: usize = 12;
 
+/// A data set for BERT.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Questions {
+    /// What reports and messages call it.
     pub name: String,
-    /// Without it, the last tenth of the articles is set apart where a run needs two splits.
-    pub train: Option<Squad>,
-    pub test: Squad,
+    pub(crate) train: Option<Squad>,
+    pub(crate) test: Squad,
 }
 
 #[derive(Clone, Debug)]
@@ -36,6 +36,7 @@ pub(crate) struct Splits {
 }
 
 impl Questions {
+    /// Without `train`, the last tenth of the articles is set apart where a run needs two splits.
     pub fn new(name: impl Into<String>, train: Option<Squad>, test: Squad) -> Self {
         Self { name: name.into(), train, test }
     }
@@ -65,7 +66,7 @@ impl Questions {
         }
         let cut = |questions| Windows::cut(questions, &tokenizer, lengths).map(Arc::new);
         let (train, test, mut notes) = (cut(train)?, cut(test)?, notes(self, figures, trains));
-        let (kept, shortened) = (test.shortened[0], train.shortened[1] + test.shortened[1]);
+        let (kept, shortened) = (test.longest_question, train.shortened + test.shortened);
         notes.extend(
             (shortened > 0).then(|| {
                 format!("only the first {kept} tokens are read of {}", plural(shortened, "question"))
@@ -145,27 +146,26 @@ fn notes(data: &Questions, QuestionData { train, test, .. }: QuestionData, train
         (
             usize::from(trains) * train.answers_not_in_context,
             "warning: the answer is not in its context for",
-            "to train on, which are left out",
+            " to train on, which are left out",
         ),
         (
             test.answers_not_in_context,
             "warning: the answer is not in its context for",
-            "to test on, which are scored all the same",
+            " to test on, which are scored all the same",
         ),
         (
             train.answers_moved + test.answers_moved,
             "answer_start is missing or wrong for",
-            "so the nearest occurrence of the answer is taken",
+            ", so the nearest occurrence of the answer is taken",
         ),
         (
             data.train.iter().chain([&data.test]).map(|file| file.unanswered).sum(),
             "warning: there is no answer for",
-            "which are left out, as SQuAD v1.1 has none such",
+            ", which are left out, as SQuAD v1.1 has none such",
         ),
     ];
     let note = |(count, what, then): (usize, &str, &str)| {
-        let comma = if then.starts_with("to ") { "" } else { "," };
-        (count > 0).then(|| format!("{what} {}{comma} {then}", plural(count, "question")))
+        (count > 0).then(|| format!("{what} {}{then}", plural(count, "question")))
     };
     let apart = (data.train.is_none() && train.questions > 0).then(|| {
         format!("the end of the file is set apart to {} on", if trains { "test" } else { "calibrate" })

@@ -23,8 +23,10 @@ pub(crate) struct Windows {
     pub(crate) max_length: usize,
     pub(super) questions: Vec<Question>,
     pub(super) windows: Vec<Window>,
-    /// The most tokens that a question keeps, and how many had more.
-    pub(super) shortened: [usize; 2],
+    /// The most tokens that a question keeps.
+    pub(super) longest_question: usize,
+    /// How many questions had more.
+    pub(super) shortened: usize,
 }
 
 #[derive(Debug)]
@@ -91,7 +93,7 @@ impl Windows {
                 }
             }
         }
-        Ok(Self { max_length, questions, windows, shortened: [longest_question, shortened] })
+        Ok(Self { max_length, questions, windows, longest_question, shortened })
     }
 
     /// In tokens.

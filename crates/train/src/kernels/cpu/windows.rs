@@ -2,7 +2,7 @@
 
 use clipscope_model::{Conv, Shape, Window};
 
-use super::{Pool, by_image, vectorized};
+use super::{Pool, slices::by_image, vectorized};
 
 /// Each output pixel's taps that fall inside the input, worked out once for a whole batch.
 struct Taps {
