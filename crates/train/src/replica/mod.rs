@@ -122,11 +122,13 @@ impl<'a> Replica<'a> {
     }
 
     fn train_to_end(&mut self) -> Result<(), Stop> {
+        // With no epochs the weights stay as they are, and are written once, with their score.
+        let trains = self.report().recipe.epochs > 0;
         let saved = self
             .tell(Stage::Starting)
             .map_err(Stop::from)
             .and_then(|()| self.find_static_clips())
-            .and_then(|()| self.save());
+            .and_then(|()| if trains { self.save() } else { Ok(()) });
         agree(self.group(), saved)?;
         self.share_static_clips()?;
         while self.report().epochs.len() < self.report().recipe.epochs {
@@ -135,7 +137,7 @@ impl<'a> Replica<'a> {
             let saved = self.save();
             agree(self.group(), saved)?;
         }
-        if self.report().recipe.epochs == 0 {
+        if !trains {
             self.run.progress.report.without_training = Some(self.test()?);
         }
         self.finish()
