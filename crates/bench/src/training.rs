@@ -63,7 +63,7 @@ pub(crate) fn weights_and_images(setup: &Setup, model: &str) -> Result<PathBuf> 
 }
 
 /// Its answer is the loss of the first batch.
-pub(crate) fn step_side<'a>(
+fn step_side<'a>(
     setup: &'a Setup,
     folder: &'a Path,
     batch: usize,

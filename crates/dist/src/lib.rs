@@ -1,6 +1,7 @@
 //! What data-parallel workers say to each other, whether they are threads of this process or MPI processes.
 //!
-//! A [`World`] is the whole job, and makes a [`Group`] for each worker. Nothing here knows of networks or tensors.
+//! A [`World`] is the whole job, which `clipscope-train` is given to train in. The collectives that it makes for each
+//! worker are internal. Nothing here knows of networks or tensors.
 
 mod buckets;
 mod group;

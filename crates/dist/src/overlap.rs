@@ -14,6 +14,7 @@ pub(crate) type Fetch = Box<dyn FnOnce() -> Result<Vec<f32>, String> + Send>;
 /// A bucket's mean over the workers.
 #[derive(Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Averaged {
     pub values: Vec<f32>,
     /// Of the all-reduce, with the wait for the other workers.
@@ -51,7 +52,9 @@ impl Overlap {
     pub(crate) fn start(&self, fetch: Fetch) {
         self.outstanding.update(|count| count + 1);
         // If the thread has ended, `finish` tells why.
-        self.running.iter().zip([fetch]).for_each(|((fetches, _), fetch)| drop(fetches.send(fetch)));
+        if let Some((fetches, _)) = &self.running {
+            fetches.send(fetch).ok();
+        }
     }
 
     pub(crate) fn finish(&self) -> Result<Averaged, GroupError> {

@@ -2,6 +2,7 @@
 
 /// One worker's place among all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Shard {
     pub rank: usize,
     pub workers: usize,

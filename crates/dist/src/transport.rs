@@ -1,6 +1,6 @@
 //! One channel between all the members of a group.
 
-/// After one of these, the group is of no more use.
+/// Why workers could not exchange values. After one of these they cannot go on together.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum GroupError {

@@ -12,19 +12,21 @@ const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_ST
 #[non_exhaustive]
 pub enum JoinError {
     #[error(
-        "{0} says that this is one of {1} processes, but this build has no MPI. Install it again with `--features mpi`, or unset {0} to run alone"
+        "{variable} says that this is one of {processes} processes, but this build has no MPI. Install it again with `--features mpi`, or unset {variable} to run alone"
     )]
-    NotBuilt(&'static str, usize),
+    NotBuilt { variable: &'static str, processes: usize },
     #[error(
-        "{0} says that this is one of {1} processes, but MPI found {2}. Start it with the mpirun of the Open MPI that it was built with, or with `srun --mpi=pmix`"
+        "{variable} says that this is one of {processes} processes, but MPI found {found}. Start it with the mpirun of the Open MPI that it was built with, or with `srun --mpi=pmix`"
     )]
-    Unconnected(&'static str, usize, usize),
+    Unconnected { variable: &'static str, processes: usize, found: usize },
     #[error(
         "this MPI library cannot be called from several threads. Use an Open MPI with MPI_THREAD_MULTIPLE"
     )]
     Unthreaded,
 }
 
+/// The processes of a job.
+///
 /// Dropping it waits for the other processes. One that has failed must call [`World::abort`] instead.
 pub struct World {
     processes: Group,
@@ -33,6 +35,7 @@ pub struct World {
 }
 
 impl World {
+    /// This process by itself, whatever started it. Its workers are threads.
     pub fn alone() -> Self {
         Self {
             processes: Group::alone(),
@@ -41,8 +44,10 @@ impl World {
         }
     }
 
-    /// Once for a process. If another process is silent for `patience`, `on_silence` is called with this one's rank
-    /// on another thread. It must end the process, whose other threads may wait for ever.
+    /// Joins the processes that a launcher started with this one, or is alone if there are none.
+    ///
+    /// Call it once in a process. If another process is silent for `patience`, `on_silence` is called with this
+    /// one's rank on another thread. It must end the process, whose other threads may wait for ever.
     pub fn join(patience: Duration, on_silence: fn(usize, Duration) -> !) -> Result<Self, JoinError> {
         match launched(|name| env::var(name).ok()) {
             Some((variable, size)) => Self::connect(variable, size, patience, on_silence),
@@ -51,12 +56,14 @@ impl World {
     }
 
     /// Has a member in each process.
+    #[doc(hidden)]
     pub fn processes(&self) -> &Group {
         &self.processes
     }
 
     /// This process's members of a new group: all of them if it is alone, and otherwise one or none. Every process
     /// must call it, and there must be one for each worker.
+    #[doc(hidden)]
     pub fn groups(&self, workers: usize) -> Vec<Group> {
         #[cfg(feature = "mpi")]
         if let Some(job) = &self.job {
@@ -66,6 +73,7 @@ impl World {
     }
 
     /// The MPI library and its choice of network, if the workers are processes.
+    #[doc(hidden)]
     pub fn library(&self) -> Option<String> {
         #[cfg(feature = "mpi")]
         if self.job.is_some() {
@@ -92,7 +100,7 @@ impl World {
     ) -> Result<Self, JoinError> {
         let job = crate::mpi::Job::join(patience, on_silence).ok_or(JoinError::Unthreaded)?;
         if job.size() != size {
-            return Err(JoinError::Unconnected(variable, size, job.size()));
+            return Err(JoinError::Unconnected { variable, processes: size, found: job.size() });
         }
         Ok(Self { processes: job.group(size).expect("every process is a member"), job: Some(job) })
     }
@@ -104,7 +112,7 @@ impl World {
         _: Duration,
         _: fn(usize, Duration) -> !,
     ) -> Result<Self, JoinError> {
-        Err(JoinError::NotBuilt(variable, size))
+        Err(JoinError::NotBuilt { variable, processes: size })
     }
 }
 

@@ -1,5 +1,7 @@
 //! Inputs, oracles and declared skips that the tests share. No product crate depends on this.
 
+#![doc(hidden)]
+
 pub mod files;
 pub mod graphs;
 pub mod needs;

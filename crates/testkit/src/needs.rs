@@ -35,7 +35,8 @@ pub fn peer_script(script: &str) -> Option<Command> {
     python(repository("tests/peers").join(script))
 }
 
-fn python(script: PathBuf) -> Option<Command> {
+/// A command that runs this script, with the packages of `tests/requirements.txt`.
+pub fn python(script: PathBuf) -> Option<Command> {
     static HAS_PACKAGES: OnceLock<bool> = OnceLock::new();
     let python = || Command::new(env::var_os("CLIPSCOPE_PYTHON").unwrap_or("python3".into()));
     let imports = || python().args(["-c", "import numpy, onnx, onnxruntime, PIL, safetensors"]).output();

@@ -30,14 +30,19 @@ const METHODS: [Method; 6] = [
 /// A saved histogram tells values apart down to this share of OCTAV's clip.
 const FINEST_SHARE: f32 = 1.0 / 128.0;
 
+/// Compares the clip methods on a BERT's weights and activations.
+///
 /// The default is the paper's Figure 5: 4 bits, and ten batches of four windows.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Calibration {
     pub bits: Bits,
     pub grid: GridKind,
+    /// An activation's clip is the mean over so many.
     pub batches: usize,
+    /// Windows in a batch.
     pub batch: usize,
+    /// As [`Options::max_length`].
     pub max_length: Option<usize>,
 }
 
@@ -59,7 +64,7 @@ struct Gathered {
 }
 
 impl Calibration {
-    /// Of the encoder, since the head may be untrained.
+    /// Leaves out the head, which may be untrained. It reads the training split, if there is one.
     pub fn run(
         self,
         mut model: Bert,

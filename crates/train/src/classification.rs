@@ -30,7 +30,9 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
             true,
             untrained(architecture, classes, &data, &mut data_options, options.seed)?,
         ),
-        Start::From(model) => (model.name().to_owned(), false, Workbench::fit(&model, &data, &data_options)?),
+        Start::Model(model) => {
+            (model.name().to_owned(), false, Workbench::fit(&model, &data, &data_options)?)
+        }
         Start::Bert(_) => unreachable!("BERT has a beginning of its own"),
     };
     let mut workbench = Workbench::new(&name, model.clone(), data.clone(), data_options)?;

@@ -9,6 +9,7 @@ pub enum TrainError {
     /// The model, the data, the folder or a setting. The message names it, the cause and the way out.
     #[error("{0}")]
     Input(String),
+    /// With the device's own words.
     #[error("the GPU failed ({0}). Resume with --device cpu, or start again with a smaller batch")]
     Device(String),
     /// Another worker's error, with its rank.

@@ -16,6 +16,7 @@ const LOCK: &str = ".lock";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Existing {
+    /// Fails.
     Refuse,
     /// Keeps it, to go on from there.
     Resume,
@@ -23,7 +24,7 @@ pub enum Existing {
     Overwrite,
 }
 
-/// No other process can open it while this value lives.
+/// Where a run keeps its checkpoint and its report. No other process can open it while this value lives.
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
@@ -31,9 +32,11 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// The name of the experiment document in it.
     pub const REPORT: &str = "experiment.json";
 
     /// Whether it exists and holds more than what a process that was killed at its start leaves.
+    #[doc(hidden)]
     pub fn is_used(path: &Path) -> bool {
         let is_leftover = |name: &str| name == LOCK || name.starts_with(".tmp");
         let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
@@ -52,6 +55,7 @@ impl Folder {
         Err(TrainError::Input(format!("{}: {cause}", path.display())))
     }
 
+    /// Makes the folder if there is none, and locks it.
     pub fn open(path: &Path, existing: Existing) -> Result<Self, TrainError> {
         Self::check(path, existing)?;
         let lock = fs::create_dir_all(path).and_then(|()| fs::File::create(path.join(LOCK)));
@@ -65,10 +69,11 @@ impl Folder {
         Ok(Self { path: path.to_owned(), _lock: lock })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
+    /// Replaces [`Folder::REPORT`] atomically.
     pub fn save_report(&self, report: Report) -> Result<(), TrainError> {
         Ok(clipscope_store::write(&self.path.join(Self::REPORT), Document::new(report).to_json().as_bytes())?)
     }

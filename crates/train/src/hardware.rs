@@ -13,16 +13,19 @@ use crate::{TrainError, device::Device, host::Host};
 const MOST_THREAD_WORKERS: usize = 256;
 const STACK_BYTES: usize = 8 << 20;
 
+/// What the workers may use. It may differ when a run resumes.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Resources {
     pub device: DeviceChoice,
     /// Of each worker. Without it, the workers of a machine share out its cores.
     pub threads: Option<NonZeroUsize>,
+    /// In which gradients are averaged.
     pub buckets: BucketSizes,
 }
 
 impl Resources {
+    /// With the default threads and buckets.
     pub fn on(device: DeviceChoice) -> Self {
         Self { device, threads: None, buckets: BucketSizes::default() }
     }
@@ -47,6 +50,7 @@ pub(crate) struct Worker {
 }
 
 impl<'a> Hardware<'a> {
+    /// Finds this process's devices. It waits until every process has called it.
     pub fn open(world: &'a World, resources: Resources) -> Result<Self, TrainError> {
         let devices = Device::all(resources.device)?;
         Ok(Self { world, resources, devices, hosts: world.processes().exchange(&Host::this())? })
@@ -68,6 +72,7 @@ impl<'a> Hardware<'a> {
     }
 
     /// Every process calls it, so that the leader alone can refuse what all would.
+    #[doc(hidden)]
     pub fn wait_for_leader(&self) -> Result<(), TrainError> {
         Ok(self.world.processes().rest()?)
     }
@@ -81,6 +86,7 @@ impl<'a> Hardware<'a> {
         })
     }
 
+    /// Fails if this job cannot have so many workers.
     pub fn check_workers(&self, workers: usize) -> Result<(), TrainError> {
         Err(TrainError::Input(match self.processes() {
             Some(processes) if workers > processes => {

@@ -45,7 +45,7 @@ pub use calibration::Calibration;
 pub use error::TrainError;
 pub use folder::{Existing, Folder};
 pub use hardware::{Hardware, Resources};
-pub use link::Sizes;
+pub use link::SweepSizes;
 pub use recipes::Preset;
 pub use resume::SavedRun;
 pub use run::{Run, Stage, Update, Watcher};

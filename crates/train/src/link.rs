@@ -8,15 +8,17 @@ use crate::{Hardware, TrainError, host};
 /// A worker's values, its sums, and what its transport holds on the way.
 const COPIES: u64 = 3;
 
-/// In bytes. Each is rounded up to whole floats.
+/// The messages that [`Hardware::sweep`] times, in bytes. Each is rounded up to whole floats.
 #[derive(Clone, Debug, Default)]
-pub struct Sizes {
+#[non_exhaustive]
+pub struct SweepSizes {
+    /// Those that the latency and the bandwidth are fitted to.
     pub fitted: Vec<usize>,
     /// Measured too, and compared with what the fit predicts.
     pub held_out: Vec<usize>,
 }
 
-impl Sizes {
+impl SweepSizes {
     /// Holds out the geometric middle of the two largest, if there is room between them.
     pub fn new(mut fitted: Vec<usize>) -> Self {
         fitted.sort_unstable();
@@ -31,8 +33,9 @@ impl Sizes {
 }
 
 impl Hardware<'_> {
-    /// Every process must call it. `None` in one that has no worker.
-    pub fn sweep(&self, workers: usize, sizes: &Sizes) -> Result<Option<Sweep>, TrainError> {
+    /// Times an all-reduce of each size among so many workers. Every process must call it, and one that has no
+    /// worker gets `None`.
+    pub fn sweep(&self, workers: usize, sizes: &SweepSizes) -> Result<Option<Sweep>, TrainError> {
         let largest = sizes.fitted.iter().chain(&sizes.held_out).copied().fold(0, usize::max);
         let need = (largest as u64).saturating_mul(COPIES * self.workers_here(workers) as u64);
         if let Some(memory) = host::memory().filter(|memory| need > memory.available) {

@@ -6,12 +6,14 @@ use clipscope_experiment::{Augmentation, Optimizer, Recipe, Schedule};
 use clipscope_quant::keyword_enum;
 
 keyword_enum! {
+    /// A recipe by name.
     #[non_exhaustive]
     pub enum Preset {
         /// Five epochs of one cycle.
         Quick = "quick",
         /// Two gentle epochs, for weights that are trained already.
         Retrain = "retrain",
+        /// 200 epochs of a cosine, with crops and flips.
         Cifar = "cifar",
         /// The paper's, from scratch (its Appendix E.1).
         Imagenet = "imagenet",
@@ -25,11 +27,12 @@ keyword_enum! {
 }
 
 impl Preset {
+    #[doc(hidden)]
     pub fn is_for_imagenet(self) -> bool {
         matches!(self, Self::Imagenet | Self::ImagenetShort | Self::ImagenetLong)
     }
 
-    /// The paper's recipes depend on the architecture. One that it does not have gets ResNet-18's.
+    /// The paper's recipes depend on the architecture, such as `resnet50`. One that it does not have gets ResNet-18's.
     pub fn recipe(self, architecture: &str) -> Recipe {
         let mut recipe = Recipe::default();
         match self {

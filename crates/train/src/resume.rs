@@ -66,16 +66,19 @@ impl SavedRun {
         Ok(Self { checkpoint, progress })
     }
 
+    /// As it was when the run was last saved.
     pub fn report(&self) -> &TrainReport {
         &self.progress.report
     }
 
     /// What [`crate::Options::origin`] was.
+    #[doc(hidden)]
     pub fn origin(&self) -> &serde_json::Value {
         &self.progress.origin
     }
 
     /// Fails unless it is what the run started with. The limits must be those too.
+    #[doc(hidden)]
     pub fn check_data(
         &self,
         data: &Data,
@@ -85,7 +88,7 @@ impl SavedRun {
         self.task(data, train_limit, test_limit).map(drop)
     }
 
-    /// The limits must be those that the run started with.
+    /// Fails unless the data and the limits are those that the run started with.
     pub fn resume(
         mut self,
         data: &Data,

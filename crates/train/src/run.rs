@@ -19,6 +19,7 @@ use crate::{
     task::Task,
 };
 
+/// What a run is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
@@ -26,24 +27,28 @@ pub enum Stage {
     Starting,
     Training,
     Testing,
+    /// The trained model runs as an integer program.
     ScoringIntegers,
 }
 
+/// Where a run stands.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Update<'a> {
     pub report: &'a TrainReport,
     pub stage: Stage,
-    /// The mean over the present epoch so far.
+    /// The mean training loss over the present epoch so far.
     pub loss: f64,
 }
 
+/// Follows a run, on the thread of this process's first worker.
 pub trait Watcher: Send {
     /// Called after every batch. [`Cancelled`] saves the run and ends it.
     fn update(&mut self, update: Update) -> Result<(), Cancelled>;
 }
 
-/// All that a checkpoint holds beside the model and the momentum.
+/// All that a checkpoint holds beside the model and the momentum. Its fields' names are stored, as are those of its
+/// parts, so a field that is added needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Progress {
     pub(crate) report: TrainReport,
@@ -57,6 +62,7 @@ pub(crate) struct Progress {
     pub(crate) epoch_seconds: f64,
 }
 
+/// A model with its data and settings, ready to train: from [`Run::new`] or [`crate::SavedRun::resume`].
 #[derive(Clone, Debug)]
 pub struct Run {
     /// Its model and the momentum are the last that were sound.
@@ -66,12 +72,13 @@ pub struct Run {
 }
 
 impl Run {
+    /// As the run stands before [`Run::train`].
     pub fn report(&self) -> &TrainReport {
         &self.progress.report
     }
 
     /// In the leading process. Trains until the run finishes, diverges or is cancelled, as its report's status then
-    /// tells. It saves at its start and its end, after every epoch, and whenever `save_interval` has passed.
+    /// tells. It saves before its first step, after every epoch, whenever `save_interval` has passed, and at its end.
     pub fn train(
         self,
         hardware: &Hardware,

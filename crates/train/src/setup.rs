@@ -21,16 +21,20 @@ use crate::{
 pub enum Start {
     /// Drawn from the seed.
     Scratch(Architecture),
-    From(Model),
+    /// An image classifier to retrain.
+    Model(Model),
+    /// It gets a head for answers, drawn from the seed, if it has none.
     Bert(Box<Bert>),
 }
 
+/// The settings of a new run. The default is [`crate::Preset::Quick`], in full precision.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     pub recipe: Recipe,
     /// `None` trains in full precision.
     pub quantization: Option<Qat>,
+    /// Decides the new weights, the order of the samples, the augmentation and the dropout.
     pub seed: u64,
     /// Uses only the first so many images or questions of each split. With no epochs, either limits the test.
     pub train_limit: Option<usize>,
@@ -42,12 +46,16 @@ pub struct Options {
     /// From scratch, the default normalization is 0.5 and 0.5, and ImageNet's is averaged for grey images.
     pub data: DataOptions,
     /// Kept in the checkpoint for the caller, as [`crate::SavedRun::origin`].
+    #[doc(hidden)]
     pub origin: serde_json::Value,
 }
 
 impl Options {
     /// Refuses what is wrong whatever the model and the data.
     pub fn check(&self) -> Result<(), TrainError> {
+        if [self.train_limit, self.test_limit].contains(&Some(0)) {
+            return Err(TrainError::Input("--limit and --test-limit must be at least 1".into()));
+        }
         match self.quantization.as_ref().filter(|qat| !qat.is_static).map(|qat| qat.settings.method) {
             None | Some(Method::Max | Method::Octav) => check_recipe(&self.recipe),
             Some(method) => Err(TrainError::Input(format!(
@@ -69,6 +77,7 @@ pub(crate) struct Beginning {
 }
 
 impl Run {
+    /// Checks that the model, the data and the machine suit each other. It writes nothing.
     pub fn new(start: Start, data: &Data, options: Options, hardware: &Hardware) -> Result<Self, TrainError> {
         options.check()?;
         let Beginning { task, model, init, data, digest, layer_names, notes } = match (start, data) {
@@ -76,7 +85,7 @@ impl Run {
             (Start::Bert(model), _) => return Err(data.misfit(model.name())),
             (start, Data::Images(data)) => classification::begin(start, data, &options)?,
             (Start::Scratch(architecture), _) => return Err(data.misfit(&architecture.to_string())),
-            (Start::From(model), _) => return Err(data.misfit(model.name())),
+            (Start::Model(model), _) => return Err(data.misfit(model.name())),
         };
         let mut recipe = options.recipe;
         // The rate must not be scaled for samples that there are not.
@@ -125,5 +134,18 @@ impl Run {
         }
         check_memory(self.task.footprint(report), report, hardware).map_err(refuse)?;
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Options;
+
+    #[test]
+    fn a_limit_that_leaves_no_sample_is_refused() {
+        let passes = |train_limit, test_limit| {
+            Options { train_limit, test_limit, ..Options::default() }.check().is_ok()
+        };
+        assert!(passes(Some(1), None) && !passes(Some(0), None) && !passes(None, Some(0)));
     }
 }

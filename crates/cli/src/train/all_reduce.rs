@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use clipscope_experiment::{AllReduceReport, Report, Sweep};
-use clipscope_train::Sizes;
+use clipscope_train::SweepSizes;
 
 use super::{launch::Patience, scale::Labels, size};
 use crate::{options::Output, print};
@@ -31,7 +31,8 @@ pub(crate) struct AllReduceArguments {
 
 pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
     let usual = || (4..=26).step_by(2).map(|power| 1 << power).collect();
-    let mut sizes = Sizes::new(if arguments.sizes.is_empty() { usual() } else { arguments.sizes.clone() });
+    let mut sizes =
+        SweepSizes::new(if arguments.sizes.is_empty() { usual() } else { arguments.sizes.clone() });
     if !arguments.predict.is_empty() {
         sizes.fitted.retain(|size| !arguments.predict.contains(size));
         sizes.held_out = arguments.predict.clone();

@@ -13,6 +13,8 @@ use clipscope_train::Questions;
 
 use crate::{embedded, inputs, progress};
 
+/// The model of a run that names none.
+pub(super) const USUAL: &str = "bert-base";
 const NAMES: [(&str, &str); 2] =
     [("bert-base", "google-bert/bert-base-uncased"), ("bert-large", "google-bert/bert-large-uncased")];
 const CONFIG: &str = "config.json";
@@ -29,19 +31,23 @@ pub(super) fn is_named(model: Option<&str>, data: Option<&str>) -> bool {
 
 /// Whether what they name does.
 pub(super) fn is_found(model: Option<&str>, data: Option<&str>) -> bool {
-    let files = data.map(|data| entries(Path::new(data))).unwrap_or_default();
-    let is_text = |path: &PathBuf| {
-        path.is_file()
-            && path.extension().is_none_or(|it| ["txt", "md", "py"].iter().any(|known| it == *known))
-    };
     let is_run = |path: &Path| {
         let folder = path.parent().filter(|_| path.ends_with(Checkpoint::FILE_NAME)).unwrap_or(path);
         matches!(super::saved_report(folder), Some(Report::Train(run)) if run.is_of_questions())
     };
     is_named(model, data)
         || model.map(Path::new).is_some_and(|model| model.join(CONFIG).is_file() || is_run(model))
-        || files.iter().any(|path| is_json(path) && SPLITS.iter().any(|word| is_split(path, word)))
-            && files.iter().all(|path| is_json(path) || is_text(path))
+        || data.is_some_and(|data| holds_questions(Path::new(data)))
+}
+
+/// A folder of images is told by its first, however many it has.
+fn holds_questions(folder: &Path) -> bool {
+    let is_text = |path: &Path| {
+        path.extension().is_none_or(|it| ["txt", "md", "py"].iter().any(|known| it == *known))
+            && path.is_file()
+    };
+    entries(folder).all(|path| is_json(&path) || is_text(&path))
+        && entries(folder).any(|path| is_json(&path) && is_any_split(&path))
 }
 
 pub(super) fn model(name: &str) -> Result<Bert> {
@@ -50,11 +56,10 @@ pub(super) fn model(name: &str) -> Result<Bert> {
         "{name}: it classifies images, and cannot answer questions. Give --model bert-base, or a BERT's folder"
     );
     let path = Path::new(name);
-    let checkpoint = Some(path.join(Checkpoint::FILE_NAME)).filter(|checkpoint| checkpoint.exists());
     let is_weights =
         path.file_name().is_some_and(|file| file == CONFIG || WEIGHTS.iter().any(|known| file == *known));
-    if checkpoint.is_some() || path.is_file() && !is_weights {
-        return match Checkpoint::read(&clipscope_store::read(checkpoint.as_deref().unwrap_or(path))?)?.model {
+    if path.join(Checkpoint::FILE_NAME).exists() || path.is_file() && !is_weights {
+        return match Checkpoint::read(&inputs::model_file(path)?)?.model {
             Trainable::Bert(model) => Ok(*model),
             _ => bail!("{name}: it classifies images, and cannot answer questions. Give a BERT"),
         };
@@ -74,7 +79,7 @@ pub(super) fn model(name: &str) -> Result<Bert> {
 
 /// A file, or a folder with a file for each split.
 pub(super) fn questions(path: &Path) -> Result<Questions> {
-    let (name, files) = (path.display().to_string(), entries(path));
+    let name = path.display().to_string();
     let read = |path: &Path| anyhow::Ok(read_squad(&clipscope_store::read(path)?)?);
     ensure!(
         embedded::dataset(&name).is_empty(),
@@ -83,12 +88,9 @@ pub(super) fn questions(path: &Path) -> Result<Questions> {
     if !path.is_dir() {
         return Ok(Questions::new(name, None, read(path)?));
     }
-    let split = |word: &str| match files
-        .iter()
-        .filter(|file| is_json(file))
-        .filter(|file| is_split(file, word))
-        .collect::<Vec<_>>()[..]
-    {
+    let mut files: Vec<_> = entries(path).filter(|file| is_json(file)).collect();
+    files.sort();
+    let split = |word: &str| match files.iter().filter(|file| is_split(file, word)).collect::<Vec<_>>()[..] {
         [] => Ok(None),
         [only] => read(only).map(Some),
         [first, second, ..] => {
@@ -96,10 +98,7 @@ pub(super) fn questions(path: &Path) -> Result<Questions> {
         }
     };
     match (split("train")?, SPLITS[1..].iter().find_map(|word| split(word).transpose()).transpose()?) {
-        (None, Some(_))
-            if let Some(other) =
-                files.iter().find(|it| is_json(it) && !SPLITS.iter().any(|word| is_split(it, word))) =>
-        {
+        (None, Some(_)) if let Some(other) = files.iter().find(|it| !is_any_split(it)) => {
             bail!(
                 "{}: its name does not tell its split. Call it train.json, or give --data one file",
                 other.display()
@@ -168,15 +167,16 @@ fn is_split(path: &Path, word: &str) -> bool {
     name.split(|c: char| !c.is_alphabetic()).any(|part| part.starts_with(word))
 }
 
+fn is_any_split(path: &Path) -> bool {
+    SPLITS.iter().any(|word| is_split(path, word))
+}
+
 fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json") || it.eq_ignore_ascii_case("jsonl"))
 }
 
-/// In order, without the hidden ones.
-fn entries(folder: &Path) -> Vec<PathBuf> {
+/// Without the hidden ones, in no order.
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> =
-        entries.filter(|it| !it.file_name().to_string_lossy().starts_with('.')).map(|it| it.path()).collect();
-    paths.sort();
-    paths
+    entries.filter(|it| !it.file_name().to_string_lossy().starts_with('.')).map(|it| it.path())
 }

@@ -17,7 +17,7 @@ use crate::{inputs::count, options::Output, print, progress::Bar};
 #[derive(Args)]
 pub(crate) struct CalibrateArguments {
     /// bert-base, bert-large, a folder, hf:OWNER/NAME, or the folder of a run.
-    #[arg(long, default_value = "bert-base")]
+    #[arg(long, default_value = bert::USUAL)]
     model: String,
     /// SQuAD's JSON, or a folder with its training split.
     #[arg(long, value_name = "PATH")]

@@ -1,12 +1,14 @@
 //! The settings of one run. A study file has the same ones, under the same names.
 
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, path::Path};
 
 use clap::Args;
-use clipscope_experiment::{Augmentation, BatchNorm, Optimizer, Schedule, Scheme};
+use clipscope_experiment::{Augmentation, BatchNorm, Optimizer, Qat, Recipe, Schedule, Scheme};
+use clipscope_model::Architecture;
 use clipscope_quant::Estimators;
 use clipscope_train::Preset;
 
+use super::{bert, request::Task};
 use crate::{
     inputs::{Preparation, count},
     options::Quantizers,
@@ -147,4 +149,73 @@ pub(super) struct DataFlags {
     pub(super) overlap: Option<usize>,
     #[command(flatten)]
     pub(super) preparation: Preparation,
+}
+
+impl Flags {
+    /// The architecture, and the model to start from.
+    pub(super) fn start(&self) -> (Option<&str>, Option<&str>) {
+        match (self.model.as_deref(), self.init.as_deref()) {
+            (Some(file), None) if file.parse::<Architecture>().is_err() => (None, Some(file)),
+            both => both,
+        }
+    }
+
+    /// Looks at the files too, where [`Flags::request`] goes by their names.
+    pub(super) fn task(&self) -> Task<'static> {
+        if bert::is_found(self.start().1, self.data.data.as_deref()) {
+            Task::Questions
+        } else {
+            Task::ANY_IMAGES
+        }
+    }
+
+    pub(super) fn names_data(&self) -> bool {
+        self.data.data.is_some()
+    }
+
+    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.start().1.into_iter().chain(self.data.data.as_deref()).map(Path::new)
+    }
+
+    /// Whether some flag shapes quantizers that, with no width, the run will not have.
+    pub(super) fn has_idle_quantizers(&self) -> bool {
+        !self.quantization.quantizers.has_width() && self.quantization.over(Qat::default()) != Qat::default()
+    }
+}
+
+impl QuantizationFlags {
+    pub(super) fn over(&self, mut base: Qat) -> Qat {
+        base.settings = self.quantizers.over(base.settings);
+        base.estimator = self.estimator.unwrap_or(base.estimator);
+        base.is_static |= self.is_static;
+        base
+    }
+}
+
+impl RecipeFlags {
+    pub(super) fn over(&self, mut base: Recipe) -> Recipe {
+        base.epochs = self.epochs.unwrap_or(base.epochs);
+        base.batch = self.batch.map_or(base.batch, usize::from);
+        base.lr = self.lr.unwrap_or(base.lr);
+        base.base_batch = self.base_batch.map(usize::from).or(base.base_batch);
+        base.optimizer = self.optimizer.unwrap_or(base.optimizer);
+        base.max_grad_norm = self.max_grad_norm.or(base.max_grad_norm);
+        base.momentum = self.momentum.unwrap_or(base.momentum);
+        base.weight_decay = self.weight_decay.unwrap_or(base.weight_decay);
+        base.schedule = self.schedule.unwrap_or(base.schedule);
+        base.step_epochs = self.step_epochs.map_or(base.step_epochs, usize::from);
+        base.warmup = self.warmup.unwrap_or(base.warmup);
+        base.augment = self.augment.unwrap_or(base.augment);
+        base.dropout = self.dropout.or(base.dropout);
+        base
+    }
+}
+
+impl WorkerFlags {
+    pub(super) fn over(&self, mut base: Recipe) -> Recipe {
+        base.workers = self.count.map_or(base.workers, usize::from);
+        base.batch_norm = self.sharing.batch_norm.unwrap_or(base.batch_norm);
+        base.scheme = self.sharing.scheme.unwrap_or(base.scheme);
+        base
+    }
 }

@@ -1,11 +1,10 @@
 //! A study file: the flags of `clipscope train` as TOML keys, where a list stands for each of its values in turn.
 
-use std::{collections::BTreeMap, hash::Hasher, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{CommandFactory, Parser};
 use clipscope_formats::decode_text;
-use fnv::FnvHasher;
 use toml::{Table, Value};
 
 use super::flags::Flags;
@@ -178,11 +177,9 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<Planned> {
     keys.extend(overrides.clone());
     let flags = parse_flags(&keys)?;
     // BERT has defaults of its own, and only its files may show that it is one.
-    let architecture = if flags.is_for_bert() { "bert" } else { "" };
-    written.request(architecture).check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
-    let mut hasher = FnvHasher::default();
-    hasher.write(written.identity(architecture).as_bytes());
-    Ok(Planned { name: format!("{}-{:08x}", written.stem(), hasher.finish() as u32), flags })
+    let task = flags.task();
+    written.request(task).check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
+    Ok(Planned { name: written.name_in_study(task), flags })
 }
 
 fn parse_flags(keys: &Keys) -> Result<Flags> {

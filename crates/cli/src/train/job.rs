@@ -12,40 +12,44 @@ use clipscope_train::{Data, Existing, Folder, Hardware, Run, SavedRun, Start};
 use super::{
     bert,
     flags::Flags,
-    request::Request,
+    launch::Machine,
+    request::{Request, Task},
     watch::{Follower, Watch},
 };
-use crate::{embedded, inputs};
+use crate::{embedded, inputs, options::Output};
 
+/// What `train` and `study` take beside the settings of their runs.
 #[derive(Args)]
-pub(super) struct Saving {
+pub(super) struct Job {
+    #[command(flatten)]
+    machine: Machine,
     /// Save this often within an epoch, as well as after each.
     #[arg(long, default_value = "300", value_name = "SECONDS")]
     checkpoint_every: u64,
+    #[command(flatten)]
+    pub(super) output: Output,
 }
 
-impl Saving {
-    pub(super) fn interval(&self) -> Duration {
-        Duration::from_secs(self.checkpoint_every)
+impl Job {
+    /// The leading process calls `lead`. Any other takes part in the runs that it starts, with its own path to the data.
+    pub(super) fn launch(
+        &self,
+        data: &Option<String>,
+        lead: impl FnOnce(&Hardware, Trainer) -> Result<ExitCode>,
+    ) -> Result<ExitCode> {
+        self.machine.launch(|hardware| {
+            let mut trainer = Trainer::new(hardware, Duration::from_secs(self.checkpoint_every));
+            if hardware.is_leader() {
+                let code = lead(hardware, trainer)?;
+                SavedRun::announce_end(hardware)?;
+                return Ok(code);
+            }
+            while let Some(announced) = SavedRun::announced(hardware)? {
+                trainer.join(announced, data)?.follow(hardware, &mut Follower::new(hardware))?;
+            }
+            Ok(ExitCode::SUCCESS)
+        })
     }
-}
-
-/// The leading process calls `lead`. Any other takes part in the runs that it starts, with its own path to the data.
-pub(super) fn lead_or_follow(
-    hardware: &Hardware,
-    data: &Option<String>,
-    lead: impl FnOnce() -> Result<ExitCode>,
-) -> Result<ExitCode> {
-    if hardware.is_leader() {
-        let code = lead()?;
-        SavedRun::announce_end(hardware)?;
-        return Ok(code);
-    }
-    let mut trainer = Trainer::new(hardware, Duration::MAX);
-    while let Some(announced) = SavedRun::announced(hardware)? {
-        trainer.join(announced, data)?.follow(hardware, &mut Follower::new(hardware))?;
-    }
-    Ok(ExitCode::SUCCESS)
 }
 
 pub(super) struct Trainer<'a> {
@@ -107,8 +111,8 @@ impl<'a> Trainer<'a> {
 
     /// Refuses a missing model or data set, so that a study does not stop for it after days.
     pub(super) fn check_files(&mut self, flags: &Flags) -> Result<()> {
-        if flags.is_for_bert() {
-            self.data(&flags.request("bert"))?;
+        if flags.task() == Task::Questions {
+            self.data(&flags.request(Task::Questions))?;
             let name = bert_name(flags);
             if !self.checked_berts.iter().any(|checked| checked == name) {
                 self.checked_berts.push(bert::model(name).map(|_| name.to_owned())?);
@@ -118,7 +122,7 @@ impl<'a> Trainer<'a> {
         if let Some(init) = flags.start().1 {
             init_file(init)?;
         }
-        self.data(&flags.request("")).map(drop)
+        self.data(&flags.request(Task::ANY_IMAGES)).map(drop)
     }
 
     /// The run that the leader has announced, on this process's own copy of the data.
@@ -134,9 +138,9 @@ impl<'a> Trainer<'a> {
                 "warning: without --bits the run is in full precision, and has no use for a method or an estimator"
             );
         }
-        if flags.is_for_bert() {
+        if flags.task() == Task::Questions {
             // The model may be a long download, so it comes last.
-            let request = flags.request("bert");
+            let request = flags.request(Task::Questions);
             request.check()?;
             if let (Some(model), Some(_)) = (&flags.model, &flags.init) {
                 ensure!(
@@ -163,10 +167,10 @@ impl<'a> Trainer<'a> {
                 let is_built_in = embedded::model(init).is_some();
                 let model = read_model(&init_file(init)?, named)?.runnable()?.known(is_built_in);
                 let architecture = model.architecture().unwrap_or_default();
-                (Start::From(model), architecture)
+                (Start::Model(model), architecture)
             }
         };
-        let request = flags.request(&architecture);
+        let request = flags.request(Task::Images { architecture: &architecture });
         request.check()?;
         Ok(Run::new(start, &*self.data(&request)?, request.options(), self.hardware)?)
     }
@@ -192,7 +196,7 @@ impl<'a> Trainer<'a> {
 }
 
 fn bert_name(flags: &Flags) -> &str {
-    flags.init.as_deref().or(flags.model.as_deref()).unwrap_or("bert-base")
+    flags.init.as_deref().or(flags.model.as_deref()).unwrap_or(bert::USUAL)
 }
 
 fn init_file(init: &str) -> Result<File> {

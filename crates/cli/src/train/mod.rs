@@ -14,6 +14,7 @@ mod flags;
 mod grid;
 mod job;
 mod launch;
+mod naming;
 mod request;
 mod scale;
 mod size;
@@ -37,10 +38,9 @@ pub(crate) use study::{StudyArguments, study};
 
 use self::{
     flags::Flags,
-    job::{Saving, Trainer},
-    launch::Machine,
+    job::{Job, Trainer},
 };
-use crate::{options::Output, print};
+use crate::print;
 
 /// What shells expect after Ctrl-C.
 const INTERRUPTED: u8 = 130;
@@ -50,11 +50,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
-    machine: Machine,
-    #[command(flatten)]
-    saving: Saving,
-    #[command(flatten)]
-    output: Output,
+    job: Job,
     /// The folder for the checkpoint and the experiment. [default: a new one in runs/]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
@@ -67,12 +63,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    arguments.machine.launch(|hardware| {
-        job::lead_or_follow(hardware, &arguments.flags.data.data, || lead(arguments, hardware))
-    })
+    arguments.job.launch(&arguments.flags.data.data, |hardware, trainer| lead(arguments, hardware, trainer))
 }
 
-fn lead(arguments: &Arguments, hardware: &Hardware) -> Result<ExitCode> {
+fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Result<ExitCode> {
     let mut flags = arguments.flags.clone();
     if let Some(processes) = hardware.processes() {
         let workers = flags.workers.count.get_or_insert(processes.try_into()?).get();
@@ -87,15 +81,14 @@ fn lead(arguments: &Arguments, hardware: &Hardware) -> Result<ExitCode> {
         (_, true) => Existing::Overwrite,
         _ => Existing::Refuse,
     };
-    let mut trainer = Trainer::new(hardware, arguments.saving.interval());
     let check_output = || {
         let checkpoint = out.join(Checkpoint::FILE_NAME);
         let inputs = arguments.flags.files().chain([checkpoint.as_path()]);
-        arguments.output.check(&inputs.collect::<Vec<_>>(), &[])
+        arguments.job.output.check(&inputs.collect::<Vec<_>>(), &[])
     };
     let report = trainer.train(&flags, &out, existing, check_output)?;
     let (status, is_of_questions) = (report.status, report.is_of_questions());
-    arguments.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
+    arguments.job.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
     let out = out.display();
     match status {
         Status::Finished if is_of_questions => say!("Saved in {out}."),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     bert,
-    flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags, WorkerFlags},
+    flags::{DataFlags, Flags, RecipeFlags},
 };
 use crate::{embedded, inputs::Preparation};
 
@@ -21,7 +21,23 @@ const IMAGENET_RESIZE: usize = 256;
 /// In epochs, as Goyal et al. have it.
 const LONGEST_WARMUP: f64 = 5.0;
 
-/// A run's settings with no gaps. Its checkpoint keeps them, for `--resume`.
+/// What a new run's defaults depend on, beside its flags.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Task<'a> {
+    /// The paper's recipes depend on the architecture.
+    Images {
+        architecture: &'a str,
+    },
+    Questions,
+}
+
+impl Task<'_> {
+    /// Until the model has been read.
+    pub(super) const ANY_IMAGES: Task<'static> = Task::Images { architecture: "" };
+}
+
+/// A run's settings with no gaps. Its checkpoint keeps them under these names, for `--resume`, so a field that is
+/// added here or to [`Preparation`] needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Request {
     pub(super) model: Option<String>,
@@ -34,74 +50,18 @@ pub(super) struct Request {
     max_length: Option<usize>,
     overlap: Option<usize>,
     pub(super) preparation: Preparation,
-    seed: u64,
+    pub(super) seed: u64,
     recipe: Recipe,
-    quantization: Option<Qat>,
+    pub(super) quantization: Option<Qat>,
 }
 
 impl Flags {
-    /// The architecture, and the model to start from.
-    pub(super) fn start(&self) -> (Option<&str>, Option<&str>) {
-        match (self.model.as_deref(), self.init.as_deref()) {
-            (Some(file), None) if file.parse::<clipscope_model::Architecture>().is_err() => {
-                (None, Some(file))
-            }
-            both => both,
-        }
-    }
-
-    /// Looks at the files too, where [`Flags::request`] goes by their names.
-    pub(super) fn is_for_bert(&self) -> bool {
-        bert::is_found(self.start().1, self.data.data.as_deref())
-    }
-
-    pub(super) fn names_data(&self) -> bool {
-        self.data.data.is_some()
-    }
-
-    /// The settings that differ from the defaults, however they were spelled. A setting that a later version adds
-    /// leaves this as it is.
-    pub(super) fn identity(&self, architecture: &str) -> String {
-        let usual = Request { quantization: Some(Qat::default()), ..Request::usual() }.settings();
-        let mut own = self.request(architecture).settings();
-        own.retain(|key, value| key != "data_name" && (key == "bits" || usual.get(key) != Some(value)));
-        own.sort_keys();
-        // What the paper's recipes hold depends on an architecture that is not known yet.
-        let given = self.recipe.preset.filter(|preset| preset.is_for_imagenet()).map(|preset| {
-            let RecipeFlags { epochs, batch, lr, weight_decay, step_epochs, .. } = self.recipe;
-            json!([preset, epochs, batch, lr, weight_decay, step_epochs])
-        });
-        json!([own, given]).to_string()
-    }
-
-    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
-        self.start().1.into_iter().chain(self.data.data.as_deref()).map(Path::new)
-    }
-
-    /// Such as `lenet-4bit-octav-seed0`, for a folder's name.
-    pub(super) fn stem(&self) -> String {
-        let request = self.request("");
-        let model = request.model.or(request.init).unwrap_or("bert-base".into());
-        let model = Path::new(&model).file_stem().unwrap_or_default().to_string_lossy();
-        let quantization = request.quantization.map_or("float".into(), |qat| {
-            let kind = if qat.is_static { "static-" } else { "" };
-            format!("{}bit-{kind}{}-{}", qat.settings.weight_bits, qat.settings.method, qat.estimator)
-        });
-        let model: String = model.chars().take(40).collect();
-        format!("{model}-{quantization}-seed{}", request.seed)
-            .replace(|c: char| !c.is_alphanumeric() && c != '.', "-")
-    }
-
-    /// Whether some flag shapes quantizers that, with no width, the run will not have.
-    pub(super) fn has_idle_quantizers(&self) -> bool {
-        !self.quantization.quantizers.has_width() && self.quantization.over(Qat::default()) != Qat::default()
-    }
-
-    /// For a new run. The paper's recipes depend on the architecture.
-    pub(super) fn request(&self, architecture: &str) -> Request {
+    /// For a new run.
+    pub(super) fn request(&self, task: Task) -> Request {
         let is_from_scratch = self.start().1.is_none();
+        let architecture = if let Task::Images { architecture } = task { architecture } else { "" };
         let is_of_questions =
-            architecture.contains("bert") || bert::is_named(self.start().1, self.data.data.as_deref());
+            task == Task::Questions || bert::is_named(self.start().1, self.data.data.as_deref());
         let preset = self.recipe.preset.unwrap_or(match (is_of_questions, is_from_scratch) {
             (true, _) => Preset::Squad,
             (_, true) => Preset::Quick,
@@ -203,45 +163,8 @@ impl Flags {
     }
 }
 
-impl QuantizationFlags {
-    fn over(&self, mut base: Qat) -> Qat {
-        base.settings = self.quantizers.over(base.settings);
-        base.estimator = self.estimator.unwrap_or(base.estimator);
-        base.is_static |= self.is_static;
-        base
-    }
-}
-
-impl RecipeFlags {
-    fn over(&self, mut base: Recipe) -> Recipe {
-        base.epochs = self.epochs.unwrap_or(base.epochs);
-        base.batch = self.batch.map_or(base.batch, usize::from);
-        base.lr = self.lr.unwrap_or(base.lr);
-        base.base_batch = self.base_batch.map(usize::from).or(base.base_batch);
-        base.optimizer = self.optimizer.unwrap_or(base.optimizer);
-        base.max_grad_norm = self.max_grad_norm.or(base.max_grad_norm);
-        base.momentum = self.momentum.unwrap_or(base.momentum);
-        base.weight_decay = self.weight_decay.unwrap_or(base.weight_decay);
-        base.schedule = self.schedule.unwrap_or(base.schedule);
-        base.step_epochs = self.step_epochs.map_or(base.step_epochs, usize::from);
-        base.warmup = self.warmup.unwrap_or(base.warmup);
-        base.augment = self.augment.unwrap_or(base.augment);
-        base.dropout = self.dropout.or(base.dropout);
-        base
-    }
-}
-
-impl WorkerFlags {
-    fn over(&self, mut base: Recipe) -> Recipe {
-        base.workers = self.count.map_or(base.workers, usize::from);
-        base.batch_norm = self.sharing.batch_norm.unwrap_or(base.batch_norm);
-        base.scheme = self.sharing.scheme.unwrap_or(base.scheme);
-        base
-    }
-}
-
 impl Request {
-    fn usual() -> Self {
+    pub(super) fn usual() -> Self {
         Self {
             model: Some("lenet".into()),
             init: None,
@@ -297,7 +220,7 @@ impl Request {
     }
 
     /// By their flags' names.
-    fn settings(&self) -> serde_json::Map<String, Value> {
+    pub(super) fn settings(&self) -> serde_json::Map<String, Value> {
         let Value::Object(mut settings) = json!(self) else { unreachable!("a struct is an object") };
         for group in ["preparation", "recipe", "quantization"] {
             if let Some(Value::Object(members)) = settings.remove(group) {

@@ -13,10 +13,9 @@ use clipscope_train::{Existing, Folder, Hardware};
 use super::{
     exit_code,
     grid::Grid,
-    job::{self, Saving, Trainer},
-    launch::Machine,
+    job::{Job, Trainer},
 };
-use crate::{options::Output, print};
+use crate::print;
 
 #[derive(Args)]
 pub(crate) struct StudyArguments {
@@ -32,11 +31,7 @@ pub(crate) struct StudyArguments {
     #[arg(long)]
     list: bool,
     #[command(flatten)]
-    machine: Machine,
-    #[command(flatten)]
-    saving: Saving,
-    #[command(flatten)]
-    output: Output,
+    job: Job,
     /// The folder for the experiment, and for a folder for each run. [default: runs/ and the file's name]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
@@ -49,9 +44,7 @@ pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
         )?;
         return Ok(ExitCode::SUCCESS);
     }
-    arguments
-        .machine
-        .launch(|hardware| job::lead_or_follow(hardware, &arguments.data, || lead(arguments, hardware)))
+    arguments.job.launch(&arguments.data, |hardware, trainer| lead(arguments, hardware, trainer))
 }
 
 fn grid(arguments: &StudyArguments) -> Result<Grid> {
@@ -60,7 +53,7 @@ fn grid(arguments: &StudyArguments) -> Result<Grid> {
     Grid::read(&arguments.file, &overrides.collect())
 }
 
-fn lead(arguments: &StudyArguments, hardware: &Hardware) -> Result<ExitCode> {
+fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -> Result<ExitCode> {
     let Grid { name, description, runs } = grid(arguments)?;
     let most_workers =
         runs.iter().filter_map(|run| run.flags.workers.count).fold(1, |most, count| count.get().max(most));
@@ -79,10 +72,9 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware) -> Result<ExitCode> {
         "{}: this folder is not empty, and does not hold the study \"{name}\". Give --out another",
         out.display()
     );
-    let mut trainer = Trainer::new(hardware, arguments.saving.interval());
     runs.iter().try_for_each(|run| trainer.check_files(&run.flags))?;
     let folder = Folder::open(&out, Existing::Resume)?;
-    arguments.output.check(&[&arguments.file], &[])?;
+    arguments.job.output.check(&[&arguments.file], &[])?;
 
     let mut study = StudyReport { name, description, planned_runs: runs.len(), runs: Vec::new() };
     let save = |study: &StudyReport| folder.save_report(Report::Study(study.clone().into()));
@@ -102,7 +94,7 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware) -> Result<ExitCode> {
             break;
         }
     }
-    arguments.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
+    arguments.job.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
     match status {
         Status::Interrupted => say!("Saved. Run the same command to continue."),
         _ => {

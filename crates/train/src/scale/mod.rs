@@ -6,14 +6,14 @@ use std::{cmp::Ordering, collections::BTreeSet};
 
 use clipscope_experiment::{ScaleReport, ScaleRow, TrainReport, Workload, words};
 
-use crate::{Hardware, Run, Sizes, TrainError, host};
+use crate::{Hardware, Run, SweepSizes, TrainError, host};
 
 const FIRST_BATCH: usize = 32;
 const BATCH_GROWTH: usize = 4;
 /// The link is timed with these, and with the size of the gradients.
 const LINK_SIZES: [usize; 7] = [8, 1 << 10, 1 << 15, 1 << 18, 1 << 20, 1 << 22, 1 << 24];
 
-/// What to time.
+/// What [`Run::scale`] times.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Scaling {
@@ -23,16 +23,25 @@ pub struct Scaling {
     pub batches: Vec<usize>,
     /// Also shares each batch out among the workers.
     pub strong: bool,
+    /// Taken first, untimed.
     pub warmup_steps: usize,
     /// In place of a whole epoch.
     pub steps: Option<usize>,
     /// Times a batch's rows in turn this often, so that a change in the machine's speed reaches all alike.
+    /// 0 is taken as 1.
     pub repeats: usize,
     /// In bytes, for all of a machine's CPU workers. Without it, what is free at the start.
     pub memory: Option<u64>,
 }
 
 impl Scaling {
+    fn check(&self) -> Result<(), TrainError> {
+        if self.workers.contains(&0) || self.batches.contains(&0) {
+            return Err(TrainError::Input("--workers and --batch must be at least 1".into()));
+        }
+        Ok(())
+    }
+
     /// Workers and their batch, with one worker's first.
     fn cells(&self, batch: usize) -> Vec<[usize; 2]> {
         let workers: BTreeSet<usize> = self.workers.iter().copied().chain([1]).collect();
@@ -44,6 +53,8 @@ impl Scaling {
 }
 
 impl Run {
+    /// Times an epoch of this run for each number of workers and each batch, and saves nothing.
+    ///
     /// Every process must call it: the leader with its run, and the others with the one that it announces. Only the
     /// leader's report is whole. `on_row` gets the report so far, and the newest timing.
     pub fn scale(
@@ -52,6 +63,7 @@ impl Run {
         scaling: &Scaling,
         mut on_row: impl FnMut(&ScaleReport, &ScaleRow),
     ) -> Result<ScaleReport, TrainError> {
+        scaling.check()?;
         let most_workers = scaling.workers.iter().copied().fold(1, usize::max);
         hardware.check_workers(most_workers)?;
         self.announce(hardware)?;
@@ -98,7 +110,7 @@ impl Run {
                 words::count(samples)
             ));
         }
-        let sizes = Sizes::new(LINK_SIZES.into_iter().chain(report.gradient_bytes).collect());
+        let sizes = SweepSizes::new(LINK_SIZES.into_iter().chain(report.gradient_bytes).collect());
         for workers in scaling.workers.iter().copied().filter(|&workers| workers > 1).collect::<BTreeSet<_>>()
         {
             report.sweeps.extend(hardware.sweep(workers, &sizes)?);
@@ -195,4 +207,15 @@ fn short_of_memory(cell: [usize; 2], why: &str, report: &mut ScaleReport) -> Sca
 fn is_shortage(cause: &str) -> bool {
     let cause = cause.to_lowercase();
     ["out of memory", "outofmemory", "allocate", "too big"].iter().any(|words| cause.contains(words))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Scaling;
+
+    #[test]
+    fn no_workers_and_an_empty_batch_are_refused() {
+        let passes = |workers, batches| Scaling { workers, batches, ..Scaling::default() }.check().is_ok();
+        assert!(passes(vec![2], vec![]) && !passes(vec![2, 0], vec![]) && !passes(vec![], vec![0]));
+    }
 }

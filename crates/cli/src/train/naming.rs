@@ -1,0 +1,53 @@
+//! The names of runs' folders. A study finds its finished runs by them, so they must not change.
+
+use std::{hash::Hasher, path::Path};
+
+use clipscope_experiment::Qat;
+use fnv::FnvHasher;
+use serde_json::json;
+
+use super::{
+    bert,
+    flags::{Flags, RecipeFlags},
+    request::{Request, Task},
+};
+
+impl Flags {
+    /// Such as `lenet-4bit-octav-mph-seed0`.
+    pub(super) fn stem(&self) -> String {
+        let request = self.request(Task::ANY_IMAGES);
+        let model = request.model.or(request.init).unwrap_or(bert::USUAL.into());
+        let model = Path::new(&model).file_stem().unwrap_or_default().to_string_lossy();
+        let quantization = request.quantization.map_or("float".into(), |qat| {
+            let kind = if qat.is_static { "static-" } else { "" };
+            format!("{}bit-{kind}{}-{}", qat.settings.weight_bits, qat.settings.method, qat.estimator)
+        });
+        let model: String = model.chars().take(40).collect();
+        format!("{model}-{quantization}-seed{}", request.seed)
+            .replace(|c: char| !c.is_alphanumeric() && c != '.', "-")
+    }
+
+    /// The stem, and a hash that tells the runs of a study apart.
+    pub(super) fn name_in_study(&self, task: Task) -> String {
+        let mut hasher = FnvHasher::default();
+        hasher.write(self.identity(task).as_bytes());
+        format!("{}-{:08x}", self.stem(), hasher.finish() as u32)
+    }
+
+    /// The settings that differ from the defaults, however they were spelled. A setting that a later version adds
+    /// leaves this as it is.
+    fn identity(&self, task: Task) -> String {
+        let mut usual = Request::usual();
+        usual.quantization = Some(Qat::default());
+        let usual = usual.settings();
+        let mut own = self.request(task).settings();
+        own.retain(|key, value| key != "data_name" && (key == "bits" || usual.get(key) != Some(value)));
+        own.sort_keys();
+        // What the paper's recipes hold depends on an architecture that is not known yet.
+        let given = self.recipe.preset.filter(|preset| preset.is_for_imagenet()).map(|preset| {
+            let RecipeFlags { epochs, batch, lr, weight_decay, step_epochs, .. } = self.recipe;
+            json!([preset, epochs, batch, lr, weight_decay, step_epochs])
+        });
+        json!([own, given]).to_string()
+    }
+}
