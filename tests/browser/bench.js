@@ -70,7 +70,7 @@ const turns = {
     const report = await exported(page);
     if (report.device.kind !== device) throw new Error(`the page computed on its ${report.device.kind}`);
     if (report.agreement < 0.85) throw new Error(`only ${report.agreement} of the integer answers are the float ones`);
-    const lap = report.benchmark.laps.find(({ work }) => work === "integer_model");
+    const lap = report.benchmark.laps.find(({ work }) => work === "integer-model");
     if (lap.items !== images) throw new Error(`the page timed ${lap.items} images`);
     return { seconds: lap.seconds, answer: [report.float_accuracy] };
   },

@@ -112,10 +112,10 @@ test("without the packed dot product the sums are the same", () =>
 test("the lab's reductions on WebGPU give the command line's clips", () =>
   site.visit("?view=lab&device=gpu&sample=student-t", async (page) => {
     await settled(page);
-    const [found, expected] = [await exported(page), cli("clip sample:student-t --bits 4 --study")];
+    const [found, expected] = [await exported(page), cli("clip sample:student-t --bits 4 --explain")];
     assert.equal(found.device.kind, "gpu");
-    for (const [nth, { clip }] of expected.tensors[0].study.choices.entries()) {
-      assert.ok(Math.abs(found.tensors[0].study.choices[nth].clip / clip - 1) < 1e-4);
+    for (const [nth, { clip }] of expected.tensors[0].explanation.choices.entries()) {
+      assert.ok(Math.abs(found.tensors[0].explanation.choices[nth].clip / clip - 1) < 1e-4);
     }
   }));
 

@@ -20,12 +20,19 @@ const env = { ...process.env, CLIPSCOPE_CACHE: join(scratch, "cache") };
 /** In seconds. A software adapter is slow, and a test machine may be too. */
 const PATIENCE = Number(process.env.CLIPSCOPE_PATIENCE ?? 240) * 1000;
 
-/** Without `webgpu`, the browser offers no adapter. With it, it offers SwiftShader, or with "best" any GPU. */
-export async function start({ webgpu = false } = {}) {
-  const server = spawn(binary, ["serve", "--port", "0"], { stdio: ["ignore", "pipe", "inherit"], env });
+async function serve(program) {
+  const server = spawn(program, ["serve", "--port", "0"], { stdio: ["ignore", "pipe", "inherit"], env });
   process.on("exit", () => server.kill());
   const [line] = await once(server.stdout, "data");
-  const address = String(line).match(/http:\S+/)[0];
+  return { server, address: String(line).match(/http:\S+/)[0] };
+}
+
+/**
+ * Without `webgpu`, the browser offers no adapter. With it, it offers SwiftShader, or with "best" any GPU.
+ * The page is that of `program`, unless it has an `address` already.
+ */
+export async function start({ webgpu = false, program = binary, address: given } = {}) {
+  const { server, address } = given ? { address: given } : await serve(program);
   const adapter = webgpu === "best" ? "--enable-gpu" : "--use-webgpu-adapter=swiftshader";
   const browser = await chromium.launch({
     executablePath: process.env.CLIPSCOPE_CHROMIUM ?? "/usr/bin/chromium",
@@ -55,7 +62,7 @@ export async function start({ webgpu = false } = {}) {
     },
     async stop() {
       await browser.close();
-      server.kill();
+      server?.kill();
     },
   };
 }

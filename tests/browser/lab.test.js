@@ -22,7 +22,7 @@ import {
 const site = await start();
 after(() => site.stop());
 
-test("every sample gives the command line's study", () =>
+test("every sample gives the command line's explanation", () =>
   site.visit("?view=lab", async (page) => {
     await pick(page, "Bits", "3");
     for (const [label, flags] of [
@@ -34,7 +34,7 @@ test("every sample gives the command line's study", () =>
       ["Far outliers", "outliers"],
     ]) {
       await choose(page, "Tensor", label);
-      const { choices } = (await assertMatches(page, `clip sample:${flags} --bits 3 --study`)).tensors[0].study;
+      const { choices } = (await assertMatches(page, `clip sample:${flags} --bits 3 --explain`)).tensors[0].explanation;
       assert.deepEqual(
         (await rows(page, "Each method's choice")).map((row) => Number(row[1])),
         choices.map(({ clip }) => Number(clip.toPrecision(3))),
@@ -49,8 +49,8 @@ test("the recursion steps from any first guess to the same root", () =>
     const position = () => page.locator("#iterate").textContent();
     const root = (await position()).split(": ")[1];
     await enter(page, "First guess", "0.05");
-    const { iterates } = (await assertMatches(page, "clip sample:gaussian --bits 4 --study --first-guess 0.05"))
-      .tensors[0].study;
+    const { iterates } = (await assertMatches(page, "clip sample:gaussian --bits 4 --explain --first-guess 0.05"))
+      .tensors[0].explanation;
     for (const [nth, { clip }] of iterates.entries()) {
       if (nth > 0) await press(page, "Step");
       assert.equal(await position(), `Iterate ${nth + 1} of ${iterates.length}: clip ${clip.toPrecision(3)}`);
@@ -67,7 +67,7 @@ test("the user's own tensors, and timing them", () =>
     const file = scratchFile("own.safetensors", readFileSync(repository("www/models/lenet-cifar10.safetensors")));
     await open(page, "Open a tensor", file);
     await choose(page, "Tensor", "fc1.weight");
-    await assertMatches(page, "clip own.safetensors --tensor fc1.weight --bits 4 --study");
+    await assertMatches(page, "clip own.safetensors --tensor fc1.weight --bits 4 --explain");
 
     const header = "{'descr': '<f4', 'fortran_order': False, 'shape': (4,), }\n";
     const npy = (values) =>
@@ -81,7 +81,7 @@ test("the user's own tensors, and timing them", () =>
       [1e20, -3e20, 0, 2e19],
     ]) {
       await open(page, "Open a tensor", scratchFile("own.npy", npy(values)));
-      await assertMatches(page, "clip own.npy --bits 4 --study");
+      await assertMatches(page, "clip own.npy --bits 4 --explain");
       assert.doesNotMatch(await page.locator("main").innerHTML(), /NaN|\binf\b/);
     }
 

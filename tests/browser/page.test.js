@@ -16,7 +16,7 @@ test("a link restores its view, and Back undoes each change", () =>
     await pick(page, "Weight bits", "2");
     await page.getByRole("button", { name: "Inspect fc2" }).click();
     await settled(page);
-    assert.equal(new URL(page.url()).search, "?view=inspect&weight-bits=2&limit=200&inspect=fc2");
+    assert.equal(new URL(page.url()).search, "?view=inspect&weight-bits=2&limit=200&inspect-layer=fc2");
     const text = await page.locator("main").innerText();
     await page.reload();
     await settled(page);

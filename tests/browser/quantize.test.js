@@ -117,7 +117,7 @@ test("sensitivity, settings for one layer, and fitting a size", () =>
       (await rows(page, "Settings for each layer")).map((row) => row.slice(2, 4)),
       report.sensitivity.map((layer) => [layer.only.accuracy, layer.spared.accuracy].map(percent)),
     );
-    const fitted = percent(report.size_fit.fitted.accuracy);
+    const fitted = percent(report.fit_size.fitted.accuracy);
     assert.equal((await rows(page, "Fitted and uniform widths"))[1][3], fitted);
     await press(page, "Use these widths");
     assert.equal((await shown(page))[2], fitted);
@@ -129,7 +129,7 @@ test("sensitivity, settings for one layer, and fitting a size", () =>
   }));
 
 test("dragging a clip moves the error at once, and the accuracy on release", () =>
-  site.visit("?view=inspect&limit=1000&inspect=conv2", async (page) => {
+  site.visit("?view=inspect&limit=1000&inspect-layer=conv2", async (page) => {
     await settled(page);
     const flags = "quantize --bits 4 --baseline max --limit 1000";
     await assertMatches(page, `${flags} --inspect conv2:input`);
@@ -184,7 +184,8 @@ test("changed answers, the confusion matrix and one image's arithmetic", () =>
     );
 
     const answer = report.answers.changed.filter(({ change }) => change === "fixed")[12];
-    const words = ({ class: index, confidence }) => `${report.data.classes[index]} ${(100 * confidence).toFixed(0)}%`;
+    const words = ({ class: index, confidence }) =>
+      `${report.data.class_names[index]} ${(100 * confidence).toFixed(0)}%`;
     assert.equal(answer.image, Number(image));
     assert.ok((await tile.textContent()).endsWith(`float: ${words(answer.float)}integer: ${words(answer.quantized)}`));
     await page.waitForFunction(() => [...document.querySelectorAll("canvas")].every((canvas) => canvas.width === 28));

@@ -75,7 +75,7 @@ fn the_benchmark_finds_a_gaussians_clips_and_runs_both_models() {
     let report = run("--bits 4 --grid paper --benchmark");
     let laps = list(&report["benchmark"]["laps"]);
     let works: Vec<_> = laps.iter().map(|lap| &lap["work"]).collect();
-    assert_eq!(json!(works), json!(["max", "octav", "float_model", "integer_model"]));
+    assert_eq!(json!(works), json!(["max", "octav", "float-model", "integer-model"]));
     // Where s·P(|x| ≤ s) / 768 equals a standard normal's expected excess over s.
     assert_close(number(&laps[1]["clip"]), 2.5621, 2e-3, "OCTAV");
     assert!(number(&laps[0]["clip"]) > 5.0);
@@ -90,7 +90,7 @@ fn a_bit_is_worth_about_six_decibels() {
 
 #[test]
 fn a_fit_keeps_its_budget_ignores_the_scored_images_and_can_be_run() {
-    let fit = &run("--bits 4 --fit-size 18.5kB")["size_fit"];
+    let fit = &run("--bits 4 --fit-size 18.5kB")["fit_size"];
     let (fitted, widths) = (&fit["fitted"], list(&fit["fitted"]["weight_bits"]));
     let bits: f64 = widths
         .iter()
@@ -102,12 +102,12 @@ fn a_fit_keeps_its_budget_ignores_the_scored_images_and_can_be_run() {
 
     let on_one_image =
         Scratch::new().json("quantize --limit 1 --calibration 200 --device cpu --bits 4 --fit-size 18.5kB");
-    assert_eq!(on_one_image["size_fit"]["fitted"]["weight_bits"], fitted["weight_bits"]);
+    assert_eq!(on_one_image["fit_size"]["fitted"]["weight_bits"], fitted["weight_bits"]);
     let layers: String =
         LAYERS.iter().zip(widths).map(|(name, bits)| format!(" --layer {name}:weight-bits={bits}")).collect();
     assert_eq!(run(&format!("--bits 4{layers}"))["accuracy"], fitted["accuracy"]);
 
-    let too_small = &run("--fit-size 1bit")["size_fit"];
+    let too_small = &run("--fit-size 1bit")["fit_size"];
     assert_eq!((&too_small["fitted"], &too_small["least_bytes"]), (&Value::Null, &json!(11_790)));
 }
 
@@ -171,8 +171,11 @@ fn an_inspection_agrees_with_the_layer_that_it_inspects() {
     let report = run("--bits 3 --inspect conv2:5 --layer conv2:weight-clip.5=0.1");
     let (inspection, layer) = (&report["inspection"], &report["layers"][1]);
     assert_eq!([&inspection["clip"], &layer["weight_clips"][5]], [0.1, 0.1]);
-    assert_eq!(inspection["study"]["choices"][1]["clip"], run("--bits 3")["layers"][1]["weight_clips"][5]);
-    let point = list(&inspection["study"]["curve"]).iter().find(|point| point["clip"] == 0.1).unwrap();
+    assert_eq!(
+        inspection["explanation"]["choices"][1]["clip"],
+        run("--bits 3")["layers"][1]["weight_clips"][5]
+    );
+    let point = list(&inspection["explanation"]["curve"]).iter().find(|point| point["clip"] == 0.1).unwrap();
     let errors = list(&inspection["channel_mse"][0]);
     assert_close(
         number(&point["measured_rounding"]) + number(&point["measured_clipping"]),
@@ -199,11 +202,13 @@ fn an_inspection_agrees_with_the_layer_that_it_inspects() {
 
 #[test]
 fn far_outliers_give_two_minima_and_the_sweep_takes_the_far_one() {
-    let study = &Scratch::new().json("clip sample:outliers --bits 4 --study")["tensors"][0]["study"];
-    let (octav, sweep) = (number(&study["choices"][1]["clip"]), number(&study["choices"][2]["clip"]));
+    let explanation =
+        &Scratch::new().json("clip sample:outliers --bits 4 --explain")["tensors"][0]["explanation"];
+    let (octav, sweep) =
+        (number(&explanation["choices"][1]["clip"]), number(&explanation["choices"][2]["clip"]));
     assert!(octav < 10.0 && sweep > 300.0);
     let error_near = |clip: f64| {
-        let point = list(&study["curve"]).iter().find(|point| number(&point["clip"]) >= clip).unwrap();
+        let point = list(&explanation["curve"]).iter().find(|point| number(&point["clip"]) >= clip).unwrap();
         number(&point["measured_rounding"]) + number(&point["measured_clipping"])
     };
     assert!(

@@ -111,3 +111,21 @@ fn without_an_adapter_gpu_fails_and_auto_uses_the_cpu() {
     let device = &json_of(scratch.command("clip sample:relu").env("WGPU_BACKEND", "webgpu"))["device"];
     assert_eq!([&device["kind"], &device["reason"]], ["cpu", "no WebGPU adapter was found"]);
 }
+
+#[test]
+fn a_file_in_the_data_folder_is_replaced_only_if_it_is_an_earlier_output() {
+    let scratch = Scratch::new();
+    scratch.copy(&clipscope_testkit::files::repository("www/data/fashion-mnist"), "data");
+    let (line, labels) = ("quantize --data data --limit 5 --calibration 5", "data/t10k-labels-idx1-ubyte.gz");
+    let before = scratch.read(labels);
+    for flag in ["--report", "--out", "--preview"] {
+        let message = scratch.refusal(&format!("{line} {flag} {labels}"));
+        assert!(message.contains(&format!("would replace the input. Give {flag} ")), "{message}");
+    }
+    assert!(scratch.read(labels) == before);
+    let [first, second] = [8, 4].map(|bits| {
+        scratch.text(&format!("{line} --bits {bits} --out data/model.onnx --report data/report.json"));
+        scratch.read("data/model.onnx")
+    });
+    assert!(second.len() < first.len());
+}

@@ -17,7 +17,10 @@ fn quantize_defaults_to_the_built_in_model_at_8_bits() {
         (&report["settings"]["method"], &report["settings"]["weight_bits"]),
         (&json!("octav"), &json!(8))
     );
-    assert_eq!((&report["data"]["scored"], &report["data"]["calibration"]), (&json!(10_000), &json!(1000)));
+    assert_eq!(
+        (&report["data"]["scored_samples"], &report["data"]["calibration_samples"]),
+        (&json!(10_000), &json!(1000))
+    );
     // PyTorch and the NumPy reference give these.
     assert_eq!(report["float_accuracy"], 0.9083);
     assert!((number(&report["accuracy"]) - 0.9078).abs() <= 0.003);
@@ -49,7 +52,7 @@ fn documents_read_back_whole() {
     let quantize = format!(
         "quantize --bits 3 --limit 50 --calibration 20 --baseline max --layer fc2:float --layer fc1:weight-clip.2=0.1 {analyses}"
     );
-    for line in [&quantize, "clip sample:laplace --study"] {
+    for line in [&quantize, "clip sample:laplace --explain"] {
         let text = Scratch::new().text(&format!("{line} --json"));
         assert!(serde_json::from_str::<Document>(&text).unwrap().to_json() == text, "{line}");
     }
@@ -87,7 +90,7 @@ fn a_data_set_is_found_where_torchvision_keeps_it() {
     }
     let data = &scratch.json("quantize --data data --calibration 5000 --device cpu")["data"];
     assert_eq!(
-        [&data["scored"], &data["calibration"], &data["classes"][9]],
+        [&data["scored_samples"], &data["calibration_samples"], &data["class_names"][9]],
         [&json!(8000), &json!(2000), &json!("Ankle boot")]
     );
 }

@@ -3,7 +3,10 @@
 mod analyses;
 mod bad_input;
 mod commands;
+mod completions;
 mod downloads;
+#[cfg(feature = "train")]
+mod manual;
 mod onnx_cases;
 mod onnx_runtime;
 mod own_data;
@@ -42,6 +45,17 @@ impl Scratch {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, bytes).unwrap();
+        self
+    }
+
+    /// A file, or a folder with all that it holds.
+    fn copy(&self, from: &Path, to: &str) -> &Self {
+        if !from.is_dir() {
+            return self.write(to, fs::read(from).unwrap());
+        }
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            self.copy(&entry.path(), &format!("{to}/{}", entry.file_name().display()));
+        }
         self
     }
 

@@ -1,6 +1,6 @@
 //! ONNX's own node tests and some awkward graphs: read, run, exported, and run again in ONNX Runtime.
 
-use clipscope_formats::{Export, Fitted, read_model, write_onnx};
+use clipscope_formats::{ExportOptions, Fitted, read_model, write_onnx};
 use clipscope_model::{Arithmetic, Plan, Program, Settings, Shape};
 use clipscope_quant::Method;
 use clipscope_testkit::{files::npy, programs};
@@ -64,7 +64,7 @@ fn in_onnx_runtime(scratch: &Scratch, cases: &[(&Case, Plan)]) -> Vec<[Vec<f64>;
     for (Case { name, model, .. }, plan) in cases {
         scratch.write(
             &format!("out/{name}.onnx"),
-            write_onnx(&model.network, &model.interface, plan, &Export::default()).unwrap(),
+            write_onnx(&model.network, &model.interface, plan, &ExportOptions::default()).unwrap(),
         );
         runtime.args(
             [format!("out/{name}.onnx"), format!("cases/{name}.input.npy")].map(|path| scratch.path(&path)),

@@ -24,7 +24,7 @@ pub(crate) fn check_export(
     let line = format!("quantize {flags} --calibration 200 --limit {images} --device cpu --out q.onnx");
     let report = json_of(scratch.command(&line).arg(model).arg("--data").arg(data));
 
-    let data = std::rc::Rc::new(clipscope_store::open_dataset(data).unwrap());
+    let data = std::sync::Arc::new(clipscope_store::open_dataset(data).unwrap());
     let normalization: Normalization = serde_json::from_value(report["data"].clone()).unwrap();
     let mut options = DataOptions::default();
     (options.calibration, options.normalization) = (200.try_into().unwrap(), Some(normalization.clone()));

@@ -260,7 +260,7 @@ fn labels_in_a_cycle_leave_every_class_to_be_scored() {
 fn a_fitted_size_is_what_gets_exported() {
     let scratch = Scratch::new();
     let report = scratch.json("quantize --limit 9 --calibration 50 --fit-size 3.5bits --out fitted.onnx");
-    let layers = list(&report["layers"]).iter().zip(list(&report["size_fit"]["fitted"]["weight_bits"]));
+    let layers = list(&report["layers"]).iter().zip(list(&report["fit_size"]["fitted"]["weight_bits"]));
     let flags: String = layers
         .map(|(layer, bits)| format!(" --layer {}:weight-bits={bits}", layer["name"].as_str().unwrap()))
         .collect();

@@ -53,7 +53,7 @@ fn imagenet_resnets_keep_their_answers_at_8_bits() {
             "{model}: float {}, int8 {}, agreement {}",
             report["float_accuracy"], report["accuracy"], report["agreement"]
         );
-        assert_eq!([&report["data"]["calibration"], &report["samples"]], [50, 200]);
+        assert_eq!([&report["data"]["calibration_samples"], &report["samples"]], [50, 200]);
         assert!(number(&report["agreement"]) >= 0.9 && number(&report["float_accuracy"]) > 0.7);
     }
 }

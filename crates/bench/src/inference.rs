@@ -1,6 +1,6 @@
 //! Integer inference, export and calibration, beside ONNX Runtime.
 
-use std::{path::Path, rc::Rc};
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Result, bail};
 use clipscope_engine::{DataOptions, Device, Unwatched, Workbench, top_class};
@@ -63,7 +63,7 @@ fn beside_onnx_runtime(
 
 /// From normalized images to their classes.
 fn integer_side(folder: &Path, images: usize) -> Result<Side<'static>> {
-    let open = |name: &str| clipscope_store::open_dataset(&folder.join(name)).map(Rc::new);
+    let open = |name: &str| clipscope_store::open_dataset(&folder.join(name)).map(Arc::new);
     let Opened::Model(model) = read_model(&clipscope_store::read(&folder.join("float.onnx"))?, None)? else {
         bail!("the peer's float.onnx cannot be run");
     };

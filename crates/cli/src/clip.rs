@@ -35,9 +35,9 @@ pub(crate) struct Arguments {
     unsigned: bool,
     /// Add every method's clip, the error against the clip, and OCTAV's iterates.
     #[arg(long)]
-    study: bool,
-    /// Start the study's recursion here, and not at the mean nonzero magnitude.
-    #[arg(long, value_name = "CLIP", requires = "study", value_parser = parse_clip)]
+    explain: bool,
+    /// Start OCTAV's recursion here, and not at the mean nonzero magnitude.
+    #[arg(long, value_name = "CLIP", requires = "explain", value_parser = parse_clip)]
     first_guess: Option<f32>,
     /// Time max-scaling, OCTAV and the sweep on the device.
     #[arg(long)]
@@ -58,8 +58,8 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
 
     let grid = Grid { bits, signed: !arguments.unsigned, kind: grid.unwrap_or_default() };
     let mut request = ClipRequest::new(ClipSettings { method, grid, granularity: arguments.granularity });
-    (request.study, request.first_guess, request.timing) =
-        (arguments.study, arguments.first_guess, arguments.time);
+    (request.explain, request.first_guess, request.timing) =
+        (arguments.explain, arguments.first_guess, arguments.time);
     let report =
         clipscope_engine::clip(&mut Device::open(device).await?, &name, &tensors, &request, &mut Bar::new())
             .await?;

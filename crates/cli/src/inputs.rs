@@ -3,7 +3,7 @@
 use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
-    rc::Rc,
+    sync::Arc,
 };
 
 use anyhow::{Result, ensure};
@@ -65,8 +65,8 @@ pub(crate) fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 impl Data {
-    pub(crate) fn open(&self, model_is_built_in: bool) -> Result<(Rc<Dataset>, DataOptions)> {
-        let open = |path: &Path| self.preparation.open(path).map(Rc::new);
+    pub(crate) fn open(&self, model_is_built_in: bool) -> Result<(Arc<Dataset>, DataOptions)> {
+        let open = |path: &Path| self.preparation.open(path).map(Arc::new);
         let mut options = self.preparation.options(model_is_built_in);
         options.calibration = self.calibration;
         options.calibration_data = self.calibration_data.as_deref().map(open).transpose()?;

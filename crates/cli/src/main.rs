@@ -1,6 +1,7 @@
 //! The `clipscope` command.
 
 mod clip;
+mod completions;
 mod data;
 mod embedded;
 mod inputs;
@@ -14,7 +15,7 @@ mod train;
 use std::{io::Write, net::IpAddr, process::ExitCode};
 
 use anyhow::{Result, ensure};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use clipscope_experiment::Document;
 
 /// Quantize neural networks, and compare max-scaling with OCTAV's optimal clipping.
@@ -54,6 +55,11 @@ enum Command {
     /// Download data sets.
     #[command(subcommand)]
     Data(data::Command),
+    /// Print a script that completes these commands in a shell.
+    Completions {
+        /// For example, in ~/.bashrc: source <(clipscope completions bash)
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -74,6 +80,7 @@ fn main() -> ExitCode {
         Command::Calibrate(arguments) => train::calibrate(&arguments),
         Command::Schema => print::to_stdout(&Document::schema()),
         Command::Data(command) => data::run(&command),
+        Command::Completions { shell } => completions::run(shell, Command::command()),
     };
     outcome.map_or_else(fail, |()| ExitCode::SUCCESS)
 }

@@ -92,15 +92,15 @@ impl Output {
     pub(crate) fn check(&self, inputs: &[&Path], others: &[(&str, &Option<PathBuf>)]) -> Result<()> {
         let resolved = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
         let mut taken: Vec<_> = inputs.iter().map(|input| ("the input", resolved(input))).collect();
-        // Which files of a folder are read is known only later, so a report may replace only another there.
-        if let Some(path) = self.report.as_deref().filter(|path| path.is_file() && !is_report(path))
-            && let Some(own) = resolved(path)
-            && taken.iter().filter_map(|input| input.1.as_ref()).any(|input| own.starts_with(input))
-        {
-            bail!("{}: it would replace the input. Give --report another name", path.display());
-        }
         for (flag, path) in [("--report", &self.report)].iter().chain(others) {
             let Some(path) = path else { continue };
+            // Which files of a folder are read is known only later, so only an earlier output is replaced there.
+            let is_inside = |input: &&Path| {
+                resolved(path).zip(resolved(input)).is_some_and(|(own, input)| own.starts_with(input))
+            };
+            if path.is_file() && inputs.iter().any(is_inside) && !is_output(path) {
+                bail!("{}: it would replace the input. Give {flag} another name", path.display());
+            }
             if let Some((owner, _)) =
                 taken.iter().find(|other| other.1.is_some() && other.1 == resolved(path))
             {
@@ -131,9 +131,11 @@ impl Output {
     }
 }
 
-/// By its first bytes. An empty file has nothing to lose.
-fn is_report(path: &Path) -> bool {
+/// A report or an exported model: both name this program in their first bytes. An empty file has nothing to lose.
+fn is_output(path: &Path) -> bool {
     let mut head = Vec::new();
     let read = fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
-    read.is_ok() && (head.is_empty() || String::from_utf8_lossy(&head).contains(Document::FORMAT))
+    let is_export = head.get(2..).is_some_and(|rest| rest.starts_with(b"\x12\x09clipscope"));
+    read.is_ok()
+        && (head.is_empty() || is_export || String::from_utf8_lossy(&head).contains(Document::FORMAT))
 }

@@ -25,7 +25,7 @@ impl Bar {
 }
 
 impl Monitor for Bar {
-    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
+    async fn check_in(&mut self, progress: Progress) -> Result<(), Cancelled> {
         self.show(progress);
         Ok(())
     }

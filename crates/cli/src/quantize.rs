@@ -8,7 +8,7 @@ use clipscope_engine::{Device, Workbench};
 use clipscope_experiment::{
     Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Target, apply_clips, words,
 };
-use clipscope_formats::{Export, FormatError, Opened, decode_text, read_model};
+use clipscope_formats::{ExportOptions, FormatError, Opened, decode_text, read_model};
 use clipscope_model::{Architecture, LayerSettings, Settings, Tensor};
 use clipscope_quant::{Grid, Method};
 
@@ -109,7 +109,9 @@ fn target(text: &str) -> Result<Target, std::convert::Infallible> {
             Some((layer, _, Ok(channel))) => (layer, Operand::Weights, channel),
             _ => (text, Operand::Weights, 0),
         };
-    Ok(Target { layer: Some(layer.to_owned()), operand, channel })
+    let mut target = Target::new(operand);
+    (target.layer, target.channel) = (Some(layer.to_owned()), channel);
+    Ok(target)
 }
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
@@ -138,7 +140,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     // A failure to print or save the report must not cost the model, nor the other way round.
     let emitted = arguments.output.emit(&print::quantize(&report), Report::Quantize(report.into()));
     if let Some(path) = &arguments.out {
-        let mut export = Export::default();
+        let mut export = ExportOptions::default();
         export.signed_weights = arguments.signed_weights;
         let onnx = workbench
             .export(&mut device, fitted.as_ref().unwrap_or(&request.settings), export, &mut Bar::new())
@@ -195,7 +197,7 @@ impl Arguments {
             ..
         } = self.analyses;
         (request.baseline, request.ladder, request.bits_sweep) = (baseline, ladder, bits_sweep);
-        (request.snr, request.sensitivity, request.size_fit) = (snr, sensitivity, fit_size);
+        (request.snr, request.sensitivity, request.fit_size) = (snr, sensitivity, fit_size);
         (request.answers, request.trace, request.histograms) = (answers, trace, histograms);
         request.benchmark = self.analyses.benchmark;
         request.inspection = self.analyses.inspect.clone();
@@ -207,7 +209,7 @@ impl Arguments {
         settings.bias_correction = self.bias_correction;
         for text in &self.layer {
             let (name, changes) = LayerSettings::split(text).context("--layer")?;
-            settings.layer(name).apply(changes).context("--layer")?;
+            settings.layer_mut(name).apply(changes).context("--layer")?;
         }
         if let Some(path) = &self.clips {
             let file = clipscope_store::read(path)?;

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     hash::{DefaultHasher, Hash, Hasher},
-    rc::Rc,
+    sync::Arc,
 };
 
 use clipscope_model::Plan;
@@ -19,9 +19,9 @@ pub(crate) struct Caches {
     /// By node: the mean of the float model's tensor over the calibration samples.
     pub(crate) means: HashMap<usize, Vec<f64>>,
     /// By node: the float model's tensors over the calibration samples.
-    pub(crate) activations: HashMap<usize, Rc<Points>>,
+    pub(crate) activations: HashMap<usize, Arc<Points>>,
     /// By node.
-    pub(crate) weights: HashMap<usize, Rc<Points>>,
+    pub(crate) weights: HashMap<usize, Arc<Points>>,
     pub(crate) clips: Recent<Vec<f32>, 2048>,
     /// Unfinished ones too: a cancelled run resumes.
     pub(crate) predictions: Recent<Predictions, 96>,

@@ -1,6 +1,6 @@
 //! Filling a plan with clips. Activations are seen once, as histograms, which then serve every width and method.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{collections::HashMap, sync::Arc};
 
 use clipscope_model::{Layer, NodeOp, Plan, Program, Quantizer, Settings, bias_shift};
 use clipscope_quant::{Histogram, Points};
@@ -72,7 +72,7 @@ impl<M: Monitor> Job<'_, M> {
         let mut runner = self.device.load(Program::float(network))?;
         let batch = self.device.batch(runner.program()).div_ceil(2);
         for (nth, indices) in samples.chunks(batch).enumerate() {
-            self.checkpoint(nth * batch, samples.len()).await?;
+            self.check_in(nth * batch, samples.len()).await?;
             for (mean, values) in
                 means.iter_mut().zip(runner.reals(&self.calibration_input(indices)?, &nodes).await?)
             {
@@ -98,7 +98,7 @@ impl<M: Monitor> Job<'_, M> {
             let clips = match self.caches.clips.get(key) {
                 Some(clips) => clips,
                 None => {
-                    self.checkpoint(0, 1).await?;
+                    self.check_in(0, 1).await?;
                     self.device.clips(layer.weights.values(), rows, grid, method).await?
                 }
             };
@@ -124,18 +124,18 @@ impl<M: Monitor> Job<'_, M> {
         let mut runner = self.device.load(program)?;
         let next_batch = async || {
             let Some((nth, indices)) = batches.next() else { return Ok(None) };
-            self.checkpoint(nth * batch, samples.len()).await?;
+            self.check_in(nth * batch, samples.len()).await?;
             self.calibration_input(indices).map(Some)
         };
         for (histogram, node) in runner.histograms(&slots, next_batch).await?.iter().zip(missing) {
             let points = histogram.points().ok_or_else(|| self.overflow(node))?;
-            self.caches.activations.insert(node, Rc::new(points));
+            self.caches.activations.insert(node, Arc::new(points));
         }
         Ok(())
     }
 
-    pub(crate) fn weight_points(&mut self, node: usize, layer: &Layer) -> Rc<Points> {
-        self.caches.weights.entry(node).or_insert_with(|| Rc::new(points_of(layer.weights.values()))).clone()
+    pub(crate) fn weight_points(&mut self, node: usize, layer: &Layer) -> Arc<Points> {
+        self.caches.weights.entry(node).or_insert_with(|| Arc::new(points_of(layer.weights.values()))).clone()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The job for tensors without a model.
 
 use clipscope_experiment::{
-    Binned, ClipReport, ClipRequest, ClipSettings, Progress, Study, TensorReport, TensorSource, Timing,
+    Binned, ClipReport, ClipRequest, ClipSettings, Explanation, Progress, TensorReport, TensorSource, Timing,
 };
 use clipscope_model::Tensor;
 use clipscope_quant::{Cpu, Histogram, Method};
@@ -9,7 +9,7 @@ use clipscope_quant::{Cpu, Histogram, Method};
 use crate::{
     Device, Error, Monitor,
     calibrate::points_of,
-    study::{methods_with, study},
+    explanation::{explanation, methods_with},
     timing,
 };
 
@@ -30,12 +30,12 @@ pub async fn clip(
         let (mut reports, mut done) = (Vec::new(), 0);
         for tensor in &tensors {
             let progress = |stage: &str| Progress { stage: stage.to_owned(), done, total };
-            monitor.checkpoint(progress("Clipping")).await?;
+            monitor.check_in(progress("Clipping")).await?;
             let mut report = measure(device, tensor, request.settings).await?;
-            if request.study {
-                report.study = Some(
+            if request.explain {
+                report.explanation = Some(
                     study_whole(device, tensor, request, async || {
-                        Ok(monitor.checkpoint(progress("Studying")).await?)
+                        Ok(monitor.check_in(progress("Explaining")).await?)
                     })
                     .await?,
                 );
@@ -43,7 +43,7 @@ pub async fn clip(
             if request.timing {
                 report.timing = Some(
                     time(device, tensor, request.settings, async || {
-                        Ok(monitor.checkpoint(progress("Timing")).await?)
+                        Ok(monitor.check_in(progress("Timing")).await?)
                     })
                     .await?,
                 );
@@ -94,7 +94,7 @@ pub fn clip_binned(name: &str, binned: &Binned, request: &ClipRequest) -> Result
         max: points.max(),
         clips: vec![clip],
         mse: points.measured_noise(grid, clip).total(),
-        study: request.study.then(|| study(&points, grid, &choices, None, request.first_guess)),
+        explanation: request.explain.then(|| explanation(&points, grid, &choices, None, request.first_guess)),
         timing: None,
     };
     Ok(ClipReport {
@@ -118,7 +118,7 @@ async fn measure(device: &Device, tensor: &Tensor, settings: ClipSettings) -> Re
         max: device.host().clip(values, grid, Method::Max),
         mse: device.host().mse(values, &clips, grid),
         clips,
-        study: None,
+        explanation: None,
         timing: None,
     })
 }
@@ -128,13 +128,13 @@ async fn study_whole(
     tensor: &Tensor,
     request: &ClipRequest,
     mut checkpoint: impl AsyncFnMut() -> Result<(), Error>,
-) -> Result<Study, Error> {
+) -> Result<Explanation, Error> {
     let (grid, mut choices) = (request.settings.grid, Vec::new());
     for method in methods_with([request.settings.method]) {
         checkpoint().await?;
         choices.push((method, device.clips(tensor.values(), 1, grid, method).await?[0]));
     }
-    Ok(study(&points_of(tensor.values()), grid, &choices, None, request.first_guess))
+    Ok(explanation(&points_of(tensor.values()), grid, &choices, None, request.first_guess))
 }
 
 async fn time(

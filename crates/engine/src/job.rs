@@ -55,11 +55,11 @@ impl<'a, M: Monitor> Job<'a, M> {
     }
 
     /// Checks in with the monitor, `done` of `total` through the present part.
-    pub(crate) async fn checkpoint(&mut self, done: usize, total: usize) -> Result<(), Error> {
+    pub(crate) async fn check_in(&mut self, done: usize, total: usize) -> Result<(), Error> {
         let Stage { name, parts, done: parts_done } = self.stage;
         let progress =
             Progress { stage: name.to_owned(), done: parts_done * total + done, total: parts * total };
-        Ok(self.monitor.checkpoint(progress).await?)
+        Ok(self.monitor.check_in(progress).await?)
     }
 
     pub(crate) fn overflow(&self, node: usize) -> Error {

@@ -7,9 +7,9 @@ pub struct Cancelled;
 /// Watches a job.
 pub trait Monitor {
     /// Called between batches; an error ends the job. In a browser, this is where the worker yields.
-    fn checkpoint(&mut self, progress: Progress) -> impl Future<Output = Result<(), Cancelled>>;
+    fn check_in(&mut self, progress: Progress) -> impl Future<Output = Result<(), Cancelled>>;
 
-    /// The report so far: scores may cover fewer samples than `data.scored`, and analyses may be unfinished.
+    /// The report so far: scores may cover fewer samples than `data.scored_samples`, and analyses may be unfinished.
     fn partial(&mut self, _report: &QuantizeReport) {}
 }
 
@@ -18,7 +18,7 @@ pub trait Monitor {
 pub struct Unwatched;
 
 impl Monitor for Unwatched {
-    async fn checkpoint(&mut self, _: Progress) -> Result<(), Cancelled> {
+    async fn check_in(&mut self, _: Progress) -> Result<(), Cancelled> {
         Ok(())
     }
 }

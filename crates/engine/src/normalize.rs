@@ -182,7 +182,7 @@ impl<M: Monitor> Job<'_, M> {
                     indices,
                 )?;
                 for candidate in &mut candidates {
-                    self.checkpoint(candidate.right.len(), samples.len()).await?;
+                    self.check_in(candidate.right.len(), samples.len()).await?;
                     let logits = runner
                         .reals(&normalized(&pictures, &candidate.normalization), &[network.output()])
                         .await?;

@@ -1,4 +1,4 @@
-use std::{num::NonZeroUsize, rc::Rc};
+use std::{num::NonZeroUsize, sync::Arc};
 
 use clipscope_formats::{Dataset, Trained};
 use clipscope_model::{Normalization, Preprocessing};
@@ -10,7 +10,7 @@ pub struct DataOptions {
     /// The most samples to calibrate on: 1,000 by default.
     pub calibration: NonZeroUsize,
     /// Takes the place of the training split.
-    pub calibration_data: Option<Rc<Dataset>>,
+    pub calibration_data: Option<Arc<Dataset>>,
     /// Image files are brought to the model's size by any step that is left out.
     pub preprocessing: Preprocessing,
     /// If absent, the usual ones are tried on the calibration samples.

@@ -74,7 +74,7 @@ impl<'a, M: Monitor> Job<'a, M> {
         while let Some(done) =
             all.iter().map(|so_far| so_far.answers.len()).min().filter(|&done| done < total)
         {
-            self.checkpoint(done, total).await?;
+            self.check_in(done, total).await?;
             let end = (done + batch).min(total);
             let input = self.test_input(&self.scored[done..end])?;
             // Keeping and comparing cost as much as all that came before, so they happen a fixed number of times.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    rc::Rc,
+    sync::Arc,
 };
 
 use clipscope_formats::{Dataset, Images};
@@ -10,7 +10,7 @@ use clipscope_formats::{Dataset, Images};
 use crate::{DataOptions, Error, cache::key};
 
 pub(crate) struct Split {
-    calibration_data: Rc<Dataset>,
+    calibration_data: Arc<Dataset>,
     /// Indices into [`Split::calibration_images`].
     pub(crate) calibration: Vec<usize>,
     /// Indices into the test split.
@@ -21,7 +21,7 @@ pub(crate) struct Split {
 impl Split {
     /// `trained_on` is the size of the single split that the model was trained on, if it was.
     pub(crate) fn new(
-        data: &Rc<Dataset>,
+        data: &Arc<Dataset>,
         options: &DataOptions,
         trained_on: Option<usize>,
     ) -> Result<Self, Error> {

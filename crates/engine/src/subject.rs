@@ -1,6 +1,6 @@
 //! Checking that a model fits its data, and noting what had to be assumed.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use clipscope_experiment::ModelInfo;
 use clipscope_formats::{Dataset, Fitted, Interface, Trained};
@@ -16,7 +16,7 @@ pub(crate) struct Subject {
     pub(crate) interface: Interface,
     pub(crate) architecture: Option<String>,
     pub(crate) trained: Option<Trained>,
-    pub(crate) data: Rc<Dataset>,
+    pub(crate) data: Arc<Dataset>,
     pub(crate) split: Split,
     pub(crate) intake: Intake,
     pub(crate) normalization: Option<Normalization>,
@@ -28,7 +28,7 @@ impl Subject {
     pub(crate) fn new(
         name: &str,
         model: Fitted,
-        data: Rc<Dataset>,
+        data: Arc<Dataset>,
         options: DataOptions,
     ) -> Result<Self, Error> {
         if model.network.classes() == 1 {
@@ -62,7 +62,11 @@ impl Subject {
                 .check(model.network.input_shape().channels)
                 .map_err(|error| Error::Input(error.to_string()))?;
         }
-        let split = Split::new(&data, &options, model.trained.as_ref().and_then(|trained| trained.split_of))?;
+        let split = Split::new(
+            &data,
+            &options,
+            model.trained.as_ref().and_then(|trained| trained.single_split_images),
+        )?;
         Ok(Self {
             name: name.to_owned(),
             network: model.network,
@@ -104,10 +108,13 @@ fn class_warning(outputs: usize, data: &Dataset) -> Option<String> {
 }
 
 fn checkpoint_notes(trained: &Trained, data: &Dataset) -> impl Iterator<Item = String> {
-    let unfinished = trained
-        .unfinished
-        .as_ref()
-        .map(|how| format!("warning: this checkpoint is not fully trained: its run {how}"));
+    let unfinished = trained.unfinished.map(|run| {
+        let how = match run.diverged {
+            true => format!("diverged after {} steps", run.steps),
+            false => format!("had taken {} of its {} steps", run.steps, run.planned_steps),
+        };
+        format!("warning: this checkpoint is not fully trained: its run {how}")
+    });
     let is_moved = |(label, name): (usize, &String)| {
         trained.classes.contains(name) && trained.classes.get(label) != Some(name)
     };

@@ -1,9 +1,9 @@
 //! A model with its data, and what has been worked out about them so far.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use clipscope_experiment::{ModelInfo, QuantizeReport, QuantizeRequest};
-use clipscope_formats::{Dataset, Export, Fitted, Model, Trained, write_onnx};
+use clipscope_formats::{Dataset, ExportOptions, Fitted, Model, Trained, write_onnx};
 use clipscope_model::{Network, Normalization, Plan, Preprocessing, Settings, Signedness};
 
 use crate::{
@@ -25,7 +25,7 @@ pub struct Workbench {
 impl Workbench {
     /// Builds the model for the size that the images have after their preprocessing, and chooses the samples that
     /// calibrate and those that are scored. No sample does both.
-    pub fn open(model: &Model, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
+    pub fn open(model: &Model, data: Arc<Dataset>, options: DataOptions) -> Result<Self, Error> {
         Self::new(model.name(), Self::fit(model, &data, &options)?, data, options)
     }
 
@@ -36,7 +36,7 @@ impl Workbench {
     }
 
     /// As [`Workbench::open`], for a model whose size is settled. Reports and errors call it `name`.
-    pub fn new(name: &str, model: Fitted, data: Rc<Dataset>, options: DataOptions) -> Result<Self, Error> {
+    pub fn new(name: &str, model: Fitted, data: Arc<Dataset>, options: DataOptions) -> Result<Self, Error> {
         Ok(Self { subject: Subject::new(name, model, data, options)?, caches: Caches::default() })
     }
 
@@ -118,7 +118,7 @@ impl Workbench {
         &mut self,
         device: &mut Device,
         settings: &Settings,
-        mut export: Export,
+        mut export: ExportOptions,
         monitor: &mut impl Monitor,
     ) -> Result<Vec<u8>, Error> {
         let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;

@@ -1,6 +1,6 @@
 //! Splits, caches, cancelling, and the loss of a device.
 
-use std::{fs, num::NonZeroUsize, rc::Rc};
+use std::{fs, num::NonZeroUsize, sync::Arc};
 
 use clipscope_engine::{Cancelled, DataOptions, Device, Error, Monitor, Unwatched, Workbench};
 use clipscope_experiment::{DeviceChoice, DeviceKind, Progress, QuantizeReport, QuantizeRequest};
@@ -46,13 +46,13 @@ fn run(workbench: &mut Workbench, device: &mut Device, request: &QuantizeRequest
 struct Each<F>(F);
 
 impl<F: FnMut(Progress) -> Result<(), Cancelled>> Monitor for Each<F> {
-    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
+    async fn check_in(&mut self, progress: Progress) -> Result<(), Cancelled> {
         self.0(progress)
     }
 }
 
 /// Images of one pixel, each split given as its pixels and labels.
-fn pixels(splits: &[(&str, Vec<u8>, Vec<u8>)]) -> Rc<Dataset> {
+fn pixels(splits: &[(&str, Vec<u8>, Vec<u8>)]) -> Arc<Dataset> {
     let files = splits.iter().flat_map(|(split, pixels, labels)| {
         let count = labels.len() as u32;
         [
@@ -66,7 +66,7 @@ fn pixels(splits: &[(&str, Vec<u8>, Vec<u8>)]) -> Rc<Dataset> {
 #[test]
 fn calibration_takes_the_right_samples_and_never_scores_them() {
     // The input's max clip is the brightest pixel that calibrated.
-    let outcome = |data: Rc<Dataset>, calibration_data: Option<Rc<Dataset>>| {
+    let outcome = |data: Arc<Dataset>, calibration_data: Option<Arc<Dataset>>| {
         let mut options = DataOptions::default();
         (options.calibration, options.calibration_data) = (NonZeroUsize::new(10).unwrap(), calibration_data);
         options.normalization = Some(Normalization::new(&[0.0], &[1.0 / 255.0]));
@@ -79,8 +79,8 @@ fn calibration_takes_the_right_samples_and_never_scores_them() {
         .unwrap();
         let report = run(&mut workbench, &mut Device::cpu(Cpu::Simd), &request(1000));
         (
-            report.data.calibration,
-            report.data.scored,
+            report.data.calibration_samples,
+            report.data.scored_samples,
             report.baseline.unwrap().run.layers[0].input_clip.unwrap(),
         )
     };
@@ -115,7 +115,7 @@ fn a_residual_network_goes_through_every_analysis() {
         Workbench::new("residual", Fitted::new(residual()).unwrap(), data, DataOptions::default()).unwrap();
     let mut request = QuantizeRequest::default();
     (request.ladder, request.snr, request.sensitivity, request.trace) = (true, true, true, Some(0));
-    (request.inspection, request.size_fit) = (Some(Default::default()), "6bits".parse().ok());
+    (request.inspection, request.fit_size) = (Some(Default::default()), "6bits".parse().ok());
     let report = run(&mut workbench, &mut Device::cpu(Cpu::Simd), &request);
     assert_eq!(
         report.run.operands.iter().map(|it| (&*it.name, it.clips.len())).collect::<Vec<_>>(),

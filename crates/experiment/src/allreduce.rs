@@ -11,14 +11,14 @@ pub struct AllReduceReport {
     pub name: String,
     pub description: Option<String>,
     /// One for each number of workers.
-    pub sweeps: Vec<Sweep>,
+    pub sweeps: Vec<LinkSweep>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
 
 /// Sums of 32-bit floats in the host's memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Sweep {
+pub struct LinkSweep {
     pub cluster: Cluster,
     pub rows: Vec<AllReduceRow>,
     /// Of the times in place, which is how training reduces.
@@ -82,7 +82,7 @@ impl AllReduceTiming {
     }
 }
 
-impl Sweep {
+impl LinkSweep {
     /// Fits the `rows`, and sets the fit against those that are `held_out`.
     #[doc(hidden)]
     pub fn new(cluster: Cluster, rows: Vec<AllReduceRow>, held_out: &[AllReduceRow]) -> Self {

@@ -5,7 +5,7 @@ use clipscope_quant::{Bits, Grid, Method, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Benchmark, Difference, Distribution, Score, Study};
+use crate::{Benchmark, Difference, Distribution, Explanation, Score};
 
 /// Each is present only if it was asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +25,7 @@ pub struct Analyses {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sensitivity: Option<Vec<Sensitivity>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub size_fit: Option<SizeFit>,
+    pub fit_size: Option<SizeFit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<Answers>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,7 +60,7 @@ pub struct Inspection {
     pub channel: Option<usize>,
     /// The clip in use; absent in a layer left in float.
     pub clip: Option<f32>,
-    pub study: Study,
+    pub explanation: Explanation,
     /// The weights' error in each output channel, for the main run and then the baseline.
     pub channel_mse: Vec<Vec<f64>>,
     /// The layer's output, and what the ReLU after it leaves.

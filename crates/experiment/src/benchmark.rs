@@ -13,8 +13,8 @@ keyword_enum! {
         Octav = "octav",
         /// The paper's ten steps, each a pass over the tensor. Only on a GPU.
         Recursion = "recursion",
-        FloatModel = "float_model",
-        IntegerModel = "integer_model",
+        FloatModel = "float-model",
+        IntegerModel = "integer-model",
     }
 }
 

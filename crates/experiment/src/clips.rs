@@ -45,7 +45,7 @@ pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError
     let Saved { layers, operands } = serde_json::from_str(json)?;
     settings.operand_clips.extend(operands.into_iter().map(|operand| (operand.name, operand.clips)));
     for saved in layers {
-        let layer = settings.layer(&saved.name);
+        let layer = settings.layer_mut(&saved.name);
         if layer.method.is_none() {
             layer.weight_clips =
                 layer.weight_clips.take().or(Some(saved.weight_clips).filter(|clips| !clips.is_empty()));

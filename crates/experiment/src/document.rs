@@ -28,7 +28,8 @@ pub enum Report {
     Train(Box<TrainReport>),
     Study(Box<StudyReport>),
     Scale(Box<ScaleReport>),
-    Allreduce(Box<AllReduceReport>),
+    #[serde(rename = "allreduce")]
+    AllReduce(Box<AllReduceReport>),
     Calibration(Box<CalibrationReport>),
 }
 

@@ -43,9 +43,9 @@ impl QuantizeReport {
     /// The settings of the model that was fitted to a size, if one was.
     pub fn fitted_settings(&self) -> Option<Settings> {
         let (widths, mut settings) =
-            (&self.analyses.size_fit.as_ref()?.fitted.as_ref()?.weight_bits, self.settings.clone());
+            (&self.analyses.fit_size.as_ref()?.fitted.as_ref()?.weight_bits, self.settings.clone());
         for (layer, &bits) in self.run.layers.iter().zip(widths) {
-            let own = settings.layer(&layer.name);
+            let own = settings.layer_mut(&layer.name);
             (own.weight_bits, own.weight_clips, own.channel_clips) = (bits, None, Vec::new());
         }
         Some(settings)
@@ -82,10 +82,10 @@ pub struct ModelInfo {
 pub struct DataInfo {
     pub name: String,
     /// The size of the test split, which image indices refer to.
-    pub test_images: usize,
-    pub scored: usize,
+    pub test_samples: usize,
+    pub scored_samples: usize,
     /// Samples that calibrated. None of them is scored.
-    pub calibration: usize,
+    pub calibration_samples: usize,
     /// Which samples those were, in words.
     pub calibration_source: String,
     pub labelled: bool,
@@ -95,7 +95,7 @@ pub struct DataInfo {
     #[serde(flatten)]
     pub normalization: Normalization,
     /// A name for each of the model's classes, and for any label beyond them.
-    pub classes: Vec<String>,
+    pub class_names: Vec<String>,
 }
 
 /// One integer model.

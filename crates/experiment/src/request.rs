@@ -37,7 +37,7 @@ pub struct QuantizeRequest {
     pub bits_sweep: bool,
     pub snr: bool,
     pub sensitivity: bool,
-    pub size_fit: Option<Budget>,
+    pub fit_size: Option<Budget>,
     pub answers: bool,
     /// An index in the test split.
     pub trace: Option<usize>,
@@ -46,12 +46,20 @@ pub struct QuantizeRequest {
 
 /// The tensor to inspect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Target {
     /// The middle layer if absent.
     pub layer: Option<String>,
     pub operand: Operand,
     /// Used where each channel has its own clip.
     pub channel: usize,
+}
+
+impl Target {
+    /// In the middle layer, and its first channel.
+    pub fn new(operand: Operand) -> Self {
+        Self { operand, ..Self::default() }
+    }
 }
 
 /// Room for the packed weights.
@@ -107,9 +115,9 @@ impl FromStr for Budget {
 #[non_exhaustive]
 pub struct ClipRequest {
     pub settings: ClipSettings,
-    /// Asks for a [`crate::Study`] of each tensor.
-    pub study: bool,
-    /// Where the study's recursion starts, in place of the mean nonzero magnitude.
+    /// Asks for a [`crate::Explanation`] of each tensor.
+    pub explain: bool,
+    /// Where the explanation's recursion starts, in place of the mean nonzero magnitude.
     pub first_guess: Option<f32>,
     /// Asks for a [`crate::Timing`] of each tensor.
     pub timing: bool,
@@ -118,7 +126,7 @@ pub struct ClipRequest {
 impl ClipRequest {
     /// For the clips alone.
     pub fn new(settings: ClipSettings) -> Self {
-        Self { settings, study: false, first_guess: None, timing: false }
+        Self { settings, explain: false, first_guess: None, timing: false }
     }
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BatchNorm, BucketSizes, Cluster, Qat, Scheme, Sweep, Timeline, allreduce::bus_gigabytes};
+use crate::{BatchNorm, BucketSizes, Cluster, LinkSweep, Qat, Scheme, Timeline, allreduce::bus_gigabytes};
 
 /// The time of an epoch by workers and batch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +20,7 @@ pub struct ScaleReport {
     /// By batch, and then by workers.
     pub rows: Vec<ScaleRow>,
     /// The link alone, for each number of workers above one.
-    pub sweeps: Vec<Sweep>,
+    pub sweeps: Vec<LinkSweep>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
@@ -139,7 +139,7 @@ impl ScaleReport {
             .sweeps
             .iter()
             .find(|sweep| sweep.workers() == row.workers)
-            .and_then(Sweep::peak_gb_per_second);
+            .and_then(LinkSweep::peak_gb_per_second);
         row.share_of_peak = row.bus_gb_per_second.zip(peak).map(|(bus, peak)| bus / peak);
         row
     }

@@ -1,8 +1,8 @@
 //! Timings and calibrations as rows of text, the same in the terminal and in the page. The first row is the header.
 
 use crate::{
-    AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Choice, Measured, Prediction,
-    ScaleReport, ScaleRow, Sweep,
+    AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Choice, LinkSweep, Measured,
+    Prediction, ScaleReport, ScaleRow,
     words::{bytes, count, duration, number},
 };
 
@@ -58,7 +58,7 @@ pub fn times(report: &ScaleReport) -> Vec<Vec<String>> {
 }
 
 /// With the names and units of nccl-tests: out of place, and then in place.
-pub fn all_reduce(sweep: &Sweep) -> Vec<Vec<String>> {
+pub fn all_reduce(sweep: &LinkSweep) -> Vec<Vec<String>> {
     let timing = |it: AllReduceTiming| {
         let bandwidths =
             [it.algorithm_gb_per_second, it.bus_gb_per_second].map(|figure| format!("{figure:.2}"));
@@ -75,7 +75,7 @@ pub fn all_reduce(sweep: &Sweep) -> Vec<Vec<String>> {
 }
 
 /// Each sweep's fit, once for each size that tested it.
-pub fn links(sweeps: &[Sweep]) -> Vec<Vec<String>> {
+pub fn links(sweeps: &[LinkSweep]) -> Vec<Vec<String>> {
     let header = [
         "Workers",
         "Peak GB/s",

@@ -43,7 +43,7 @@ pub struct TensorReport {
     pub mse: f64,
     /// Of the tensor as a whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub study: Option<Study>,
+    pub explanation: Option<Explanation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,
 }
@@ -71,7 +71,7 @@ pub struct Distribution {
 
 /// How a tensor's error depends on its clip.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Study {
+pub struct Explanation {
     pub grid: Grid,
     pub distribution: Distribution,
     /// By ascending clip. It has a point at every choice.
@@ -81,7 +81,7 @@ pub struct Study {
     pub iterates: Vec<CurvePoint>,
 }
 
-impl Study {
+impl Explanation {
     /// The tensor's largest magnitude, or a larger clip that is in use.
     #[doc(hidden)]
     pub fn widest_clip(&self) -> f32 {

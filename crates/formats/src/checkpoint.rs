@@ -20,7 +20,7 @@ use crate::{
 pub(crate) const KEY: &str = "clipscope";
 const FORMAT: &str = "clipscope-checkpoint";
 const VERSION: u32 = 1;
-const MOMENTUM_PREFIX: &str = "clipscope.momentum.";
+pub(crate) const OPTIMIZER_PREFIX: &str = "clipscope.optimizer.";
 
 /// What a model was trained with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,10 +34,18 @@ pub struct Trained {
     pub settings: Option<Settings>,
     /// The number of images, if the data had a single split and a part of it was kept for testing.
     #[doc(hidden)]
-    pub split_of: Option<usize>,
-    /// If the run has not finished, words that follow "its run".
+    pub single_split_images: Option<usize>,
     #[doc(hidden)]
-    pub unfinished: Option<String>,
+    pub unfinished: Option<Unfinished>,
+}
+
+/// How far a run had come.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unfinished {
+    pub steps: usize,
+    pub planned_steps: usize,
+    pub diverged: bool,
 }
 
 /// A model, and what it takes to go on training it.
@@ -97,7 +105,7 @@ impl Checkpoint {
         };
         let momentum = tensors
             .iter()
-            .filter_map(|it| Some(it.renamed(it.name().strip_prefix(MOMENTUM_PREFIX)?)))
+            .filter_map(|it| Some(it.renamed(it.name().strip_prefix(OPTIMIZER_PREFIX)?)))
             .collect();
         let (model, progress) = if holds_bert(file, &json)? {
             let BertHeader { bert, progress, .. } = parse(file, &json)?;
@@ -127,7 +135,7 @@ impl Checkpoint {
         };
         let header = header.expect("every key of a header is a string");
         let momentum: Vec<Tensor> =
-            self.momentum.iter().map(|it| it.renamed(format!("{MOMENTUM_PREFIX}{}", it.name()))).collect();
+            self.momentum.iter().map(|it| it.renamed(format!("{OPTIMIZER_PREFIX}{}", it.name()))).collect();
         let views = parameters.into_iter().chain(&momentum).map(|tensor| {
             let view =
                 TensorView::new(Dtype::F32, tensor.shape().to_vec(), bytemuck::cast_slice(tensor.values()));
@@ -156,7 +164,7 @@ pub(crate) fn read_graph(
     tensors: Vec<Tensor>,
 ) -> Result<(Fitted, serde_json::Value), FormatError> {
     let GraphHeader { mut graph, interface, architecture, trained, progress, .. } = parse(file, json)?;
-    tensors.into_iter().filter(|it| !it.name().starts_with(MOMENTUM_PREFIX)).for_each(|it| graph.insert(it));
+    tensors.into_iter().filter(|it| !it.name().starts_with(OPTIMIZER_PREFIX)).for_each(|it| graph.insert(it));
     let plain = Fitted::new(graph).map_err(|error| damaged(file, &error))?;
     if !interface.suits(&plain.network) {
         return Err(damaged(file, &"its input or output does not suit its graph"));

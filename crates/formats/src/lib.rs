@@ -22,12 +22,12 @@ mod timings;
 mod torch;
 
 pub use bert::{Bert, BertConfig};
-pub use checkpoint::{Checkpoint, Trainable, Trained};
+pub use checkpoint::{Checkpoint, Trainable, Trained, Unfinished};
 pub use data::{Dataset, Images, Picture, find_dataset, read_class_names, read_dataset};
 pub use error::FormatError;
 pub use file::{Contents, File};
 pub use model::{Fitted, Model, Opened, read_model};
-pub use onnx::{Export, Finish, Interface, write_onnx};
+pub use onnx::{ExportOptions, Finish, Interface, write_onnx};
 pub use squad::{Question, Squad, read_squad};
 pub use tensors::read_tensors;
 pub use text::decode_text;

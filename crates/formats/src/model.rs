@@ -38,7 +38,7 @@ pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Ope
     if let Some(header) = &stored.checkpoint {
         if checkpoint::holds_bert(file, header)? {
             let why = "BERT has no integer inference and no ONNX export. Score it with `clipscope train --epochs 0`";
-            return Ok(Opened::Weights(stored.tensors, file.error(why)));
+            return Ok(Opened::Weights(stored.into_weights(), file.error(why)));
         }
         let (fitted, _) = checkpoint::read_graph(file, header, stored.tensors)?;
         if let Some(asked) = architecture.filter(|asked| Some(asked.to_string()) != fitted.architecture) {

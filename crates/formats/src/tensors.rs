@@ -14,7 +14,8 @@ use crate::{
 /// checkpoint or an ONNX model.
 pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
     match read_stored(file, only)? {
-        Some(stored) => Ok(stored.tensors),
+        Some(stored) if only.is_some() => Ok(stored.tensors),
+        Some(stored) => Ok(stored.into_weights()),
         None => Ok(onnx::Onnx::read(file)?.weights(only)?.tensors),
     }
 }
@@ -51,6 +52,12 @@ impl Stored {
         }
         self.tensors.push(Tensor::new(name, sides.to_vec(), values()?).map_err(|error| error.to_string())?);
         Ok(())
+    }
+
+    /// Without the optimizer's state, which the checkpoint of an unfinished run holds too.
+    pub(crate) fn into_weights(mut self) -> Vec<Tensor> {
+        self.tensors.retain(|tensor| !tensor.name().starts_with(crate::checkpoint::OPTIMIZER_PREFIX));
+        self.tensors
     }
 
     pub(crate) fn refuse_quantized(&self, file: &File) -> Result<(), FormatError> {

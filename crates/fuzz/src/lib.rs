@@ -4,7 +4,7 @@
 pub mod seeds;
 
 use clipscope_formats::{
-    Export, File, FormatError, read_class_names, read_dataset, read_model, read_squad, read_tensors,
+    ExportOptions, File, FormatError, read_class_names, read_dataset, read_model, read_squad, read_tensors,
     write_onnx,
 };
 use clipscope_model::{Plan, Preprocessing, Program};
@@ -42,7 +42,7 @@ pub fn onnx(bytes: &[u8]) -> Outcome {
     let (network, program) = (&fitted.network, Program::float(&fitted.network));
     if program.work_per_sample() <= MOST_WORK {
         assert_eq!(programs::logits(network, &program, &vec![0.5; input.size()]).len(), network.classes());
-        write_onnx(network, &fitted.interface, &Plan::float(network), &Export::default())
+        write_onnx(network, &fitted.interface, &Plan::float(network), &ExportOptions::default())
             .expect("a float plan needs no clips");
     }
     Ok(())

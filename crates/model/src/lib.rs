@@ -15,7 +15,7 @@
 //!
 //! // These clips are given. `clipscope-engine` finds them from data.
 //! let mut settings = Settings::default();
-//! settings.layer("fc").apply("weight-clip=127,input-clip=127")?;
+//! settings.layer_mut("fc").apply("weight-clip=127,input-clip=127")?;
 //! let plan = Plan::place(&network, &settings)?;
 //! let program = Program::lower(&network, &plan, Arithmetic::Integer)?;
 //! assert_eq!(CpuProgram::new(program, Cpu::Simd).logits(&[1.0, 3.0]), [127.0, -379.0]);

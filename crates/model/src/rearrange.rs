@@ -21,7 +21,10 @@ pub enum MoveKind {
     Transpose(Vec<usize>),
     Slice(Vec<Span>),
     /// The amounts before and after.
-    Pad(Vec<[usize; 2]>, Fill),
+    Pad {
+        amounts: Vec<[usize; 2]>,
+        fill: Fill,
+    },
     /// The new sides. Only sides of 1 may change.
     Broadcast(Vec<usize>),
 }
@@ -79,7 +82,7 @@ impl Move {
                     sides.zip(spans).map(|(side, span)| fits(side, span).then_some(span.count)).collect(),
                 )
             }
-            MoveKind::Pad(amounts, _) => (
+            MoveKind::Pad { amounts, .. } => (
                 amounts.len(),
                 sides
                     .zip(amounts)
@@ -120,7 +123,7 @@ impl Move {
             MoveKind::Transpose(axes) => (axes[axis], place),
             MoveKind::Slice(spans) => (axis, spans[axis].position(place) as usize),
             MoveKind::Broadcast(_) => (axis, place % self.sides[axis]),
-            MoveKind::Pad(amounts, fill) => {
+            MoveKind::Pad { amounts, fill } => {
                 let (at, last) = (place as i64 - amounts[axis][0] as i64, self.sides[axis] as i64 - 1);
                 let position = match fill {
                     Fill::Zeros => (0..=last).contains(&at).then_some(at)?,

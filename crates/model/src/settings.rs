@@ -87,7 +87,7 @@ impl Settings {
     }
 
     /// The exceptions of one layer, to change. A layer that has none gets an empty entry.
-    pub fn layer(&mut self, name: &str) -> &mut LayerSettings {
+    pub fn layer_mut(&mut self, name: &str) -> &mut LayerSettings {
         self.layers.entry(name.to_owned()).or_default()
     }
 }

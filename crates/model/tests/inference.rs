@@ -86,7 +86,7 @@ fn a_corrected_bias_restores_each_channels_mean() {
     graph.push("average", Op::GlobalAveragePool, &[x]);
     let (network, input) = (graph.fold().unwrap(), gaussian(80, 1));
     let mut settings = Settings::default();
-    settings.layer("c").apply("weight-bits=2").unwrap();
+    settings.layer_mut("c").apply("weight-bits=2").unwrap();
     let mut plan = calibrated(&network, &settings, &input);
     let error = |plan: &Plan| {
         let program = Program::lower(&network, plan, Arithmetic::Weights).unwrap();
@@ -111,7 +111,7 @@ fn any_subset_of_layers_can_stay_in_float() {
     for spared in 0..1u32 << names.len() {
         let mut settings = Settings::default();
         for (nth, name) in names.iter().enumerate() {
-            settings.layer(name).float = spared >> nth & 1 == 1;
+            settings.layer_mut(name).float = spared >> nth & 1 == 1;
         }
         let program = integer_program(&network, &settings, &input);
         let in_float = program.steps().iter().filter(|step| matches!(step.kernel, Kernel::ConvFloat { .. }));

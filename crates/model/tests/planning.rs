@@ -37,8 +37,8 @@ fn widths_and_signs_follow_the_graph() {
         "stem i8, depthwise u4, pointwise i4, add1 i8 u8, grouped u4, shortcut u4, add2 i8 i8, average u8, head u8"
     );
     settings.activations = Signedness::Signed;
-    settings.layer("head").apply("bits=3").unwrap();
-    settings.layer("pointwise").apply("float").unwrap();
+    settings.layer_mut("head").apply("bits=3").unwrap();
+    settings.layer_mut("pointwise").apply("float").unwrap();
     assert_eq!(
         input_grids(&network, &settings),
         "stem i8, depthwise i4, grouped i4, shortcut i4, add2 i8 i8, average i8, head i3"
@@ -68,7 +68,7 @@ fn a_plan_must_name_real_layers_and_have_its_clips() {
         ("stem", "weight-clip.10=1", "channels below 10"),
     ] {
         let mut settings = Settings::default();
-        settings.layer(layer).apply(change).unwrap();
+        settings.layer_mut(layer).apply(change).unwrap();
         assert!(Plan::place(&network, &settings).unwrap_err().to_string().contains(message), "{change}");
     }
 }

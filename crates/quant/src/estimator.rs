@@ -27,6 +27,7 @@ impl Estimator {
 crate::keyword_enum! {
     /// The estimators of a model's weights and of its activations.
     #[derive(Default)]
+    #[non_exhaustive]
     pub enum Estimators {
         Ste = "ste",
         Pwl = "pwl",

@@ -10,6 +10,7 @@ use crate::SettingError;
 /// A rule that chooses a clip from a tensor's values.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[non_exhaustive]
 pub enum Method {
     /// The largest magnitude.
     Max,

@@ -1,5 +1,7 @@
 //! Builds and serves the page, for `cargo xtask serve` and for the `clipscope` binary.
 
+#![doc(hidden)]
+
 #[cfg(feature = "build")]
 mod bundle;
 mod cache;

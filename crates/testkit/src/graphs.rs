@@ -109,7 +109,7 @@ pub fn mobile() -> Graph {
         vec![Span { start: 16, step: -1, count: 17 }, Span { start: 1, step: 1, count: 3 }, Span::whole(3)];
     let keeping_channels = vec![
         step([17, 4, 3], MoveKind::Slice(backwards)),
-        step([17, 3, 3], MoveKind::Pad(vec![[2, 1], [0, 0], [0, 0]], Fill::Zeros)),
+        step([17, 3, 3], MoveKind::Pad { amounts: vec![[2, 1], [0, 0], [0, 0]], fill: Fill::Zeros }),
     ];
     let mixing_channels = vec![
         step([20, 3, 3], MoveKind::Transpose(vec![2, 1, 0])),

@@ -82,8 +82,8 @@ pub fn hard_programs() -> Vec<(String, Program, Vec<f32>)> {
     for clip in [2f32.powi(-30), 1.0 / 64.0, 1.0, 2f32.powi(20)] {
         let mut settings = Settings::default();
         settings.grid = GridKind::Paper;
-        settings.layer("a").apply("input-clip=1,weight-clip=1").unwrap();
-        settings.layer("b").input_clip = Some(clip);
+        settings.layer_mut("a").apply("input-clip=1,weight-clip=1").unwrap();
+        settings.layer_mut("b").input_clip = Some(clip);
         cases.push((
             format!("ties at clip {clip}"),
             integer_program(&graph.fold().unwrap(), &settings, &ramp),

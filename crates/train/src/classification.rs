@@ -1,6 +1,6 @@
 //! How a run on images starts.
 
-use std::{hash::Hasher, rc::Rc};
+use std::{hash::Hasher, sync::Arc};
 
 use clipscope_engine::{DataOptions, Intake, Unwatched, Workbench, training_splits};
 use clipscope_experiment::{ImageData, ModelInfo, TrainData, TrainModel};
@@ -21,8 +21,8 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
                 .into(),
         ));
     }
-    let (classes, split_of) = (class_count(data), data.train.is_none().then(|| data.test.count()));
-    let data = Rc::new(training_splits(data, options.train_limit, options.test_limit)?);
+    let (classes, single_split_images) = (class_count(data), data.train.is_none().then(|| data.test.count()));
+    let data = Arc::new(training_splits(data, options.train_limit, options.test_limit)?);
     let mut data_options = options.data.clone();
     let (name, is_from_scratch, mut model) = match start {
         Start::Scratch(architecture) => (
@@ -48,7 +48,7 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
         normalization: (!data.test.are_normalized()).then_some(normalization.clone()),
         classes: data.classes.clone(),
         settings: None,
-        split_of,
+        single_split_images,
         unfinished: None,
     });
     let ModelInfo { name, architecture, input, classes, weights } = workbench.model_info();
@@ -125,7 +125,7 @@ pub(crate) fn digest(data: &Dataset) -> Result<String, TrainError> {
     for images in [train_split(data), &data.test] {
         images.labels().unwrap_or_default().iter().for_each(|label| hasher.write(&label.to_le_bytes()));
         for index in [0, images.count() - 1] {
-            hasher.write(&images.picture(index)?.into_bytes());
+            hasher.write(&images.identity(index)?);
         }
     }
     Ok(format!("{:016x}", hasher.finish()))

@@ -35,7 +35,7 @@ pub(crate) fn frozen(settings: &Settings, graph: &Graph, folded: &Folded, clips:
                 let pairs = gains.iter().zip(weights.iter().cycle());
                 weights = pairs.map(|(gain, &clip)| (gain.abs() * f64::from(clip)) as f32).collect();
             }
-            let layer = settings.layer(&node.name);
+            let layer = settings.layer_mut(&node.name);
             (layer.weight_clips, layer.input_clip) = (Some(weights), inputs.first().copied());
         } else if !inputs.is_empty() {
             settings.operand_clips.insert(node.name.clone(), inputs);

@@ -1,7 +1,7 @@
 //! The sweep of all-reduce sizes.
 
 use clipscope_dist::time_all_reduce;
-use clipscope_experiment::{Sweep, words};
+use clipscope_experiment::{LinkSweep, words};
 
 use crate::{Hardware, TrainError, host};
 
@@ -35,7 +35,7 @@ impl SweepSizes {
 impl Hardware<'_> {
     /// Times an all-reduce of each size among so many workers. Every process must call it, and one that has no
     /// worker gets `None`.
-    pub fn sweep(&self, workers: usize, sizes: &SweepSizes) -> Result<Option<Sweep>, TrainError> {
+    pub fn sweep(&self, workers: usize, sizes: &SweepSizes) -> Result<Option<LinkSweep>, TrainError> {
         let largest = sizes.fitted.iter().chain(&sizes.held_out).copied().fold(0, usize::max);
         let need = (largest as u64).saturating_mul(COPIES * self.workers_here(workers) as u64);
         if let Some(memory) = host::memory().filter(|memory| need > memory.available) {
@@ -58,7 +58,7 @@ impl Hardware<'_> {
                 (placement.adapter, placement.device) = (None, crate::device::Device::cpu(None).info);
                 placement.device.threads = 1;
             }
-            Ok(Sweep::new(worker.cluster, rows, &held_out))
+            Ok(LinkSweep::new(worker.cluster, rows, &held_out))
         })?;
         self.world.processes().rest()?;
         Ok(sweep)

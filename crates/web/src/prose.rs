@@ -1,6 +1,6 @@
 //! The sentences that state a result. Each follows the figures, whichever method wins.
 
-use clipscope_experiment::{Difference, QuantizeReport, Sample, Sensitivity, Study, Work, words::*};
+use clipscope_experiment::{Difference, Explanation, QuantizeReport, Sample, Sensitivity, Work, words::*};
 use clipscope_quant::Method;
 
 pub fn method_name(method: Method) -> String {
@@ -11,6 +11,7 @@ pub fn method_name(method: Method) -> String {
         Method::Percentile(percent) => format!("Percentile {percent}"),
         Method::Sigma(multiple) => format!("{multiple} sigma"),
         Method::Entropy => "Entropy".into(),
+        other => other.to_string(),
     }
 }
 
@@ -28,6 +29,7 @@ pub fn method_meaning(method: Method) -> &'static str {
         Method::Entropy => {
             "Keeps the clip whose quantized histogram is closest to the original, by KL divergence."
         }
+        _ => "",
     }
 }
 
@@ -68,7 +70,7 @@ pub fn headline(report: &QuantizeReport) -> String {
     let (winner, loser) = if baseline.gain.estimate > 0.0 { (&main, &other) } else { (&other, &main) };
     if main == other {
         format!("{widths}, {main} is compared with itself.")
-    } else if report.run.score.samples < report.data.scored {
+    } else if report.run.score.samples < report.data.scored_samples {
         format!("{widths}, scoring {main} against {other}…")
     } else if baseline.gain.is_clear() {
         format!("{widths}, {winner} beats {loser} by {:.2} points.", 100.0 * baseline.gain.estimate.abs())
@@ -112,12 +114,12 @@ pub fn without_flags(advice: &str) -> String {
     }
 }
 
-pub fn lab_headline(study: &Study) -> String {
-    let error_of = |method| study.choices.iter().find(|choice| choice.method == method);
+pub fn lab_headline(explanation: &Explanation) -> String {
+    let error_of = |method| explanation.choices.iter().find(|choice| choice.method == method);
     let (Some(max), Some(octav)) = (error_of(Method::Max), error_of(Method::Octav)) else {
         return String::new();
     };
-    let start = format!("At {} bits, OCTAV makes", study.grid.bits);
+    let start = format!("At {} bits, OCTAV makes", explanation.grid.bits);
     match octav.mse / max.mse {
         ratio if ratio < 0.995 => {
             format!("{start} {:.0}% less error than max-scaling.", 100.0 * (1.0 - ratio))

@@ -1,6 +1,7 @@
-//! Development commands: `cargo xtask serve`, `test` and `bench`.
+//! Development commands: `cargo xtask serve`, `test`, `dist` and `bench`.
 
 mod bench;
+mod dist;
 mod steps;
 mod test;
 
@@ -33,6 +34,15 @@ enum Task {
         #[arg(long)]
         full: bool,
     },
+    /// Write the static site, and an archive of the binary, into target/dist.
+    Dist {
+        /// Write only the site.
+        #[arg(long)]
+        site_only: bool,
+        /// More features for the binary, with commas between: train-gpu, mpi.
+        #[arg(long, conflicts_with = "site_only")]
+        features: Option<String>,
+    },
     /// Time Clipscope and its peers in turn. They are installed from PyPI and npm, into the cache folder.
     #[command(disable_help_flag = true)]
     Bench {
@@ -58,6 +68,7 @@ fn main() -> Result<()> {
             clipscope_site::serve(files, Ipv4Addr::LOCALHOST.into(), port)
         }
         Task::Test { strict, full } => test::run(strict, full),
+        Task::Dist { site_only, features } => dist::run(site_only, features.as_deref()),
         Task::Bench { arguments } => bench::run(&arguments),
     }
 }

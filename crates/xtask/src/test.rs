@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 use clipscope_site::Toolchain;
 
 use crate::{
+    dist,
     steps::{cargo, step},
     target_folder, workspace,
 };
@@ -48,7 +49,7 @@ pub(crate) fn run(strict: bool, full: bool) -> Result<()> {
     python_lints(&mut skips)?;
     rust_tests(&mut skips, mpi, full)?;
     neon_tests(&mut skips)?;
-    browser_tests(&mut skips)?;
+    browser_tests(&mut skips, &toolchain)?;
     if full {
         gpu_training_tests(&mut skips)?;
     }
@@ -150,7 +151,7 @@ fn neon_tests(skips: &mut Skips) -> Result<()> {
     step("NEON kernels, emulated", &mut tests)
 }
 
-fn browser_tests(skips: &mut Skips) -> Result<()> {
+fn browser_tests(skips: &mut Skips, toolchain: &Toolchain) -> Result<()> {
     let Some(npm) = find("npm") else {
         return skips
             .declare("the JavaScript lints and the browser tests: need Node.js 20 or later, with npm");
@@ -172,7 +173,12 @@ fn browser_tests(skips: &mut Skips) -> Result<()> {
     };
     // The Rust tests have built this binary, with the page inside it.
     let binary = target_folder().join("debug").join(format!("clipscope{}", env::consts::EXE_SUFFIX));
+    let packed = target_folder().join("tmp/dist");
+    dist::write_site(toolchain, &packed.join("site"))?;
     let mut tests = npm(&["test"]);
+    tests
+        .env("CLIPSCOPE_SITE", packed.join("site"))
+        .env("CLIPSCOPE_ARCHIVE", dist::write_archive(&binary, &packed)?);
     if let Some(fixtures) = env::var_os("CLIPSCOPE_FIXTURES") {
         // The Rust tests have unpacked the data too.
         tests

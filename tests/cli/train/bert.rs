@@ -12,12 +12,7 @@ impl Scratch {
     fn with_berts() -> Self {
         let scratch = Self::new();
         for folder in ["bert", "distilbert", "squad"] {
-            for entry in fs::read_dir(fixture(folder)).unwrap().map(Result::unwrap) {
-                scratch.write(
-                    &format!("{folder}/{}", entry.file_name().display()),
-                    fs::read(entry.path()).unwrap(),
-                );
-            }
+            scratch.copy(&fixture(folder), folder);
         }
         scratch
     }

@@ -86,7 +86,7 @@ fn every_kind_of_document_follows_the_schema() {
     scratch.text("study s.toml --report study.json");
     scratch.text("train --data d --epochs 1 --bits 4 --static --method percentile:99 --report train.json");
     scratch.text("quantize --limit 20 --calibration 20 --baseline max --ladder --snr --answers --trace 0 --histograms --inspect fc1 --device cpu --report quantize.json");
-    scratch.text("clip sample:relu --study --device cpu --report clip.json");
+    scratch.text("clip sample:relu --explain --device cpu --report clip.json");
     scratch.text("train --data d --epochs 1 --workers 2 --report workers.json");
     scratch.text("allreduce --sizes 8,1K --report allreduce.json");
     let mut wrong = scratch.json("train --data d --epochs 1");

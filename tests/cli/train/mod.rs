@@ -144,7 +144,7 @@ fn a_folder_of_images_with_one_split_trains_under_the_imagenet_recipe() {
     let alone = scratch.json(&format!("{line} --out b --threads 1"));
     assert_eq!(report["probes"][0]["gradient_variances"], alone["probes"][0]["gradient_variances"]);
     let reopened = scratch.json("quantize a --data photos --device cpu");
-    assert_eq!(reopened["data"]["scored"], 8, "only the images that training never saw");
+    assert_eq!(reopened["data"]["scored_samples"], 8, "only the images that training never saw");
     fs::remove_dir_all(scratch.path("photos/class 0")).unwrap();
     let shifted = scratch.json("train --init a --data photos --epochs 1");
     assert!(shifted["notes"].to_string().contains("numbers its classes otherwise"), "{}", shifted["notes"]);

@@ -6,12 +6,12 @@ use super::table;
 pub(super) fn all(report: &QuantizeReport) -> String {
     let analyses = &report.analyses;
     let parts = [
-        analyses.inspection.as_ref().map(|it| study(&inspected(it), &it.study)),
+        analyses.inspection.as_ref().map(|it| explanation(&inspected(it), &it.explanation)),
         analyses.ladder.as_deref().map(|rungs| ladder(report, rungs)),
         analyses.bits_sweep.as_deref().map(bits_sweep),
         analyses.snr.as_ref().map(snr),
         analyses.sensitivity.as_deref().map(sensitivity),
-        analyses.size_fit.as_ref().map(|fit| size_fit(fit, report.measure())),
+        analyses.fit_size.as_ref().map(|fit| fit_size(fit, report.measure())),
         analyses.answers.as_ref().map(answers),
         analyses.trace.as_ref().map(trace),
         analyses.benchmark.as_ref().map(|it| super::headed(it.table())),
@@ -19,12 +19,12 @@ pub(super) fn all(report: &QuantizeReport) -> String {
     parts.into_iter().flatten().collect()
 }
 
-pub(super) fn study(name: &str, study: &Study) -> String {
-    let rows = study
+pub(super) fn explanation(name: &str, explanation: &Explanation) -> String {
+    let rows = explanation
         .choices
         .iter()
         .map(|choice| vec![choice.method.to_string(), number(choice.clip), number(choice.mse)]);
-    let iterates: Vec<String> = study.iterates.iter().map(|iterate| number(iterate.clip)).collect();
+    let iterates: Vec<String> = explanation.iterates.iter().map(|iterate| number(iterate.clip)).collect();
     table(&[name, "clip", "mse"], rows) + &format!("OCTAV's iterates: {}\n", iterates.join(", "))
 }
 
@@ -83,7 +83,7 @@ fn sensitivity(layers: &[Sensitivity]) -> String {
     )
 }
 
-fn size_fit(fit: &SizeFit, measure: &str) -> String {
+fn fit_size(fit: &SizeFit, measure: &str) -> String {
     let row = |name: &str, widths: &Widths| {
         vec![
             name.to_owned(),

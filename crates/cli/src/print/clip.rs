@@ -26,8 +26,8 @@ pub(crate) fn clip(report: &ClipReport) -> String {
         report.tensors.iter().map(row),
     );
     for tensor in &report.tensors {
-        if let Some(study) = &tensor.study {
-            text += &super::analyses::study(&tensor.name, study);
+        if let Some(explanation) = &tensor.explanation {
+            text += &super::analyses::explanation(&tensor.name, explanation);
         }
         if let Some(timing) = tensor.timing {
             let times = [

@@ -14,8 +14,8 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
     text += &format!(
         "data    {}: {} scored, {} to calibrate ({})\n",
         data.name,
-        count(data.scored),
-        count(data.calibration),
+        count(data.scored_samples),
+        count(data.calibration_samples),
         data.calibration_source
     );
     text += &format!("input   {}: {}\n", model.input, preprocessing(data));

@@ -1,4 +1,4 @@
-use clipscope_experiment::{AllReduceReport, ScaleReport, Sweep, tables, words::*};
+use clipscope_experiment::{AllReduceReport, LinkSweep, ScaleReport, tables, words::*};
 
 use super::{headed, notes};
 
@@ -17,7 +17,7 @@ pub(crate) fn scale(report: &ScaleReport) -> String {
 }
 
 pub(crate) fn all_reduce(report: &AllReduceReport) -> String {
-    let of_sweep = |sweep: &Sweep| {
+    let of_sweep = |sweep: &LinkSweep| {
         let sizes = headed(tables::all_reduce(sweep));
         let above = |at: Option<(usize, &str)>| at.map_or(0, |(at, _)| at.saturating_sub(1));
         let (first, second) =

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use clipscope_experiment::{AllReduceReport, Report, Sweep};
+use clipscope_experiment::{AllReduceReport, LinkSweep, Report};
 use clipscope_train::SweepSizes;
 
 use super::{launch::Patience, scale::Labels, size};
@@ -49,11 +49,11 @@ pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
         }
         hardware.wait_for_leader()?;
         let sweeps = workers.iter().filter_map(|&workers| hardware.sweep(workers, &sizes).transpose());
-        let sweeps = sweeps.collect::<Result<Vec<Sweep>, _>>()?;
+        let sweeps = sweeps.collect::<Result<Vec<LinkSweep>, _>>()?;
         if !hardware.is_leader() {
             return Ok(ExitCode::SUCCESS);
         }
-        let wrong: usize = sweeps.iter().map(Sweep::wrong).sum();
+        let wrong: usize = sweeps.iter().map(LinkSweep::wrong).sum();
         let mut notes: Vec<String> = sweeps.iter().flat_map(|sweep| sweep.cluster.warnings()).collect();
         notes.extend(
             (wrong > 0).then(|| format!("warning: {wrong} sums were wrong. Do not train over this link")),
@@ -65,7 +65,7 @@ pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
             .unwrap_or(format!("All-reduce over {}", sweeps[0].cluster.carrier()));
         let report =
             AllReduceReport { name, description: arguments.labels.description.clone(), sweeps, notes };
-        arguments.output.emit(&print::scale::all_reduce(&report), Report::Allreduce(report.into()))?;
+        arguments.output.emit(&print::scale::all_reduce(&report), Report::AllReduce(report.into()))?;
         Ok(if wrong > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     })
 }

@@ -61,7 +61,7 @@ impl<M: Monitor> Job<'_, M> {
         run: impl AsyncFnMut() -> Result<Option<f32>, Error>,
     ) -> Result<Lap, Error> {
         let Timed { answer, seconds, shader_seconds } =
-            time(self.device.gpu(), run, async || self.checkpoint(0, 1).await).await?;
+            time(self.device.gpu(), run, async || self.check_in(0, 1).await).await?;
         self.finish_part();
         Ok(Lap { work, items, seconds, shader_seconds, clip: answer })
     }

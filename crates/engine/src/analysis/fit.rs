@@ -94,7 +94,7 @@ impl<M: Monitor> Job<'_, M> {
         for choice in cheapest(&options, budget).iter().take(FINALISTS) {
             let mut settings = free.clone();
             for ((node, _), &bits) in network.layers().zip(&choice.bits) {
-                settings.layer(&network.nodes()[node].name).weight_bits = bits;
+                settings.layer_mut(&network.nodes()[node].name).weight_bits = bits;
             }
             let plan = self.plan(&settings).await?;
             let divergence = self.divergence(&plan, Arithmetic::Integer, &mut reference).await?;
@@ -134,7 +134,7 @@ impl<M: Monitor> Job<'_, M> {
         let mut runner = self.device.load(program)?;
         let mut all = Vec::new();
         for (nth, indices) in samples.chunks(batch).enumerate() {
-            self.checkpoint(nth * batch, samples.len()).await?;
+            self.check_in(nth * batch, samples.len()).await?;
             let logits = runner.reals(&self.calibration_input(indices)?, &[self.network().output()]).await?;
             all.extend(
                 logits[0]

@@ -1,6 +1,6 @@
 //! The layers' histograms, and one tensor close up.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use clipscope_experiment::{Inspection, LayerHistograms, Operand, Output, Target};
 use clipscope_model::{Layer, NodeOp, NodePlan, Plan, Quantizer, Settings, Signedness};
@@ -9,8 +9,8 @@ use clipscope_quant::Grid;
 use crate::{
     Error, Monitor,
     calibrate::points_of,
+    explanation::{FEW_BINS, MANY_BINS, distribution, explanation, methods_with},
     job::Job,
-    study::{FEW_BINS, MANY_BINS, distribution, methods_with, study},
 };
 
 impl<M: Monitor> Job<'_, M> {
@@ -42,7 +42,7 @@ impl<M: Monitor> Job<'_, M> {
         };
         // A layer left in float is shown on the grid that it would have.
         let mut quantized = settings.clone();
-        quantized.layer(&node.name).float = false;
+        quantized.layer_mut(&node.name).float = false;
         let placed = Plan::place(network, &quantized).map_err(&in_model)?.nodes.swap_remove(index);
         let pick = |placed: &NodePlan| match target.operand {
             Operand::Weights => placed.weights.clone(),
@@ -61,7 +61,7 @@ impl<M: Monitor> Job<'_, M> {
         let values = layer.weights.values();
         let values = &values[row * (values.len() / rows)..][..values.len() / rows];
         let points = match target.operand {
-            Operand::Weights => Rc::new(points_of(values)),
+            Operand::Weights => Arc::new(points_of(values)),
             Operand::Input => self.caches.activations[&node.inputs[0]].clone(),
         };
         let in_use: Vec<Quantizer> = plans.iter().filter_map(|plan| pick(&plan.nodes[index])).collect();
@@ -81,7 +81,7 @@ impl<M: Monitor> Job<'_, M> {
             operand: target.operand,
             channel: (rows > 1).then_some(row),
             clip,
-            study: study(&points, grid, &choices, clip, None),
+            explanation: explanation(&points, grid, &choices, clip, None),
             channel_mse: weights.map(|quantizer| self.channel_errors(layer, quantizer)).collect(),
             outputs: self.outputs(index, settings, &plans[0]).await?,
         })

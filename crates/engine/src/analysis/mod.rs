@@ -37,8 +37,8 @@ impl<M: Monitor> Job<'_, M> {
         if request.bits_sweep {
             self.bits_sweep(basis, report).await?;
         }
-        if let Some(budget) = request.size_fit {
-            report.analyses.size_fit = Some(self.fit(budget, basis).await?);
+        if let Some(budget) = request.fit_size {
+            report.analyses.fit_size = Some(self.fit(budget, basis).await?);
         }
         if request.benchmark {
             report.analyses.benchmark = Some(self.benchmark(basis).await?);

@@ -51,7 +51,7 @@ impl<M: Monitor> Job<'_, M> {
                 let batch = self.device.batch(quantized.program()).div_ceil(4);
                 let mut powers = vec![(0.0, 0.0); nodes.len()];
                 for (nth, indices) in samples.chunks(batch).enumerate() {
-                    self.checkpoint(nth * batch, samples.len()).await?;
+                    self.check_in(nth * batch, samples.len()).await?;
                     let input = self.calibration_input(indices)?;
                     let outputs = float
                         .reals(&input, nodes)

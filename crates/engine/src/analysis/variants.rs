@@ -4,7 +4,7 @@ use clipscope_experiment::{QuantizeReport, Rung, Sensitivity, SweepPoint};
 use clipscope_model::Arithmetic;
 use clipscope_quant::Bits;
 
-use crate::{Error, Monitor, job::Job, quantize::Basis, study::methods_with};
+use crate::{Error, Monitor, explanation::methods_with, job::Job, quantize::Basis};
 
 impl<M: Monitor> Job<'_, M> {
     pub(super) async fn ladder(
@@ -72,7 +72,7 @@ impl<M: Monitor> Job<'_, M> {
         for (index, _) in network.layers() {
             let name = network.nodes()[index].name.clone();
             let mut sparing = basis.settings.clone();
-            sparing.layer(&name).float = true;
+            sparing.layer_mut(&name).float = true;
             let (only, spared) = (basis.main.plan.only(index), self.plan(&sparing).await?);
             let runs = self.predict_together(&[&only, &spared], Arithmetic::Integer, |_, _| {}).await?;
             report.analyses.sensitivity.get_or_insert_default().push(Sensitivity {

@@ -123,6 +123,15 @@ impl Images {
         &self.locate(index).0.name
     }
 
+    /// Bytes that tell an image from others. A file is not decoded, since a later decoder may round differently.
+    #[doc(hidden)]
+    pub fn identity(&self, index: usize) -> Result<Vec<u8>, FormatError> {
+        match &*self.source {
+            Source::Files(_) => Ok(self.locate(index).0.bytes()?.to_vec()),
+            Source::Blocks(..) => Ok(self.picture(index)?.into_bytes()),
+        }
+    }
+
     /// Reads and decodes one image.
     ///
     /// # Panics

@@ -30,6 +30,7 @@ pub struct Interface {
     pub(super) input: Terminal,
     pub(super) output: Terminal,
     /// The name of the batch axis.
+    #[serde(rename = "batch_axis")]
     pub(super) batch: String,
     pub(super) channels_last: bool,
     pub finish: Option<Finish>,
@@ -40,6 +41,7 @@ pub(super) struct Terminal {
     pub(super) name: String,
     /// Without the batch.
     pub(super) sides: Vec<usize>,
+    #[serde(rename = "onnx_type")]
     pub(super) data_type: i32,
 }
 

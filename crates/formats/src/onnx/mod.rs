@@ -11,7 +11,7 @@ mod support;
 use clipscope_model::Shape;
 use prost::{Message, bytes::Bytes};
 
-pub use export::{Export, write_onnx};
+pub use export::{ExportOptions, write_onnx};
 pub use interface::{Finish, Interface};
 
 use self::interface::Declared;

@@ -120,7 +120,8 @@ fn zero_padding(from: Shape, to: Shape, stride: usize) -> Op {
     let every = |count: usize| Span { start: 0, step: stride as i64, count };
     let added = to.channels.saturating_sub(from.channels);
     let slice = MoveKind::Slice(vec![Span::whole(from.channels), every(to.height), every(to.width)]);
-    let pad = MoveKind::Pad(vec![[added / 2, added - added / 2], [0; 2], [0; 2]], Fill::Zeros);
+    let pad =
+        MoveKind::Pad { amounts: vec![[added / 2, added - added / 2], [0; 2], [0; 2]], fill: Fill::Zeros };
     let moves = vec![
         Move { sides: from.sides().to_vec(), kind: slice },
         Move { sides: vec![from.channels, to.height, to.width], kind: pad },

@@ -105,14 +105,13 @@ impl Replica<'_> {
         if let Task::Images { model, .. } = &mut self.run.task
             && let Some(trained) = &mut model.trained
         {
-            trained.unfinished = match status {
-                Status::Finished => None,
-                Status::Diverged => Some(format!("diverged after {steps} steps")),
-                _ => Some(format!(
-                    "had taken {steps} of its {} steps",
-                    self.run.progress.report.planned_steps()
-                )),
-            };
+            let (planned_steps, diverged) =
+                (self.run.progress.report.planned_steps(), status == Status::Diverged);
+            trained.unfinished = (status != Status::Finished).then_some(clipscope_formats::Unfinished {
+                steps,
+                planned_steps,
+                diverged,
+            });
         }
         clipscope_store::write(&folder.path().join(Checkpoint::FILE_NAME), &self.run.to_bytes())?;
         folder.save_report(Report::Train(self.report().clone().into()))
@@ -140,7 +139,7 @@ impl Replica<'_> {
     fn score_integers(&mut self) -> Result<Option<f64>, Stop> {
         struct Relay<'a, 'b>(&'a mut Replica<'b>);
         impl Monitor for Relay<'_, '_> {
-            async fn checkpoint(&mut self, _: clipscope_experiment::Progress) -> Result<(), Cancelled> {
+            async fn check_in(&mut self, _: clipscope_experiment::Progress) -> Result<(), Cancelled> {
                 self.0.tell(Stage::ScoringIntegers)
             }
         }

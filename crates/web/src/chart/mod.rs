@@ -34,7 +34,7 @@ impl Ink {
             Self::Method(Method::Percentile(_)) => "--percentile",
             Self::Method(Method::Sigma(_)) => "--sigma",
             Self::Method(Method::Entropy) => "--entropy",
-            Self::Text => "--text",
+            Self::Text | Self::Method(_) => "--text",
             Self::Muted => "--muted",
             Self::Faint => "--line",
             Self::Bars => "--bars",

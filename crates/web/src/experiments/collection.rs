@@ -36,7 +36,7 @@ impl Collection {
             }
             Report::Clip(report) if !self.clipped.contains(&report) => self.clipped.push(*report),
             Report::Scale(report) => self.add_timing(*report),
-            Report::Allreduce(report) => {
+            Report::AllReduce(report) => {
                 let AllReduceReport { name, description, sweeps, notes } = *report;
                 self.add_timing(ScaleReport { name, description, sweeps, notes, ..ScaleReport::default() });
             }

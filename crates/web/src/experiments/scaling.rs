@@ -1,7 +1,7 @@
 //! What the Experiments view shows of one scaling experiment, or one sweep of all-reduce sizes.
 
 use clipscope_experiment::{
-    Forecast, Link, ScaleReport, ScaleRow, Scenario, Sweep, Timeline, tables, words::*,
+    Forecast, Link, LinkSweep, ScaleReport, ScaleRow, Scenario, Timeline, tables, words::*,
 };
 
 use super::{Focus, Levers, Offered};
@@ -195,7 +195,7 @@ pub(super) fn about(report: &ScaleReport) -> impl Iterator<Item = String> {
     let cluster = report.cluster().or(report
         .sweeps
         .iter()
-        .map(|sweep: &Sweep| &sweep.cluster)
+        .map(|sweep: &LinkSweep| &sweep.cluster)
         .max_by_key(|it| it.workers.len()));
     let parts = [
         what,

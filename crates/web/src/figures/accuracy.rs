@@ -175,8 +175,8 @@ pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
     Some(chart)
 }
 
-pub fn size_fit(report: &QuantizeReport) -> Option<Chart> {
-    let (fit, ink) = (report.analyses.size_fit.as_ref()?, Ink::Method(report.run.method));
+pub fn fit_size(report: &QuantizeReport) -> Option<Chart> {
+    let (fit, ink) = (report.analyses.fit_size.as_ref()?, Ink::Method(report.run.method));
     let at = |widths: &Widths| [widths.weight_bytes as f64 / 1e3, widths.score.figure()];
     let all = || {
         fit.uniform
@@ -232,7 +232,7 @@ pub fn size_fit(report: &QuantizeReport) -> Option<Chart> {
 }
 
 pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
-    let (cells, classes) = (&report.analyses.answers.as_ref()?.confusion, &report.data.classes);
+    let (cells, classes) = (&report.analyses.answers.as_ref()?.confusion, &report.data.class_names);
     let shown = most_confused(cells, classes.len());
     let place = |class: u32| shown.binary_search(&class).ok().map(|place| place as f64);
     let names: Vec<String> = shown.iter().map(|&class| classes[class as usize].clone()).collect();

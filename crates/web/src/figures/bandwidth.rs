@@ -1,6 +1,6 @@
 //! Bandwidth against the size of a message.
 
-use clipscope_experiment::{AllReduceTiming, Link, Sweep, words::*};
+use clipscope_experiment::{AllReduceTiming, Link, LinkSweep, words::*};
 
 use super::nth_ink;
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
 
 const CURVE_POINTS: usize = 60;
 
-pub(crate) fn against_size(sweeps: &[Sweep]) -> Option<Chart> {
+pub(crate) fn against_size(sweeps: &[LinkSweep]) -> Option<Chart> {
     let rows = || sweeps.iter().flat_map(|sweep| &sweep.rows);
     let sizes = || rows().map(|row| row.bytes.max(1) as f64);
     let (least, most) = (sizes().reduce(f64::min)?, sizes().reduce(f64::max)?);

@@ -1,6 +1,6 @@
 //! A tensor's error against its clip, OCTAV's recursion, and the gradient estimators.
 
-use clipscope_experiment::{CurvePoint, Study, words::*};
+use clipscope_experiment::{CurvePoint, Explanation, words::*};
 use clipscope_quant::{Estimator, Method};
 
 use crate::{
@@ -12,15 +12,15 @@ use crate::{
 const OCTAV: Ink = Ink::Method(Method::Octav);
 
 /// The index of the curve's point nearest to a clip.
-pub fn nearest_point(study: &Study, clip: f64) -> usize {
-    let distances = study.curve.iter().map(|point| (f64::from(point.clip) - clip).abs()).enumerate();
+pub fn nearest_point(explanation: &Explanation, clip: f64) -> usize {
+    let distances = explanation.curve.iter().map(|point| (f64::from(point.clip) - clip).abs()).enumerate();
     distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |nearest| nearest.0)
 }
 
 /// The paper's Figure 1, with the first `iterates` of the recursion and a rule at `marked`.
 pub fn against_clip(
     title: String,
-    study: &Study,
+    explanation: &Explanation,
     iterates: usize,
     marked: f32,
     ink: Ink,
@@ -37,17 +37,17 @@ pub fn against_clip(
         "modelled_rounding",
         "modelled_clipping",
     ];
-    let max = f64::from(study.widest_clip());
-    let measured = study.curve.iter().map(CurvePoint::measured);
+    let max = f64::from(explanation.widest_clip());
+    let measured = explanation.curve.iter().map(CurvePoint::measured);
     // Far outliers squeeze all that matters into the first pixels of an even axis, and flatten the error.
-    let (x, y) = if study.distribution.outside > 0 {
+    let (x, y) = if explanation.distribution.outside > 0 {
         (
             Axis::log("clip (log scale)", [max / 1000.0, max], [1.0, 1.1]),
             Axis::from_zero("mean squared error", measured),
         )
     } else {
-        let totals = measured.chain(study.curve.iter().map(CurvePoint::modelled));
-        let floor = 1e-7 * study.distribution.mean_square;
+        let totals = measured.chain(explanation.curve.iter().map(CurvePoint::modelled));
+        let floor = 1e-7 * explanation.distribution.mean_square;
         let y = Axis::log("mean squared error (log scale)", totals.map(|total| total.max(floor)), [5.0, 1.6]);
         (Axis::between("clip", 0.0, 1.02 * max), y)
     };
@@ -55,10 +55,14 @@ pub fn against_clip(
     chart.tips_by_x = true;
 
     let line = |error: fn(&CurvePoint) -> f64| {
-        study.curve.iter().map(|point| [point.clip.into(), error(point)]).collect::<Vec<Point>>()
+        explanation.curve.iter().map(|point| [point.clip.into(), error(point)]).collect::<Vec<Point>>()
     };
-    let steps: Vec<Point> =
-        study.iterates.iter().take(iterates).map(|point| [point.clip.into(), point.modelled()]).collect();
+    let steps: Vec<Point> = explanation
+        .iterates
+        .iter()
+        .take(iterates)
+        .map(|point| [point.clip.into(), point.modelled()])
+        .collect();
     chart.marks = vec![
         Mark::Area(Ink::Muted, line(|point| point.measured_rounding)),
         Mark::Line(Ink::Muted, Stroke::Dotted, line(|point| point.measured_clipping)),
@@ -75,11 +79,16 @@ pub fn against_clip(
         (Key::Line(OCTAV, Stroke::Dashed), "modelled, J(s)".into()),
         (Key::Ring(OCTAV), "iterates".into()),
     ];
-    let pins =
-        study.choices.iter().map(|choice| (Ink::Method(choice.method), [choice.clip.into(), choice.mse]));
+    let pins = explanation
+        .choices
+        .iter()
+        .map(|choice| (Ink::Method(choice.method), [choice.clip.into(), choice.mse]));
     chart.marks.push(Mark::Pins(pins.collect()));
     chart.legend.extend(
-        study.choices.iter().map(|choice| (Key::Dot(Ink::Method(choice.method)), method_name(choice.method))),
+        explanation
+            .choices
+            .iter()
+            .map(|choice| (Key::Dot(Ink::Method(choice.method)), method_name(choice.method))),
     );
 
     let mut record = |what: String, point: &CurvePoint| {
@@ -103,13 +112,13 @@ pub fn against_clip(
             modelled_clipping
         ]);
     };
-    study.curve.iter().for_each(|point| record("curve".into(), point));
-    study.choices.iter().for_each(|choice| {
-        record(choice.method.to_string(), &study.curve[nearest_point(study, choice.clip.into())])
+    explanation.curve.iter().for_each(|point| record("curve".into(), point));
+    explanation.choices.iter().for_each(|choice| {
+        record(choice.method.to_string(), &explanation.curve[nearest_point(explanation, choice.clip.into())])
     });
-    (1..).zip(&study.iterates).for_each(|(nth, point)| record(format!("iterate {nth}"), point));
-    for point in &study.curve {
-        let choosers = study.choices.iter().filter(|choice| choice.clip == point.clip);
+    (1..).zip(&explanation.iterates).for_each(|(nth, point)| record(format!("iterate {nth}"), point));
+    for point in &explanation.curve {
+        let choosers = explanation.choices.iter().filter(|choice| choice.clip == point.clip);
         let names: String = choosers.map(|choice| format!(" · {}", method_name(choice.method))).collect();
         let split = |total, rounding, clipping| {
             format!("{} = {} rounding + {} clipping", number(total), number(rounding), number(clipping))
@@ -125,14 +134,14 @@ pub fn against_clip(
 }
 
 /// The iterates in turn, up to the one in view.
-pub fn recursion(study: &Study, in_view: usize) -> Chart {
-    let root = study
+pub fn recursion(explanation: &Explanation, in_view: usize) -> Chart {
+    let root = explanation
         .choices
         .iter()
         .find(|choice| choice.method == Method::Octav)
         .map_or(0.0, |choice| f64::from(choice.clip));
     let points: Vec<Point> =
-        (1..).zip(&study.iterates).map(|(nth, point)| [f64::from(nth), point.clip.into()]).collect();
+        (1..).zip(&explanation.iterates).map(|(nth, point)| [f64::from(nth), point.clip.into()]).collect();
     let x = Axis::between("iterate", 0.6, points.len() as f64 + 0.4).in_whole_numbers();
     let y = Axis::from_zero("clip", points.iter().map(|point| point[1]).chain([root]));
     let mut chart = Chart::new(
@@ -153,7 +162,7 @@ pub fn recursion(study: &Study, in_view: usize) -> Chart {
         (Key::Dot(OCTAV), "iterates".into()),
         (Key::Line(Ink::Muted, Stroke::Dashed), format!("root {}", number(root))),
     ];
-    for (nth, (point, at)) in (1usize..).zip(study.iterates.iter().zip(points)) {
+    for (nth, (point, at)) in (1usize..).zip(explanation.iterates.iter().zip(points)) {
         chart.tip(
             at,
             format!(

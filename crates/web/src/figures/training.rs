@@ -37,10 +37,10 @@ impl<'a> Series<'a> {
         for group in groups {
             let usual = group.first().quantization.as_ref().map_or((Ink::Muted, Stroke::Dotted), |qat| {
                 let ink = match qat.estimator {
-                    Estimators::Mph => Ink::Method(qat.settings.method),
                     Estimators::Ste => inks[3],
                     Estimators::Pwl => inks[2],
                     Estimators::Mad => inks[4],
+                    _ => Ink::Method(qat.settings.method),
                 };
                 (ink, if qat.is_static { Stroke::Dashed } else { Stroke::Solid })
             });

@@ -80,7 +80,7 @@ impl Default for State {
             settings: Settings::default().with_bits(Bits::FOUR),
             baseline: Method::Max,
             limit: None,
-            target: Target { operand: Operand::Input, ..Target::default() },
+            target: Target::new(Operand::Input),
             log: false,
             budget: Budget::BitsPerWeight(3.5),
             change: Change::Broken,
@@ -109,7 +109,7 @@ impl State {
                 grid,
                 granularity: Granularity::Tensor,
             });
-            (request.study, request.first_guess, request.timing) = (true, self.lab.guess, timing);
+            (request.explain, request.first_guess, request.timing) = (true, self.lab.guess, timing);
             return Some(Job::Clip { tensor: self.lab.chosen(), histogram: None, request });
         }
         let mut request = QuantizeRequest::default();
@@ -120,7 +120,7 @@ impl State {
             View::Inspect => request.inspection = Some(self.target.clone()),
             View::Bits => (request.ladder, request.bits_sweep) = (true, true),
             View::Blame => {
-                (request.snr, request.sensitivity, request.size_fit) = (true, true, Some(self.budget))
+                (request.snr, request.sensitivity, request.fit_size) = (true, true, Some(self.budget))
             }
             View::Images => (request.answers, request.trace) = (true, Some(self.image)),
             View::Speed => request.benchmark = timing,

@@ -60,7 +60,7 @@ impl State {
             ("bgr", &setup.preprocessing.bgr),
             ("operand", &target.operand),
             ("channel", &target.channel),
-            ("log", &self.log),
+            ("log-counts", &self.log),
             ("fit-size", &self.budget),
             ("changes", &self.change),
             ("image", &self.image),
@@ -81,21 +81,21 @@ impl State {
             ("classes", setup.classes.clone()),
             ("calibration", setup.calibration.map(|count| count.to_string())),
             ("limit", self.limit.map(|limit| limit.to_string())),
-            ("inspect", target.layer.clone()),
+            ("inspect-layer", target.layer.clone()),
             ("tensor", lab.tensor.clone()),
             ("recorded", lab.recorded.clone()),
-            ("guess", lab.guess.map(|guess| guess.to_string())),
-            ("step", lab.step.map(|step| step.to_string())),
-            ("table", focus.table.map(|table| table.to_string())),
+            ("first-guess", lab.guess.map(|guess| guess.to_string())),
+            ("iterate", lab.step.map(|step| step.to_string())),
+            ("paper-table", focus.table.map(|table| table.to_string())),
             ("run-model", focus.model.clone()),
             ("run-bits", focus.bits.clone()),
             ("run-layer", focus.layer.clone()),
             ("timing", focus.timing.clone()),
             ("timeline", focus.timeline.clone()),
-            ("if-link", focus.levers.gb_per_second.map(|figure| figure.to_string())),
+            ("if-bandwidth", focus.levers.gb_per_second.map(|figure| figure.to_string())),
             ("if-latency", focus.levers.latency_microseconds.map(|figure| figure.to_string())),
             ("if-batch", focus.levers.batch.map(|figure| figure.to_string())),
-            ("if-bits", focus.levers.gradient_bits.map(|figure| figure.to_string())),
+            ("if-gradient-bits", focus.levers.gradient_bits.map(|figure| figure.to_string())),
         ];
         let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
         pairs.extend(optional.into_iter().filter_map(|(key, value)| Some((key, value?))));
@@ -126,9 +126,8 @@ impl State {
             "granularity" => settings.granularity = value.parse()?,
             "grid" => settings.grid = value.parse()?,
             "activations" => settings.activations = value.parse()?,
-            "layer" => {
-                LayerSettings::split(value).and_then(|(name, changes)| settings.layer(name).apply(changes))?
-            }
+            "layer" => LayerSettings::split(value)
+                .and_then(|(name, changes)| settings.layer_mut(name).apply(changes))?,
             "bias-correction" => settings.bias_correction = switch()?,
             "signed-weights" => self.signed_weights = switch()?,
             "arch" => self.setup.architecture = Some(value.parse()?),
@@ -140,10 +139,10 @@ impl State {
             "classes" => self.setup.classes = Some(value.to_owned()),
             "calibration" => self.setup.calibration = Some(whole()?.max(1)),
             "limit" => self.limit = Some(whole()?.max(1)),
-            "inspect" => self.target.layer = Some(value.to_owned()),
+            "inspect-layer" => self.target.layer = Some(value.to_owned()),
             "operand" => self.target.operand = value.parse()?,
             "channel" => self.target.channel = whole()?,
-            "log" => self.log = switch()?,
+            "log-counts" => self.log = switch()?,
             "fit-size" => self.budget = value.parse()?,
             "changes" => self.change = value.parse()?,
             "image" => self.image = whole()?,
@@ -151,11 +150,11 @@ impl State {
             "tensor" => self.lab.tensor = Some(value.to_owned()),
             "lab-bits" => self.lab.bits = value.parse()?,
             "unsigned" => self.lab.unsigned = switch()?,
-            "guess" => self.lab.guess = Some(parse_clip(value)?),
-            "step" => self.lab.step = Some(whole()?),
+            "first-guess" => self.lab.guess = Some(parse_clip(value)?),
+            "iterate" => self.lab.step = Some(whole()?),
             "experiment" => self.focus.experiment = value.to_owned(),
             "moment" => self.focus.moment = value.parse()?,
-            "table" => self.focus.table = Some(whole()?.clamp(1, published::TABLES.len())),
+            "paper-table" => self.focus.table = Some(whole()?.clamp(1, published::TABLES.len())),
             "role" => self.focus.role = value.parse()?,
             "recorded" => self.lab.recorded = Some(value.to_owned()),
             "run-model" => self.focus.model = Some(value.to_owned()),
@@ -163,10 +162,10 @@ impl State {
             "run-layer" => self.focus.layer = Some(value.to_owned()),
             "timing" => self.focus.timing = Some(value.to_owned()),
             "timeline" => self.focus.timeline = Some(value.to_owned()),
-            "if-link" => self.focus.levers.gb_per_second = Some(positive()?),
+            "if-bandwidth" => self.focus.levers.gb_per_second = Some(positive()?),
             "if-latency" => self.focus.levers.latency_microseconds = Some(positive()?),
             "if-batch" => self.focus.levers.batch = Some(positive()?),
-            "if-bits" => self.focus.levers.gradient_bits = Some(positive()?),
+            "if-gradient-bits" => self.focus.levers.gradient_bits = Some(positive()?),
             _ => {}
         }
         Ok(())
@@ -193,10 +192,10 @@ mod tests {
     fn a_link_with_every_key_survives_a_round_trip() {
         let query = "?view=blame&device=cpu&model=m.safetensors&data=d\
             &method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
-            &granularity=tensor&grid=paper&activations=signed&bias-correction=true&signed-weights=true&bgr=true&operand=weights&channel=2&log=true&fit-size=18000&changes=fixed\
+            &granularity=tensor&grid=paper&activations=signed&bias-correction=true&signed-weights=true&bgr=true&operand=weights&channel=2&log-counts=true&fit-size=18000&changes=fixed\
             &image=7&sample=outliers&lab-bits=6&unsigned=true&experiment=resnet8&moment=end&role=weights&arch=resnet20&resize=40&crop=32x30&mean=0.4,0.5,0.6&std=2&classes=c.txt\
-            &calibration=50&limit=500&inspect=fc1&tensor=w&recorded=r&guess=0.5&step=2&table=3&run-model=lenet&run-bits=4%20bits&run-layer=fc2\
-            &timing=t.csv&timeline=2%20%C3%97%2032&if-link=12.5&if-latency=5&if-batch=64&if-bits=8\
+            &calibration=50&limit=500&inspect-layer=fc1&tensor=w&recorded=r&first-guess=0.5&iterate=2&paper-table=3&run-model=lenet&run-bits=4%20bits&run-layer=fc2\
+            &timing=t.csv&timeline=2%20%C3%97%2032&if-bandwidth=12.5&if-latency=5&if-batch=64&if-gradient-bits=8\
             &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";
         let (state, complaints) = State::from_query(query);
         assert_eq!((state.to_query().as_str(), complaints.len()), (query, 0));

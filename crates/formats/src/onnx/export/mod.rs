@@ -21,7 +21,7 @@ use super::{
 /// The options of [`write_onnx`]. None of them changes a quantized value.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Export {
+pub struct ExportOptions {
     /// Stores weights of over 4 bits as int8. By default they are uint8 with zero point 128, since ONNX
     /// Runtime's int8 kernels saturate on x86 without VNNI.
     pub signed_weights: bool,
@@ -37,7 +37,7 @@ pub fn write_onnx(
     network: &Network,
     interface: &Interface,
     plan: &Plan,
-    export: &Export,
+    export: &ExportOptions,
 ) -> Result<Vec<u8>, ModelError> {
     let program = Program::lower(network, plan, Arithmetic::Integer)?;
     let writer = Writer::new([&interface.input.name, &interface.output.name]);
@@ -102,7 +102,7 @@ struct Exporter<'a> {
     network: &'a Network,
     plan: &'a Plan,
     program: Program,
-    export: &'a Export,
+    export: &'a ExportOptions,
     writer: Writer,
     /// By node.
     values: Vec<Written>,

@@ -81,7 +81,7 @@ impl Writer {
                 &[input],
                 vec![("perm", Attribute::sizes([0].into_iter().chain(axes.iter().map(|axis| axis + 1))))],
             ),
-            MoveKind::Pad(amounts, fill) => self.pad(input, amounts, *fill),
+            MoveKind::Pad { amounts, fill } => self.pad(input, amounts, *fill),
             MoveKind::Broadcast(sides) => {
                 let shape = self.ints("shape", [1].iter().chain(sides).map(|&side| side as i64));
                 self.node("Expand", &[input, &shape], vec![])
@@ -134,7 +134,9 @@ fn without_batch(step: &Move) -> Move {
             MoveKind::Transpose(axes[1..].iter().map(|axis| axis - 1).collect())
         }
         MoveKind::Slice(spans) if untouched => MoveKind::Slice(spans[1..].to_vec()),
-        MoveKind::Pad(amounts, fill) if untouched => MoveKind::Pad(amounts[1..].to_vec(), *fill),
+        MoveKind::Pad { amounts, fill } if untouched => {
+            MoveKind::Pad { amounts: amounts[1..].to_vec(), fill: *fill }
+        }
         MoveKind::Broadcast(sides) if untouched => MoveKind::Broadcast(sides[1..].to_vec()),
         _ => return step.clone(),
     };

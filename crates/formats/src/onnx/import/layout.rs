@@ -139,7 +139,7 @@ impl Importer<'_> {
         }
         let value =
             if pads.iter().any(|&pad| pad < 0) { value.moved(MoveKind::Slice(spans))? } else { value };
-        let (inner, padding) = (value.sides().to_vec(), MoveKind::Pad(amounts, fill));
+        let (inner, padding) = (value.sides().to_vec(), MoveKind::Pad { amounts, fill });
         let padded = value.moved(padding.clone())?;
         if fill != Fill::Zeros || filler == 0.0 {
             return Ok(padded);

@@ -124,7 +124,7 @@ fn Preprocessing() -> impl IntoView {
             <OpenButton label="Open a list of classes, one on each line" source=Source::ClassesFile />
         </Field>
         <Step label="Images to calibrate on" expected="a whole number of at least 1"
-            given=|setup| text_of(setup.calibration) in_use=|data| data.calibration.to_string()
+            given=|setup| text_of(setup.calibration) in_use=|data| data.calibration_samples.to_string()
             set=|setup, text| optional(text).filter(|&count| count != Some(0)).map(|count| setup.calibration = count) />
         <Show when=move || is_weights.value.get() != Some(false)>
             <Field label="Architecture"><Menu label="Architecture" choices=architectures /></Field>

@@ -1,6 +1,6 @@
 //! Test images for the page to show.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use clipscope_engine::Intake;
 use clipscope_formats::Dataset;
@@ -12,7 +12,7 @@ const LARGEST_SIDE: usize = 112;
 
 #[derive(Clone)]
 pub(crate) struct Album {
-    pub(crate) data: Rc<Dataset>,
+    pub(crate) data: Arc<Dataset>,
     pub(crate) intake: Intake,
 }
 

@@ -1,6 +1,6 @@
 //! Sorting what the user has opened into a model, a data set and a list of classes.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use clipscope_formats::{Dataset, File, Model, find_dataset, read_dataset};
 use clipscope_web::protocol::Source;
@@ -13,14 +13,14 @@ const FEWEST_IMAGES: usize = 5;
 #[derive(Default)]
 pub(crate) struct Arrival {
     pub(crate) model: Option<File>,
-    pub(crate) data: Option<Rc<Dataset>>,
+    pub(crate) data: Option<Arc<Dataset>>,
     pub(crate) classes: Option<File>,
 }
 
 impl Arrival {
     pub(crate) async fn sort(source: Source, files: &[File]) -> Result<Self, String> {
         let model = |file: Option<&File>| Self { model: file.cloned(), ..Self::default() };
-        let data = |data: Option<Dataset>| Self { data: data.map(Rc::new), ..Self::default() };
+        let data = |data: Option<Dataset>| Self { data: data.map(Arc::new), ..Self::default() };
         let is_list = |file: &File| {
             [".txt", ".json", ".names"].iter().any(|ending| file.name.to_lowercase().ends_with(ending))
         };
@@ -48,7 +48,7 @@ impl Arrival {
                     .collect();
                 match (chosen, find_dataset(&data_name(&rest), &rest).map_err(text)?) {
                     (Some(_), found) => Self {
-                        data: found.filter(|found| found.test.count() >= FEWEST_IMAGES).map(Rc::new),
+                        data: found.filter(|found| found.test.count() >= FEWEST_IMAGES).map(Arc::new),
                         ..model(chosen)
                     },
                     (None, None) if files.len() == 1 => model(files.first()),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use clipscope_engine::{Device, Error, sample_tensor};
 use clipscope_experiment::DeviceChoice;
-use clipscope_formats::{Export, File, read_tensors};
+use clipscope_formats::{ExportOptions, File, read_tensors};
 use clipscope_model::{Settings, Tensor};
 use clipscope_quant::Cpu;
 use clipscope_web::protocol::{FromWorker, Job, LabTensor, Names, Setup, Source, ToWorker};
@@ -151,7 +151,7 @@ impl Worker {
 
     /// Returns the address of a blob.
     async fn export(&mut self, id: u32, settings: &Settings, signed_weights: bool) -> Result<String, String> {
-        let mut export = Export::default();
+        let mut export = ExportOptions::default();
         export.signed_weights = signed_weights;
         let workbench = &mut self.sources.current()?.workbench;
         let onnx = workbench

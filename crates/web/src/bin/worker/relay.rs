@@ -20,8 +20,8 @@ impl<'a> Errand<'a> {
 }
 
 impl Monitor for Errand<'_> {
-    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
-        self.0.checkpoint(progress).await.or(Ok(()))
+    async fn check_in(&mut self, progress: Progress) -> Result<(), Cancelled> {
+        self.0.check_in(progress).await.or(Ok(()))
     }
 }
 
@@ -49,7 +49,7 @@ fn is_due(last: &mut Option<Instant>) -> bool {
 }
 
 impl Monitor for Relay<'_> {
-    async fn checkpoint(&mut self, progress: Progress) -> Result<(), Cancelled> {
+    async fn check_in(&mut self, progress: Progress) -> Result<(), Cancelled> {
         if is_due(&mut self.last_progress) {
             send(&FromWorker::Progress { id: self.id, progress });
         }
@@ -57,7 +57,8 @@ impl Monitor for Relay<'_> {
     }
 
     fn partial(&mut self, report: &QuantizeReport) {
-        let scores_just_finished = !self.sent_scores && report.run.score.samples == report.data.scored;
+        let scores_just_finished =
+            !self.sent_scores && report.run.score.samples == report.data.scored_samples;
         self.sent_scores |= scores_just_finished;
         if is_due(&mut self.last_report) || scores_just_finished {
             send(&FromWorker::Quantized { id: self.id, report: report.clone().into(), finished: false });

@@ -1,6 +1,6 @@
 //! The model and the data in use. The page names them, so that a link or Back can bring a pair back.
 
-use std::{num::NonZeroUsize, rc::Rc};
+use std::{num::NonZeroUsize, sync::Arc};
 
 use clipscope_engine::{DataOptions, Device, Monitor, Workbench};
 use clipscope_experiment::QuantizeRequest;
@@ -11,7 +11,7 @@ use clipscope_web::protocol::{BUILT_IN_MODELS, Names, Setup, Source};
 use crate::{album::Album, arrival::Arrival, served};
 
 /// A model's file is read again for each setup, which keeps one copy of its weights in memory and not two.
-type Partners = (File, Rc<Dataset>);
+type Partners = (File, Arc<Dataset>);
 
 /// A model and a data set that fit each other.
 pub(crate) struct Pair {
@@ -36,7 +36,7 @@ pub(crate) struct Sources {
     previous: Option<Partners>,
     /// Opened, but without a partner that fits: models and data arrive one at a time.
     waiting_model: Option<File>,
-    waiting_data: Option<Rc<Dataset>>,
+    waiting_data: Option<Arc<Dataset>>,
     /// The pair that was last refused, with a setup that would make it fit.
     resized: Option<(Partners, Setup)>,
     /// Each file's name and its classes, the latest first.
@@ -192,10 +192,10 @@ impl Sources {
         }
     }
 
-    async fn data(&self, name: &str) -> Result<Rc<Dataset>, String> {
+    async fn data(&self, name: &str) -> Result<Arc<Dataset>, String> {
         match self.held().map(|held| &held.1).chain(&self.waiting_data).find(|data| data.name == name) {
             Some(data) => Ok(data.clone()),
-            None => served::data(name).await?.map(Rc::new).ok_or_else(|| not_open(name)),
+            None => served::data(name).await?.map(Arc::new).ok_or_else(|| not_open(name)),
         }
     }
 }

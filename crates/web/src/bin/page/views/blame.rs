@@ -65,8 +65,9 @@ pub(crate) fn Blame() -> impl IntoView {
 #[component]
 fn LayerTable() -> impl IntoView {
     let (app, names) = (app(), layer_names());
-    let scored =
-        app.latest(|report| Some(format!("Accuracies are of {} images.", count(report.data.scored)))).value;
+    let scored = app
+        .latest(|report| Some(format!("Accuracies are of {} images.", count(report.data.scored_samples))))
+        .value;
     let has_exceptions = app.select(|state| state.exceptions().next().is_some());
     view! {
         <section class="card">
@@ -95,7 +96,7 @@ fn layer_row(nth: usize, name: String) -> impl IntoView {
         key.with_value(|name| state.settings.layers.get(name).cloned().unwrap_or_default())
     });
     let change = move |change: &dyn Fn(&mut LayerSettings)| {
-        app.change(|state| change(state.settings.layer(&key.get_value())))
+        app.change(|state| change(state.settings.layer_mut(&key.get_value())))
     };
     let methods = move || {
         let methods = method_options(own.get().method)
@@ -148,7 +149,7 @@ fn layer_row(nth: usize, name: String) -> impl IntoView {
 #[component]
 fn Fit() -> impl IntoView {
     let (app, names) = (app(), layer_names());
-    let fit = app.latest(|report| report.analyses.size_fit.clone());
+    let fit = app.latest(|report| report.analyses.fit_size.clone());
     let (budget, weights) =
         (app.select(|state| state.budget), app.latest(|report| Some(report.model.weights)).value);
     let kilobytes = memo(move || {
@@ -164,7 +165,7 @@ fn Fit() -> impl IntoView {
         let Some(fitted) = fit.value.get_untracked().and_then(|fit| fit.fitted) else { return };
         app.change(|state| {
             for (name, bits) in names.get_untracked().iter().zip(fitted.weight_bits) {
-                let layer = state.settings.layer(name);
+                let layer = state.settings.layer_mut(name);
                 (layer.weight_bits, layer.weight_clips, layer.channel_clips) = (bits, None, Vec::new());
             }
         });
@@ -202,7 +203,7 @@ fn Fit() -> impl IntoView {
                     <Table label="Fitted and uniform widths" rows=app.latest(fit_rows) />
                     <p class="verdict" id="fit" class:stale=fit.stale>{verdict}</p>
                 </div>
-                <Figure title="Accuracy against size" chart=app.latest(accuracy::size_fit)>
+                <Figure title="Accuracy against size" chart=app.latest(accuracy::fit_size)>
                     "A fit above the line beats one width for all layers."
                 </Figure>
             </div>
@@ -212,7 +213,7 @@ fn Fit() -> impl IntoView {
 
 /// The fit between its two uniform neighbours.
 fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
-    let fit = report.analyses.size_fit.as_ref()?;
+    let fit = report.analyses.fit_size.as_ref()?;
     let row = |name: &str, widths: &Widths| {
         vec![
             name.into(),

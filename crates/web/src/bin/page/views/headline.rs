@@ -30,8 +30,8 @@ pub(crate) fn Headline() -> impl IntoView {
             " Here {} ({} weights) is calibrated on {} images, then runs in integers on {} others from {}.",
             model.name,
             count(model.weights),
-            count(data.calibration),
-            count(data.scored),
+            count(data.calibration_samples),
+            count(data.scored_samples),
             data.name
         )
     });
@@ -71,7 +71,7 @@ fn Advice() -> impl IntoView {
     let app = app();
     let advice = app.latest(|report| {
         let is_own = !BUILT_IN_MODELS.contains(&report.model.name.as_str());
-        (report.run.score.samples == report.data.scored).then(|| {
+        (report.run.score.samples == report.data.scored_samples).then(|| {
             if is_own {
                 report.advice.iter().map(|advice| prose::without_flags(advice)).collect()
             } else {

@@ -46,7 +46,7 @@ pub(crate) fn Images() -> impl IntoView {
         );
     });
 
-    let classes = memo(move || data.value.get().map(|data| data.classes).unwrap_or_default());
+    let classes = memo(move || data.value.get().map(|data| data.class_names).unwrap_or_default());
     let tile = move |answer: ChangedAnswer| {
         let ChangedAnswer { image, label, float, quantized, .. } = answer;
         view! {

@@ -33,9 +33,9 @@ struct Subject {
 
 impl Subject {
     fn point(self, inspection: &Inspection) -> usize {
-        let in_use = inspection.clip.unwrap_or(inspection.study.widest_clip());
-        let draft = self.draft.get().filter(|&point| point < inspection.study.curve.len());
-        draft.unwrap_or_else(|| error::nearest_point(&inspection.study, in_use.into()))
+        let in_use = inspection.clip.unwrap_or(inspection.explanation.widest_clip());
+        let draft = self.draft.get().filter(|&point| point < inspection.explanation.curve.len());
+        draft.unwrap_or_else(|| error::nearest_point(&inspection.explanation, in_use.into()))
     }
 
     fn with<T>(self, read: impl FnOnce(&Inspection, usize) -> T) -> Option<T> {
@@ -47,7 +47,7 @@ impl Subject {
     fn chart(self, draw: impl Fn(&Inspection, f32, Ink) -> Chart + Send + Sync + 'static) -> Latest<Chart> {
         let value = memo(move || {
             self.with(|inspection, point| {
-                draw(inspection, inspection.study.curve[point].clip, self.ink.get())
+                draw(inspection, inspection.explanation.curve[point].clip, self.ink.get())
             })
         });
         Latest { value, stale: self.inspection.stale }
@@ -65,31 +65,31 @@ pub(crate) fn Inspect() -> impl IntoView {
     Effect::new(move || subject.inspection.value.with(|_| subject.draft.set(None)));
     let set_clip = move |clip: Option<f32>| {
         let Some(inspection) = subject.inspection.value.get_untracked() else { return };
-        app.nudge(|state| set_by_hand(state.settings.layer(&inspection.layer), &inspection, clip));
+        app.nudge(|state| set_by_hand(state.settings.layer_mut(&inspection.layer), &inspection, clip));
     };
     let commit = move || match untrack(|| {
-        subject.with(|inspection, point| (inspection.study.curve[point].clip, inspection.clip))
+        subject.with(|inspection, point| (inspection.explanation.curve[point].clip, inspection.clip))
     }) {
         Some((picked, Some(in_use))) if picked != in_use => set_clip(Some(picked)),
         _ => subject.draft.set(None),
     };
     let on_drag = Callback::new(move |drag| match drag {
-        Drag::Moved(x) => subject
-            .draft
-            .set(untrack(|| subject.with(|inspection, _| error::nearest_point(&inspection.study, x.abs())))),
+        Drag::Moved(x) => subject.draft.set(untrack(|| {
+            subject.with(|inspection, _| error::nearest_point(&inspection.explanation, x.abs()))
+        })),
         Drag::Released => commit(),
         Drag::Cancelled => subject.draft.set(None),
     });
     let histogram = subject.chart(move |inspection, clip, ink| {
         let quantity = if inspection.operand == Operand::Weights { "weight" } else { "activation" };
-        let (distribution, grid) = (&inspection.study.distribution, inspection.study.grid);
+        let (distribution, grid) = (&inspection.explanation.distribution, inspection.explanation.grid);
         OnGrid { title: inspected(inspection), quantity, distribution, grid, clip, ink, draggable: true }
             .chart(250.0, log.get())
     });
     let curve = subject.chart(|inspection, clip, ink| {
         error::against_clip(
             format!("{} error against clip", inspected(inspection)),
-            &inspection.study,
+            &inspection.explanation,
             usize::MAX,
             clip,
             ink,
@@ -200,8 +200,9 @@ fn TargetControls(subject: Subject) -> impl IntoView {
 #[component]
 fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl IntoView {
     let app = app();
-    let figure =
-        move |read: fn(&CurvePoint) -> String| move || subject.with(|it, point| read(&it.study.curve[point]));
+    let figure = move |read: fn(&CurvePoint) -> String| {
+        move || subject.with(|it, point| read(&it.explanation.curve[point]))
+    };
     let layers = app.select(|state| state.settings.layers.clone());
     let is_by_hand = move || {
         let differs = |inspection: &Inspection, _| {
@@ -220,7 +221,7 @@ fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl 
             difference(baseline.gain),
             prose::method_name(baseline.run.method)
         );
-        (score.samples == report.data.scored).then(|| (percent(score.figure()), against))
+        (score.samples == report.data.scored_samples).then(|| (percent(score.figure()), against))
     });
     view! {
         <div class="slider">
@@ -228,7 +229,7 @@ fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl 
                 type="range"
                 aria-label="Clip"
                 min="0"
-                max=move || subject.with(|inspection, _| inspection.study.curve.len() - 1)
+                max=move || subject.with(|inspection, _| inspection.explanation.curve.len() - 1)
                 prop:value=move || subject.with(|_, point| point)
                 aria-valuetext=figure(|point| number(point.clip))
                 on:input=move |event| subject.draft.set(event_target_value(&event).parse().ok())

@@ -1,6 +1,6 @@
 //! One tensor and no model: the recursion step by step.
 
-use clipscope_experiment::{Choice, Sample, Study, TensorReport, words::*};
+use clipscope_experiment::{Choice, Explanation, Sample, TensorReport, words::*};
 use clipscope_quant::{Method, parse_clip};
 use clipscope_web::{
     chart::{Chart, Ink},
@@ -25,12 +25,12 @@ use crate::{
 const INK: Ink = Ink::Method(Method::Octav);
 
 fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
-    part: impl Fn(&TensorReport, &Study) -> Option<T> + Send + Sync + 'static,
+    part: impl Fn(&TensorReport, &Explanation) -> Option<T> + Send + Sync + 'static,
 ) -> Latest<T> {
     let app = app();
     app.keep(move || {
         let report = app.lab_report.get()?;
-        report.tensors.first().and_then(|tensor| part(tensor, tensor.study.as_ref()?))
+        report.tensors.first().and_then(|tensor| part(tensor, tensor.explanation.as_ref()?))
     })
 }
 
@@ -38,12 +38,14 @@ fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
 pub(crate) fn Lab() -> impl IntoView {
     let app = app();
     let (log, step) = (app.select(|state| state.log), app.select(|state| state.lab.step));
-    let in_view = move |study: &Study| step.get().unwrap_or(usize::MAX).min(study.iterates.len() - 1);
-    let chart = move |draw: fn(&TensorReport, &Study, usize, bool) -> Chart| {
-        latest(move |tensor, study| Some(draw(tensor, study, in_view(study), log.get())))
+    let in_view =
+        move |explanation: &Explanation| step.get().unwrap_or(usize::MAX).min(explanation.iterates.len() - 1);
+    let chart = move |draw: fn(&TensorReport, &Explanation, usize, bool) -> Chart| {
+        latest(move |tensor, explanation| Some(draw(tensor, explanation, in_view(explanation), log.get())))
     };
-    let histogram = chart(|tensor, study, step, log| {
-        let (distribution, grid, clip) = (&study.distribution, study.grid, study.iterates[step].clip);
+    let histogram = chart(|tensor, explanation, step, log| {
+        let (distribution, grid, clip) =
+            (&explanation.distribution, explanation.grid, explanation.iterates[step].clip);
         OnGrid {
             title: format!("{} on the grid", tensor.name),
             quantity: "value",
@@ -55,17 +57,17 @@ pub(crate) fn Lab() -> impl IntoView {
         }
         .chart(250.0, log)
     });
-    let curve = chart(|tensor, study, step, _| {
+    let curve = chart(|tensor, explanation, step, _| {
         error::against_clip(
             format!("{} error against clip", tensor.name),
-            study,
+            explanation,
             step + 1,
-            study.iterates[step].clip,
+            explanation.iterates[step].clip,
             INK,
             false,
         )
     });
-    let headline = latest(|_, study| Some(prose::lab_headline(study)));
+    let headline = latest(|_, explanation| Some(prose::lab_headline(explanation)));
     let about = latest(|tensor, _| {
         Some(format!(
             "The tensor “{}” has {} values, the largest {}. ",
@@ -76,8 +78,8 @@ pub(crate) fn Lab() -> impl IntoView {
     });
     let far_outliers = app.select(|state| state.lab.chosen() == LabTensor::Sample(Sample::Outliers));
     let is_recorded = app.select(|state| state.lab.recorded.is_some());
-    let position = latest(move |_, study| {
-        let (step, iterates) = (in_view(study), &study.iterates);
+    let position = latest(move |_, explanation| {
+        let (step, iterates) = (in_view(explanation), &explanation.iterates);
         Some(Position {
             step,
             steps: iterates.len(),
@@ -113,17 +115,17 @@ pub(crate) fn Lab() -> impl IntoView {
                 </div>
             </section>
             <section class="card pair">
-                <Figure title="The recursion" chart=chart(|_, study, step, _| error::recursion(study, step))>
+                <Figure title="The recursion" chart=chart(|_, explanation, step, _| error::recursion(explanation, step))>
                     "The next clip is the sum of the magnitudes beyond this one, over their count plus a small share of the rest."
                 </Figure>
-                <Figure title="Slopes for training" chart=chart(|_, study, step, _| error::slopes(study.iterates[step].clip))>
+                <Figure title="Slopes for training" chart=chart(|_, explanation, step, _| error::slopes(explanation.iterates[step].clip))>
                     "Beyond the clip, straight-through (STE) passes the whole gradient, piecewise-linear (PWL) none, and magnitude-aware (MAD) a fading share."
                 </Figure>
             </section>
             <section class="card pair">
                 <div class="stack">
                     <h2 class="title">"Each method's choice"</h2>
-                    <Table label="Each method's choice" rows=latest(|_, study| Some(choice_rows(study))) />
+                    <Table label="Each method's choice" rows=latest(|_, explanation| Some(choice_rows(explanation))) />
                 </div>
                 <Show when=move || !is_recorded.get()><Timing /></Show>
             </section>
@@ -131,12 +133,12 @@ pub(crate) fn Lab() -> impl IntoView {
     }
 }
 
-fn choice_rows(study: &Study) -> Rows {
+fn choice_rows(explanation: &Explanation) -> Rows {
     let row = |choice: &Choice| {
-        let beyond = study.curve[error::nearest_point(study, choice.clip.into())].clipped_share;
+        let beyond = explanation.curve[error::nearest_point(explanation, choice.clip.into())].clipped_share;
         vec![prose::method_name(choice.method), number(choice.clip), percent(beyond), number(choice.mse)]
     };
-    under(&["Method", "Clip", "Beyond it", "Squared error"], study.choices.iter().map(row))
+    under(&["Method", "Clip", "Beyond it", "Squared error"], explanation.choices.iter().map(row))
 }
 
 #[component]

@@ -46,5 +46,5 @@ fn layer_names() -> Memo<Vec<String>> {
 
 /// The corner of a table of accuracies.
 fn of_images(report: &QuantizeReport) -> String {
-    format!("Of {} images", count(report.data.scored))
+    format!("Of {} images", count(report.data.scored_samples))
 }

@@ -16,7 +16,7 @@ const FIRST_CODES: usize = 25;
 pub(super) fn Arithmetic(classes: Memo<Vec<String>>) -> impl IntoView {
     let (app, image) = (app(), app().select(|state| state.image));
     let trace = app.latest(|report| report.analyses.trace.clone());
-    let images = app.latest(|report| Some(report.data.test_images)).value;
+    let images = app.latest(|report| Some(report.data.test_samples)).value;
     let choose = move |text: &str| {
         let image = text.parse().ok().filter(|&image| Some(image) < images.get_untracked());
         image.map(|image| app.change(|state| state.image = image)).is_some()

@@ -1,6 +1,6 @@
 //! A tensor's histogram and error curve, ready to draw.
 
-use clipscope_experiment::{Choice, CurvePoint, Distribution, Study};
+use clipscope_experiment::{Choice, CurvePoint, Distribution, Explanation};
 use clipscope_quant::{Grid, Method, Points};
 
 /// These divide 256, so that 8-bit pixels fill them evenly.
@@ -36,13 +36,13 @@ pub(crate) fn methods_with(chosen: impl IntoIterator<Item = Method>) -> Vec<Meth
 }
 
 /// The curve has a point at each choice and at `in_use`, so a slider over its points can reach them exactly.
-pub(crate) fn study(
+pub(crate) fn explanation(
     points: &Points,
     grid: Grid,
     choices: &[(Method, f32)],
     in_use: Option<f32>,
     first_guess: Option<f32>,
-) -> Study {
+) -> Explanation {
     let at = |clip: f32| {
         let (measured, modelled) = (points.measured_noise(grid, clip), points.modelled_noise(grid, clip));
         CurvePoint {
@@ -64,7 +64,7 @@ pub(crate) fn study(
     // Beside far outliers, all else would fall in a bin or two.
     let root = points.clip(grid, Method::Octav);
     let reach = if root < points.max() / 20.0 { 2.0 * root } else { points.max() };
-    Study {
+    Explanation {
         grid,
         distribution: distribution_within(
             points,
