@@ -15,6 +15,8 @@ mod reference;
 #[cfg(feature = "site")]
 mod serve;
 #[cfg(feature = "train")]
+mod stored;
+#[cfg(feature = "train")]
 mod train;
 mod wild;
 

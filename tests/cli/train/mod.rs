@@ -214,3 +214,10 @@ fn a_gpu_step_matches_the_cpus() {
         }
     }
 }
+
+#[test]
+fn with_no_flag_but_a_width_and_workers_it_learns_the_built_in_data() {
+    let report = Scratch::new().json("train --bits 4 --workers 2 --test-limit 500 --device cpu");
+    assert_eq!(report["recipe"]["batch"], 8);
+    assert!(number(&report["integer_accuracy"]) > 0.6, "{}", report["integer_accuracy"]);
+}

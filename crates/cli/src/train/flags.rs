@@ -61,7 +61,8 @@ pub(super) struct RecipeFlags {
     /// Passes over the training samples. 0 scores a fine-tuned BERT as it is.
     #[arg(long, value_name = "N")]
     pub(super) epochs: Option<usize>,
-    /// Samples in a step, for each worker. [default: the recipe's, shared out among the workers]
+    /// Samples in a step, for each worker. [default: the recipe's, or from scratch on the built-in data 16, shared
+    /// out among the workers]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) batch: Option<NonZeroUsize>,
     /// The highest learning rate.

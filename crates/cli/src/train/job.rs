@@ -188,7 +188,7 @@ impl<'a> Trainer<'a> {
         }
         let mut data = request.preparation.open(Path::new(&request.data))?;
         if !embedded::dataset(&request.data).is_empty() {
-            data.notes.push("the built-in Fashion-MNIST has few of the training images, so it needs a small --batch, such as 16. For all, run `clipscope data fetch fashion-mnist` and give --data fashion-mnist-full".into());
+            data.notes.push("the built-in Fashion-MNIST has few of the training images, and a model learns less from those. For all, run `clipscope data fetch fashion-mnist` and give --data fashion-mnist-full".into());
         }
         data.name = request.data_name.clone().unwrap_or(data.name);
         Ok(self.data.insert((names, Data::Images(data.into()).into())).1.clone())

@@ -91,9 +91,11 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
     arguments.job.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
     let out = out.display();
     match status {
-        Status::Finished if is_of_questions => say!("Saved in {out}."),
+        Status::Finished if is_of_questions => {
+            say!("Saved in {out}. To see its curves, drop that folder on the page of `clipscope serve`.")
+        }
         Status::Finished => say!(
-            "Saved. Export it with `clipscope quantize {out} --data {} --out model.onnx`.",
+            "Saved in {out}. Drop that folder on the page of `clipscope serve`, or export the model with\n`clipscope quantize {out} --data {} --out model.onnx`.",
             trainer.data_path()
         ),
         Status::Diverged => say!("The run diverged. Its record is in {out}."),

@@ -18,6 +18,9 @@ use crate::{embedded, inputs::Preparation};
 /// ImageNet's test images are brought to this, and their centres are cut out.
 const IMAGENET_RESIZE: usize = 256;
 
+/// The built-in training images are so few that the usual batch would take too few steps to learn.
+const BUILT_IN_BATCH: usize = 16;
+
 /// In epochs, as Goyal et al. have it.
 const LONGEST_WARMUP: f64 = 5.0;
 
@@ -75,12 +78,16 @@ impl Flags {
         if preset.is_for_imagenet() && is_from_scratch {
             Normalization { mean: preparation.mean, std: preparation.std } = Normalization::imagenet();
         }
-        let usual = Request::usual();
+        let (usual, mut recipe) = (Request::usual(), preset.recipe(architecture));
+        let is_on_built_in = self.data.data.as_ref().is_none_or(|data| *data == usual.data);
+        if is_on_built_in && preset == Preset::Quick && self.recipe.batch.is_none() {
+            recipe.batch = BUILT_IN_BATCH;
+        }
         let defaults = Request {
             model: usual.model.filter(|_| is_from_scratch && !is_of_questions),
             is_of_questions,
             preparation,
-            recipe: self.adapted(preset.recipe(architecture), &usual.recipe),
+            recipe: self.adapted(recipe, &usual.recipe),
             ..usual
         };
         self.over(defaults, architecture)

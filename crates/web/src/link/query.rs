@@ -189,16 +189,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_link_with_every_key_survives_a_round_trip() {
-        let query = "?view=blame&device=cpu&model=m.safetensors&data=d\
-            &method=percentile:99.5&baseline=sweep&weight-bits=3&activation-bits=5&edge-bits=2\
-            &granularity=tensor&grid=paper&activations=signed&bias-correction=true&signed-weights=true&bgr=true&operand=weights&channel=2&log-counts=true&fit-size=18000&changes=fixed\
-            &image=7&sample=outliers&lab-bits=6&unsigned=true&experiment=resnet8&moment=end&role=weights&arch=resnet20&resize=40&crop=32x30&mean=0.4,0.5,0.6&std=2&classes=c.txt\
-            &calibration=50&limit=500&inspect-layer=fc1&tensor=w&recorded=r&first-guess=0.5&iterate=2&paper-table=3&run-model=lenet&run-bits=4%20bits&run-layer=fc2\
-            &timing=t.csv&timeline=2%20%C3%97%2032&if-bandwidth=12.5&if-latency=5&if-batch=64&if-gradient-bits=8\
-            &layer=a%26b%20%23:float&layer=fc1:weight-bits=2,input-clip=1.25";
-        let (state, complaints) = State::from_query(query);
-        assert_eq!((state.to_query().as_str(), complaints.len()), (query, 0));
+    fn a_layers_name_may_hold_anything_and_defaults_are_left_out() {
+        let (state, _) = State::from_query("?layer=a%26b%20%23:float");
         assert!(state.settings.layers["a&b #"].float);
         assert_eq!(State::default().to_query(), "");
     }

@@ -1,0 +1,128 @@
+//! What format version 1 wrote still opens whole. `tests/stored/README.md` describes the files.
+
+use clipscope_experiment::Document;
+use clipscope_testkit::{assert_close, files::repository};
+
+use crate::*;
+
+fn version_1() -> Scratch {
+    let scratch = Scratch::new();
+    scratch
+        .copy(&repository("tests/stored/v1"), ".")
+        .copy(&repository("tests/fixtures/tiny-bert/squad"), "squad");
+    scratch
+}
+
+impl Scratch {
+    fn stored_text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    fn stored_json(&self, name: &str) -> Value {
+        serde_json::from_slice(&self.read(name)).unwrap()
+    }
+}
+
+/// Keys may have been added since.
+fn assert_keeps(now: &Value, stored: &Value, path: &str) {
+    match stored {
+        Value::Object(members) => {
+            members.iter().for_each(|(key, value)| assert_keeps(&now[key], value, &format!("{path}/{key}")));
+        }
+        Value::Array(items) => {
+            assert_eq!(list(now).len(), items.len(), "{path}");
+            items.iter().zip(list(now)).for_each(|(stored, now)| assert_keeps(now, stored, path));
+        }
+        _ => assert_eq!(now, stored, "{path}"),
+    }
+}
+
+#[test]
+fn every_kind_of_experiment_keeps_every_value() {
+    let (scratch, mut kinds) = (version_1(), Vec::new());
+    for entry in fs::read_dir(scratch.path("experiments")).unwrap() {
+        let name = format!("experiments/{}", entry.unwrap().file_name().display());
+        let (document, stored) =
+            (Document::from_json(&scratch.stored_text(&name)).unwrap(), scratch.stored_json(&name));
+        assert_keeps(&serde_json::from_str(&document.to_json()).unwrap(), &stored, &name);
+        kinds.push(stored["kind"].as_str().unwrap().to_owned());
+    }
+    kinds.sort();
+    kinds.dedup();
+    assert_eq!(kinds, ["allreduce", "calibration", "clip", "quantize", "scale", "study", "train"]);
+}
+
+#[test]
+fn checkpoints_and_saved_clips_give_the_sums_that_they_gave() {
+    let scratch = version_1();
+    for model in ["lenet", "layers", "channels-last"] {
+        let stored = scratch.stored_json(&format!("finished/{model}.json"));
+        for clips in ["--out model.onnx".into(), format!("--method max --clips finished/{model}.json")] {
+            let now = scratch
+                .json(&format!("quantize finished/{model}.safetensors --data images --device cpu {clips}"));
+            assert!(stored["sums_digest"].is_string());
+            assert_eq!(now["sums_digest"], stored["sums_digest"], "{model} {clips}");
+        }
+    }
+}
+
+#[test]
+fn the_one_operation_that_those_checkpoints_lack_keeps_its_spelling() {
+    let op: clipscope_model::Op = serde_json::from_str(r#"{"dropout":{"probability":0.25}}"#).unwrap();
+    assert_eq!(op, clipscope_model::Op::Dropout { probability: 0.25 });
+}
+
+#[test]
+fn a_bert_checkpoint_scores_as_it_did() {
+    let scratch = version_1();
+    let now = scratch.json("train --model finished/bert.safetensors --data squad --epochs 0 --device cpu");
+    let [now, stored] =
+        [now, scratch.stored_json("finished/bert.json")].map(|it| it["without_training"].clone());
+    assert_eq!(now["f1"], stored["f1"]);
+    assert_close(number(&now["loss"]), number(&stored["loss"]), 1e-4, "the loss");
+}
+
+#[test]
+fn interrupted_runs_end_as_the_unbroken_ones_did() {
+    let scratch = version_1();
+    for (run, data) in [("interrupted/images", "images"), ("interrupted/bert", "squad")] {
+        let clipped = scratch.json(&format!("clip {run} --device cpu"));
+        assert!(!clipped["tensors"].to_string().contains("optimizer"), "its state is not among the weights");
+
+        let [before, unbroken] =
+            ["experiment", "unbroken"].map(|it| scratch.stored_json(&format!("{run}/{it}.json")));
+        let now = scratch.json(&format!("train --resume --out {run} --data {data} --device cpu"));
+        assert_eq!([&before["status"], &now["status"]], ["interrupted", "finished"]);
+        assert_keeps(&now["epochs"][0], &before["epochs"][0], run);
+        assert_eq!(now["steps"], unbroken["steps"]);
+        // Another processor sums in another order.
+        for (now, unbroken) in list(&now["epochs"]).iter().zip(list(&unbroken["epochs"])) {
+            assert_close(number(&now["train_loss"]), number(&unbroken["train_loss"]), 2e-3, run);
+        }
+    }
+}
+
+#[test]
+fn a_study_file_plans_the_same_runs_in_the_same_folders() {
+    let scratch = version_1();
+    assert_eq!(scratch.text("study study.toml --list"), scratch.stored_text("study-runs.txt"));
+    let (now, stored) =
+        (scratch.json("study study.toml --device cpu"), scratch.stored_json("experiments/study.json"));
+    for (nth, run) in list(&stored["runs"]).iter().enumerate() {
+        ["quantization", "recipe", "seed", "data"]
+            .iter()
+            .for_each(|key| assert_keeps(&now["runs"][nth][key], &run[key], key));
+    }
+}
+
+#[test]
+fn every_command_keeps_its_flags() {
+    let scratch = version_1();
+    for (command, flags) in scratch.stored_text("flags.txt").lines().map(|line| line.split_once(':').unwrap())
+    {
+        let help = scratch.text(&format!("{command} --help"));
+        let leading = help.lines().flat_map(|line| line.split_whitespace().find(|word| *word != "-h,"));
+        let known: Vec<&str> = leading.collect();
+        flags.split_whitespace().for_each(|flag| assert!(known.contains(&flag), "{command} {flag}"));
+    }
+}
