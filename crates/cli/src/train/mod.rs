@@ -92,7 +92,7 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
     let out = out.display();
     match status {
         Status::Finished if is_of_questions => {
-            say!("Saved in {out}. To see its curves, drop that folder on the page of `clipscope serve`.")
+            say!("Saved in {out}. Drop that folder on the page's Experiments view.")
         }
         Status::Finished => say!(
             "Saved in {out}. Drop that folder on the page of `clipscope serve`, or export the model with\n`clipscope quantize {out} --data {} --out model.onnx`.",

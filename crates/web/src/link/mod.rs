@@ -5,6 +5,7 @@ mod query;
 use clipscope_experiment::{
     Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Operand, QuantizeRequest, Sample, Target,
 };
+use clipscope_formats::Checkpoint;
 use clipscope_model::{LayerSettings, Settings};
 use clipscope_quant::{Bits, Granularity, Grid, Method, keyword_enum};
 pub use query::{FIGURES, figures_text, parse_figures};
@@ -163,14 +164,13 @@ impl State {
         }
     }
 
-    /// Such as `resnet-int8.onnx`.
+    /// Such as `resnet-int8.onnx`. A run's checkpoint is named after its folder.
     pub fn onnx_name(&self) -> String {
-        let file = self.names.model.rsplit('/').next().unwrap_or_default();
-        format!(
-            "{}-int{}.onnx",
-            file.rsplit_once('.').map_or(file, |split| split.0),
-            self.settings.weight_bits
-        )
+        let model = &self.names.model;
+        let folder = model.strip_suffix(Checkpoint::FILE_NAME).and_then(|rest| rest.strip_suffix('/'));
+        let file = folder.unwrap_or(model).rsplit('/').next().unwrap_or_default();
+        let stem = file.rsplit_once('.').filter(|_| folder.is_none()).map_or(file, |split| split.0);
+        format!("{stem}-int{}.onnx", self.settings.weight_bits)
     }
 
     /// The layers that have settings of their own.

@@ -78,6 +78,15 @@ impl Library {
 
     /// Adds the files to the user's own, and shows those. One that is refused does not cost the others.
     pub(crate) fn open(self, files: Vec<Picked>) {
+        self.open_in(Some(View::Experiments), files);
+    }
+
+    /// The same, but they wait in the Experiments view.
+    pub(crate) fn open_behind(self, files: Vec<Picked>) {
+        self.open_in(None, files);
+    }
+
+    fn open_in(self, view: Option<View>, files: Vec<Picked>) {
         self.app.refusal.set(None);
         self.read(async move {
             let (mut documents, mut refusals) = (Vec::new(), Vec::new());
@@ -100,7 +109,7 @@ impl Library {
             if !documents.is_empty() {
                 self.add(OWN.into(), documents);
                 self.app.change(|state| {
-                    state.view = View::Experiments;
+                    state.view = view.unwrap_or(state.view);
                     if state.focus.experiment != OWN {
                         state.focus = Focus { experiment: OWN.into(), ..Focus::default() };
                     }

@@ -5,6 +5,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{DataTransfer, File, FileList, FileSystemDirectoryEntry, FileSystemEntry, FileSystemFileEntry};
 
+#[derive(Clone)]
 pub(crate) struct Picked {
     pub(crate) path: String,
     pub(crate) file: File,

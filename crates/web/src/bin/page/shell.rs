@@ -91,14 +91,23 @@ fn section_of(view: View) -> View {
     if TABS.iter().any(|tab| tab.0 == view) { View::Clips } else { view }
 }
 
-/// Experiments open wherever they are dropped. Of a run's folder, each view takes what it shows.
+/// Experiments open wherever they are dropped. A run's folder is a model too, except in the Experiments view.
 async fn receive(app: App, library: Library, section: View, mut files: Vec<Picked>) {
+    let mut runs = Vec::new();
+    for picked in files.iter().filter(|picked| picked.file.name() == "experiment.json") {
+        runs.extend(library::is_experiment(picked).await.then(|| picked.clone()));
+    }
     if section == View::Experiments && files.iter().any(library::is_json) {
         files.retain(library::is_json);
         library.open(files);
     } else if files.iter().all(library::is_json) && library::is_experiment(&files[0]).await {
         library.open(files);
+    } else if runs.len() > 1 {
+        library.open(runs);
     } else {
+        if !runs.is_empty() {
+            library.open_behind(runs);
+        }
         app.open(if section == View::Lab { Source::TensorFile } else { Source::DroppedFiles }, &files);
     }
 }
