@@ -78,16 +78,12 @@ impl Flags {
         if preset.is_for_imagenet() && is_from_scratch {
             Normalization { mean: preparation.mean, std: preparation.std } = Normalization::imagenet();
         }
-        let (usual, mut recipe) = (Request::usual(), preset.recipe(architecture));
-        let is_on_built_in = self.data.data.as_ref().is_none_or(|data| *data == usual.data);
-        if is_on_built_in && preset == Preset::Quick && self.recipe.batch.is_none() {
-            recipe.batch = BUILT_IN_BATCH;
-        }
+        let usual = Request::usual();
         let defaults = Request {
             model: usual.model.filter(|_| is_from_scratch && !is_of_questions),
             is_of_questions,
             preparation,
-            recipe: self.adapted(recipe, &usual.recipe),
+            recipe: self.adapted(self.recipe_of(preset, architecture, &usual), &usual.recipe),
             ..usual
         };
         self.over(defaults, architecture)
@@ -134,16 +130,24 @@ impl Flags {
         preset
     }
 
+    fn recipe_of(&self, preset: Preset, architecture: &str, base: &Request) -> Recipe {
+        let mut recipe = preset.recipe(architecture);
+        let is_on_built_in = *self.data.data.as_ref().unwrap_or(&base.data) == Request::usual().data;
+        if is_on_built_in && preset == Preset::Quick && self.recipe.batch.is_none() {
+            recipe.batch = BUILT_IN_BATCH;
+        }
+        recipe
+    }
+
     fn over(&self, base: Request, architecture: &str) -> Request {
         let (
             (model, init),
             DataFlags { data, data_name, limit, test_limit, max_length, overlap, preparation },
         ) = (self.start(), &self.data);
         let figures = |given: &Vec<f64>, base: Vec<f64>| if given.is_empty() { base } else { given.clone() };
-        let recipe = self
-            .recipe
-            .preset
-            .map_or(base.recipe.clone(), |preset| self.adapted(preset.recipe(architecture), &base.recipe));
+        let recipe = self.recipe.preset.map_or(base.recipe.clone(), |preset| {
+            self.adapted(self.recipe_of(preset, architecture, &base), &base.recipe)
+        });
         let quantization = base.quantization.or(self.quantization.quantizers.has_width().then(Qat::default));
         Request {
             model: model.map(str::to_lowercase).or(base.model),
