@@ -55,6 +55,11 @@ test("the archive's binary needs no other file", { skip: !archive && "no CLIPSCO
     assert.ok(readFileSync(join(root, link)).length > 0, link);
   }
 
+  const notices = readFileSync(join(root, "THIRD-PARTY.txt"), "utf8");
+  for (const name of ["leptos", "clap", "burn-flex"]) assert.match(notices, new RegExp(`^${name}  \\d.*MIT`, "m"));
+  assert.match(notices, /Permission is hereby granted/);
+  assert.doesNotMatch(notices, /^(proptest|clipscope-\w+) /m);
+
   const program = join(root, "clipscope");
   const flags = "quantize --bits 4 --limit 300 --baseline max --device cpu --json".split(" ");
   const report = JSON.parse(execFileSync(program, flags, { cwd: root }));

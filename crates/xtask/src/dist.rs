@@ -12,6 +12,7 @@ use clipscope_site::Toolchain;
 use flate2::{Compression, write::GzEncoder};
 
 use crate::{
+    licences::{self, Build, PAGE, notices},
     steps::{cargo, step},
     target_folder, workspace,
 };
@@ -43,7 +44,7 @@ pub(crate) fn run(site_only: bool, features: Option<&str>) -> Result<()> {
         build.args(["build", "--locked", "--release", "--package", "clipscope"]);
         step("release build", build.args(features.iter().flat_map(|names| ["--features", names])))?;
         let binary = target_folder().join(format!("release/clipscope{EXE_SUFFIX}"));
-        println!("The archive is {}", write_archive(&binary, &folder)?.display());
+        println!("The archive is {}", write_archive(&binary, features, &folder)?.display());
     }
     println!("The site is in {}", folder.join("site").display());
     Ok(())
@@ -53,7 +54,9 @@ pub(crate) fn run(site_only: bool, features: Option<&str>) -> Result<()> {
 pub(crate) fn write_site(toolchain: &Toolchain, folder: &Path) -> Result<()> {
     let staged = folder.with_extension("partial");
     remove_folder(&staged)?;
-    for (name, bytes) in clipscope_site::bundle(toolchain, &workspace(), &target_folder())? {
+    let mut files = clipscope_site::bundle(toolchain, &workspace(), &target_folder())?;
+    files.insert(licences::FILE.into(), notices(&[PAGE])?.into_bytes().into());
+    for (name, bytes) in files {
         let path = staged.join(name);
         fs::create_dir_all(path.parent().unwrap_or(&staged))
             .and_then(|()| fs::write(&path, bytes))
@@ -63,15 +66,17 @@ pub(crate) fn write_site(toolchain: &Toolchain, folder: &Path) -> Result<()> {
     fs::rename(&staged, folder).with_context(|| format!("cannot write {}", folder.display()))
 }
 
-pub(crate) fn write_archive(binary: &Path, folder: &Path) -> Result<PathBuf> {
+pub(crate) fn write_archive(binary: &Path, features: Option<&str>, folder: &Path) -> Result<PathBuf> {
+    let notices = notices(&[Build { package: "clipscope", target: "host-tuple", features }, PAGE])?;
     let name = format!("clipscope-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
     let (path, staged) = (folder.join(format!("{name}.tar.gz")), folder.join(format!("{name}.partial")));
-    let written = pack(binary, Path::new(&name), &staged).and_then(|()| Ok(fs::rename(&staged, &path)?));
+    let written =
+        pack(binary, &notices, Path::new(&name), &staged).and_then(|()| Ok(fs::rename(&staged, &path)?));
     written.with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }
 
-fn pack(binary: &Path, root: &Path, path: &Path) -> Result<()> {
+fn pack(binary: &Path, notices: &str, root: &Path, path: &Path) -> Result<()> {
     let mut archive = tar::Builder::new(GzEncoder::new(File::create(path)?, Compression::default()));
     // Leaves out the builder's user and times.
     archive.mode(tar::HeaderMode::Deterministic);
@@ -84,11 +89,15 @@ fn pack(binary: &Path, root: &Path, path: &Path) -> Result<()> {
     }
     let mut header = tar::Header::new_gnu();
     header.set_metadata_in_mode(&fs::metadata(workspace().join("LICENSE"))?, tar::HeaderMode::Deterministic);
+    let mut append = |name: &str, bytes: &[u8]| {
+        header.set_size(bytes.len() as u64);
+        archive.append_data(&mut header, root.join(name), bytes)
+    };
+    append(licences::FILE, notices.as_bytes())?;
     for (shell, name) in COMPLETIONS {
         let output = Command::new(binary).args(["completions", shell]).output()?;
         ensure!(output.status.success(), "`clipscope completions {shell}` failed");
-        header.set_size(output.stdout.len() as u64);
-        archive.append_data(&mut header, root.join("completions").join(name), &output.stdout[..])?;
+        append(&format!("completions/{name}"), &output.stdout)?;
     }
     Ok(archive.into_inner()?.finish()?.sync_all()?)
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod dist;
+mod licences;
 mod steps;
 mod test;
 

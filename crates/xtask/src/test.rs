@@ -1,6 +1,7 @@
 //! `cargo xtask test`: the lints, the Rust tests, the NEON kernels and the page in Chromium.
 
 use std::{
+    collections::BTreeSet,
     env, fs,
     path::{Path, PathBuf},
     process::Command,
@@ -20,19 +21,19 @@ const ARM: &str = "aarch64-unknown-linux-gnu";
 /// What could not run, each with the way to get it.
 struct Skips {
     strict: bool,
-    lines: Vec<String>,
+    lines: BTreeSet<String>,
 }
 
 impl Skips {
     fn declare(&mut self, line: &str) -> Result<()> {
         ensure!(!self.strict, "skipped under --strict: {line}");
-        self.lines.push(line.to_owned());
+        self.lines.insert(line.to_owned());
         Ok(())
     }
 }
 
 pub(crate) fn run(strict: bool, full: bool) -> Result<()> {
-    let mut skips = Skips { strict, lines: Vec::new() };
+    let mut skips = Skips { strict, lines: BTreeSet::new() };
     let toolchain = Toolchain::get()?;
     step("rustfmt", cargo().args(["fmt", "--all", "--check"]))?;
     step(
@@ -129,7 +130,7 @@ fn neon_tests(skips: &mut Skips) -> Result<()> {
     let (Some(linker), Some(_), true) = (find("aarch64-linux-gnu-gcc"), find("qemu-aarch64"), has_library)
     else {
         // Not required by --strict: where rustup cannot add the target, no package can stand in for it.
-        skips.lines.push(format!(
+        skips.lines.insert(format!(
             "the NEON kernels: need `rustup target add {ARM}`, gcc-aarch64-linux-gnu and qemu-user"
         ));
         return Ok(());
@@ -178,7 +179,7 @@ fn browser_tests(skips: &mut Skips, toolchain: &Toolchain) -> Result<()> {
     let mut tests = npm(&["test"]);
     tests
         .env("CLIPSCOPE_SITE", packed.join("site"))
-        .env("CLIPSCOPE_ARCHIVE", dist::write_archive(&binary, &packed)?);
+        .env("CLIPSCOPE_ARCHIVE", dist::write_archive(&binary, None, &packed)?);
     if let Some(fixtures) = env::var_os("CLIPSCOPE_FIXTURES") {
         // The Rust tests have unpacked the data too.
         tests
