@@ -79,11 +79,12 @@ impl Flags {
             Normalization { mean: preparation.mean, std: preparation.std } = Normalization::imagenet();
         }
         let usual = Request::usual();
+        let recipe = self.adapted(self.recipe_of(preset, architecture, &usual), &usual.recipe);
         let defaults = Request {
             model: usual.model.filter(|_| is_from_scratch && !is_of_questions),
             is_of_questions,
             preparation,
-            recipe: self.adapted(self.recipe_of(preset, architecture, &usual), &usual.recipe),
+            recipe,
             ..usual
         };
         self.over(defaults, architecture)
