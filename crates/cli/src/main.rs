@@ -109,7 +109,7 @@ fn serve(host: IpAddr, port: Option<u16>) -> Result<()> {
     let files = embedded::site();
     ensure!(
         files.contains_key("index.html"),
-        "this binary was built without its page. Run `rustup target add wasm32-unknown-unknown`, and install it again with its default features"
+        "this binary was built without its page. Run `rustup target add wasm32-unknown-unknown`, and then `cargo install --force` it, with its default features"
     );
     clipscope_site::serve(files, host, port)
 }
