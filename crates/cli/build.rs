@@ -23,8 +23,8 @@ fn main() -> Result<()> {
         }
         Some(Err(error)) => {
             println!("cargo::warning=`clipscope serve` will have no page: {error}");
-            // A path that never exists makes the next build try again.
-            println!("cargo::rerun-if-changed=missing-toolchain");
+            // A path that never exists makes the next build try again. Cargo watches none in its own git checkouts.
+            println!("cargo::rerun-if-changed={}", out.join("missing-toolchain").display());
             static_files(&workspace)?
         }
         None => static_files(&workspace)?,
