@@ -1,18 +1,31 @@
+use clipscope_model::{Note, Question};
+
 /// A file that cannot be used: its name, the cause and the way out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{file}: {problem}")]
+#[error("{}", self.question())]
 pub struct FormatError {
     file: String,
     problem: String,
+    answers: Vec<Note>,
 }
 
 impl FormatError {
     pub(crate) fn new(file: &str, problem: impl ToString) -> Self {
-        Self { file: file.to_owned(), problem: problem.to_string() }
+        Self { file: file.to_owned(), problem: problem.to_string(), answers: Vec::new() }
+    }
+
+    /// With the settings that would each make the file usable.
+    pub(crate) fn answered_by(self, answers: impl IntoIterator<Item = Note>) -> Self {
+        Self { answers: answers.into_iter().collect(), ..self }
     }
 
     pub(crate) fn problem(&self) -> &str {
         &self.problem
+    }
+
+    /// It has no answers where only another file would do.
+    pub fn question(&self) -> Question {
+        Question::new(format!("{}: {}", self.file, self.problem), self.answers.clone())
     }
 }
 

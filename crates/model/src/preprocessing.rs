@@ -1,8 +1,8 @@
 //! How an image is brought to a network's size, before it is normalized.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, num::NonZeroU32, str::FromStr};
 
-use clipscope_quant::SettingError;
+use clipscope_quant::{SettingError, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +14,46 @@ const LONGEST_SIDE: usize = 4096;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Preprocessing {
+    /// Arrays enter the model as they are: they are no pixels, and get no mean or std.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub raw: bool,
+    /// The value of white, in 16-bit images and in arrays that are not bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub white: Option<NonZeroU32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alpha: Option<Alpha>,
     pub resize: Option<Resize>,
+    /// If this is absent, resizing is bilinear.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interpolation: Option<Interpolation>,
     /// From the centre. A smaller image gets a black border.
     pub crop: Option<Size>,
     /// Blue first, as OpenCV has it. The mean and the std are then in that order too.
     pub bgr: bool,
+}
+
+keyword_enum! {
+    /// What becomes of an image's transparency.
+    #[non_exhaustive]
+    pub enum Alpha {
+        /// The colours are taken without it, as Pillow's `convert` does.
+        Drop = "drop",
+        /// It is the picture, as when a drawing is saved from a canvas.
+        Only = "only",
+        OnWhite = "on-white",
+        OnBlack = "on-black",
+    }
+}
+
+keyword_enum! {
+    /// Pillow's filters of these names. All but the nearest are antialiased when they shrink.
+    #[non_exhaustive]
+    pub enum Interpolation {
+        Nearest = "nearest",
+        Bilinear = "bilinear",
+        Bicubic = "bicubic",
+        Lanczos = "lanczos",
+    }
 }
 
 /// Written `224` for a square, or `HEIGHTxWIDTH`.
@@ -29,7 +64,7 @@ pub struct Size {
     pub width: usize,
 }
 
-/// Bilinear, and antialiased when it shrinks.
+/// The size that an image is scaled to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 #[non_exhaustive]
