@@ -1,7 +1,7 @@
 //! What to try next after a poor result.
 
 use clipscope_experiment::QuantizeReport;
-use clipscope_model::Signedness;
+use clipscope_model::{Note, Signedness};
 use clipscope_quant::{Bits, Granularity, Method};
 
 /// Of accuracy. Answers change more often than they turn wrong, so agreement may fall by more.
@@ -9,57 +9,69 @@ const LARGE_DROP: f64 = 0.03;
 const LARGE_DISAGREEMENT: f64 = 0.12;
 
 /// The cheapest remedy first. Empty unless the model has lost much, or its float form is no better than a guess.
-pub(crate) fn after(report: &QuantizeReport) -> Vec<String> {
+pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
     let (settings, score) = (&report.settings, report.run.score);
     let chance = 1.0 / report.model.classes as f64;
     // The weights of a model that was trained quantized may work only when they are rounded.
     let best = report.float_accuracy.map(|accuracy| accuracy.max(score.figure()));
     if best.is_some_and(|accuracy| score.samples >= 50 && accuracy < chance + 0.05) {
-        return vec!["Check the mean and std, the size, the colour order and the order of the classes: even the float model does little better than guessing".into()];
+        return vec![Note::advice(
+            "Check the mean and std, the size, the colour order and the order of the classes: even the float model does little better than guessing",
+        )];
     }
     let large = if report.data.labelled { LARGE_DROP } else { LARGE_DISAGREEMENT };
     if score.against_float.estimate > -large || !score.against_float.is_clear() {
         return Vec::new();
     }
     let is_narrow = settings.weight_bits.min(settings.activation_bits) < Bits::EIGHT;
+    let may_help = |method: Method| figure_of(report, method).is_none_or(|figure| figure > score.figure());
+    let fit = report.analyses.fit_size.as_ref();
     let remedies = [
         (
             settings.granularity == Granularity::Tensor,
-            "Give each channel its own weight clip (--granularity channel)",
+            Note::advice("Give each channel its own weight clip").set("granularity", Granularity::Channel),
         ),
-        (settings.method == Method::Max && is_narrow, "Clip with OCTAV in place of the max (--method octav)"),
         (
-            settings.method == Method::Octav && !is_narrow,
-            "Keep the outliers, which some models depend on (--method max)",
+            settings.method == Method::Max && is_narrow && may_help(Method::Octav),
+            Note::advice("Clip with OCTAV in place of the max").set("method", Method::Octav),
+        ),
+        (
+            settings.method == Method::Octav && !is_narrow && may_help(Method::Max),
+            Note::advice("Keep the outliers, which some models depend on").set("method", Method::Max),
         ),
         (
             !settings.bias_correction,
-            "Correct the biases, which costs nothing at run time (--bias-correction)",
+            Note::advice("Correct the biases, which costs nothing at run time").set("bias-correction", true),
         ),
         (
             settings.activations == Signedness::Signed,
-            "Let activations be unsigned, which gains them a bit (--activations auto)",
+            Note::advice("Let activations be unsigned, which gains them a bit").set("activations", Signedness::Auto),
         ),
         (
             settings.edge_bits < Bits::EIGHT && is_narrow,
-            "Keep the first and last layers at 8 bits (--edge-bits 8)",
+            Note::advice("Keep the first and last layers at 8 bits").set("edge-bits", Bits::EIGHT),
         ),
         (
             settings.activation_bits < Bits::EIGHT,
-            "Widen the activations, which leaves the file as small (--activation-bits 8)",
+            Note::advice("Widen the activations, which leaves the file as small").set("activation-bits", Bits::EIGHT),
         ),
         (
-            settings.weight_bits < Bits::EIGHT,
-            "Spend more bits on the weights that need them (--fit-size, or the Blame view)",
+            settings.weight_bits < Bits::EIGHT && fit.is_none(),
+            Note::advice("Spend more bits on the weights that need them").give("fit-size"),
         ),
-        (
-            !is_narrow,
-            "Find the layers that lose most, and leave them in float (--sensitivity, or the Blame view)",
-        ),
+        (!is_narrow, Note::advice("Find the layers that lose most, and leave them in float").give("sensitivity")),
         (
             is_narrow,
-            "Retrain with the quantizers in the loop: deep models seldom survive 4 bits or fewer without that (clipscope train --init)",
+            Note::advice("Retrain with the quantizers in the loop: deep models seldom survive 4 bits or fewer without that"),
         ),
     ];
-    remedies.into_iter().filter(|remedy| remedy.0).map(|remedy| remedy.1.to_owned()).collect()
+    remedies.into_iter().filter(|remedy| remedy.0).map(|remedy| remedy.1).collect()
+}
+
+/// What the report shows for another method at the same widths, if anything.
+fn figure_of(report: &QuantizeReport, method: Method) -> Option<f64> {
+    let baseline = report.baseline.iter().filter(|it| it.run.method == method).map(|it| it.run.score);
+    let narrowest = report.settings.weight_bits.min(report.settings.activation_bits);
+    let swept = report.analyses.bits_sweep.iter().flatten().filter(|it| (it.method, it.bits) == (method, narrowest));
+    baseline.chain(swept.map(|it| it.score)).next().map(|score| score.figure())
 }

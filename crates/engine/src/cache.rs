@@ -9,13 +9,12 @@ use std::{
 use clipscope_model::Plan;
 use clipscope_quant::Points;
 
-use crate::{normalize::Chosen, score::Predictions};
+use crate::score::Predictions;
 
 /// All of it belongs to one device.
 #[derive(Default)]
 pub(crate) struct Caches {
     pub(crate) device: u64,
-    pub(crate) normalization: Option<Chosen>,
     /// By node: the mean of the float model's tensor over the calibration samples.
     pub(crate) means: HashMap<usize, Vec<f64>>,
     /// By node: the float model's tensors over the calibration samples.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind};
 use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram};
-use clipscope_model::{CpuProgram, Program, SlotId, Values};
+use clipscope_model::{Note, CpuProgram, Program, SlotId, Values};
 use clipscope_quant::{Cpu, Grid, Histogram, Method};
 
 use crate::Error;
@@ -121,9 +121,9 @@ impl Device {
     }
 
     /// The note for a report whose device did not choose this method's clips.
-    pub(crate) fn host_method_note(&self, method: Method) -> Option<String> {
+    pub(crate) fn host_method_note(&self, method: Method) -> Option<Note> {
         (self.gpu.is_some() && !Gpu::has_kernel(method))
-            .then(|| format!("{method} has no shader: the CPU chose its clips"))
+            .then(|| Note::info(format!("{method} has no shader: the CPU chose its clips")))
     }
 
     /// How many samples make a batch: some tens of milliseconds of work, in bounded memory.

@@ -1,6 +1,6 @@
 use clipscope_formats::FormatError;
 use clipscope_gpu::GpuError;
-use clipscope_model::ModelError;
+use clipscope_model::{ModelError, Question};
 
 use crate::Cancelled;
 
@@ -11,6 +11,9 @@ pub enum Error {
     /// The model, the data or a setting. The message names it, the cause and the way out.
     #[error("{0}")]
     Input(String),
+    /// The files leave something open, and one of the answers must be given as settings.
+    #[error(transparent)]
+    Question(Question),
     /// The GPU failed, on a device that may not fall back.
     #[error(transparent)]
     Gpu(#[from] GpuError),
@@ -27,11 +30,19 @@ impl From<Cancelled> for Error {
 
 impl From<FormatError> for Error {
     fn from(error: FormatError) -> Self {
-        Self::Input(error.to_string())
+        match error.question() {
+            Question { cause, answers, .. } if answers.is_empty() => Self::Input(cause),
+            question => Self::Question(question),
+        }
     }
 }
 
 impl Error {
+    /// Its message, with the answers if it has any.
+    pub fn into_question(self) -> Question {
+        if let Self::Question(question) = self { question } else { self.to_string().into() }
+    }
+
     pub(crate) fn in_file(file: &str) -> impl Fn(ModelError) -> Self {
         move |error| Self::Input(format!("{file}: {error}"))
     }

@@ -1,7 +1,7 @@
 //! Bringing images to a model's input.
 
-use clipscope_formats::{Dataset, Fitted, Images, Model, Picture};
-use clipscope_model::{Normalization, Preprocessing, Resize, Shape, Size};
+use clipscope_formats::{Dataset, Images, Model, Picture};
+use clipscope_model::{Normalization, Note, Preprocessing, Question, Resize, Shape, Size};
 use clipscope_quant::Cpu;
 
 use crate::Error;
@@ -18,7 +18,7 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub(crate) fn new(input: Shape, asked: Preprocessing) -> Self {
+    pub fn new(input: Shape, asked: Preprocessing) -> Self {
         Self { input, asked }
     }
 
@@ -74,7 +74,7 @@ impl Intake {
                 {
                     "only grey and colour convert to each other. Give arrays with the model's channels"
                 } else if images.are_normalized() {
-                    "its values are normalized already. Save plain pixels"
+                    "its values enter the model raw, and are no pixels to resize. Save them at its size"
                 } else {
                     "its proportions are too extreme. Crop or remove it"
                 };
@@ -104,6 +104,7 @@ impl Intake {
     /// its size on purpose, so it is changed only when asked.
     pub fn preprocessing(&self, images: &Images) -> Preprocessing {
         let (mut steps, size) = (self.asked, size_of_image(self.input));
+        images.reading().record_in(&mut steps);
         match (steps.resize, steps.crop) {
             (None, None) if images.shape().is_some() => {}
             (None, None) if size.height == size.width => {
@@ -129,9 +130,16 @@ impl Intake {
     }
 }
 
-/// For images that are normalized already.
-pub(crate) fn unchanged() -> Normalization {
-    Normalization::new(&[0.0], &[1.0])
+/// Image files hold pixels, so asking for raw values makes sense only where some set is of arrays.
+pub fn check_raw<'a>(asked: Preprocessing, mut sets: impl Iterator<Item = &'a Dataset>) -> Result<(), Error> {
+    match sets.next() {
+        Some(data) if asked.raw && data.test.shape().is_none() && sets.all(|data| data.test.shape().is_none()) => {
+            let cause = format!("{}: these are image files, and only arrays can enter a model raw", data.name);
+            let answer = Note::advice("Give it their bytes from 0 to 255").set("mean", 0).set("std", 1.0f32 / 255.0);
+            Err(Error::Question(Question::new(cause, [answer])))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn normalized(pictures: &[Picture], normalization: &Normalization) -> Vec<f32> {
@@ -142,8 +150,23 @@ pub(crate) fn normalized(pictures: &[Picture], normalization: &Normalization) ->
     input
 }
 
-/// The model, built for the size that the settings or the images suggest.
-pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result<Fitted, Error> {
+/// The sizes at which a model could get the images.
+pub(crate) struct Sizes {
+    pub(crate) likeliest: Shape,
+    /// For a model that takes both the images' own size and its usual one.
+    pub(crate) other: Option<Shape>,
+    own: Option<Shape>,
+}
+
+impl Sizes {
+    /// For the size that was taken, where there was a choice.
+    pub(crate) fn note(&self, input: Shape) -> Option<Note> {
+        let [input, own] = [input, self.own?].map(|shape| format!("{}×{}", shape.height, shape.width));
+        Some(Note::info(format!("the model takes more than one size, and gets these {own} images at {input}")).give("resize"))
+    }
+}
+
+pub(crate) fn sizes(model: &Model, data: &Dataset, asked: Preprocessing) -> Result<Sizes, Error> {
     let usual = model.usual_input();
     let (own, is_uniform) = own_shape(&data.test)?;
     let sized = |Size { height, width }| Shape { channels: usual.unwrap_or(own).channels, height, width };
@@ -154,14 +177,14 @@ pub(crate) fn fit(model: &Model, data: &Dataset, asked: Preprocessing) -> Result
         (Some(input), usual) => usual.unwrap_or(input),
         (None, _) if data.test.shape().is_some() => own,
         (None, Some(usual)) if is_uniform && as_they_are != usual && model.accepts(as_they_are) => {
-            return fit_either(model, as_they_are, usual);
+            return Ok(either_size(model, as_they_are, usual));
         }
         (None, usual) => usual.unwrap_or(own),
     };
     if !model.accepts(input) {
         return Err(misfit(model.name(), data, usual, input));
     }
-    Ok(model.fit(input)?)
+    Ok(Sizes { likeliest: input, other: None, own: None })
 }
 
 fn size_of_image(shape: Shape) -> Size {
@@ -172,17 +195,15 @@ fn asked_size(asked: Preprocessing) -> Option<Size> {
     asked.crop.or(asked.resize.map(|resize| resize.of(Size { height: 1, width: 1 })))
 }
 
-/// For a model that takes both the images' own size and its usual one.
-fn fit_either(model: &Model, own: Shape, usual: Shape) -> Result<Fitted, Error> {
-    let mut fitted = match model.fit(usual) {
+fn either_size(model: &Model, own: Shape, usual: Shape) -> Sizes {
+    let (likeliest, other) = match model.fit(usual).map(|fitted| fitted.network.classes()) {
+        Err(_) => (own, None),
         // An ImageNet model takes small images too, but is poor at them.
-        Ok(fitted) if own.pixels() > usual.pixels() || fitted.network.classes() == IMAGENET_CLASSES => fitted,
-        _ => model.fit(own)?,
+        Ok(IMAGENET_CLASSES) => (usual, None),
+        Ok(_) if own.pixels() > usual.pixels() => (usual, Some(own).filter(|own| own.pixels() <= 4 * usual.pixels())),
+        Ok(_) => (own, Some(usual)),
     };
-    let [input, own] =
-        [fitted.network.input_shape(), own].map(|shape| format!("{}×{}", shape.height, shape.width));
-    fitted.notes.push(format!("the model takes more than one size, and gets these {own} images at {input}. Resize them if it was trained at another (--resize)"));
-    Ok(fitted)
+    Sizes { likeliest, other, own: Some(own) }
 }
 
 /// The first image's shape with the most channels that any seems to have, and whether the others seem to share its size.
@@ -200,8 +221,9 @@ fn misfit(model: &str, data: &Dataset, takes: Option<Shape>, found: Shape) -> Er
     let cause = takes.map_or(format!("it does not take {found} images"), |takes| {
         format!("it takes {takes} images, and these are {found}")
     });
-    Error::Input(format!(
-        "{model} does not fit {}: {cause}. Use the data that the model was trained for, or resize and crop to its size",
-        data.name
-    ))
+    let converts = |takes: &Shape| takes.channels == found.channels || matches!([takes.channels, found.channels], [1 | 3, 1 | 3]);
+    let resize = takes.filter(|takes| converts(takes) && !data.test.are_normalized() && data.test.shape() == Some(found));
+    let resize = resize.map(|takes| Note::advice("Resize the images").set("resize", size_of_image(takes)));
+    let other_data = Note::advice("Use the data that the model was trained for, at its size");
+    Error::Question(Question::new(format!("{model} does not fit {}: {cause}", data.name), [other_data].into_iter().chain(resize)))
 }

@@ -42,8 +42,7 @@ impl<'a, M: Monitor> Job<'a, M> {
 
     fn input(&self, images: &Images, indices: &[usize]) -> Result<Vec<f32>, Error> {
         let pictures = self.subject.intake.pictures(self.device.host(), images, indices)?;
-        let unchanged = images.are_normalized().then(intake::unchanged);
-        Ok(intake::normalized(&pictures, unchanged.as_ref().unwrap_or(&self.normalization().normalization)))
+        Ok(intake::normalized(&pictures, &self.subject.normalization))
     }
 
     pub(crate) fn begin(&mut self, name: &'static str, parts: usize) {

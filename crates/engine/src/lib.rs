@@ -13,11 +13,11 @@ mod explanation;
 mod intake;
 mod job;
 mod monitor;
-mod normalize;
 mod options;
 mod quantize;
 mod sample;
 mod score;
+mod settle;
 mod split;
 mod subject;
 mod timing;
@@ -27,15 +27,16 @@ pub use clip::clip;
 pub use device::Device;
 pub use error::Error;
 pub use monitor::{Cancelled, Monitor, Unwatched};
-pub use options::DataOptions;
+pub use options::{DataOptions, Numbering};
 pub use workbench::Workbench;
 
 // For the page, training and the benchmarks.
 #[doc(hidden)]
 pub use self::{
     clip::clip_binned,
-    intake::Intake,
+    intake::{Intake, check_raw},
     sample::{sample_tensor, sample_values},
     score::top_class,
-    split::training_splits,
+    settle::{Places, Settled, natural_reading, reading_notes},
+    split::{fingerprints, held_out_for_training, training_splits},
 };

@@ -1,7 +1,24 @@
 use std::{num::NonZeroUsize, sync::Arc};
 
-use clipscope_formats::{Dataset, Trained};
+use clipscope_formats::Dataset;
 use clipscope_model::{Normalization, Preprocessing};
+use clipscope_quant::keyword_enum;
+
+keyword_enum! {
+    /// How labels become the numbers of a model's outputs.
+    #[non_exhaustive]
+    pub enum Numbering {
+        /// A number is its output. Names are in the order of their list, or else sorted.
+        AsItIs = "as-is",
+        FromOne = "from-1",
+        /// In the order of their text, as in torchvision's `ImageFolder`, which puts 10 before 2.
+        Sorted = "sorted",
+        /// In the order of their numbers, with no gaps.
+        Ranked = "ranked",
+        /// Output 0 is no class, as in TensorFlow's ImageNet models.
+        AfterBackground = "after-background",
+    }
+}
 
 /// How a data set is prepared for a model, and what calibrates it. Start from the default.
 #[derive(Clone, Debug)]
@@ -13,8 +30,12 @@ pub struct DataOptions {
     pub calibration_data: Option<Arc<Dataset>>,
     /// Image files are brought to the model's size by any step that is left out.
     pub preprocessing: Preprocessing,
-    /// If absent, the usual ones are tried on the calibration samples.
+    /// If this is absent, the model's files or its answers decide.
     pub normalization: Option<Normalization>,
+    /// Keeps red first, whatever the model's answers show.
+    pub rgb: bool,
+    /// If this is absent, the model's files or its answers decide.
+    pub numbering: Option<Numbering>,
 }
 
 impl Default for DataOptions {
@@ -25,21 +46,8 @@ impl Default for DataOptions {
             calibration_data: None,
             preprocessing: Preprocessing::default(),
             normalization: None,
+ rgb: false,
+ numbering: None,
         }
-    }
-}
-
-impl DataOptions {
-    /// Where these say nothing, a checkpoint's own apply.
-    pub(crate) fn or_as(mut self, trained: Option<&Trained>) -> Self {
-        if let Some(trained) = trained {
-            let Preprocessing { resize, crop, bgr, .. } = self.preprocessing;
-            if resize.is_none() && crop.is_none() {
-                self.preprocessing = trained.preprocessing;
-                self.preprocessing.bgr |= bgr;
-            }
-            self.normalization = self.normalization.or(trained.normalization.clone());
-        }
-        self
     }
 }

@@ -4,10 +4,10 @@ use clipscope_experiment::{
     Analyses, Baseline, BiasCorrection, DataInfo, Difference, LayerReport, OperandReport, QuantizeReport,
     QuantizeRequest, Run, Score,
 };
-use clipscope_model::{Arithmetic, Plan, Quantizer, Settings};
+use clipscope_model::{Arithmetic, Note, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
 
-use crate::{Error, Monitor, advice, job::Job, normalize::Chosen, score::Predictions};
+use crate::{Error, Monitor, advice, job::Job, score::Predictions};
 
 /// A calibrated plan, and its integer model's answers.
 pub(crate) struct Scored {
@@ -26,7 +26,6 @@ pub(crate) struct Basis<'a> {
 impl<M: Monitor> Job<'_, M> {
     pub(crate) async fn report(mut self, request: &QuantizeRequest) -> Result<QuantizeReport, Error> {
         let settings = &request.settings;
-        self.choose_normalization().await?;
         self.begin("Calibrating", 1);
         let mut plans = vec![Plan::float(self.network()), self.plan(settings).await?];
         if let Some(method) = request.baseline {
@@ -60,7 +59,8 @@ impl<M: Monitor> Job<'_, M> {
         if let (Some(float), Some(main), baseline) = (scored.next(), scored.next(), scored.next()) {
             self.analyse(request, &Basis { settings, float, main, baseline }, &mut report).await?;
         }
-        report.device = self.device.info();
+        // The analyses may have shown that some advice would do harm.
+        (report.advice, report.device) = (advice::after(&report), self.device.info());
         Ok(report)
     }
 
@@ -98,13 +98,11 @@ impl<M: Monitor> Job<'_, M> {
         let baseline = request.baseline.map(|method| self.describe(&plans[1], method)).transpose()?;
 
         let methods = run.layers.iter().filter_map(|layer| layer.method).chain(request.baseline);
-        let mut notes: Vec<String> =
-            methods.filter_map(|method| self.device.host_method_note(method)).collect();
-        notes.sort();
-        notes.dedup();
-        notes.extend(subject.trained_settings().map(trained_note).into_iter().chain(widening_note(&run)));
-        let Chosen { normalization, note } = self.normalization().clone();
-        notes.splice(..0, subject.notes.iter().cloned().chain(note));
+        let mut on_host: Vec<Note> = methods.filter_map(|method| self.device.host_method_note(method)).collect();
+        on_host.sort_by(|a, b| a.text.cmp(&b.text));
+        on_host.dedup();
+        let others = subject.trained_settings().map(trained_note).into_iter().chain(widening_note(&run));
+        let notes = subject.notes.iter().cloned().chain(on_host).chain(others.map(Note::info)).collect();
         let labels = subject.data.test.labels();
         let classes =
             labels.into_iter().flatten().map(|&label| label as usize + 1).fold(network.classes(), usize::max);
@@ -121,7 +119,7 @@ impl<M: Monitor> Job<'_, M> {
                 calibration_source: subject.split.source.clone(),
                 labelled: labels.is_some(),
                 preprocessing: subject.intake.preprocessing(&subject.data.test),
-                normalization,
+                normalization: subject.applied_normalization(),
                 class_names: (0..classes).map(class_name).collect(),
             },
             device: self.device.info(),

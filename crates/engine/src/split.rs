@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use clipscope_formats::{Dataset, Images};
+use clipscope_experiment::words::count;
+use clipscope_formats::{Dataset, Images, Trained};
+use clipscope_model::Note;
+use clipscope_quant::Cpu;
 
 use crate::{DataOptions, Error, cache::key};
 
@@ -19,25 +22,21 @@ pub(crate) struct Split {
 }
 
 impl Split {
-    /// `trained_on` is the size of the single split that the model was trained on, if it was.
     pub(crate) fn new(
         data: &Arc<Dataset>,
         options: &DataOptions,
-        trained_on: Option<usize>,
+        checkpoint: Option<&Trained>,
+        notes: &mut Vec<Note>,
     ) -> Result<Self, Error> {
         let calibration_data = options.calibration_data.as_ref().unwrap_or(data).clone();
         let (pool, wanted) = (pool(&calibration_data), options.calibration.get());
-        let mut scored: Vec<usize> = (0..data.test.count()).collect();
-        let is_training_data = data.train.is_none() && trained_on == Some(scored.len());
-        let mut trained = Vec::new();
-        if is_training_data {
-            [trained, scored] = single_split(&data.test);
-        }
-        let (calibration, source) = if options.calibration_data.is_none() && is_training_data {
+        let [trained, mut scored] = trained_and_unseen(data, checkpoint, notes)?;
+        let has_one_split = options.calibration_data.is_none() && data.train.is_none();
+        let (calibration, source) = if has_one_split && trained.len() >= wanted.min(pool.count() / 5).max(1) {
             let chosen =
                 evenly_spaced(wanted.min(trained.len()), trained.len()).into_iter().map(|nth| trained[nth]);
             (chosen.collect(), "of those that it was trained on, none of which is scored".to_owned())
-        } else if options.calibration_data.is_none() && data.train.is_none() {
+        } else if has_one_split {
             let chosen = held_out(wanted.min(pool.count() / 5), pool);
             scored.retain(|index| chosen.binary_search(index).is_err());
             (chosen, "held out, evenly spaced".to_owned())
@@ -83,22 +82,74 @@ impl Split {
     }
 }
 
+/// The test images that a checkpoint was trained on, and the others.
+fn trained_and_unseen(data: &Dataset, checkpoint: Option<&Trained>, notes: &mut Vec<Note>) -> Result<[Vec<usize>; 2], Error> {
+    let (images, all) = (&data.test, 0..data.test.count());
+    let Some(checkpoint) = checkpoint.filter(|it| it.single_split_images.is_some() || it.split.is_some()) else {
+        return Ok([Vec::new(), all.collect()]);
+    };
+    let by_place = (data.train.is_none() && checkpoint.single_split_images == Some(all.len())).then(|| single_split(images));
+    let Some(record) = &checkpoint.split else {
+        let may_be_its_data = by_place.is_none() && data.train.is_none() && data.classes == checkpoint.classes;
+        notes.extend(may_be_its_data.then(|| {
+            Note::warning("this checkpoint does not record which images it was trained on. Any that are here are scored too")
+        }));
+        return Ok(by_place.unwrap_or_else(|| [Vec::new(), all.collect()]));
+    };
+    let were_trained_on = record.were_trained_on(&fingerprints(images)?);
+    let (trained, unseen): (Vec<usize>, Vec<usize>) = all.partition(|&index| were_trained_on[index]);
+    if unseen.is_empty() {
+        return Err(Error::Input(format!("{}: the model was trained on every one of these images. Give others to score", data.name)));
+    }
+    if trained.is_empty() {
+        return Ok([trained, unseen]);
+    }
+    notes.push(Note::info(format!("{} images of {} were trained on, and are not scored", count(trained.len()), data.name)));
+    // A run with a limit leaves images that it neither trained nor tested on.
+    Ok(by_place.filter(|[_, held_out]| held_out.iter().all(|&index| !were_trained_on[index])).unwrap_or([trained, unseen]))
+}
+
+/// Of every image, which is decoded for that.
+pub fn fingerprints(images: &Images) -> Result<Vec<u64>, Error> {
+    let all: Vec<usize> = (0..images.count()).collect();
+    let of_part = |part: &[usize]| part.iter().map(|&index| images.fingerprint(index)).collect::<Result<Vec<_>, _>>();
+    Ok(Cpu::Simd.map_chunks(&all, 64, of_part).into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// The images of a single split to test on, where a model that has been trained on some of them is trained again.
+pub fn held_out_for_training(data: &Dataset, earlier: Option<&Trained>) -> Result<Option<Vec<usize>>, Error> {
+    if data.train.is_some() {
+        return Ok(None);
+    }
+    let [trained, unseen] = trained_and_unseen(data, earlier, &mut Vec::new())?;
+    let chosen = evenly_spaced(unseen.len().min(data.test.count().div_ceil(10)), unseen.len());
+    Ok((!trained.is_empty()).then(|| chosen.into_iter().map(|nth| unseen[nth]).collect()))
+}
+
 /// The data as training uses it: at most so many images of each split, and the classes taking turns where
-/// they came one after another. Data with a single split gives a tenth of it for testing.
+/// they came one after another. Data with a single split gives a tenth of it for testing, or
+/// else the images that are `held_out`, in rising order.
 pub fn training_splits(
     data: &Dataset,
     most_train: Option<usize>,
     most_test: Option<usize>,
+    held_out: Option<&[usize]>,
 ) -> Result<Dataset, Error> {
     let (all, mut split) = (|images: &Images| (0..images.count()).collect::<Vec<_>>(), data.clone());
     let (mut train, mut test) = (all(pool(data)), all(&data.test));
     if data.train.is_none() {
-        [train, test] = single_split(&data.test);
-        split.notes.push(format!(
+        [train, test] = match held_out {
+            Some(chosen) => {
+                let (test, train) = test.iter().partition(|index| chosen.binary_search(index).is_ok());
+                [train, test]
+            }
+            None => single_split(&data.test),
+        };
+        split.notes.push(Note::info(format!(
             "{} has a single split, so {} evenly spaced images are kept from training, for testing",
             data.name,
             test.len()
-        ));
+        )));
     }
     let first = |images: &Images, mut indices: Vec<usize>, most: Option<usize>| {
         let refuse = |cause: &str| Error::Input(format!("{}: {cause}", data.name));
@@ -125,7 +176,7 @@ fn single_split(images: &Images) -> [Vec<usize>; 2] {
 }
 
 /// Orders indices so that each class has its first image before any has its second.
-fn take_turns(indices: &mut [usize], labels: &[u32]) {
+pub(crate) fn take_turns(indices: &mut [usize], labels: &[u32]) {
     let mut seen_of_class = HashMap::new();
     indices.sort_by_cached_key(|&index| {
         *seen_of_class.entry(labels[index]).and_modify(|seen| *seen += 1).or_insert(0)

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use clipscope_experiment::{ModelInfo, QuantizeReport, QuantizeRequest};
 use clipscope_formats::{Dataset, ExportOptions, Fitted, Model, Trained, write_onnx};
-use clipscope_model::{Network, Normalization, Plan, Preprocessing, Settings, Signedness};
+use clipscope_quant::Cpu;
+use clipscope_model::{Network, Normalization, Note, Plan, Preprocessing, Settings, Signedness};
+use serde_json::json;
 
 use crate::{
-    DataOptions, Device, Error, Intake, Monitor,
+    DataOptions, Device, Error, Intake, Monitor, Unwatched,
     cache::Caches,
-    intake,
     job::{Job, Stage},
-    normalize::Chosen,
+    settle::{Settled, Source, settle},
     subject::Subject,
 };
 
@@ -25,19 +26,31 @@ pub struct Workbench {
 impl Workbench {
     /// Builds the model for the size that the images have after their preprocessing, and chooses the samples that
     /// calibrate and those that are scored. No sample does both.
+    ///
+    /// What neither the options nor the files say is settled by running the float model, on the CPU. Where that
+    /// leaves the result in doubt, the error is an [`Error::Question`].
     pub fn open(model: &Model, data: Arc<Dataset>, options: DataOptions) -> Result<Self, Error> {
-        Self::new(model.name(), Self::fit(model, &data, &options)?, data, options)
-    }
-
-    /// Fits a model to the size that these images have after their preprocessing.
-    #[doc(hidden)]
-    pub fn fit(model: &Model, data: &Dataset, options: &DataOptions) -> Result<Fitted, Error> {
-        intake::fit(model, data, options.clone().or_as(model.trained()).preprocessing)
+        Self::settle_now(Source::Model(model), &data, options)
     }
 
     /// As [`Workbench::open`], for a model whose size is settled. Reports and errors call it `name`.
     pub fn new(name: &str, model: Fitted, data: Arc<Dataset>, options: DataOptions) -> Result<Self, Error> {
-        Ok(Self { subject: Subject::new(name, model, data, options)?, caches: Caches::default() })
+        Self::settle_now(Source::Fitted(name, &model), &data, options)
+    }
+
+    fn settle_now(source: Source, data: &Arc<Dataset>, options: DataOptions) -> Result<Self, Error> {
+        let device = Device::cpu(Cpu::Simd);
+        Self::of(pollster::block_on(settle(source, data, options, false, &device, &mut Unwatched))?)
+    }
+
+    #[doc(hidden)]
+    pub fn of(settled: Settled) -> Result<Self, Error> {
+        Ok(Self { subject: Subject::new(settled)?, caches: Caches::default() })
+    }
+
+    /// The data as the model gets it: its labels are the model's outputs.
+    pub fn data(&self) -> &Arc<Dataset> {
+        &self.subject.data
     }
 
     /// The float network, which the plans of [`Workbench::calibrate`] are for.
@@ -57,24 +70,20 @@ impl Workbench {
     }
 
     /// What was assumed about the model and the data.
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> &[Note] {
         &self.subject.notes
     }
 
-    /// The one that was given, or else the one that does best, with a note that says so.
-    #[doc(hidden)]
-    pub async fn normalization(
-        &mut self,
-        device: &mut Device,
-        monitor: &mut impl Monitor,
-    ) -> Result<(Normalization, Option<String>), Error> {
-        let choose = async |device: &Device| {
-            let mut job = self.job(device, monitor, None);
-            job.choose_normalization().await?;
-            let Chosen { normalization, note } = job.normalization().clone();
-            Ok((normalization, note))
-        };
-        device.with_fallback(choose).await
+    /// How an export differs from the model that it is made of.
+    pub fn export_notes(&self) -> &[Note] {
+        &self.subject.export_notes
+    }
+
+    /// Asks what [`Workbench::export`] would: it fails if a guess was made that would cost the export accuracy.
+    pub async fn check_guesses(&mut self, device: &mut Device, monitor: &mut impl Monitor) -> Result<(), Error> {
+        device.with_fallback(async |device: &Device| self.job(device, monitor, None).check_guesses().await).await?;
+        self.subject.doubt = None;
+        Ok(())
     }
 
     #[doc(hidden)]
@@ -105,9 +114,8 @@ impl Workbench {
     ) -> Result<(Plan, Normalization), Error> {
         let calibrate = async |device: &Device| {
             let mut job = self.job(device, monitor, None);
-            job.choose_normalization().await?;
             job.begin("Calibrating", 1);
-            Ok((job.plan(settings).await?, job.normalization().normalization.clone()))
+            Ok((job.plan(settings).await?, job.subject.applied_normalization()))
         };
         device.with_fallback(calibrate).await
     }
@@ -121,18 +129,19 @@ impl Workbench {
         mut export: ExportOptions,
         monitor: &mut impl Monitor,
     ) -> Result<Vec<u8>, Error> {
+        self.check_guesses(device, monitor).await?;
         let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
         let Subject { name, network, interface, data, intake, .. } = &self.subject;
-        let Preprocessing { resize, crop, bgr, .. } = intake.preprocessing(&data.test);
+        let Preprocessing { white, alpha, resize, interpolation, crop, bgr, .. } = intake.preprocessing(&data.test);
         // Images that came normalized do not tell how they were.
         let (mean, std) = (!data.test.are_normalized()).then_some((mean, std)).unzip();
+        let mut steps = json!({ "resize": resize, "crop": crop, "bgr": bgr, "mean": mean, "std": std });
+        let rare = [("white", json!(white)), ("alpha", json!(alpha)), ("interpolation", json!(interpolation))];
+        rare.into_iter().filter(|step| !step.1.is_null()).for_each(|(key, value)| steps[key] = value);
         let records = [
-            (
-                "preprocessing",
-                serde_json::json!({ "resize": resize, "crop": crop, "bgr": bgr, "mean": mean, "std": std }),
-            ),
-            ("settings", serde_json::json!(settings)),
-            ("classes", serde_json::json!(data.classes)),
+            ("preprocessing", steps),
+            ("settings", json!(settings)),
+            ("classes", json!(data.classes)),
         ];
         export.metadata.extend(records.map(|(key, value)| (format!("clipscope.{key}"), value.to_string())));
         export.signed_activations |= settings.activations == Signedness::Signed;

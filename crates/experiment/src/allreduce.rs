@@ -1,5 +1,6 @@
 //! The time of an all-reduce by its size, and the model of a link that is fitted to it.
 
+use clipscope_model::Note;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +13,9 @@ pub struct AllReduceReport {
     pub description: Option<String>,
     /// One for each number of workers.
     pub sweeps: Vec<LinkSweep>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
+    #[serde(flatten, with = "crate::notes::remarks")]
+    #[schemars(with = "crate::notes::remarks::Remarks")]
+    pub notes: Vec<Note>,
 }
 
 /// Sums of 32-bit floats in the host's memory.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use clipscope_quant::keyword_enum;
+use clipscope_model::Note;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -113,9 +114,9 @@ impl Cluster {
         }
     }
 
-    /// Where workers outnumber what they run on. Each starts with `warning: `, as in a report's notes.
+    /// Where workers outnumber what they run on.
     #[doc(hidden)]
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Note> {
         let crowded = self.machines.iter().enumerate().find_map(|(nth, machine)| {
             let here = self.workers.iter().filter(|worker| worker.machine == nth && !worker.is_on_gpu());
             let workers = here.clone().count();
@@ -129,7 +130,7 @@ impl Cluster {
         let shared = (on_gpus > self.gpus())
             .then(|| format!("{on_gpus} workers share {}", plural(self.gpus(), "GPU")));
         let warning = |what: String| {
-            format!("warning: {what}, so their times do not show how more devices would scale")
+            Note::warning(format!("{what}, so their times do not show how more devices would scale"))
         };
         crowded.into_iter().chain(shared).map(warning).collect()
     }

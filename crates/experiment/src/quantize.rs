@@ -1,6 +1,6 @@
 //! The report of a quantized model.
 
-use clipscope_model::{Normalization, Preprocessing, Settings, Shape};
+use clipscope_model::{Note, Normalization, Preprocessing, Settings, Shape};
 use clipscope_quant::{Grid, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,11 +26,13 @@ pub struct QuantizeReport {
     #[serde(flatten)]
     pub analyses: Analyses,
     /// What to try next, after a large drop.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub advice: Vec<String>,
+    #[serde(flatten, with = "crate::notes::advice")]
+    #[schemars(with = "crate::notes::advice::Advice")]
+    pub advice: Vec<Note>,
     /// What the reader should know about this result.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
+    #[serde(flatten, with = "crate::notes::remarks")]
+    #[schemars(with = "crate::notes::remarks::Remarks")]
+    pub notes: Vec<Note>,
 }
 
 impl QuantizeReport {

@@ -1,5 +1,6 @@
 //! The time of an epoch by workers and batch, and the figures that follow from it.
 
+use clipscope_model::Note;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +22,9 @@ pub struct ScaleReport {
     pub rows: Vec<ScaleRow>,
     /// The link alone, for each number of workers above one.
     pub sweeps: Vec<LinkSweep>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
+    #[serde(flatten, with = "crate::notes::remarks")]
+    #[schemars(with = "crate::notes::remarks::Remarks")]
+    pub notes: Vec<Note>,
 }
 
 /// What was timed.

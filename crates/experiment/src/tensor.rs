@@ -1,6 +1,7 @@
 //! Reports about single tensors.
 
 use clipscope_quant::{Granularity, Grid, Method};
+use clipscope_model::Note;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +18,9 @@ pub struct ClipReport {
     /// The mean over all their values.
     pub mse: f64,
     pub tensors: Vec<TensorReport>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
+    #[serde(flatten, with = "crate::notes::remarks")]
+    #[schemars(with = "crate::notes::remarks::Remarks")]
+    pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

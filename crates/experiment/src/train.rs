@@ -1,6 +1,6 @@
 //! The report of a training run, and of a study of many.
 
-use clipscope_model::{Normalization, Preprocessing, Shape};
+use clipscope_model::{Note, Normalization, Preprocessing, Shape};
 use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,8 +49,9 @@ pub struct TrainReport {
     /// The weighted layers, in the order of every list in a probe.
     pub layer_names: Vec<String>,
     pub probes: Vec<Probe>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
+    #[serde(flatten, with = "crate::notes::remarks")]
+    #[schemars(with = "crate::notes::remarks::Remarks")]
+    pub notes: Vec<Note>,
 }
 
 impl TrainReport {

@@ -204,13 +204,16 @@ pub fn figures(figures: &[f64]) -> String {
 
 /// How an image becomes the model's input.
 pub fn preprocessing(data: &DataInfo) -> String {
-    let Preprocessing { resize, crop, bgr, .. } = data.preprocessing;
+    let Preprocessing { raw, white, alpha, resize, interpolation, crop, bgr, .. } = data.preprocessing;
     let (mean, std) = (figures(&data.normalization.mean), figures(&data.normalization.std));
+    let filter = interpolation.map(|filter| format!(", {filter}")).unwrap_or_default();
     let steps = [
-        resize.map(|resize| format!("resize {resize}")),
+        white.map(|white| format!("white {white}")),
+        alpha.map(|alpha| format!("alpha {alpha}")),
+        resize.map(|resize| format!("resize {resize}{filter}")),
         crop.map(|crop| format!("crop {crop}")),
         bgr.then(|| "BGR".into()),
-        Some(format!("mean {mean}; std {std}")),
+        Some(if raw { "raw values".into() } else { format!("mean {mean}; std {std}") }),
     ];
     steps.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }

@@ -11,7 +11,7 @@ use serde::{
 };
 
 use crate::{
-    Bert, File, Fitted, FormatError, Interface,
+    Bert, File, Fitted, FormatError, Interface, SplitRecord,
     bert::Texts,
     tensors::{Stored, read_stored},
 };
@@ -35,6 +35,10 @@ pub struct Trained {
     /// The number of images, if the data had a single split and a part of it was kept for testing.
     #[doc(hidden)]
     pub single_split_images: Option<usize>,
+    /// Which images those two parts were. A checkpoint need not have this.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<SplitRecord>,
     #[doc(hidden)]
     pub unfinished: Option<Unfinished>,
 }

@@ -31,25 +31,27 @@ impl<'a> Text<'a> {
 
     /// Without empty rows.
     pub(crate) fn rows(&self, separator: u8) -> Result<Vec<Row>, FormatError> {
+        self.each_row(separator).collect()
+    }
+
+    /// As [`Text::rows`], for a table whose cells would not fit in memory together.
+    pub(crate) fn each_row(&self, separator: u8) -> impl Iterator<Item = Result<Row, FormatError>> {
         let reader = csv::ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
             .delimiter(separator)
             .trim(csv::Trim::All)
             .from_reader(self.text.as_bytes());
-        let mut rows = Vec::new();
-        for record in reader.into_records() {
+        let row = |record: csv::Result<csv::StringRecord>| {
             let record = record.map_err(|error| {
                 self.file.error(format!("it cannot be read ({error}). Save it again as CSV"))
             })?;
             let mut cells: Vec<String> =
                 record.iter().map(|cell| cell.trim_matches('"').to_owned()).collect();
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-            if !cells.is_empty() {
-                rows.push((record.position().map_or(0, csv::Position::line), cells));
-            }
-        }
-        Ok(rows)
+            Ok((!cells.is_empty()).then(|| (record.position().map_or(0, csv::Position::line), cells)))
+        };
+        reader.into_records().map(row).filter_map(Result::transpose)
     }
 }
 

@@ -1,3 +1,4 @@
+pub(crate) use clipscope_model::listed;
 use clipscope_model::{Note, Question};
 
 /// A file that cannot be used: its name, the cause and the way out.
@@ -49,14 +50,4 @@ pub(crate) fn lookalike(bytes: &[u8]) -> Option<&'static str> {
 
 pub(crate) fn already_quantized(evidence: impl std::fmt::Display) -> String {
     format!("the model is already quantized ({evidence}). Give the float model that it was made from")
-}
-
-/// The first `most` names, and how many more there are.
-pub(crate) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
-    let mut names = names.into_iter();
-    let shown: Vec<String> = names.by_ref().take(most).map(|name| name.as_ref().to_owned()).collect();
-    match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
 }

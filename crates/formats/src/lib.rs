@@ -15,6 +15,7 @@ mod npy;
 mod onnx;
 mod pickle;
 mod safetensors;
+mod split_record;
 mod squad;
 mod tensors;
 mod text;
@@ -23,11 +24,15 @@ mod torch;
 
 pub use bert::{Bert, BertConfig};
 pub use checkpoint::{Checkpoint, Trainable, Trained, Unfinished};
-pub use data::{Dataset, Images, Picture, find_dataset, read_class_names, read_dataset};
+pub use data::{Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with};
+#[doc(hidden)]
+pub use data::{LabelOrder, Numbers, Reading, Survey};
 pub use error::FormatError;
 pub use file::{Contents, File};
 pub use model::{Fitted, Model, Opened, read_model};
 pub use onnx::{ExportOptions, Finish, Interface, write_onnx};
+#[doc(hidden)]
+pub use split_record::SplitRecord;
 pub use squad::{Question, Squad, read_squad};
 pub use tensors::read_tensors;
 pub use text::decode_text;

@@ -1,60 +1,74 @@
 //! How a run on images starts.
 
-use std::{hash::Hasher, sync::Arc};
+use std::sync::Arc;
 
-use clipscope_engine::{DataOptions, Intake, Unwatched, Workbench, training_splits};
-use clipscope_experiment::{ImageData, ModelInfo, TrainData, TrainModel};
-use clipscope_formats::{Dataset, Fitted, Images, Trained};
-use clipscope_model::{Architecture, Network, Normalization};
+use clipscope_engine::{
+    DataOptions, Device, Intake, Settled, Unwatched, Workbench, check_raw, fingerprints, held_out_for_training,
+    natural_reading, reading_notes, training_splits,
+};
+use clipscope_experiment::{ImageData, TrainData, TrainModel};
+use clipscope_formats::{Dataset, Fitted, Images, Model, Reading, SplitRecord, Trained};
+use clipscope_model::{Architecture, Network, Normalization, Note};
 use clipscope_quant::Cpu;
-use fnv::FnvHasher;
 
-use crate::{Options, Start, TrainError, checks::static_warning, fresh, setup::Beginning, task::Task};
+use crate::{
+    Options, Start, TrainError,
+    checks::static_warning,
+    fresh,
+    selection::{Selection, contents_digest, labels_digest},
+    setup::Beginning,
+    task::Task,
+};
 
 /// Labels that are numbers make as many classes as the largest needs.
 const MOST_CLASSES: usize = 1 << 15;
 
 pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<Beginning, TrainError> {
     if options.recipe.epochs == 0 {
-        return Err(TrainError::Input(
-            "--epochs must be at least 1 for images. To score a model as it is, use `clipscope quantize`"
-                .into(),
-        ));
+        return Err(TrainError::must_be("epochs", "at least 1 for images, which are scored by quantizing"));
     }
-    let (classes, single_split_images) = (class_count(data), data.train.is_none().then(|| data.test.count()));
-    let data = Arc::new(training_splits(data, options.train_limit, options.test_limit)?);
-    let mut data_options = options.data.clone();
-    let (name, is_from_scratch, mut model) = match start {
-        Start::Scratch(architecture) => (
-            architecture.to_string(),
-            true,
-            untrained(architecture, classes, &data, &mut data_options, options.seed)?,
-        ),
-        Start::Model(model) => {
-            (model.name().to_owned(), false, Workbench::fit(&model, &data, &data_options)?)
-        }
+    let is_from_scratch = matches!(start, Start::Scratch(_));
+    let Settled { name, mut model, data: whole, options: settled, places, mut notes, .. } = match start {
+        Start::Scratch(architecture) => untrained(architecture, data, options)?,
+        Start::Model(model) => trained(&model, data, options)?,
         Start::Bert(_) => unreachable!("BERT has a beginning of its own"),
     };
-    let mut workbench = Workbench::new(&name, model.clone(), data.clone(), data_options)?;
-    let mut cpu = clipscope_engine::Device::cpu(Cpu::Simd);
-    let (normalization, how) = pollster::block_on(workbench.normalization(&mut cpu, &mut Unwatched))?;
-    let preprocessing = workbench.intake().preprocessing(&data.test);
+    let earlier = model.trained.take();
+    let held_out = held_out_for_training(&whole, earlier.as_ref())?;
+    let data = training_splits(&whole, options.train_limit, options.test_limit, held_out.as_deref())?;
+    notes.extend(data.notes[whole.notes.len()..].iter().cloned());
+    // Every image is decoded here, so that a damaged one stops the run before its first step.
+    let prints = [fingerprints(train_split(&data))?, fingerprints(&data.test)?];
+
     let network = &model.network;
-    let static_warning =
-        options.quantization.as_ref().and_then(|qat| static_warning(qat, network, is_from_scratch));
-    let layer_names = network.layers().map(|(index, _)| network.nodes()[index].name.clone()).collect();
+    let intake = Intake::new(network.input_shape(), settled.preprocessing);
+    intake.picture(&data.test, 0)?;
+    let (preprocessing, is_raw) = (intake.preprocessing(&data.test), data.test.are_normalized());
+    let normalization = settled.normalization.filter(|_| !is_raw);
+    notes.extend(options.quantization.as_ref().and_then(|qat| static_warning(qat, network, is_from_scratch)));
+    let earlier = earlier.as_ref().and_then(|earlier| earlier.split.as_ref());
     model.trained = Some(Trained {
         preprocessing,
-        normalization: (!data.test.are_normalized()).then_some(normalization.clone()),
+        normalization: normalization.clone(),
         classes: data.classes.clone(),
         settings: None,
-        single_split_images,
+        single_split_images: (whole.train.is_none() && held_out.is_none()).then(|| whole.test.count()),
+        split: match whole.train {
+            None => SplitRecord::new(&prints[0], &prints[1], earlier),
+            Some(_) => None,
+        },
         unfinished: None,
     });
-    let ModelInfo { name, architecture, input, classes, weights } = workbench.model_info();
+    let normalization = normalization.unwrap_or_else(|| Normalization::new(&[0.0], &[1.0]));
     Ok(Beginning {
         init: (!is_from_scratch).then(|| name.clone()),
-        model: TrainModel { name, architecture, input: Some(input), classes: Some(classes), weights },
+        model: TrainModel {
+            name,
+            architecture: model.architecture.clone(),
+            input: Some(network.input_shape()),
+            classes: Some(network.classes()),
+            weights: network.weight_count(),
+        },
         data: TrainData {
             name: data.name.clone(),
             train_samples: train_split(&data).count(),
@@ -62,10 +76,35 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
             images: Some(ImageData { preprocessing, normalization }),
             questions: None,
         },
-        digest: digest(&data)?,
-        layer_names,
-        notes: workbench.notes().iter().cloned().chain(how).chain(static_warning).collect(),
-        task: Task::Images { model: model.into(), data: Dataset::clone(&data).into() },
+        digest: labels_digest(&data)?,
+        contents: Some(contents_digest(&data)?),
+        selection: Selection::new(places, held_out),
+        layer_names: network.layers().map(|(index, _)| network.nodes()[index].name.clone()).collect(),
+        notes,
+        task: Task::Images { model: model.into(), data: data.into() },
+    })
+}
+
+/// Those that a model is being trained with.
+pub(crate) fn options_of(model: &Fitted) -> DataOptions {
+    let mut options = DataOptions::default();
+    if let Some(trained) = &model.trained {
+        (options.preprocessing, options.normalization) = (trained.preprocessing, trained.normalization.clone());
+    }
+    options
+}
+
+/// What is trained is deployed, so a guess must pass the test of an export.
+fn trained(model: &Model, data: &Dataset, options: &Options) -> Result<Settled, TrainError> {
+    // This refuses data without labels, which the search would ask about first.
+    training_splits(data, Some(1), Some(1), None)?;
+    let (mut cpu, data) = (Device::cpu(Cpu::Simd), Arc::new(data.clone()));
+    pollster::block_on(async {
+        let settled = Settled::new(model, data, options.data.clone(), true, &mut cpu, &mut Unwatched).await?;
+        if settled.has_guesses() {
+            Workbench::of(settled.clone())?.check_guesses(&mut cpu, &mut Unwatched).await?;
+        }
+        Ok(settled)
     })
 }
 
@@ -84,14 +123,15 @@ pub(crate) fn check(network: &Network, data: &Dataset) -> Result<(), String> {
     Ok(())
 }
 
-/// Also settles the normalization, since there is no trained one to search for.
-fn untrained(
-    architecture: Architecture,
-    classes: usize,
-    data: &Dataset,
-    options: &mut DataOptions,
-    seed: u64,
-) -> Result<Fitted, TrainError> {
+/// There is no trained model to ask, so the values alone show how the images are read.
+fn untrained(architecture: Architecture, data: &Dataset, options: &Options) -> Result<Settled, TrainError> {
+    let (seed, mut options) = (options.seed, options.data.clone());
+    check_raw(options.preprocessing, [data].into_iter())?;
+    let asked = Reading::of(&options.preprocessing);
+    let reading = natural_reading(data.train.as_ref().unwrap_or(&data.test), asked, options.normalization.as_ref())?;
+    let mut data = data.read_as(reading);
+    data.notes.extend(reading_notes(&data.name, reading, asked));
+    let (splits, classes) = (training_splits(&data, None, None, None)?, class_count(&data));
     let refuse = |cause: String| TrainError::Input(format!("{}: {cause}", data.name));
     if !(2..=MOST_CLASSES).contains(&classes) {
         return Err(refuse(format!(
@@ -99,15 +139,17 @@ fn untrained(
         )));
     }
     let [largest_side, usual_side] = fresh::sides(architecture);
-    let input = Intake::natural_input(train_split(data), options.preprocessing, largest_side, usual_side)?;
+    let input = Intake::natural_input(train_split(&splits), options.preprocessing, largest_side, usual_side)?;
     let model = fresh::model(architecture, input, classes, seed).map_err(|error| {
-        refuse(format!("{architecture} does not fit it: {error}. Choose another size (--resize) or model"))
+        let answers = [Note::advice("Choose another size").give("resize"), Note::advice("Choose another model").give("model")];
+        TrainError::asking(format!("{}: {architecture} does not fit it: {error}", data.name), answers)
     })?;
     let normalization = options.normalization.get_or_insert_with(Normalization::default);
     if *normalization == Normalization::imagenet() && input.channels != 3 {
         *normalization = Normalization::new(&[0.449], &[0.226]);
     }
-    Ok(model)
+    normalization.check(input.channels).map_err(|error| TrainError::Input(error.to_string()))?;
+    Ok(Settled::unquestioned(&architecture.to_string(), model, data.into(), options))
 }
 
 pub(crate) fn train_split(data: &Dataset) -> &Images {
@@ -117,16 +159,4 @@ pub(crate) fn train_split(data: &Dataset) -> &Images {
 fn class_count(data: &Dataset) -> usize {
     let labels = data.train.iter().chain([&data.test]).flat_map(|images| images.labels().unwrap_or_default());
     labels.map(|&label| label as usize + 1).fold(data.classes.len(), usize::max)
-}
-
-/// Of every label, and of each split's first and last image.
-pub(crate) fn digest(data: &Dataset) -> Result<String, TrainError> {
-    let mut hasher = FnvHasher::default();
-    for images in [train_split(data), &data.test] {
-        images.labels().unwrap_or_default().iter().for_each(|label| hasher.write(&label.to_le_bytes()));
-        for index in [0, images.count() - 1] {
-            hasher.write(&images.identity(index)?);
-        }
-    }
-    Ok(format!("{:016x}", hasher.finish()))
 }

@@ -1,3 +1,4 @@
+use clipscope_model::{Note, Question};
 use clipscope_dist::GroupError;
 use clipscope_formats::FormatError;
 use clipscope_store::StoreError;
@@ -9,8 +10,15 @@ pub enum TrainError {
     /// The model, the data, the folder or a setting. The message names it, the cause and the way out.
     #[error("{0}")]
     Input(String),
+    /// The same, where settings are the way out.
+    #[error(transparent)]
+    Question(Question),
+    /// A run cannot continue on this data.
+    #[error("{name}: these are not the {kind} that the run started with. Give those, or start a new run in another folder")]
+    #[non_exhaustive]
+    OtherData { name: String, kind: &'static str },
     /// With the device's own words.
-    #[error("the GPU failed ({0}). Resume with --device cpu, or start again with a smaller batch")]
+    #[error("the GPU failed ({0}). Resume on the CPU, or start again with a smaller batch")]
     Device(String),
     /// Another worker's error, with its rank.
     #[error("worker {0}: {1}")]
@@ -23,6 +31,17 @@ pub enum TrainError {
     Format(#[from] FormatError),
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl TrainError {
+    pub(crate) fn asking(cause: impl Into<String>, answers: impl IntoIterator<Item = Note>) -> Self {
+        Self::Question(Question::new(cause, answers))
+    }
+
+    /// For a setting that is out of its range.
+    pub(crate) fn must_be(setting: &str, rule: impl std::fmt::Display) -> Self {
+        Self::asking(format!("{setting} must be {rule}"), [Note::advice("Change it").give(setting)])
+    }
 }
 
 impl From<GroupError> for TrainError {

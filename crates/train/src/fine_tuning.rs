@@ -2,11 +2,11 @@
 
 use clipscope_experiment::{TrainData, TrainModel};
 use clipscope_formats::Bert;
-use clipscope_model::Tensor;
+use clipscope_model::{Note, Tensor};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use crate::{
+use crate::{selection::Selection, 
     Options, Questions, TrainError,
     feed::Load,
     net::linear_names,
@@ -28,7 +28,7 @@ pub(crate) fn begin(mut model: Bert, data: &Questions, options: &Options) -> Res
                 model.name()
             )));
         }
-        notes.push(format!("{} is new, with weights drawn from the seed", Bert::HEAD));
+        notes.push(Note::info(format!("{} is new, with weights drawn from the seed", Bert::HEAD)));
     }
     let splits = data.split(&model, options)?;
     notes.extend(splits.notes.clone());
@@ -52,6 +52,8 @@ pub(crate) fn begin(mut model: Bert, data: &Questions, options: &Options) -> Res
         digest: splits.digest.clone(),
         layer_names: linear_names(model.config()),
         notes,
+        selection: Selection::default(),
+        contents: None,
         task: Task::Questions { model: model.into(), splits },
     })
 }

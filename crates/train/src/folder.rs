@@ -3,9 +3,12 @@
 use std::{
     fs::{self, TryLockError},
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
 };
 
+use clipscope_model::{Note};
 use clipscope_experiment::{Document, Report};
+use clipscope_formats::Checkpoint;
 use clipscope_store::StoreError;
 
 use crate::TrainError;
@@ -20,7 +23,7 @@ pub enum Existing {
     Refuse,
     /// Keeps it, to go on from there.
     Resume,
-    /// A run's two files are replaced as it saves them. Nothing else is touched.
+    /// A run's two files are replaced once the new run has a sound result. Nothing else is touched.
     Overwrite,
 }
 
@@ -29,6 +32,8 @@ pub enum Existing {
 pub struct Folder {
     path: PathBuf,
     _lock: fs::File,
+    is_new: bool,
+    keeps_old_run: AtomicBool,
 }
 
 impl Folder {
@@ -38,26 +43,28 @@ impl Folder {
     /// Whether it exists and holds more than what a process that was killed at its start leaves.
     #[doc(hidden)]
     pub fn is_used(path: &Path) -> bool {
-        let is_leftover = |name: &str| name == LOCK || name.starts_with(".tmp");
         let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
-        entries.any(|entry| !is_leftover(&entry.file_name().to_string_lossy()))
+        entries.any(|entry| entry.file_name() != LOCK && !clipscope_store::is_temporary(&entry.file_name()))
     }
 
     /// Refuses what [`Folder::open`] would, without making the folder.
     pub fn check(path: &Path, existing: Existing) -> Result<(), TrainError> {
-        let cause = match existing {
-            _ if path.exists() && !path.is_dir() => "it is a file. Give --out a folder",
+        let ask = |cause: &str, answers: Vec<Note>| Err(TrainError::asking(format!("{}: {cause}", path.display()), answers));
+        let elsewhere = Note::advice("Name another folder").give("out");
+        match existing {
+            _ if path.exists() && !path.is_dir() => ask("it is a file", vec![elsewhere]),
             Existing::Refuse if Self::is_used(path) => {
-                "this folder is not empty. Continue its run with --resume, replace that with --overwrite, or name another folder"
+                let resume = Note::advice("Continue its run").set("resume", true);
+                ask("this folder is not empty", vec![resume, Note::advice("Replace that").set("overwrite", true), elsewhere])
             }
-            _ => return Ok(()),
-        };
-        Err(TrainError::Input(format!("{}: {cause}", path.display())))
+            _ => Ok(()),
+        }
     }
 
     /// Makes the folder if there is none, and locks it.
     pub fn open(path: &Path, existing: Existing) -> Result<Self, TrainError> {
         Self::check(path, existing)?;
+        let is_new = !path.exists();
         let lock = fs::create_dir_all(path).and_then(|()| fs::File::create(path.join(LOCK)));
         let lock =
             lock.map_err(|cause| StoreError::Io { path: path.to_owned(), action: "write in", cause })?;
@@ -66,7 +73,19 @@ impl Folder {
             let cause = "another process is training in this folder. Stop it, or name another folder";
             return Err(TrainError::Input(format!("{}: {cause}", path.display())));
         }
-        Ok(Self { path: path.to_owned(), _lock: lock })
+        let keeps_old_run = existing == Existing::Overwrite && path.join(Checkpoint::FILE_NAME).exists();
+        Ok(Self { path: path.to_owned(), _lock: lock, is_new, keeps_old_run: keeps_old_run.into() })
+    }
+
+    /// Whether it still holds the run that is to be replaced.
+    pub fn keeps_old_run(&self) -> bool {
+        self.keeps_old_run.load(Ordering::Relaxed)
+    }
+
+    /// An old run gives way only to a sound result.
+    pub(crate) fn may_write(&self, has_sound_result: bool) -> bool {
+        self.keeps_old_run.fetch_and(!has_sound_result, Ordering::Relaxed);
+        !self.keeps_old_run()
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -76,5 +95,15 @@ impl Folder {
     /// Replaces [`Folder::REPORT`] atomically.
     pub fn save_report(&self, report: Report) -> Result<(), TrainError> {
         Ok(clipscope_store::write(&self.path.join(Self::REPORT), Document::new(report).to_json().as_bytes())?)
+    }
+}
+
+impl Drop for Folder {
+    /// A folder that was made for nothing goes too. `remove_dir` leaves any other.
+    fn drop(&mut self) {
+        fs::remove_file(self.path.join(LOCK)).ok();
+        if self.is_new {
+            fs::remove_dir(&self.path).ok();
+        }
     }
 }

@@ -33,6 +33,7 @@ mod replica;
 mod resume;
 mod run;
 mod scale;
+mod selection;
 mod setup;
 mod squad;
 mod stop;

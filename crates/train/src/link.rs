@@ -1,5 +1,6 @@
 //! The sweep of all-reduce sizes.
 
+use clipscope_model::{Note};
 use clipscope_dist::time_all_reduce;
 use clipscope_experiment::{LinkSweep, words};
 
@@ -41,9 +42,10 @@ impl Hardware<'_> {
         if let Some(memory) = host::memory().filter(|memory| need > memory.available) {
             let [largest, need, available] =
                 [largest, need as usize, memory.available as usize].map(words::bytes);
-            return Err(TrainError::Input(format!(
-                "messages of {largest} need about {need} of memory, and {available} is free. Give smaller --sizes"
-            )));
+            return Err(TrainError::asking(
+                format!("messages of {largest} need about {need} of memory, and {available} is free"),
+                [Note::advice("Give smaller ones").give("sizes")],
+            ));
         }
         let sweep = self.each([workers; 2], |mut worker| {
             let measure = |sizes: &[usize]| {

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use clipscope_engine::training_splits;
+use clipscope_model::{Note};
 use clipscope_experiment::{Status, TrainReport};
-use clipscope_formats::{Bert, Checkpoint, File, Trainable};
+use clipscope_formats::{Bert, Checkpoint, File, Reading, Trainable};
 
 use crate::{
-    Data, Hardware, Options, Run, TrainError, checks::check_recipe, classification::digest, run::Progress,
+    Data, Hardware, Options, Run, TrainError, checks::check_recipe, classification::options_of, run::Progress, selection::{contents_digest, labels_digest},
     task::Task,
 };
 
@@ -41,8 +41,8 @@ impl SavedRun {
     fn from_file(file: &File) -> Result<Self, TrainError> {
         let mut checkpoint = Checkpoint::read(file)?;
         let damaged = |cause: &dyn std::fmt::Display| {
-            let way_out = "Start a new run from its weights with --init";
-            TrainError::Input(format!("{}: its record of the run is damaged ({cause}). {way_out}", file.name))
+            let cause = format!("{}: its record of the run is damaged ({cause})", file.name);
+            TrainError::asking(cause, [Note::advice("Start a new run from its weights").give("init")])
         };
         let progress: Progress =
             serde_json::from_value(checkpoint.progress.take()).map_err(|error| damaged(&error))?;
@@ -108,10 +108,14 @@ impl SavedRun {
         test_limit: Option<usize>,
     ) -> Result<Task, TrainError> {
         let TrainReport { recipe, quantization, model, data: started, .. } = self.report().clone();
-        let (name, kind, digest, task) = match (self.checkpoint.model.clone(), data) {
+        let (name, kind, is_same, task) = match (self.checkpoint.model.clone(), data) {
             (Trainable::Graph(model), Data::Images(whole)) => {
-                let data = training_splits(whole, train_limit, test_limit)?;
-                (&whole.name, "images", digest(&data)?, Task::Images { model, data: data.into() })
+                let reading = Reading::of(&options_of(&model).preprocessing);
+                let data = self.progress.selection.apply(whole, reading, [train_limit, test_limit])?;
+                let contents = self.progress.contents_digest.as_ref();
+                let is_same = labels_digest(&data)? == self.progress.data_digest
+                    && (contents.is_none() || contents == Some(&contents_digest(&data)?));
+                (&whole.name, "images", is_same, Task::Images { model, data: data.into() })
             }
             (Trainable::Bert(model), Data::Questions(data)) => {
                 let (max_length, overlap) = started.questions.map(|it| (it.max_length, it.overlap)).unzip();
@@ -125,14 +129,12 @@ impl SavedRun {
                     ..Options::default()
                 };
                 let splits = data.split(&model, &options)?;
-                (&data.name, "questions", splits.digest.clone(), Task::Questions { model, splits })
+                (&data.name, "questions", splits.digest == self.progress.data_digest, Task::Questions { model, splits })
             }
             _ => return Err(data.misfit(&model.name)),
         };
-        if digest != self.progress.data_digest {
-            return Err(TrainError::Input(format!(
-                "{name}: these are not the {kind} that the run started with. Give those, or start a new run in another folder"
-            )));
+        if !is_same {
+            return Err(TrainError::OtherData { name: name.clone(), kind });
         }
         Ok(task)
     }

@@ -16,6 +16,7 @@ use crate::{
     clips::NodeClips,
     loss::Tally,
     replica::{Duties, Replica},
+    selection::Selection,
     task::Task,
 };
 
@@ -54,6 +55,11 @@ pub(crate) struct Progress {
     pub(crate) report: TrainReport,
     pub(crate) origin: serde_json::Value,
     pub(crate) data_digest: String,
+    /// Of every image. A checkpoint need not have this.
+    #[serde(default)]
+    pub(crate) contents_digest: Option<String>,
+    #[serde(default)]
+    pub(crate) selection: Selection,
     /// By the graph's node, for the weights as they are trained. Empty in a dynamic run.
     pub(crate) static_clips: Vec<NodeClips>,
     pub(crate) first_loss: Option<f64>,
@@ -79,6 +85,7 @@ impl Run {
 
     /// In the leading process. Trains until the run finishes, diverges or is cancelled, as its report's status then
     /// tells. It saves before its first step, after every epoch, whenever `save_interval` has passed, and at its end.
+    /// A run that replaces another saves nothing until its first epoch has ended well.
     pub fn train(
         self,
         hardware: &Hardware,

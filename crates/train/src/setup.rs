@@ -3,7 +3,7 @@
 use clipscope_engine::DataOptions;
 use clipscope_experiment::{Qat, Recipe, Status, TrainData, TrainModel, TrainReport};
 use clipscope_formats::{Bert, Model};
-use clipscope_model::Architecture;
+use clipscope_model::{Note, Architecture};
 use clipscope_quant::Method;
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
     classification, fine_tuning,
     loss::Tally,
     run::Progress,
+    selection::Selection,
     task::Task,
 };
 
@@ -53,14 +54,17 @@ pub struct Options {
 impl Options {
     /// Refuses what is wrong whatever the model and the data.
     pub fn check(&self) -> Result<(), TrainError> {
-        if [self.train_limit, self.test_limit].contains(&Some(0)) {
-            return Err(TrainError::Input("--limit and --test-limit must be at least 1".into()));
+        for (setting, limit) in [("limit", self.train_limit), ("test-limit", self.test_limit)] {
+            if limit == Some(0) {
+                return Err(TrainError::must_be(setting, "at least 1"));
+            }
         }
         match self.quantization.as_ref().filter(|qat| !qat.is_static).map(|qat| qat.settings.method) {
             None | Some(Method::Max | Method::Octav) => check_recipe(&self.recipe),
-            Some(method) => Err(TrainError::Input(format!(
-                "{method} can only fix clips before training. Add --static, or use octav or max"
-            ))),
+            Some(method) => Err(TrainError::asking(
+                format!("{method} can only fix clips before training"),
+                [Note::advice("Fix them so").set("static", true), Note::advice("Use octav or max").give("method")],
+            )),
         }
     }
 }
@@ -73,14 +77,16 @@ pub(crate) struct Beginning {
     pub(crate) data: TrainData,
     pub(crate) digest: String,
     pub(crate) layer_names: Vec<String>,
-    pub(crate) notes: Vec<String>,
+    pub(crate) notes: Vec<Note>,
+    pub(crate) selection: Selection,
+    pub(crate) contents: Option<String>,
 }
 
 impl Run {
     /// Checks that the model, the data and the machine suit each other. It writes nothing.
     pub fn new(start: Start, data: &Data, options: Options, hardware: &Hardware) -> Result<Self, TrainError> {
         options.check()?;
-        let Beginning { task, model, init, data, digest, layer_names, notes } = match (start, data) {
+        let Beginning { task, model, init, data, digest, layer_names, notes, selection, contents } = match (start, data) {
             (Start::Bert(model), Data::Questions(data)) => fine_tuning::begin(*model, data, &options)?,
             (Start::Bert(model), _) => return Err(data.misfit(model.name())),
             (start, Data::Images(data)) => classification::begin(start, data, &options)?,
@@ -116,6 +122,8 @@ impl Run {
             report,
             origin: options.origin,
             data_digest: digest,
+            contents_digest: contents,
+            selection,
             static_clips: Vec::new(),
             first_loss: None,
             epoch_so_far: Tally::default(),
@@ -132,7 +140,7 @@ impl Run {
         if let Task::Images { model, data } = &self.task {
             classification::check(&model.network, data).map_err(refuse)?;
         }
-        check_memory(self.task.footprint(report), report, hardware).map_err(refuse)?;
+        check_memory(self.task.footprint(report), report, hardware)?;
         Ok(self)
     }
 }

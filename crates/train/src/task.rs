@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use clipscope_model::{Note};
 use burn_backend::tensor::Device;
-use clipscope_engine::{DataOptions, Workbench};
+use clipscope_engine::Intake;
 use clipscope_experiment::TrainReport;
 use clipscope_formats::{Bert, Dataset, Fitted, Images, Trainable};
 
 use crate::{
-    Questions, TrainError, classification::train_split, feed::Feed, images::Loader, kernels::Kernels,
+    Questions, TrainError, classification::{options_of, train_split}, feed::Feed, images::Loader, kernels::Kernels,
     memory::Footprint, net::Net, squad::Splits,
 };
 
@@ -36,18 +37,16 @@ pub(crate) enum Task {
 impl Data {
     /// For a model of the other kind.
     pub(crate) fn misfit(&self, model: &str) -> TrainError {
-        TrainError::Input(match self {
-            Self::Images(data) => format!(
-                "{}: these are images, and {model} answers questions. Give --data SQuAD's JSON",
-                data.name
+        match self {
+            Self::Images(data) => TrainError::asking(
+                format!("{}: these are images, and {model} answers questions", data.name),
+                [Note::advice("Give SQuAD's JSON").give("data")],
             ),
-            Self::Questions(data) => {
-                format!(
-                    "{}: these are questions, and {model} classifies images. Give --model bert-base",
-                    data.name
-                )
-            }
-        })
+            Self::Questions(data) => TrainError::asking(
+                format!("{}: these are questions, and {model} classifies images", data.name),
+                [Note::advice("Train a BERT").set("model", "bert-base")],
+            ),
+        }
     }
 }
 
@@ -78,9 +77,7 @@ impl Task {
     pub(crate) fn feeds(&self, report: &TrainReport) -> Result<[Feed; 2], TrainError> {
         match self {
             Self::Images { model, data } => {
-                let (name, shared) = (&report.model.name, Dataset::clone(data).into());
-                let intake =
-                    Workbench::new(name, Fitted::clone(model), shared, DataOptions::default())?.intake();
+                let intake = Intake::new(model.network.input_shape(), options_of(model).preprocessing);
                 let feed = |images: &Images| {
                     Feed(Arc::new(Loader {
                         images: images.clone(),

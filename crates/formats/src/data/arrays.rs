@@ -1,56 +1,63 @@
-//! Images and labels as NumPy arrays. Their shapes tell which is which, and their names the split.
+//! Images and labels as NumPy arrays. Their shapes and names tell which is which, and their names the split.
 
-use clipscope_model::Shape;
+use clipscope_model::{Note, Shape};
 
 use super::{
-    Dataset, Images, Part,
+    Dataset, Images, NO_LABELS, Part,
     classes::class_index,
+    columns::{self, Column, is_asked, is_named_as_labels, is_named_as_predictions},
     entries,
     images::{Block, Layout},
 };
 use crate::{
     File, FormatError, archive,
-    element::Element,
     error::listed,
+    file::stem,
     npy::{Array, NOT_NUMBERS},
 };
 
-/// Images that are looked at to tell the scale of their values.
+/// Rows that are looked at to tell labels from other numbers.
 const SAMPLES: usize = 64;
 
 struct Named {
+    name: String,
     part: Part,
     array: Array,
 }
 
-pub(super) fn read(name: &str, files: &[&File]) -> Result<Dataset, FormatError> {
+pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<Dataset, FormatError> {
     let mut unpacked = Vec::new();
     for &file in files {
         unpacked.extend(archive::entries(file)?.unwrap_or_else(|| vec![file.clone()]));
     }
     let (mut images, mut labels, mut unused) = (Vec::new(), Vec::new(), Vec::new());
     for entry in entries(&unpacked) {
-        let (part, lower) = (Part::within(&entry.path.join("/")), entry.file.base_name().to_lowercase());
-        let named_as_labels = lower.split(|c: char| !c.is_ascii_alphabetic()).any(|word| {
-            matches!(word, "y" | "ytrain" | "ytest")
-                || word.starts_with("label")
-                || word.starts_with("target")
-        }) && !lower.contains("name");
+        let (part, own_name) = (Part::within(&entry.path.join("/")), stem(entry.file.base_name()));
+        let named = |array| Named { name: own_name.to_owned(), part, array };
+        // "classes" is more often the list of them.
+        let lists_classes = own_name.to_lowercase().contains("name") || own_name.to_lowercase().contains("class");
+        let is_meant = match asked {
+            Some(asked) => is_asked(own_name, asked),
+            None => is_named_as_labels(own_name) && !lists_classes && !is_named_as_predictions(own_name),
+        };
         match Array::open(entry.file) {
-            Err(error) if error.problem().contains(NOT_NUMBERS) && named_as_labels => {
-                let problem = "the labels are not numbers. Save each as the index of its class, and give the names with --classes";
-                return Err(entry.file.error(problem));
+            Err(error) if error.problem().contains(NOT_NUMBERS) && is_meant => {
+                let answer = Note::advice("Save each as the index of its class, and list the names apart").give("classes");
+                return Err(entry.file.error("the labels are not numbers").answered_by([answer]));
             }
             // An archive may keep class or file names beside its numbers.
             Err(error) if error.problem().contains(NOT_NUMBERS) && unpacked.len() > 1 => {
                 unused.push(entry.file.name.clone())
             }
             Err(error) => return Err(error),
-            Ok(array) if named_as_labels => labels.insert(0, Named { part, array }),
-            Ok(array) if layout(&array).is_some() => images.push(Named { part, array }),
-            Ok(array) if looks_like_labels(&array) => labels.push(Named { part, array }),
+            Ok(array) if is_meant && array.sides.len() <= 2 => labels.push((named(array), true)),
+            Ok(array) if layout(&array).is_some() => images.push(named(array)),
+            Ok(array) if looks_like_labels(&array) => labels.push((named(array), false)),
             Ok(array) => unused.push(format!("{} {:?}", entry.file.name, array.sides)),
         }
+    }
+    if asked == Some(NO_LABELS) {
+        labels.clear();
     }
     let scored = images.iter().map(|images| images.part).filter(|&part| part != Part::Train).min();
     let mut notes = Vec::new();
@@ -60,19 +67,11 @@ pub(super) fn read(name: &str, files: &[&File]) -> Result<Dataset, FormatError> 
         .collect::<Vec<_>>()[..]
     {
         [] => Ok(None),
-        [Named { part, array }] => {
-            let own = || {
-                labels
-                    .iter()
-                    .filter(|labels| labels.part == *part || images.len() == 1)
-                    .map(|labels| &labels.array)
-            };
-            read_split(
-                array,
-                own().find(|labels| labels.sides.first() == array.sides.first()).or(own().next()),
-                &mut notes,
-            )
-            .map(Some)
+        [Named { part, array, .. }] => {
+            let is_alone = images.len() == 1 && labels.iter().all(|labels| labels.0.part != *part);
+            let own: Vec<_> = labels.iter().filter(|labels| labels.0.part == *part || is_alone).collect();
+            let labels = choose_labels(name, &own, array.sides[0], asked, &mut notes)?;
+            read_split(array, labels).map(Some)
         }
         [first, second, ..] => {
             let (first, second) = (&first.array.data.name, &second.array.data.name);
@@ -88,11 +87,43 @@ pub(super) fn read(name: &str, files: &[&File]) -> Result<Dataset, FormatError> 
         let found = if unused.is_empty() { "labels alone".into() } else { listed(&unused, 3) };
         FormatError::new(name, format!("no array holds images; there is {found}. Save them as [N, height, width], or with the channels second or last"))
     })?;
+    if let Some(asked) = asked.filter(|&asked| asked != NO_LABELS && data.test.labels().is_none()) {
+        return Err(super::no_such_labels(name, asked));
+    }
     data.notes = notes;
     if !unused.is_empty() {
-        data.notes.push(format!("passed over {}: neither images nor labels", listed(&unused, 3)));
+        data.notes.push(Note::info(format!("passed over {}: neither images nor labels", listed(&unused, 3))));
     }
     Ok(data)
+}
+
+/// Each array comes with whether it is meant as labels. One that is must be usable, unless another is.
+fn choose_labels(
+    data: &str,
+    arrays: &[&(Named, bool)],
+    images: usize,
+    asked: Option<&str>,
+    notes: &mut Vec<Note>,
+) -> Result<Option<Vec<u32>>, FormatError> {
+    let (mut usable, mut columns, mut flaw, mut has_meant) = (Vec::new(), Vec::new(), None, false);
+    for (Named { name, array, .. }, is_meant) in arrays {
+        match read_labels(array, images) {
+            Ok(labels) => {
+                columns.push(Column { name: name.clone(), cells: labels.iter().map(u32::to_string).collect() });
+                usable.push(labels);
+                has_meant |= is_meant;
+            }
+            Err(error) if *is_meant || (arrays.len() == 1 && name.starts_with("arr_")) => flaw = flaw.or(Some(error)),
+            Err(_) => notes.push(Note::info(format!("passed over {}: it is not a class for each image", array.data.name))),
+        }
+    }
+    if let Some(flaw) = flaw.filter(|_| !has_meant) {
+        return Err(flaw);
+    }
+    Ok(columns::choose(data, &columns, asked)?.map(|choice| {
+        notes.extend(choice.note);
+        usable.swap_remove(choice.labels)
+    }))
 }
 
 /// Whole numbers in a column, or rows with a single 1.
@@ -124,36 +155,11 @@ fn layout(array: &Array) -> Option<Layout> {
     shape.is_within_limits().then_some(Layout { element: array.element, ..Layout::bytes(shape, planar) })
 }
 
-fn read_split(
-    images: &Array,
-    labels: Option<&Array>,
-    notes: &mut Vec<String>,
-) -> Result<Images, FormatError> {
-    let (mut layout, count) =
-        (layout(images).expect("only arrays with a layout are images"), images.sides[0]);
-    Images::check_count(&images.data, count)?;
+fn read_split(images: &Array, labels: Option<Vec<u32>>) -> Result<Images, FormatError> {
+    let layout = layout(images).expect("only arrays with a layout are images");
     let stride = (layout.shape.size() * images.element.size()) as u64;
-    let (mut least, mut most, mut roughness) = (0f64, 0f64, [0.0; 2]);
-    for index in (0..count).step_by(count.div_ceil(SAMPLES)) {
-        let values = images.element.doubles(&images.data.read(index as u64 * stride, stride)?);
-        (least, most) =
-            values.iter().fold((least, most), |(least, most), &value| (least.min(value), most.max(value)));
-        for (total, lag) in roughness.iter_mut().zip([32, 96]) {
-            *total += values.iter().zip(values.iter().skip(lag)).map(|(a, b)| (a - b).abs()).sum::<f64>();
-        }
-    }
-    // In a flat row, the pixel below is 32 values on in planes, and 96 with channels last.
-    layout.planar &= images.sides[1..] != [3072] || roughness[1] > 0.8 * roughness[0];
-    if images.element != Element::U8 {
-        let white = [1.0, 255.0].into_iter().find(|&white| most <= f64::from(white) * 1.5).unwrap_or(65535.0);
-        // Resampling can leave a value just under zero.
-        layout.white = (least >= -0.05 * most).then_some(white);
-        if layout.white == Some(65535.0) {
-            notes.push(format!("{} reaches {most}, so white is taken to be 65,535. If it is not, scale the images from 0 to 1", images.data.name));
-        }
-    }
-    let labels = labels.map(|labels| read_labels(labels, count)).transpose()?;
-    Images::of_blocks(layout, vec![Block { file: images.data.clone(), start: 0, stride, count }], labels)
+    let block = Block { file: images.data.clone(), start: 0, stride, count: images.sides[0] };
+    Images::of_array(layout, block, images.sides.len() == 2, labels)
 }
 
 /// Indices, or one-hot rows.

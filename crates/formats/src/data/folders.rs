@@ -2,36 +2,43 @@
 
 use std::collections::BTreeSet;
 
-use super::{Dataset, Entry, Images, Part, classes, entries, table};
-use crate::{File, FormatError, error::listed};
+use clipscope_model::Note;
 
-pub(super) const EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "jpe", "jfif"];
-const OTHER_EXTENSIONS: [&str; 9] = ["bmp", "gif", "webp", "tif", "tiff", "heic", "avif", "ppm", "pgm"];
+use super::{
+    Dataset, Entry, Images, NO_LABELS, Part,
+    classes::{Label, Numbered},
+    entries,
+    table::{self, Table},
+    words,
+};
+use crate::{File, FormatError, error::listed};
 
 /// A picture's place in the data set.
 struct Placed<'a> {
     file: &'a File,
     part: Part,
-    label: Option<String>,
+    label: Option<Label>,
 }
 
-pub(super) fn read(name: &str, pictures: &[&File], all: &[&File]) -> Result<Dataset, FormatError> {
+pub(super) fn read(
+    name: &str,
+    pictures: &[&File],
+    all: &[&File],
+    asked: Option<&str>,
+) -> Result<Dataset, FormatError> {
     let (mut pictures, mut notes) = (entries(pictures.iter().copied()), Vec::new());
-    let mut labels = vec![None; pictures.len()];
-    let tables: Vec<&&File> = all.iter().filter(|file| table::is_table(file)).collect();
-    for table in &tables {
-        match table::apply(table, &pictures, &mut labels) {
-            Ok(remarks) => notes.extend(remarks),
-            Err(error) if table.base_name().eq_ignore_ascii_case("labels.csv") => return Err(error),
-            Err(error) => notes.push(format!("passed over {error}")),
-        }
-    }
+    let is_unlabelled = asked == Some(NO_LABELS);
+    let labels = match is_unlabelled {
+        true => vec![None; pictures.len()],
+        false => labels_of_tables(name, &pictures, all, asked, &mut notes)?,
+    };
     let mut strays = Vec::new();
     let by_table = labels.iter().any(Option::is_some);
-    if !by_table {
+    if !by_table && !is_unlabelled {
         pictures = without_strays(pictures, &mut strays);
     }
     let mut placed = place(&pictures, labels);
+    placed.iter_mut().for_each(|picture| drop(picture.label.take_if(|_| is_unlabelled)));
 
     // A competition's test split has no labels, and its validation split does.
     let is_labelled =
@@ -48,38 +55,53 @@ pub(super) fn read(name: &str, pictures: &[&File], all: &[&File]) -> Result<Data
     };
     strays.extend(placed.extract_if(.., |picture| !is_used(picture)).map(|picture| picture.file));
     if !strays.is_empty() {
-        notes.push(format!(
+        notes.push(Note::info(format!(
             "passed over images with no label, or of a third split: {}",
             listed(strays.iter().map(|file| &file.name), 2)
-        ));
-    }
-    let others: Vec<&String> =
-        all.iter().filter(|file| file.has_extension(&OTHER_EXTENSIONS)).map(|file| &file.name).collect();
-    if !others.is_empty() {
-        notes.push(format!("passed over images that are neither PNG nor JPEG: {}", listed(others, 2)));
+        )));
     }
 
-    let labels = placed.iter().filter_map(|picture| picture.label.as_deref());
-    let (indices, classes) =
-        classes::number(labels).map_err(|problem| FormatError::new(name, format!("the label {problem}")))?;
-    let names: Vec<&String> = classes.iter().filter(|class| classes::numeral(class).is_none()).collect();
-    if by_table && names.len() < classes.len() {
-        notes.push(format!("warning: some labels are numbers and some are not ({}), so all are taken as names, in sorted order. Correct any that are mistakes", listed(names, 3)));
-    }
-    let mut as_text: Vec<(&str, u32)> = indices.iter().map(|(&label, &index)| (label, index)).collect();
-    as_text.sort_unstable();
-    if !by_table && !as_text.is_sorted_by_key(|folder| folder.1) {
-        let order = listed(as_text.iter().map(|folder| folder.0), 5);
-        notes.push(format!("warning: {}. If the model was trained with torchvision's ImageFolder, which sorts them as text ({order}), list them in that order (--classes)", classes::NUMBERED_FOLDERS));
-    }
+    let numbered = Numbered::new(name, placed.iter().filter_map(|picture| picture.label.as_ref()), !by_table)?;
     let split = |part: Option<Part>| {
         let members = || placed.iter().filter(|picture| Some(picture.part) == part);
-        let labels = members().map(|picture| picture.label.as_deref().map(|label| indices[label])).collect();
+        let labels = members().map(|picture| picture.label.as_ref().map(|label| numbered.index(label))).collect();
         Images::of_files(members().map(|picture| picture.file.clone()).collect(), labels)
     };
     let data = Dataset::of_splits(name, split(scored), split(Some(Part::Train)))?
         .expect("some picture is always used");
-    Ok(Dataset { classes, notes, ..data })
+    Ok(numbered.describe(Dataset { notes, ..data }))
+}
+
+/// By the pictures' indices. A table that has the data's own name is the one that the user pointed to.
+fn labels_of_tables(
+    name: &str,
+    pictures: &[Entry],
+    all: &[&File],
+    asked: Option<&str>,
+    notes: &mut Vec<Note>,
+) -> Result<Vec<Option<Label>>, FormatError> {
+    let is_named = |file: &File| file.name == name && file.has_extension(&["csv", "tsv"]);
+    let has_classes = place(pictures, vec![None; pictures.len()]).iter().any(|picture| picture.label.is_some());
+    let mut labels = vec![None; pictures.len()];
+    for &file in all.iter().filter(|file| is_named(file) || table::is_table(file)) {
+        let passed_over = |why: &str| Note::info(format!("passed over {}: {why}", file.name));
+        match Table::read(file, pictures)? {
+            Some(table) if is_named(file) || !has_classes || table.is_of_labels(asked) => {
+                notes.extend(table.apply(asked, &mut labels)?)
+            }
+            Some(_) => notes.push(passed_over("no column is headed as labels, so the folders are the classes")),
+            None if is_named(file) || file.base_name().eq_ignore_ascii_case("labels.csv") => {
+                return Err(file.error(
+                    "none of its rows names an image that is here. Give rows of file,label with the images in or below its folder",
+                ));
+            }
+            None => notes.push(passed_over("none of its rows names an image that is here")),
+        }
+    }
+    match asked {
+        Some(asked) if labels.iter().all(Option::is_none) => Err(super::no_such_labels(name, asked)),
+        _ => Ok(labels),
+    }
 }
 
 /// A few pictures above the folder that holds the rest, such as a preview, would make that folder a class.
@@ -104,27 +126,35 @@ fn without_strays<'a>(mut pictures: Vec<Entry<'a>>, strays: &mut Vec<&'a File>) 
 }
 
 /// Labels that no table gave come from the folders.
-fn place<'a>(pictures: &[Entry<'a>], labels: Vec<Option<String>>) -> Vec<Placed<'a>> {
+fn place<'a>(pictures: &[Entry<'a>], labels: Vec<Option<Label>>) -> Vec<Placed<'a>> {
     let by_table = labels.iter().any(Option::is_some);
-    // A folder of images called "train" may be of trains, if the folders beside it are not splits too.
-    let only_splits = pictures
-        .iter()
-        .all(|picture| picture.path.len() == 1 || Part::within(picture.path[0]) != Part::Unnamed);
+    let groups: Vec<&[Entry]> = pictures.chunk_by(|a, b| a.path[0] == b.path[0]).collect();
+    let folders: Vec<&str> = groups.iter().filter(|group| group[0].path.len() > 1).map(|group| group[0].path[0]).collect();
+    let (flat_are_splits, deep_are_splits) = (are_only_splits(&folders, by_table), !are_classes_of_one_word(&folders));
     let (mut placed, mut labels) = (Vec::new(), labels.into_iter());
-    for group in pictures.chunk_by(|a, b| a.path[0] == b.path[0]) {
-        let is_split =
-            group[0].path.len() > 1 && (only_splits || group.iter().any(|picture| picture.path.len() > 2));
+    for group in groups {
+        let is_deep = group.iter().any(|picture| picture.path.len() > 2);
+        let is_split = group[0].path.len() > 1 && (flat_are_splits || (is_deep && deep_are_splits));
         let part = if is_split { Part::within(group[0].path[0]) } else { Part::Unnamed };
         // Folders that a whole split shares, as in "train/images" or "test/unknown", are no classes.
-        let below = if part == Part::Unnamed {
-            None
-        } else {
-            Some(entries(group.iter().map(|picture| picture.file)))
-        };
+        let below = (part != Part::Unnamed).then(|| entries(group.iter().map(|picture| picture.file)));
         for picture in below.as_deref().unwrap_or(group) {
-            let class = (picture.path.len() > 1 && !by_table).then(|| picture.path[0].to_owned());
+            let class = (picture.path.len() > 1 && !by_table).then(|| Label { text: picture.path[0].to_owned(), name: None });
             placed.push(Placed { file: picture.file, part, label: labels.next().flatten().or(class) });
         }
     }
     placed
+}
+
+/// A folder of images called "train" or "crash test" may be a class. Those of splits differ only in that word.
+fn are_only_splits(folders: &[&str], by_table: bool) -> bool {
+    let rest = |folder: &str| words(folder).into_iter().filter(|word| Part::within(word) == Part::Unnamed).collect::<Vec<_>>();
+    folders.iter().all(|folder| Part::within(folder) != Part::Unnamed)
+        && (by_table || (!are_classes_of_one_word(folders) && folders.iter().all(|folder| rest(folder) == rest(folders[0]))))
+}
+
+/// Whether several folders have the word of one split, as "negative test" and "positive test" do, and none has another's.
+fn are_classes_of_one_word(folders: &[&str]) -> bool {
+    let parts: Vec<Part> = folders.iter().map(|folder| Part::within(folder)).filter(|&part| part != Part::Unnamed).collect();
+    parts.len() > 1 && parts.iter().all(|&part| part == parts[0])
 }

@@ -1,11 +1,20 @@
 //! One split of a data set. Its images stay in their files until they are asked for.
 
-use std::sync::Arc;
+use std::{hash::Hasher, sync::Arc};
 
 use clipscope_model::Shape;
+use fnv::FnvHasher;
 
-use super::{Picture, picture::Pixels};
+use super::{
+    Picture, decode,
+    picture::Pixels,
+    reading::{Reading, Survey},
+};
 use crate::{File, FormatError, element::Element, limits};
+
+/// Images that are looked at to tell what their values stand for. A file must be decoded for that.
+const SURVEYED_ROWS: usize = 64;
+const SURVEYED_FILES: usize = 16;
 
 /// One split of a data set. Never empty. Clones share the images.
 #[derive(Clone, Debug)]
@@ -14,6 +23,7 @@ pub struct Images {
     pub(super) labels: Option<Vec<u32>>,
     /// The source's images that these are, if not all in order.
     chosen: Option<Arc<[usize]>>,
+    reading: Reading,
 }
 
 #[derive(Debug)]
@@ -29,13 +39,18 @@ pub(super) struct Layout {
     /// Channel after channel, rather than pixel after pixel.
     pub(super) planar: bool,
     pub(super) element: Element,
-    /// The value of white, unless the values are normalized already.
+    /// The value of white where no reading gives one, unless the values are normalized already.
     pub(super) white: Option<f32>,
 }
 
 impl Layout {
     pub(super) fn bytes(shape: Shape, planar: bool) -> Self {
         Self { shape, planar, element: Element::U8, white: Some(255.0) }
+    }
+
+    fn white_in(&self, reading: Reading) -> Option<f32> {
+        let given = reading.white.filter(|_| self.element != Element::U8);
+        given.map(|white| white.get() as f32).or(self.white).filter(|_| !reading.raw)
     }
 }
 
@@ -55,11 +70,36 @@ impl Images {
         labels: Option<Vec<u32>>,
     ) -> Result<Self, FormatError> {
         Self::check_count(&blocks[0].file, blocks.iter().map(|block| block.count).sum())?;
-        Ok(Self { source: Source::Blocks(layout, blocks).into(), labels, chosen: None })
+        Ok(Self { source: Source::Blocks(layout, blocks).into(), labels, chosen: None, reading: Reading::default() })
+    }
+
+    /// The values show where white lies, and whether flat rows of three channels are in planes.
+    pub(super) fn of_array(
+        mut layout: Layout,
+        block: Block,
+        is_flat: bool,
+        labels: Option<Vec<u32>>,
+    ) -> Result<Self, FormatError> {
+        Self::check_count(&block.file, block.count)?;
+        let (mut survey, mut roughness) = (Survey::default(), [0.0; 2]);
+        for index in (0..block.count).step_by(block.count.div_ceil(SURVEYED_ROWS)) {
+            let values = layout.element.doubles(&block.file.read(index as u64 * block.stride, block.stride)?);
+            survey.add_numbers(values.iter().copied(), layout.element.is_float());
+            // The pixel below is one row on in planes, and three with channels last.
+            for (total, lag) in roughness.iter_mut().zip([layout.shape.width, 3 * layout.shape.width]) {
+                *total += values.iter().zip(values.iter().skip(lag)).map(|(a, b)| (a - b).abs()).sum::<f64>();
+            }
+        }
+        layout.planar &= !is_flat || layout.shape.channels != 3 || roughness[1] > 0.8 * roughness[0];
+        if let Some(numbers) = survey.numbers.filter(|_| layout.element != Element::U8) {
+            let white = [1.0, 255.0].into_iter().find(|&white| numbers.most <= f64::from(white) * 1.5);
+            layout.white = (!numbers.go_below_zero()).then_some(white.unwrap_or(65535.0));
+        }
+        Self::of_blocks(layout, vec![block], labels)
     }
 
     pub(super) fn of_files(files: Vec<File>, labels: Option<Vec<u32>>) -> Option<Self> {
-        (!files.is_empty()).then(|| Self { source: Source::Files(files).into(), labels, chosen: None })
+        (!files.is_empty()).then(|| Self { source: Source::Files(files).into(), labels, chosen: None, reading: Reading::default() })
     }
 
     pub(super) fn check_count(file: &File, count: usize) -> Result<(), FormatError> {
@@ -83,7 +123,45 @@ impl Images {
             source: self.source.clone(),
             labels: self.labels().map(|labels| indices.iter().map(|&index| labels[index]).collect()),
             chosen: Some(indices.iter().map(|&index| self.in_source(index)).collect()),
+            reading: self.reading,
         })
+    }
+
+    /// Without the images whose label has no new one. `None` if that is all of them.
+    pub(super) fn renumbered(&self, place: impl Fn(u32) -> Option<u32>) -> Option<Self> {
+        let Some(labels) = self.labels() else { return Some(self.clone()) };
+        let (kept, labels): (Vec<usize>, Vec<u32>) =
+            labels.iter().enumerate().filter_map(|(index, &label)| Some((index, place(label)?))).unzip();
+        Some(Self { labels: Some(labels), ..self.subset(&kept)? })
+    }
+
+    /// The same images, with what applies to them of this reading.
+    #[doc(hidden)]
+    pub fn read_as(&self, mut reading: Reading) -> Self {
+        reading.raw &= self.shape().is_some();
+        Self { reading, ..self.clone() }
+    }
+
+    #[doc(hidden)]
+    pub fn reading(&self) -> Reading {
+        self.reading
+    }
+
+    #[doc(hidden)]
+    pub fn survey(&self) -> Result<Survey, FormatError> {
+        let mut survey = Survey::default();
+        let samples = if self.shape().is_some() { SURVEYED_ROWS } else { SURVEYED_FILES };
+        for index in (0..self.count()).step_by(self.count().div_ceil(samples)) {
+            match (&*self.source, self.locate(index)) {
+                (Source::Files(_), (file, _)) => decode::survey(file, &mut survey)?,
+                (Source::Blocks(Layout { element: Element::U8, .. }, _), _) => break,
+                (Source::Blocks(Layout { shape, element, .. }, _), (file, start)) => {
+                    let bytes = file.read(start, (shape.size() * element.size()) as u64)?;
+                    survey.add_numbers(element.doubles(&bytes).into_iter(), element.is_float());
+                }
+            }
+        }
+        Ok(survey)
     }
 
     fn in_source(&self, index: usize) -> usize {
@@ -110,9 +188,9 @@ impl Images {
         if let Source::Blocks(layout, _) = &*self.source { Some(layout.shape) } else { None }
     }
 
-    /// Whether these are floats that a mean has been taken from already.
+    /// Whether these enter a model as they are, with no mean or std.
     pub fn are_normalized(&self) -> bool {
-        matches!(&*self.source, Source::Blocks(Layout { white: None, .. }, _))
+        matches!(&*self.source, Source::Blocks(layout, _) if layout.white_in(self.reading).is_none())
     }
 
     /// The name of the file that holds an image.
@@ -132,16 +210,35 @@ impl Images {
         }
     }
 
+    /// Tells an image from others, whatever its name and its lossless format. Checkpoints store these.
+    /// It fails for an image that cannot be decoded.
+    #[doc(hidden)]
+    pub fn fingerprint(&self, index: usize) -> Result<u64, FormatError> {
+        // An array is the same whatever it is taken for. A drawing in the transparency shows only in its reading.
+        let reading = if self.shape().is_some() { Reading::default() } else { self.reading };
+        let (mut hasher, picture) = (FnvHasher::default(), self.picture_as(index, reading)?);
+        match self.shape().is_none().then(|| self.locate(index).0.bytes()).transpose()? {
+            // A later decoder may round differently.
+            Some(bytes) if decode::is_jpeg(&bytes) => hasher.write(&bytes),
+            _ => picture.write_values(&mut hasher),
+        }
+        Ok(hasher.finish())
+    }
+
     /// Reads and decodes one image.
     ///
     /// # Panics
     /// If there is no such image.
     pub fn picture(&self, index: usize) -> Result<Picture, FormatError> {
+        self.picture_as(index, self.reading)
+    }
+
+    fn picture_as(&self, index: usize, reading: Reading) -> Result<Picture, FormatError> {
         let (file, start) = self.locate(index);
-        let Source::Blocks(layout, _) = &*self.source else { return Picture::decode(file) };
-        let Layout { shape, planar, element, white } = *layout;
+        let Source::Blocks(layout, _) = &*self.source else { return decode::picture(file, reading) };
+        let (Layout { shape, planar, element, .. }, white) = (*layout, layout.white_in(reading));
         let bytes = file.read(start, (shape.size() * element.size()) as u64)?;
-        let pixels = if element == Element::U8 {
+        let pixels = if element == Element::U8 && white.is_some() {
             Pixels::Bytes(if planar { shape.interleave(&bytes) } else { bytes.into_owned() })
         } else {
             let values = element.floats("images", &bytes).map_err(|problem| file.error(problem))?;

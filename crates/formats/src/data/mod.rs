@@ -2,20 +2,30 @@
 
 mod arrays;
 mod cifar;
+mod class_list;
 mod classes;
+mod columns;
+mod decode;
 mod folders;
 mod idx;
 mod images;
 mod picture;
+mod pixel_rows;
+mod reading;
 mod records;
 mod table;
 
-pub use classes::read_class_names;
+pub use class_list::read_class_names;
+pub use classes::LabelOrder;
+use clipscope_model::Note;
 pub use images::Images;
 pub use picture::Picture;
+pub use reading::{Numbers, Reading, Survey};
 
 use crate::{File, FormatError, archive, error::lookalike, npy};
 
+/// As the name of the labels, this says that there are none.
+pub const NO_LABELS: &str = "none";
 /// Fewer pictures than this beside an archive are taken for its illustrations.
 const FEWEST_PICTURES: usize = 5;
 
@@ -30,10 +40,19 @@ pub struct Dataset {
     /// Names by label, where they are known.
     pub classes: Vec<String>,
     /// What was assumed or passed over.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+    #[doc(hidden)]
+    pub order: LabelOrder,
 }
 
 impl Dataset {
+    /// With both splits read in this way.
+    #[doc(hidden)]
+    pub fn read_as(&self, reading: Reading) -> Self {
+        let train = self.train.as_ref().map(|train| train.read_as(reading));
+        Self { test: self.test.read_as(reading), train, ..self.clone() }
+    }
+
     /// From the splits that were found.
     fn of_splits(
         name: &str,
@@ -52,7 +71,8 @@ impl Dataset {
                 format!("training images are {train} but test images {test}. Keep one data set in a folder");
             return Err(FormatError::new(name, problem));
         }
-        Ok(Some(Self { name: name.to_owned(), test, train, classes: Vec::new(), notes: Vec::new() }))
+        let (classes, notes) = (Vec::new(), Vec::new());
+ Ok(Some(Self { name: name.to_owned(), test, train, classes, notes, order: LabelOrder::PLAIN }))
     }
 }
 
@@ -90,6 +110,16 @@ impl Part {
     }
 }
 
+/// The words of a name in lower case, also where only capitals part them.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for c in name.chars() {
+        spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+        spaced.push(c);
+    }
+    spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
 /// A file, and its path below the folder that all share.
 struct Entry<'a> {
     file: &'a File,
@@ -116,17 +146,22 @@ fn entries<'a>(files: impl IntoIterator<Item = &'a File>) -> Vec<Entry<'a>> {
 /// Reads the data set among these files, or in the one archive among them, and passes over any others.
 /// `docs/formats.md` lists the layouts. Image files and large arrays are read only as they are used.
 pub fn read_dataset(name: &str, files: &[File]) -> Result<Dataset, FormatError> {
-    find_dataset(name, files)?.ok_or_else(|| {
-        let problem = "there is no data set here. Give PNG or JPEG images in a folder or a zip, .npy or .npz arrays, \
-                       IDX files (t10k-images-idx3-ubyte and its labels) or CIFAR-10's batches";
+    read_dataset_with(name, files, None)
+}
+
+/// As [`read_dataset`], with the name of the column or the array that holds the labels, or [`NO_LABELS`].
+pub fn read_dataset_with(name: &str, files: &[File], labels: Option<&str>) -> Result<Dataset, FormatError> {
+    find_dataset(name, files, labels)?.ok_or_else(|| {
+        let problem = "there is no data set here. Give images in a folder or a zip, .npy or .npz arrays, a CSV file with \
+                       an image in each row, IDX files (t10k-images-idx3-ubyte and its labels) or CIFAR-10's batches";
         FormatError::new(name, problem)
     })
 }
 
-/// As [`read_dataset`], for files that need not hold one.
+/// As [`read_dataset_with`], for files that need not hold a data set.
 #[doc(hidden)]
-pub fn find_dataset(name: &str, files: &[File]) -> Result<Option<Dataset>, FormatError> {
-    if let Some(data) = read_loose(name, files)? {
+pub fn find_dataset(name: &str, files: &[File], labels: Option<&str>) -> Result<Option<Dataset>, FormatError> {
+    if let Some(data) = read_loose(name, files, labels)? {
         return Ok(Some(data));
     }
     let unpacked = match visible(files)
@@ -136,33 +171,49 @@ pub fn find_dataset(name: &str, files: &[File]) -> Result<Option<Dataset>, Forma
     {
         [file] => match archive::entries(file)? {
             Some(unpacked) => unpacked,
-            None if file.head()?.starts_with(npy::MAGIC) => return arrays::read(name, &[file]).map(Some),
+            None if file.head()?.starts_with(npy::MAGIC) => return arrays::read(name, &[file], labels).map(Some),
             None => lookalike(&file.head()?).map_or(Ok(Vec::new()), |problem| Err(file.error(problem)))?,
         },
         [first, second, ..] => return Err(two_data_sets(name, &first.name, &second.name)),
         [] => Vec::new(),
     };
-    read_loose(name, &unpacked)
+    read_loose(name, &unpacked, labels)
 }
 
-fn read_loose(name: &str, files: &[File]) -> Result<Option<Dataset>, FormatError> {
+fn read_loose(name: &str, files: &[File], labels: Option<&str>) -> Result<Option<Dataset>, FormatError> {
     let files = visible(files);
-    let having = |extensions: &[&str]| {
-        files.iter().copied().filter(|file| file.has_extension(extensions)).collect::<Vec<_>>()
+    let those = |test: fn(&File) -> bool| files.iter().copied().filter(|file| test(file)).collect::<Vec<_>>();
+    let mut data = if let Some(mut data) = records::read(name, &files)? {
+        match labels {
+            Some(NO_LABELS) => data.train.iter_mut().chain([&mut data.test]).for_each(|images| images.labels = None),
+            Some(asked) => return Err(no_such_labels(name, asked)),
+            None => {}
+        }
+        data
+    } else {
+        let (pictures, arrays) = (those(decode::is_picture), those(|file| file.has_extension(&["npy", "npz"])));
+        let rows = if pictures.len() < FEWEST_PICTURES { those(pixel_rows::is_table) } else { Vec::new() };
+        let illustrations = pictures.len() < FEWEST_PICTURES
+            && (arrays.len() + rows.len() > 0 || files.iter().any(|file| is_archive(file)));
+        if pictures.len() > arrays.len() && !illustrations {
+            folders::read(name, &pictures, &files, labels)?
+        } else if !arrays.is_empty() {
+            arrays::read(name, &arrays, labels)?
+        } else if !rows.is_empty() {
+            pixel_rows::read(name, &rows, labels)?
+        } else {
+            return Ok(None);
+        }
     };
-    let (pictures, arrays) = (having(&folders::EXTENSIONS), having(&["npy", "npz"]));
-    let illustrations =
-        pictures.len() < FEWEST_PICTURES && (!arrays.is_empty() || files.iter().any(|file| is_archive(file)));
-    let mut data = match records::read(name, &files)? {
-        Some(data) => data,
-        None if pictures.len() > arrays.len() && !illustrations => folders::read(name, &pictures, &files)?,
-        None if !arrays.is_empty() => arrays::read(name, &arrays)?,
-        None => return Ok(None),
-    };
-    if let Some(list) = files.iter().find(|file| classes::is_list(file)) {
-        data = data.with_classes(&list.name, read_class_names(list)?)?;
+    if let Some(list) = files.iter().find(|file| class_list::is_list(file)) {
+        data = data.in_order(&list.name, read_class_names(list)?, LabelOrder::Listed)?;
     }
     Ok(Some(data))
+}
+
+fn no_such_labels(name: &str, asked: &str) -> FormatError {
+    let problem = format!("it has no column or array called \"{asked}\". Leave the labels to be found");
+    FormatError::new(name, problem)
 }
 
 /// Without what systems and tools leave behind.

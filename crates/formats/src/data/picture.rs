@@ -1,20 +1,14 @@
 //! One image, on its way from a file to a network's input.
 
-use std::{
-    hash::{Hash, Hasher},
-    io::Cursor,
-};
+use std::hash::{Hash, Hasher};
 
-use clipscope_model::{Normalization, Preprocessing, Shape, Size};
+use clipscope_model::{Interpolation, Normalization, Preprocessing, Shape, Size};
 use image::{
-    DynamicImage, ExtendedColorType, ImageBuffer, ImageDecoder, ImageEncoder, ImageError, ImageReader, Luma,
-    Rgb,
-    codecs::png::PngEncoder,
+    ImageBuffer, Luma, Rgb,
     imageops::{self, FilterType},
-    metadata::Orientation,
 };
 
-use crate::{File, FormatError, error::lookalike, limits::IMAGE_PIXELS};
+use crate::limits::IMAGE_PIXELS;
 
 /// How far from a byte a float may be and still be taken for it. Half precision is off by up to 0.07.
 const BYTE_TOLERANCE: f32 = 0.08;
@@ -29,14 +23,16 @@ pub struct Picture {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Pixels {
     Bytes(Vec<u8>),
-    /// White is 1, unless they are normalized already.
+    /// White is 1.
     Floats(Vec<f32>),
+    /// These are the model's input as they are, and need not be pixels.
+    Raw(Vec<f32>),
 }
 
 impl Pixels {
     /// Numbers that stand for bytes become those bytes, so that they give the same result.
     pub(super) fn of_numbers(values: Vec<f32>, white: Option<f32>) -> Self {
-        let Some(white) = white else { return Self::Floats(values) };
+        let Some(white) = white else { return Self::Raw(values) };
         let byte = |value: &f32| {
             let scaled = value * (255.0 / white);
             Some(scaled.round() as u8).filter(|&byte| (f32::from(byte) - scaled).abs() < BYTE_TOLERANCE)
@@ -50,10 +46,7 @@ impl Pixels {
 
 impl Hash for Picture {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        match &self.pixels {
-            Pixels::Bytes(bytes) => bytes.hash(hasher),
-            Pixels::Floats(floats) => floats.iter().for_each(|value| value.to_bits().hash(hasher)),
-        }
+        self.write_values(hasher)
     }
 }
 
@@ -62,35 +55,18 @@ impl Picture {
         Self { shape, pixels }
     }
 
-    /// A PNG or a JPEG, whatever its name says: upright, and without its transparency.
-    pub(super) fn decode(file: &File) -> Result<Self, FormatError> {
-        let bytes = file.bytes()?;
-        let unreadable = |error: ImageError| match lookalike(&bytes) {
-            Some(problem) => file.error(problem),
-            None => file.error(format!(
-                "it cannot be read as a PNG or a JPEG ({}). Remove or replace it",
-                error.to_string().trim().trim_end_matches('.')
-            )),
-        };
-        let reader = ImageReader::new(Cursor::new(&bytes[..])).with_guessed_format();
-        let mut decoder =
-            reader.map_err(ImageError::from).and_then(ImageReader::into_decoder).map_err(unreadable)?;
-        let (width, height) = decoder.dimensions();
-        if !(1..=IMAGE_PIXELS).contains(&(u64::from(width) * u64::from(height))) {
-            return Err(file.error(format!(
-                "its {height}×{width} pixels are outside the limit of 1 to {IMAGE_PIXELS}. Scale it down"
-            )));
+    /// The bytes are the same on every machine, and for a grey image whether it has one channel or three.
+    pub(super) fn write_values(&self, hasher: &mut impl Hasher) {
+        let is_grey = |bytes: &[u8]| bytes.as_chunks().0.iter().all(|[r, g, b]| r == g && g == b);
+        match &self.pixels {
+            Pixels::Bytes(bytes) if self.shape.channels == 3 && is_grey(bytes) => {
+                hasher.write(&bytes.iter().copied().step_by(3).collect::<Vec<_>>())
+            }
+            Pixels::Bytes(bytes) => hasher.write(bytes),
+            Pixels::Floats(floats) | Pixels::Raw(floats) => {
+                floats.iter().for_each(|value| hasher.write(&value.to_le_bytes()))
+            }
         }
-        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-        let mut image = DynamicImage::from_decoder(decoder).map_err(unreadable)?;
-        image.apply_orientation(orientation);
-        let (height, width) = (image.height() as usize, image.width() as usize);
-        let (channels, bytes) = if image.color().has_color() {
-            (3, image.into_rgb8().into_raw())
-        } else {
-            (1, image.into_luma8().into_raw())
-        };
-        Ok(Self::new(Shape::new(channels, height, width), Pixels::Bytes(bytes)))
     }
 
     pub fn shape(&self) -> Shape {
@@ -112,6 +88,7 @@ impl Picture {
         let pixels = match &self.pixels {
             Pixels::Bytes(bytes) => Pixels::Bytes(cut(bytes, self.shape, top, left, size)),
             Pixels::Floats(floats) => Pixels::Floats(cut(floats, self.shape, top, left, size)),
+            Pixels::Raw(floats) => Pixels::Raw(cut(floats, self.shape, top, left, size)),
         };
         Self::new(Shape::new(self.shape.channels, size.height, size.width), pixels)
     }
@@ -123,7 +100,7 @@ impl Picture {
         match &mut picture.pixels {
             _ if !preprocessing.bgr || picture.shape.channels != 3 => {}
             Pixels::Bytes(bytes) => bytes.chunks_mut(3).for_each(<[u8]>::reverse),
-            Pixels::Floats(floats) => floats.chunks_mut(3).for_each(<[f32]>::reverse),
+            Pixels::Floats(floats) | Pixels::Raw(floats) => floats.chunks_mut(3).for_each(<[f32]>::reverse),
         }
         Some(picture)
     }
@@ -136,7 +113,7 @@ impl Picture {
         if is_ready || !matches!([channels, self.shape.channels], [1 | 3, 1 | 3]) {
             return Some(self);
         }
-        if self.is_normalized() || !Shape::new(3, resized.height, resized.width).is_within_limits() {
+        if matches!(self.pixels, Pixels::Raw(_)) || !Shape::new(3, resized.height, resized.width).is_within_limits() {
             return None;
         }
         let bytes = match (self.shape.channels, channels, self.into_bytes()) {
@@ -153,8 +130,8 @@ impl Picture {
         };
         let bytes = match channels {
             _ if resized == size => bytes,
-            1 => resize::<Luma<u8>>(bytes, size, resized)?,
-            _ => resize::<Rgb<u8>>(bytes, size, resized)?,
+            1 => resize::<Luma<u8>>(bytes, size, resized, preprocessing.interpolation)?,
+            _ => resize::<Rgb<u8>>(bytes, size, resized, preprocessing.interpolation)?,
         };
         Some(Self::new(
             Shape::new(channels, cropped.height, cropped.width),
@@ -177,6 +154,7 @@ impl Picture {
             (Pixels::Bytes(bytes), _) => input.extend(
                 bytes.iter().zip(tables.iter().cycle()).map(|(&byte, table)| table[usize::from(byte)]),
             ),
+            (Pixels::Raw(floats), _) => input.extend(floats),
             (Pixels::Floats(floats), _) => input.extend(
                 floats
                     .iter()
@@ -190,7 +168,7 @@ impl Picture {
     pub fn into_bytes(self) -> Vec<u8> {
         match self.pixels {
             Pixels::Bytes(bytes) => bytes,
-            Pixels::Floats(floats) => {
+            Pixels::Floats(floats) | Pixels::Raw(floats) => {
                 let (black, white) = floats
                     .iter()
                     .fold((0f32, 1f32), |(least, most), &value| (least.min(value), most.max(value)));
@@ -199,31 +177,41 @@ impl Picture {
         }
     }
 
-    /// Of a picture that is neither grey nor RGB, the first channel is shown.
+    /// Of a picture that is neither grey nor RGB, the first channel is shown. The file names Clipscope as its software.
     pub fn into_png(self) -> Vec<u8> {
         let Shape { channels, height, width } = self.shape;
-        let (colour, step) =
-            if channels == 3 { (ExtendedColorType::Rgb8, 1) } else { (ExtendedColorType::L8, channels) };
+        let (colour, step) = if channels == 3 { (png::ColorType::Rgb, 1) } else { (png::ColorType::Grayscale, channels) };
         let (bytes, mut png): (Vec<u8>, _) =
             (self.into_bytes().into_iter().step_by(step).collect(), Vec::new());
-        PngEncoder::new(&mut png)
-            .write_image(&bytes, width as u32, height as u32, colour)
-            .expect("a picture has pixels, and memory takes any write");
+        let mut encoder = png::Encoder::new(&mut png, width as u32, height as u32);
+        encoder.set_color(colour);
+        let signed = encoder.add_text_chunk("Software".into(), "clipscope".into());
+        let written = signed.and_then(|()| encoder.write_header()?.write_image_data(&bytes));
+        written.expect("a picture has pixels, and memory takes any write");
         png
     }
 
-    fn is_normalized(&self) -> bool {
-        matches!(&self.pixels, Pixels::Floats(floats) if floats.iter().any(|&value| value < 0.0))
-    }
 }
 
-fn resize<P: image::Pixel<Subpixel = u8> + 'static>(bytes: Vec<u8>, from: Size, to: Size) -> Option<Vec<u8>> {
-    // The rows are resized first, into floats.
-    if from.width as u64 * to.height as u64 > IMAGE_PIXELS / 4 {
+fn resize<P: image::Pixel<Subpixel = u8> + 'static>(bytes: Vec<u8>, from: Size, to: Size, interpolation: Option<Interpolation>) -> Option<Vec<u8>> {
+    // One side is resized first, into floats.
+    if (from.width as u64 * to.height as u64).max(to.width as u64 * from.height as u64) > IMAGE_PIXELS / 4 {
         return None;
     }
     let image = ImageBuffer::<P, _>::from_raw(from.width as u32, from.height as u32, bytes)?;
-    Some(imageops::resize(&image, to.width as u32, to.height as u32, FilterType::Triangle).into_raw())
+    let (width, height) = (to.width as u32, to.height as u32);
+    // Pillow rounds between its two passes, which matters where a filter overshoots.
+    let as_pillow = |filter| {
+        let narrowed = imageops::resize(&image, width, image.height(), filter);
+        imageops::resize(&narrowed, width, height, filter)
+    };
+    let resized = match interpolation {
+        Some(Interpolation::Nearest) => imageops::resize(&image, width, height, FilterType::Nearest),
+        Some(Interpolation::Bicubic) => as_pillow(FilterType::CatmullRom),
+        Some(Interpolation::Lanczos) => as_pillow(FilterType::Lanczos3),
+        _ => imageops::resize(&image, width, height, FilterType::Triangle),
+    };
+    Some(resized.into_raw())
 }
 
 /// Places the window as torchvision's `CenterCrop` does.

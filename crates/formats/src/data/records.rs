@@ -1,6 +1,6 @@
 //! Data sets whose files have well-known names: IDX and CIFAR-10.
 
-use super::{Dataset, Images, cifar, idx, two_data_sets};
+use super::{Dataset, Images, LabelOrder, cifar, idx, two_data_sets};
 use crate::{File, FormatError};
 
 const FASHION_CLASSES: [&str; 10] = [
@@ -68,6 +68,9 @@ pub(super) fn read(name: &str, all: &[&File]) -> Result<Option<Dataset>, FormatE
         data.classes = FASHION_CLASSES.map(str::to_owned).to_vec();
     } else if matches!(role(files[0]), Some(Role::Cifar { .. })) {
         data.classes = cifar::CLASSES.map(str::to_owned).to_vec();
+    }
+    if !data.classes.is_empty() {
+        data.order = LabelOrder::Listed;
     }
     Ok(Some(data))
 }

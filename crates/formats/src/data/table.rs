@@ -2,7 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Entry, Part, folders::EXTENSIONS};
+use clipscope_model::Note;
+
+use super::{
+    Entry, Part,
+    classes::{Label, is_missing, numeral},
+    columns::{self, Column, is_named_as_labels},
+    decode::EXTENSIONS,
+};
 use crate::{
     File, FormatError,
     delimited::{Row, Text, is_comment},
@@ -10,8 +17,7 @@ use crate::{
     file::{segments, stem},
 };
 
-/// Parts of headings, the surest first.
-const LABEL_HEADINGS: [&str; 6] = ["label", "class", "target", "category", "species", "breed"];
+/// Parts of headings.
 const FILE_HEADINGS: [&str; 6] = ["file", "path", "image", "img", "name", "id"];
 const MOST_COLUMNS: usize = 64;
 
@@ -19,41 +25,101 @@ const MOST_COLUMNS: usize = 64;
 pub(super) fn is_table(file: &File) -> bool {
     let name = file.base_name().to_lowercase();
     file.has_extension(&["csv", "tsv"])
+        && !columns::is_named_as_predictions(stem(&name))
         && (["label", "annotation", "metadata"].iter().any(|word| name.contains(word))
             || Part::named(stem(&name)) != Part::Unnamed)
 }
 
-/// Where a table's data is.
-struct Columns {
-    first_row: usize,
-    file: usize,
-    label: usize,
-    /// Set if the labels are only taken to be there.
-    is_guess: bool,
+/// The rows of a table that name pictures.
+pub(super) struct Table<'a> {
+    file: &'a File,
+    /// Each row's line, the name that it gives, and that picture's index.
+    rows: Vec<(u64, String, usize)>,
+    /// All but that of the names.
+    columns: Vec<Column>,
+    missing: Vec<String>,
 }
 
-fn find_columns(rows: &[Row], finder: &Finder) -> Result<Columns, &'static str> {
-    let width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(MOST_COLUMNS);
-    let first_row =
-        rows.iter().position(|row| row.1.iter().take(width).any(|cell| finder.find(cell).is_some()));
-    let no_images = "none of its rows names an image that is here. Give rows of file,label with the images in or below its folder";
-    let first_row = first_row.ok_or(no_images)?;
-    let header = rows[..first_row].iter().position(|row| row.1.len() == width && width > 1);
-    let headed = |parts: &[&str], except: Option<usize>, column: usize| {
-        let heading = header
-            .and_then(|header| rows[header].1.get(column))
-            .map(|heading| heading.to_lowercase())
-            .filter(|_| except != Some(column))?;
-        parts
-            .iter()
-            .position(|part| heading == *part)
-            .or(parts.iter().position(|part| heading.contains(part)).map(|rank| rank + parts.len()))
-    };
-    let label = (0..width)
-        .filter_map(|column| Some((headed(&LABEL_HEADINGS, None, column)?, column)))
-        .min()
-        .map(|found| found.1);
-    // Row indices and labels can look like the stems of files. So whole names count most, and then a heading.
+impl<'a> Table<'a> {
+    /// `None` if it names no picture that is here.
+    pub(super) fn read(file: &'a File, pictures: &[Entry]) -> Result<Option<Self>, FormatError> {
+        let text = Text::read(file)?;
+        let (mut rows, finder) = (text.rows(text.separators()[0])?, Finder::new(file, pictures));
+        rows.retain(|row| !is_comment(row));
+        let width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(MOST_COLUMNS);
+        let names_picture = |row: &Row| row.1.iter().take(width).any(|cell| finder.find(cell).is_some());
+        let Some(first_row) = rows.iter().position(names_picture) else { return Ok(None) };
+        let header = rows[..first_row].iter().position(|row| row.1.len() == width && width > 1);
+        let headings = header.map_or(&[][..], |header| &rows[header].1);
+        let body = &rows[header.map_or(first_row, |header| header + 1)..];
+        let Some(of_names) = name_column(body, headings, width, &finder) else { return Ok(None) };
+
+        let others = (0..width).filter(|&column| column != of_names);
+        let heading = |column: usize| headings.get(column).filter(|heading| !heading.is_empty()).cloned();
+        let column = |nth: usize| Column { name: heading(nth).unwrap_or((nth + 1).to_string()), cells: Vec::new() };
+        let mut table =
+            Self { file, rows: Vec::new(), columns: others.clone().map(column).collect(), missing: Vec::new() };
+        for (line, cells) in body {
+            let Some(name) = cells.get(of_names) else { continue };
+            let Some(picture) = finder.find(name) else {
+                table.missing.push(name.clone());
+                continue;
+            };
+            table.rows.push((*line, name.clone(), picture));
+            for (column, nth) in table.columns.iter_mut().zip(others.clone()) {
+                column.cells.push(cells.get(nth).cloned().unwrap_or_default());
+            }
+        }
+        Ok(Some(table))
+    }
+
+    /// Whether it is plainly meant to give labels, and does not just describe the pictures.
+    pub(super) fn is_of_labels(&self, asked: Option<&str>) -> bool {
+        let is_meant = |column: &Column| match asked {
+            Some(asked) => columns::is_asked(&column.name, asked),
+            None => is_named_as_labels(&column.name),
+        };
+        self.columns.iter().any(is_meant) || self.file.base_name().to_lowercase().contains("label")
+    }
+
+    /// Gives pictures their labels, by index. Returns notes on what was chosen or is missing.
+    pub(super) fn apply(
+        &self,
+        asked: Option<&str>,
+        labels: &mut [Option<Label>],
+    ) -> Result<Vec<Note>, FormatError> {
+        let Some(choice) = columns::choose(&self.file.name, &self.columns, asked)? else {
+            return Ok(vec![Note::info(format!("passed over {}: it has no labels", self.file.name))]);
+        };
+        let cells = &self.columns[choice.labels].cells;
+        let are_numbers = cells.iter().all(|cell| numeral(cell).is_some() || is_missing(cell));
+        for (nth, ((line, name, picture), text)) in self.rows.iter().zip(cells).enumerate() {
+            if text.is_empty() || (are_numbers && is_missing(text)) {
+                let problem = format!("line {line} gives \"{name}\" no label. Add one, or remove the line");
+                return Err(self.file.error(problem));
+            }
+            if let Some(earlier) = labels[*picture].as_ref().filter(|earlier| earlier.text != *text) {
+                return Err(self.file.error(format!(
+                    "line {line} labels \"{name}\" as {text}, but it is {} already. Keep one",
+                    earlier.text
+                )));
+            }
+            let name = choice.names.map(|names| self.columns[names].cells[nth].clone());
+            labels[*picture] = Some(Label { text: text.clone(), name });
+        }
+        let absent = (!self.missing.is_empty()).then(|| {
+            Note::info(format!(
+                "{} names files that are not here, or not alone of their name: {}",
+                self.file.name,
+                listed(&self.missing, 3)
+            ))
+        });
+        Ok(choice.note.into_iter().chain(absent).collect())
+    }
+}
+
+/// Row indices and labels can look like the stems of files. So whole names count most, and then a heading.
+fn name_column(rows: &[Row], headings: &[String], width: usize, finder: &Finder) -> Option<usize> {
     let fitness = |column: usize| {
         let cells = || rows.iter().take(1000).filter_map(move |row| row.1.get(column));
         let found: HashSet<usize> = cells().filter_map(|cell| finder.find(cell)).collect();
@@ -61,69 +127,11 @@ fn find_columns(rows: &[Row], finder: &Finder) -> Result<Columns, &'static str> 
             cell.parse::<f64>().is_err()
                 && (finder.find(cell).is_some() || File::new(cell, []).has_extension(&EXTENSIONS))
         });
-        (has_names, !found.is_empty(), headed(&FILE_HEADINGS, label, column).is_some(), found.len(), column)
+        let heading = headings.get(column).map(|heading| heading.to_lowercase()).unwrap_or_default();
+        let is_headed = FILE_HEADINGS.iter().any(|part| heading.contains(part));
+        (has_names, !found.is_empty(), !is_named_as_labels(&heading), is_headed, found.len(), column)
     };
-    let file =
-        (0..width).filter(|&column| Some(column) != label).max_by_key(|&column| fitness(column)).unwrap_or(0);
-    if !fitness(file).1 {
-        return Err(no_images);
-    }
-    if header.is_some() && label.is_none() && width > 3 {
-        return Err(
-            "it has many columns, and none is headed \"label\". Give that heading to the one with the classes",
-        );
-    }
-    let beside = if file + 1 < width { file + 1 } else { file.wrapping_sub(1) };
-    Ok(Columns {
-        first_row: header.map_or(first_row, |header| header + 1),
-        file,
-        label: label.unwrap_or(beside),
-        is_guess: label.is_none() && width > 2,
-    })
-}
-
-/// Gives pictures their labels, by index. Returns notes on what was guessed or is missing.
-pub(super) fn apply(
-    table: &File,
-    pictures: &[Entry],
-    labels: &mut [Option<String>],
-) -> Result<Vec<String>, FormatError> {
-    let text = Text::read(table)?;
-    let (mut rows, finder) = (text.rows(text.separators()[0])?, Finder::new(table, pictures));
-    rows.retain(|row| !is_comment(row));
-    let Columns { first_row: start, file: file_column, label: label_column, is_guess } =
-        find_columns(&rows, &finder).map_err(|problem| table.error(problem))?;
-    let find = |row: &[String]| finder.find(row.get(file_column)?);
-    let mut missing = Vec::new();
-    for (line, row) in &rows[start..] {
-        let Some(picture) = find(row) else {
-            missing.extend(row.get(file_column));
-            continue;
-        };
-        let name = &row[file_column];
-        match (row.get(label_column).filter(|label| !label.is_empty()), &labels[picture]) {
-            (None, _) => {
-                return Err(table
-                    .error(format!("line {line} gives \"{name}\" no label. Add one, or remove the line")));
-            }
-            (Some(label), Some(earlier)) if label != earlier => {
-                return Err(table.error(format!(
-                    "line {line} labels \"{name}\" as {label}, but it is {earlier} already. Keep one"
-                )));
-            }
-            (Some(label), _) => labels[picture] = Some(label.clone()),
-        }
-    }
-    let guess =
-        is_guess.then(|| format!("the labels are taken from column {} of {}", label_column + 1, table.name));
-    let absent = (!missing.is_empty()).then(|| {
-        format!(
-            "{} names files that are not here, or not alone of their name: {}",
-            table.name,
-            listed(missing, 3)
-        )
-    });
-    Ok(guess.into_iter().chain(absent).collect())
+    (0..width).map(fitness).max().filter(|best| best.1).map(|best| best.5)
 }
 
 /// The pictures in or below a table's folder, by each ending of their paths that only one has.

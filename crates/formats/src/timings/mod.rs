@@ -5,6 +5,8 @@ mod figures;
 
 use std::collections::BTreeMap;
 
+use clipscope_model::Note;
+
 use self::columns::Columns;
 use crate::{
     File, FormatError,
@@ -33,7 +35,7 @@ pub struct Timings {
     /// One for each pair of workers and batch. Never empty.
     pub rows: Vec<Timing>,
     /// What was assumed or passed over.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// Reads a CSV file or the like, with columns for the workers, the batch and an epoch's time.
@@ -141,11 +143,11 @@ fn read_rows(columns: &Columns, rows: &[Row], separator: u8) -> Result<Timings, 
         .map(|((workers, batch), _)| format!("{workers} × {batch}"))
         .collect();
     let notes = [
-        columns.note.clone(),
+        columns.note.clone().map(Note::info),
         (!passed_over.is_empty())
-            .then(|| format!("lines with no time were passed over: {}", listed(&passed_over, 5))),
+            .then(|| Note::info(format!("lines with no time were passed over: {}", listed(&passed_over, 5)))),
         (!repeated.is_empty()).then(|| {
-            format!("warning: some rows are repeated, and their times are averaged: {}", listed(&repeated, 3))
+            Note::warning(format!("some rows are repeated, and their times are averaged: {}", listed(&repeated, 3)))
         }),
     ];
     let mean = |((workers, batch_per_worker), times): (_, Vec<Option<f64>>)| {

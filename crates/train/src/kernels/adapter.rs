@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use clipscope_model::{Note};
 use burn_wgpu::{
     RuntimeOptions, WgpuDevice,
     graphics::AutoGraphicsApi,
@@ -68,5 +69,5 @@ impl Adapter {
 }
 
 fn cannot_train(cause: &dyn std::fmt::Display) -> TrainError {
-    TrainError::Input(format!("the GPU cannot train ({cause}). Use --device cpu"))
+    TrainError::asking(format!("the GPU cannot train ({cause})"), [Note::advice("Use the CPU").set("device", "cpu")])
 }

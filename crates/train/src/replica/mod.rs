@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use clipscope_model::{Note};
 use clipscope_dist::Group;
 use clipscope_engine::Cancelled;
 use clipscope_experiment::{Epoch, Parallel, Probe, Status, TrainReport, words};
@@ -30,7 +31,7 @@ const PROBED_PARTS: usize = 20;
 /// A batch's loss has diverged at this many times the first one, or that of guessing if that is more.
 const DIVERGED_RATIO: f64 = 100.0;
 
-const DRIFT_WARNING: &str = "warning: the workers' weights have drifted apart, which devices that round differently can cause. The checkpoint has the first worker's";
+const DRIFT_WARNING: &str = "the workers' weights have drifted apart, which devices that round differently can cause. The checkpoint has the first worker's";
 
 #[derive(Default)]
 pub(crate) struct Duties<'a> {
@@ -55,10 +56,10 @@ impl<'a> Replica<'a> {
         let learner = device.learner(&run, exchange.clone())?;
         let report = &mut run.progress.report;
         if report.steps > 0 && report.device.to_string() != device.info.to_string() {
-            report.notes.push(format!(
+            report.notes.push(Note::info(format!(
                 "the run moved from {} to {} at step {}, so its last digits differ from an unbroken run's",
                 report.device, device.info, report.steps
-            ));
+            )));
         }
         (report.device, report.machine) = (device.info, cluster.machines[0].clone());
         report.parameters = learner.count(Role::Trained);
@@ -102,10 +103,11 @@ impl<'a> Replica<'a> {
             Err(Stop::Diverged(evidence)) => {
                 let report = &mut self.run.progress.report;
                 report.status = Status::Diverged;
-                report.notes.push(format!(
-                    "warning: the run diverged after {} steps: {evidence}. Its checkpoint has the last weights that were saved before that. Start again with a lower --lr, or with --warmup",
+                let text = format!(
+                    "the run diverged after {} steps: {evidence}. Start again with a lower rate, or with a warm-up",
                     report.steps
-                ));
+                );
+                report.notes.push(Note::warning(text).give("lr").give("warmup"));
                 self.write()?;
             }
             Ok(()) | Err(Stop::Interrupted) => {}
@@ -231,9 +233,9 @@ impl<'a> Replica<'a> {
         };
         let digests = self.exchange.group.all_gather(&[self.learner.settle()?])?;
         if digests.iter().any(|&digest| digest != digests[0])
-            && !notes.iter().any(|note| note == DRIFT_WARNING)
+            && !notes.iter().any(|note| note.text == DRIFT_WARNING)
         {
-            notes.push(DRIFT_WARNING.into());
+            notes.push(Note::warning(DRIFT_WARNING));
         }
         parallel.replica_digests = digests.iter().map(|digest| format!("{digest:016x}")).collect();
         Ok(())

@@ -1,14 +1,14 @@
 //! What the first worker does for all: finding static clips, saving, and scoring the result in integers.
 
 use clipscope_dist::Shard;
-use clipscope_engine::{Cancelled, DataOptions, Error, Monitor, Workbench};
+use clipscope_engine::{Cancelled, Error, Monitor, Settled, Workbench};
 use clipscope_experiment::{DeviceChoice, DeviceKind, QuantizeRequest, Report, Status, TrainReport};
 use clipscope_formats::{Checkpoint, Fitted};
-use clipscope_model::Plan;
+use clipscope_model::{Note, Plan};
 
 use super::Replica;
 use crate::{
-    Stage, TrainError,
+    Stage, TrainError, classification,
     clips::{self, NodeClips},
     feed::Batch,
     net::Mode,
@@ -46,9 +46,8 @@ impl Replica<'_> {
             self.group().announce(serde_json::json!(self.run.progress.static_clips).to_string().into())?;
         let clips: Option<Vec<NodeClips>> = serde_json::from_slice(&json).ok();
         let misfit = || {
-            TrainError::Input(
-                "the checkpoint's static clips are damaged. Start a new run from it with --init".into(),
-            )
+            let answer = Note::advice("Start a new run from it").give("init");
+            TrainError::asking("the checkpoint's static clips are damaged", [answer])
         };
         Ok(clips.and_then(|clips| self.learner.fix_clips(&clips)).ok_or_else(misfit)?)
     }
@@ -101,7 +100,11 @@ impl Replica<'_> {
     /// The checkpoint comes first and holds the report too, so a kill between the two files loses nothing.
     pub(super) fn write(&mut self) -> Result<(), TrainError> {
         let Some((folder, _)) = self.duties.saving else { return Ok(()) };
-        let TrainReport { status, steps, .. } = self.run.progress.report;
+        let TrainReport { status, steps, ref epochs, .. } = self.run.progress.report;
+        let has_sound_result = status == Status::Finished || (status == Status::Running && !epochs.is_empty());
+        if !folder.may_write(has_sound_result) {
+            return Ok(());
+        }
         if let Task::Images { model, .. } = &mut self.run.task
             && let Some(trained) = &mut model.trained
         {
@@ -153,9 +156,9 @@ impl Replica<'_> {
         let mut request = QuantizeRequest::default();
         request.settings = qat.settings.clone();
         // Every clip is given, so calibration decides nothing.
-        let mut options = DataOptions::default();
+        let mut options = classification::options_of(&fitted);
         options.calibration = std::num::NonZeroUsize::MIN;
-        let mut workbench = Workbench::new(&model.name, *fitted, data.into(), options)?;
+        let mut workbench = Workbench::of(Settled::unquestioned(&model.name, *fitted, data.into(), options))?;
         let choice = if device.kind == DeviceKind::Gpu { DeviceChoice::Auto } else { DeviceChoice::Cpu };
         let score = async {
             let mut device = clipscope_engine::Device::open(choice).await?;

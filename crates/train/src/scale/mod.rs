@@ -4,6 +4,7 @@ mod timing;
 
 use std::{cmp::Ordering, collections::BTreeSet};
 
+use clipscope_model::{Note};
 use clipscope_experiment::{ScaleReport, ScaleRow, TrainReport, Workload, words};
 
 use crate::{Hardware, Run, SweepSizes, TrainError, host};
@@ -37,7 +38,7 @@ pub struct Scaling {
 impl Scaling {
     fn check(&self) -> Result<(), TrainError> {
         if self.workers.contains(&0) || self.batches.contains(&0) {
-            return Err(TrainError::Input("--workers and --batch must be at least 1".into()));
+            return Err(TrainError::must_be(if self.workers.contains(&0) { "workers" } else { "batch" }, "at least 1"));
         }
         Ok(())
     }
@@ -105,10 +106,10 @@ impl Run {
             }
         }
         if report.rows.iter().any(|row| row.global_batch() > samples) {
-            report.notes.push(format!(
+            report.notes.push(Note::info(format!(
                 "a global batch above {} is one step on all the samples",
                 words::count(samples)
-            ));
+            )));
         }
         let sizes = SweepSizes::new(LINK_SIZES.into_iter().chain(report.gradient_bytes).collect());
         for workers in scaling.workers.iter().copied().filter(|&workers| workers > 1).collect::<BTreeSet<_>>()
@@ -199,7 +200,7 @@ fn cell_of(row: &ScaleRow) -> [usize; 2] {
 }
 
 fn short_of_memory(cell: [usize; 2], why: &str, report: &mut ScaleReport) -> ScaleRow {
-    report.notes.push(format!("{} × {} is out of memory: {why}", cell[0], words::count(cell[1])));
+    report.notes.push(Note::info(format!("{} × {} is out of memory: {why}", cell[0], words::count(cell[1]))));
     ScaleRow { out_of_memory: true, ..row(cell) }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, hash::Hasher, sync::Arc};
 
+use clipscope_model::{Note};
 use clipscope_experiment::{QuestionData, QuestionSplit, words::plural};
 use clipscope_formats::{Bert, Question, Squad};
 use fnv::FnvHasher;
@@ -32,7 +33,7 @@ pub(crate) struct Splits {
     pub(crate) figures: QuestionData,
     /// Of both splits' text.
     pub(crate) digest: String,
-    pub(crate) notes: Vec<String>,
+    pub(crate) notes: Vec<Note>,
 }
 
 impl Questions {
@@ -69,7 +70,7 @@ impl Questions {
         let (kept, shortened) = (test.longest_question, train.shortened + test.shortened);
         notes.extend(
             (shortened > 0).then(|| {
-                format!("only the first {kept} tokens are read of {}", plural(shortened, "question"))
+                Note::info(format!("only the first {kept} tokens are read of {}", plural(shortened, "question")))
             }),
         );
         notes.extend(tokenizer.warning);
@@ -105,19 +106,17 @@ fn lengths(model: &Bert, options: &Options) -> Result<[usize; 2], TrainError> {
     let positions = model.config().positions;
     let max_length = options.max_length.unwrap_or(USUAL_LENGTH.min(positions));
     let overlap = options.overlap.unwrap_or(max_length / 3);
-    Err(TrainError::Input(match max_length {
-        _ if max_length > positions => {
-            format!(
-                "{}: it reads at most {positions} tokens, not {max_length}. Give a lower --max-length",
-                model.name()
-            )
-        }
-        ..SHORTEST => format!("--max-length must be at least {SHORTEST}"),
+    Err(match max_length {
+        _ if max_length > positions => TrainError::asking(
+            format!("{}: it reads at most {positions} tokens, not {max_length}", model.name()),
+            [Note::advice("Give a lower length").give("max-length")],
+        ),
+        ..SHORTEST => TrainError::must_be("max-length", format_args!("at least {SHORTEST}")),
         _ if max_length < overlap.saturating_add(LEAST_ROOM) => {
-            format!("--max-length must be at least {LEAST_ROOM} more than --overlap, which is {overlap}")
+            TrainError::must_be("max-length", format_args!("at least {LEAST_ROOM} more than the overlap, which is {overlap}"))
         }
         _ => return Ok([max_length, overlap]),
-    }))
+    })
 }
 
 fn count(questions: &[Question]) -> QuestionSplit {
@@ -141,34 +140,35 @@ fn digest(train: &[Question], test: &[Question]) -> String {
 }
 
 /// What was odd about the questions, and how they were split.
-fn notes(data: &Questions, QuestionData { train, test, .. }: QuestionData, trains: bool) -> Vec<String> {
+fn notes(data: &Questions, QuestionData { train, test, .. }: QuestionData, trains: bool) -> Vec<Note> {
     let counts = [
         (
             usize::from(trains) * train.answers_not_in_context,
-            "warning: the answer is not in its context for",
+            true, "the answer is not in its context for",
             " to train on, which are left out",
         ),
         (
             test.answers_not_in_context,
-            "warning: the answer is not in its context for",
+            true, "the answer is not in its context for",
             " to test on, which are scored all the same",
         ),
         (
             train.answers_moved + test.answers_moved,
-            "answer_start is missing or wrong for",
+            false, "answer_start is missing or wrong for",
             ", so the nearest occurrence of the answer is taken",
         ),
         (
             data.train.iter().chain([&data.test]).map(|file| file.unanswered).sum(),
-            "warning: there is no answer for",
+            true, "there is no answer for",
             ", which are left out, as SQuAD v1.1 has none such",
         ),
     ];
-    let note = |(count, what, then): (usize, &str, &str)| {
-        (count > 0).then(|| format!("{what} {}{then}", plural(count, "question")))
+    let note = |(count, is_grave, what, then): (usize, bool, &str, &str)| {
+        let text = format!("{what} {}{then}", plural(count, "question"));
+        (count > 0).then(|| if is_grave { Note::warning(text) } else { Note::info(text) })
     };
     let apart = (data.train.is_none() && train.questions > 0).then(|| {
-        format!("the end of the file is set apart to {} on", if trains { "test" } else { "calibrate" })
+        Note::info(format!("the end of the file is set apart to {} on", if trains { "test" } else { "calibrate" }))
     });
     counts.into_iter().filter_map(note).chain(apart).collect()
 }

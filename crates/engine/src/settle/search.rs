@@ -1,0 +1,187 @@
+//! The order in which explanations are tried. All of them together would cost a large model minutes.
+
+use std::rc::Rc;
+
+use clipscope_experiment::words::percent;
+use clipscope_formats::{Dataset, Form, Model};
+use clipscope_model::{DECISIVE_MISFIT, Normalization, Preprocessing, Question, Shape};
+
+use super::{
+    Source,
+    evidence::DECISIVE,
+    inputs::{Circumstances, Input, unchanged},
+    numbering::Weighed,
+    own_figures,
+    race::{Build, Race, Trial, work_of},
+};
+use crate::{Error, Monitor, intake};
+
+/// A model of fewer multiply-adds than this tries every form with every input.
+const SMALL_MODEL: u64 = 1 << 25;
+const STATISTICS_IMAGES: usize = 8;
+
+pub(super) struct Found {
+    /// The best, and then its rivals.
+    pub(super) standing: Vec<Trial>,
+    /// The first form with each input.
+    pub(super) tried: Vec<Trial>,
+    /// Whether the model's form was a guess.
+    pub(super) has_other_forms: bool,
+}
+
+/// The likeliest form, at the likeliest size.
+pub(super) fn first_build(source: Source, data: &Dataset, steps: Preprocessing) -> Result<Build, Error> {
+    match source {
+        Source::Fitted(_, fitted) => Ok(Build { fitted: fitted.clone(), form: None, steps, handicap: 0.0 }),
+        Source::Model(model) => {
+            let sizes = intake::sizes(model, data, steps)?;
+            let form = model.forms(sizes.likeliest).swap_remove(0);
+            let mut build = build(model, sizes.likeliest, form, steps, 0.0)?;
+            build.fitted.notes.extend(sizes.note(sizes.likeliest));
+            Ok(build)
+        }
+    }
+}
+
+fn build(model: &Model, input: Shape, form: Form, steps: Preprocessing, handicap: f64) -> Result<Build, Error> {
+    Ok(Build { fitted: model.fit_as(input, &form)?, form: Some(form), steps, handicap })
+}
+
+impl<M: Monitor> Race<'_, M> {
+    /// Tries the inputs, then the model's other forms, and then what lies around the best.
+    pub(super) async fn search(
+        &mut self,
+        source: Source<'_>,
+        first: Rc<Build>,
+        data: &Dataset,
+        circumstances: &Circumstances,
+    ) -> Result<Found, Error> {
+        let mut inputs = circumstances.inputs(&self.data.test)?;
+        inputs.extend(self.own_statistics(&first, &inputs)?);
+        let with = |build: &Rc<Build>, inputs: &[Input]| inputs.iter().map(|input| Trial::new(build, input.clone())).collect::<Vec<_>>();
+        let tried = with(&first, &inputs);
+        let (mut standing, mut has_other_forms) = (self.run(tried.clone()).await?, false);
+
+        if let Source::Model(model) = source {
+            let (others, first_stands) = self.other_builds(model, data, &standing[0])?;
+            has_other_forms = others.iter().any(|build| build.handicap < DECISIVE) && (first_stands || others.len() > 1);
+            let fits = !self.is_labelled() || self.supports(&standing[..1])[0].beats_chance();
+            if work_of(&first) > SMALL_MODEL && first_stands && fits {
+                inputs = standing.iter().map(|trial| trial.input.clone()).collect();
+            }
+            if !others.is_empty() {
+                standing.retain(|_| first_stands);
+                standing.extend(others.into_iter().flat_map(|build| with(&Rc::new(build), &inputs)));
+                standing = self.run(standing).await?;
+            }
+        }
+        if !self.is_labelled() {
+            return Ok(Found { standing, tried, has_other_forms });
+        }
+
+        let best = standing[0].clone();
+        if circumstances.channels == 3 && circumstances.bgr.is_none() && !best.input.bgr && !best.input.reading.raw {
+            standing.extend(with(&best.build, &best.input.with_blue_first()));
+            standing = self.run(standing).await?;
+        }
+        self.check_neighbours(source.name(), &standing[0]).await?;
+        Ok(Found { standing, tried, has_other_forms })
+    }
+
+    /// Many models are trained with the mean and the std of their own images.
+    fn own_statistics(&self, first: &Rc<Build>, inputs: &[Input]) -> Result<Option<Input>, Error> {
+        let network = &first.fitted.network;
+        let Some(usual) = inputs.iter().find(|input| input.guess.is_some() && self.is_labelled() && network.classes() < 1000) else {
+            return Ok(None);
+        };
+        let (trial, channels) = (Trial::new(first, usual.clone()), network.input_shape().channels);
+        let images = ((1 << 22) / network.input_shape().size()).clamp(1, 256).min(self.probes.len());
+        let pictures = self.probes.pictures(self.device, trial.intake(), usual.reading, 0..images)?;
+        let values = intake::normalized(&pictures, &unchanged());
+        let of_channel = |channel: usize| {
+            let values = || values.iter().skip(channel).step_by(channels).map(|&value| f64::from(value));
+            let (count, rounded) = (values().count() as f64, |figure: f64| (figure * 1e3).round() / 1e3);
+            let mean = values().sum::<f64>() / count;
+            (rounded(mean), rounded((values().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt()))
+        };
+        let (mean, std) = (0..channels).map(of_channel).unzip();
+        let own = Normalization { mean, std };
+        let is_close = |known: &Normalization| {
+            (0..channels).all(|channel| [0.0, 1.0].iter().all(|&end| (known.apply(channel, end) - own.apply(channel, end)).abs() < 0.25))
+        };
+        let is_new = own.check(channels).is_ok() && !inputs.iter().filter_map(|input| input.normalization.as_ref()).any(is_close);
+        Ok(is_new.then(|| usual.with_figures("the images' own figures", own, 3.0)))
+    }
+
+    /// Those that batch norm's statistics do not rule out, which takes no labels, and whether the first is among them.
+    fn other_builds(&self, model: &Model, data: &Dataset, best: &Trial) -> Result<(Vec<Build>, bool), Error> {
+        let (input, steps) = (best.build.fitted.network.input_shape(), best.build.steps);
+        let (forms, sizes) = (model.forms(input), intake::sizes(model, data, steps)?);
+        let (mut others, mut first_stands) = (Vec::new(), true);
+        if forms.len() > 1 {
+            let images = 0..STATISTICS_IMAGES.min(self.probes.len());
+            let has_enough = images.len() == STATISTICS_IMAGES;
+            let pictures = self.probes.pictures(self.device, best.intake(), best.input.reading, images)?;
+            let values = intake::normalized(&pictures, &best.normalization());
+            let misfit = |build: &Build| build.fitted.graph.statistics_misfit(&values).filter(|_| has_enough).unwrap_or(0.0);
+            let own = misfit(&best.build);
+            let mut least = own;
+            for form in forms.into_iter().skip(1) {
+                let handicap = if form.is_unusual { DECISIVE } else { 2.0 };
+                let Ok(mut other) = build(model, input, form, steps, handicap) else { continue };
+                other.fitted.notes.extend(sizes.note(input));
+                let misfit = misfit(&other);
+                least = least.min(misfit);
+                others.push((other, misfit));
+                others.retain(|other| other.1 <= DECISIVE_MISFIT * least);
+            }
+            first_stands = own <= DECISIVE_MISFIT * least;
+            others.iter_mut().filter(|_| !first_stands).for_each(|other| other.0.handicap = if other.1 == least { 0.0 } else { 2.0 });
+        }
+        let mut others: Vec<Build> = others.into_iter().map(|other| other.0).collect();
+        if let Some(size) = sizes.other.filter(|_| self.is_labelled())
+            && let Ok(mut other) = build(model, size, model.forms(size).swap_remove(0), steps, DECISIVE)
+        {
+            other.fitted.notes.extend(sizes.note(size));
+            others.push(other);
+        }
+        Ok((others, first_stands))
+    }
+
+    /// A guess that its own neighbours beat is only the least wrong of those that were tried.
+    async fn check_neighbours(&mut self, model: &str, best: &Trial) -> Result<(), Error> {
+        let neighbours = best.input.neighbours().into_iter().map(|input| Trial::new(&best.build, input));
+        let mut pair = vec![self.run([best.clone()].into_iter().chain(neighbours).collect()).await?.swap_remove(0), best.clone()];
+        if pair[0].input == best.input {
+            return Ok(());
+        }
+        let images = pair[0].answers.len();
+        self.extend(&mut pair, images).await?;
+        let supports = self.supports(&pair);
+        if supports[0].right < supports[1].right || !supports[0].differs_from(&supports[1]) {
+            return Ok(());
+        }
+        let cause = format!(
+            "{model}: none of the usual normalizations is its own. On {} the best gives {}, and figures near it give {}",
+            self.data.name,
+            percent(supports[1].accuracy()),
+            percent(supports[0].accuracy())
+        );
+        Err(Error::Question(Question::new(cause, [own_figures(), best.answer(&[])])))
+    }
+
+    /// Runs enough images of each class to tell the orders apart.
+    pub(super) async fn numbering(&mut self, trial: &mut Trial) -> Result<Weighed, Error> {
+        let (classes, is_asked) = (self.data.label_counts().len(), self.orders(trial).is_asked());
+        let mut images = if classes <= 32 && !is_asked { (16 * classes).max(64) } else { 64 };
+        loop {
+            self.extend(std::slice::from_mut(trial), images).await?;
+            let weighed = self.weigh(trial, trial.answers.len());
+            let is_hopeless = images >= 16 * classes && !weighed.support().beats_chance();
+            if is_asked || weighed.is_plain() || weighed.votes_settle() || is_hopeless || images >= self.probes.len().min(64 * classes) {
+                return Ok(weighed);
+            }
+            images *= 2;
+        }
+    }
+}
