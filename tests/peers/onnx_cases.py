@@ -17,7 +17,7 @@ from onnx.backend.test.case.node import collect_testcases
 OPERATORS = set(
     """Add AveragePool BatchNormalization Clip Concat Conv Dropout Flatten Gemm GlobalAveragePool GlobalMaxPool
     HardSigmoid HardSwish Identity LogSoftmax MatMul MaxPool Mul Neg Pad ReduceMean Relu Reshape Sigmoid Slice
-    Softmax Squeeze Sub Sum Transpose Unsqueeze Expand Gather Div""".split()  # noqa: SIM905
+    Softmax Squeeze Sub Sum Tanh Transpose Unsqueeze Expand Gather Div""".split()  # noqa: SIM905
 )
 JOINING = {"Add", "Concat", "Mul", "Sub", "Sum"}
 random = np.random.default_rng(4)
@@ -154,7 +154,7 @@ def awkward_cases(folder):
 
 def refused_models(folder):
     node, zero = helper.make_node, np.float32(0)
-    steps = [node("Tanh", ["x"], ["a"]), node("Tanh", ["a"], ["b"]), node("Sqrt", ["b"], ["c"])]
+    steps = [node("Erf", ["x"], ["a"]), node("Erf", ["a"], ["b"]), node("Sqrt", ["b"], ["c"])]
     steps += [node("Gelu", ["c"], ["d"], domain="com.microsoft"), node("LRN", ["d"], ["scores"], size=3)]
     onnx.save(model_of(steps, {}, [1, 1, 28, 28], 13), folder / "unsupported.refused")
     onnx.save(model_of([node("Relu", ["x"], ["scores"])], {}, [1, 1, 28, 28], 13), folder / "picture.refused")

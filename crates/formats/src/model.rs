@@ -1,9 +1,16 @@
 //! A user's model, whichever way it was saved.
 
-use clipscope_model::{Architecture, Blueprint, Graph, ModelError, Network, Shape, Tensor};
+use std::cell::OnceCell;
+
+use clipscope_model::{Architecture, Blueprint, Graph, ModelError, Network, Note, Shape, Tensor};
 
 use crate::{
-    File, FormatError, Interface, Trained, checkpoint, error::listed, onnx::Onnx, tensors::read_stored,
+    File, Form, FormatError, Interface, Stated, Trained, checkpoint,
+    error::listed,
+    form,
+    onnx::Onnx,
+    stated::{Account, Config, Subject, Verdict},
+    tensors::{Stored, read_stored},
 };
 
 const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
@@ -24,35 +31,85 @@ pub enum Opened {
 }
 
 /// Reads an ONNX model, a checkpoint of ours, or the weights of a built-in architecture. Weights are
-/// recognized by their names and shapes, as `architecture` if one is given.
+/// recognized by their names and shapes, as `architecture` if one is given. The `config.json` and
+/// `preprocessor_config.json` beside the file are read too, if they are this model's.
 pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Opened, FormatError> {
-    let model =
-        |source, notes| Opened::Model(Model { name: file.name.clone(), source, notes, is_known: false });
     let Some(stored) = read_stored(file, None)? else {
         let onnx = Onnx::read(file)?;
         onnx.check()?;
         let ignored = architecture
             .map(|asked| format!("an ONNX file has its own graph, so the architecture {asked} was not used"));
-        return Ok(model(Source::Onnx(Box::new(onnx)), Vec::from_iter(ignored)));
+        let account = account_of_onnx(&onnx, None)?;
+        let model = Model::new(file, Source::Onnx(Box::new(onnx), None), Vec::from_iter(ignored));
+        return Ok(Opened::Model(Model { account, ..model }));
     };
     if let Some(header) = &stored.checkpoint {
         if checkpoint::holds_bert(file, header)? {
-            let why = "BERT has no integer inference and no ONNX export. Score it with `clipscope train --epochs 0`";
-            return Ok(Opened::Weights(stored.into_weights(), file.error(why)));
+            let answer = Note::advice("Score it by training it for no epochs").set("epochs", 0);
+            let why = file.error("BERT has no integer inference and no ONNX export").answered_by([answer]);
+            return Ok(Opened::Weights(stored.into_weights(), why));
         }
         let (fitted, _) = checkpoint::read_graph(file, header, stored.tensors)?;
         if let Some(asked) = architecture.filter(|asked| Some(asked.to_string()) != fitted.architecture) {
             let found = fitted.architecture.unwrap_or("a model from ONNX".into());
             return Err(file.error(ModelError::OtherArchitecture { asked, found }));
         }
-        return Ok(model(Source::Checkpoint(fitted.into()), Vec::new()));
+        return Ok(Opened::Model(Model::new(file, Source::Checkpoint(fitted.into()), Vec::new())));
     }
     stored.refuse_quantized(file)?;
-    match Blueprint::recognize(&stored.tensors, architecture) {
-        Ok(blueprint) => Ok(model(Source::Weights(blueprint.into()), stored.notes)),
-        Err(error @ ModelError::Unrecognized(_)) => Ok(Opened::Weights(stored.tensors, file.error(error))),
-        Err(error) => Err(file.error(error)),
+    open_weights(file, stored, architecture)
+}
+
+fn open_weights(file: &File, stored: Stored, asked: Option<Architecture>) -> Result<Opened, FormatError> {
+    let mut blueprint = match Blueprint::recognize(&stored.tensors, asked) {
+        Ok(blueprint) => blueprint,
+        Err(error @ ModelError::Unrecognized(_)) => {
+            return Ok(Opened::Weights(stored.tensors, file.error(error)));
+        }
+        Err(error) => return Err(file.error(error)),
+    };
+    let config = match Config::beside(file) {
+        // Neither library has a LeNet, so a damaged config is some other model's.
+        Err(_) if blueprint.name() == Architecture::Lenet.to_string() => None,
+        config => config?,
+    };
+    let verdict = config.as_ref().map(|config| (config, config.judge(&blueprint, &stored.tensors)));
+    match verdict {
+        Some((config, Verdict::Lacking)) if asked.is_none() => {
+            return Ok(Opened::Weights(stored.tensors, file.error(config.lacking())));
+        }
+        Some((_, Verdict::Variant(name))) => blueprint = blueprint.choose(name).unwrap_or(blueprint),
+        _ => {}
     }
+    let subject = Subject {
+        file,
+        metadata: &stored.metadata,
+        usual_input: blueprint.usual_input(),
+        accepts: &|input| blueprint.accepts(input),
+        classes: &|| Some(blueprint.classes()),
+    };
+    let account = Account::gather(&subject, verdict.map(|it| (it.0, !matches!(it.1, Verdict::Unrelated))))?;
+    Ok(Opened::Model(Model { account, ..Model::new(file, Source::Weights(blueprint.into()), stored.notes) }))
+}
+
+/// For this output, or else the likeliest.
+fn account_of_onnx(onnx: &Onnx, output: Option<&str>) -> Result<Account, FormatError> {
+    let (config, classes) = (Config::beside(onnx.file())?, OnceCell::new());
+    let count = || {
+        let input = onnx.usual_input()?;
+        let output = output.or_else(|| Some(onnx.candidates(input).first()?.0))?;
+        Some(onnx.import(input, output).ok()?.network.classes())
+    };
+    let subject = Subject {
+        file: onnx.file(),
+        metadata: &onnx.metadata,
+        usual_input: onnx.usual_input(),
+        accepts: &|input| onnx.accepts(input),
+        classes: &|| *classes.get_or_init(count),
+    };
+    let mut account = Account::gather(&subject, config.as_ref().map(|it| (it, it.may_describe_graph(onnx))))?;
+    account.stated.normalization.take_if(|_| onnx.takes_bytes());
+    Ok(account)
 }
 
 impl Opened {
@@ -70,13 +127,15 @@ impl Opened {
 pub struct Model {
     name: String,
     source: Source,
-    notes: Vec<String>,
+    notes: Vec<Note>,
+    account: Account,
     is_known: bool,
 }
 
 #[derive(Debug)]
 enum Source {
-    Onnx(Box<Onnx>),
+    /// With the output that the user chose.
+    Onnx(Box<Onnx>, Option<String>),
     Weights(Box<Blueprint>),
     Checkpoint(Box<Fitted>),
 }
@@ -94,7 +153,10 @@ pub struct Fitted {
     /// Present for a checkpoint of ours.
     pub trained: Option<Trained>,
     /// What was assumed or passed over.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+    /// What an export would lose.
+    #[doc(hidden)]
+    pub export_notes: Vec<Note>,
 }
 
 impl Fitted {
@@ -102,11 +164,24 @@ impl Fitted {
     pub fn new(graph: Graph) -> Result<Self, ModelError> {
         let network = graph.fold()?;
         let interface = Interface::plain(&network);
-        Ok(Self { graph, network, interface, architecture: None, trained: None, notes: Vec::new() })
+        Ok(Self {
+            graph,
+            network,
+            interface,
+            architecture: None,
+            trained: None,
+            notes: Vec::new(),
+            export_notes: Vec::new(),
+        })
     }
 }
 
 impl Model {
+    fn new(file: &File, source: Source, notes: Vec<String>) -> Self {
+        let notes = notes.into_iter().map(Note::info).collect();
+        Self { name: file.name.clone(), source, notes, account: Account::default(), is_known: false }
+    }
+
     /// The one model among files that were picked together.
     #[doc(hidden)]
     pub fn choose_file(files: &[File]) -> Result<Option<&File>, FormatError> {
@@ -119,8 +194,8 @@ impl Model {
         }
     }
 
-    /// For weights that are known to be what they are recognized as. They then take only their usual size,
-    /// and nothing is noted as assumed.
+    /// For weights that are known to be what they are recognized as. They then take only their usual size
+    /// and form, and nothing is noted as assumed.
     #[doc(hidden)]
     pub fn known(self, is_known: bool) -> Self {
         Self { is_known, ..self }
@@ -136,10 +211,16 @@ impl Model {
         if let Source::Checkpoint(fitted) = &self.source { fitted.trained.as_ref() } else { None }
     }
 
+    /// What its files say about its inputs and classes.
+    #[doc(hidden)]
+    pub fn stated(&self) -> &Stated {
+        &self.account.stated
+    }
+
     /// The built-in architecture that it is, if that is known.
     pub fn architecture(&self) -> Option<String> {
         match &self.source {
-            Source::Onnx(_) => None,
+            Source::Onnx(..) => None,
             Source::Weights(blueprint) => Some(blueprint.name()),
             Source::Checkpoint(fitted) => fitted.architecture.clone(),
         }
@@ -148,7 +229,8 @@ impl Model {
     /// The images that it takes, or that such a model most often does.
     pub fn usual_input(&self) -> Option<Shape> {
         match &self.source {
-            Source::Onnx(onnx) => onnx.usual_input(),
+            _ if self.account.input.is_some() => self.account.input,
+            Source::Onnx(onnx, _) => onnx.usual_input(),
             Source::Weights(blueprint) => blueprint.usual_input(),
             Source::Checkpoint(fitted) => Some(fitted.network.input_shape()),
         }
@@ -157,23 +239,98 @@ impl Model {
     /// Whether it takes images of this shape.
     pub fn accepts(&self, input: Shape) -> bool {
         match &self.source {
-            Source::Onnx(onnx) => onnx.accepts(input),
-            Source::Weights(blueprint) if self.is_known => blueprint.usual_input() == Some(input),
+            Source::Onnx(onnx, _) => onnx.accepts(input),
+            Source::Weights(_) if self.is_known => self.usual_input() == Some(input),
             Source::Weights(blueprint) => blueprint.accepts(input),
             Source::Checkpoint(fitted) => fitted.network.input_shape() == input,
         }
     }
 
-    /// Builds its graph for images of this shape.
-    pub fn fit(&self, input: Shape) -> Result<Fitted, FormatError> {
-        let mut fitted = match &self.source {
-            Source::Onnx(onnx) => onnx.import(input)?,
+    /// The ways to run it on such images, the likeliest first. There is at least one.
+    #[doc(hidden)]
+    pub fn forms(&self, input: Shape) -> Vec<Form> {
+        match &self.source {
+            Source::Onnx(onnx, _) if onnx.outputs().len() == 1 => vec![Form::only()],
+            Source::Onnx(_, Some(chosen)) => vec![Form::of_output((chosen, false))],
+            Source::Onnx(onnx, None) => onnx.candidates(input).into_iter().map(Form::of_output).collect(),
             Source::Weights(blueprint) => {
+                let mut forms: Vec<Form> =
+                    blueprint.variants(input).into_iter().map(Form::of_variant).collect();
+                if self.is_known || forms.len() == 1 {
+                    forms = vec![Form { variant: None, is_unusual: false, ..forms.swap_remove(0) }];
+                }
+                forms
+            }
+            Source::Checkpoint(_) => vec![Form::only()],
+        }
+    }
+
+    /// Narrows its forms to those that the user named.
+    #[doc(hidden)]
+    pub fn choose(mut self, output: Option<&str>, variant: Option<&str>) -> Result<Self, FormatError> {
+        match (output, &mut self.source) {
+            (None, _) => {}
+            (Some(name), Source::Onnx(onnx, chosen)) if onnx.outputs().contains(&name) => {
+                (self.account, *chosen) = (account_of_onnx(onnx, output)?, Some(name.to_owned()));
+            }
+            (Some(name), Source::Onnx(onnx, _)) => {
+                let known = onnx.outputs().into_iter().map(|name| Form::of_output((name, false)));
+                return Err(form::unknown(&self.name, "output", name, known.collect()));
+            }
+            (Some(name), _) => return Err(form::unknown(&self.name, "output", name, Vec::new())),
+        }
+        if let Some(name) = variant {
+            let Source::Weights(blueprint) = &self.source else {
+                return Err(form::unknown(&self.name, "variant", name, Vec::new()));
+            };
+            self.source = Source::Weights(self.variant(blueprint, name, self.usual_input())?.into());
+        }
+        Ok(self)
+    }
+
+    fn variant(
+        &self,
+        blueprint: &Blueprint,
+        name: &str,
+        input: Option<Shape>,
+    ) -> Result<Blueprint, FormatError> {
+        blueprint.choose(name).ok_or_else(|| {
+            let known = blueprint.variants(input.unwrap_or(Shape::new(1, 1, 1)));
+            form::unknown(&self.name, "variant", name, known.into_iter().map(Form::of_variant).collect())
+        })
+    }
+
+    /// Builds its graph for images of this shape. If its file leaves a choice, the likeliest is taken.
+    pub fn fit(&self, input: Shape) -> Result<Fitted, FormatError> {
+        self.fit_as(input, &self.forms(input)[0])
+    }
+
+    /// Builds the graph of one of its forms.
+    #[doc(hidden)]
+    pub fn fit_as(&self, input: Shape, form: &Form) -> Result<Fitted, FormatError> {
+        let mut fitted = match &self.source {
+            Source::Onnx(onnx, chosen) => {
+                let outputs = onnx.outputs();
+                let output = form.output.as_ref().or(chosen.as_ref()).map(String::as_str);
+                let output = output.or(outputs.first().copied()).unwrap_or_default();
+                let others = outputs.iter().filter(|&&other| other != output);
+                let usable = others.take(8).filter(|other| onnx.import(input, other).is_ok());
+                let answers = || form::answers(usable.map(|other| Form::of_output((other, false))));
+                onnx.import(input, output).map_err(|error| error.answered_by(answers()))?
+            }
+            Source::Weights(blueprint) => {
+                let chosen = form
+                    .variant
+                    .as_ref()
+                    .map(|name| self.variant(blueprint, name, Some(input)))
+                    .transpose()?;
+                let blueprint = chosen.as_ref().unwrap_or(blueprint);
                 let failed = |error| FormatError::new(&self.name, error);
                 let built = blueprint.build(input).map_err(failed)?;
+                let taken = Note::info(format!("the weights are taken as {}", built.description));
                 Fitted {
                     architecture: Some(blueprint.name()),
-                    notes: if self.is_known { Vec::new() } else { built.assumptions },
+                    notes: if self.is_known { Vec::new() } else { vec![taken] },
                     ..Fitted::new(built.graph).map_err(failed)?
                 }
             }
@@ -182,7 +339,7 @@ impl Model {
                 return Err(FormatError::new(&self.name, format!("it was not trained on {input} images")));
             }
         };
-        fitted.notes.splice(..0, self.notes.iter().cloned());
+        fitted.notes.splice(..0, self.notes.iter().chain(&self.account.notes).cloned());
         Ok(fitted)
     }
 }

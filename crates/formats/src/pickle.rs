@@ -8,9 +8,10 @@ use crate::{error::cut_off, limits::PICKLE_STEPS};
 pub(crate) type Id = usize;
 
 pub(crate) enum Object<'a> {
-    /// `None`, a float, or anything else that no reader here looks at.
+    /// `None`, or anything else that no reader here looks at.
     Other,
     Int(i64),
+    Float(f64),
     /// Bytes, or text in UTF-8.
     Bytes(&'a [u8]),
     /// A tuple, a list or a set.
@@ -137,7 +138,7 @@ impl<'a> Machine<'a> {
             b'a' | b'e' | b's' | b'u' | 0x90 => return self.extend(opcode),
             b'b' => return self.build(),
             b'N' => Object::Other,
-            b'G' => self.take(8).map(|_| Object::Other)?,
+            b'G' => Object::Float(f64::from_bits(self.unsigned(8)?.swap_bytes())),
             0x88 | 0x89 => Object::Int((opcode == 0x88).into()),
             b'K' => Object::Int(self.unsigned(1)? as i64),
             b'M' => Object::Int(self.unsigned(2)? as i64),

@@ -22,9 +22,13 @@ fn decode(bytes: &[u8], only: Option<&str>) -> Result<Stored, String> {
     let mut views = file.tensors();
     views.sort_by(|a, b| natord::compare(&a.0, &b.0));
     let mut stored = Stored::default();
-    stored.checkpoint = SafeTensors::read_metadata(bytes)
-        .ok()
-        .and_then(|(_, header)| header.metadata().as_ref()?.get(checkpoint::KEY).cloned());
+    let header = SafeTensors::read_metadata(bytes).ok().and_then(|(_, header)| header.metadata().clone());
+    for (key, value) in header.into_iter().flatten().collect::<std::collections::BTreeMap<_, _>>() {
+        match &*key {
+            checkpoint::KEY => stored.checkpoint = Some(value),
+            _ => stored.metadata.add(&key, || Some(value)),
+        }
+    }
     for (name, view) in choose(views, only, |view| element(view.dtype()))? {
         let element = element(view.dtype()).ok_or_else(|| {
             format!("tensor \"{name}\" has type {:?}. Save it as float32, float16 or bfloat16", view.dtype())

@@ -7,7 +7,9 @@ use crate::{
     element::Element,
     error::{already_quantized, listed, lookalike},
     file::stem,
-    limits, npy, onnx, safetensors, torch,
+    limits, npy, onnx, safetensors,
+    stated::Metadata,
+    torch,
 };
 
 /// The tensors of a file as f32, or `only` one of them. It may be safetensors, `.npy`, `.npz`, a PyTorch
@@ -29,6 +31,7 @@ pub(crate) struct Stored {
     pub(crate) notes: Vec<String>,
     /// The JSON that makes the file one of our checkpoints.
     pub(crate) checkpoint: Option<String>,
+    pub(crate) metadata: Metadata,
     values: u64,
 }
 

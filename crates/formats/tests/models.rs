@@ -23,7 +23,7 @@ impl Contents for Fixture {
     }
 
     fn beside(&self, path: &str) -> Option<File> {
-        Some(fixture(path))
+        repository("tests/fixtures").join(path).exists().then(|| fixture(path))
     }
 }
 

@@ -32,6 +32,7 @@ impl CurveParams {
             Curve::Sigmoid => Self::zeroed(),
             Curve::HardSigmoid { slope, offset } => Self { kind: 1, slope, offset },
             Curve::HardSwish => Self { kind: 2, ..Self::of(Curve::HARD_SIGMOID) },
+            Curve::Tanh => Self { kind: 3, ..Self::zeroed() },
         }
     }
 }

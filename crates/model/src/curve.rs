@@ -12,6 +12,7 @@ pub enum Curve {
     },
     /// `x` times PyTorch's hard sigmoid of it.
     HardSwish,
+    Tanh,
 }
 
 impl Curve {
@@ -25,6 +26,7 @@ impl Curve {
             Self::Sigmoid => 1.0 / (1.0 + libm::expf(-x)),
             Self::HardSigmoid { slope, offset } => (slope * x + offset).clamp(0.0, 1.0),
             Self::HardSwish => x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0),
+            Self::Tanh => libm::tanhf(x),
         }
     }
 
@@ -36,11 +38,12 @@ impl Curve {
             Self::HardSigmoid { slope, .. } if self.at(x) > 0.0 && self.at(x) < 1.0 => slope,
             Self::HardSwish if x >= 3.0 => 1.0,
             Self::HardSwish if x > -3.0 => x / 3.0 + 0.5,
+            Self::Tanh => 1.0 - self.at(x) * self.at(x),
             _ => 0.0,
         }
     }
 
     pub(crate) fn is_non_negative(self) -> bool {
-        self != Self::HardSwish
+        matches!(self, Self::Sigmoid | Self::HardSigmoid { .. })
     }
 }

@@ -30,6 +30,7 @@ mod fold;
 mod graph;
 mod layer_settings;
 mod lower;
+mod misfit;
 mod network;
 mod normalization;
 mod note;
@@ -60,9 +61,10 @@ pub use tensor::Tensor;
 // What the other back ends, the formats and training are built on. It changes with every new operator.
 #[doc(hidden)]
 pub use self::{
-    arch::{Blueprint, Built, IMAGENET_SIDE},
+    arch::{Blueprint, Built, IMAGENET_SIDE, Variant},
     curve::Curve,
     fold::Folded,
+    misfit::DECISIVE_MISFIT,
     network::{Layer, Node, NodeOp},
     program::{Kernel, Kind, Slot, SlotId, Step, Values},
     rearrange::{Fill, Move, MoveKind, Rearrangement, Span},

@@ -50,7 +50,7 @@ fn operands_have_eight_bits_and_are_unsigned_only_where_that_is_proved() {
     assert_eq!(
         input_grids(&mobile().fold().unwrap(), &Settings::default().with_bits(Bits::FOUR)),
         "stem i8, swish i8, squeeze i8, gate i4, hard i8, excite i8 u8, side i4, sigmoid i8, product u8 u8, \
-         join i8 u8 i8, affine i8, average i8, shuffle i8, mix i4, head i8"
+         join i8 u8 i8, affine i8, average i8, shuffle i8, mix i4, tanh i8, head i8"
     );
 }
 
@@ -104,7 +104,7 @@ fn lenet_orders_its_layers_and_names_what_does_not_fit() {
     assert_eq!(refusal(&tensors, Shape::new(3, 6, 6)), "layer \"z\" expects 1-channel input, but gets 3×6×6");
     assert_eq!(refusal(&tensors, Shape::new(1, 8, 8)), "layer \"a2\" expects 12 inputs, but gets 27 (3×3×3)");
     let padded = Blueprint::recognize(&tensors, None).unwrap().build(Shape::new(1, 4, 4)).unwrap();
-    assert!(padded.graph.fold().is_ok() && padded.assumptions[0].contains("padding that keeps their size"));
+    assert!(padded.graph.fold().is_ok() && padded.description.contains("padding that keeps their size"));
     assert!(refusal(&tensors, Shape::new(1, 1, 1)).contains("room for a 3×3 window"));
     tensors.push(random_tensor("bn.running_mean", &[3]));
     assert!(
@@ -125,9 +125,9 @@ fn the_classic_lenet_5_has_no_last_pool_and_training_leftovers_do_not_matter() {
     let blueprint =
         Blueprint::recognize(&shapes.map(|(name, shape)| random_tensor(name, shape)), None).unwrap();
     for (side, padding) in [(32, "no padding"), (28, "padding on the first alone")] {
-        let assumed = blueprint.build(Shape::new(1, side, side)).unwrap().assumptions;
+        let assumed = blueprint.build(Shape::new(1, side, side)).unwrap().description;
         assert!(
-            assumed[0].ends_with(&format!("{padding}, and 2×2 max pooling after each but the last")),
+            assumed.ends_with(&format!("{padding}, and a 2×2 pool after each but the last")),
             "{assumed:?}"
         );
     }

@@ -138,6 +138,7 @@ pub fn mobile() -> Graph {
     let x = add("keep", Op::Rearrange { moves: keeping_channels, output: Shape::new(20, 3, 3) }, &[x]);
     let x = add("shuffle", Op::Rearrange { moves: mixing_channels, output: Shape::new(3, 3, 10) }, &[x]);
     let x = add("mix", conv("mix", point, 1), &[x]);
+    let x = add("tanh", Op::Curve(Curve::Tanh), &[x]);
     add("head", linear("head"), &[x]);
     graph
 }

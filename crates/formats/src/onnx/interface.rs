@@ -113,6 +113,11 @@ impl Declared {
         Ok(Self { batch: side(batch).unwrap_or(1), batch_name, sides, channels_last })
     }
 
+    /// Whether a side other than the batch is symbolic.
+    pub(super) fn is_open(&self) -> bool {
+        self.sides.contains(&None)
+    }
+
     /// The input's sides for images of this shape, if it takes them.
     pub(super) fn sides_for(&self, image: Shape) -> Option<Vec<usize>> {
         let sides = match self.sides.len() {

@@ -4,6 +4,7 @@ mod export;
 mod import;
 mod initializer;
 mod interface;
+mod outputs;
 mod proto;
 mod scan;
 mod support;
@@ -18,6 +19,7 @@ use self::interface::Declared;
 use crate::{
     File, Fitted, FormatError,
     error::listed,
+    stated::Metadata,
     tensors::{Stored, choose},
 };
 
@@ -32,6 +34,7 @@ pub(crate) struct Onnx {
     file: File,
     graph: proto::Graph,
     opset: Option<i64>,
+    pub(crate) metadata: Metadata,
 }
 
 impl std::fmt::Debug for Onnx {
@@ -49,13 +52,16 @@ impl Onnx {
         let opset =
             model.opset_import.iter().find(|set| support::is_standard(&set.domain)).map(|set| set.version);
         let graph = model.graph.ok_or_else(|| file.error("it holds no graph. Export the model again"))?;
-        Ok(Self { file: file.clone(), graph, opset })
+        let mut metadata = Metadata::default();
+        model.metadata_props.into_iter().for_each(|it| metadata.add(&it.key, || Some(it.value)));
+        Ok(Self { file: file.clone(), graph, opset, metadata })
     }
 
     /// Refuses all that is wrong whatever the images.
     pub(crate) fn check(&self) -> Result<(), FormatError> {
         let check = || {
-            support::check(&self.graph, self.input().map_or("", |input| &input.name))?;
+            support::refuse_quantized(&self.graph)?;
+            self.check_operators()?;
             let (oldest, newest) = OPSETS.into_inner();
             match self.opset {
                 Some(opset) if OPSETS.contains(&opset) => {}
@@ -83,8 +89,27 @@ impl Onnx {
         self.input().and_then(Declared::new).is_ok_and(|declared| declared.sides_for(image).is_some())
     }
 
-    pub(crate) fn import(&self, image: Shape) -> Result<Fitted, FormatError> {
-        import::import(self, image).map_err(|problem| self.file.error(problem))
+    pub(crate) fn import(&self, image: Shape, output: &str) -> Result<Fitted, FormatError> {
+        let imported = self.check_output(output).and_then(|()| import::import(self, image, output));
+        imported.map_err(|problem| self.file.error(problem))
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Whether its input is uint8, so that it does its own normalizing.
+    pub(crate) fn takes_bytes(&self) -> bool {
+        self.input().is_ok_and(|input| input.elem_type() == proto::data_type::UINT8)
+    }
+
+    pub(crate) fn has(&self, operator: &str) -> bool {
+        self.graph.node.iter().any(|node| node.op_type == operator)
+    }
+
+    /// Whether a convolution is depthwise, or has groups of another size.
+    pub(crate) fn has_groups(&self) -> bool {
+        self.graph.node.iter().any(|node| node.int("group", 1) > 1)
     }
 
     /// The initializers, whatever the operators.

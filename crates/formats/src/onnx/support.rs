@@ -6,7 +6,7 @@ use super::proto;
 use crate::error::already_quantized;
 
 /// These work on images.
-const ON_IMAGES: [&str; 39] = [
+const ON_IMAGES: [&str; 40] = [
     "Add",
     "AveragePool",
     "BatchNormalization",
@@ -44,6 +44,7 @@ const ON_IMAGES: [&str; 39] = [
     "Squeeze",
     "Sub",
     "Sum",
+    "Tanh",
     "Transpose",
     "Unsqueeze",
 ];
@@ -65,18 +66,22 @@ pub(super) fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
 }
 
-pub(super) fn check(graph: &proto::Graph, input: &str) -> Result<(), String> {
+pub(super) fn refuse_quantized(graph: &proto::Graph) -> Result<(), String> {
     let quantizes = |kind: &&str| {
         kind.contains("uantize")
             || kind.starts_with("QLinear")
             || kind.ends_with("Integer")
             || matches!(*kind, "QGemm" | "MatMulNBits")
     };
-    if let Some(kind) = graph.node.iter().map(|node| node.op_type.as_str()).find(quantizes) {
-        return Err(already_quantized(format_args!("it has {kind} nodes")));
+    match graph.node.iter().map(|node| node.op_type.as_str()).find(quantizes) {
+        Some(kind) => Err(already_quantized(format_args!("it has {kind} nodes"))),
+        None => Ok(()),
     }
+}
+
+pub(super) fn check(nodes: &[&proto::Node], input: &str) -> Result<(), String> {
     let (mut from_images, mut unsupported) = (HashSet::from([input]), BTreeMap::<String, usize>::new());
-    for node in &graph.node {
+    for node in nodes {
         let (kind, on_images) = (
             node.op_type.as_str(),
             node.input.iter().any(|name| !name.is_empty() && from_images.contains(name.as_str())),
@@ -98,7 +103,7 @@ pub(super) fn check(graph: &proto::Graph, input: &str) -> Result<(), String> {
         .map(|(kind, count)| if count > 1 { format!("{kind} ({count} nodes)") } else { kind })
         .collect();
     Err(format!(
-        "it has operators that Clipscope cannot run: {}. Replace them and export again, or study its weights alone with `clipscope clip` or the Tensor lab",
+        "it has operators that Clipscope cannot run: {}. Replace them and export again, or study the clips of its weights alone",
         list.join(", ")
     ))
 }

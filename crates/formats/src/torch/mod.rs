@@ -1,5 +1,6 @@
 //! What `torch.save` writes: a pickle whose tensors are views of storages kept beside it.
 
+mod extras;
 mod walk;
 
 use std::collections::HashMap;
@@ -169,6 +170,11 @@ fn gather(pickle: &Pickle, storages: &HashMap<&str, File>, only: Option<&str>) -
             .ok_or_else(|| cut_off(format_args!("the values of \"{name}\" are missing")))?;
         stored.push(&name, &view.sides, view.element, || view.values(&name, storage, &mut allowance))?;
     }
+    stored.metadata = extras::metadata(pickle, |id| {
+        let view =
+            View::new(pickle, id).filter(|view| limits::count(&view.sides).is_some_and(|len| len <= 4))?;
+        view.values("", storages.get(view.storage)?, &mut allowance).ok()
+    });
     if pickle.ids().any(|id| pickle.call(id).is_some_and(|call| call.0 == "_rebuild_qtensor")) {
         stored.quantized.get_or_insert_with(|| "_packed_params".into());
     }

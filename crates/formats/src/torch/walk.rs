@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Where training scripts put the model, the likeliest first.
-const MODEL_KEYS: [&str; 10] = [
+pub(super) const MODEL_KEYS: [&str; 10] = [
     "state_dict",
     "model_state_dict",
     "model_state",

@@ -30,6 +30,22 @@ impl Builder {
         self.graph.parameter(&format!("{layer}.weight")).is_ok()
     }
 
+    pub(super) fn expect(&self, tensor: &str) -> Result<(), ModelError> {
+        self.graph.parameter(tensor).map(drop)
+    }
+
+    /// Refuses a convolution whose kernel is not this square, since it belongs to some other network.
+    pub(super) fn expect_kernel(&self, layer: &str, side: usize) -> Result<(), ModelError> {
+        match *self.graph.parameter(&format!("{layer}.weight"))?.shape() {
+            [_, _, height, width] if [height, width] != [side; 2] => Err(ModelError::mismatch(
+                layer,
+                format!("a {side}×{side} kernel"),
+                format!("{height}×{width}"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// Padded so that a stride of 1 keeps the size.
     pub(super) fn conv(&mut self, name: &str, x: Flow, stride: usize) -> Result<Flow, ModelError> {
         self.conv_with(name, x, |kernel| same_size(kernel).with_stride(stride))
@@ -72,6 +88,7 @@ impl Builder {
         let input = inputs[0].shape;
         let shape = match &op {
             Op::MaxPool(window) => window.output(input, input.channels).unwrap_or(input),
+            Op::AveragePool(average) => average.window.output(input, input.channels).unwrap_or(input),
             Op::GlobalAveragePool => Shape::new(input.channels, 1, 1),
             Op::Rearrange { output, .. } => *output,
             _ => input,
@@ -106,6 +123,19 @@ impl Builder {
 pub(super) fn same_size(kernel: [usize; 2]) -> Window {
     let pad_before = kernel.map(|side| side.saturating_sub(1) / 2);
     Window { pad_before, pad_after: kernel.map(|side| side / 2), ..Window::new(kernel) }
+}
+
+/// TensorFlow's "same": as little padding as covers the input, with the odd pixel after it.
+pub(super) fn tensorflow_same(kernel: [usize; 2], stride: usize, input: Shape) -> Window {
+    let sides = [input.height, input.width];
+    let total = [0, 1].map(|axis| {
+        (sides[axis].saturating_sub(1) / stride * stride + kernel[axis]).saturating_sub(sides[axis])
+    });
+    Window {
+        pad_before: total.map(|total| total / 2),
+        pad_after: total.map(|total| total.div_ceil(2)),
+        ..Window::new(kernel).with_stride(stride)
+    }
 }
 
 pub(super) fn fits_no_layer(stray: &Tensor) -> ModelError {

@@ -1,41 +1,60 @@
-//! LeNet, of any width and depth: convolutions, then linear layers, with ReLU between all.
+//! LeNet, of any width and depth: convolutions, then linear layers, with one kind of activation between all.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::builder::{Builder, fits_no_layer, same_size};
-use crate::{ModelError, Op, Shape, Tensor, Window};
+use super::{
+    Family, Variant,
+    builder::{Builder, Flow, same_size},
+    stack::{Layer, Stack},
+};
+use crate::{Average, Curve, ModelError, Op, Shape, Tensor, Window};
 
-/// What weights do not record. Only the inputs of the first linear layer can tell these apart.
-#[derive(Clone, Copy)]
+const EPSILON: f32 = 1e-5;
+
+/// Only the inputs of the first linear layer can tell these apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Layout {
+    name: &'static str,
     /// How many convolutions, from the first, are padded to keep their size.
     padded: usize,
-    /// A 2×2 max pool follows every so many convolutions.
+    /// A 2×2 pool follows every so many convolutions.
     pool_period: usize,
     /// Whether that holds for the last convolution too.
     pools_last: bool,
 }
 
-/// The first is PyTorch's tutorial, and the first that fits is taken.
+/// The first is PyTorch's tutorial.
 const LAYOUTS: [Layout; 7] = [
-    Layout { padded: 0, pool_period: 1, pools_last: true },
-    Layout { padded: usize::MAX, pool_period: 1, pools_last: true },
-    Layout { padded: 0, pool_period: 1, pools_last: false },
-    Layout { padded: 1, pool_period: 1, pools_last: true },
-    Layout { padded: 1, pool_period: 1, pools_last: false },
-    Layout { padded: 0, pool_period: 2, pools_last: true },
-    Layout { padded: usize::MAX, pool_period: 2, pools_last: true },
+    Layout { name: "unpadded", padded: 0, pool_period: 1, pools_last: true },
+    Layout { name: "padded", padded: usize::MAX, pool_period: 1, pools_last: true },
+    Layout { name: "classic", padded: 0, pool_period: 1, pools_last: false },
+    Layout { name: "first-padded", padded: 1, pool_period: 1, pools_last: true },
+    Layout { name: "classic-padded", padded: 1, pool_period: 1, pools_last: false },
+    Layout { name: "pairs", padded: 0, pool_period: 2, pools_last: true },
+    Layout { name: "pairs-padded", padded: usize::MAX, pool_period: 2, pools_last: true },
 ];
 
 impl Layout {
-    fn window(self, nth: usize, kernel: [usize; 2]) -> Window {
-        if nth < self.padded { same_size(kernel) } else { Window::new(kernel) }
+    /// The window of each convolution, and of the pool after it.
+    fn steps(self, stack: &Stack) -> impl Iterator<Item = (Window, Option<Window>)> {
+        (1..).zip(&stack.convolutions).map(move |(nth, layer): (usize, _)| {
+            let kernel = [layer.shape[2], layer.shape[3]];
+            let pools =
+                nth.is_multiple_of(self.pool_period) && (self.pools_last || nth < stack.convolutions.len());
+            (
+                if nth <= self.padded { same_size(kernel) } else { Window::new(kernel) },
+                pools.then(|| Window::new([2, 2]).with_stride(2)),
+            )
+        })
     }
 
-    /// After the `nth` convolution of `all`.
-    fn pool(self, nth: usize, all: usize) -> Option<Window> {
-        ((nth + 1).is_multiple_of(self.pool_period) && (self.pools_last || nth + 1 < all))
-            .then(|| Window::new([2, 2]).with_stride(2))
+    fn fits(self, stack: &Stack, input: Shape) -> bool {
+        let flattened =
+            self.steps(stack).zip(&stack.convolutions).try_fold(input, |x, ((window, pool), layer)| {
+                let x = window.output(x, layer.shape[0]).filter(|_| x.channels == layer.shape[1])?;
+                pool.map_or(Some(x), |pool| pool.output(x, x.channels))
+            });
+        flattened.is_some_and(|shape| shape.size() == stack.linears[0].shape[1])
     }
 
     fn words(self) -> String {
@@ -49,157 +68,234 @@ impl Layout {
             (1, false) => "each but the last",
             _ => "every second one",
         };
-        format!("{padding}, and 2×2 max pooling after {pooled}")
+        format!("convolutions that have {padding}, and a 2×2 pool after {pooled}")
     }
+}
+
+/// Each with its words. Its name is those in lower case.
+static ACTIVATIONS: [(&str, Op); 3] =
+    [("ReLU", Op::Relu), ("tanh", Op::Curve(Curve::Tanh)), ("sigmoid", Op::Curve(Curve::Sigmoid))];
+
+/// What a layer's batch norm comes after.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum NormPlace {
+    #[default]
+    Layer,
+    Activation,
+    Pool,
+}
+
+/// All that weights do not record.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Choices {
+    /// Of `ACTIVATIONS`.
+    activation: usize,
+    averages: bool,
+    norm: NormPlace,
+    /// If absent, the first that fits.
+    layout: Option<Layout>,
+    /// Of the stacks. If absent, the first that fits.
+    order: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Lenet {
-    convolutions: Vec<(String, Vec<usize>)>,
-    /// Never empty.
-    linears: Vec<(String, Vec<usize>)>,
+    /// The layers, in each order that they may have.
+    stacks: Arc<[Stack]>,
+    /// Whether it can matter where its batch norms are, and their names do not tell.
+    norms_are_loose: bool,
+    /// Whether the user called it a LeNet, and so most likely the usual one.
+    is_asked: bool,
+    choices: Choices,
 }
 
 impl Lenet {
-    /// Weight files keep no order, so layers of a kind follow their shapes and then their names.
-    pub(super) fn detect(tensors: &[Tensor]) -> Result<Self, ModelError> {
-        let of_rank = |rank: usize| {
-            let matching = tensors.iter().filter(|tensor| tensor.shape().len() == rank);
-            let mut layers: Vec<_> = matching
-                .filter_map(|tensor| Some((tensor.name().strip_suffix(".weight")?, tensor.shape())))
-                .collect();
-            layers.sort_by(|a, b| natord::compare(a.0, b.0));
-            chain(&mut layers);
-            layers.into_iter().map(|(name, shape)| (name.to_owned(), shape.to_vec())).collect()
+    pub(super) fn detect(tensors: &[Tensor], is_asked: bool) -> Result<Self, ModelError> {
+        let stacks = Stack::orders(tensors)?;
+        let is_trained = |tensor: &Tensor| {
+            tensor.name().ends_with(".running_var") && tensor.values().iter().any(|&value| value != 1.0)
         };
-        let lenet = Self { convolutions: of_rank(4), linears: of_rank(2) };
-        let outputs: HashMap<&str, usize> =
-            lenet.layers().map(|(name, shape)| (name.as_str(), shape[0])).collect();
-        let belongs = |tensor: &&Tensor| {
-            let (layer, role) = tensor.name().rsplit_once('.').unwrap_or_default();
-            outputs.get(layer).is_some_and(|&outputs| {
-                role == "weight" || (role == "bias" && tensor.values().len() == outputs)
-            })
-        };
-        if let Some(stray) = tensors.iter().find(|tensor| !belongs(tensor)) {
-            return Err(fits_no_layer(stray));
-        }
-        if lenet.linears.is_empty() {
-            return Err(ModelError::Unrecognized("there is no linear layer".into()));
-        }
-        if let Some(pair) = lenet.neighbours().find(|pair| pair[0].1[0] != pair[1].1[1]) {
-            return Err(ModelError::Unrecognized(format!(
-                "\"{}\" cannot follow \"{}\"",
-                pair[1].0, pair[0].0
-            )));
-        }
-        Ok(lenet)
+        let norms_are_loose = !stacks[0].norms_are_adjacent() && tensors.iter().any(is_trained);
+        Ok(Self { stacks: stacks.into(), norms_are_loose, is_asked, choices: Choices::default() })
+    }
+
+    pub(super) fn head(&self) -> &str {
+        let stack = self.usual_input().and_then(|input| self.fitting(input).next()).map(|fit| fit.0);
+        self.stacks[stack.unwrap_or(0)].linears.last().map_or("", |layer| &layer.name)
     }
 
     /// The square that it accepts, with the sizes of well-known data sets tried first.
     pub(super) fn usual_input(&self) -> Option<Shape> {
-        let channels = self.convolutions.first().map_or(vec![1, 3], |first| vec![first.1[1]]);
+        let channels = self.stacks[0].convolutions.first().map_or(vec![1, 3], |first| vec![first.shape[1]]);
         let sides = [32, 28, 64, 96, 128, 224].into_iter().chain(1..=512);
         let mut squares =
             sides.flat_map(|side| channels.iter().map(move |&channels| Shape::new(channels, side, side)));
         squares
             .clone()
-            .find(|&square| self.fits(LAYOUTS[0], square) && matches!(square.width, 28 | 32))
+            .find(|&square| {
+                matches!(square.width, 28 | 32) && self.fitting(square).any(|fit| fit.1 == LAYOUTS[0])
+            })
             .or_else(|| squares.find(|&square| self.accepts(square)))
     }
 
     pub(super) fn accepts(&self, input: Shape) -> bool {
-        LAYOUTS.iter().any(|&layout| self.fits(layout, input))
+        self.fitting(input).next().is_some()
     }
 
-    /// Returns what was assumed.
-    pub(super) fn build(&self, net: &mut Builder, input: Shape) -> Result<Vec<String>, ModelError> {
-        let layout = LAYOUTS.into_iter().find(|&layout| self.fits(layout, input)).unwrap_or(LAYOUTS[0]);
-        let mut x = net.input();
-        for (nth, (name, _)) in self.convolutions.iter().enumerate() {
-            x = net.conv_with(name, x, |kernel| layout.window(nth, kernel))?;
-            x = net.push(format!("{name}.relu"), Op::Relu, &[x]);
-            if let Some(pool) = layout.pool(nth, self.convolutions.len()) {
-                x = net.push(format!("{name}.pool"), Op::MaxPool(pool), &[x]);
-            }
-        }
-        for (nth, (name, _)) in (1..).zip(&self.linears) {
-            x = net.linear(name, x)?;
-            if nth < self.linears.len() {
-                x = net.push(format!("{name}.relu"), Op::Relu, &[x]);
-            }
-        }
-        let convolutions = if self.convolutions.is_empty() {
-            String::new()
-        } else {
-            format!("; its convolutions have {}", layout.words())
-        };
-        let taken = format!("the weights are taken as a lenet with ReLU between its layers{convolutions}");
-        let steps = |layout: Layout| {
-            let all = self.convolutions.iter().enumerate();
-            all.map(|(nth, (_, shape))| {
-                (layout.window(nth, [shape[2], shape[3]]), layout.pool(nth, self.convolutions.len()))
-            })
-            .collect::<Vec<_>>()
-        };
-        let rival =
-            LAYOUTS.into_iter().find(|&other| self.fits(other, input) && steps(other) != steps(layout));
-        let doubt = rival.map(|rival| {
-            format!("the same weights also fit {}; if the model has that, export it to ONNX", rival.words())
-        });
-        Ok([taken].into_iter().chain(doubt).chain(self.order_assumed()).collect())
-    }
-
-    fn layers(&self) -> impl Iterator<Item = &(String, Vec<usize>)> {
-        self.convolutions.iter().chain(&self.linears)
-    }
-
-    /// Pairs of one kind.
-    fn neighbours(&self) -> impl Iterator<Item = &[(String, Vec<usize>)]> {
-        self.convolutions.windows(2).chain(self.linears.windows(2))
-    }
-
-    fn fits(&self, layout: Layout, input: Shape) -> bool {
-        let flattened = self.convolutions.iter().enumerate().try_fold(input, |x, (nth, (_, shape))| {
-            let x = layout
-                .window(nth, [shape[2], shape[3]])
-                .output(x, shape[0])
-                .filter(|_| x.channels == shape[1])?;
-            layout.pool(nth, self.convolutions.len()).map_or(Some(x), |pool| pool.output(x, x.channels))
-        });
-        flattened.is_some_and(|shape| shape.size() == self.linears[0].1[1])
-    }
-
-    /// Names tell an order only where neighbours differ in nothing but their digits.
-    fn order_assumed(&self) -> Option<String> {
-        let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
-        self.neighbours().any(|pair| stem(&pair[0].0) != stem(&pair[1].0)).then(|| {
-            let names: Vec<&str> = self.layers().map(|layer| layer.0.as_str()).collect();
-            format!(
-                "the layers are taken to run in the order {}; number their names if they do not",
-                names.join(", ")
-            )
+    /// The orders and layouts that the choices allow.
+    fn allowed(&self) -> impl Iterator<Item = (usize, Layout)> {
+        let all = (0..self.stacks.len()).flat_map(|order| LAYOUTS.map(|layout| (order, layout)));
+        let Choices { order, layout, .. } = self.choices;
+        all.filter(move |it| {
+            order.is_none_or(|order| order == it.0) && layout.is_none_or(|layout| layout == it.1)
         })
     }
-}
 
-/// Reorders the layers of one kind so that each takes what the one before gives. Where the order of
-/// their names does that, or none does, it stays.
-fn chain(layers: &mut [(&str, &[usize])]) {
-    fn extend(layers: &mut [(&str, &[usize])], placed: usize, tries: &mut u32) -> bool {
-        placed == layers.len()
-            || (placed..layers.len()).any(|next| {
-                if *tries == 0 || (placed > 0 && layers[placed - 1].1[0] != layers[next].1[1]) {
-                    return false;
-                }
-                *tries -= 1;
-                layers[placed..=next].rotate_right(1);
-                extend(layers, placed + 1, tries) || {
-                    layers[placed..=next].rotate_left(1);
-                    false
-                }
-            })
+    fn fitting(&self, input: Shape) -> impl Iterator<Item = (usize, Layout)> {
+        self.allowed().filter(move |&(order, layout)| layout.fits(&self.stacks[order], input))
     }
-    // The search could be long where many layers have one width.
-    extend(layers, 0, &mut 1000);
+
+    /// The order and the layout to build, even if none fits.
+    fn settled(&self, input: Option<Shape>) -> (&Stack, Layout) {
+        let first = (self.choices.order.unwrap_or(0), self.choices.layout.unwrap_or(LAYOUTS[0]));
+        let (order, layout) = input.and_then(|input| self.fitting(input).next()).unwrap_or(first);
+        (&self.stacks[order], layout)
+    }
+
+    /// The choices of order and layout that give networks of their own. Each names only what it must.
+    fn structures(&self, input: Option<Shape>) -> Vec<Choices> {
+        let mut all = vec![Choices::default()];
+        let Some(input) = input else {
+            let orders = [None].into_iter().chain((0..self.stacks.len()).map(Some));
+            let layouts = [None].into_iter().chain(LAYOUTS.map(Some));
+            let of_order =
+                |order| layouts.clone().map(move |layout| Choices { order, layout, ..Choices::default() });
+            return orders.flat_map(of_order).collect();
+        };
+        let mut seen: Vec<(usize, Layout)> = Vec::new();
+        for (order, layout) in self.fitting(input) {
+            let stack = &self.stacks[order];
+            if seen.iter().any(|it| it.0 == order && it.1.steps(stack).eq(layout.steps(stack))) {
+                continue;
+            }
+            if let Some(first) = seen.first() {
+                all.push(Choices {
+                    order: Some(order).filter(|&order| order != first.0),
+                    layout: Some(layout).filter(|_| seen.iter().any(|it| it.0 == order)),
+                    ..Choices::default()
+                });
+            }
+            seen.push((order, layout));
+        }
+        all
+    }
+
+    pub(super) fn variants(&self, input: Option<Shape>) -> Vec<Variant> {
+        let mut variants = Vec::new();
+        for structure in self.structures(input) {
+            let with = |choices| Self { choices, ..self.clone() };
+            let (pools, activations) = (with(structure).pools(input), self.activations());
+            let places = [NormPlace::Layer, NormPlace::Activation, NormPlace::Pool];
+            for &norm in &places[..if self.norms_are_loose { 2 + usize::from(pools) } else { 1 }] {
+                for activation in 0..activations {
+                    for averages in [false, true].into_iter().take(1 + usize::from(pools)) {
+                        variants
+                            .push(with(Choices { activation, averages, norm, ..structure }).variant(input));
+                    }
+                }
+            }
+        }
+        variants
+    }
+
+    /// How many activations make a difference: a single layer has none.
+    fn activations(&self) -> usize {
+        if self.stacks[0].layers().count() > 1 { ACTIVATIONS.len() } else { 1 }
+    }
+
+    fn pools(&self, input: Option<Shape>) -> bool {
+        let (stack, layout) = self.settled(input);
+        !stack.convolutions.is_empty()
+            && (input.is_none() || layout.steps(stack).any(|step| step.1.is_some()))
+    }
+
+    pub(super) fn variant(&self, input: Option<Shape>) -> Variant {
+        let Choices { activation, averages, norm, layout, order } = self.choices;
+        let (stack, pool) = (self.settled(input).0, if averages { "average" } else { "max" });
+        let mut name = ACTIVATIONS[activation].0.to_lowercase();
+        let mut words =
+            if self.activations() > 1 { ACTIVATIONS[activation].0 } else { "no activation" }.to_owned();
+        let mut add = |to_name: &str, to_words: &str| {
+            name += to_name;
+            words += to_words;
+        };
+        if !stack.convolutions.is_empty() {
+            add(
+                &format!("-{pool}"),
+                &if self.pools(input) { format!(" and {pool} pooling") } else { String::new() },
+            );
+        }
+        match norm {
+            NormPlace::Layer if self.norms_are_loose => add("", ", batch norm before the activation"),
+            NormPlace::Layer => {}
+            NormPlace::Activation => add("-norm-after", ", batch norm after the activation"),
+            NormPlace::Pool => add("-norm-last", ", batch norm after the pool"),
+        }
+        if let Some(layout) = layout {
+            add(&format!("-{}", layout.name), &format!(", {}", layout.words()));
+        }
+        if order.is_some() || self.stacks.len() > 1 {
+            let names: Vec<&str> = stack.layers().map(|layer| layer.name.as_str()).collect();
+            let number = order.map_or(String::new(), |order| format!("-order{}", order + 1));
+            add(&number, &format!(", layers in the order {}", names.join(", ")));
+        }
+        let is_unusual = norm == NormPlace::Pool || (self.is_asked && self.choices != Choices::default());
+        Variant { name, words, is_unusual, family: Family::Lenet(self.clone()) }
+    }
+
+    /// Returns what it built.
+    pub(super) fn build(&self, net: &mut Builder, input: Shape) -> Result<String, ModelError> {
+        let (stack, layout) = self.settled(Some(input));
+        let mut x = net.input();
+        for (layer, (window, pool)) in stack.convolutions.iter().zip(layout.steps(stack)) {
+            x = net.conv_with(&layer.name, x, |_| window)?;
+            x = self.follow(net, layer, x, true, pool);
+        }
+        for (nth, layer) in (1..).zip(&stack.linears) {
+            x = net.linear(&layer.name, x)?;
+            x = self.follow(net, layer, x, nth < stack.linears.len(), None);
+        }
+        let layout = Some(layout).filter(|_| !stack.convolutions.is_empty());
+        let spelled_out = Self { choices: Choices { layout, ..self.choices }, ..self.clone() };
+        Ok(format!("a lenet with {}", spelled_out.variant(Some(input)).words))
+    }
+
+    /// Adds all that comes between a layer and the next.
+    fn follow(
+        &self,
+        net: &mut Builder,
+        layer: &Layer,
+        mut x: Flow,
+        activates: bool,
+        pool: Option<Window>,
+    ) -> Flow {
+        let norm = |net: &mut Builder, x: Flow, place: NormPlace| match &layer.norm {
+            Some(norm) if place == self.choices.norm => net.norm(norm, x, EPSILON),
+            _ => x,
+        };
+        x = norm(net, x, NormPlace::Layer);
+        if activates {
+            let (words, op) = &ACTIVATIONS[self.choices.activation];
+            x = net.push(format!("{}.{}", layer.name, words.to_lowercase()), op.clone(), &[x]);
+        }
+        x = norm(net, x, NormPlace::Activation);
+        if let Some(window) = pool {
+            let op = match self.choices.averages {
+                true => Op::AveragePool(Average { window, counted_after: None }),
+                false => Op::MaxPool(window),
+            };
+            x = net.push(format!("{}.pool", layer.name), op, &[x]);
+        }
+        norm(net, x, NormPlace::Pool)
+    }
 }

@@ -1,17 +1,22 @@
 //! MobileNet-V2 (Sandler et al., 2018) and V3 (Howard et al., 2019), under torchvision's and timm's names.
 
 use super::{
-    Architecture, IMAGENET_SIDE,
-    builder::{Builder, Flow},
+    Architecture, Family, IMAGENET_SIDE, Variant,
+    builder::{Builder, Flow, tensorflow_same},
     count, shape_of,
 };
 use crate::{Curve, ModelError, Op, Shape, Tensor};
 
-/// What weights do not record.
+/// What a version is at any width.
 #[derive(Debug)]
 struct Version {
     architecture: Architecture,
-    blocks: usize,
+    /// The blocks of each stage, which all give the same number of channels.
+    stages: &'static [usize],
+    /// The blocks whose depthwise kernel is 5×5, and not 3×3.
+    wide: &'static [usize],
+    /// The blocks with squeeze-excite.
+    excited: &'static [usize],
     /// The blocks with a stride of 2.
     strided: [usize; 4],
     /// The first block with hard-swish. V2 has none, and ReLU6 throughout.
@@ -21,19 +26,25 @@ struct Version {
 const VERSIONS: [Version; 3] = [
     Version {
         architecture: Architecture::MobilenetV2,
-        blocks: 17,
+        stages: &[1, 2, 3, 4, 3, 3, 1],
+        wide: &[],
+        excited: &[],
         strided: [1, 3, 6, 13],
         first_hard_swish: None,
     },
     Version {
         architecture: Architecture::MobilenetV3Small,
-        blocks: 11,
+        stages: &[1, 2, 3, 2, 3],
+        wide: &[3, 4, 5, 6, 7, 8, 9, 10],
+        excited: &[0, 3, 4, 5, 6, 7, 8, 9, 10],
         strided: [0, 1, 3, 8],
         first_hard_swish: Some(3),
     },
     Version {
         architecture: Architecture::MobilenetV3Large,
-        blocks: 15,
+        stages: &[1, 2, 3, 4, 2, 3],
+        wide: &[3, 4, 5, 12, 13, 14],
+        excited: &[3, 4, 5, 10, 11, 12, 13, 14],
         strided: [1, 3, 6, 12],
         first_hard_swish: Some(6),
     },
@@ -68,6 +79,8 @@ pub(super) struct Mobilenet {
     version: &'static Version,
     channels: usize,
     names: Names,
+    /// Whether it has TensorFlow's padding and epsilon, as the weights that were ported from there do.
+    is_ported: bool,
 }
 
 impl Mobilenet {
@@ -78,15 +91,28 @@ impl Mobilenet {
             torchvision_names(tensors)?
         };
         let is_v3 = names.hidden.is_some();
-        let version = VERSIONS
-            .iter()
-            .find(|it| it.blocks == names.blocks.len() && it.first_hard_swish.is_some() == is_v3)?;
+        let version = VERSIONS.iter().find(|it| {
+            it.stages.iter().sum::<usize>() == names.blocks.len() && it.first_hard_swish.is_some() == is_v3
+        })?;
         let channels = *shape_of(tensors, &names.stem[0])?.get(1)?;
-        (is_v3 || names.blocks.iter().all(|block| block.excite.is_none())).then_some(Self {
-            version,
-            channels,
-            names,
-        })
+        Some(Self { version, channels, names, is_ported: false })
+    }
+
+    pub(super) fn variants(&self) -> Vec<Variant> {
+        [false, true].map(|is_ported| Self { is_ported, ..self.clone() }.variant()).into()
+    }
+
+    pub(super) fn variant(&self) -> Variant {
+        let (name, words) = match self.is_ported {
+            true => ("tensorflow", "TensorFlow's padding and epsilon"),
+            false => ("plain", "even padding"),
+        };
+        let family = Family::Mobilenet(self.clone());
+        Variant { name: name.into(), words: words.into(), is_unusual: self.is_ported, family }
+    }
+
+    pub(super) fn head(&self) -> &str {
+        &self.names.classifier
     }
 
     pub(super) fn architecture(&self) -> Architecture {
@@ -97,26 +123,47 @@ impl Mobilenet {
         Shape::new(self.channels, IMAGENET_SIDE, IMAGENET_SIDE)
     }
 
-    /// Returns what was assumed.
+    /// Returns what it built.
     pub(super) fn build(&self, net: &mut Builder) -> Result<String, ModelError> {
         let Names { library, stem, blocks, last, hidden, classifier } = &self.names;
         let outer = self.activation(blocks.len());
+        net.expect_kernel(&stem[0], 3)?;
         let mut x = self.unit(net, stem, net.input(), 2, Some(&outer))?;
-        for (nth, block) in blocks.iter().enumerate() {
+        let continues_a_stage = self.version.stages.iter().flat_map(|&len| (0..len).map(|nth| nth > 0));
+        for ((nth, block), continues) in blocks.iter().enumerate().zip(continues_a_stage) {
+            self.check(net, nth, block)?;
+            let channels = x.shape.channels;
             x = self.block(net, nth, block, x)?;
+            if continues && x.shape.channels != channels {
+                return Err(ModelError::mismatch(
+                    &block.name,
+                    format!("{channels} outputs"),
+                    x.shape.channels,
+                ));
+            }
         }
         x = self.unit(net, last, x, 1, Some(&outer))?;
         x = net.push("avgpool", Op::GlobalAveragePool, &[x]);
         if let Some(hidden) = hidden {
+            // timm's `mobilenetv3_rw` lacks this bias, and has other activations too.
+            net.expect(&format!("{hidden}.bias"))?;
             x = if *library == "timm" { net.conv(hidden, x, 1)? } else { net.linear(hidden, x)? };
             x = net.push(format!("{hidden}.act"), outer, &[x]);
         }
         x = net.push("dropout", Op::Dropout { probability: 0.2 }, &[x]);
         net.linear(classifier, x)?;
-        Ok(format!(
-            "the weights are taken as {library}'s {}, with its strides, activations and even padding",
-            self.architecture()
-        ))
+        Ok(format!("{library}'s {}, with {}", self.architecture(), self.variant().words))
+    }
+
+    /// Other networks, such as MnasNet, have the same names and as many blocks.
+    fn check(&self, net: &Builder, nth: usize, block: &Block) -> Result<(), ModelError> {
+        net.expect_kernel(&block.depthwise[0], if self.version.wide.contains(&nth) { 5 } else { 3 })?;
+        block.expand.iter().chain([&block.project]).try_for_each(|unit| net.expect_kernel(&unit[0], 1))?;
+        match (self.version.excited.contains(&nth), block.excite.is_some()) {
+            (true, false) => Err(ModelError::mismatch(&block.name, "squeeze-excite", "none")),
+            (false, true) => Err(ModelError::mismatch(&block.name, "no squeeze-excite", "one")),
+            _ => Ok(()),
+        }
     }
 
     fn activation(&self, block: usize) -> Op {
@@ -156,9 +203,12 @@ impl Mobilenet {
         stride: usize,
         activation: Option<&Op>,
     ) -> Result<Flow, ModelError> {
-        let epsilon =
-            if self.names.library == "torchvision" && self.names.hidden.is_some() { 1e-3 } else { 1e-5 };
-        let x = net.conv(conv, x, stride)?;
+        let is_torchvisions_v3 = self.names.library == "torchvision" && self.names.hidden.is_some();
+        let epsilon = if self.is_ported || is_torchvisions_v3 { 1e-3 } else { 1e-5 };
+        let x = match self.is_ported {
+            true => net.conv_with(conv, x, |kernel| tensorflow_same(kernel, stride, x.shape))?,
+            false => net.conv(conv, x, stride)?,
+        };
         let x = net.norm(norm, x, epsilon);
         Ok(activation.map_or(x, |activation| net.push(format!("{conv}.act"), activation.clone(), &[x])))
     }

@@ -4,6 +4,7 @@ mod builder;
 mod lenet;
 mod mobilenet;
 mod resnet;
+mod stack;
 
 use clipscope_quant::keyword_enum;
 
@@ -37,6 +38,8 @@ pub const IMAGENET_SIDE: usize = 224;
 pub struct Blueprint {
     tensors: Vec<Tensor>,
     family: Family,
+    /// Whether a variant was chosen, which `family` then is.
+    is_settled: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -46,12 +49,26 @@ enum Family {
     Mobilenet(mobilenet::Mobilenet),
 }
 
-/// A graph, and what had to be taken on trust to build it.
+/// One of the networks that have the same tensors.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Variant {
+    /// Short and stable, such as `tanh-average`.
+    pub name: String,
+    /// They complete "Run it with".
+    pub words: String,
+    /// Whether it is to be taken only if evidence speaks for it.
+    pub is_unusual: bool,
+    family: Family,
+}
+
+/// A graph, and what it is.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Built {
     pub graph: Graph,
-    pub assumptions: Vec<String>,
+    /// All that was taken and that the weights do not record.
+    pub description: String,
 }
 
 impl Blueprint {
@@ -61,11 +78,11 @@ impl Blueprint {
         let family = match (resnet::Resnet::detect(&tensors, asked), mobilenet::Mobilenet::detect(&tensors)) {
             (Some(resnet), _) => Family::Resnet(resnet),
             (_, Some(mobilenet)) => Family::Mobilenet(mobilenet),
-            _ => Family::Lenet(lenet::Lenet::detect(&tensors)?),
+            _ => Family::Lenet(lenet::Lenet::detect(&tensors, asked.is_some())?),
         };
-        let blueprint = Self { tensors, family };
+        let blueprint = Self { tensors, family, is_settled: false };
         // These take images of any size, so whatever is wrong at one size is wrong with the weights.
-        if let (Some(input), false) = (blueprint.usual_input(), matches!(blueprint.family, Family::Lenet(_)))
+        if let (false, Some(input)) = (matches!(blueprint.family, Family::Lenet(_)), blueprint.usual_input())
         {
             blueprint.build(input).and_then(|built| built.graph.fold()).map_err(|error| match error {
                 ModelError::MissingTensor(name) => {
@@ -94,6 +111,16 @@ impl Blueprint {
         }
     }
 
+    /// The number of its outputs.
+    pub fn classes(&self) -> usize {
+        let head = match &self.family {
+            Family::Lenet(lenet) => lenet.head(),
+            Family::Resnet(resnet) => resnet.head(),
+            Family::Mobilenet(mobilenet) => mobilenet.head(),
+        };
+        shape_of(&self.tensors, head).and_then(|shape| shape.first().copied()).unwrap_or(0)
+    }
+
     /// The images that such a model is most often trained on.
     pub fn usual_input(&self) -> Option<Shape> {
         match &self.family {
@@ -111,15 +138,46 @@ impl Blueprint {
         }
     }
 
-    /// [`Graph::fold`] tells why images that are not accepted do not fit.
+    /// The networks that these weights could be on such images, the likeliest first. There is at least one.
+    pub fn variants(&self, input: Shape) -> Vec<Variant> {
+        match &self.family {
+            Family::Lenet(lenet) if self.is_settled => vec![lenet.variant(Some(input))],
+            Family::Resnet(resnet) if self.is_settled => vec![resnet.variant()],
+            Family::Mobilenet(mobilenet) if self.is_settled => vec![mobilenet.variant()],
+            _ => self.family.variants(Some(input)),
+        }
+    }
+
+    /// The same weights as the variant of this name, and as no other.
+    pub fn choose(&self, name: &str) -> Option<Self> {
+        let variant = self.family.variants(None).into_iter().find(|variant| variant.name == name)?;
+        (!self.is_settled || self.variants(Shape::new(1, 1, 1))[0].name == name).then(|| Self {
+            tensors: self.tensors.clone(),
+            family: variant.family,
+            is_settled: true,
+        })
+    }
+
+    /// Builds the first variant. [`Graph::fold`] tells why images that are not accepted do not fit.
     pub fn build(&self, input: Shape) -> Result<Built, ModelError> {
         let mut builder = builder::Builder::new(input, &self.tensors);
-        let assumptions = match &self.family {
+        let description = match &self.family {
             Family::Lenet(lenet) => lenet.build(&mut builder, input)?,
-            Family::Resnet(resnet) => vec![resnet.build(&mut builder)?],
-            Family::Mobilenet(mobilenet) => vec![mobilenet.build(&mut builder)?],
+            Family::Resnet(resnet) => resnet.build(&mut builder)?,
+            Family::Mobilenet(mobilenet) => mobilenet.build(&mut builder)?,
         };
-        Ok(Built { graph: builder.finish()?, assumptions })
+        Ok(Built { graph: builder.finish()?, description })
+    }
+}
+
+impl Family {
+    /// Without an input, all that have a name.
+    fn variants(&self, input: Option<Shape>) -> Vec<Variant> {
+        match self {
+            Self::Lenet(lenet) => lenet.variants(input),
+            Self::Resnet(resnet) => resnet.variants(input),
+            Self::Mobilenet(mobilenet) => mobilenet.variants(),
+        }
     }
 }
 

@@ -88,6 +88,7 @@ pub(super) fn pointwise<B: Backend>(function: Pointwise, x: Tensor<B>) -> Tensor
     match function {
         Pointwise::Clamp { low, high } => x.clamp(low, high),
         Pointwise::Curve(Curve::Sigmoid) => Tensor(B::sigmoid(x.0)),
+        Pointwise::Curve(Curve::Tanh) => Tensor(B::float_tanh(x.0)),
         Pointwise::Curve(Curve::HardSigmoid { slope, offset }) => (x * slope + offset).clamp(0.0, 1.0),
         Pointwise::Curve(Curve::HardSwish) => x.clone() * pointwise(Pointwise::Curve(Curve::HARD_SIGMOID), x),
     }
@@ -107,6 +108,7 @@ pub(super) fn pointwise_backward<B: Backend>(
         Pointwise::Clamp { low, high: f32::MAX } => gradient.where_positive(x.clone() - low, 0.0),
         Pointwise::Clamp { low, high } => between(gradient, x, low, high),
         Pointwise::Curve(Curve::Sigmoid) => Tensor(B::sigmoid_backward(output().0, gradient.0)),
+        Pointwise::Curve(Curve::Tanh) => gradient * below(&(output() * output()), 1.0),
         Pointwise::Curve(Curve::HardSigmoid { slope, .. }) => between(gradient * slope, &output(), 0.0, 1.0),
         Pointwise::Curve(Curve::HardSwish) => {
             gradient

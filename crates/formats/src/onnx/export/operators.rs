@@ -18,6 +18,7 @@ impl Writer {
     pub(super) fn curve(&mut self, input: &str, curve: Curve) -> String {
         match curve {
             Curve::Sigmoid => self.node("Sigmoid", &[input], vec![]),
+            Curve::Tanh => self.node("Tanh", &[input], vec![]),
             Curve::HardSwish => self.node("HardSwish", &[input], vec![]),
             Curve::HardSigmoid { slope, offset } => self.node(
                 "HardSigmoid",

@@ -12,7 +12,7 @@ mod window;
 
 use std::collections::{HashMap, HashSet};
 
-use clipscope_model::{Curve, Graph, Op, Shape};
+use clipscope_model::{Curve, Graph, Note, Op, Shape};
 
 use self::value::{Live, Value, axis_of};
 use super::{
@@ -30,7 +30,7 @@ use crate::{
 const WORKING_VALUES: u64 = 1 << 28;
 const MOST_PENDING_MOVES: usize = 32;
 
-pub(super) fn import(onnx: &Onnx, image: Shape) -> Result<Fitted, String> {
+pub(super) fn import(onnx: &Onnx, image: Shape, output: &str) -> Result<Fitted, String> {
     let port = onnx.input()?;
     let declared = Declared::new(port)?;
     let sides =
@@ -53,7 +53,8 @@ pub(super) fn import(onnx: &Onnx, image: Shape) -> Result<Fitted, String> {
         weights: Allowance::new(limits::WEIGHTS),
         work: Allowance::new(WORKING_VALUES),
     };
-    let (output, others) = onnx.graph.output.split_first().ok_or("it has no output. Export it again")?;
+    let output = onnx.graph.output.iter().find(|port| port.name == output);
+    let output = output.ok_or("it has no such output. Export it again")?;
     importer.run(&output.name)?;
     let Value::Live(logits) =
         importer.value(&output.name).map_err(|problem| format!("its output {problem}. Export it again"))?
@@ -70,6 +71,7 @@ pub(super) fn import(onnx: &Onnx, image: Shape) -> Result<Fitted, String> {
     importer.graph.end_at(last);
     let network = importer.graph.fold().map_err(|error| error.to_string())?;
 
+    let export_notes = export_notes(onnx, &output.name, &declared, image);
     let interface = Interface {
         input: Terminal { name: port.name.clone(), sides, data_type: port.elem_type() },
         output: Terminal {
@@ -81,21 +83,33 @@ pub(super) fn import(onnx: &Onnx, image: Shape) -> Result<Fitted, String> {
         channels_last: declared.channels_last,
         finish: logits.finish,
     };
-    let unused = (!others.is_empty()).then(|| {
-        format!(
-            "only the output \"{}\" is used, not {}",
-            output.name,
-            listed(others.iter().map(|other| &other.name), 4)
-        )
-    });
+    let notes = (onnx.graph.output.len() > 1)
+        .then(|| Note::info(format!("the scores are taken from the output \"{}\"", output.name)));
     Ok(Fitted {
         graph: importer.graph,
         network,
         interface,
         architecture: None,
         trained: None,
-        notes: Vec::from_iter(unused),
+        notes: Vec::from_iter(notes),
+        export_notes,
     })
+}
+
+/// What the source has and an export would not.
+fn export_notes(onnx: &Onnx, output: &str, declared: &Declared, image: Shape) -> Vec<Note> {
+    let others: Vec<String> = onnx
+        .outputs()
+        .into_iter()
+        .filter(|&other| other != output)
+        .map(|other| format!("\"{other}\""))
+        .collect();
+    let dropped = (!others.is_empty())
+        .then(|| format!("the export has only the output \"{output}\", and drops {}", listed(&others, 4)));
+    let fixed = declared.is_open().then(|| {
+        format!("the export takes only {image} images, though the model leaves their size symbolic")
+    });
+    dropped.into_iter().chain(fixed).map(Note::warning).collect()
 }
 
 /// The errors of its methods continue a sentence about the node.
@@ -175,6 +189,7 @@ impl<'a> Importer<'a> {
             "Dropout" => self.dropout(node),
             "Relu" => self.pointwise(node, Op::Relu),
             "Sigmoid" => self.pointwise(node, Op::Curve(Curve::Sigmoid)),
+            "Tanh" => self.pointwise(node, Op::Curve(Curve::Tanh)),
             "HardSwish" => self.pointwise(node, Op::Curve(Curve::HardSwish)),
             "HardSigmoid" => self.pointwise(
                 node,

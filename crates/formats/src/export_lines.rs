@@ -1,0 +1,151 @@
+//! The Python that turns weights that Clipscope cannot run into an ONNX model that it can.
+
+use std::fmt::Write;
+
+use crate::{
+    File, checkpoint,
+    file::stem,
+    stated::{Config, Library},
+    tensors::read_stored,
+};
+
+/// A few lines that export the model of these weights to ONNX. They are exact if timm or transformers saved it,
+/// and otherwise a template. `None` for BERT, and for what is no file of weights.
+#[doc(hidden)]
+pub fn export_lines(file: &File) -> Option<String> {
+    let stored = read_stored(file, None).ok()??;
+    let is_bert = stored.checkpoint.as_ref().is_some_and(|it| checkpoint::holds_bert(file, it) == Ok(true));
+    if is_bert || stored.tensors.iter().any(|tensor| tensor.name().contains("word_embeddings")) {
+        return None;
+    }
+    let config = Config::beside(file).ok().flatten().filter(|config| config.may_describe(&stored.tensors));
+    let hub = file.name.strip_prefix("hf:").and_then(HubModel::parse);
+    let (imports, model) = match (&config, &hub) {
+        (Some(config), _) if config.library == Library::Timm => timm(config, file, hub.as_ref()),
+        (Some(_), _) => transformers(file, hub.as_ref()),
+        (None, _) => template(file, hub.as_ref()),
+    };
+    // The export lands beside the configs, so that their preprocessing and classes are found again.
+    let (fetch, path) = match &hub {
+        Some(hub) => (hub.download(config.is_some()), format!("{}/model.onnx", hub.name)),
+        None => (String::new(), format!("{}{}.onnx", &file.name[..folder_len(file)], stem(file.base_name()))),
+    };
+    Some(format!(
+        "import {}{imports}\n{fetch}{model}\ntorch.onnx.export(model.eval(), (torch.zeros(1, *size),), {}, \
+         input_names=[\"input\"], output_names=[\"logits\"], opset_version=18)",
+        if hub.is_some() { "huggingface_hub, " } else { "" },
+        quoted(&path)
+    ))
+}
+
+/// With its last slash.
+fn folder_len(file: &File) -> usize {
+    file.name.rfind(['/', '\\']).map_or(0, |slash| slash + 1)
+}
+
+struct HubModel<'a> {
+    owner: &'a str,
+    name: &'a str,
+    revision: Option<&'a str>,
+    file: Option<&'a str>,
+}
+
+impl<'a> HubModel<'a> {
+    /// From `OWNER/NAME[/FILE][@REVISION]`.
+    fn parse(text: &'a str) -> Option<Self> {
+        let (path, revision) = text.split_once('@').map_or((text, None), |it| (it.0, Some(it.1)));
+        let mut parts = path.splitn(3, '/');
+        Some(Self { owner: parts.next()?, name: parts.next()?, revision, file: parts.next() })
+    }
+
+    /// The arguments that name it to Hugging Face's functions.
+    fn arguments(&self) -> String {
+        let revision = self.revision.map_or(String::new(), |it| format!(", revision={}", quoted(it)));
+        quoted(&format!("{}/{}", self.owner, self.name)) + &revision
+    }
+
+    fn download(&self, only_configs: bool) -> String {
+        let only = if only_configs { ", allow_patterns=\"*config.json\"" } else { "" };
+        format!(
+            "huggingface_hub.snapshot_download({}{only}, local_dir={})\n",
+            self.arguments(),
+            quoted(self.name)
+        )
+    }
+}
+
+/// Each of these returns its imports, and the lines that set `model` and `size`.
+fn timm(config: &Config, file: &File, hub: Option<&HubModel>) -> (&'static str, String) {
+    let sides = config.pretrained()["input_size"].as_array();
+    let sides = sides.and_then(|sides| sides.iter().map(|side| side.as_u64()).collect::<Option<Vec<_>>>());
+    let sides = sides.filter(|sides| sides.len() == 3).unwrap_or(vec![3, 224, 224]);
+    let arguments = match hub {
+        Some(HubModel { owner, name, revision, .. }) => {
+            let revision = revision.map_or(String::new(), |revision| format!("@{revision}"));
+            quoted(&format!("hf-hub:{owner}/{name}{revision}")) + ", pretrained=True"
+        }
+        None => {
+            let mut options = config.json["model_args"].as_object().cloned().unwrap_or_default();
+            options.extend(config.class_count().map(|count| ("num_classes".to_owned(), count.into())));
+            options.entry("in_chans").or_insert(sides[0].into());
+            let (name, path) = (quoted(config.architecture()), quoted(&file.name));
+            format!("{name}, checkpoint_path={path}, **{}", literal(&options.into()))
+        }
+    };
+    ("timm, torch", format!("model = timm.create_model({arguments})\nsize = {sides:?}"))
+}
+
+fn transformers(file: &File, hub: Option<&HubModel>) -> (&'static str, String) {
+    let folder = Some(&file.name[..folder_len(file)]).filter(|folder| !folder.is_empty());
+    let source = hub.map_or_else(|| quoted(folder.unwrap_or(".")), HubModel::arguments);
+    let lines = format!(
+        "model = transformers.AutoModelForImageClassification.from_pretrained({source})\n\
+         processor = transformers.AutoImageProcessor.from_pretrained({source})\n\
+         size = processor(PIL.Image.new(\"RGB\", (512, 512)))[\"pixel_values\"][0].shape"
+    );
+    ("PIL.Image, torch, transformers", lines)
+}
+
+fn template(file: &File, hub: Option<&HubModel>) -> (&'static str, String) {
+    let path = hub
+        .map_or(file.name.clone(), |hub| format!("{}/{}", hub.name, hub.file.unwrap_or("model.safetensors")));
+    let is_safetensors = file.head().is_ok_and(|head| head.get(8) == Some(&b'{'));
+    let (imports, load) = match is_safetensors {
+        true => ("safetensors.torch, torch", format!("safetensors.torch.load_file({})", quoted(&path))),
+        false => ("torch", format!("torch.load({}, map_location=\"cpu\")", quoted(&path))),
+    };
+    let lines = format!(
+        "model = YourModel()  # Build it as your training script does.\nmodel.load_state_dict({load})\n\
+         size = [3, 224, 224]  # The channels, height and width of its images."
+    );
+    (imports, lines)
+}
+
+/// JSON as Python writes it.
+fn literal(json: &serde_json::Value) -> String {
+    use serde_json::Value::*;
+    match json {
+        Null => "None".into(),
+        Bool(is_on) => if *is_on { "True" } else { "False" }.into(),
+        Number(number) => number.to_string(),
+        String(text) => quoted(text),
+        Array(items) => format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
+        Object(entries) => {
+            let entries = entries.iter().map(|(key, value)| format!("{}: {}", quoted(key), literal(value)));
+            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
+/// A Python string in ASCII, which no name can end or make a terminal act on.
+fn quoted(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for letter in text.chars() {
+        let _ = match letter {
+            '"' | '\\' => write!(quoted, "\\{letter}"),
+            ' '..='~' => write!(quoted, "{letter}"),
+            _ => write!(quoted, "\\U{:08x}", u32::from(letter)),
+        };
+    }
+    quoted + "\""
+}

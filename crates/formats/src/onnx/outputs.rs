@@ -1,0 +1,98 @@
+//! Which of a graph's outputs may hold the scores of the classes.
+
+use std::collections::HashSet;
+
+use clipscope_model::Shape;
+
+use super::{Onnx, proto, support};
+
+/// Each is imported to see what it is, so only the likeliest are tried.
+const MOST_TRIED: usize = 16;
+
+/// What an output's name says that it holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Hint {
+    Scores,
+    Nothing,
+    Other,
+}
+
+fn hint(name: &str) -> Hint {
+    let name = name.to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    if has(&["feat", "embed", "hidden", "pool", "latent", "aux", "box"]) {
+        Hint::Other
+    } else if has(&["logit", "score", "prob", "softmax"]) {
+        Hint::Scores
+    } else {
+        Hint::Nothing
+    }
+}
+
+/// The nodes that a value is computed by, in the order that they run.
+pub(super) fn needed_by<'a>(graph: &'a proto::Graph, value: &'a str) -> Vec<&'a proto::Node> {
+    let (mut needed, mut nodes) = (HashSet::from([value]), Vec::new());
+    for node in graph.node.iter().rev() {
+        if node.output.iter().any(|name| needed.contains(name.as_str())) {
+            needed.extend(node.input.iter().map(String::as_str).filter(|name| !name.is_empty()));
+            nodes.push(node);
+        }
+    }
+    nodes.reverse();
+    nodes
+}
+
+impl Onnx {
+    /// The names of all its outputs, the likeliest first.
+    pub(crate) fn outputs(&self) -> Vec<&str> {
+        let mut seen = HashSet::new();
+        let mut names: Vec<&str> =
+            self.graph.output.iter().map(|it| it.name.as_str()).filter(|name| seen.insert(*name)).collect();
+        names.sort_by_cached_key(|name| hint(name));
+        names
+    }
+
+    /// Passes if there is an output that needs only operators that are read.
+    pub(super) fn check_operators(&self) -> Result<(), String> {
+        let mut results = self.outputs().into_iter().take(MOST_TRIED).map(|output| self.check_output(output));
+        let first = results.next().ok_or("it has no output. Export it again")?;
+        first.or_else(|problem| results.find(Result::is_ok).unwrap_or(Err(problem)))
+    }
+
+    pub(super) fn check_output(&self, output: &str) -> Result<(), String> {
+        support::check(&needed_by(&self.graph, output), self.input().map_or("", |input| &input.name))
+    }
+
+    /// The outputs that may be the scores, the likeliest first, each with whether it is unusual. If none can
+    /// be, the one whose import tells why.
+    pub(crate) fn candidates(&self, image: Shape) -> Vec<(&str, bool)> {
+        let all = self.outputs();
+        let gives_scores =
+            |output: &&str| self.import(image, output).is_ok_and(|fitted| fitted.network.classes() > 1);
+        let usable: Vec<&str> = match all.len() {
+            1 => all.clone(),
+            _ => all.iter().copied().take(MOST_TRIED).filter(gives_scores).collect(),
+        };
+        let reads = |output: &str, value: &str| {
+            needed_by(&self.graph, output).iter().any(|node| node.input.iter().any(|input| input == value))
+        };
+        let likeliest = all.first().copied().unwrap_or_default();
+        let Some(best) = usable.first().map(|first| hint(first)) else { return vec![(likeliest, false)] };
+        let peers: Vec<&str> = usable.iter().copied().filter(|output| hint(output) == best).collect();
+        // Features are no stand-in for the scores that are computed from them.
+        if best == Hint::Other && hint(likeliest) < best && peers.iter().all(|peer| reads(likeliest, peer)) {
+            return vec![(likeliest, false)];
+        }
+        // Probabilities only repeat the logits that they come from. Otherwise the later value is the answer.
+        let yields_to = |output: &str, peer: &str| match best {
+            Hint::Scores => reads(output, peer),
+            _ => reads(peer, output),
+        };
+        let is_unusual = |output: &str| {
+            hint(output) != best || peers.iter().any(|&peer| peer != output && yields_to(output, peer))
+        };
+        let mut candidates: Vec<_> = usable.iter().map(|&output| (output, is_unusual(output))).collect();
+        candidates.sort_by_key(|candidate| candidate.1);
+        candidates
+    }
+}
