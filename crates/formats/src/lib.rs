@@ -8,7 +8,9 @@ mod data;
 mod delimited;
 mod element;
 mod error;
+mod export_lines;
 mod file;
+mod form;
 mod limits;
 mod model;
 mod npy;
@@ -17,6 +19,7 @@ mod pickle;
 mod safetensors;
 mod split_record;
 mod squad;
+mod stated;
 mod tensors;
 mod text;
 mod timings;
@@ -28,12 +31,15 @@ pub use data::{Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_nam
 #[doc(hidden)]
 pub use data::{LabelOrder, Numbers, Reading, Survey};
 pub use error::FormatError;
+pub use export_lines::export_lines;
 pub use file::{Contents, File};
+pub use form::Form;
 pub use model::{Fitted, Model, Opened, read_model};
 pub use onnx::{ExportOptions, Finish, Interface, write_onnx};
 #[doc(hidden)]
 pub use split_record::SplitRecord;
 pub use squad::{Question, Squad, read_squad};
+pub use stated::Stated;
 pub use tensors::read_tensors;
 pub use text::decode_text;
 pub use timings::{Timing, Timings, read_timings};
