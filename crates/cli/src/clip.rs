@@ -11,7 +11,8 @@ use clipscope_quant::{Bits, Granularity, Grid, Method, parse_clip};
 
 use crate::{
     inputs,
-    options::{DeviceFlag, Output, Quantization},
+    options::{DeviceFlag, Quantization},
+    outputs::Output,
     print,
     progress::Bar,
 };
@@ -54,7 +55,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         Some(sample) => vec![sample_tensor(sample.parse()?)],
         None => read_tensors(&inputs::model_file(&arguments.file)?, arguments.tensor.as_deref())?,
     };
-    arguments.output.check(&[&arguments.file], &[])?;
+    arguments.output.check("clip", &[&arguments.file], &[])?;
 
     let grid = Grid { bits, signed: !arguments.unsigned, kind: grid.unwrap_or_default() };
     let mut request = ClipRequest::new(ClipSettings { method, grid, granularity: arguments.granularity });

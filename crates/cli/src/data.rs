@@ -1,10 +1,10 @@
 //! `clipscope data`.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{Subcommand, builder::PossibleValuesParser};
-use clipscope_store::DataSource;
+use clipscope_store::{DataSource, StoreError};
 
-use crate::progress;
+use crate::{print, progress};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -22,8 +22,11 @@ pub(crate) fn run(Command::Fetch { name, mirror }: &Command) -> Result<()> {
     let known =
         DataSource::KNOWN.iter().find(|source| source.name == name).expect("the parser takes only these");
     let source = DataSource { url: mirror.as_deref().unwrap_or(known.url), ..*known };
-    let folder = source.fetch(&clipscope_site::fetched_data_folder(), progress::transfers())?;
-    println!("{}", folder.display());
-    eprintln!("Use it with --data {}, or choose it in the page of `clipscope serve`.", source.local_name);
+    let folder = source.fetch(&clipscope_site::fetched_data_folder(), progress::transfers()).map_err(|error| match error {
+ StoreError::Download { .. } => anyhow!("{error} (--mirror)"),
+ other => other.into(),
+})?;
+    print::to_stdout(&format!("{}\n", folder.display()))?;
+    say!("Use it with --data {}, or choose it in the page of `clipscope serve`.", source.local_name);
     Ok(())
 }

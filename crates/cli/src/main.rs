@@ -1,11 +1,19 @@
 //! The `clipscope` command.
 
+/// As `eprintln!`, which panics on a closed pipe or a full disk, while the result must still be saved.
+macro_rules! say {
+    ($($words:tt)*) => {
+        _ = std::io::Write::write_all(&mut std::io::stderr(), crate::print::harmless(&(format!($($words)*) + "\n")).as_bytes())
+    };
+}
+
 mod clip;
 mod completions;
 mod data;
 mod embedded;
 mod inputs;
 mod options;
+mod outputs;
 mod print;
 mod progress;
 mod quantize;
@@ -94,7 +102,8 @@ fn complain(error: &anyhow::Error) -> u8 {
     let message = print::harmless(&format!("{error:#}").replace('\n', " "));
     let is_gpus = matches!(error.downcast_ref(), Some(clipscope_engine::Error::Gpu(_)));
     // In one write, so that the lines of several processes do not mix.
-    let line = format!("error: {message}{}\n", if is_gpus { ". Try --device cpu" } else { "" });
+    let lines = error.downcast_ref().map(|lacking: &inputs::Lacking| lacking.export_help()).unwrap_or_default();
+    let line = format!("error: {message}{}\n{lines}", if is_gpus { ". Try --device cpu" } else { "" });
     std::io::stderr().write_all(line.as_bytes()).ok();
     #[cfg(feature = "train")]
     if let Some(clipscope_train::TrainError::Device(_) | clipscope_train::TrainError::Group(_)) =

@@ -38,7 +38,7 @@ pub(crate) fn transfers() -> impl FnMut(Transfer) {
         if bar.message() != transfer.file {
             let resumed =
                 if transfer.done > 0 { format!(", from byte {}", transfer.done) } else { String::new() };
-            bar.suspend(|| eprintln!("Downloading {}{resumed}", transfer.file));
+            bar.suspend(|| say!("Downloading {}{resumed}", transfer.file));
             bar.reset();
             bar.set_message(transfer.file.to_owned());
         }

@@ -1,21 +1,22 @@
 //! `clipscope quantize`.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{num::NonZeroUsize, path::{Path, PathBuf}};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use clipscope_engine::{Device, Workbench};
+use clipscope_engine::{Device, Settled, Workbench};
 use clipscope_experiment::{
     Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Target, apply_clips, words,
 };
-use clipscope_formats::{ExportOptions, FormatError, Opened, decode_text, read_model};
-use clipscope_model::{Architecture, LayerSettings, Settings, Tensor};
+use clipscope_formats::{ExportOptions, Opened, decode_text, read_model};
+use clipscope_model::{Architecture, LayerSettings, Note, Settings, Tensor};
 use clipscope_quant::{Grid, Method};
 
 use crate::{
     embedded,
-    inputs::{self, Data},
-    options::{DeviceFlag, Output, Quantizers},
+    inputs::{self, Data, Lacking},
+    options::{DeviceFlag, Quantizers},
+    outputs::{Kind, Output},
     print,
     progress::Bar,
 };
@@ -116,26 +117,28 @@ fn target(text: &str) -> Result<Target, std::convert::Infallible> {
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let (request, file) = (arguments.request(Settings::default())?, inputs::model_file(&arguments.model)?);
-    let inputs = [&arguments.model, &arguments.data.data].map(PathBuf::as_path);
-    arguments.output.check(&inputs, &[("--out", &arguments.out), ("--preview", &arguments.preview)])?;
-    let is_built_in = embedded::model(&file.name).is_some();
+    let inputs = [&arguments.model].into_iter().chain(&arguments.clips).map(PathBuf::as_path);
+    let inputs: Vec<&Path> = inputs.chain(arguments.data.paths()).collect();
     let model = match read_model(&file, arguments.arch)? {
-        Opened::Weights(tensors, why) if arguments.out.is_none() && arguments.arch.is_none() => {
-            return weights_only(arguments, &request.settings, &file.name, tensors, why).await;
+        Opened::Weights(tensors, why) if !arguments.needs_a_network(&request) => {
+            arguments.output.check("clip", &inputs, &[])?;
+            return weights_only(arguments, &request.settings, &file.name, tensors, Lacking::new(&file, why)).await;
         }
-        opened => opened.runnable()?.known(is_built_in),
+        opened => arguments.data.preparation.model(&file, opened)?,
     };
+    arguments.output.check("quantize", &inputs, &[(Kind::Export, &arguments.out), (Kind::Preview, &arguments.preview)])?;
     let trained = model.trained().and_then(|trained| trained.settings.as_ref());
     let request = trained.map_or(Ok(request), |trained| arguments.request(trained.plain()))?;
-    let (data, options) = arguments.data.open(is_built_in)?;
-    let mut workbench = Workbench::open(&model, data.clone(), options)?;
+    let (data, options) = arguments.data.open(embedded::model(&file.name).is_some())?;
+    let mut device = Device::open(arguments.device.choice).await?;
+    let mut workbench = Workbench::of(Settled::new(&model, data, options, false, &mut device, &mut Bar::new()).await?)?;
     drop(model);
-    if let Some(path) = &arguments.preview {
-        clipscope_store::write(path, &workbench.intake().picture(&data.test, 0)?.into_png())?;
+    if arguments.out.is_some() {
+        workbench.check_guesses(&mut device, &mut Bar::new()).await?;
     }
 
-    let mut device = Device::open(arguments.device.choice).await?;
-    let report = workbench.quantize(&mut device, &request, &mut Bar::new()).await?;
+    let mut report = workbench.quantize(&mut device, &request, &mut Bar::new()).await?;
+    report.notes.extend(workbench.export_notes().iter().filter(|_| arguments.out.is_some()).cloned());
     let fitted = report.fitted_settings();
     // A failure to print or save the report must not cost the model, nor the other way round.
     let emitted = arguments.output.emit(&print::quantize(&report), Report::Quantize(report.into()));
@@ -147,12 +150,15 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
             .await?;
         clipscope_store::write(path, &onnx)?;
         let which = if fitted.is_some() { ", with the fitted widths" } else { "" };
-        eprintln!("Saved {} ({}){which}", path.display(), words::bytes(onnx.len()));
+        say!("Saved {} ({}){which}", path.display(), words::bytes(onnx.len()));
         if arguments.signed_weights {
-            eprintln!(
+            say!(
                 "Check its accuracy in your runtime: int8 weights saturate in ONNX Runtime on x86 without VNNI."
             );
         }
+    }
+    if let Some(path) = &arguments.preview {
+        clipscope_store::write(path, &workbench.intake().picture(&workbench.data().test, 0)?.into_png())?;
     }
     emitted
 }
@@ -163,7 +169,7 @@ async fn weights_only(
     settings: &Settings,
     name: &str,
     mut tensors: Vec<Tensor>,
-    why: FormatError,
+    why: Lacking,
 ) -> Result<()> {
     let is_weight = |tensor: &Tensor| tensor.shape().len() > 1;
     if tensors.iter().any(is_weight) {
@@ -174,11 +180,18 @@ async fn weights_only(
         ClipRequest::new(ClipSettings { method: settings.method, grid, granularity: settings.granularity });
     let mut device = Device::open(arguments.device.choice).await?;
     let mut report = clipscope_engine::clip(&mut device, name, &tensors, &request, &mut Bar::new()).await?;
-    report.notes.push(format!("only the weights were analysed. {why}"));
-    arguments.output.emit(&print::clip(&report), Report::Clip(report.into()))
+    report.notes.push(Note::info(format!("only the weights were analysed. {why}")));
+    arguments.output.emit(&(print::clip(&report) + &why.export_help()), Report::Clip(report.into()))
 }
 
 impl Arguments {
+    /// Whether any flag would go unheeded if only the weights were analysed.
+    fn needs_a_network(&self, request: &QuantizeRequest) -> bool {
+        let mut plain = QuantizeRequest::default();
+        plain.settings = self.quantizers.over(Settings::default());
+        *request != plain || self.data.is_given() || self.arch.is_some() || self.out.is_some() || self.preview.is_some()
+    }
+
     /// `base` has the settings that no flag changes.
     fn request(&self, base: Settings) -> Result<QuantizeRequest> {
         let mut request = QuantizeRequest::default();

@@ -27,7 +27,7 @@ pub use clip::clip;
 pub use device::Device;
 pub use error::Error;
 pub use monitor::{Cancelled, Monitor, Unwatched};
-pub use options::{DataOptions, Numbering};
+pub use options::DataOptions;
 pub use workbench::Workbench;
 
 // For the page, training and the benchmarks.

@@ -1,24 +1,7 @@
 use std::{num::NonZeroUsize, sync::Arc};
 
 use clipscope_formats::Dataset;
-use clipscope_model::{Normalization, Preprocessing};
-use clipscope_quant::keyword_enum;
-
-keyword_enum! {
-    /// How labels become the numbers of a model's outputs.
-    #[non_exhaustive]
-    pub enum Numbering {
-        /// A number is its output. Names are in the order of their list, or else sorted.
-        AsItIs = "as-is",
-        FromOne = "from-1",
-        /// In the order of their text, as in torchvision's `ImageFolder`, which puts 10 before 2.
-        Sorted = "sorted",
-        /// In the order of their numbers, with no gaps.
-        Ranked = "ranked",
-        /// Output 0 is no class, as in TensorFlow's ImageNet models.
-        AfterBackground = "after-background",
-    }
-}
+use clipscope_model::{Normalization, Numbering, Preprocessing};
 
 /// How a data set is prepared for a model, and what calibrates it. Start from the default.
 #[derive(Clone, Debug)]

@@ -16,9 +16,15 @@ pub trait Contents: Send + Sync {
         true
     }
 
-    /// The file at this path from its folder, for an ONNX model's external data. The path never leads up.
+    /// The file at this path from its folder, for a model's external data or its config. The path never leads up.
     fn beside(&self, _path: &str) -> Option<File> {
         None
+    }
+
+    /// The names of the files that [`Contents::beside`] has given.
+    #[doc(hidden)]
+    fn companions(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -92,6 +98,12 @@ impl File {
 
     pub(crate) fn beside(&self, path: &str) -> Option<Self> {
         self.contents.beside(path)
+    }
+
+    /// The names of the files that have been read together with it.
+    #[doc(hidden)]
+    pub fn companions(&self) -> Vec<String> {
+        self.contents.companions()
     }
 
     pub(crate) fn reader(&self) -> io::BufReader<Reader> {

@@ -1,4 +1,5 @@
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 
 use crate::{File, FormatError, error::lookalike};
 
@@ -13,5 +14,6 @@ pub(crate) fn read_text(file: &File) -> Result<String, FormatError> {
 pub fn decode_text(bytes: &[u8]) -> String {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Allow).decode(bytes).0.into_owned()
+    let encoding: &Encoding = detector.guess(None, Utf8Detection::Allow);
+    encoding.decode(bytes).0.into_owned()
 }

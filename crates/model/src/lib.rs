@@ -52,7 +52,7 @@ pub use network::Network;
 pub use normalization::Normalization;
 pub use note::{Note, Question, SettingChange, Severity, listed};
 pub use plan::{NodePlan, Plan, Quantizer};
-pub use preprocessing::{Alpha, Interpolation, Preprocessing, Resize, Size};
+pub use preprocessing::{Alpha, Interpolation, Numbering, Preprocessing, Resize, Size};
 pub use program::{Arithmetic, Program};
 pub use settings::{Settings, Signedness};
 pub use shape::{Average, Shape, Window};

@@ -1,4 +1,4 @@
-//! How an image is brought to a network's size, before it is normalized.
+//! How images and labels are brought to a network, but for the mean and the std.
 
 use std::{fmt, num::NonZeroU32, str::FromStr};
 
@@ -53,6 +53,22 @@ keyword_enum! {
         Bilinear = "bilinear",
         Bicubic = "bicubic",
         Lanczos = "lanczos",
+    }
+}
+
+keyword_enum! {
+    /// How labels become the numbers of a model's outputs.
+    #[non_exhaustive]
+    pub enum Numbering {
+        /// A number is its output. Names are in the order of their list, or else sorted.
+        AsItIs = "as-is",
+        FromOne = "from-1",
+        /// In the order of their text, as in torchvision's `ImageFolder`, which puts 10 before 2.
+        Sorted = "sorted",
+        /// In the order of their numbers, with no gaps.
+        Ranked = "ranked",
+        /// Output 0 is no class, as in TensorFlow's ImageNet models.
+        AfterBackground = "after-background",
     }
 }
 

@@ -7,9 +7,10 @@ use std::{
     io::{self, ErrorKind, Read, Seek},
     ops::Range,
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
-use clipscope_formats::{Contents, Dataset, File, read_dataset};
+use clipscope_formats::{Contents, Dataset, File, find_dataset, read_dataset_with};
 
 use crate::{StoreError, explain, failed};
 
@@ -22,6 +23,7 @@ const MOST_PIPED_BYTES: u64 = 2 << 30;
 struct OnDisk {
     path: PathBuf,
     size: u64,
+    companions: Mutex<Vec<String>>,
 }
 
 impl Contents for OnDisk {
@@ -49,13 +51,19 @@ impl Contents for OnDisk {
         let named = self.path.parent()?.join(path);
         let (real, model) = (named.canonicalize().ok()?, self.path.canonicalize().ok()?);
         let folder = std::path::absolute(&self.path).ok()?.parent()?.canonicalize().ok()?;
-        (real.is_file() && (real.starts_with(folder) || real.parent() == model.parent()))
-            .then(|| read(&named).ok())?
+        let is_near = real.is_file() && (real.starts_with(folder) || real.parent() == model.parent());
+        let file = is_near.then(|| read(&named).ok())??;
+        self.companions.lock().ok()?.push(file.name.clone());
+        Some(file)
+    }
+
+    fn companions(&self) -> Vec<String> {
+        self.companions.lock().map(|names| names.clone()).unwrap_or_default()
     }
 }
 
 fn on_disk(path: &Path, size: u64) -> File {
-    File::lazy(path.display().to_string(), OnDisk { path: path.to_owned(), size })
+    File::lazy(path.display().to_string(), OnDisk { path: path.to_owned(), size, companions: Mutex::default() })
 }
 
 /// Opens a file, whose bytes are read as they are used. A pipe is read at once, up to 2 GiB.
@@ -79,23 +87,34 @@ pub fn read(path: &Path) -> Result<File, StoreError> {
 
 /// The data set in a file, in or below a folder, or beside a table of labels.
 pub fn open_dataset(path: &Path) -> Result<Dataset, StoreError> {
-    let mut files = Vec::new();
+    open_dataset_with(path, None)
+}
+
+/// As [`open_dataset`], with the name of the column or the array that holds the labels.
+pub fn open_dataset_with(path: &Path, labels: Option<&str>) -> Result<Dataset, StoreError> {
+    let (name, mut files) = (path.display().to_string(), Vec::new());
     if path.is_dir() {
         list(path, SEARCH_DEPTH, &mut HashSet::new(), &mut files)?;
-    } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv")) {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut table = read(path)?;
-        list(folder, SEARCH_DEPTH, &mut HashSet::new(), &mut files)?;
-        files.retain(|file| !file.name.to_lowercase().ends_with(".csv"));
-        if !path.ends_with("labels.csv") {
-            table.name =
-                format!("{} (labels).csv", folder.join(path.file_stem().unwrap_or_default()).display());
+    } else if let Some(folder) = folder_of_table(path) {
+        let table = [read(path)?];
+        // The rows may be the images themselves.
+        if let Some(data) = find_dataset(&name, &table, labels)? {
+            return Ok(data);
         }
-        files.push(table);
+        list(folder, SEARCH_DEPTH, &mut HashSet::new(), &mut files)?;
+        files.retain(|file| folder_of_table(Path::new(&file.name)).is_none());
+        files.extend(table);
     } else {
         files.push(read(path)?);
     }
-    Ok(read_dataset(&path.display().to_string(), &files)?)
+    Ok(read_dataset_with(&name, &files, labels)?)
+}
+
+/// Where the images are that a table names. `None` for any other file.
+#[doc(hidden)]
+pub fn folder_of_table(path: &Path) -> Option<&Path> {
+    path.extension().filter(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"))?;
+    Some(path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))
 }
 
 /// Follows links, since data sets are often put together from them, but not in a circle.

@@ -15,7 +15,7 @@ pub use atomic::{check_writable, write};
 #[doc(hidden)]
 pub use catalogue::{DataSource, RemoteFile};
 use clipscope_formats::FormatError;
-pub use disk::{open_dataset, read};
+pub use disk::{folder_of_table, open_dataset, open_dataset_with, read};
 pub use download::Transfer;
 pub use hub::Hub;
 

@@ -35,6 +35,14 @@ pub(crate) enum Task {
 }
 
 impl Data {
+    /// How many images a run with this limit trains on. Questions are counted only once they are in windows.
+    #[doc(hidden)]
+    pub fn train_samples(&self, limit: Option<usize>) -> usize {
+        let Self::Images(data) = self else { return usize::MAX };
+        let of_one_split = data.test.count() - data.test.count().div_ceil(10);
+        data.train.as_ref().map_or(of_one_split, Images::count).min(limit.unwrap_or(usize::MAX))
+    }
+
     /// For a model of the other kind.
     pub(crate) fn misfit(&self, model: &str) -> TrainError {
         match self {

@@ -104,16 +104,6 @@ pub fn blame(layers: &[Sensitivity]) -> String {
     format!("Costliest on {} own: {}.", if named.len() > 1 { "their" } else { "its" }, named.join(", "))
 }
 
-/// The engine's advice ends in the flag that follows it, which the page has no use for.
-pub fn without_flags(advice: &str) -> String {
-    match advice.rsplit_once(" (--").filter(|(_, flag)| flag.ends_with(')')) {
-        Some((start, flag)) => {
-            flag.split_once(", or ").map_or(start.to_owned(), |(_, view)| format!("{start} (see {view}"))
-        }
-        None => advice.to_owned(),
-    }
-}
-
 pub fn lab_headline(explanation: &Explanation) -> String {
     let error_of = |method| explanation.choices.iter().find(|choice| choice.method == method);
     let (Some(max), Some(octav)) = (error_of(Method::Max), error_of(Method::Octav)) else {

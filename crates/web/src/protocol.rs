@@ -3,7 +3,7 @@
 use clipscope_experiment::{
     Binned, ClipReport, ClipRequest, DeviceChoice, Progress, QuantizeReport, QuantizeRequest, Sample,
 };
-use clipscope_model::{Architecture, Preprocessing, Settings, Shape};
+use clipscope_model::{Architecture, Numbering, Preprocessing, Question, Settings, Shape};
 use serde::{Deserialize, Serialize};
 
 pub const BUILT_IN_MODELS: [&str; 2] = ["lenet-fashion", "lenet-cifar10"];
@@ -15,7 +15,7 @@ pub enum ToWorker {
     Run { id: u32, device: DeviceChoice, job: Box<Job> },
     /// Cancels any job; the page asks again once it has the reply.
     /// `paths` name the files, with the folders that they were picked in.
-    Open { id: u32, source: Source, paths: Vec<String>, in_use: Names, setup: Setup },
+    Open { id: u32, source: Source, paths: Vec<String>, in_use: Names, setup: Box<Setup> },
     /// The model in use as ONNX. Cancels any job, as opening does.
     Export { id: u32, settings: Settings, signed_weights: bool },
     /// Test images, by index. A job is not disturbed.
@@ -57,8 +57,13 @@ pub struct Setup {
     pub preprocessing: Preprocessing,
     pub mean: Vec<f64>,
     pub std: Vec<f64>,
-    /// The name of a file that lists them.
+    pub rgb: bool,
+    /// The name of a file that lists them, or their names with commas between.
     pub classes: Option<String>,
+    pub labels: Option<String>,
+    pub numbering: Option<Numbering>,
+    pub output: Option<String>,
+    pub variant: Option<String>,
     pub calibration: Option<usize>,
 }
 
@@ -82,8 +87,8 @@ pub enum Source {
     ClassesFile,
     /// Any of those, told apart by their names.
     DroppedFiles,
-    /// The pair that was last refused, with its images brought to the model's size.
-    Resized,
+    /// The pair that was last asked about, with these keys and values in its setup.
+    Answered(Vec<(String, String)>),
     TensorFile,
 }
 
@@ -106,17 +111,14 @@ pub enum FromWorker {
     },
     Failed {
         id: u32,
-        message: String,
+        question: Question,
     },
     /// Another model or data set is in use. A checkpoint that is new brings the settings that it was trained with.
-    Opened(Names, Setup, Option<Box<Settings>>),
+    Opened(Names, Box<Setup>, Option<Box<Settings>>),
     /// The names of a file's tensors, and why they are all that there is, if a model was expected.
-    OpenedTensors(Vec<String>, Option<String>),
+    OpenedTensors(Vec<String>, Option<Refusal>),
     /// What was in use still is.
-    Refused {
-        message: String,
-        resizable: bool,
-    },
+    Refused(Refusal),
     /// The address of a blob.
     Exported(String),
     /// The data sets that the server has fetched.
@@ -125,6 +127,23 @@ pub enum FromWorker {
     /// The first test image, as the model gets it.
     Preview(Picture),
     Crashed(String),
+}
+
+/// Why a file, a link or an export was refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// Its cause is whole sentences.
+    pub question: Question,
+    /// Whether its answers are for a pair that is waiting, and not for the one in use.
+    pub is_pending: bool,
+    /// The Python that exports a model which cannot be run.
+    pub export_lines: Option<String>,
+}
+
+impl From<String> for Refusal {
+    fn from(message: String) -> Self {
+        Self { question: message.into(), is_pending: false, export_lines: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ use std::io::{self, ErrorKind, Write};
 use anyhow::{Context, Result};
 pub(crate) use clip::clip;
 use clipscope_experiment::DeviceInfo;
+use clipscope_model::Note;
 use comfy_table::{CellAlignment, Table, presets};
 pub(crate) use quantize::quantize;
 
@@ -57,9 +58,6 @@ fn device_line(device: &DeviceInfo) -> String {
     format!("device  {device}{}\n", why.unwrap_or_default())
 }
 
-fn notes(notes: &[String]) -> String {
-    notes
-        .iter()
-        .map(|note| format!("\n{}{note}\n", if note.starts_with("warning: ") { "" } else { "note: " }))
-        .collect()
+fn notes(notes: &[Note]) -> String {
+    notes.iter().map(|note| format!("\n{}{note}\n", if note.is_warning() { "" } else { "note: " })).collect()
 }

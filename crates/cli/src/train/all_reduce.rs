@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use clipscope_experiment::{AllReduceReport, LinkSweep, Report};
+use clipscope_model::Note;
 use clipscope_train::SweepSizes;
 
 use super::{launch::Patience, scale::Labels, size};
-use crate::{options::Output, print};
+use crate::{outputs::Output, print};
 
 #[derive(Args)]
 pub(crate) struct AllReduceArguments {
@@ -45,7 +46,7 @@ pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
         workers.dedup();
         if hardware.is_leader() {
             workers.iter().try_for_each(|&workers| hardware.check_workers(workers))?;
-            arguments.output.check(&[], &[])?;
+            arguments.output.check("allreduce", &[], &[])?;
         }
         hardware.wait_for_leader()?;
         let sweeps = workers.iter().filter_map(|&workers| hardware.sweep(workers, &sizes).transpose());
@@ -54,9 +55,9 @@ pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         }
         let wrong: usize = sweeps.iter().map(LinkSweep::wrong).sum();
-        let mut notes: Vec<String> = sweeps.iter().flat_map(|sweep| sweep.cluster.warnings()).collect();
+        let mut notes: Vec<Note> = sweeps.iter().flat_map(|sweep| sweep.cluster.warnings()).collect();
         notes.extend(
-            (wrong > 0).then(|| format!("warning: {wrong} sums were wrong. Do not train over this link")),
+            (wrong > 0).then(|| Note::warning(format!("{wrong} sums were wrong. Do not train over this link"))),
         );
         let name = arguments
             .labels

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use clipscope_experiment::Report;
-use clipscope_formats::{Bert, Checkpoint, Trainable, read_squad};
+use clipscope_formats::{Bert, Checkpoint, Trainable, decode_text, read_squad};
 use clipscope_model::Architecture;
 use clipscope_train::Questions;
 
@@ -36,8 +36,14 @@ pub(super) fn is_found(model: Option<&str>, data: Option<&str>) -> bool {
         matches!(super::saved_report(folder), Some(Report::Train(run)) if run.is_of_questions())
     };
     is_named(model, data)
-        || model.map(Path::new).is_some_and(|model| model.join(CONFIG).is_file() || is_run(model))
+        || model.map(Path::new).is_some_and(|model| names_a_bert(&model.join(CONFIG)) || is_run(model))
         || data.is_some_and(|data| holds_questions(Path::new(data)))
+}
+
+/// An image classifier's folder has a config too.
+fn names_a_bert(config: &Path) -> bool {
+    let is_of_images = |text: &[u8]| ["num_channels", "pretrained_cfg", "input_size"].iter().any(|key| decode_text(text).contains(key));
+    fs::read(config).is_ok_and(|text| !is_of_images(&text))
 }
 
 /// A folder of images is told by its first, however many it has.

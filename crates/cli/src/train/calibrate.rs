@@ -12,7 +12,7 @@ use clipscope_quant::{Bits, GridKind};
 use clipscope_train::Calibration;
 
 use super::bert;
-use crate::{inputs::count, options::Output, print, progress::Bar};
+use crate::{inputs::count, outputs::Output, print, progress::Bar};
 
 #[derive(Args)]
 pub(crate) struct CalibrateArguments {
@@ -45,7 +45,7 @@ pub(crate) struct CalibrateArguments {
 }
 
 pub(crate) fn calibrate(arguments: &CalibrateArguments) -> Result<()> {
-    arguments.output.check(&[&arguments.data, Path::new(&arguments.model)], &[])?;
+    arguments.output.check("calibration", &[&arguments.data, Path::new(&arguments.model)], &[])?;
     let mut calibration = Calibration::default();
     calibration.bits = arguments.bits.unwrap_or(calibration.bits);
     calibration.grid = arguments.grid.unwrap_or(calibration.grid);

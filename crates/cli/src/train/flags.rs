@@ -35,6 +35,9 @@ pub(super) struct Flags {
     pub(super) workers: WorkerFlags,
     #[command(flatten)]
     pub(super) data: DataFlags,
+    /// In place of the quick recipe's, once the data has turned out to be small.
+    #[arg(skip)]
+    pub(super) small_batch: Option<usize>,
 }
 
 #[derive(Args, Clone)]
@@ -61,8 +64,8 @@ pub(super) struct RecipeFlags {
     /// Passes over the training samples. 0 scores a fine-tuned BERT as it is.
     #[arg(long, value_name = "N")]
     pub(super) epochs: Option<usize>,
-    /// Samples in a step, for each worker. [default: the recipe's, or from scratch on the built-in data 16, shared
-    /// out among the workers]
+    /// Samples in a step, for each worker. [default: the recipe's, or from scratch on small data as few as 16,
+    /// shared out among the workers]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) batch: Option<NonZeroUsize>,
     /// The highest learning rate.
@@ -125,7 +128,7 @@ pub(super) struct SharingFlags {
 #[command(next_help_heading = "Data")]
 #[command(mut_arg("mean", |mean| mean.help(
     "An input is (pixel / 255 - mean) / std. One figure, or one for each channel with commas between. \
-     [default: 0.5 from scratch; with --init, the usual ones are tried]"
+     [default: 0.5 from scratch; with --init, the model's files or its answers decide]"
 )))]
 pub(super) struct DataFlags {
     /// Labelled images, in any form that `clipscope quantize` reads, or SQuAD's JSON. Without a test split, a tenth
@@ -175,7 +178,7 @@ impl Flags {
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
-        self.start().1.into_iter().chain(self.data.data.as_deref()).map(Path::new)
+        [self.start().1, self.data.data.as_deref(), self.data.preparation.classes.as_deref()].into_iter().flatten().map(Path::new)
     }
 
     /// Whether some flag shapes quantizers that, with no width, the run will not have.

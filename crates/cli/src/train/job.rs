@@ -1,13 +1,14 @@
 //! One run, from its flags to its report: new, continued, or over already.
 
-use std::{path::Path, process::ExitCode, rc::Rc, time::Duration};
+use std::{collections::HashMap, hash::Hasher, path::Path, process::ExitCode, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use clipscope_experiment::{Report, Status, TrainReport};
-use clipscope_formats::{File, read_model};
-use clipscope_model::Architecture;
-use clipscope_train::{Data, Existing, Folder, Hardware, Run, SavedRun, Start};
+use clipscope_formats::{File, read_model, read_tensors};
+use clipscope_model::{Architecture, Note, Tensor};
+use clipscope_train::{Data, Existing, Folder, Hardware, Preset, Run, SavedRun, Start, TrainError};
+use fnv::FnvHasher;
 
 use super::{
     bert,
@@ -16,7 +17,14 @@ use super::{
     request::{Request, Task},
     watch::{Follower, Watch},
 };
-use crate::{embedded, inputs, options::Output};
+use crate::{embedded, inputs, outputs::Output};
+
+/// How a run ended.
+pub(super) struct Outcome {
+    pub(super) report: TrainReport,
+    /// If not, it ended before its first result, and its folder keeps the run that it was to replace.
+    pub(super) is_saved: bool,
+}
 
 /// What `train` and `study` take beside the settings of their runs.
 #[derive(Args)]
@@ -56,14 +64,16 @@ pub(super) struct Trainer<'a> {
     hardware: &'a Hardware<'a>,
     save_interval: Duration,
     /// The last that was opened, and what named it. A study's runs mostly share one.
-    data: Option<([Option<String>; 3], Rc<Data>)>,
-    /// Each takes a second to read.
-    checked_berts: Vec<String>,
+    data: Option<([Option<String>; 4], Rc<Data>)>,
+    /// By the name of each model that was started from. Some take a second to read.
+    digests: HashMap<String, String>,
+    /// A study's runs keep their recipe's batch, on which their folders' names rest.
+    pub(super) fits_batch_to_data: bool,
 }
 
 impl<'a> Trainer<'a> {
     pub(super) fn new(hardware: &'a Hardware<'a>, save_interval: Duration) -> Self {
-        Self { hardware, save_interval, data: None, checked_berts: Vec::new() }
+        Self { hardware, save_interval, data: None, digests: HashMap::new(), fits_batch_to_data: false }
     }
 
     /// `before_training` may still refuse, once the folder exists.
@@ -73,7 +83,7 @@ impl<'a> Trainer<'a> {
         out: &Path,
         existing: Existing,
         before_training: impl FnOnce() -> Result<()>,
-    ) -> Result<TrainReport> {
+    ) -> Result<Outcome> {
         Folder::check(out, existing)?;
         // A run that continues is read under its lock. A new one makes no folder until its inputs have passed.
         let (run, folder) = if existing == Existing::Resume && Folder::is_used(out) {
@@ -88,7 +98,7 @@ impl<'a> Trainer<'a> {
                     saved.check_data(&*self.data(&request)?, request.limit, request.test_limit)?;
                 }
                 folder.save_report(Report::Train(saved.report().clone().into()))?;
-                return before_training().map(|()| saved.report().clone());
+                return before_training().map(|()| Outcome { report: saved.report().clone(), is_saved: true });
             }
             let run =
                 saved.resume(&*self.data(&request)?, request.limit, request.test_limit, self.hardware)?;
@@ -101,7 +111,7 @@ impl<'a> Trainer<'a> {
         let mut watch = Watch::new(run.report(), self.hardware);
         let report = run.train(self.hardware, &folder, self.save_interval, &mut watch)?;
         watch.show_news(&report);
-        Ok(report)
+        Ok(Outcome { report, is_saved: !folder.keeps_old_run() })
     }
 
     /// Of the run that was trained last.
@@ -111,18 +121,39 @@ impl<'a> Trainer<'a> {
 
     /// Refuses a missing model or data set, so that a study does not stop for it after days.
     pub(super) fn check_files(&mut self, flags: &Flags) -> Result<()> {
-        if flags.task() == Task::Questions {
-            self.data(&flags.request(Task::Questions))?;
-            let name = bert_name(flags);
-            if !self.checked_berts.iter().any(|checked| checked == name) {
-                self.checked_berts.push(bert::model(name).map(|_| name.to_owned())?);
+        self.data(&flags.request(flags.task()))?;
+        self.init_digest(flags).map(drop)
+    }
+
+    /// The input that is no longer what the run in this folder started from, if there is one.
+    pub(super) fn changed_input(&mut self, flags: &Flags, saved: &SavedRun) -> Result<Option<String>> {
+        let request = continued_request(flags, saved)?;
+        if request.init_digest.is_some() && request.init_digest != self.init_digest(flags)? {
+            return Ok(Some(flags.start().1.unwrap_or(bert::USUAL).to_owned()));
+        }
+        match saved.check_data(&*self.data(&request)?, request.limit, request.test_limit) {
+            Err(TrainError::OtherData { name, .. }) => Ok(Some(name)),
+            checked => Ok(checked.map(|()| None)?),
+        }
+    }
+
+    /// Of its weights, which may lie in other files, and of its own bytes, which hold any graph.
+    fn init_digest(&mut self, flags: &Flags) -> Result<Option<String>> {
+        let is_bert = flags.task() == Task::Questions;
+        let Some(name) = (if is_bert { Some(bert_name(flags)) } else { flags.start().1 }) else { return Ok(None) };
+        if !self.digests.contains_key(name) {
+            let mut hasher = FnvHasher::default();
+            let mut add = |tensor: &Tensor| tensor.values().iter().for_each(|value| hasher.write(&value.to_le_bytes()));
+            if is_bert {
+                bert::model(name)?.parameters().for_each(add);
+            } else {
+                let file = init_file(name)?;
+                read_tensors(&file, None).iter().flatten().for_each(&mut add);
+                hasher.write(&file.bytes()?);
             }
-            return Ok(());
+            self.digests.insert(name.to_owned(), format!("{:016x}", hasher.finish()));
         }
-        if let Some(init) = flags.start().1 {
-            init_file(init)?;
-        }
-        self.data(&flags.request(Task::ANY_IMAGES)).map(drop)
+        Ok(self.digests.get(name).cloned())
     }
 
     /// The run that the leader has announced, on this process's own copy of the data.
@@ -140,7 +171,7 @@ impl<'a> Trainer<'a> {
         }
         if flags.task() == Task::Questions {
             // The model may be a long download, so it comes last.
-            let request = flags.request(Task::Questions);
+            let mut request = flags.request(Task::Questions);
             request.check()?;
             if let (Some(model), Some(_)) = (&flags.model, &flags.init) {
                 ensure!(
@@ -149,6 +180,7 @@ impl<'a> Trainer<'a> {
                 );
             }
             let data = self.data(&request)?;
+            request.init_digest = self.init_digest(flags)?;
             return Ok(Run::new(
                 Start::Bert(bert::model(bert_name(flags))?.into()),
                 &data,
@@ -164,20 +196,25 @@ impl<'a> Trainer<'a> {
                 (Start::Scratch(architecture), architecture.to_string())
             }
             Some(init) => {
-                let is_built_in = embedded::model(init).is_some();
-                let model = read_model(&init_file(init)?, named)?.runnable()?.known(is_built_in);
+                let file = init_file(init)?;
+                let model = flags.data.preparation.model(&file, read_model(&file, named)?)?;
                 let architecture = model.architecture().unwrap_or_default();
                 (Start::Model(model), architecture)
             }
         };
-        let request = flags.request(Task::Images { architecture: &architecture });
+        let task = Task::Images { architecture: &architecture };
+        let request = flags.request(task);
         request.check()?;
-        Ok(Run::new(start, &*self.data(&request)?, request.options(), self.hardware)?)
+        let data = self.data(&request)?;
+        let small_batch = Preset::small_batch(data.train_samples(request.limit)).filter(|_| self.fits_batch_to_data);
+        let mut request = Flags { small_batch, ..flags.clone() }.request(task);
+        request.init_digest = self.init_digest(flags)?;
+        Ok(Run::new(start, &data, request.options(), self.hardware)?)
     }
 
     fn data(&mut self, request: &Request) -> Result<Rc<Data>> {
-        let names =
-            [Some(request.data.clone()), request.data_name.clone(), request.preparation.classes.clone()];
+        let (classes, labels) = (request.preparation.classes.clone(), request.preparation.labels.clone());
+        let names = [Some(request.data.clone()), request.data_name.clone(), classes, labels];
         if let Some((_, data)) = self.data.as_ref().filter(|open| open.0 == names) {
             return Ok(data.clone());
         }
@@ -188,7 +225,7 @@ impl<'a> Trainer<'a> {
         }
         let mut data = request.preparation.open(Path::new(&request.data))?;
         if !embedded::dataset(&request.data).is_empty() {
-            data.notes.push("the built-in Fashion-MNIST has few of the training images, and a model learns less from those. For all, run `clipscope data fetch fashion-mnist` and give --data fashion-mnist-full".into());
+            data.notes.push(Note::info("the built-in Fashion-MNIST has few of the training images, and a model learns less from those. For all, run `clipscope data fetch fashion-mnist`").set("data", "fashion-mnist-full"));
         }
         data.name = request.data_name.clone().unwrap_or(data.name);
         Ok(self.data.insert((names, Data::Images(data.into()).into())).1.clone())

@@ -1,12 +1,5 @@
 //! `clipscope train`, and the commands that share its models or workers: `study`, `calibrate`, `scale` and `allreduce`.
 
-/// As `eprintln!`, which panics on a closed pipe: Ctrl-C ends `tee` too, and the run must still be saved.
-macro_rules! say {
-    ($($words:tt)*) => {
-        _ = std::io::Write::write_all(&mut std::io::stderr(), crate::print::harmless(&(format!($($words)*) + "\n")).as_bytes())
-    };
-}
-
 mod all_reduce;
 mod bert;
 mod calibrate;
@@ -38,14 +31,17 @@ pub(crate) use study::{StudyArguments, study};
 
 use self::{
     flags::Flags,
-    job::{Job, Trainer},
+    job::{Job, Outcome, Trainer},
 };
-use crate::print;
+use crate::{outputs::resolved, print};
 
 /// What shells expect after Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
 #[derive(Args)]
+#[command(mut_arg("overwrite", |overwrite| overwrite.conflicts_with("resume").help(
+    "Replace the run in --out, once the new one has its first result, and any file at --report."
+)))]
 pub(crate) struct Arguments {
     #[command(flatten)]
     flags: Flags,
@@ -57,9 +53,6 @@ pub(crate) struct Arguments {
     /// Continue the run in --out, or start it if there is none. Its settings need not be given again.
     #[arg(long, requires = "out", help_heading = "Output")]
     resume: bool,
-    /// Replace the run in --out.
-    #[arg(long, requires = "out", conflicts_with = "resume", help_heading = "Output")]
-    overwrite: bool,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
@@ -76,21 +69,30 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
         );
     }
     let out = arguments.out.clone().unwrap_or_else(|| unused_folder(&arguments.flags.stem()));
-    let existing = match (arguments.resume, arguments.overwrite) {
+    let existing = match (arguments.resume, arguments.job.output.overwrite) {
         (true, _) => Existing::Resume,
         (_, true) => Existing::Overwrite,
         _ => Existing::Refuse,
     };
+    let checkpoint = out.join(Checkpoint::FILE_NAME);
+    if let (Existing::Overwrite, Some(init)) = (existing, flags.start().1) {
+        ensure!(
+            ![&out, &checkpoint].iter().any(|own| resolved(own) == resolved(Path::new(init))),
+            "{init}: the new run would replace the model that it starts from. Give --out another folder"
+        );
+    }
     let check_output = || {
-        let checkpoint = out.join(Checkpoint::FILE_NAME);
-        let inputs = arguments.flags.files().chain([checkpoint.as_path()]);
-        arguments.job.output.check(&inputs.collect::<Vec<_>>(), &[])
+        let inputs: Vec<&Path> = arguments.flags.files().chain([checkpoint.as_path()]).collect();
+        let is_its_own = arguments.job.output.goes_to(&out.join(Folder::REPORT));
+        if is_its_own { Ok(()) } else { arguments.job.output.check("train", &inputs, &[]) }
     };
-    let report = trainer.train(&flags, &out, existing, check_output)?;
+    trainer.fits_batch_to_data = true;
+    let Outcome { report, is_saved } = trainer.train(&flags, &out, existing, check_output)?;
     let (status, is_of_questions) = (report.status, report.is_of_questions());
     arguments.job.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
     let out = out.display();
     match status {
+        _ if !is_saved => say!("This run ended before its first result, so {out} keeps the earlier one."),
         Status::Finished if is_of_questions => {
             say!("Saved in {out}. Drop that folder on the page's Experiments view.")
         }

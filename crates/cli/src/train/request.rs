@@ -56,6 +56,11 @@ pub(super) struct Request {
     pub(super) seed: u64,
     recipe: Recipe,
     pub(super) quantization: Option<Qat>,
+    /// Of the model that the run started from.
+    #[serde(default)]
+    pub(super) init_digest: Option<String>,
+    #[serde(default)]
+    small_batch: Option<usize>,
 }
 
 impl Flags {
@@ -78,7 +83,7 @@ impl Flags {
         if preset.is_for_imagenet() && is_from_scratch {
             Normalization { mean: preparation.mean, std: preparation.std } = Normalization::imagenet();
         }
-        let usual = Request::usual();
+        let usual = Request { small_batch: self.small_batch, ..Request::usual() };
         let recipe = self.adapted(self.recipe_of(preset, architecture, &usual), &usual.recipe);
         let defaults = Request {
             model: usual.model.filter(|_| is_from_scratch && !is_of_questions),
@@ -134,8 +139,8 @@ impl Flags {
     fn recipe_of(&self, preset: Preset, architecture: &str, base: &Request) -> Recipe {
         let mut recipe = preset.recipe(architecture);
         let is_on_built_in = *self.data.data.as_ref().unwrap_or(&base.data) == Request::usual().data;
-        if is_on_built_in && preset == Preset::Quick && self.recipe.batch.is_none() {
-            recipe.batch = BUILT_IN_BATCH;
+        if preset == Preset::Quick && self.recipe.batch.is_none() {
+            recipe.batch = is_on_built_in.then_some(BUILT_IN_BATCH).or(base.small_batch).unwrap_or(recipe.batch);
         }
         recipe
     }
@@ -145,7 +150,6 @@ impl Flags {
             (model, init),
             DataFlags { data, data_name, limit, test_limit, max_length, overlap, preparation },
         ) = (self.start(), &self.data);
-        let figures = |given: &Vec<f64>, base: Vec<f64>| if given.is_empty() { base } else { given.clone() };
         let recipe = self.recipe.preset.map_or(base.recipe.clone(), |preset| {
             self.adapted(self.recipe_of(preset, architecture, &base), &base.recipe)
         });
@@ -160,17 +164,12 @@ impl Flags {
             is_of_questions: base.is_of_questions,
             max_length: max_length.map(usize::from).or(base.max_length),
             overlap: overlap.or(base.overlap),
-            preparation: Preparation {
-                resize: preparation.resize.or(base.preparation.resize),
-                crop: preparation.crop.or(base.preparation.crop),
-                bgr: preparation.bgr || base.preparation.bgr,
-                mean: figures(&preparation.mean, base.preparation.mean),
-                std: figures(&preparation.std, base.preparation.std),
-                classes: preparation.classes.clone().or(base.preparation.classes),
-            },
+            preparation: preparation.over(base.preparation),
             seed: self.seed.unwrap_or(base.seed),
             recipe: self.workers.over(self.recipe.over(recipe)),
             quantization: quantization.map(|base| self.quantization.over(base)),
+            init_digest: base.init_digest,
+            small_batch: base.small_batch,
         }
     }
 }
@@ -191,13 +190,15 @@ impl Request {
             seed: 0,
             recipe: Recipe::default(),
             quantization: None,
+ init_digest: None,
+ small_batch: None,
         }
     }
 
     /// Refuses what is wrong whatever the files hold.
     pub(super) fn check(&self) -> Result<()> {
         if self.is_of_questions && self.preparation != Preparation::default() {
-            bail!("--resize, --crop, --bgr, --mean, --std and --classes are for images. Leave them out");
+            bail!("--resize, --mean, --classes and the other flags that prepare data are for images. Leave them out");
         }
         if self.is_of_questions && self.recipe.augment != Augmentation::None {
             bail!(
@@ -234,6 +235,7 @@ impl Request {
     /// By their flags' names.
     pub(super) fn settings(&self) -> serde_json::Map<String, Value> {
         let Value::Object(mut settings) = json!(self) else { unreachable!("a struct is an object") };
+        settings.retain(|key, _| key != "init_digest" && key != "small_batch");
         for group in ["preparation", "recipe", "quantization"] {
             if let Some(Value::Object(members)) = settings.remove(group) {
                 settings.extend(members);

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clipscope_experiment::{Report, ScaleReport, ScaleRow, words};
 use clipscope_formats::read_timings;
+use clipscope_model::Note;
 use clipscope_train::{Hardware, SavedRun, Scaling};
 
 use super::{
@@ -19,7 +20,7 @@ use super::{
     launch::{Machine, release_freed_memory},
     size,
 };
-use crate::{inputs::count, options::Output, print};
+use crate::{inputs::count, outputs::Output, print};
 
 #[derive(Args)]
 pub(crate) struct ScaleArguments {
@@ -99,7 +100,7 @@ pub(crate) fn scale(arguments: &ScaleArguments) -> Result<ExitCode> {
         Ok(ExitCode::SUCCESS)
     };
     if let Some(path) = &arguments.import.file {
-        arguments.output.check(&[path], &[])?;
+        arguments.output.check("scale", &[path], &[])?;
         return emit(import(path, &arguments.import)?);
     }
     arguments.machine.launch(|hardware| {
@@ -112,7 +113,7 @@ pub(crate) fn scale(arguments: &ScaleArguments) -> Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         }
         let flags = arguments.flags();
-        arguments.output.check(&flags.files().collect::<Vec<_>>(), &[])?;
+        arguments.output.check("scale", &flags.files().collect::<Vec<_>>(), &[])?;
         emit(trainer.begin(&flags)?.scale(hardware, &scaling, |report, row| arguments.tell(report, row))?)
     })
 }
@@ -132,6 +133,7 @@ impl ScaleArguments {
             },
             workers: WorkerFlags { count: None, sharing: self.sharing },
             data: self.data.clone(),
+            small_batch: None,
         }
     }
 
@@ -162,7 +164,7 @@ impl ScaleArguments {
             .map_or("out of memory".into(), |seconds| words::duration(seconds) + " an epoch");
         say!("{} × {}: {time}", row.workers, words::count(row.batch_per_worker));
         let mut so_far = self.labelled(report.clone());
-        so_far.notes.push("warning: this experiment was saved before its end".into());
+        so_far.notes.push(Note::warning("this experiment was saved before its end"));
         if let Err(error) = self.output.save(Report::Scale(so_far.into())) {
             say!("warning: {error}");
         }
@@ -195,13 +197,13 @@ fn import(path: &Path, import: &Import) -> Result<ScaleReport> {
         .collect();
     lone.dedup();
     if !lone.is_empty() {
-        report.notes.push(format!(
+        report.notes.push(Note::info(format!(
             "one worker has no time at batch {}, so those rows have no speedup",
             lone.join(", ")
-        ));
+        )));
     }
     if import.samples.is_none() || import.gradient_bytes.is_none() {
-        report.notes.push("the bus bandwidth needs --samples and --gradient-bytes".into());
+        report.notes.push(Note::info("the bus bandwidth needs the sizes of the epoch and of the gradients").give("samples").give("gradient-bytes"));
     }
     Ok(report)
 }

@@ -1,14 +1,15 @@
 //! `clipscope study`.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use clipscope_experiment::{Report, Status, StudyReport};
-use clipscope_train::{Existing, Folder, Hardware};
+use clipscope_experiment::{Report, Status, StudyReport, TrainReport};
+use clipscope_train::{Existing, Folder, Hardware, SavedRun};
 
 use super::{
     exit_code,
@@ -18,6 +19,9 @@ use super::{
 use crate::print;
 
 #[derive(Args)]
+#[command(mut_arg("overwrite", |overwrite| overwrite.help(
+    "Train again the runs whose model or data has changed, and replace any file at --report."
+)))]
 pub(crate) struct StudyArguments {
     /// A TOML file whose keys are the flags of `clipscope train`. A list stands for each of its values.
     file: PathBuf,
@@ -74,29 +78,65 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     );
     runs.iter().try_for_each(|run| trainer.check_files(&run.flags))?;
     let folder = Folder::open(&out, Existing::Resume)?;
-    arguments.job.output.check(&[&arguments.file], &[])?;
-
-    let mut study = StudyReport { name, description, planned_runs: runs.len(), runs: Vec::new() };
-    let save = |study: &StudyReport| folder.save_report(Report::Study(study.clone().into()));
-    if is_new {
-        save(&study)?;
+    if !arguments.job.output.goes_to(&out.join(Folder::REPORT)) {
+        let folders: Vec<PathBuf> = runs.iter().map(|run| out.join(&run.name)).collect();
+        let inputs = runs.iter().flat_map(|run| run.flags.files()).chain(folders.iter().map(PathBuf::as_path));
+        let inputs: BTreeSet<&Path> = inputs.chain([arguments.file.as_path()]).collect();
+        arguments.job.output.check("study", &Vec::from_iter(inputs), &[])?;
     }
-    // A run that diverges is a result like any other.
+
+    // Every run's record stays in the experiment while another trains, and gives way only to its own successor.
+    let (mut reports, mut stale) = (Vec::new(), Vec::new());
+    for run in &runs {
+        let path = out.join(&run.name);
+        let saved = SavedRun::read(&path)?;
+        let changed = saved.as_ref().map(|saved| trainer.changed_input(&run.flags, saved)).transpose();
+        let changed = changed.with_context(|| path.display().to_string())?.flatten();
+        if let Some(input) = changed.as_ref().filter(|_| !arguments.job.output.overwrite) {
+            bail!(
+                "{input}: it has changed since {} was trained. Train such runs again with --overwrite, or give --out another folder",
+                path.display()
+            );
+        }
+        reports.push(saved.filter(|_| changed.is_none()).map(|saved| saved.report().clone()));
+        stale.push(changed.is_some());
+    }
+    let so_far = |reports: &[Option<TrainReport>]| StudyReport {
+        name: name.clone(),
+        description: description.clone(),
+        planned_runs: runs.len(),
+        runs: reports.iter().flatten().cloned().collect(),
+    };
+    let save = |reports: &[Option<TrainReport>]| folder.save_report(Report::Study(so_far(reports).into()));
+    if is_new {
+        save(&reports)?;
+    }
     let mut status = Status::Finished;
-    for (nth, run) in (1..).zip(&runs) {
-        say!("Run {nth} of {}: {}", runs.len(), run.name);
-        let report = trainer.train(&run.flags, &out.join(&run.name), Existing::Resume, || Ok(()))?;
+    for (nth, run) in runs.iter().enumerate() {
+        say!("Run {} of {}: {}", nth + 1, runs.len(), run.name);
+        if reports[nth].as_ref().is_some_and(|report| matches!(report.status, Status::Finished | Status::Diverged)) {
+            continue;
+        }
+        let existing = if stale[nth] { Existing::Overwrite } else { Existing::Resume };
+        let report = trainer.train(&run.flags, &out.join(&run.name), existing, || Ok(()))?.report;
         let is_interrupted = report.status == Status::Interrupted;
-        study.runs.push(report);
-        save(&study)?;
+        reports[nth] = Some(report);
+        save(&reports)?;
         if is_interrupted {
             status = Status::Interrupted;
             break;
         }
     }
+    save(&reports)?;
+    let study = so_far(&reports);
+    // A run that diverges is a result like any other, unless there is no other.
+    if status == Status::Finished && study.runs.iter().all(|run| run.status == Status::Diverged) {
+        status = Status::Diverged;
+    }
     arguments.job.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
     match status {
         Status::Interrupted => say!("Saved. Run the same command to continue."),
+        Status::Diverged => say!("Every run diverged. Lower lr in {}, or add a warmup.", arguments.file.display()),
         _ => {
             say!("Saved {}. Drop it on the page's Experiments view.", out.join(Folder::REPORT).display())
         }

@@ -99,7 +99,7 @@ impl Watch {
             .notes
             .iter()
             .skip(self.notes_seen)
-            .filter(|note| is_running && note.starts_with("warning: "))
+            .filter(|note| is_running && note.is_warning())
         {
             self.bar.suspend(|| say!("{warning}"));
         }

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use clipscope_experiment::words::percent;
 use clipscope_formats::{Dataset, LabelOrder};
-use clipscope_model::{Note, Question, listed};
+use clipscope_model::{Note, Numbering, Question, listed};
 
 use super::{
     evidence::{Answers, DECISIVE, Support, Verdict},
     votes::Votes,
 };
-use crate::Numbering;
 
 /// By label: an output, or none for a class that the model lacks.
 pub type Places = BTreeMap<u32, Option<u32>>;

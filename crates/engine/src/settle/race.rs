@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use clipscope_experiment::Progress;
 use clipscope_formats::{Dataset, Fitted, Form, Images, Picture, Reading};
-use clipscope_model::{Normalization, Note, Preprocessing, Program};
+use clipscope_model::{Normalization, Note, Numbering, Preprocessing, Program};
 
 use super::{
     evidence::{Answers, DECISIVE, Support, Verdict},
     inputs::{Input, unchanged},
     numbering::{Orders, Weighed},
 };
-use crate::{Device, Error, Intake, Monitor, Numbering, intake::normalized, split::take_turns};
+use crate::{Device, Error, Intake, Monitor, intake::normalized, split::take_turns};
 
 /// Multiply-adds for one round, unless that leaves it fewer images than `FEWEST_IMAGES`.
 const WORK: u64 = 1 << 38;

@@ -1,5 +1,6 @@
 //! All that the Experiments view shows of a collection.
 
+use clipscope_model::Note;
 use clipscope_experiment::{Group, Operand, QuantizeReport, words::percent};
 
 use super::{Calibrated, Collection, Focus, Results, Scaling, Training, calibrated, scaling, tables};
@@ -18,7 +19,7 @@ pub struct Overview {
     pub headline: String,
     /// What was run, on what, and where.
     pub about: Vec<String>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     pub results: Option<Results>,
     /// Absent if the runs in view were only scored.
     pub training: Option<Training>,
@@ -79,7 +80,7 @@ impl Overview {
             if *runs < study.planned_runs {
                 overview
                     .notes
-                    .push(format!("“{}” has {runs} of its {} runs so far", study.name, study.planned_runs));
+                    .push(Note::info(format!("“{}” has {runs} of its {} runs so far", study.name, study.planned_runs)));
             }
         }
         overview.add_training(&Group::all(&collection.runs), focus);

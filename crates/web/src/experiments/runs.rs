@@ -1,5 +1,6 @@
 //! What the Experiments view shows of training runs.
 
+use clipscope_model::Note;
 use clipscope_experiment::{Group, Operand, Spread, Status, TrainReport, words::*};
 use clipscope_quant::{Estimators, Method};
 
@@ -75,10 +76,10 @@ impl Overview {
             of_model.into_iter().filter(|group| is_float(group) || group.bits() == widths.chosen).collect();
         self.headline = headline(&shown);
         if shown.len() > MOST_SERIES {
-            self.notes.push(format!(
+            self.notes.push(Note::info(format!(
                 "the charts show the {MOST_SERIES} most accurate of {} settings, and the table has all",
                 shown.len()
-            ));
+            )));
             let mean = |group: &Group| group.figure().map_or(0.0, |spread| spread.mean);
             shown.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
             shown.truncate(MOST_SERIES);
@@ -92,17 +93,17 @@ impl Overview {
             // Its own note is advice to whoever ran it, and does not say which run it is.
             Status::Diverged if !is_alone => {
                 let label = Group::all([run])[0].label();
-                vec![format!(
+                vec![Note::info(format!(
                     "seed {} of “{label}” diverged after {} steps, and counts in no mean of finished runs",
                     run.seed,
                     count(run.steps)
-                )]
+                ))]
             }
             _ => run
                 .notes
                 .iter()
-                .filter(|note| is_alone || note.starts_with("warning: "))
-                .map(|note| prose::without_flags(note))
+                .filter(|note| is_alone || note.is_warning())
+                .cloned()
                 .collect(),
         };
         self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(MOST_NOTES));

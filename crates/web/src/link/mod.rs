@@ -1,6 +1,7 @@
 //! Everything that a link restores, and the work that it calls for.
 
 mod query;
+mod setup;
 
 use clipscope_experiment::{
     Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Operand, QuantizeRequest, Sample, Target,
@@ -8,7 +9,7 @@ use clipscope_experiment::{
 use clipscope_formats::Checkpoint;
 use clipscope_model::{LayerSettings, Settings};
 use clipscope_quant::{Bits, Granularity, Grid, Method, keyword_enum};
-pub use query::{FIGURES, figures_text, parse_figures};
+pub use setup::{FIGURES, figures_text, parse_figures};
 
 use crate::{
     experiments::Focus,

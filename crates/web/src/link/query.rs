@@ -7,9 +7,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use super::State;
 use crate::experiments::published;
 
-/// What [`parse_figures`] takes.
-pub const FIGURES: &str = "a number, or one for each channel with commas between";
-
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -42,7 +39,7 @@ impl State {
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
         let Self { settings, setup, target, lab, focus, .. } = self;
-        let always: [(&str, &dyn ToString); 27] = [
+        let always: [(&str, &dyn ToString); 26] = [
             ("view", &self.view),
             ("device", &self.device),
             ("model", &self.names.model),
@@ -57,7 +54,6 @@ impl State {
             ("activations", &settings.activations),
             ("bias-correction", &settings.bias_correction),
             ("signed-weights", &self.signed_weights),
-            ("bgr", &setup.preprocessing.bgr),
             ("operand", &target.operand),
             ("channel", &target.channel),
             ("log-counts", &self.log),
@@ -71,15 +67,7 @@ impl State {
             ("moment", &focus.moment),
             ("role", &focus.role),
         ];
-        let figures = |figures: &[f64]| Some(figures_text(figures)).filter(|text| !text.is_empty());
         let optional = [
-            ("arch", setup.architecture.map(|architecture| architecture.to_string())),
-            ("resize", setup.preprocessing.resize.map(String::from)),
-            ("crop", setup.preprocessing.crop.map(String::from)),
-            ("mean", figures(&setup.mean)),
-            ("std", figures(&setup.std)),
-            ("classes", setup.classes.clone()),
-            ("calibration", setup.calibration.map(|count| count.to_string())),
             ("limit", self.limit.map(|limit| limit.to_string())),
             ("inspect-layer", target.layer.clone()),
             ("tensor", lab.tensor.clone()),
@@ -98,13 +86,14 @@ impl State {
             ("if-gradient-bits", focus.levers.gradient_bits.map(|figure| figure.to_string())),
         ];
         let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
+        pairs.extend(setup.pairs());
         pairs.extend(optional.into_iter().filter_map(|(key, value)| Some((key, value?))));
         pairs.extend(self.exceptions().map(|(name, layer)| ("layer", format!("{name}:{}", layer.changes()))));
         pairs
     }
 
     /// Unknown keys are ignored: mail and chat programs add their own.
-    fn set(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
         let whole = || value.parse::<usize>().map_err(|_| SettingError::new("a whole number", value));
         let switch = || value.parse::<bool>().map_err(|_| SettingError::new("true or false", value));
         let positive = || {
@@ -130,14 +119,6 @@ impl State {
                 .and_then(|(name, changes)| settings.layer_mut(name).apply(changes))?,
             "bias-correction" => settings.bias_correction = switch()?,
             "signed-weights" => self.signed_weights = switch()?,
-            "arch" => self.setup.architecture = Some(value.parse()?),
-            "resize" => self.setup.preprocessing.resize = Some(value.parse()?),
-            "crop" => self.setup.preprocessing.crop = Some(value.parse()?),
-            "bgr" => self.setup.preprocessing.bgr = switch()?,
-            "mean" => self.setup.mean = parse_figures(value)?,
-            "std" => self.setup.std = parse_figures(value)?,
-            "classes" => self.setup.classes = Some(value.to_owned()),
-            "calibration" => self.setup.calibration = Some(whole()?.max(1)),
             "limit" => self.limit = Some(whole()?.max(1)),
             "inspect-layer" => self.target.layer = Some(value.to_owned()),
             "operand" => self.target.operand = value.parse()?,
@@ -166,22 +147,10 @@ impl State {
             "if-latency" => self.focus.levers.latency_microseconds = Some(positive()?),
             "if-batch" => self.focus.levers.batch = Some(positive()?),
             "if-gradient-bits" => self.focus.levers.gradient_bits = Some(positive()?),
-            _ => {}
+            _ => self.setup.set(key, value)?,
         }
         Ok(())
     }
-}
-
-/// Every digit, so that [`parse_figures`] gives them back.
-pub fn figures_text(figures: &[f64]) -> String {
-    figures.iter().map(f64::to_string).collect::<Vec<_>>().join(",")
-}
-
-/// A mean or a std, also as it is pasted from Python.
-pub fn parse_figures(text: &str) -> Result<Vec<f64>, SettingError> {
-    let figures = text.split([',', ' ', '[', ']', '(', ')']).filter(|figure| !figure.is_empty());
-    let finite = figures.map(|figure| figure.parse().ok().filter(|figure: &f64| figure.is_finite()));
-    finite.collect::<Option<_>>().ok_or_else(|| SettingError::new(FIGURES, text))
 }
 
 #[cfg(test)]

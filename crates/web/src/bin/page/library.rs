@@ -3,15 +3,15 @@
 use std::{collections::HashMap, sync::Arc};
 
 use clipscope_experiment::{CalibratedTensor, Document};
-use clipscope_formats::decode_text;
 use clipscope_web::{
     experiments::{BUNDLED, Bundle, Collection, Focus, OWN},
     fetch::download,
     link::View,
 };
-use js_sys::{Promise, Uint8Array};
+use js_sys::Promise;
 use leptos::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
+use web_sys::{Blob, FileReader};
 
 use crate::{app::App, picking::Picked};
 
@@ -98,7 +98,7 @@ impl Library {
                     if path.to_lowercase().ends_with(".csv") {
                         return Err("this is a table. Turn it into an experiment with `clipscope scale --import`".into());
                     }
-                    let text = text_of(file.array_buffer()).await.ok_or("the browser could not read it. Open it again")?;
+                    let text = text_of(&file).await.ok_or("the browser could not read it. Open it again")?;
                     Document::from_json(&text).map_err(|error| error.to_string())
                 };
                 match read.await {
@@ -131,7 +131,7 @@ impl Library {
             let bytes =
                 download(&path, window().fetch_with_str(&path)).await.map_err(|message| message + ".")?;
             documents.push(
-                Document::from_json(&decode_text(&bytes)).map_err(|error| format!("{path}: {error}."))?,
+                Document::from_json(&String::from_utf8_lossy(&bytes)).map_err(|error| format!("{path}: {error}."))?,
             );
         }
         self.add(bundle.key.into(), documents);
@@ -169,9 +169,14 @@ pub(crate) fn is_json(picked: &Picked) -> bool {
 /// Tells an experiment from other JSON, such as a list of classes.
 pub(crate) async fn is_experiment(picked: &Picked) -> bool {
     let Ok(head) = picked.file.slice_with_i32_and_i32(0, HEAD_BYTES) else { return false };
-    text_of(head.array_buffer()).await.is_some_and(|head| head.contains(Document::FORMAT))
+    text_of(&head).await.is_some_and(|head| head.contains(Document::FORMAT))
 }
 
-async fn text_of(buffer: Promise) -> Option<String> {
-    Some(decode_text(&Uint8Array::new(&JsFuture::from(buffer).await.ok()?).to_vec()).to_string())
+/// The browser's reader knows UTF-16, which PowerShell writes.
+async fn text_of(blob: &Blob) -> Option<String> {
+    let reader = FileReader::new().ok()?;
+    let ended = Promise::new(&mut |resolve, _| reader.set_onloadend(Some(&resolve)));
+    reader.read_as_text(blob).ok()?;
+    JsFuture::from(ended).await.ok()?;
+    reader.result().ok()?.as_string()
 }

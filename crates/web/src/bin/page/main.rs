@@ -19,6 +19,7 @@ mod picking;
 #[cfg(target_arch = "wasm32")]
 mod picture;
 #[cfg(target_arch = "wasm32")]
+mod question;
 mod shell;
 #[cfg(target_arch = "wasm32")]
 mod sources;

@@ -3,20 +3,22 @@
 use std::time::Duration;
 
 use clipscope_experiment::Report;
+use clipscope_model::Question;
 use clipscope_web::{
     link::{State, View},
-    protocol::{Names, Source},
+    protocol::{Names, Refusal, Source},
 };
 use leptos::{ev, prelude::*};
 use web_sys::MouseEvent;
 
 use crate::{
-    app::{App, Refusal, app},
+    app::{App, app},
     browser,
     controls::ModelControls,
     library::{self, Library},
     memo::memo,
     picking::{self, Picked},
+    question,
     tooltip::TooltipLayer,
     views,
 };
@@ -185,18 +187,29 @@ fn Messages() -> impl IntoView {
         });
         browser::focus_current_tab();
     };
-    let refusal = move |Refusal { message, resizable }| {
-        let resize = resizable.then(|| view! { <button type="button" class="button" on:click=move |_| app.open(Source::Resized, &[])>"Resize the images"</button> });
-        view! { <p class="message">{message} {resize} <button type="button" class="button" on:click=move |_| app.refusal.set(None)>"Dismiss"</button></p> }
+    let refusal = move |Refusal { question, is_pending, export_lines }| {
+        view! {
+            <div class="refusal">
+                <p class="message">{question.cause} <button type="button" class="button" on:click=move |_| app.refusal.set(None)>"Dismiss"</button></p>
+                {question::answers(question.answers, is_pending)}
+                {export_lines.map(|lines| view! { <pre tabindex="0" role="group" aria-label="Python that exports the model">{lines}</pre> })}
+            </div>
+        }
     };
-    let failure = move |message: String| {
-        view! { <p class="message">{message} {kept} <button type="button" class="button" on:click=reset>"Reset the settings"</button></p> }
+    let failure = move |Question { cause, answers, .. }| {
+        view! {
+            <div class="refusal">
+                <p class="message">{cause} {kept} <button type="button" class="button" on:click=reset>"Reset the settings"</button></p>
+                {question::answers(answers, false)}
+            </div>
+        }
     };
     let lost = memo(move || app.device()?.failure);
     view! {
         <div role="alert">
             {move || app.refusal.get().map(refusal)}
             {move || app.failure.get().map(failure)}
+            {move || app.complaint.get().map(|complaint| view! { <p class="message">{complaint}</p> })}
             {move || lost.get().map(|cause| view! { <p class="message">{format!("The CPU has taken over, because {cause}.")}</p> })}
         </div>
     }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use clipscope_experiment::{DataInfo, words};
-use clipscope_model::Architecture;
+use clipscope_model::{Architecture, Interpolation, Normalization};
 use clipscope_web::{
     link::{FIGURES, State, figures_text, parse_figures},
     protocol::{BUILT_IN_DATA, BUILT_IN_MODELS, Setup, Source},
@@ -84,10 +84,19 @@ fn Preprocessing() -> impl IntoView {
     const SIZE: &str = "a side such as 224, or a height and a width such as 96x128";
     let app = app();
     let order = Choices::of(
-        [(false, "RGB"), (true, "BGR")],
-        |state| state.setup.preprocessing.bgr,
-        |state, bgr| state.setup.preprocessing.bgr = bgr,
+        [((false, false), "Find"), ((true, false), "RGB"), ((false, true), "BGR")],
+        |state| (state.setup.rgb, state.setup.preprocessing.bgr),
+        |state, order| (state.setup.rgb, state.setup.preprocessing.bgr) = order,
     );
+    let filters = [(None, "The model's, or bilinear".to_owned())]
+        .into_iter()
+        .chain(Interpolation::ALL.iter().map(|&filter| (Some(filter), filter.to_string())));
+    let filters = Choices::of(
+        filters,
+        |state| state.setup.preprocessing.interpolation,
+        |state, filter| state.setup.preprocessing.interpolation = filter,
+    );
+    let answers = app.select(|state| state.setup.answers().join("; "));
     let architectures = [(None, "Recognize it".to_owned())]
         .into_iter()
         .chain(Architecture::ALL.iter().map(|&known| (Some(known), known.to_string())));
@@ -104,17 +113,18 @@ fn Preprocessing() -> impl IntoView {
         <div class="abreast">
             <Step label="Resize" expected=SIZE
                 given=|setup| text_of(setup.preprocessing.resize) in_use=|data| text_of(data.preprocessing.resize)
-                set=|setup, text| optional(text).map(|resize| setup.preprocessing.resize = resize) />
+                set=|setup, text, _| optional(text).map(|resize| setup.preprocessing.resize = resize) />
             <Step label="Crop" expected=SIZE
                 given=|setup| text_of(setup.preprocessing.crop) in_use=|data| text_of(data.preprocessing.crop)
-                set=|setup, text| optional(text).map(|crop| setup.preprocessing.crop = crop) />
+                set=|setup, text, _| optional(text).map(|crop| setup.preprocessing.crop = crop) />
         </div>
+        <Field label="Interpolation"><Menu label="Interpolation" choices=filters /></Field>
         <Step label="Mean" expected=FIGURES
             given=|setup| figures_text(&setup.mean) in_use=|data| words::figures(&data.normalization.mean)
-            set=|setup, text| parse_figures(text).ok().map(|mean| setup.mean = mean) />
+            set=|setup, text, shown| parse_figures(text).ok().map(|mean| type_one(&mut setup.mean, mean, &mut setup.std, &shown.std)) />
         <Step label="Std" expected=FIGURES
             given=|setup| figures_text(&setup.std) in_use=|data| words::figures(&data.normalization.std)
-            set=|setup, text| parse_figures(text).ok().map(|std| setup.std = std) />
+            set=|setup, text, shown| parse_figures(text).ok().map(|std| type_one(&mut setup.std, std, &mut setup.mean, &shown.mean)) />
         <Segments label="Colour order" choices=order compact=true />
         <Field label="Order of classes">
             <p class="hint">{move || classes.get().unwrap_or("As the data has it".into())}</p>
@@ -125,12 +135,26 @@ fn Preprocessing() -> impl IntoView {
         </Field>
         <Step label="Images to calibrate on" expected="a whole number of at least 1"
             given=|setup| text_of(setup.calibration) in_use=|data| data.calibration_samples.to_string()
-            set=|setup, text| optional(text).filter(|&count| count != Some(0)).map(|count| setup.calibration = count) />
+            set=|setup, text, _| optional(text).filter(|&count| count != Some(0)).map(|count| setup.calibration = count) />
         <Show when=move || is_weights.value.get() != Some(false)>
             <Field label="Architecture"><Menu label="Architecture" choices=architectures /></Field>
         </Show>
+        <Show when=move || !answers.with(String::is_empty)>
+            <Field label="Your answers">
+                <p class="hint">{answers}</p>
+                <Button name="Forget" press=move || app.change(|state| state.setup.forget_answers()) />
+            </Field>
+        </Show>
     }
     .into_any()
+}
+
+/// A figure that is left out beside a given one is 0.5, so the other field must keep what it shows.
+fn type_one(own: &mut Vec<f64>, typed: Vec<f64>, other: &mut Vec<f64>, shown: &[f64]) {
+    if !typed.is_empty() && other.is_empty() && shown != [0.5] {
+        *other = shown.to_vec();
+    }
+    *own = typed;
 }
 
 /// A field that may be left empty, and then shows what was worked out in its place.
@@ -140,7 +164,7 @@ fn Step(
     expected: &'static str,
     given: fn(&Setup) -> String,
     in_use: fn(&DataInfo) -> String,
-    set: fn(&mut Setup, &str) -> Option<()>,
+    set: fn(&mut Setup, &str, &Normalization) -> Option<()>,
 ) -> impl IntoView {
     let app = app();
     let (value, worked_out) =
@@ -150,7 +174,8 @@ fn Step(
     });
     let accept = move |text: &str| {
         let mut is_taken = false;
-        app.change(|state| is_taken = set(&mut state.setup, text.trim()).is_some());
+        let shown = app.report.get_untracked().map(|report| report.data.normalization.clone()).unwrap_or_default();
+        app.change(|state| is_taken = set(&mut state.setup, text.trim(), &shown).is_some());
         is_taken
     };
     view! { <Field label><NumberField label expected=Signal::stored(expected.to_owned()) value placeholder takes_text=true accept /></Field> }.into_any()

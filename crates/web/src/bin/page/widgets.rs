@@ -1,5 +1,6 @@
 //! Form controls and tables. All are native elements, so keyboards and screen readers know them.
 
+use clipscope_model::Note;
 use clipscope_quant::{Bits, Method};
 use clipscope_web::{chart::Ink, link::State, protocol::Source, rows::Rows};
 use leptos::prelude::*;
@@ -164,11 +165,10 @@ pub(crate) fn NumberField(
 }
 
 /// What a report says about itself.
-pub(crate) fn notes(notes: &[String]) -> impl IntoView + use<> {
-    let show = |note: &String| {
-        let (class, text) = note
-            .strip_prefix("warning: ")
-            .map_or(("hint", format!("Note: {note}.")), |warning| ("advice", format!("Warning: {warning}.")));
+pub(crate) fn notes(notes: &[Note]) -> impl IntoView + use<> {
+    let show = |note: &Note| {
+        let (class, word) = if note.is_warning() { ("advice", "Warning") } else { ("hint", "Note") };
+        let text = format!("{word}: {}.", note.text);
         view! { <p class=class>{text}</p> }
     };
     notes.iter().map(show).collect::<Vec<_>>()

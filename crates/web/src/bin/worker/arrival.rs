@@ -1,11 +1,10 @@
 //! Sorting what the user has opened into a model, a data set and a list of classes.
 
-use std::sync::Arc;
-
-use clipscope_formats::{Dataset, File, Model, find_dataset, read_dataset};
+use clipscope_engine::Error;
+use clipscope_formats::{File, Model};
 use clipscope_web::protocol::Source;
 
-use crate::{served, sources::text};
+use crate::{data::Data, served};
 
 /// Fewer images than this beside a model are its illustrations.
 const FEWEST_IMAGES: usize = 5;
@@ -13,14 +12,14 @@ const FEWEST_IMAGES: usize = 5;
 #[derive(Default)]
 pub(crate) struct Arrival {
     pub(crate) model: Option<File>,
-    pub(crate) data: Option<Arc<Dataset>>,
+    pub(crate) data: Option<Data>,
     pub(crate) classes: Option<File>,
 }
 
 impl Arrival {
-    pub(crate) async fn sort(source: Source, files: &[File]) -> Result<Self, String> {
+    pub(crate) async fn sort(source: Source, files: &[File]) -> Result<Self, Error> {
         let model = |file: Option<&File>| Self { model: file.cloned(), ..Self::default() };
-        let data = |data: Option<Dataset>| Self { data: data.map(Arc::new), ..Self::default() };
+        let data = |data: Option<Data>| Self { data, ..Self::default() };
         let is_list = |file: &File| {
             [".txt", ".json", ".names"].iter().any(|ending| file.name.to_lowercase().ends_with(ending))
         };
@@ -29,34 +28,35 @@ impl Arrival {
             (Source::ServedData(name), _) => data(Some(
                 served::data(&name)
                     .await?
-                    .ok_or(format!("{name}: the server no longer has it. Fetch it again"))?,
+                    .ok_or(Error::Input(format!("{name}: the server no longer has it. Fetch it again")))?,
             )),
-            (Source::ModelFiles, _) => model(Model::choose_file(files).map_err(text)?.or(files.first())),
+            (Source::ModelFiles, _) => model(Model::choose_file(files)?.or(files.first())),
             (Source::DataFiles | Source::DataFolder, _) => {
-                data(Some(read_dataset(&data_name(files), files).map_err(text)?))
+                data(Some(Data::read(&data_name(files), files)?))
             }
             (Source::ClassesFile, _) => Self { classes: files.first().cloned(), ..Self::default() },
             (Source::DroppedFiles, [only]) if is_list(only) => {
                 Self { classes: Some(only.clone()), ..Self::default() }
             }
             (Source::DroppedFiles, _) => {
-                let chosen = Model::choose_file(files).map_err(text)?;
+                let chosen = Model::choose_file(files)?;
                 let rest: Vec<File> = files
                     .iter()
                     .filter(|file| chosen.is_none_or(|model| model.name != file.name))
                     .cloned()
                     .collect();
-                match (chosen, find_dataset(&data_name(&rest), &rest).map_err(text)?) {
+                let fewest = if chosen.is_some() { FEWEST_IMAGES } else { 1 };
+ match (chosen, Data::find(&data_name(&rest), &rest, fewest)?) {
                     (Some(_), found) => Self {
-                        data: found.filter(|found| found.test.count() >= FEWEST_IMAGES).map(Arc::new),
+                        data: found,
                         ..model(chosen)
                     },
                     (None, None) if files.len() == 1 => model(files.first()),
-                    (None, None) => data(Some(read_dataset(&data_name(files), files).map_err(text)?)),
+                    (None, None) => data(Some(Data::read(&data_name(files), files)?)),
                     (None, found) => data(found),
                 }
             }
-            (Source::Resized | Source::TensorFile, _) => Self::default(),
+            (Source::Answered(_) | Source::TensorFile, _) => Self::default(),
         })
     }
 }

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use clipscope_engine::{Device, Error, sample_tensor};
 use clipscope_experiment::DeviceChoice;
-use clipscope_formats::{ExportOptions, File, read_tensors};
+use clipscope_formats::{ExportOptions, File, export_lines, read_tensors};
 use clipscope_model::{Settings, Tensor};
 use clipscope_quant::Cpu;
-use clipscope_web::protocol::{FromWorker, Job, LabTensor, Names, Setup, Source, ToWorker};
+use clipscope_web::protocol::{FromWorker, Job, LabTensor, Names, Refusal, Setup, Source, ToWorker};
 use js_sys::{Array, Uint8Array};
 use web_sys::{Blob, Url};
 
@@ -16,7 +16,7 @@ use crate::{
     picked,
     relay::{Errand, Relay},
     served,
-    sources::{Opening, Sources, text},
+    sources::{Opening, Sources},
 };
 
 pub(crate) async fn serve() {
@@ -38,25 +38,25 @@ pub(crate) async fn serve() {
             (ToWorker::Run { id, device, job }, _) => match worker.run(id, device, *job).await {
                 Ok(reply) => send(&reply),
                 Err(Error::Cancelled) => {}
-                Err(error) => send(&FromWorker::Failed { id, message: error.to_string() }),
+                Err(error) => send(&FromWorker::Failed { id, question: error.into_question() }),
             },
             (ToWorker::Open { id, source, paths, in_use, setup }, blobs) => {
-                let opened = worker.open(id, source, &picked::files(paths, blobs), (in_use, setup)).await;
-                send(&opened.unwrap_or_else(|message| FromWorker::Refused {
-                    message,
-                    resizable: worker.sources.can_resize(),
-                }));
+                let opened = worker.open(id, source, &picked::files(paths, blobs), (in_use, *setup)).await;
+                send(&opened.unwrap_or_else(|error| refusal(error, true)));
             }
             (ToWorker::Export { id, settings, signed_weights }, _) => {
                 let url = worker.export(id, &settings, signed_weights).await;
-                send(&url.map_or_else(
-                    |message| FromWorker::Refused { message, resizable: false },
-                    FromWorker::Exported,
-                ));
+                send(&url.map_or_else(|error| refusal(error, false), FromWorker::Exported));
             }
             (ToWorker::Pictures(_), _) => unreachable!("the inbox answers these itself"),
         }
     }
+}
+
+fn refusal(error: Error, is_pending: bool) -> FromWorker {
+    let mut question = error.into_question();
+    question.cause.push('.');
+    FromWorker::Refused(Refusal { question, is_pending, export_lines: None })
 }
 
 struct Worker {
@@ -76,7 +76,7 @@ impl Worker {
         let mut relay = Relay::new(id, &self.inbox);
         match job {
             Job::Quantize { names, setup, request } => {
-                let pair = self.sources.pair(&names, &setup).await.map_err(Error::Input)?;
+                let pair = self.sources.pair(&names, &setup, &mut self.device, &mut relay).await?;
                 pair.album.picture(0).into_iter().for_each(|first| send(&FromWorker::Preview(first)));
                 self.inbox.album.replace(Some(pair.album.clone()));
                 let report = pair.workbench.quantize(&mut self.device, &request, &mut relay).await?;
@@ -127,10 +127,10 @@ impl Worker {
         source: Source,
         files: &[File],
         in_use: (Names, Setup),
-    ) -> Result<FromWorker, String> {
+    ) -> Result<FromWorker, Error> {
         let (name, tensors, why) = match (&source, files) {
             (Source::TensorFile, [first, ..]) => {
-                (first.name.clone(), read_tensors(first, None).map_err(text)?, None)
+                (first.name.clone(), read_tensors(first, None)?, None)
             }
             _ => match self
                 .sources
@@ -138,7 +138,10 @@ impl Worker {
                 .await?
             {
                 Opening::Pair(names, setup, trained) => return Ok(FromWorker::Opened(names, setup, trained)),
-                Opening::Weights { file, tensors, why } => (file, tensors, Some(why)),
+                Opening::Weights { file, tensors, why } => {
+                    let message = format!("{why}. Its weights are open here, in the Tensor lab.");
+                    (file.name.clone(), tensors, Some(Refusal { export_lines: export_lines(&file), ..message.into() }))
+                }
             },
         };
         // Weights are what people come for, so matrices stand before biases.
@@ -150,16 +153,15 @@ impl Worker {
     }
 
     /// Returns the address of a blob.
-    async fn export(&mut self, id: u32, settings: &Settings, signed_weights: bool) -> Result<String, String> {
+    async fn export(&mut self, id: u32, settings: &Settings, signed_weights: bool) -> Result<String, Error> {
         let mut export = ExportOptions::default();
         export.signed_weights = signed_weights;
         let workbench = &mut self.sources.current()?.workbench;
         let onnx = workbench
             .export(&mut self.device, settings, export, &mut Errand::new(id, &self.inbox))
-            .await
-            .map_err(text)?;
+            .await?;
         let blob = Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(&onnx[..])));
         blob.and_then(|blob| Url::create_object_url_with_blob(&blob))
-            .map_err(|_| "The browser has no room for the file. Use the command line".into())
+            .map_err(|_| Error::Input("The browser has no room for the file. Use the command line".into()))
     }
 }

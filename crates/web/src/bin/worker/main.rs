@@ -5,6 +5,7 @@ mod album;
 #[cfg(target_arch = "wasm32")]
 mod arrival;
 #[cfg(target_arch = "wasm32")]
+mod data;
 mod inbox;
 #[cfg(target_arch = "wasm32")]
 mod jobs;

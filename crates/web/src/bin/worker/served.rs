@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use clipscope_formats::{Dataset, File, read_dataset};
+use clipscope_engine::Error;
+use clipscope_formats::File;
 use clipscope_web::{fetch::download, protocol::BUILT_IN_DATA};
 use js_sys::Promise;
 
-use crate::{inbox::scope, sources::text};
+use crate::{data::Data, inbox::scope};
 
 const BUILT_IN_FILES: [&str; 4] = [
     "t10k-images-idx3-ubyte.gz",
@@ -15,9 +16,9 @@ const BUILT_IN_FILES: [&str; 4] = [
     "train-labels-idx1-ubyte.gz",
 ];
 
-pub(crate) async fn model(name: &str) -> Result<File, String> {
+pub(crate) async fn model(name: &str) -> Result<File, Error> {
     let path = format!("models/{name}.safetensors");
-    Ok(File::new(name, download(&path, scope().fetch_with_str(&path)).await?))
+    Ok(File::new(name, download(&path, scope().fetch_with_str(&path)).await.map_err(Error::Input)?))
 }
 
 /// The files of each set that `clipscope data fetch` has downloaded. A plain file server has none.
@@ -31,7 +32,7 @@ pub(crate) async fn fetched() -> BTreeMap<String, Vec<String>> {
 }
 
 /// `None` if the server has no set of this name.
-pub(crate) async fn data(name: &str) -> Result<Option<Dataset>, String> {
+pub(crate) async fn data(name: &str) -> Result<Option<Data>, Error> {
     let paths: Vec<String> = if name == BUILT_IN_DATA {
         BUILT_IN_FILES.iter().map(|file| format!("data/{name}/{file}")).collect()
     } else {
@@ -42,7 +43,7 @@ pub(crate) async fn data(name: &str) -> Result<Option<Dataset>, String> {
     let requests: Vec<Promise> = paths.iter().map(|path| scope().fetch_with_str(path)).collect();
     let mut files = Vec::new();
     for (path, request) in paths.iter().zip(requests) {
-        files.push(File::new(path, download(path, request).await?));
+        files.push(File::new(path, download(path, request).await.map_err(Error::Input)?));
     }
-    read_dataset(name, &files).map(Some).map_err(text)
+    Data::read(name, &files).map(Some)
 }

@@ -1,17 +1,17 @@
 //! The model and the data in use. The page names them, so that a link or Back can bring a pair back.
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::num::NonZeroUsize;
 
-use clipscope_engine::{DataOptions, Device, Monitor, Workbench};
+use clipscope_engine::{DataOptions, Device, Error, Monitor, Settled, Workbench};
 use clipscope_experiment::QuantizeRequest;
-use clipscope_formats::{Dataset, File, Opened, read_class_names, read_model};
-use clipscope_model::{Normalization, Resize, Settings, Size, Tensor};
+use clipscope_formats::{File, Model, Opened, read_class_names, read_model};
+use clipscope_model::{Normalization, Settings, Tensor};
 use clipscope_web::protocol::{BUILT_IN_MODELS, Names, Setup, Source};
 
-use crate::{album::Album, arrival::Arrival, served};
+use crate::{album::Album, arrival::Arrival, data::Data, served};
 
 /// A model's file is read again for each setup, which keeps one copy of its weights in memory and not two.
-type Partners = (File, Arc<Dataset>);
+type Partners = (File, Data);
 
 /// A model and a data set that fit each other.
 pub(crate) struct Pair {
@@ -24,9 +24,9 @@ pub(crate) struct Pair {
 /// What opening files led to.
 pub(crate) enum Opening {
     /// With the settings of a checkpoint that was not in use before.
-    Pair(Names, Setup, Option<Box<Settings>>),
+    Pair(Names, Box<Setup>, Option<Box<Settings>>),
     /// Of a model that cannot be run.
-    Weights { file: String, tensors: Vec<Tensor>, why: String },
+    Weights { file: File, tensors: Vec<Tensor>, why: String },
 }
 
 #[derive(Default)]
@@ -36,26 +36,28 @@ pub(crate) struct Sources {
     previous: Option<Partners>,
     /// Opened, but without a partner that fits: models and data arrive one at a time.
     waiting_model: Option<File>,
-    waiting_data: Option<Arc<Dataset>>,
-    /// The pair that was last refused, with a setup that would make it fit.
-    resized: Option<(Partners, Setup)>,
+    waiting_data: Option<Data>,
+    /// The pair that was last asked about, with the answers so far.
+    pending: Option<(Partners, Setup)>,
     /// Each file's name and its classes, the latest first.
     class_lists: Vec<(String, Vec<String>)>,
 }
 
 impl Sources {
-    pub(crate) fn current(&mut self) -> Result<&mut Pair, String> {
-        self.pair.as_mut().ok_or_else(|| "No model is open".into())
+    pub(crate) fn current(&mut self) -> Result<&mut Pair, Error> {
+        self.pair.as_mut().ok_or_else(|| Error::Input("No model is open".into()))
     }
 
-    pub(crate) fn can_resize(&self) -> bool {
-        self.resized.is_some()
-    }
-
-    pub(crate) async fn pair(&mut self, names: &Names, setup: &Setup) -> Result<&mut Pair, String> {
+    pub(crate) async fn pair(
+        &mut self,
+        names: &Names,
+        setup: &Setup,
+        device: &mut Device,
+        monitor: &mut impl Monitor,
+    ) -> Result<&mut Pair, Error> {
         if self.pair.as_ref().is_none_or(|pair| names_of(&pair.partners) != *names || pair.setup != *setup) {
-            let pair =
-                self.join((self.model(&names.model).await?, self.data(&names.data).await?), setup.clone())?;
+            let partners = (self.model(&names.model).await?, self.data(&names.data).await?);
+            let pair = self.join(partners, setup.clone(), device, monitor).await?;
             self.adopt(pair);
         }
         self.current()
@@ -69,13 +71,17 @@ impl Sources {
         in_use: (Names, Setup),
         device: &mut Device,
         monitor: &mut impl Monitor,
-    ) -> Result<Opening, String> {
-        let resized = self.resized.take().filter(|_| source == Source::Resized);
+    ) -> Result<Opening, Error> {
+        let mut answers = if let Source::Answered(answers) = &source { answers.clone() } else { Vec::new() };
         let arrival = Arrival::sort(source, files).await?;
         if let Some(file) = &arrival.model
-            && let Opened::Weights(tensors, why) = read_model(file, None).map_err(text)?
+            && let Opened::Weights(tensors, why) = read_model(file, None)?
         {
-            return Ok(Opening::Weights { file: file.name.clone(), tensors, why: text(why) });
+            return Ok(Opening::Weights { file: file.clone(), tensors, why: why.to_string() });
+        }
+        if let Some(list) = &arrival.classes {
+            self.class_lists.insert(0, (list.name.clone(), read_class_names(list)?));
+            answers.push(("classes".into(), list.name.clone()));
         }
         // Every checkpoint has the same file name, and a link that waits for one has settings of its own.
         let replaces_namesake = arrival
@@ -84,18 +90,18 @@ impl Sources {
             .zip(self.pair.as_ref())
             .is_some_and(|(new, pair)| new.name == pair.partners.0.name);
         let model_before = Some(in_use.0.model.clone()).filter(|_| !replaces_namesake);
-        let mut pair = match resized {
-            Some((partners, setup)) => self.join(partners, setup)?,
-            None => self.pair_up(arrival, in_use).await?,
+        let mut pair = match self.pending.take().filter(|_| !answers.is_empty()) {
+            Some((partners, setup)) => self.ask(partners, answered(setup, &answers)?, device, monitor).await?,
+            None => self.pair_up(arrival, (in_use.0, answered(in_use.1, &answers)?), device, monitor).await?,
         };
         // Calibration is where finite weights can still overflow.
         let mut trial = QuantizeRequest::default();
         trial.limit = Some(1);
-        pair.workbench.quantize(device, &trial, monitor).await.map_err(text)?;
+        pair.workbench.quantize(device, &trial, monitor).await?;
         let (names, trained) = (names_of(&pair.partners), pair.workbench.trained());
         let trained = trained.filter(|_| model_before.as_ref() != Some(&names.model));
         let settings = trained.and_then(|trained| Some(trained.settings.as_ref()?.plain().into()));
-        let opening = Opening::Pair(names, pair.setup.clone(), settings);
+        let opening = Opening::Pair(names, pair.setup.clone().into(), settings);
         self.adopt(pair);
         (self.waiting_model, self.waiting_data) = (None, None);
         Ok(opening)
@@ -103,75 +109,80 @@ impl Sources {
 
     async fn pair_up(
         &mut self,
-        arrival: Arrival,
-        (names, mut setup): (Names, Setup),
-    ) -> Result<Pair, String> {
-        let Arrival { model, data, classes } = arrival;
-        if let Some(list) = classes {
-            self.class_lists.insert(0, (list.name.clone(), read_class_names(&list).map_err(text)?));
-            setup.classes = Some(list.name);
-        }
+        Arrival { model, data, .. }: Arrival,
+        (names, setup): (Names, Setup),
+        device: &mut Device,
+        monitor: &mut impl Monitor,
+    ) -> Result<Pair, Error> {
         // A setup belongs to its model, and a list of classes to both.
         let setup_for = |partners: &Partners| match names_of(partners) {
             found if found == names => setup.clone(),
-            found if found.model == names.model => Setup { classes: None, ..setup.clone() },
+            found if found.model == names.model => {
+                let mut kept = Setup { classes: None, ..setup.clone() };
+                kept.forget_data();
+                kept
+            }
             _ => Setup::default(),
         };
-        if let Some(partners) =
-            model.clone().or(self.waiting_model.clone()).zip(data.clone().or(self.waiting_data.clone()))
-            && let Ok(pair) = self.join(partners.clone(), setup_for(&partners))
-        {
-            return Ok(pair);
-        }
-        let complete = async {
-            let model =
-                if let Some(model) = model.clone() { model } else { self.model(&names.model).await? };
-            Ok::<Partners, String>((
-                model,
-                if let Some(data) = data.clone() { data } else { self.data(&names.data).await? },
-            ))
+        let waiting = model.clone().or(self.waiting_model.clone()).zip(data.clone().or(self.waiting_data.clone()));
+        let partners = match waiting.filter(|partners| have_one_size(partners, &setup_for(partners))) {
+            Some(partners) => Ok(partners),
+            None => self.completed(model.clone(), data.clone(), &names).await,
         };
-        let partners = complete.await;
-        let message =
-            match partners.clone().and_then(|partners| self.join(partners.clone(), setup_for(&partners))) {
-                Ok(pair) => return Ok(pair),
-                Err(message) => message,
+        let outcome = match partners {
+            Ok(partners) => self.ask(partners.clone(), setup_for(&partners), device, monitor).await,
+            Err(error) => Err(error),
+        };
+        outcome.map_err(|error| {
+            let mut question = error.into_question();
+            question.cause += &match (&model, &data) {
+                (Some(model), None) => format!(". {} is kept, in case you open data that it fits", model.name),
+                (None, Some(data)) => format!(". {} is kept, in case you open a model that fits it", data.name),
+                _ => String::new(),
             };
-        self.resized = partners.ok().and_then(|partners| Some((partners.clone(), self.resizing(partners)?)));
-        let kept = match (&model, &data) {
-            (Some(model), None) => format!(". {} is kept, in case you open data that it fits", model.name),
-            (None, Some(data)) => format!(". {} is kept, in case you open a model that fits it", data.name),
-            _ => String::new(),
-        };
-        self.waiting_model = model.or(self.waiting_model.take());
-        self.waiting_data = data.or(self.waiting_data.take());
-        Err(message + &kept)
+            self.waiting_model = model.or(self.waiting_model.take());
+            self.waiting_data = data.or(self.waiting_data.take());
+            Error::Question(question)
+        })
     }
 
-    /// A setup that brings the images to the model's size, if that is all they lack.
-    fn resizing(&self, partners: Partners) -> Option<Setup> {
-        let input = read_model(&partners.0, None).ok()?.runnable().ok()?.usual_input()?;
-        let mut setup = Setup::default();
-        setup.preprocessing.resize = Some(Resize::Exactly(Size { height: input.height, width: input.width }));
-        self.join(partners, setup).ok().map(|pair| pair.setup)
+    /// With the model or the data in use, where either is missing.
+    async fn completed(&self, model: Option<File>, data: Option<Data>, in_use: &Names) -> Result<Partners, Error> {
+        let model = if let Some(model) = model { model } else { self.model(&in_use.model).await? };
+        Ok((model, if let Some(data) = data { data } else { self.data(&in_use.data).await? }))
     }
 
-    fn join(&self, partners: Partners, setup: Setup) -> Result<Pair, String> {
-        let (file, mut data) = (&partners.0, partners.1.clone());
-        let is_built_in = BUILT_IN_MODELS.contains(&file.name.as_str());
-        let model =
-            read_model(file, setup.architecture).and_then(Opened::runnable).map_err(text)?.known(is_built_in);
+    /// As [`Sources::join`], but a pair that is refused waits for its answer.
+    async fn ask(
+        &mut self,
+        partners: Partners,
+        setup: Setup,
+        device: &mut Device,
+        monitor: &mut impl Monitor,
+    ) -> Result<Pair, Error> {
+        let outcome = self.join(partners.clone(), setup.clone(), device, monitor).await;
+        self.pending = matches!(outcome, Err(Error::Question(_))).then_some((partners, setup));
+        outcome
+    }
+
+    async fn join(
+        &self,
+        partners: Partners,
+        setup: Setup,
+        device: &mut Device,
+        monitor: &mut impl Monitor,
+    ) -> Result<Pair, Error> {
+        let (model, mut data) = (open_model(&partners.0, &setup)?, partners.1.with_labels(setup.labels.as_deref())?);
         if let Some(name) = &setup.classes {
-            let list = self.class_lists.iter().find(|list| list.0 == *name).ok_or_else(|| not_open(name))?;
-            data = (*data).clone().with_classes(name, list.1.clone()).map_err(text)?.into();
+            let (source, list) = match self.class_lists.iter().find(|list| list.0 == *name) {
+                Some(list) => (name.as_str(), list.1.clone()),
+                None if name.contains(',') => ("the list", read_class_names(&File::new("the list", name.as_bytes()))?),
+                None => return Err(not_open(name)),
+            };
+            data = (*data).clone().with_classes(source, list)?.into();
         }
-        let mut options = DataOptions::default();
-        options.calibration = setup.calibration.and_then(NonZeroUsize::new).unwrap_or(options.calibration);
-        options.preprocessing = setup.preprocessing;
-        options.normalization =
-            Normalization::given(&setup.mean, &setup.std).or(is_built_in.then(Normalization::default));
-        let workbench = Workbench::open(&model, data.clone(), options).map_err(text)?;
-        Ok(Pair { album: Album { data, intake: workbench.intake() }, partners, setup, workbench })
+        let workbench = Workbench::of(Settled::new(&model, data, options(&partners.0, &setup), false, device, monitor).await?)?;
+        Ok(Pair { album: Album { data: workbench.data().clone(), intake: workbench.intake() }, partners, setup, workbench })
     }
 
     fn adopt(&mut self, pair: Pair) {
@@ -184,7 +195,7 @@ impl Sources {
         self.pair.iter().map(|pair| &pair.partners).chain(&self.previous)
     }
 
-    async fn model(&self, name: &str) -> Result<File, String> {
+    async fn model(&self, name: &str) -> Result<File, Error> {
         match self.held().map(|held| &held.0).chain(&self.waiting_model).find(|model| model.name == name) {
             Some(model) => Ok(model.clone()),
             None if BUILT_IN_MODELS.contains(&name) => served::model(name).await,
@@ -192,10 +203,10 @@ impl Sources {
         }
     }
 
-    async fn data(&self, name: &str) -> Result<Arc<Dataset>, String> {
+    async fn data(&self, name: &str) -> Result<Data, Error> {
         match self.held().map(|held| &held.1).chain(&self.waiting_data).find(|data| data.name == name) {
             Some(data) => Ok(data.clone()),
-            None => served::data(name).await?.map(Arc::new).ok_or_else(|| not_open(name)),
+            None => served::data(name).await?.ok_or_else(|| not_open(name)),
         }
     }
 }
@@ -204,10 +215,37 @@ fn names_of((model, data): &Partners) -> Names {
     Names { model: model.name.clone(), data: data.name.clone() }
 }
 
-fn not_open(name: &str) -> String {
-    format!("These settings are for {name}, and a link does not carry files. Drop it on the page")
+fn not_open(name: &str) -> Error {
+    Error::Input(format!("These settings are for {name}, and a link does not carry files. Drop it on the page"))
 }
 
-pub(crate) fn text(error: impl ToString) -> String {
-    error.to_string()
+fn answered(mut setup: Setup, answers: &[(String, String)]) -> Result<Setup, Error> {
+    for (key, value) in answers {
+        setup.set(key, value).map_err(|error| Error::Input(format!("The {key}: {error}")))?;
+    }
+    Ok(setup)
+}
+
+fn is_built_in(model: &File) -> bool {
+    BUILT_IN_MODELS.contains(&model.name.as_str())
+}
+
+fn open_model(file: &File, setup: &Setup) -> Result<Model, Error> {
+    let model = read_model(file, setup.architecture)?.runnable()?.known(is_built_in(file));
+    Ok(model.choose(setup.output.as_deref(), setup.variant.as_deref())?)
+}
+
+fn options(model: &File, setup: &Setup) -> DataOptions {
+    let mut options = DataOptions::default();
+    options.calibration = setup.calibration.and_then(NonZeroUsize::new).unwrap_or(options.calibration);
+    (options.preprocessing, options.numbering) = (setup.preprocessing, setup.numbering);
+    options.normalization = Normalization::given(&setup.mean, &setup.std).or(is_built_in(model).then(Normalization::default));
+    options.rgb = setup.rgb || is_built_in(model);
+    options
+}
+
+/// Image files can be brought to any size, and arrays only when the user asks.
+fn have_one_size((model, data): &Partners, setup: &Setup) -> bool {
+    let is_resized = setup.preprocessing.resize.is_some() || setup.preprocessing.crop.is_some();
+    is_resized || data.shape().is_none_or(|shape| open_model(model, setup).is_ok_and(|model| model.accepts(shape)))
 }

@@ -7,9 +7,10 @@ mod worker;
 use std::sync::Arc;
 
 use clipscope_experiment::{Binned, ClipReport, DeviceInfo, Progress, QuantizeReport};
+use clipscope_model::Question;
 use clipscope_web::{
     link::{State, View},
-    protocol::{Picture, Setup},
+    protocol::{Picture, Refusal, Setup},
 };
 use js_sys::Array;
 pub(crate) use latest::Latest;
@@ -18,20 +19,6 @@ use web_sys::{Worker, WorkerOptions, WorkerType};
 use web_time::Instant;
 
 use crate::{memo::memo, tooltip::Tooltip};
-
-/// Why a file or a link was refused.
-#[derive(Clone)]
-pub(crate) struct Refusal {
-    pub(crate) message: String,
-    /// Whether resizing the images would answer it.
-    pub(crate) resizable: bool,
-}
-
-impl From<String> for Refusal {
-    fn from(message: String) -> Self {
-        Self { message, resizable: false }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct App {
@@ -46,8 +33,10 @@ pub(crate) struct App {
     /// Whether it also holds all that was asked for.
     pub(crate) complete: RwSignal<bool>,
     /// Why the last job failed.
-    pub(crate) failure: RwSignal<Option<String>>,
+    pub(crate) failure: RwSignal<Option<Question>>,
     pub(crate) refusal: RwSignal<Option<Refusal>>,
+    /// Why a typed answer to either could not be read.
+    pub(crate) complaint: RwSignal<Option<String>>,
     /// That of the report in view.
     pub(crate) working_setup: StoredValue<Setup>,
     pub(crate) fetched: RwSignal<Vec<String>>,
@@ -85,6 +74,7 @@ impl App {
             complete: RwSignal::default(),
             failure: RwSignal::default(),
             refusal: RwSignal::default(),
+            complaint: RwSignal::default(),
             working_setup: StoredValue::default(),
             fetched: RwSignal::default(),
             preview: RwSignal::default(),
@@ -113,6 +103,10 @@ impl App {
         part: impl Fn(&State) -> T + Send + Sync + 'static,
     ) -> Memo<T> {
         memo(move || self.state.with(&part))
+    }
+
+    pub(crate) fn present_state(self) -> State {
+        self.state.get_untracked()
     }
 
     /// What computed the report in view.

@@ -1,16 +1,17 @@
 //! The page's end of its channel to the worker.
 
 use clipscope_experiment::Progress;
+use clipscope_model::Question;
 use clipscope_web::{
     link::{State, View},
-    protocol::{FromWorker, Job, LabTensor, Source, ToWorker},
+    protocol::{FromWorker, Job, LabTensor, Refusal, Source, ToWorker},
 };
 use js_sys::Array;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
 use web_sys::MessageEvent;
 
-use super::{App, Refusal};
+use super::App;
 use crate::{browser, memo::memo, picking::Picked};
 
 impl App {
@@ -40,7 +41,7 @@ impl App {
     pub(crate) fn open(self, source: Source, files: &[Picked]) {
         let State { names: in_use, setup, .. } = self.state.get_untracked();
         let paths = files.iter().map(|picked| picked.path.clone()).collect();
-        self.send(&ToWorker::Open { id: self.begin("Reading"), source, paths, in_use, setup }, files);
+        self.send(&ToWorker::Open { id: self.begin("Reading"), source, paths, in_use, setup: setup.into() }, files);
     }
 
     /// Asks for the model in view as ONNX, which is saved when it comes.
@@ -59,6 +60,7 @@ impl App {
     /// Returns the id of the new piece of work.
     fn begin(self, name: &str) -> u32 {
         self.job_id.update_value(|id| *id += 1);
+        self.complaint.set(None);
         self.progress.set(Some(stage(name)));
         self.job_id.get_value()
     }
@@ -93,7 +95,7 @@ impl App {
                 Ok(message) => self.receive(message),
                 Err(error) => self.fail(format!(
                     "The result holds a figure that is out of range ({error}). Check the weights"
-                )),
+                ).into()),
             }
         });
         let on_error = Closure::<dyn Fn()>::new(move || self.crash("it could not be loaded"));
@@ -122,10 +124,10 @@ impl App {
                 self.lab_report.set(Some(report.into()));
                 self.answered(true);
             }
-            FromWorker::Failed { id, message } if is_current(id) => self.fail(message),
+            FromWorker::Failed { id, question } if is_current(id) => self.fail(question),
             FromWorker::Opened(names, setup, trained) => {
                 self.change(|state| {
-                    state.switch_to(names, setup);
+                    state.switch_to(names, *setup);
                     trained.into_iter().for_each(|settings| state.take_trained(*settings));
                     state.view = if state.view == View::Experiments { View::Clips } else { state.view };
                 });
@@ -134,11 +136,9 @@ impl App {
             FromWorker::OpenedTensors(names, why) => {
                 self.change(|state| state.open_tensors(&names));
                 self.own_tensors.set(names);
-                reopen(why.map(|why| format!("{why}. Its weights are open here, in the Tensor lab.").into()));
+                reopen(why);
             }
-            FromWorker::Refused { message, resizable } => {
-                reopen(Some(Refusal { message: message + ".", resizable }))
-            }
+            FromWorker::Refused(refusal) => reopen(Some(refusal)),
             FromWorker::Exported(url) => {
                 browser::save_blob(&self.state.with_untracked(State::onnx_name), url);
                 reopen(None);
@@ -160,8 +160,9 @@ impl App {
         }
     }
 
-    fn fail(self, message: String) {
-        self.failure.set(Some(message + "."));
+    fn fail(self, mut question: Question) {
+        question.cause.push('.');
+        self.failure.set(Some(question));
         self.progress.set(None);
     }
 
@@ -172,7 +173,7 @@ impl App {
         } else if self.failure.with_untracked(Option::is_some) {
             return self.progress.set(None);
         }
-        self.fail(format!("The worker that does the computing has stopped: {cause}. Reload the page"));
+        self.fail(format!("The worker that does the computing has stopped: {cause}. Reload the page").into());
     }
 }
 

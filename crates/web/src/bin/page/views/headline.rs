@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use clipscope_experiment::{QuantizeReport, Run, words::*};
+use clipscope_model::Note;
 use clipscope_quant::Method;
-use clipscope_web::{chart::Ink, figures::ink_of, prose, protocol::BUILT_IN_MODELS};
+use clipscope_web::{link::View, chart::Ink, figures::ink_of, prose, protocol::BUILT_IN_MODELS};
 use leptos::prelude::*;
 
 use crate::{
@@ -36,9 +37,7 @@ pub(crate) fn Headline() -> impl IntoView {
         )
     });
     let correction = text(|report| report.bias_correction.as_ref().map(bias_effect).unwrap_or_default());
-    let remarks = memo(move || {
-        Some(app.report.get()?.notes.iter().map(|note| prose::without_flags(note)).collect::<Vec<_>>())
-    });
+    let remarks = memo(move || Some(app.report.get()?.notes.clone()));
     let method =
         |method: Method, word: &'static str| view! { <Term word meaning=prose::method_meaning(method) /> };
     view! {
@@ -73,19 +72,29 @@ fn Advice() -> impl IntoView {
         let is_own = !BUILT_IN_MODELS.contains(&report.model.name.as_str());
         (report.run.score.samples == report.data.scored_samples).then(|| {
             if is_own {
-                report.advice.iter().map(|advice| prose::without_flags(advice)).collect()
+                report.advice.clone()
             } else {
                 Vec::new()
             }
         })
     });
+    let item = move |Note { text, remedy, .. }: Note| {
+        // The analyses that have no value to set are those of the Blame view.
+        let (name, view) = match remedy.iter().all(|change| change.value.is_some()) {
+            true => ("Try it", None),
+            false => ("See the Blame view", Some(View::Blame)),
+        };
+        let has_remedy = !remedy.is_empty();
+        let press = move |_| view.map_or_else(|| app.answer(&remedy, false), |view| app.change(|state| state.view = view));
+        view! { <li>{text} ". " {has_remedy.then(|| view! { <button type="button" class="link" on:click=press>{name}</button> })}</li> }
+    };
     move || {
         let items = advice
             .value
             .get()
-            .filter(|advice: &Vec<String>| !advice.is_empty())?
+            .filter(|advice: &Vec<Note>| !advice.is_empty())?
             .into_iter()
-            .map(|item| view! { <li>{item} "."</li> });
+            .map(item);
         Some(
             view! { <aside class="advice" class:stale=advice.stale><h2>"What to try next"</h2><ul>{items.collect_view()}</ul></aside> },
         )

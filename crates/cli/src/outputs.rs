@@ -1,0 +1,152 @@
+//! Where results go, and which files they may replace.
+
+use std::{
+    fs,
+    io::Read,
+    path::{Component, Path, PathBuf},
+};
+
+use anyhow::{Result, bail};
+use clap::Args;
+use clipscope_experiment::{Document, Report};
+use clipscope_formats::{Checkpoint, Dataset, Images, NO_LABELS, read_model};
+
+use crate::print;
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct Output {
+    /// Print the experiment document, and nothing else.
+    #[arg(long)]
+    json: bool,
+    /// Save the experiment document.
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Let an output replace a file that is not an earlier output of its kind. No input is ever replaced.
+    #[arg(long)]
+    pub(crate) overwrite: bool,
+}
+
+/// What an output is. Each names this program in its first bytes.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    /// With the `kind` of its document.
+    Report(&'static str),
+    Export,
+    Preview,
+}
+
+impl Kind {
+    fn flag(self) -> &'static str {
+        match self {
+            Self::Report(_) => "--report",
+            Self::Export => "--out",
+            Self::Preview => "--preview",
+        }
+    }
+
+    /// Whether the file is an earlier output of this kind. An empty one has nothing to lose.
+    fn wrote(self, path: &Path) -> bool {
+        let mut head = Vec::new();
+        let read = fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
+        let text: String = String::from_utf8_lossy(&head).split_whitespace().collect();
+        let is_own = match self {
+            Self::Report(kind) => text.contains(Document::FORMAT) && text.contains(&format!("\"kind\":\"{kind}\"")),
+            Self::Export => head.get(2..).is_some_and(|rest| rest.starts_with(b"\x12\x09clipscope")),
+            Self::Preview => text.contains("tEXtSoftware\0clipscope"),
+        };
+        read.is_ok() && (head.is_empty() || (is_own && !belongs_to_a_run(path)))
+    }
+}
+
+impl Output {
+    /// Refuses the report, or any other file to write, that could not be saved or would cost the user a file,
+    /// before any work is done. `inputs` are files and folders.
+    pub(crate) fn check(&self, kind: &'static str, inputs: &[&Path], others: &[(Kind, &Option<PathBuf>)]) -> Result<()> {
+        let mut taken = Vec::new();
+        for &(kind, path) in [(Kind::Report(kind), &self.report)].iter().chain(others) {
+            let Some(path) = path else { continue };
+            let (own, flag, name) = (resolved(path), kind.flag(), path.display());
+            let is_foreign = path.is_file() && !kind.wrote(path);
+            // Which files of a folder are read is known only later, so all but earlier outputs count.
+            let is_input = |input: &&Path| {
+                own == resolved(input) || (is_foreign && (is_in(path, input) || is_companion(&own, input) || is_listed(path, input)))
+            };
+            if inputs.iter().any(is_input) {
+                bail!("{name}: it would replace the input. Give {flag} another name");
+            }
+            if taken.contains(&own) {
+                bail!("{name}: it would replace another output. Give {flag} another name");
+            }
+            if is_foreign && !self.overwrite {
+                bail!("{name}: it exists, and is no earlier output of {flag}. Give {flag} another name, or add --overwrite");
+            }
+            clipscope_store::check_writable(path)?;
+            taken.push(own);
+        }
+        Ok(())
+    }
+
+    /// Whether the report is this file.
+    #[cfg(feature = "train")]
+    pub(crate) fn goes_to(&self, path: &Path) -> bool {
+        self.report.as_deref().is_some_and(|report| resolved(report) == resolved(path))
+    }
+
+    /// To the file alone.
+    #[cfg(feature = "train")]
+    pub(crate) fn save(&self, report: Report) -> Result<()> {
+        let Some(path) = self.report.as_ref().filter(|path| path.is_file() || !path.exists()) else {
+            return Ok(());
+        };
+        Ok(clipscope_store::write(path, Document::new(report).to_json().as_bytes())?)
+    }
+
+    /// Tries both outputs, so that the failure of one does not lose the result.
+    pub(crate) fn emit(&self, table: &str, report: Report) -> Result<()> {
+        let json = Document::new(report).to_json();
+        let saved =
+            self.report.as_ref().map(|path| clipscope_store::write(path, json.as_bytes())).transpose();
+        print::to_stdout(&if self.json { json } else { print::harmless(table) })?;
+        Ok(saved.map(drop)?)
+    }
+}
+
+/// With links followed, also where the file itself does not exist yet.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or(path.to_owned());
+    let in_real_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
+    path.canonicalize().ok().or_else(in_real_folder).unwrap_or(absolute)
+}
+
+/// By its name or by what it links to, since a data set may be put together from links.
+fn is_in(path: &Path, folder: &Path) -> bool {
+    let (folder, named) = (resolved(folder), std::path::absolute(path).unwrap_or_default());
+    let is_direct = !named.components().any(|part| part == Component::ParentDir);
+    resolved(path).starts_with(&folder) || (is_direct && named.ancestors().skip(1).any(|above| resolved(above) == folder))
+}
+
+/// Whether it is an image that this table of labels names.
+fn is_listed(path: &Path, table: &Path) -> bool {
+    let names_it = |data: Dataset| {
+        let is_here = |images: &Images| (0..images.count()).any(|index| resolved(Path::new(images.file_name(index))) == resolved(path));
+        is_here(&data.test) || data.train.as_ref().is_some_and(is_here)
+    };
+    clipscope_store::folder_of_table(table).is_some_and(|folder| is_in(path, folder))
+        && clipscope_store::open_dataset_with(table, Some(NO_LABELS)).is_ok_and(names_it)
+}
+
+/// Whether reading this model reads the file too, as its external data or its config.
+fn is_companion(path: &Path, model: &Path) -> bool {
+    let Some(file) = model.is_file().then(|| clipscope_store::read(model).ok()).flatten() else { return false };
+    read_model(&file, None).ok();
+    file.companions().iter().any(|name| resolved(Path::new(name)) == path)
+}
+
+/// A run's or a study's own record is not to be had again by running one command.
+fn belongs_to_a_run(path: &Path) -> bool {
+    let has_checkpoint = |folder: &Path| folder.join(Checkpoint::FILE_NAME).exists();
+    let folder = resolved(path).with_file_name("");
+    let mut below = fs::read_dir(&folder).into_iter().flatten().flatten();
+    path.ends_with("experiment.json") && (has_checkpoint(&folder) || below.any(|entry| has_checkpoint(&entry.path())))
+}
