@@ -54,5 +54,5 @@ fn the_binary_serves_its_page_and_nothing_else() {
     ] {
         assert!(get(outside).starts_with("HTTP/1.0 404"), "{outside}");
     }
-    assert!(scratch.refusal(&format!("serve --port {port}")).contains("Choose another with --port"));
+    assert!(scratch.refusal(&format!("serve --port {port}")).contains("Choose another port"));
 }
