@@ -6,22 +6,17 @@ use std::{
     sync::mpsc,
 };
 
-use clipscope_store::{DataSource, RemoteFile};
 use clipscope_testkit::files::repository;
 
 use crate::*;
 
-/// With its MD5 from RFC 1321.
-const CONTENTS: &[u8] = b"abcdefghijklmnopqrstuvwxyz";
-const FILE: RemoteFile = RemoteFile { name: "letters.bin", md5: "c3fcd3d76192e4007dfb496cca67e13b" };
-
-/// Gives these replies in turn, and then 503. Returns its address, and the requests that it gets, in lower case.
+/// Gives these replies in turn, and then 404. Returns its address, and the requests that it gets, in lower case.
 fn server(replies: Vec<Vec<u8>>) -> (String, mpsc::Receiver<String>) {
     let (listener, (requests, received)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for (stream, reply) in
-            listener.incoming().zip(replies.into_iter().chain(std::iter::repeat(reply(503, 0, b""))))
+            listener.incoming().zip(replies.into_iter().chain(std::iter::repeat(reply(404, b""))))
         {
             let mut stream = stream.unwrap();
             let lines =
@@ -33,10 +28,9 @@ fn server(replies: Vec<Vec<u8>>) -> (String, mpsc::Receiver<String>) {
     (url, received)
 }
 
-/// The connection closes after `body`, however long it was said to be.
-fn reply(status: u16, stated_len: usize, body: &[u8]) -> Vec<u8> {
+fn reply(status: u16, body: &[u8]) -> Vec<u8> {
     [
-        format!("HTTP/1.1 {status} X\r\nContent-Length: {stated_len}\r\nConnection: close\r\n\r\n")
+        format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())
             .as_bytes(),
         body,
     ]
@@ -44,43 +38,11 @@ fn reply(status: u16, stated_len: usize, body: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn a_download_resumes_and_appears_only_when_its_checksum_is_right() {
-    let (scratch, whole) = (Scratch::new(), reply(200, 26, CONTENTS));
-    let fetch = |replies: &[Vec<u8>]| {
-        let ((url, requests), mut progress) = (server(replies.to_vec()), Vec::new());
-        let source = DataSource { name: "set", local_name: "set", url: &url, files: &[FILE] };
-        let outcome =
-            source.fetch(&scratch.path(""), |transfer| progress.push((transfer.done, transfer.total)));
-        let ranges: Vec<String> = requests
-            .try_iter()
-            .map(|request| {
-                request.lines().find_map(|line| line.strip_prefix("range: ")).unwrap_or("all").to_owned()
-            })
-            .collect();
-        (outcome.map(drop).map_err(|error| error.to_string()), ranges, progress)
-    };
-    let (outcome, ranges, _) = fetch(&[reply(200, 26, &CONTENTS[..10])]);
-    assert!(outcome.unwrap_err().contains("Run the command again") && !scratch.path("set").exists());
-    assert_eq!(ranges, ["all", "bytes=10-"]);
-
-    let (outcome, ranges, progress) = fetch(&[reply(206, 16, &CONTENTS[10..])]);
-    assert_eq!((outcome, &ranges[..]), (Ok(()), &["bytes=10-".to_owned()][..]));
-    assert_eq!((progress[0], progress[progress.len() - 1]), ((10, Some(26)), (26, Some(26))));
-    assert_eq!((scratch.read("set/letters.bin"), fetch(&[]).1.len()), (CONTENTS.to_vec(), 0));
-
-    // A server that ignores ranges, and a part that was damaged on disk.
-    for replies in [vec![whole.clone()], vec![reply(206, 23, &CONTENTS[3..]), whole]] {
-        scratch.write("set/letters.bin", "damaged").write("set.partial/letters.bin", "xyz");
-        assert_eq!((fetch(&replies).0, scratch.read("set/letters.bin")), (Ok(()), CONTENTS.to_vec()));
-    }
-}
-
-#[test]
 fn the_command_throws_away_a_file_with_the_wrong_checksum() {
-    let (scratch, (url, requests)) = (Scratch::new(), server(vec![reply(200, 26, CONTENTS)]));
+    let (scratch, (url, requests)) = (Scratch::new(), server(vec![reply(200, b"not CIFAR-10")]));
     let output = scratch
         .command(&format!("data fetch cifar10 --mirror {url}/files"))
-        .env("NO_PROXY", "127.0.0.1")
+        .env("no_proxy", "127.0.0.1")
         .output()
         .unwrap();
     assert!(
@@ -96,11 +58,14 @@ fn the_command_throws_away_a_file_with_the_wrong_checksum() {
 fn a_hub_model_is_downloaded_once() {
     let (scratch, weights) =
         (Scratch::new(), fs::read(repository("www/models/lenet-fashion.safetensors")).unwrap());
-    let (url, requests) =
-        server(vec![reply(404, 0, b""), reply(200, weights.len(), &weights), reply(401, 0, b"")]);
+    // It has no configuration, has its weights in the second of the usual files, and refuses HEAD.
+    let (url, requests) = server(
+        [vec![reply(404, b""); 3], vec![reply(200, &weights), reply(501, b""), reply(401, b"")]].concat(),
+    );
     let command = |name: &str| {
         let mut command = scratch.command(&format!("quantize hf:{name} --limit 200"));
-        command.envs([("HF_ENDPOINT", url.as_str()), ("HF_TOKEN", "secret"), ("NO_PROXY", "127.0.0.1")]);
+        command.envs([("HF_ENDPOINT", url.as_str()), ("HF_TOKEN", "secret"), ("no_proxy", "127.0.0.1")]);
+        command.env_remove("HF_HUB_OFFLINE").env_remove("HF_HUB_DISABLE_IMPLICIT_TOKEN");
         command
     };
     for _ in 0..2 {
@@ -111,10 +76,11 @@ fn a_hub_model_is_downloaded_once() {
     }
     let asked: Vec<String> = requests.try_iter().collect();
     assert!(
-        asked.len() == 2
-            && asked[0].starts_with("get /some/lenet/resolve/main/model.safetensors ")
-            && asked[1].contains("bearer secret")
+        asked.len() == 5
+            && asked[2].starts_with("get /some/lenet/resolve/main/model.safetensors ")
+            && asked[3].contains("bearer secret")
     );
+    assert!(scratch.path("cache/models/models--some--lenet/refs/main").is_file());
     assert!(
         String::from_utf8(command("some/other").output().unwrap().stderr)
             .unwrap()

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{StoreError, failed};
+use crate::{StoreError, failed, temporary};
 
 /// Fails as [`write()`] would, so that a long run does not end on a mistyped path.
 pub fn check_writable(path: &Path) -> Result<(), StoreError> {
@@ -36,7 +36,7 @@ fn stage(path: &Path) -> io::Result<Option<(tempfile::NamedTempFile, PathBuf)>> 
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = target.parent().ok_or(ErrorKind::NotFound)?;
-    let staged = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    let staged = temporary::create_in(folder)?;
     if let Some(existing) = existing {
         staged.as_file().set_permissions(existing.permissions())?;
     }

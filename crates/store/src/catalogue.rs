@@ -8,13 +8,20 @@ use std::{
 
 use md5::{Digest, Md5};
 
-use crate::{StoreError, Transfer, download::download, failed};
+use crate::{
+    Environment, StoreError, Transfer,
+    client::{Client, Failure},
+    download::Download,
+    failed, hex,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct RemoteFile<'a> {
     pub name: &'a str,
     /// As the data set's makers publish it. It guards against damage, not against an attacker.
     pub md5: &'a str,
+    /// In bytes. No more than this is taken from a server.
+    pub size: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -27,12 +34,12 @@ pub struct DataSource<'a> {
     pub files: &'a [RemoteFile<'a>],
 }
 
-const fn idx_files(md5: [&'static str; 4]) -> [RemoteFile<'static>; 4] {
+const fn idx_files(facts: [(&'static str, u64); 4]) -> [RemoteFile<'static>; 4] {
     [
-        RemoteFile { name: "train-images-idx3-ubyte.gz", md5: md5[0] },
-        RemoteFile { name: "train-labels-idx1-ubyte.gz", md5: md5[1] },
-        RemoteFile { name: "t10k-images-idx3-ubyte.gz", md5: md5[2] },
-        RemoteFile { name: "t10k-labels-idx1-ubyte.gz", md5: md5[3] },
+        RemoteFile { name: "train-images-idx3-ubyte.gz", md5: facts[0].0, size: facts[0].1 },
+        RemoteFile { name: "train-labels-idx1-ubyte.gz", md5: facts[1].0, size: facts[1].1 },
+        RemoteFile { name: "t10k-images-idx3-ubyte.gz", md5: facts[2].0, size: facts[2].1 },
+        RemoteFile { name: "t10k-labels-idx1-ubyte.gz", md5: facts[3].0, size: facts[3].1 },
     ]
 }
 
@@ -42,7 +49,11 @@ impl DataSource<'static> {
             name: "cifar10",
             local_name: "cifar10",
             url: "https://www.cs.toronto.edu/~kriz",
-            files: &[RemoteFile { name: "cifar-10-binary.tar.gz", md5: "c32a1d4ab5d03f1284b67883e8d87530" }],
+            files: &[RemoteFile {
+                name: "cifar-10-binary.tar.gz",
+                md5: "c32a1d4ab5d03f1284b67883e8d87530",
+                size: 170_052_171,
+            }],
         },
         Self {
             name: "fashion-mnist",
@@ -50,10 +61,10 @@ impl DataSource<'static> {
             local_name: "fashion-mnist-full",
             url: "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
             files: &idx_files([
-                "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
-                "25c81989df183df01b3e8a0aad5dffbe",
-                "bef4ecab320f06d8554ea6380940ec79",
-                "bb300cfdad3c16e7a12a480ee83cd310",
+                ("8d4fb7e6c68d591d4c3dfef9ec88bf0d", 26_421_880),
+                ("25c81989df183df01b3e8a0aad5dffbe", 29_515),
+                ("bef4ecab320f06d8554ea6380940ec79", 4_422_102),
+                ("bb300cfdad3c16e7a12a480ee83cd310", 5_148),
             ]),
         },
         Self {
@@ -61,10 +72,10 @@ impl DataSource<'static> {
             local_name: "mnist",
             url: "https://ossci-datasets.s3.amazonaws.com/mnist",
             files: &idx_files([
-                "f68b3c2dcbeaaa9fbdd348bbdeb94873",
-                "d53e105ee54ea40749a09fcbcd1e9432",
-                "9fb629c4189551a2d022fa330f9573f3",
-                "ec29112dd5afa0611ce80d1b7f02629c",
+                ("f68b3c2dcbeaaa9fbdd348bbdeb94873", 9_912_422),
+                ("d53e105ee54ea40749a09fcbcd1e9432", 28_881),
+                ("9fb629c4189551a2d022fa330f9573f3", 1_648_877),
+                ("ec29112dd5afa0611ce80d1b7f02629c", 4_542),
             ]),
         },
     ];
@@ -73,7 +84,17 @@ impl DataSource<'static> {
 impl DataSource<'_> {
     /// Downloads whatever is missing or damaged, and returns the set's folder in `parent`. That folder
     /// appears only when all its files are right; until then they are in one beside it, for the next call.
-    pub fn fetch(&self, parent: &Path, mut progress: impl FnMut(Transfer)) -> Result<PathBuf, StoreError> {
+    pub fn fetch(&self, parent: &Path, progress: impl FnMut(Transfer)) -> Result<PathBuf, StoreError> {
+        self.fetch_in(&Environment::of_process(), parent, progress)
+    }
+
+    /// The same, with the proxies that `environment` names.
+    pub fn fetch_in(
+        &self,
+        environment: &Environment,
+        parent: &Path,
+        mut progress: impl FnMut(Transfer),
+    ) -> Result<PathBuf, StoreError> {
         let (folder, partial) =
             (parent.join(self.local_name), parent.join(format!("{}.partial", self.local_name)));
         let missing: Vec<&RemoteFile> =
@@ -82,8 +103,9 @@ impl DataSource<'_> {
             return Ok(folder);
         }
         fs::create_dir_all(&partial).map_err(failed("create", &partial))?;
+        let client = Client::new(environment, None);
         for file in &missing {
-            file.fetch(self.url, &partial.join(file.name), &mut progress)?;
+            file.fetch(&client, self.url, &partial.join(file.name), &mut progress)?;
         }
         if folder.exists() {
             for file in missing {
@@ -102,29 +124,31 @@ impl DataSource<'_> {
 impl RemoteFile<'_> {
     fn fetch(
         &self,
+        client: &Client,
         folder_url: &str,
         path: &Path,
         progress: &mut dyn FnMut(Transfer),
     ) -> Result<(), StoreError> {
         let url = format!("{}/{}", folder_url.trim_end_matches('/'), self.name);
-        let mut is_right = self.is_at(path);
-        while !is_right {
+        while !self.is_at(path) {
             // What an earlier try left may be the damaged part, so a continued download gets a second chance.
-            let was_continued = path.exists();
-            download(&url, None, path, progress).map_err(|failure| {
-                failure
-                    .explain(&url, "Run the command again to continue, or name another source with --mirror")
-            })?;
-            is_right = self.is_at(path);
-            if !is_right {
-                fs::remove_file(path).map_err(failed("remove", path))?;
-                if !was_continued {
-                    let problem = format!(
-                        "its MD5 checksum is not {}, so it was thrown away. Try again, or name another source with --mirror",
-                        self.md5
-                    );
-                    return Err(StoreError::Download { source_name: url, problem });
+            let was_continued = fs::metadata(path).is_ok_and(|found| found.len() > 0);
+            let file = fs::File::options().create(true).write(true).truncate(false).open(path);
+            let file = file.map_err(failed("write", path))?;
+            let outcome =
+                Download { client, url: &url, file: &file, path, most: self.size }.run(None, progress);
+            drop(file);
+            let cause = match outcome {
+                Ok(()) if self.is_at(path) => break,
+                Ok(()) => format!("its MD5 checksum is not {}, so it was thrown away", self.md5),
+                Err(Failure::Unsound(cause)) => format!("{cause}, so it was thrown away"),
+                Err(failure) => {
+                    return Err(failure.explain(&url, "Run the command again to continue, or use a mirror"));
                 }
+            };
+            fs::remove_file(path).map_err(failed("remove", path))?;
+            if !was_continued {
+                return Err(Failure::Unsound(cause).explain(&url, "Try again, or use a mirror"));
             }
         }
         Ok(())
@@ -138,7 +162,7 @@ impl RemoteFile<'_> {
                 hasher.update(chunk);
                 file.consume(len);
             }
-            io::Result::Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+            io::Result::Ok(hex(&hasher.finalize()))
         };
         checksum().is_ok_and(|checksum| checksum == self.md5)
     }

@@ -1,23 +1,18 @@
-//! One file over HTTP, continued from where an earlier try ended.
+//! One file over HTTP, continued from where an earlier try ended and never longer than it should be.
 
 use std::{
     fs,
-    io::{self, Read, Write},
+    io::{self, Read, Seek, Write},
     path::Path,
-    sync::Arc,
-    time::Duration,
 };
 
-use ureq::{
-    Agent,
-    tls::{RootCerts, TlsConfig},
+use crate::{
+    client::{Client, Failure, Reply},
+    failed,
 };
 
-use crate::{StoreError, failed};
-
-const PATIENCE: Duration = Duration::from_secs(30);
-/// A stalled connection is given up after this. One that moves is continued by a new request.
-const LONGEST_REQUEST: Duration = Duration::from_secs(120);
+/// How often a server may answer a request to continue by starting again.
+const MOST_RESTARTS: usize = 3;
 
 /// How far a download is.
 #[derive(Clone, Copy, Debug)]
@@ -30,94 +25,107 @@ pub struct Transfer<'a> {
     pub total: Option<u64>,
 }
 
-pub(crate) enum Failure {
-    Status(u16),
-    Network(String),
-    Disk(StoreError),
+pub(crate) struct Download<'a> {
+    pub(crate) client: &'a Client,
+    pub(crate) url: &'a str,
+    pub(crate) file: &'a fs::File,
+    pub(crate) path: &'a Path,
+    /// In bytes, whatever the server says.
+    pub(crate) most: u64,
 }
 
-impl Failure {
-    pub(crate) fn explain(self, url: &str, way_out: &str) -> StoreError {
-        let cause = match self {
-            Self::Status(status) => format!("the server answers with status {status}"),
-            Self::Network(cause) => format!("the download failed ({cause})"),
-            Self::Disk(error) => return error,
-        };
-        StoreError::Download { source_name: url.to_owned(), problem: format!("{cause}. {way_out}") }
-    }
-}
-
-/// Appends what `path` still lacks, and tries again for as long as each try brings more.
-pub(crate) fn download(
-    url: &str,
-    token: Option<&str>,
-    path: &Path,
-    progress: &mut dyn FnMut(Transfer),
-) -> Result<(), Failure> {
-    #[allow(
-        deprecated,
-        reason = "it lacks only post-quantum key exchange, and the other provider needs a C build of minutes"
-    )]
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let config = Agent::config_builder()
-        .tls_config(tls.build())
-        .http_status_as_error(false)
-        .user_agent(concat!("clipscope/", env!("CARGO_PKG_VERSION")));
-    let agent = config
-        .timeout_connect(Some(PATIENCE))
-        .timeout_recv_body(Some(LONGEST_REQUEST))
-        .timeout_recv_response(Some(LONGEST_REQUEST))
-        .build()
-        .into();
-    let saved = || fs::metadata(path).map_or(0, |found| found.len());
-    loop {
-        let before = saved();
-        match attempt(&agent, url, token, path, before, progress) {
-            Err(Failure::Network(_)) if saved() > before => {}
-            outcome => return outcome,
-        }
-    }
-}
-
-fn attempt(
-    agent: &Agent,
-    url: &str,
-    token: Option<&str>,
-    path: &Path,
-    saved: u64,
-    progress: &mut dyn FnMut(Transfer),
-) -> Result<(), Failure> {
-    let mut request = agent.get(url);
-    if saved > 0 {
-        request = request.header("Range", format!("bytes={saved}-"));
-    }
-    if let Some(token) = token {
-        request = request.header("Authorization", format!("Bearer {token}"));
-    }
-    let response = request.call().map_err(|error| Failure::Network(error.to_string()))?;
-    let mut done = match response.status().as_u16() {
-        200 => 0,
-        206 => saved,
-        // There is nothing past what is saved.
-        416 if saved > 0 => return Ok(()),
-        status => return Err(Failure::Status(status)),
-    };
-    let on_disk = |cause: io::Error| Failure::Disk(failed("write", path)(cause));
-    let mut file = fs::File::options().create(true).append(true).open(path).map_err(on_disk)?;
-    file.set_len(done).map_err(on_disk)?;
-    let (total, name) =
-        (response.body().content_length().map(|rest| done + rest), url.rsplit('/').next().unwrap_or(url));
-    let (mut body, mut buffer) = (response.into_body().into_reader(), vec![0; 1 << 16]);
-    loop {
-        progress(Transfer { file: name, done, total });
-        match body.read(&mut buffer).map_err(|error| Failure::Network(error.to_string()))? {
-            0 => return file.sync_all().map_err(on_disk),
-            len => {
-                file.write_all(&buffer[..len]).map_err(on_disk)?;
-                done += len as u64;
+impl Download<'_> {
+    /// Appends what the file still lacks, and asks again for as long as each answer brings more. `first` is the
+    /// answer to a request that has been made already.
+    pub(crate) fn run(
+        &self,
+        mut first: Option<Reply>,
+        progress: &mut dyn FnMut(Transfer),
+    ) -> Result<(), Failure> {
+        let (mut total, mut etag, mut restarts) = (None, None, 0);
+        loop {
+            let saved = self.saved()?;
+            let reply = first.take().map_or_else(|| self.client.get(self.url, saved), Ok)?;
+            let start = match reply.status() {
+                200 => 0,
+                206 => range(&reply).map_or(saved, |(start, _)| start),
+                // There is nothing past what is saved.
+                416 if saved > 0 && total.is_none_or(|total| total == saved) => return self.finish(),
+                status => return Err(Failure::Status(status)),
+            };
+            restarts += usize::from(start < saved);
+            if start > saved || restarts > MOST_RESTARTS {
+                return Err(Failure::Unsound("the server does not continue it where it broke off".into()));
+            }
+            if !(agrees(&mut total, size(&reply, start)) && agrees(&mut etag, reply.etag())) {
+                return Err(Failure::Unsound("it changed on the server during the download".into()));
+            }
+            match self.receive(reply, start, total, progress) {
+                Ok(()) => return self.finish(),
+                Err(Failure::Interrupted(_)) if self.saved()? > start => {}
+                Err(failure) => return Err(failure),
             }
         }
     }
+
+    fn receive(
+        &self,
+        reply: Reply,
+        mut done: u64,
+        total: Option<u64>,
+        progress: &mut dyn FnMut(Transfer),
+    ) -> Result<(), Failure> {
+        let most = total.map_or(self.most, |total| total.min(self.most));
+        let too_long =
+            || Failure::Unsound(format!("the server sends more than the {most} bytes that are expected"));
+        if total.is_some_and(|total| total > most) {
+            return Err(too_long());
+        }
+        let (mut file, name) = (self.file, self.url.rsplit('/').next().unwrap_or(self.url));
+        file.set_len(done).and_then(|()| file.seek(io::SeekFrom::Start(done))).map_err(self.on_disk())?;
+        let (mut body, mut buffer) = (reply.response.into_body().into_reader(), vec![0; 1 << 16]);
+        loop {
+            progress(Transfer { file: name, done, total });
+            match body.read(&mut buffer).map_err(|error| Failure::Interrupted(error.to_string()))? {
+                0 if total.is_some_and(|total| done < total) => {
+                    return Err(Failure::Interrupted(format!("it ends after {done} of {most} bytes")));
+                }
+                0 => return Ok(()),
+                len if done + len as u64 > most => return Err(too_long()),
+                len => {
+                    file.write_all(&buffer[..len]).map_err(self.on_disk())?;
+                    done += len as u64;
+                }
+            }
+        }
+    }
+
+    fn saved(&self) -> Result<u64, Failure> {
+        self.file.metadata().map(|found| found.len()).map_err(self.on_disk())
+    }
+
+    fn finish(&self) -> Result<(), Failure> {
+        self.file.sync_all().map_err(self.on_disk())
+    }
+
+    fn on_disk(&self) -> impl Fn(io::Error) -> Failure {
+        |cause| failed("write", self.path)(cause).into()
+    }
+}
+
+/// The size of the whole file, by an answer whose body begins at `start`.
+pub(crate) fn size(reply: &Reply, start: u64) -> Option<u64> {
+    let by_length = || reply.response.body().content_length()?.checked_add(start);
+    reply.stated("x-linked-size").or_else(|| range(reply)?.1).or_else(by_length)
+}
+
+/// The first byte and the whole size, from `bytes FIRST-LAST/SIZE`.
+fn range(reply: &Reply) -> Option<(u64, Option<u64>)> {
+    let (part, size) = reply.header("content-range")?.strip_prefix("bytes ")?.split_once('/')?;
+    Some((part.split_once('-')?.0.parse().ok()?, size.parse().ok()))
+}
+
+/// Keeps the first value that is stated, and compares later ones with it.
+fn agrees<T: Clone + PartialEq>(known: &mut Option<T>, stated: Option<T>) -> bool {
+    stated.is_none_or(|stated| *known.get_or_insert_with(|| stated.clone()) == stated)
 }

@@ -1,14 +1,21 @@
 //! Models from Hugging Face.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-};
+mod cache;
+mod name;
+mod repository;
+mod settings;
+mod weights;
 
+use std::path::{Path, PathBuf};
+
+use self::{
+    cache::{Absence, Snapshot},
+    name::Name,
+    repository::Repository,
+};
 use crate::{
-    StoreError, Transfer,
-    download::{Failure, download},
-    failed,
+    Environment, StoreError, Transfer,
+    client::{Client, Failure},
 };
 
 /// In the order they are tried.
@@ -17,28 +24,41 @@ const USUAL_FILES: [&str; 4] = ["model.safetensors", "pytorch_model.bin", "model
 /// A Hugging Face server, with a folder that keeps what was fetched from it.
 pub struct Hub {
     endpoint: String,
-    token: Option<String>,
+    client: Client,
+    is_offline: bool,
+    /// It holds the repositories, and other clients may share it.
     cache: PathBuf,
+    own_cache: PathBuf,
 }
 
 impl Hub {
-    /// Takes `HF_ENDPOINT` and `HF_TOKEN` from the environment, as Hugging Face's own tools do. Files are
-    /// kept below `cache`.
+    /// Finds the server, the token and the cache as Hugging Face's own client does, and heeds `HF_HUB_OFFLINE`. If
+    /// `CLIPSCOPE_CACHE` is set, all files are kept below `cache`. Otherwise that holds only links and small copies.
     pub fn from_environment(cache: &Path) -> Self {
-        let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        Self::new(&Environment::of_process(), cache)
+    }
+
+    #[doc(hidden)]
+    pub fn new(environment: &Environment, cache: &Path) -> Self {
         Self {
-            endpoint: setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into()),
-            token: setting("HF_TOKEN"),
-            cache: cache.to_owned(),
+            endpoint: settings::endpoint(environment),
+            client: Client::new(environment, settings::token(environment)),
+            is_offline: settings::is_offline(environment),
+            cache: settings::shared_cache(environment).unwrap_or_else(|| cache.to_owned()),
+            own_cache: cache.to_owned(),
         }
     }
 
-    /// The weights of `OWNER/NAME`, or the file `OWNER/NAME/FILE`. One that is in the cache is not asked for again.
-    pub fn fetch(&self, name: &str, progress: impl FnMut(Transfer)) -> Result<PathBuf, StoreError> {
-        self.fetch_any(name, &USUAL_FILES, progress)
+    /// The weights of `OWNER/NAME`, or the file `OWNER/NAME/FILE`. `@REVISION` may follow `NAME` or `FILE`. One that
+    /// is in the cache is not asked for again.
+    ///
+    /// Beside the returned path are the same commit's `config.json` and `preprocessor_config.json`, and an ONNX
+    /// file's external data, where the repository has them.
+    pub fn fetch(&self, name: &str, mut progress: impl FnMut(Transfer)) -> Result<PathBuf, StoreError> {
+        self.with(name, &mut progress, |repository| first_of(repository, &USUAL_FILES, weights::fetch))
     }
 
-    /// The same, with the first of these files that the model has in place of its weights.
+    /// The first of these files that the model has, and nothing else. All files of a revision share a folder.
     #[doc(hidden)]
     pub fn fetch_any(
         &self,
@@ -46,58 +66,70 @@ impl Hub {
         files: &[&str],
         mut progress: impl FnMut(Transfer),
     ) -> Result<PathBuf, StoreError> {
-        let refuse = |problem: &str| StoreError::Download {
-            source_name: format!("hf:{name}"),
-            problem: problem.into(),
-        };
-        let parts: Vec<&str> = name.split('/').collect();
-        let is_plain = |part: &&str| {
-            !part.is_empty()
-                && !part.starts_with('.')
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
-        if parts.len() < 2 || !parts.iter().all(is_plain) {
-            return Err(refuse("this is not a model's name. Write hf:OWNER/NAME, or hf:OWNER/NAME/FILE"));
-        }
-        let (repository, own_file) = (parts[..2].join("/"), parts[2..].join("/"));
-        let files = if own_file.is_empty() { files.to_vec() } else { vec![own_file.as_str()] };
-        let folder = self.cache.join(&repository);
-        if let Some(cached) = files.iter().map(|file| folder.join(file)).find(|path| path.is_file()) {
-            return Ok(cached);
-        }
-        fs::create_dir_all(&self.cache).map_err(failed("create", &self.cache))?;
-        for file in &files {
-            let (url, path) = (
-                format!("{}/{repository}/resolve/main/{file}", self.endpoint.trim_end_matches('/')),
-                folder.join(file),
-            );
-            // With no checksum to catch a file that has changed, an earlier run's part is not continued.
-            let staged = tempfile::Builder::new()
-                .make_in(&self.cache, |path| fs::File::create_new(path))
-                .map_err(failed("write", &self.cache))?
-                .into_temp_path();
-            match download(&url, self.token.as_deref(), &staged, &mut progress) {
-                Ok(()) => {
-                    let keep = fs::create_dir_all(path.parent().unwrap_or(&folder))
-                        .and_then(|()| Ok(staged.persist(&path)?));
-                    return keep.map_err(failed("write", &path)).map(|()| path.clone());
-                }
-                Err(Failure::Status(404)) => {}
-                Err(Failure::Status(401 | 403)) => {
-                    return Err(refuse(
-                        "there is no such model, or it is private. Check the name, or set HF_TOKEN",
-                    ));
-                }
-                Err(failure) => {
-                    return Err(
-                        failure.explain(&url, "Check the connection, or download the file and give its path")
-                    );
-                }
-            }
-        }
-        Err(refuse(&format!(
-            "there is no such model, or it has no {}. Check the name, or write hf:OWNER/NAME/FILE",
-            files.join(" or ")
-        )))
+        self.with(name, &mut progress, |repository| {
+            first_of(repository, files, |from, file| from.needed(file))
+        })
     }
+
+    /// A file that the model may lack. A server's failure is an error, and is not taken for that.
+    #[doc(hidden)]
+    pub fn fetch_optional(
+        &self,
+        name: &str,
+        file: &str,
+        mut progress: impl FnMut(Transfer),
+    ) -> Result<Option<PathBuf>, StoreError> {
+        self.with(name, &mut progress, |repository| repository.optional(file, repository.snapshot.exists()))
+    }
+
+    fn with<T>(
+        &self,
+        name: &str,
+        progress: &mut dyn FnMut(Transfer),
+        work: impl FnOnce(&mut Repository) -> Result<T, Failure>,
+    ) -> Result<T, StoreError> {
+        let outcome = match Name::parse(name) {
+            Some(name) => {
+                let snapshot = Snapshot::open(&self.cache, &name);
+                work(&mut Repository { hub: self, name, snapshot, progress, is_unreachable: false })
+            }
+            None => Err(Failure::Refused(
+                "this is not a model's name. Write hf:OWNER/NAME, hf:OWNER/NAME/FILE or hf:OWNER/NAME@REVISION".into(),
+            )),
+        };
+        outcome.map_err(|failure| {
+            failure.explain(
+                &format!("hf:{name}"),
+                "Check the connection and try again, or download the file and give its path",
+            )
+        })
+    }
+}
+
+/// A file in the name takes the place of `files`, and one that is in the cache goes before the others.
+fn first_of(
+    repository: &mut Repository,
+    files: &[&str],
+    fetch: impl Fn(&mut Repository, &str) -> Result<Result<PathBuf, Absence>, Failure>,
+) -> Result<PathBuf, Failure> {
+    let own_file = repository.name.file.clone();
+    let mut files = own_file.as_deref().map_or_else(|| files.to_vec(), |file| vec![file]);
+    files.sort_by_key(|file| repository.snapshot.find(file).is_none());
+    let mut is_known = false;
+    for file in &files {
+        match fetch(repository, file)? {
+            Ok(path) => return Ok(path),
+            Err(absence) => is_known |= matches!(absence, Absence::Certain),
+        }
+    }
+    let (files, folder) = (files.join(" or "), repository.snapshot.repository.display());
+    Err(Failure::Refused(if repository.snapshot.exists() {
+        format!(
+            "the model has no {files}. Name one of its files as hf:OWNER/NAME/FILE, or delete {folder} if a newer version has it"
+        )
+    } else if is_known {
+        format!("the model has no {files}. Name one of its files as hf:OWNER/NAME/FILE")
+    } else {
+        format!("there is no such model, or it has no {files}. Check the name, or write hf:OWNER/NAME/FILE")
+    }))
 }

@@ -2,9 +2,13 @@
 
 mod atomic;
 mod catalogue;
+mod client;
 mod disk;
 mod download;
+mod environment;
 mod hub;
+mod proxy;
+mod temporary;
 
 use std::{
     io::{self, ErrorKind},
@@ -17,7 +21,11 @@ pub use catalogue::{DataSource, RemoteFile};
 use clipscope_formats::FormatError;
 pub use disk::{open_dataset, read};
 pub use download::Transfer;
+#[doc(hidden)]
+pub use environment::Environment;
 pub use hub::Hub;
+#[doc(hidden)]
+pub use temporary::is_temporary;
 
 /// Why a file could not be read, written or fetched. The message names it, the cause and the way out.
 #[derive(Debug, thiserror::Error)]
@@ -44,4 +52,8 @@ fn explain(cause: &io::Error) -> String {
 
 fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) -> StoreError {
     move |cause| StoreError::Io { path: path.to_owned(), action, cause }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

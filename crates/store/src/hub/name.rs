@@ -1,0 +1,50 @@
+//! What follows `hf:`.
+
+use percent_encoding::percent_decode_str;
+
+/// Each part is safe both in an address and in a path.
+pub(super) struct Name {
+    /// `OWNER/NAME`.
+    pub(super) repository: String,
+    pub(super) revision: String,
+    pub(super) file: Option<String>,
+}
+
+impl Name {
+    pub(super) fn parse(name: &str) -> Option<Self> {
+        let (path, revision) = name.split_once('@').unwrap_or((name, "main"));
+        let (repository, file) = split_after(path, 2);
+        let (revision, file) = match file {
+            Some(_) => (revision, file),
+            // A pull request's revision is `refs/pr/N`. Any other slash in one is written `%2F`.
+            None if name.contains('@') => {
+                split_after(revision, if revision.starts_with("refs/") { 3 } else { 1 })
+            }
+            None => (revision, None),
+        };
+        let revision = percent_decode_str(revision).decode_utf8().ok()?;
+        // The cache puts `--` between the owner and the name, so Hugging Face allows it in neither.
+        let is_valid = repository.contains('/')
+            && !repository.contains("--")
+            && [repository, &revision].into_iter().chain(file).flat_map(|path| path.split('/')).all(is_plain);
+        is_valid.then(|| Self {
+            repository: repository.into(),
+            revision: revision.into(),
+            file: file.map(String::from),
+        })
+    }
+}
+
+/// Whether it can only be one name inside a folder.
+pub(super) fn is_plain(part: &str) -> bool {
+    (1..=255).contains(&part.len())
+        && !part.starts_with('.')
+        && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+/// The first parts of a path, and the rest.
+fn split_after(path: &str, parts: usize) -> (&str, Option<&str>) {
+    path.match_indices('/')
+        .nth(parts - 1)
+        .map_or((path, None), |(at, _)| (&path[..at], Some(&path[at + 1..])))
+}
