@@ -2,6 +2,7 @@
 
 mod analyses;
 mod bad_input;
+mod cases;
 mod commands;
 mod completions;
 mod downloads;

@@ -65,15 +65,17 @@ fn at_small_size(line: &str) -> Option<String> {
 
 /// A small file in the place of each that the manual names.
 fn with_stand_ins() -> Scratch {
-    let scratch = Scratch::new();
+    let (scratch, commit) = (Scratch::new(), "0".repeat(40));
+    let on_hub = |model: &str| {
+        scratch.write(&format!("cache/models/models--{model}/refs/main"), &commit);
+        format!("cache/models/models--{model}/snapshots/{commit}")
+    };
     for (from, to) in [
-        ("tests/fixtures/torchscript-13-batch4.onnx", "model.onnx"),
-        ("tests/fixtures/mobilenet-v3.safetensors", "cache/models/timm/resnet18.a1_in1k/model.safetensors"),
-        ("tests/fixtures/tiny-bert/bert", "cache/models/google-bert/bert-base-uncased"),
-        (
-            "tests/fixtures/tiny-bert/distilbert",
-            "cache/models/distilbert/distilbert-base-cased-distilled-squad",
-        ),
+        // A file's contents decide what it is, and these must know their images.
+        ("www/models/lenet-fashion.safetensors", "model.onnx"),
+        ("www/models/lenet-fashion.safetensors", &(on_hub("timm--resnet18.a1_in1k") + "/model.safetensors")),
+        ("tests/fixtures/tiny-bert/bert", &on_hub("google-bert--bert-base-uncased")),
+        ("tests/fixtures/tiny-bert/distilbert", &on_hub("distilbert--distilbert-base-cased-distilled-squad")),
         ("tests/fixtures/tiny-bert/squad/train.json", "squad.json"),
         ("www/models/lenet-fashion.safetensors", "mine.pth"),
         ("www/models/lenet-fashion.safetensors", "model.safetensors"),
@@ -88,11 +90,11 @@ fn with_stand_ins() -> Scratch {
     for name in ["test_batch.bin", "data_batch_1.bin"] {
         scratch.write(&format!("cache/data/cifar10/{name}"), &records);
     }
-    let images = clipscope_store::open_dataset(&scratch.path("cache/data/cifar10")).unwrap().test;
-    for nth in 0..40 {
+    let images = clipscope_store::open_dataset(&scratch.path("cache/data/mnist")).unwrap().test;
+    for (nth, class) in images.labels().unwrap()[..300].iter().enumerate() {
         let png = images.picture(nth).unwrap().into_png();
-        scratch.write(&format!("images/c{}/{nth}.png", nth % 5), &png);
-        scratch.write(&format!("val/n{}/{nth}.png", nth % 10), &png);
+        scratch.write(&format!("images/c{class}/{nth}.png"), &png);
+        scratch.write(&format!("val/n{class}/{nth}.png"), &png);
     }
     scratch
         .write("synsets.txt", (0..10).map(|nth| format!("n{nth} class {nth}\n")).collect::<String>())
@@ -107,8 +109,7 @@ fn every_command_runs_at_a_small_size() {
     for page in pages() {
         let scratch = with_stand_ins();
         for line in page.blocks("sh").flat_map(str::lines).filter_map(at_small_size) {
-            // No server has port 0, so a stand-in that is missing is never downloaded.
-            stdout_of(scratch.command(&line).env("HF_ENDPOINT", "http://127.0.0.1:0"));
+            stdout_of(scratch.command(&line).env("HF_HUB_OFFLINE", "1"));
             commands += 1;
         }
         for script in page.blocks("python") {

@@ -22,10 +22,13 @@ pub(crate) fn run(Command::Fetch { name, mirror }: &Command) -> Result<()> {
     let known =
         DataSource::KNOWN.iter().find(|source| source.name == name).expect("the parser takes only these");
     let source = DataSource { url: mirror.as_deref().unwrap_or(known.url), ..*known };
-    let folder = source.fetch(&clipscope_site::fetched_data_folder(), progress::transfers()).map_err(|error| match error {
- StoreError::Download { .. } => anyhow!("{error} (--mirror)"),
- other => other.into(),
-})?;
+    let folder =
+        source.fetch(&clipscope_site::fetched_data_folder(), progress::transfers()).map_err(|error| {
+            match error {
+                StoreError::Download { .. } => anyhow!("{error}. Another source is named with --mirror"),
+                other => other.into(),
+            }
+        })?;
     print::to_stdout(&format!("{}\n", folder.display()))?;
     say!("Use it with --data {}, or choose it in the page of `clipscope serve`.", source.local_name);
     Ok(())

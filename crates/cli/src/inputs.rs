@@ -10,7 +10,10 @@ use std::{
 use anyhow::{Result, ensure};
 use clap::Args;
 use clipscope_engine::DataOptions;
-use clipscope_formats::{Checkpoint, Dataset, File, FormatError, Model, NO_LABELS, Opened, export_lines, read_class_names, read_dataset_with};
+use clipscope_formats::{
+    Checkpoint, Dataset, File, FormatError, Model, NO_LABELS, Opened, export_lines, read_class_names,
+    read_dataset_with,
+};
 use clipscope_model::{Alpha, Interpolation, Normalization, Numbering, Resize, Size};
 use clipscope_store::{DataSource, Hub};
 use serde::{Deserialize, Serialize};
@@ -126,7 +129,8 @@ impl Data {
         let open = |path: &Path| self.preparation.open(path).map(Arc::new);
         // Calibration needs no labels, so a set that lacks the named ones will do.
         let unlabelled = Preparation { labels: Some(NO_LABELS.into()), ..self.preparation.clone() };
-        let open_apart = |path: &Path| open(path).or_else(|error| unlabelled.open(path).map(Arc::new).map_err(|_| error));
+        let open_apart =
+            |path: &Path| open(path).or_else(|error| unlabelled.open(path).map(Arc::new).map_err(|_| error));
         let mut options = self.preparation.options(model_is_built_in);
         options.calibration = self.calibration;
         options.calibration_data = self.calibration_data.as_deref().map(open_apart).transpose()?;
@@ -191,7 +195,8 @@ impl Preparation {
         let mut options = DataOptions::default();
         let steps = &mut options.preprocessing;
         (steps.raw, steps.white, steps.alpha) = (self.raw, self.white, self.alpha);
-        (steps.resize, steps.interpolation, steps.crop, steps.bgr) = (self.resize, self.interpolation, self.crop, self.bgr);
+        (steps.resize, steps.interpolation, steps.crop, steps.bgr) =
+            (self.resize, self.interpolation, self.crop, self.bgr);
         (options.rgb, options.numbering) = (self.rgb || model_is_built_in, self.numbering);
         options.normalization =
             Normalization::given(&self.mean, &self.std).or(model_is_built_in.then(Normalization::default));
@@ -213,7 +218,8 @@ pub(crate) fn model_file(path: &Path) -> Result<File> {
     }
     let usual = [Checkpoint::FILE_NAME, "model.safetensors", "pytorch_model.bin", "model.onnx"];
     let in_folder = usual.into_iter().map(|name| path.join(name)).find(|file| file.exists());
-    Ok(embedded::model(&name).map_or_else(|| clipscope_store::read(in_folder.as_deref().unwrap_or(path)), Ok)?)
+    Ok(embedded::model(&name)
+        .map_or_else(|| clipscope_store::read(in_folder.as_deref().unwrap_or(path)), Ok)?)
 }
 
 /// A built-in name wins, then a path that exists, then a set that has been fetched.

@@ -22,7 +22,7 @@ mod train;
 
 use std::{io::Write, net::IpAddr, process::ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::{CommandFactory, Parser};
 use clipscope_experiment::Document;
 
@@ -102,7 +102,8 @@ fn complain(error: &anyhow::Error) -> u8 {
     let message = print::harmless(&format!("{error:#}").replace('\n', " "));
     let is_gpus = matches!(error.downcast_ref(), Some(clipscope_engine::Error::Gpu(_)));
     // In one write, so that the lines of several processes do not mix.
-    let lines = error.downcast_ref().map(|lacking: &inputs::Lacking| lacking.export_help()).unwrap_or_default();
+    let lines =
+        error.downcast_ref().map(|lacking: &inputs::Lacking| lacking.export_help()).unwrap_or_default();
     let line = format!("error: {message}{}\n{lines}", if is_gpus { ". Try --device cpu" } else { "" });
     std::io::stderr().write_all(line.as_bytes()).ok();
     #[cfg(feature = "train")]
@@ -120,7 +121,7 @@ fn serve(host: IpAddr, port: Option<u16>) -> Result<()> {
         files.contains_key("index.html"),
         "this binary was built without its page. Run `rustup target add wasm32-unknown-unknown`, and then `cargo install --force` it, with its default features"
     );
-    clipscope_site::serve(files, host, port)
+    clipscope_site::serve(files, host, port).map_err(|error| anyhow!("{error} (--port)"))
 }
 
 #[expect(

@@ -51,7 +51,9 @@ impl Kind {
         let read = fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
         let text: String = String::from_utf8_lossy(&head).split_whitespace().collect();
         let is_own = match self {
-            Self::Report(kind) => text.contains(Document::FORMAT) && text.contains(&format!("\"kind\":\"{kind}\"")),
+            Self::Report(kind) => {
+                text.contains(Document::FORMAT) && text.contains(&format!("\"kind\":\"{kind}\""))
+            }
             Self::Export => head.get(2..).is_some_and(|rest| rest.starts_with(b"\x12\x09clipscope")),
             Self::Preview => text.contains("tEXtSoftware\0clipscope"),
         };
@@ -62,7 +64,12 @@ impl Kind {
 impl Output {
     /// Refuses the report, or any other file to write, that could not be saved or would cost the user a file,
     /// before any work is done. `inputs` are files and folders.
-    pub(crate) fn check(&self, kind: &'static str, inputs: &[&Path], others: &[(Kind, &Option<PathBuf>)]) -> Result<()> {
+    pub(crate) fn check(
+        &self,
+        kind: &'static str,
+        inputs: &[&Path],
+        others: &[(Kind, &Option<PathBuf>)],
+    ) -> Result<()> {
         let mut taken = Vec::new();
         for &(kind, path) in [(Kind::Report(kind), &self.report)].iter().chain(others) {
             let Some(path) = path else { continue };
@@ -70,7 +77,9 @@ impl Output {
             let is_foreign = path.is_file() && !kind.wrote(path);
             // Which files of a folder are read is known only later, so all but earlier outputs count.
             let is_input = |input: &&Path| {
-                own == resolved(input) || (is_foreign && (is_in(path, input) || is_companion(&own, input) || is_listed(path, input)))
+                own == resolved(input)
+                    || (is_foreign
+                        && (is_in(path, input) || is_companion(&own, input) || is_listed(path, input)))
             };
             if inputs.iter().any(is_input) {
                 bail!("{name}: it would replace the input. Give {flag} another name");
@@ -79,7 +88,9 @@ impl Output {
                 bail!("{name}: it would replace another output. Give {flag} another name");
             }
             if is_foreign && !self.overwrite {
-                bail!("{name}: it exists, and is no earlier output of {flag}. Give {flag} another name, or add --overwrite");
+                bail!(
+                    "{name}: it exists, and is no earlier output of {flag}. Give {flag} another name, or add --overwrite"
+                );
             }
             clipscope_store::check_writable(path)?;
             taken.push(own);
@@ -123,13 +134,16 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
 fn is_in(path: &Path, folder: &Path) -> bool {
     let (folder, named) = (resolved(folder), std::path::absolute(path).unwrap_or_default());
     let is_direct = !named.components().any(|part| part == Component::ParentDir);
-    resolved(path).starts_with(&folder) || (is_direct && named.ancestors().skip(1).any(|above| resolved(above) == folder))
+    resolved(path).starts_with(&folder)
+        || (is_direct && named.ancestors().skip(1).any(|above| resolved(above) == folder))
 }
 
 /// Whether it is an image that this table of labels names.
 fn is_listed(path: &Path, table: &Path) -> bool {
     let names_it = |data: Dataset| {
-        let is_here = |images: &Images| (0..images.count()).any(|index| resolved(Path::new(images.file_name(index))) == resolved(path));
+        let is_here = |images: &Images| {
+            (0..images.count()).any(|index| resolved(Path::new(images.file_name(index))) == resolved(path))
+        };
         is_here(&data.test) || data.train.as_ref().is_some_and(is_here)
     };
     clipscope_store::folder_of_table(table).is_some_and(|folder| is_in(path, folder))
@@ -138,7 +152,9 @@ fn is_listed(path: &Path, table: &Path) -> bool {
 
 /// Whether reading this model reads the file too, as its external data or its config.
 fn is_companion(path: &Path, model: &Path) -> bool {
-    let Some(file) = model.is_file().then(|| clipscope_store::read(model).ok()).flatten() else { return false };
+    let Some(file) = model.is_file().then(|| clipscope_store::read(model).ok()).flatten() else {
+        return false;
+    };
     read_model(&file, None).ok();
     file.companions().iter().any(|name| resolved(Path::new(name)) == path)
 }
@@ -148,5 +164,6 @@ fn belongs_to_a_run(path: &Path) -> bool {
     let has_checkpoint = |folder: &Path| folder.join(Checkpoint::FILE_NAME).exists();
     let folder = resolved(path).with_file_name("");
     let mut below = fs::read_dir(&folder).into_iter().flatten().flatten();
-    path.ends_with("experiment.json") && (has_checkpoint(&folder) || below.any(|entry| has_checkpoint(&entry.path())))
+    path.ends_with("experiment.json")
+        && (has_checkpoint(&folder) || below.any(|entry| has_checkpoint(&entry.path())))
 }

@@ -1,6 +1,9 @@
 //! `clipscope quantize`.
 
-use std::{num::NonZeroUsize, path::{Path, PathBuf}};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -122,16 +125,22 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let model = match read_model(&file, arguments.arch)? {
         Opened::Weights(tensors, why) if !arguments.needs_a_network(&request) => {
             arguments.output.check("clip", &inputs, &[])?;
-            return weights_only(arguments, &request.settings, &file.name, tensors, Lacking::new(&file, why)).await;
+            return weights_only(arguments, &request.settings, &file.name, tensors, Lacking::new(&file, why))
+                .await;
         }
         opened => arguments.data.preparation.model(&file, opened)?,
     };
-    arguments.output.check("quantize", &inputs, &[(Kind::Export, &arguments.out), (Kind::Preview, &arguments.preview)])?;
+    arguments.output.check(
+        "quantize",
+        &inputs,
+        &[(Kind::Export, &arguments.out), (Kind::Preview, &arguments.preview)],
+    )?;
     let trained = model.trained().and_then(|trained| trained.settings.as_ref());
     let request = trained.map_or(Ok(request), |trained| arguments.request(trained.plain()))?;
     let (data, options) = arguments.data.open(embedded::model(&file.name).is_some())?;
     let mut device = Device::open(arguments.device.choice).await?;
-    let mut workbench = Workbench::of(Settled::new(&model, data, options, false, &mut device, &mut Bar::new()).await?)?;
+    let mut workbench =
+        Workbench::of(Settled::new(&model, data, options, false, &mut device, &mut Bar::new()).await?)?;
     drop(model);
     if arguments.out.is_some() {
         workbench.check_guesses(&mut device, &mut Bar::new()).await?;
@@ -189,7 +198,11 @@ impl Arguments {
     fn needs_a_network(&self, request: &QuantizeRequest) -> bool {
         let mut plain = QuantizeRequest::default();
         plain.settings = self.quantizers.over(Settings::default());
-        *request != plain || self.data.is_given() || self.arch.is_some() || self.out.is_some() || self.preview.is_some()
+        *request != plain
+            || self.data.is_given()
+            || self.arch.is_some()
+            || self.out.is_some()
+            || self.preview.is_some()
     }
 
     /// `base` has the settings that no flag changes.

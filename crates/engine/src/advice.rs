@@ -45,7 +45,8 @@ pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
         ),
         (
             settings.activations == Signedness::Signed,
-            Note::advice("Let activations be unsigned, which gains them a bit").set("activations", Signedness::Auto),
+            Note::advice("Let activations be unsigned, which gains them a bit")
+                .set("activations", Signedness::Auto),
         ),
         (
             settings.edge_bits < Bits::EIGHT && is_narrow,
@@ -53,16 +54,22 @@ pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
         ),
         (
             settings.activation_bits < Bits::EIGHT,
-            Note::advice("Widen the activations, which leaves the file as small").set("activation-bits", Bits::EIGHT),
+            Note::advice("Widen the activations, which leaves the file as small")
+                .set("activation-bits", Bits::EIGHT),
         ),
         (
             settings.weight_bits < Bits::EIGHT && fit.is_none(),
             Note::advice("Spend more bits on the weights that need them").give("fit-size"),
         ),
-        (!is_narrow, Note::advice("Find the layers that lose most, and leave them in float").give("sensitivity")),
+        (
+            !is_narrow,
+            Note::advice("Find the layers that lose most, and leave them in float").give("sensitivity"),
+        ),
         (
             is_narrow,
-            Note::advice("Retrain with the quantizers in the loop: deep models seldom survive 4 bits or fewer without that"),
+            Note::advice(
+                "Retrain with the quantizers in the loop: deep models seldom survive 4 bits or fewer without that",
+            ),
         ),
     ];
     remedies.into_iter().filter(|remedy| remedy.0).map(|remedy| remedy.1).collect()
@@ -72,6 +79,7 @@ pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
 fn figure_of(report: &QuantizeReport, method: Method) -> Option<f64> {
     let baseline = report.baseline.iter().filter(|it| it.run.method == method).map(|it| it.run.score);
     let narrowest = report.settings.weight_bits.min(report.settings.activation_bits);
-    let swept = report.analyses.bits_sweep.iter().flatten().filter(|it| (it.method, it.bits) == (method, narrowest));
+    let swept =
+        report.analyses.bits_sweep.iter().flatten().filter(|it| (it.method, it.bits) == (method, narrowest));
     baseline.chain(swept.map(|it| it.score)).next().map(|score| score.figure())
 }

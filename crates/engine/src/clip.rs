@@ -59,7 +59,9 @@ pub async fn clip(
     if !request.settings.grid.signed
         && tensors.iter().any(|tensor| tensor.values().iter().any(|&value| value < 0.0))
     {
-        notes.push(Note::info("the grid is unsigned, so negative values become 0; a signed grid would keep them"));
+        notes.push(Note::info(
+            "the grid is unsigned, so negative values become 0; a signed grid would keep them",
+        ));
     }
     let squared_error: f64 =
         reports.iter().zip(&tensors).map(|(report, tensor)| report.mse * tensor.values().len() as f64).sum();
@@ -104,7 +106,9 @@ pub fn clip_binned(name: &str, binned: &Binned, request: &ClipRequest) -> Result
         clips: vec![clip],
         mse: tensor.mse,
         tensors: vec![tensor],
-        notes: vec![Note::info("this is a histogram of all the calibration batches together, with bins about 1% wide. The experiment's own clips are means over the batches, so they differ from these")],
+        notes: vec![Note::info(
+            "this is a histogram of all the calibration batches together, with bins about 1% wide. The experiment's own clips are means over the batches, so they differ from these",
+        )],
     })
 }
 

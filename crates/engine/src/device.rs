@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind};
 use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram};
-use clipscope_model::{Note, CpuProgram, Program, SlotId, Values};
+use clipscope_model::{CpuProgram, Note, Program, SlotId, Values};
 use clipscope_quant::{Cpu, Grid, Histogram, Method};
 
 use crate::Error;

@@ -133,9 +133,13 @@ impl Intake {
 /// Image files hold pixels, so asking for raw values makes sense only where some set is of arrays.
 pub fn check_raw<'a>(asked: Preprocessing, mut sets: impl Iterator<Item = &'a Dataset>) -> Result<(), Error> {
     match sets.next() {
-        Some(data) if asked.raw && data.test.shape().is_none() && sets.all(|data| data.test.shape().is_none()) => {
-            let cause = format!("{}: these are image files, and only arrays can enter a model raw", data.name);
-            let answer = Note::advice("Give it their bytes from 0 to 255").set("mean", 0).set("std", 1.0f32 / 255.0);
+        Some(data)
+            if asked.raw && data.test.shape().is_none() && sets.all(|data| data.test.shape().is_none()) =>
+        {
+            let cause =
+                format!("{}: these are image files, and only arrays can enter a model raw", data.name);
+            let answer =
+                Note::advice("Give it their bytes from 0 to 255").set("mean", 0).set("std", 1.0f32 / 255.0);
             Err(Error::Question(Question::new(cause, [answer])))
         }
         _ => Ok(()),
@@ -162,7 +166,10 @@ impl Sizes {
     /// For the size that was taken, where there was a choice.
     pub(crate) fn note(&self, input: Shape) -> Option<Note> {
         let [input, own] = [input, self.own?].map(|shape| format!("{}×{}", shape.height, shape.width));
-        Some(Note::info(format!("the model takes more than one size, and gets these {own} images at {input}")).give("resize"))
+        Some(
+            Note::info(format!("the model takes more than one size, and gets these {own} images at {input}"))
+                .give("resize"),
+        )
     }
 }
 
@@ -200,7 +207,9 @@ fn either_size(model: &Model, own: Shape, usual: Shape) -> Sizes {
         Err(_) => (own, None),
         // An ImageNet model takes small images too, but is poor at them.
         Ok(IMAGENET_CLASSES) => (usual, None),
-        Ok(_) if own.pixels() > usual.pixels() => (usual, Some(own).filter(|own| own.pixels() <= 4 * usual.pixels())),
+        Ok(_) if own.pixels() > usual.pixels() => {
+            (usual, Some(own).filter(|own| own.pixels() <= 4 * usual.pixels()))
+        }
         Ok(_) => (own, Some(usual)),
     };
     Sizes { likeliest, other, own: Some(own) }
@@ -221,9 +230,15 @@ fn misfit(model: &str, data: &Dataset, takes: Option<Shape>, found: Shape) -> Er
     let cause = takes.map_or(format!("it does not take {found} images"), |takes| {
         format!("it takes {takes} images, and these are {found}")
     });
-    let converts = |takes: &Shape| takes.channels == found.channels || matches!([takes.channels, found.channels], [1 | 3, 1 | 3]);
-    let resize = takes.filter(|takes| converts(takes) && !data.test.are_normalized() && data.test.shape() == Some(found));
+    let converts = |takes: &Shape| {
+        takes.channels == found.channels || matches!([takes.channels, found.channels], [1 | 3, 1 | 3])
+    };
+    let resize = takes
+        .filter(|takes| converts(takes) && !data.test.are_normalized() && data.test.shape() == Some(found));
     let resize = resize.map(|takes| Note::advice("Resize the images").set("resize", size_of_image(takes)));
     let other_data = Note::advice("Use the data that the model was trained for, at its size");
-    Error::Question(Question::new(format!("{model} does not fit {}: {cause}", data.name), [other_data].into_iter().chain(resize)))
+    Error::Question(Question::new(
+        format!("{model} does not fit {}: {cause}", data.name),
+        [other_data].into_iter().chain(resize),
+    ))
 }

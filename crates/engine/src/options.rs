@@ -29,8 +29,8 @@ impl Default for DataOptions {
             calibration_data: None,
             preprocessing: Preprocessing::default(),
             normalization: None,
- rgb: false,
- numbering: None,
+            rgb: false,
+            numbering: None,
         }
     }
 }

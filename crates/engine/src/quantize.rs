@@ -98,7 +98,8 @@ impl<M: Monitor> Job<'_, M> {
         let baseline = request.baseline.map(|method| self.describe(&plans[1], method)).transpose()?;
 
         let methods = run.layers.iter().filter_map(|layer| layer.method).chain(request.baseline);
-        let mut on_host: Vec<Note> = methods.filter_map(|method| self.device.host_method_note(method)).collect();
+        let mut on_host: Vec<Note> =
+            methods.filter_map(|method| self.device.host_method_note(method)).collect();
         on_host.sort_by(|a, b| a.text.cmp(&b.text));
         on_host.dedup();
         let others = subject.trained_settings().map(trained_note).into_iter().chain(widening_note(&run));

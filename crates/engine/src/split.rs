@@ -83,14 +83,21 @@ impl Split {
 }
 
 /// The test images that a checkpoint was trained on, and the others.
-fn trained_and_unseen(data: &Dataset, checkpoint: Option<&Trained>, notes: &mut Vec<Note>) -> Result<[Vec<usize>; 2], Error> {
+fn trained_and_unseen(
+    data: &Dataset,
+    checkpoint: Option<&Trained>,
+    notes: &mut Vec<Note>,
+) -> Result<[Vec<usize>; 2], Error> {
     let (images, all) = (&data.test, 0..data.test.count());
-    let Some(checkpoint) = checkpoint.filter(|it| it.single_split_images.is_some() || it.split.is_some()) else {
+    let Some(checkpoint) = checkpoint.filter(|it| it.single_split_images.is_some() || it.split.is_some())
+    else {
         return Ok([Vec::new(), all.collect()]);
     };
-    let by_place = (data.train.is_none() && checkpoint.single_split_images == Some(all.len())).then(|| single_split(images));
+    let by_place = (data.train.is_none() && checkpoint.single_split_images == Some(all.len()))
+        .then(|| single_split(images));
     let Some(record) = &checkpoint.split else {
-        let may_be_its_data = by_place.is_none() && data.train.is_none() && data.classes == checkpoint.classes;
+        let may_be_its_data =
+            by_place.is_none() && data.train.is_none() && data.classes == checkpoint.classes;
         notes.extend(may_be_its_data.then(|| {
             Note::warning("this checkpoint does not record which images it was trained on. Any that are here are scored too")
         }));
@@ -99,20 +106,30 @@ fn trained_and_unseen(data: &Dataset, checkpoint: Option<&Trained>, notes: &mut 
     let were_trained_on = record.were_trained_on(&fingerprints(images)?);
     let (trained, unseen): (Vec<usize>, Vec<usize>) = all.partition(|&index| were_trained_on[index]);
     if unseen.is_empty() {
-        return Err(Error::Input(format!("{}: the model was trained on every one of these images. Give others to score", data.name)));
+        return Err(Error::Input(format!(
+            "{}: the model was trained on every one of these images. Give others to score",
+            data.name
+        )));
     }
     if trained.is_empty() {
         return Ok([trained, unseen]);
     }
-    notes.push(Note::info(format!("{} images of {} were trained on, and are not scored", count(trained.len()), data.name)));
+    notes.push(Note::info(format!(
+        "{} images of {} were trained on, and are not scored",
+        count(trained.len()),
+        data.name
+    )));
     // A run with a limit leaves images that it neither trained nor tested on.
-    Ok(by_place.filter(|[_, held_out]| held_out.iter().all(|&index| !were_trained_on[index])).unwrap_or([trained, unseen]))
+    Ok(by_place
+        .filter(|[_, held_out]| held_out.iter().all(|&index| !were_trained_on[index]))
+        .unwrap_or([trained, unseen]))
 }
 
 /// Of every image, which is decoded for that.
 pub fn fingerprints(images: &Images) -> Result<Vec<u64>, Error> {
     let all: Vec<usize> = (0..images.count()).collect();
-    let of_part = |part: &[usize]| part.iter().map(|&index| images.fingerprint(index)).collect::<Result<Vec<_>, _>>();
+    let of_part =
+        |part: &[usize]| part.iter().map(|&index| images.fingerprint(index)).collect::<Result<Vec<_>, _>>();
     Ok(Cpu::Simd.map_chunks(&all, 64, of_part).into_iter().collect::<Result<Vec<_>, _>>()?.concat())
 }
 

@@ -37,7 +37,8 @@ impl Subject {
         let Settled { name, model, data, options, mut notes, doubt, .. } = settled;
         notes.extend(model.trained.as_ref().and_then(unfinished_note));
         if data.test.labels().is_none() {
-            let text = format!("{} has no labels, so each figure is the agreement with the float model", data.name);
+            let text =
+                format!("{} has no labels, so each figure is the agreement with the float model", data.name);
             notes.push(Note::info(text));
         }
         Ok(Self {

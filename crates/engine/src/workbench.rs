@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use clipscope_experiment::{ModelInfo, QuantizeReport, QuantizeRequest};
 use clipscope_formats::{Dataset, ExportOptions, Fitted, Model, Trained, write_onnx};
-use clipscope_quant::Cpu;
 use clipscope_model::{Network, Normalization, Note, Plan, Preprocessing, Settings, Signedness};
+use clipscope_quant::Cpu;
 use serde_json::json;
 
 use crate::{
@@ -80,8 +80,14 @@ impl Workbench {
     }
 
     /// Asks what [`Workbench::export`] would: it fails if a guess was made that would cost the export accuracy.
-    pub async fn check_guesses(&mut self, device: &mut Device, monitor: &mut impl Monitor) -> Result<(), Error> {
-        device.with_fallback(async |device: &Device| self.job(device, monitor, None).check_guesses().await).await?;
+    pub async fn check_guesses(
+        &mut self,
+        device: &mut Device,
+        monitor: &mut impl Monitor,
+    ) -> Result<(), Error> {
+        device
+            .with_fallback(async |device: &Device| self.job(device, monitor, None).check_guesses().await)
+            .await?;
         self.subject.doubt = None;
         Ok(())
     }
@@ -132,17 +138,16 @@ impl Workbench {
         self.check_guesses(device, monitor).await?;
         let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
         let Subject { name, network, interface, data, intake, .. } = &self.subject;
-        let Preprocessing { white, alpha, resize, interpolation, crop, bgr, .. } = intake.preprocessing(&data.test);
+        let Preprocessing { white, alpha, resize, interpolation, crop, bgr, .. } =
+            intake.preprocessing(&data.test);
         // Images that came normalized do not tell how they were.
         let (mean, std) = (!data.test.are_normalized()).then_some((mean, std)).unzip();
         let mut steps = json!({ "resize": resize, "crop": crop, "bgr": bgr, "mean": mean, "std": std });
-        let rare = [("white", json!(white)), ("alpha", json!(alpha)), ("interpolation", json!(interpolation))];
+        let rare =
+            [("white", json!(white)), ("alpha", json!(alpha)), ("interpolation", json!(interpolation))];
         rare.into_iter().filter(|step| !step.1.is_null()).for_each(|(key, value)| steps[key] = value);
-        let records = [
-            ("preprocessing", steps),
-            ("settings", json!(settings)),
-            ("classes", json!(data.classes)),
-        ];
+        let records =
+            [("preprocessing", steps), ("settings", json!(settings)), ("classes", json!(data.classes))];
         export.metadata.extend(records.map(|(key, value)| (format!("clipscope.{key}"), value.to_string())));
         export.signed_activations |= settings.activations == Signedness::Signed;
         write_onnx(network, interface, &plan, &export).map_err(Error::in_file(name))

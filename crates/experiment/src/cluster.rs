@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use clipscope_quant::keyword_enum;
 use clipscope_model::Note;
+use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

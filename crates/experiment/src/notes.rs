@@ -21,13 +21,19 @@ macro_rules! stored_notes {
                 $stored { sentences, details: notes.to_vec() }.serialize(serializer)
             }
 
-            pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Note>, D::Error> {
+            pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+                deserializer: D,
+            ) -> Result<Vec<Note>, D::Error> {
                 let $stored { sentences, details } = $stored::deserialize(deserializer)?;
                 let of_sentence = |sentence: String| match sentence.strip_prefix(Note::WARNING_MARK) {
                     Some(text) => Note::warning(text),
                     None => $plain(sentence),
                 };
-                Ok(if details.len() == sentences.len() { details } else { sentences.into_iter().map(of_sentence).collect() })
+                Ok(if details.len() == sentences.len() {
+                    details
+                } else {
+                    sentences.into_iter().map(of_sentence).collect()
+                })
             }
         }
     };

@@ -1,6 +1,6 @@
 //! The report of a quantized model.
 
-use clipscope_model::{Note, Normalization, Preprocessing, Settings, Shape};
+use clipscope_model::{Normalization, Note, Preprocessing, Settings, Shape};
 use clipscope_quant::{Grid, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

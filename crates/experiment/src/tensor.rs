@@ -1,7 +1,7 @@
 //! Reports about single tensors.
 
-use clipscope_quant::{Granularity, Grid, Method};
 use clipscope_model::Note;
+use clipscope_quant::{Granularity, Grid, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
 //! The report of a training run, and of a study of many.
 
-use clipscope_model::{Note, Normalization, Preprocessing, Shape};
+use clipscope_model::{Normalization, Note, Preprocessing, Shape};
 use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

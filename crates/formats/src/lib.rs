@@ -27,7 +27,9 @@ mod torch;
 
 pub use bert::{Bert, BertConfig};
 pub use checkpoint::{Checkpoint, Trainable, Trained, Unfinished};
-pub use data::{Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with};
+pub use data::{
+    Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,
+};
 #[doc(hidden)]
 pub use data::{LabelOrder, Numbers, Reading, Survey};
 pub use error::FormatError;

@@ -21,8 +21,10 @@ impl SplitRecord {
     pub fn new(trained: &[u64], held_out: &[u64], earlier: Option<&Self>) -> Option<Self> {
         let before = earlier.into_iter().flat_map(|earlier| entries(&earlier.trained)).map(str::to_owned);
         let trained: BTreeSet<String> = trained.iter().map(entry).chain(before).collect();
-        (trained.len() + held_out.len() <= MOST_IMAGES)
-            .then(|| Self { trained: trained.into_iter().collect(), held_out: held_out.iter().map(entry).collect() })
+        (trained.len() + held_out.len() <= MOST_IMAGES).then(|| Self {
+            trained: trained.into_iter().collect(),
+            held_out: held_out.iter().map(entry).collect(),
+        })
     }
 
     /// Whether each was trained on. A held-out image may have had a twin among those, so it accounts for one copy.

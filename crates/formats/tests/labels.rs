@@ -27,6 +27,14 @@ fn folders_tell_splits_from_classes() {
         ),
         ("train/a/images/1.png train/b/images/1.png test/unknown/1.png", "[0, 1]"),
         ("train/1.png test/1.png", "none none"),
+        ("crash_test/1.png bullet_train/1.png", "[1, 0]"),
+        ("negative_test/ann/1.png negative_test/bo/1.png positive_test/cy/1.png", "[0, 0, 1]"),
+        ("train2017/1.png val2017/1.png", "none none"),
+        (
+            "train/Cat/1.bmp train/Cat/2.tif train/dog/1.gif test/cat/1.webp test/dog/1.pgm",
+            "[0, 1] [0, 0, 1]",
+        ),
+        ("A/1.png a/1.png", "[0, 1]"),
         ("test/7/1.png test/3/1.png", "[3, 7]"),
     ] {
         assert_eq!(labels(&read(pictures, &[]).unwrap()), expected, "{pictures}");
@@ -36,7 +44,7 @@ fn folders_tell_splits_from_classes() {
 #[test]
 fn numbered_folders_can_take_the_order_of_text() {
     let data = read("1/a.png 2/a.png 10/a.png", &[]).unwrap();
-    assert!(labels(&data) == "[1, 10, 2]" && data.notes[0].contains("(1, 10, 2)"));
+    assert!(labels(&data) == "[1, 10, 2]" && data.notes.is_empty());
     let data = data.with_classes("list", ["1", "10", "2"].map(str::to_owned).to_vec()).unwrap();
     assert_eq!((labels(&data), data.notes.len()), ("[0, 1, 2]".into(), 0));
 }
@@ -47,6 +55,8 @@ fn a_tables_columns_are_found_even_where_all_are_numbers() {
         ",id,label\n0,2,5\n1,0,1\n2,1,0\n",
         "label,id\n1,0\n0,1\n5,2\n",
         "filename,width,class_id\n0.png,32,1\n1.PNG,32,0.0\n./2.png,32,5\n",
+        "file,y_pred,confidence,trueLabel\n0.png,0,0.9,1\n1.png,0,0.8,0\n2.png,5,0.7,5\n",
+        "file,class_name,class_id\n0.png,ant,1\n1.png,zebra,0\n2.png,bee,5\n",
         "0.png 1\n1.png 0\n2.png 5\n",
     ] {
         assert_eq!(
@@ -65,11 +75,11 @@ fn a_tables_columns_are_found_even_where_all_are_numbers() {
         "[1, 0] [0, 1]"
     );
 
-    let mixed = read("0.png 1.png", &[("labels.csv", "0.png,3\n1.png,NaN")]).unwrap();
-    assert!(mixed.notes[0].starts_with("warning: some labels are numbers and some are not (NaN)"));
-
     for (table, cause) in [
-        ("file,a,b,c\n0.png,0,1,0", "none is headed \"label\""),
+        ("file,a,b,c\n0.png,0,1,0\n1.png,0,0,1", "any of \"a\", \"b\", \"c\" could hold the labels"),
+        ("file,label,true_label\n0.png,0,1\n1.png,1,0", "could hold the labels"),
+        ("file,prediction\n0.png,0\n1.png,1", "holds predictions and not labels"),
+        ("0.png,3\n1.png,NaN", "line 2 gives \"1.png\" no label"),
         ("0.png,-1\n1.png,0", "the label -1 is no class"),
         ("0.png,1\n0.png,2", "line 2 labels \"0.png\" as 2"),
         ("0.png,1\n1.png,", "line 2 gives \"1.png\" no label"),
@@ -101,4 +111,59 @@ fn arrays_are_understood_from_their_values() {
         .unwrap();
         assert!(labels(&data) == "[2]" && data.test.picture(0).unwrap().into_bytes() == pixels);
     }
+}
+
+#[test]
+fn rows_of_pixels_are_read_with_the_label_at_either_end() {
+    let pixels = |row: usize| (0..64).map(move |at| if at % 63 == 0 { 0 } else { (at + 7 * row) as u8 });
+    let joined = |cells: Vec<String>| cells.join(",");
+    let line = |row: usize| joined(pixels(row).map(|pixel| pixel.to_string()).collect());
+    let headings = |name: fn(usize) -> String| joined((0..64).map(name).collect());
+    let table = |header: String, row: &dyn Fn(usize) -> String| {
+        header + &(0..4).map(|nth| row(nth) + "\n").collect::<String>()
+    };
+    let [first, last]: [&dyn Fn(usize) -> String; 2] =
+        [&|row| format!("{row},{}", line(row)), &|row| format!("{},{row}", line(row))];
+    for text in [
+        table(format!("label,{}\n", headings(|at| format!("pixel{at}"))), first),
+        table(format!("My digits\n\n{},class\n", headings(|at| format!("{}x{}", at / 8, at % 8))), last)
+            .replace(',', ";"),
+        table(format!(",{},target\n", headings(|at| at.to_string())), &|row| format!("{row},{}", last(row))),
+        table(String::new(), first),
+        table(String::new(), last),
+    ] {
+        let unlabelled = File::new("d/test.csv", table(String::new(), &line));
+        let data = read_dataset("d", &[File::new("d/train.csv", text.as_bytes()), unlabelled]).unwrap();
+        assert_eq!(labels(&data), "[0, 1, 2, 3]", "{text}");
+        assert_eq!(data.test.picture(2).unwrap().into_bytes(), pixels(2).collect::<Vec<_>>(), "{text}");
+    }
+    let cut = table(String::new(), first) + "4,1,2";
+    assert!(
+        read_dataset("d", &[File::new("t.csv", cut)])
+            .unwrap_err()
+            .to_string()
+            .contains("line 5 has 3 values")
+    );
+}
+
+#[test]
+fn excels_encodings_give_the_names_that_were_typed() {
+    let text = "file;label\r\n0.png;Café “noir”\r\n1.png;Œuf 5€\r\n";
+    let windows = b"file;label\r\n0.png;Caf\xe9 \x93noir\x94\r\n1.png;\x8cuf 5\x80\r\n".to_vec();
+    let wide = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect();
+    for bytes in [text.into(), windows, wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+        let files = [File::new("0.png", ""), File::new("1.png", ""), File::new("labels.csv", bytes)];
+        assert_eq!(read_dataset("d", &files).unwrap().classes, ["Café “noir”", "Œuf 5€"]);
+    }
+}
+
+#[test]
+fn a_picture_is_known_by_its_contents_whatever_its_name() {
+    let files = [
+        File::new("a/scan", *b"P5 2 1 255\n\x07\x09"),
+        File::new("b/1.dat", "P2 1 1 255 8 "),
+        File::new("b/NOTES", "P1 is done"),
+    ];
+    let data = read_dataset("d", &files).unwrap();
+    assert_eq!((labels(&data), data.test.picture(0).unwrap().into_bytes()), ("[0, 1]".into(), vec![7, 9]));
 }

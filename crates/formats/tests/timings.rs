@@ -8,7 +8,7 @@ fn read(text: impl AsRef<[u8]>) -> Result<(Rows, Vec<String>), String> {
     let timings = read_timings(&File::new("t.csv", text.as_ref())).map_err(|error| error.to_string())?;
     Ok((
         timings.rows.iter().map(|row| (row.workers, row.batch_per_worker, row.epoch_seconds)).collect(),
-        timings.notes,
+        timings.notes.iter().map(ToString::to_string).collect(),
     ))
 }
 

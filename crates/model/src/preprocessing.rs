@@ -58,7 +58,6 @@ keyword_enum! {
 
 keyword_enum! {
     /// How labels become the numbers of a model's outputs.
-    #[non_exhaustive]
     pub enum Numbering {
         /// A number is its output. Names are in the order of their list, or else sorted.
         AsItIs = "as-is",

@@ -143,12 +143,12 @@ impl RemoteFile<'_> {
                 Ok(()) => format!("its MD5 checksum is not {}, so it was thrown away", self.md5),
                 Err(Failure::Unsound(cause)) => format!("{cause}, so it was thrown away"),
                 Err(failure) => {
-                    return Err(failure.explain(&url, "Run the command again to continue, or use a mirror"));
+                    return Err(failure.explain(&url, "Run the command again to continue"));
                 }
             };
             fs::remove_file(path).map_err(failed("remove", path))?;
             if !was_continued {
-                return Err(Failure::Unsound(cause).explain(&url, "Try again, or use a mirror"));
+                return Err(Failure::Unsound(cause).explain(&url, "Try again"));
             }
         }
         Ok(())

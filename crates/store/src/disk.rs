@@ -46,12 +46,16 @@ impl Contents for OnDisk {
     }
 
     /// A link may not lead out of the folder. Hugging Face's cache links the model and its data into one
-    /// other folder, so the folder where the model really is counts too.
+    /// other folder, so the folder that the model links into counts too.
     fn beside(&self, path: &str) -> Option<File> {
         let named = self.path.parent()?.join(path);
         let (real, model) = (named.canonicalize().ok()?, self.path.canonicalize().ok()?);
         let folder = std::path::absolute(&self.path).ok()?.parent()?.canonicalize().ok()?;
-        let is_near = real.is_file() && (real.starts_with(folder) || real.parent() == model.parent());
+        let linked_into =
+            |path: &Path| path.parent()?.join(fs::read_link(path).ok()?).parent()?.canonicalize().ok();
+        let is_linked_alike = linked_into(&named).is_some_and(|own| Some(own) == linked_into(&self.path));
+        let is_near = real.is_file()
+            && (real.starts_with(folder) || real.parent() == model.parent() || is_linked_alike);
         let file = is_near.then(|| read(&named).ok())??;
         self.companions.lock().ok()?.push(file.name.clone());
         Some(file)
@@ -63,7 +67,10 @@ impl Contents for OnDisk {
 }
 
 fn on_disk(path: &Path, size: u64) -> File {
-    File::lazy(path.display().to_string(), OnDisk { path: path.to_owned(), size, companions: Mutex::default() })
+    File::lazy(
+        path.display().to_string(),
+        OnDisk { path: path.to_owned(), size, companions: Mutex::default() },
+    )
 }
 
 /// Opens a file, whose bytes are read as they are used. A pipe is read at once, up to 2 GiB.
@@ -113,7 +120,8 @@ pub fn open_dataset_with(path: &Path, labels: Option<&str>) -> Result<Dataset, S
 /// Where the images are that a table names. `None` for any other file.
 #[doc(hidden)]
 pub fn folder_of_table(path: &Path) -> Option<&Path> {
-    path.extension().filter(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"))?;
+    path.extension()
+        .filter(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"))?;
     Some(path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))
 }
 

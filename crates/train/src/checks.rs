@@ -1,7 +1,7 @@
 //! What is refused, or warned of, before the first step.
 
 use clipscope_experiment::{Qat, Recipe, TrainReport, words};
-use clipscope_model::{Note, Network};
+use clipscope_model::{Network, Note};
 
 use crate::{
     Hardware, TrainError,
@@ -25,11 +25,7 @@ pub(crate) fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
         ((0.0..1.0).contains(&recipe.momentum), "momentum", "at least 0 and below 1"),
         (is_finite_from_zero(recipe.weight_decay), "weight-decay", "a number of at least 0"),
         (is_finite_from_zero(recipe.warmup), "warmup", "a number of epochs, at least 0"),
-        (
-            recipe.dropout.is_none_or(|share| (0.0..1.0).contains(&share)),
-            "dropout",
-            "at least 0 and below 1",
-        ),
+        (recipe.dropout.is_none_or(|share| (0.0..1.0).contains(&share)), "dropout", "at least 0 and below 1"),
     ];
     let broken = rules.into_iter().find(|rule| !rule.0);
     broken.map_or(Ok(()), |(_, setting, rule)| Err(TrainError::must_be(setting, rule)))
@@ -53,7 +49,10 @@ pub(crate) fn check_memory(
                 words::bytes(footprint.bytes(workers, batch) as usize),
                 words::bytes(total as usize),
             );
-            Err(TrainError::asking(cause, [Note::advice("Try a smaller one").set("batch", footprint.fitting_batch(workers, total))]))
+            Err(TrainError::asking(
+                cause,
+                [Note::advice("Try a smaller one").set("batch", footprint.fitting_batch(workers, total))],
+            ))
         }
         _ => Ok(()),
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clipscope_engine::{
-    DataOptions, Device, Intake, Settled, Unwatched, Workbench, check_raw, fingerprints, held_out_for_training,
-    natural_reading, reading_notes, training_splits,
+    DataOptions, Device, Intake, Settled, Unwatched, Workbench, check_raw, fingerprints,
+    held_out_for_training, natural_reading, reading_notes, training_splits,
 };
 use clipscope_experiment::{ImageData, TrainData, TrainModel};
 use clipscope_formats::{Dataset, Fitted, Images, Model, Reading, SplitRecord, Trained};
@@ -89,7 +89,8 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
 pub(crate) fn options_of(model: &Fitted) -> DataOptions {
     let mut options = DataOptions::default();
     if let Some(trained) = &model.trained {
-        (options.preprocessing, options.normalization) = (trained.preprocessing, trained.normalization.clone());
+        (options.preprocessing, options.normalization) =
+            (trained.preprocessing, trained.normalization.clone());
     }
     options
 }
@@ -128,7 +129,8 @@ fn untrained(architecture: Architecture, data: &Dataset, options: &Options) -> R
     let (seed, mut options) = (options.seed, options.data.clone());
     check_raw(options.preprocessing, [data].into_iter())?;
     let asked = Reading::of(&options.preprocessing);
-    let reading = natural_reading(data.train.as_ref().unwrap_or(&data.test), asked, options.normalization.as_ref())?;
+    let reading =
+        natural_reading(data.train.as_ref().unwrap_or(&data.test), asked, options.normalization.as_ref())?;
     let mut data = data.read_as(reading);
     data.notes.extend(reading_notes(&data.name, reading, asked));
     let (splits, classes) = (training_splits(&data, None, None, None)?, class_count(&data));
@@ -141,7 +143,10 @@ fn untrained(architecture: Architecture, data: &Dataset, options: &Options) -> R
     let [largest_side, usual_side] = fresh::sides(architecture);
     let input = Intake::natural_input(train_split(&splits), options.preprocessing, largest_side, usual_side)?;
     let model = fresh::model(architecture, input, classes, seed).map_err(|error| {
-        let answers = [Note::advice("Choose another size").give("resize"), Note::advice("Choose another model").give("model")];
+        let answers = [
+            Note::advice("Choose another size").give("resize"),
+            Note::advice("Choose another model").give("model"),
+        ];
         TrainError::asking(format!("{}: {architecture} does not fit it: {error}", data.name), answers)
     })?;
     let normalization = options.normalization.get_or_insert_with(Normalization::default);

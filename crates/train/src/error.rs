@@ -1,6 +1,6 @@
-use clipscope_model::{Note, Question};
 use clipscope_dist::GroupError;
 use clipscope_formats::FormatError;
+use clipscope_model::{Note, Question};
 use clipscope_store::StoreError;
 
 /// Why a run could not start or go on. A run that diverges or is interrupted has a report instead.
@@ -14,7 +14,9 @@ pub enum TrainError {
     #[error(transparent)]
     Question(Question),
     /// A run cannot continue on this data.
-    #[error("{name}: these are not the {kind} that the run started with. Give those, or start a new run in another folder")]
+    #[error(
+        "{name}: these are not the {kind} that the run started with. Give those, or start a new run in another folder"
+    )]
     #[non_exhaustive]
     OtherData { name: String, kind: &'static str },
     /// With the device's own words.

@@ -6,11 +6,12 @@ use clipscope_model::{Note, Tensor};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use crate::{selection::Selection, 
+use crate::{
     Options, Questions, TrainError,
     feed::Load,
     net::linear_names,
     random::{Purpose, generator},
+    selection::Selection,
     setup::Beginning,
     task::Task,
 };

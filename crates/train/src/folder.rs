@@ -6,9 +6,9 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use clipscope_model::{Note};
 use clipscope_experiment::{Document, Report};
 use clipscope_formats::Checkpoint;
+use clipscope_model::Note;
 use clipscope_store::StoreError;
 
 use crate::TrainError;
@@ -49,13 +49,18 @@ impl Folder {
 
     /// Refuses what [`Folder::open`] would, without making the folder.
     pub fn check(path: &Path, existing: Existing) -> Result<(), TrainError> {
-        let ask = |cause: &str, answers: Vec<Note>| Err(TrainError::asking(format!("{}: {cause}", path.display()), answers));
+        let ask = |cause: &str, answers: Vec<Note>| {
+            Err(TrainError::asking(format!("{}: {cause}", path.display()), answers))
+        };
         let elsewhere = Note::advice("Name another folder").give("out");
         match existing {
             _ if path.exists() && !path.is_dir() => ask("it is a file", vec![elsewhere]),
             Existing::Refuse if Self::is_used(path) => {
                 let resume = Note::advice("Continue its run").set("resume", true);
-                ask("this folder is not empty", vec![resume, Note::advice("Replace that").set("overwrite", true), elsewhere])
+                ask(
+                    "this folder is not empty",
+                    vec![resume, Note::advice("Replace that").set("overwrite", true), elsewhere],
+                )
             }
             _ => Ok(()),
         }

@@ -2,11 +2,11 @@
 
 use std::{num::NonZeroUsize, rc::Rc, thread};
 
-use clipscope_model::{Note};
 use clipscope_dist::{Group, GroupError, World};
 use clipscope_experiment::{
     BucketSizes, Cluster, DeviceChoice, DeviceInfo, DeviceKind, Machine, Placement, Transport,
 };
+use clipscope_model::Note;
 
 use crate::{TrainError, device::Device, host::Host};
 
@@ -225,6 +225,9 @@ fn place<T>(items: &mut Vec<T>, is_wanted: impl Fn(&T) -> bool, new: T) -> usize
 fn pool(threads: usize) -> Result<rayon::ThreadPool, TrainError> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
     pool.map_err(|error| {
-        TrainError::asking(format!("cannot start {threads} threads ({error})"), [Note::advice("Ask for fewer").give("threads")])
+        TrainError::asking(
+            format!("cannot start {threads} threads ({error})"),
+            [Note::advice("Ask for fewer").give("threads")],
+        )
     })
 }

@@ -1,8 +1,8 @@
 //! The sweep of all-reduce sizes.
 
-use clipscope_model::{Note};
 use clipscope_dist::time_all_reduce;
 use clipscope_experiment::{LinkSweep, words};
+use clipscope_model::Note;
 
 use crate::{Hardware, TrainError, host};
 

@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
-use clipscope_model::{Note};
 use clipscope_experiment::{Status, TrainReport};
 use clipscope_formats::{Bert, Checkpoint, File, Reading, Trainable};
+use clipscope_model::Note;
 
 use crate::{
-    Data, Hardware, Options, Run, TrainError, checks::check_recipe, classification::options_of, run::Progress, selection::{contents_digest, labels_digest},
+    Data, Hardware, Options, Run, TrainError,
+    checks::check_recipe,
+    classification::options_of,
+    run::Progress,
+    selection::{contents_digest, labels_digest},
     task::Task,
 };
 
@@ -129,7 +133,12 @@ impl SavedRun {
                     ..Options::default()
                 };
                 let splits = data.split(&model, &options)?;
-                (&data.name, "questions", splits.digest == self.progress.data_digest, Task::Questions { model, splits })
+                (
+                    &data.name,
+                    "questions",
+                    splits.digest == self.progress.data_digest,
+                    Task::Questions { model, splits },
+                )
             }
             _ => return Err(data.misfit(&model.name)),
         };

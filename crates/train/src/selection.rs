@@ -26,7 +26,12 @@ impl Selection {
     }
 
     /// Both splits, from the data as its files give it.
-    pub(crate) fn apply(&self, data: &Dataset, reading: Reading, limits: [Option<usize>; 2]) -> Result<Dataset, TrainError> {
+    pub(crate) fn apply(
+        &self,
+        data: &Dataset,
+        reading: Reading,
+        limits: [Option<usize>; 2],
+    ) -> Result<Dataset, TrainError> {
         let places: Places = self.places.iter().copied().collect();
         let renumbered = (!places.is_empty()).then(|| data.renumbered(&places)).flatten();
         let data = renumbered.as_ref().unwrap_or(data).read_as(reading);

@@ -3,7 +3,7 @@
 use clipscope_engine::DataOptions;
 use clipscope_experiment::{Qat, Recipe, Status, TrainData, TrainModel, TrainReport};
 use clipscope_formats::{Bert, Model};
-use clipscope_model::{Note, Architecture};
+use clipscope_model::{Architecture, Note};
 use clipscope_quant::Method;
 
 use crate::{
@@ -63,7 +63,10 @@ impl Options {
             None | Some(Method::Max | Method::Octav) => check_recipe(&self.recipe),
             Some(method) => Err(TrainError::asking(
                 format!("{method} can only fix clips before training"),
-                [Note::advice("Fix them so").set("static", true), Note::advice("Use octav or max").give("method")],
+                [
+                    Note::advice("Fix them so").set("static", true),
+                    Note::advice("Use octav or max").give("method"),
+                ],
             )),
         }
     }
@@ -86,13 +89,14 @@ impl Run {
     /// Checks that the model, the data and the machine suit each other. It writes nothing.
     pub fn new(start: Start, data: &Data, options: Options, hardware: &Hardware) -> Result<Self, TrainError> {
         options.check()?;
-        let Beginning { task, model, init, data, digest, layer_names, notes, selection, contents } = match (start, data) {
-            (Start::Bert(model), Data::Questions(data)) => fine_tuning::begin(*model, data, &options)?,
-            (Start::Bert(model), _) => return Err(data.misfit(model.name())),
-            (start, Data::Images(data)) => classification::begin(start, data, &options)?,
-            (Start::Scratch(architecture), _) => return Err(data.misfit(&architecture.to_string())),
-            (Start::Model(model), _) => return Err(data.misfit(model.name())),
-        };
+        let Beginning { task, model, init, data, digest, layer_names, notes, selection, contents } =
+            match (start, data) {
+                (Start::Bert(model), Data::Questions(data)) => fine_tuning::begin(*model, data, &options)?,
+                (Start::Bert(model), _) => return Err(data.misfit(model.name())),
+                (start, Data::Images(data)) => classification::begin(start, data, &options)?,
+                (Start::Scratch(architecture), _) => return Err(data.misfit(&architecture.to_string())),
+                (Start::Model(model), _) => return Err(data.misfit(model.name())),
+            };
         let mut recipe = options.recipe;
         // The rate must not be scaled for samples that there are not.
         if recipe.base_batch.is_some() && recipe.epochs > 0 {

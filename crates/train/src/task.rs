@@ -2,15 +2,21 @@
 
 use std::sync::Arc;
 
-use clipscope_model::{Note};
 use burn_backend::tensor::Device;
 use clipscope_engine::Intake;
 use clipscope_experiment::TrainReport;
 use clipscope_formats::{Bert, Dataset, Fitted, Images, Trainable};
+use clipscope_model::Note;
 
 use crate::{
-    Questions, TrainError, classification::{options_of, train_split}, feed::Feed, images::Loader, kernels::Kernels,
-    memory::Footprint, net::Net, squad::Splits,
+    Questions, TrainError,
+    classification::{options_of, train_split},
+    feed::Feed,
+    images::Loader,
+    kernels::Kernels,
+    memory::Footprint,
+    net::Net,
+    squad::Splits,
 };
 
 /// What a run is given to learn from.

@@ -8,7 +8,7 @@ mod mpi;
 mod network;
 mod pytorch;
 mod refusals;
-mod resuming;
+pub(crate) mod resuming;
 mod scale;
 mod studies;
 mod workers;
@@ -51,7 +51,7 @@ impl Scratch {
         self.model(run).graph.parameters().cloned().collect()
     }
 
-    fn experiment(&self, folder: &str) -> Value {
+    pub(crate) fn experiment(&self, folder: &str) -> Value {
         serde_json::from_slice(&self.read(&format!("{folder}/experiment.json"))).unwrap()
     }
 }

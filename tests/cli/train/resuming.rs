@@ -9,7 +9,7 @@ use std::{
 use super::*;
 
 /// Starts the command, and returns once it has saved this many steps.
-pub(super) fn start_until(scratch: &Scratch, line: &str, folder: &str, steps: f64) -> Child {
+pub(crate) fn start_until(scratch: &Scratch, line: &str, folder: &str, steps: f64) -> Child {
     let mut child = scratch.command(line).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     // As when Ctrl-C has ended `tee` too.
     drop(child.stderr.take());
@@ -32,7 +32,7 @@ pub(super) fn signal(process: u32, name: &str) {
 }
 
 #[cfg(unix)]
-pub(super) fn interrupt(mut child: Child) {
+pub(crate) fn interrupt(mut child: Child) {
     signal(child.id(), "INT");
     assert_eq!(child.wait().unwrap().code(), Some(130));
 }

@@ -57,7 +57,8 @@ pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
         let wrong: usize = sweeps.iter().map(LinkSweep::wrong).sum();
         let mut notes: Vec<Note> = sweeps.iter().flat_map(|sweep| sweep.cluster.warnings()).collect();
         notes.extend(
-            (wrong > 0).then(|| Note::warning(format!("{wrong} sums were wrong. Do not train over this link"))),
+            (wrong > 0)
+                .then(|| Note::warning(format!("{wrong} sums were wrong. Do not train over this link"))),
         );
         let name = arguments
             .labels

@@ -42,7 +42,9 @@ pub(super) fn is_found(model: Option<&str>, data: Option<&str>) -> bool {
 
 /// An image classifier's folder has a config too.
 fn names_a_bert(config: &Path) -> bool {
-    let is_of_images = |text: &[u8]| ["num_channels", "pretrained_cfg", "input_size"].iter().any(|key| decode_text(text).contains(key));
+    let is_of_images = |text: &[u8]| {
+        ["num_channels", "pretrained_cfg", "input_size"].iter().any(|key| decode_text(text).contains(key))
+    };
     fs::read(config).is_ok_and(|text| !is_of_images(&text))
 }
 
@@ -136,18 +138,17 @@ fn repository(name: &str) -> Option<&str> {
 
 fn fetched(repository: &str) -> Result<[PathBuf; 3]> {
     ensure!(
-        repository.matches('/').count() < 2,
+        repository.split('@').next().is_some_and(|name| name.matches('/').count() < 2),
         "hf:{repository}: BERT needs more than one file. Write hf:OWNER/NAME"
     );
     let (hub, mut progress) = (inputs::hub(), progress::transfers());
-    let mut fetch = |files: &[&str]| hub.fetch_any(repository, files, &mut progress);
     // The small files come first, so that a wrong name costs no long download.
-    let (config, tokenizer) = (fetch(&[CONFIG])?, fetch(&TOKENIZERS)?);
+    let config = hub.fetch_any(repository, &[CONFIG], &mut progress)?;
+    let tokenizer = hub.fetch_any(repository, &TOKENIZERS, &mut progress)?;
     if tokenizer.ends_with(TOKENIZERS[1]) {
-        // Not every model has one.
-        fetch(&[TOKENIZER_CONFIG]).ok();
+        hub.fetch_optional(repository, TOKENIZER_CONFIG, &mut progress)?;
     }
-    Ok([config, fetch(&WEIGHTS)?, tokenizer])
+    Ok([config, hub.fetch_any(repository, &WEIGHTS, &mut progress)?, tokenizer])
 }
 
 fn in_folder(folder: &Path) -> Result<[PathBuf; 3]> {

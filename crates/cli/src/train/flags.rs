@@ -178,7 +178,10 @@ impl Flags {
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
-        [self.start().1, self.data.data.as_deref(), self.data.preparation.classes.as_deref()].into_iter().flatten().map(Path::new)
+        [self.start().1, self.data.data.as_deref(), self.data.preparation.classes.as_deref()]
+            .into_iter()
+            .flatten()
+            .map(Path::new)
     }
 
     /// Whether some flag shapes quantizers that, with no width, the run will not have.

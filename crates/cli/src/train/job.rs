@@ -98,7 +98,8 @@ impl<'a> Trainer<'a> {
                     saved.check_data(&*self.data(&request)?, request.limit, request.test_limit)?;
                 }
                 folder.save_report(Report::Train(saved.report().clone().into()))?;
-                return before_training().map(|()| Outcome { report: saved.report().clone(), is_saved: true });
+                return before_training()
+                    .map(|()| Outcome { report: saved.report().clone(), is_saved: true });
             }
             let run =
                 saved.resume(&*self.data(&request)?, request.limit, request.test_limit, self.hardware)?;
@@ -140,10 +141,13 @@ impl<'a> Trainer<'a> {
     /// Of its weights, which may lie in other files, and of its own bytes, which hold any graph.
     fn init_digest(&mut self, flags: &Flags) -> Result<Option<String>> {
         let is_bert = flags.task() == Task::Questions;
-        let Some(name) = (if is_bert { Some(bert_name(flags)) } else { flags.start().1 }) else { return Ok(None) };
+        let Some(name) = (if is_bert { Some(bert_name(flags)) } else { flags.start().1 }) else {
+            return Ok(None);
+        };
         if !self.digests.contains_key(name) {
             let mut hasher = FnvHasher::default();
-            let mut add = |tensor: &Tensor| tensor.values().iter().for_each(|value| hasher.write(&value.to_le_bytes()));
+            let mut add =
+                |tensor: &Tensor| tensor.values().iter().for_each(|value| hasher.write(&value.to_le_bytes()));
             if is_bert {
                 bert::model(name)?.parameters().for_each(add);
             } else {
@@ -206,7 +210,8 @@ impl<'a> Trainer<'a> {
         let request = flags.request(task);
         request.check()?;
         let data = self.data(&request)?;
-        let small_batch = Preset::small_batch(data.train_samples(request.limit)).filter(|_| self.fits_batch_to_data);
+        let small_batch =
+            Preset::small_batch(data.train_samples(request.limit)).filter(|_| self.fits_batch_to_data);
         let mut request = Flags { small_batch, ..flags.clone() }.request(task);
         request.init_digest = self.init_digest(flags)?;
         Ok(Run::new(start, &data, request.options(), self.hardware)?)

@@ -140,7 +140,8 @@ impl Flags {
         let mut recipe = preset.recipe(architecture);
         let is_on_built_in = *self.data.data.as_ref().unwrap_or(&base.data) == Request::usual().data;
         if preset == Preset::Quick && self.recipe.batch.is_none() {
-            recipe.batch = is_on_built_in.then_some(BUILT_IN_BATCH).or(base.small_batch).unwrap_or(recipe.batch);
+            recipe.batch =
+                is_on_built_in.then_some(BUILT_IN_BATCH).or(base.small_batch).unwrap_or(recipe.batch);
         }
         recipe
     }
@@ -190,15 +191,17 @@ impl Request {
             seed: 0,
             recipe: Recipe::default(),
             quantization: None,
- init_digest: None,
- small_batch: None,
+            init_digest: None,
+            small_batch: None,
         }
     }
 
     /// Refuses what is wrong whatever the files hold.
     pub(super) fn check(&self) -> Result<()> {
         if self.is_of_questions && self.preparation != Preparation::default() {
-            bail!("--resize, --mean, --classes and the other flags that prepare data are for images. Leave them out");
+            bail!(
+                "--resize, --mean, --classes and the other flags that prepare data are for images. Leave them out"
+            );
         }
         if self.is_of_questions && self.recipe.augment != Augmentation::None {
             bail!(

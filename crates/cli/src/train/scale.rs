@@ -203,7 +203,11 @@ fn import(path: &Path, import: &Import) -> Result<ScaleReport> {
         )));
     }
     if import.samples.is_none() || import.gradient_bytes.is_none() {
-        report.notes.push(Note::info("the bus bandwidth needs the sizes of the epoch and of the gradients").give("samples").give("gradient-bytes"));
+        report.notes.push(
+            Note::info("the bus bandwidth needs the sizes of the epoch and of the gradients")
+                .give("samples")
+                .give("gradient-bytes"),
+        );
     }
     Ok(report)
 }

@@ -80,7 +80,8 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     let folder = Folder::open(&out, Existing::Resume)?;
     if !arguments.job.output.goes_to(&out.join(Folder::REPORT)) {
         let folders: Vec<PathBuf> = runs.iter().map(|run| out.join(&run.name)).collect();
-        let inputs = runs.iter().flat_map(|run| run.flags.files()).chain(folders.iter().map(PathBuf::as_path));
+        let inputs =
+            runs.iter().flat_map(|run| run.flags.files()).chain(folders.iter().map(PathBuf::as_path));
         let inputs: BTreeSet<&Path> = inputs.chain([arguments.file.as_path()]).collect();
         arguments.job.output.check("study", &Vec::from_iter(inputs), &[])?;
     }
@@ -114,7 +115,10 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     let mut status = Status::Finished;
     for (nth, run) in runs.iter().enumerate() {
         say!("Run {} of {}: {}", nth + 1, runs.len(), run.name);
-        if reports[nth].as_ref().is_some_and(|report| matches!(report.status, Status::Finished | Status::Diverged)) {
+        if reports[nth]
+            .as_ref()
+            .is_some_and(|report| matches!(report.status, Status::Finished | Status::Diverged))
+        {
             continue;
         }
         let existing = if stale[nth] { Existing::Overwrite } else { Existing::Resume };
@@ -136,7 +140,9 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     arguments.job.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
     match status {
         Status::Interrupted => say!("Saved. Run the same command to continue."),
-        Status::Diverged => say!("Every run diverged. Lower lr in {}, or add a warmup.", arguments.file.display()),
+        Status::Diverged => {
+            say!("Every run diverged. Lower lr in {}, or add a warmup.", arguments.file.display())
+        }
         _ => {
             say!("Saved {}. Drop it on the page's Experiments view.", out.join(Folder::REPORT).display())
         }

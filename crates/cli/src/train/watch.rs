@@ -95,11 +95,8 @@ impl Watch {
     /// The warnings and the epochs that are new.
     pub(super) fn show_news(&mut self, report: &TrainReport) {
         let is_running = report.status == Status::Running;
-        for warning in report
-            .notes
-            .iter()
-            .skip(self.notes_seen)
-            .filter(|note| is_running && note.is_warning())
+        for warning in
+            report.notes.iter().skip(self.notes_seen).filter(|note| is_running && note.is_warning())
         {
             self.bar.suspend(|| say!("{warning}"));
         }

@@ -32,7 +32,8 @@ struct Explanation {
 impl Doubt {
     pub(super) fn new(probes: Probes, standing: &[Trial], question: Question) -> Self {
         let images = standing.iter().map(|trial| trial.answers.len()).fold(IMAGES, usize::min);
-        let interface = |trial: &Trial| (trial.build.fitted.network.input_shape(), trial.build.fitted.network.classes());
+        let interface =
+            |trial: &Trial| (trial.build.fitted.network.input_shape(), trial.build.fitted.network.classes());
         let explanation = |trial: &Trial| Explanation {
             intake: trial.intake(),
             reading: trial.input.reading,
@@ -60,9 +61,15 @@ impl<M: Monitor> Job<'_, M> {
             let mut loss = 0.0;
             for (first, floats) in (0..).step_by(batch).zip(logits.chunks(batch)) {
                 self.check_in(first, logits.len()).await?;
-                let pictures = probes.pictures(self.device, *intake, *reading, first..first + floats.len())?;
-                let integers = runner.reals(&normalized(&pictures, normalization), &[network.output()]).await?;
-                loss += floats.iter().zip(integers[0].chunks(network.classes())).map(|(a, b)| divergence(a, b)).sum::<f64>();
+                let pictures =
+                    probes.pictures(self.device, *intake, *reading, first..first + floats.len())?;
+                let integers =
+                    runner.reals(&normalized(&pictures, normalization), &[network.output()]).await?;
+                loss += floats
+                    .iter()
+                    .zip(integers[0].chunks(network.classes()))
+                    .map(|(a, b)| divergence(a, b))
+                    .sum::<f64>();
             }
             losses.push(loss / logits.len() as f64);
             if losses[losses.len() - 1] > 2.0 * losses[0] + HARM {

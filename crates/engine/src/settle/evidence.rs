@@ -105,7 +105,11 @@ impl Support {
                 ((1.0 - LABEL_NOISE) * own + LABEL_NOISE * guess).ln()
             };
             let likelihoods = truths.iter().enumerate().map(likelihood).collect();
-            Self { handicap: handicap + (OCTAVES[scale].abs() - 1.0).max(0.0), likelihoods, ..Self::default() }
+            Self {
+                handicap: handicap + (OCTAVES[scale].abs() - 1.0).max(0.0),
+                likelihoods,
+                ..Self::default()
+            }
         };
         let best = (0..OCTAVES.len()).map(at_scale).max_by(|a, b| a.total().total_cmp(&b.total()));
         let (mut given, mut right) = (vec![0.0; outputs], 0);
@@ -140,13 +144,14 @@ impl Support {
         self.likelihoods.iter().sum::<f64>() - self.handicap
     }
 
-    /// The difference of the likelihoods, but no more than its own scatter supports.
+    /// The difference of the likelihoods, but at most its square in standard errors, so that a few images cannot decide.
     pub(super) fn evidence_over(&self, other: &Self) -> f64 {
-        let differences: Vec<f64> = self.likelihoods.iter().zip(&other.likelihoods).map(|(a, b)| a - b).collect();
+        let differences: Vec<f64> =
+            self.likelihoods.iter().zip(&other.likelihoods).map(|(a, b)| a - b).collect();
         let (count, sum) = (differences.len() as f64, differences.iter().sum::<f64>());
         let scatter: f64 = differences.iter().map(|difference| (difference - sum / count).powi(2)).sum();
         let lead = (sum.abs() - NEGLIGIBLE * count).max(0.0);
-        lead.min(lead * lead / (2.0 * scatter).max(1e-9)).copysign(sum)
+        lead.min(sum * sum / scatter.max(1e-9)).copysign(sum)
     }
 
     pub(super) fn odds_over(&self, other: &Self) -> f64 {
@@ -173,11 +178,14 @@ impl Verdict {
     /// # Panics
     /// If there is no explanation.
     pub(super) fn of(supports: &[Support]) -> Self {
-        let challenge = |best: usize, next: usize| if supports[next].odds_over(&supports[best]) > 0.0 { next } else { best };
+        let challenge = |best: usize, next: usize| {
+            if supports[next].odds_over(&supports[best]) > 0.0 { next } else { best }
+        };
         // An early winner may lose to one that it never met.
         let best = (0..2 * supports.len()).map(|nth| nth % supports.len()).fold(0, challenge);
         let behind = |nth: usize| supports[best].odds_over(&supports[nth]);
-        let mut rivals: Vec<usize> = (0..supports.len()).filter(|&nth| nth != best && behind(nth) < DECISIVE - 1e-9).collect();
+        let mut rivals: Vec<usize> =
+            (0..supports.len()).filter(|&nth| nth != best && behind(nth) < DECISIVE - 1e-9).collect();
         rivals.sort_by(|&a, &b| behind(a).total_cmp(&behind(b)));
         Self { best, rivals }
     }
@@ -218,7 +226,8 @@ mod tests {
 
     #[test]
     fn an_unusual_explanation_is_no_rival_without_evidence() {
-        let verdict = Verdict::of(&[support(0, 0, 1.0, 0.0), support(0, 0, 1.0, DECISIVE), support(0, 0, 1.0, 2.0)]);
+        let verdict =
+            Verdict::of(&[support(0, 0, 1.0, 0.0), support(0, 0, 1.0, DECISIVE), support(0, 0, 1.0, 2.0)]);
         assert_eq!((verdict.best, verdict.rivals), (0, vec![2]));
     }
 }

@@ -67,7 +67,9 @@ impl Circumstances {
         let mut distinct: Vec<Input> = Vec::new();
         inputs.sort_by(|a, b| a.handicap.total_cmp(&b.handicap));
         for input in inputs {
-            distinct.extend((!distinct.iter().any(|earlier| earlier.gives_the_values_of(&input))).then_some(input));
+            distinct.extend(
+                (!distinct.iter().any(|earlier| earlier.gives_the_values_of(&input))).then_some(input),
+            );
         }
         Ok(distinct)
     }
@@ -110,7 +112,10 @@ impl Circumstances {
         let are_pixels = match &self.scaling {
             // The user would not give a mean and a std for nothing, so they are in the array's own units.
             Scaling::Given(given) if *given != unchanged() => {
-                pixels.extend((!are_plain_pixels).then_some((with_white(1), if pixels.is_empty() { 0.0 } else { UNLIKELY })));
+                pixels.extend(
+                    (!are_plain_pixels)
+                        .then_some((with_white(1), if pixels.is_empty() { 0.0 } else { UNLIKELY })),
+                );
                 true
             }
             Scaling::Given(_) | Scaling::Stated(_) => are_plain_pixels,
@@ -154,15 +159,31 @@ impl Circumstances {
             bgr,
             reading: plain.reading,
         };
-        let behind = |nth: usize| if nth == 0 { 0.0 } else if is_imagenet { UNLIKELY } else { LESS_LIKELY };
-        let usual = usual.into_iter().enumerate().map(|(nth, usual)| guessed(usual.0, usual.1, plain.bgr, behind(nth)));
-        let keras = (self.channels == 3 && self.bgr != Some(false)).then(|| guessed("Keras's", caffe, true, UNLIKELY));
+        let behind = |nth: usize| {
+            if nth == 0 {
+                0.0
+            } else if is_imagenet {
+                UNLIKELY
+            } else {
+                LESS_LIKELY
+            }
+        };
+        let usual = usual
+            .into_iter()
+            .enumerate()
+            .map(|(nth, usual)| guessed(usual.0, usual.1, plain.bgr, behind(nth)));
+        let keras = (self.channels == 3 && self.bgr != Some(false))
+            .then(|| guessed("Keras's", caffe, true, UNLIKELY));
         usual.chain(keras).collect()
     }
 }
 
 /// For a model that is yet to be trained, where only the values can tell.
-pub fn natural_reading(images: &Images, asked: Reading, given: Option<&Normalization>) -> Result<Reading, Error> {
+pub fn natural_reading(
+    images: &Images,
+    asked: Reading,
+    given: Option<&Normalization>,
+) -> Result<Reading, Error> {
     let scaling = given.cloned().map_or(Scaling::Stated(Normalization::default()), Scaling::Given);
     let circumstances = Circumstances { asked, trained: None, scaling, bgr: None, channels: 1, outputs: 0 };
     Ok(circumstances.inputs(images)?[0].reading)
@@ -188,7 +209,8 @@ fn with_white(white: u32) -> Reading {
 
 /// Cameras keep 10, 12 or 14 bits in 16. The fewest that hold the values are the likeliest.
 fn depths(most: f64) -> Vec<(Reading, f64)> {
-    let whites = [8, 10, 12, 14, 16].map(|bits| (1 << bits) - 1).into_iter().filter(|&white| most <= f64::from(white));
+    let whites =
+        [8, 10, 12, 14, 16].map(|bits| (1 << bits) - 1).into_iter().filter(|&white| most <= f64::from(white));
     let is_nearly_filled = |white: u32| most > 0.75 * f64::from(white) && most <= f64::from(white);
     let behind = if whites.clone().any(is_nearly_filled) { DECISIVE } else { LESS_LIKELY };
     whites.enumerate().map(|(nth, white)| (with_white(white), if nth == 0 { 0.0 } else { behind })).collect()
@@ -208,7 +230,9 @@ fn suits(reading: Reading, survey: Survey, is_array: bool) -> bool {
     let has_depth = match (survey.numbers, reading.white.map(|white| f64::from(white.get()))) {
         _ if reading.raw => is_array,
         (None, white) => white.is_none(),
-        (Some(numbers), Some(white)) => !numbers.go_below_zero() && (white / 16.0..=white * 1.5).contains(&numbers.most),
+        (Some(numbers), Some(white)) => {
+            !numbers.go_below_zero() && (white / 16.0..=white * 1.5).contains(&numbers.most)
+        }
         (Some(_), None) => false,
     };
     has_depth && reading.alpha.is_some() == survey.is_blank_without_alpha
@@ -216,18 +240,24 @@ fn suits(reading: Reading, survey: Survey, is_array: bool) -> bool {
 
 impl Input {
     fn gives_the_values_of(&self, other: &Self) -> bool {
-        let is_as_stored = |input: &Self| match (&input.normalization, input.reading.white.map(NonZeroU32::get)) {
-            (Some(normalization), Some(1)) => *normalization == unchanged(),
-            (Some(normalization), Some(255)) => *normalization == bytes(),
-            _ => input.reading.raw,
-        };
+        let is_as_stored =
+            |input: &Self| match (&input.normalization, input.reading.white.map(NonZeroU32::get)) {
+                (Some(normalization), Some(1)) => *normalization == unchanged(),
+                (Some(normalization), Some(255)) => *normalization == bytes(),
+                _ => input.reading.raw,
+            };
         let is_same = (self.reading, &self.normalization) == (other.reading, &other.normalization);
         self.bgr == other.bgr && (is_same || (is_as_stored(self) && is_as_stored(other)))
     }
 
     /// The same with blue first. Figures that the user gave may be in either order.
     pub(super) fn with_blue_first(&self) -> Vec<Self> {
-        let flipped = |normalization| Self { bgr: true, normalization, handicap: self.handicap + DECISIVE, ..self.clone() };
+        let flipped = |normalization| Self {
+            bgr: true,
+            normalization,
+            handicap: self.handicap + DECISIVE,
+            ..self.clone()
+        };
         let mut both = vec![flipped(self.normalization.clone().map(reversed))];
         both.extend(self.guess.is_none().then(|| flipped(self.normalization.clone())));
         both.dedup();
@@ -236,12 +266,19 @@ impl Input {
 
     /// With other figures than any usual ones.
     pub(super) fn with_figures(&self, name: &'static str, normalization: Normalization, behind: f64) -> Self {
-        Self { normalization: Some(normalization), guess: Some(name), handicap: self.handicap + behind, ..self.clone() }
+        Self {
+            normalization: Some(normalization),
+            guess: Some(name),
+            handicap: self.handicap + behind,
+            ..self.clone()
+        }
     }
 
     /// Normalizations around this one. If one of them is better, the true one has not been tried.
     pub(super) fn neighbours(&self) -> Vec<Self> {
-        let Some(own) = self.normalization.as_ref().filter(|_| self.guess.is_some()) else { return Vec::new() };
+        let Some(own) = self.normalization.as_ref().filter(|_| self.guess.is_some()) else {
+            return Vec::new();
+        };
         let shift = 0.25 * own.std.iter().fold(0.5, |least: f64, std| least.min(std.max(0.25)));
         let moved = |(shift, scale): (f64, f64)| Normalization {
             mean: own.mean.iter().map(|mean| mean + shift).collect(),
@@ -264,7 +301,9 @@ impl Input {
             words.push("the arrays as they are".into());
             return answer.set("raw", true);
         }
-        if let Some(white) = self.reading.white.filter(|_| varies(&|other| other.reading.white != self.reading.white)) {
+        if let Some(white) =
+            self.reading.white.filter(|_| varies(&|other| other.reading.white != self.reading.white))
+        {
             words.push(format!("white at {white}"));
             answer = answer.set("white", white);
         }
@@ -279,7 +318,9 @@ impl Input {
         }
         let is_open = self.guess.is_some() || varies(&|other| other.normalization != self.normalization);
         if let Some(Normalization { mean, std }) = self.normalization.as_ref().filter(|_| is_open) {
-            let exactly = |figures: &[f64]| figures.iter().map(|&figure| (figure as f32).to_string()).collect::<Vec<_>>().join(",");
+            let exactly = |figures: &[f64]| {
+                figures.iter().map(|&figure| (figure as f32).to_string()).collect::<Vec<_>>().join(",")
+            };
             words.extend(self.guess.map(|name| match name.contains("'s") {
                 true => name.replacen("'s", "'s mean and std", 1),
                 false => name.to_owned(),
@@ -301,11 +342,14 @@ fn describe_alpha(alpha: Alpha) -> &'static str {
 
 /// What was assumed, where the user did not say.
 pub fn reading_notes(data: &str, reading: Reading, asked: Reading) -> Vec<Note> {
-    let raw = (reading.raw && !asked.raw)
-        .then(|| Note::info(format!("the arrays of {data} enter the model as they are, with no mean or std")));
+    let raw = (reading.raw && !asked.raw).then(|| {
+        Note::info(format!("the arrays of {data} enter the model as they are, with no mean or std"))
+    });
     let white = reading.white.filter(|_| asked.white.is_none());
-    let white = white.map(|white| Note::info(format!("in {data}, white is taken to be {white}")).give("white"));
+    let white =
+        white.map(|white| Note::info(format!("in {data}, white is taken to be {white}")).give("white"));
     let alpha = reading.alpha.filter(|_| asked.alpha.is_none());
-    let alpha = alpha.map(|alpha| Note::info(format!("{data} is read with {}", describe_alpha(alpha))).give("alpha"));
+    let alpha =
+        alpha.map(|alpha| Note::info(format!("{data} is read with {}", describe_alpha(alpha))).give("alpha"));
     [raw, white, alpha].into_iter().flatten().collect()
 }

@@ -57,16 +57,34 @@ pub(super) struct Weighed {
 }
 
 impl<'a> Orders<'a> {
-    pub(super) fn new(data: &'a Dataset, outputs: usize, names: &'a [String], asked: Option<Numbering>) -> Self {
+    pub(super) fn new(
+        data: &'a Dataset,
+        outputs: usize,
+        names: &'a [String],
+        asked: Option<Numbering>,
+        is_checkpoint: bool,
+    ) -> Self {
         let names = if names.len() <= outputs { names } else { &[] };
-        let mut own = Self { data, counts: data.label_counts(), outputs, names, allowed: Vec::new(), is_asked: asked.is_some() };
+        let mut own = Self {
+            data,
+            counts: data.label_counts(),
+            outputs,
+            names,
+            allowed: Vec::new(),
+            is_asked: asked.is_some(),
+        };
         let candidates = match (asked, own.by_names()) {
             (Some(rule), _) => vec![own.by_rule(rule, 0.0)],
             (None, Some(named)) if data.order != LabelOrder::Given => vec![named],
             (None, _) => own.usual(),
         };
-        for order in candidates {
-            let fits = order.places.values().all(|place| place.map_or(order.basis == Basis::Names, |place| (place as usize) < outputs));
+        for (nth, mut order) in candidates.into_iter().enumerate() {
+            // Our own training takes labels as they are.
+            order.handicap += if is_checkpoint && nth > 0 { DECISIVE } else { 0.0 };
+            let fits = order
+                .places
+                .values()
+                .all(|place| place.map_or(order.basis == Basis::Names, |place| (place as usize) < outputs));
             if fits && own.allowed.iter().all(|earlier| earlier.places != order.places) {
                 own.allowed.push(order);
             }
@@ -83,7 +101,8 @@ impl<'a> Orders<'a> {
     }
 
     fn has_few_strays(&self, places: &Places) -> bool {
-        let strays: usize = places.iter().filter(|place| place.1.is_none()).map(|place| self.counts[place.0]).sum();
+        let strays: usize =
+            places.iter().filter(|place| place.1.is_none()).map(|place| self.counts[place.0]).sum();
         strays as f64 <= MOST_STRAYS * self.counts.values().sum::<usize>() as f64
     }
 
@@ -96,15 +115,19 @@ impl<'a> Orders<'a> {
             rules.push((Numbering::FromOne, 1.0));
             let is_complete = self.counts.len() == self.outputs;
             rules.extend(is_complete.then_some((Numbering::Ranked, 1.0)));
-            rules.extend(is_complete.then_some((Numbering::Sorted, if folders.is_empty() { DECISIVE } else { 1.0 })));
+            rules.extend(
+                is_complete.then_some((Numbering::Sorted, if folders.is_empty() { DECISIVE } else { 1.0 })),
+            );
         }
-        let has_background = self.outputs == 1001 || self.outputs == self.counts.len().max(self.data.classes.len()) + 1;
+        let has_background =
+            self.outputs == 1001 || self.outputs == self.counts.len().max(self.data.classes.len()) + 1;
         rules.extend(has_background.then_some((Numbering::AfterBackground, 1.0)));
         rules.into_iter().map(|(rule, handicap)| self.by_rule(rule, handicap)).collect()
     }
 
     fn is_list_of_outputs(&self) -> bool {
-        matches!(self.data.order, LabelOrder::Given | LabelOrder::Listed) && self.data.classes.len() == self.outputs
+        matches!(self.data.order, LabelOrder::Given | LabelOrder::Listed)
+            && self.data.classes.len() == self.outputs
     }
 
     fn by_rule(&self, rule: Numbering, handicap: f64) -> Order {
@@ -137,18 +160,25 @@ impl<'a> Orders<'a> {
     /// `labels` are those of the images that were answered. Without labels there are none.
     pub(super) fn weigh(&self, answers: &Answers, labels: &[u32]) -> Weighed {
         let support = |order: &Order| {
-            Support::new(answers, &labels.iter().map(|label| order.places[label]).collect::<Vec<_>>(), order.handicap)
+            Support::new(
+                answers,
+                &labels.iter().map(|label| order.places[label]).collect::<Vec<_>>(),
+                order.handicap,
+            )
         };
         let (mut orders, votes) = (self.allowed.clone(), Votes::new(labels, &answers.tops));
         let mut supports: Vec<Support> = orders.iter().map(support).collect();
         let leader = (!orders.is_empty()).then(|| &orders[Verdict::of(&supports).best].places);
         let places = votes.assign(self.counts.keys().copied(), self.outputs, leader);
         // Each class that is put where its answers are could have been put anywhere.
-        let moved = places.iter().filter(|(label, place)| votes.has(**label) && leader.is_none_or(|it| it[label] != **place));
+        let moved = places
+            .iter()
+            .filter(|(label, place)| votes.has(**label) && leader.is_none_or(|it| it[label] != **place));
         let distrust = if leader.is_none() || self.is_hope() { 0.0 } else { DECISIVE };
         let handicap = distrust + moved.count() as f64 * (self.outputs as f64).ln();
         let voted = Order { places, basis: Basis::Votes, handicap };
-        let (own, is_new) = (support(&voted), handicap > distrust && orders.iter().all(|order| order.places != voted.places));
+        let (own, is_new) =
+            (support(&voted), handicap > distrust && orders.iter().all(|order| order.places != voted.places));
         if orders.is_empty() || (is_new && !self.is_asked && own.skill() >= TELLING_SKILL) {
             orders.push(voted);
             supports.push(own);
@@ -157,13 +187,20 @@ impl<'a> Orders<'a> {
     }
 
     /// The order to use, with a note if it is not the data's own. A model must not be retrained against its own order.
-    pub(super) fn decide(&self, model: &str, weighed: &Weighed, trains: bool) -> Result<(Order, Option<Note>), Question> {
+    pub(super) fn decide(
+        &self,
+        model: &str,
+        weighed: &Weighed,
+        trains: bool,
+    ) -> Result<(Order, Option<Note>), Question> {
         let Weighed { orders, supports, verdict, votes } = weighed;
         let (data, best) = (&self.data.name, &orders[verdict.best]);
         let in_play = || [verdict.best].into_iter().chain(verdict.rivals.iter().copied());
         let Some(voted) = in_play().find(|&nth| orders[nth].basis == Basis::Votes) else {
             if verdict.is_open(supports) {
-                let cause = format!("{data}: its labels could be numbered in more than one way, and the answers of {model} do not tell which");
+                let cause = format!(
+                    "{data}: its labels could be numbered in more than one way, and the answers of {model} do not tell which"
+                );
                 return Err(self.question(cause, in_play().map(|nth| &orders[nth])));
             }
             return Ok((best.clone(), self.note(best, &supports[verdict.best])));
@@ -171,7 +208,9 @@ impl<'a> Orders<'a> {
         let (order, support) = (&orders[voted], &supports[voted]);
         let is_named = self.allowed.first().is_some_and(|first| first.basis == Basis::Names);
         let may_choose = self.data.order == LabelOrder::Sorted && !is_named && !self.is_asked;
-        let is_plain = support.skill() >= TELLING_SKILL && votes.settle(&order.places) && self.has_few_strays(&order.places);
+        let is_plain = support.skill() >= TELLING_SKILL
+            && votes.settle(&order.places)
+            && self.has_few_strays(&order.places);
         if may_choose && voted == verdict.best && is_plain {
             return Ok((order.clone(), self.note(order, support)));
         }
@@ -211,22 +250,35 @@ impl<'a> Orders<'a> {
 
     fn question<'b>(&self, cause: String, orders: impl IntoIterator<Item = &'b Order>) -> Question {
         let answer = |order: &Order| match order.basis {
-            Basis::Rule(rule) => Some(Note::advice(format!("Take the labels {}", describe(rule))).set("numbering", rule)),
-            Basis::Names => Some(Note::advice("Take the labels as they are").set("numbering", Numbering::AsItIs)),
-            Basis::Votes => Some(Note::advice("Take the order of its answers").set("classes", self.as_list(order)?)),
+            Basis::Rule(rule) => {
+                Some(Note::advice(format!("Take the labels {}", describe(rule))).set("numbering", rule))
+            }
+            Basis::Names => {
+                Some(Note::advice("Take the labels as they are").set("numbering", Numbering::AsItIs))
+            }
+            Basis::Votes => {
+                Some(Note::advice("Take the order of its answers").set("classes", self.as_list(order)?))
+            }
         };
         let mut answers: Vec<Note> = orders.into_iter().filter_map(answer).collect();
         let own_list = Note::advice("List the model's classes in its own order").give("classes");
-        answers.insert(usize::from(answers.first().is_some_and(|first| first.remedy[0].setting == "classes")), own_list);
+        answers.insert(
+            usize::from(answers.first().is_some_and(|first| first.remedy[0].setting == "classes")),
+            own_list,
+        );
         Question::new(cause, answers)
     }
 
     /// As a list of classes gives it, if one can.
     fn as_list(&self, order: &Order) -> Option<String> {
-        let mut names: Vec<String> = (0..self.outputs.min(LONGEST_SUGGESTION)).map(|place| format!("output {place}")).collect();
+        let mut names: Vec<String> =
+            (0..self.outputs.min(LONGEST_SUGGESTION)).map(|place| format!("output {place}")).collect();
         for (&label, &place) in &order.places {
             let name = Some(self.data.label_name(label)).filter(|name| !name.contains([',', '\n']))?;
-            names.get_mut(place.map_or(usize::MAX, |place| place as usize)).into_iter().for_each(|own| *own = name.clone());
+            names
+                .get_mut(place.map_or(usize::MAX, |place| place as usize))
+                .into_iter()
+                .for_each(|own| *own = name.clone());
         }
         let has_gaps = order.places.values().flatten().count() < self.outputs;
         let has_strays = order.places.values().any(Option::is_none);
@@ -235,32 +287,49 @@ impl<'a> Orders<'a> {
 
     fn note(&self, order: &Order, support: &Support) -> Option<Note> {
         let data = &self.data.name;
-        let strays = order.places.iter().filter(|place| place.1.is_none()).map(|place| self.data.label_name(*place.0));
+        let strays =
+            order.places.iter().filter(|place| place.1.is_none()).map(|place| self.data.label_name(*place.0));
         let strays = Some(listed(strays, 3)).filter(|strays| !strays.is_empty());
-        let strays = strays.map(|strays| format!("; the model has no class {strays}, so those images are passed over"));
+        let strays = strays
+            .map(|strays| format!("; the model has no class {strays}, so those images are passed over"));
         let how = match order.basis {
             _ if self.is_asked || (is_identity(&order.places) && !self.is_hope()) => return None,
             Basis::Names => "by the names that the model's files give its classes".to_owned(),
             Basis::Rule(rule) => format!("{}, which gives {}", describe(rule), on_images(support)),
+            Basis::Votes if order.places.values().flatten().copied().eq(0..self.outputs as u32) => {
+                format!("in their sorted order, which gives {}", on_images(support))
+            }
             Basis::Votes => {
                 let moved = order.places.iter().filter(|place| *place.1 != Some(*place.0));
-                let moved = moved.filter_map(|(&label, &place)| Some(format!("{} as {}", self.data.label_name(label), place?)));
+                let moved = moved.filter_map(|(&label, &place)| {
+                    Some(format!("{} as {}", self.data.label_name(label), place?))
+                });
                 let moved = Some(listed(moved, 4)).filter(|moved| !moved.is_empty());
                 let moved = moved.map(|moved| format!(" ({moved})")).unwrap_or_default();
                 format!("as the model's answers show{moved}, which gives {}", on_images(support))
             }
         };
-        Some(Note::info(format!("the labels of {data} are taken {how}{}", strays.unwrap_or_default())).give("classes"))
+        Some(
+            Note::info(format!("the labels of {data} are taken {how}{}", strays.unwrap_or_default()))
+                .give("classes"),
+        )
     }
 
     /// The data with the model's numbers for labels, and with the best names that either has.
     pub(super) fn apply(&self, order: &Order) -> Option<Dataset> {
-        let mut data = if is_identity(&order.places) { self.data.clone() } else { self.data.renumbered(&order.places)? };
-        let has_list = matches!(data.order, LabelOrder::Given | LabelOrder::Numbers { names_outputs: true, .. });
+        let mut data = if is_identity(&order.places) {
+            self.data.clone()
+        } else {
+            self.data.renumbered(&order.places)?
+        };
+        let has_list = data.classes.len() == self.outputs
+            && matches!(data.order, LabelOrder::Given | LabelOrder::Numbers { names_outputs: true, .. });
         if !self.names.is_empty() && (order.basis == Basis::Names || data.classes.is_empty()) {
             data.classes = self.names.to_vec();
-        } else if !is_identity(&order.places) && !(has_list && data.classes.len() == self.outputs) {
-            data.classes = (0..self.outputs).map(|place| self.names.get(place).cloned().unwrap_or(place.to_string())).collect();
+        } else if !is_identity(&order.places) && !has_list {
+            data.classes = (0..self.outputs)
+                .map(|place| self.names.get(place).cloned().unwrap_or(place.to_string()))
+                .collect();
             for (&label, place) in &order.places {
                 place.iter().for_each(|&place| data.classes[place as usize] = self.data.label_name(label));
             }
@@ -276,7 +345,9 @@ impl Weighed {
 
     /// Whether one of the orders that the files allow stands alone.
     pub(super) fn is_plain(&self) -> bool {
-        self.verdict.rivals.is_empty() && self.orders[self.verdict.best].basis != Basis::Votes && self.support().beats_chance()
+        self.verdict.rivals.is_empty()
+            && self.orders[self.verdict.best].basis != Basis::Votes
+            && self.support().beats_chance()
     }
 
     pub(super) fn votes_settle(&self) -> bool {

@@ -14,7 +14,7 @@ use super::{
 use crate::{Device, Error, Intake, Monitor, intake::normalized, split::take_turns};
 
 /// Multiply-adds for one round, unless that leaves it fewer images than `FEWEST_IMAGES`.
-const WORK: u64 = 1 << 38;
+const WORK: u64 = 1 << 37;
 /// For a crowd, and for a final of three.
 const FEWEST_IMAGES: [usize; 2] = [32, 128];
 const FIRST_ROUND: usize = 8;
@@ -62,7 +62,9 @@ impl Trial {
     /// The settings that would choose this one among `all`.
     pub(super) fn answer(&self, all: &[&Self]) -> Note {
         let (mut words, mut answer) = (Vec::new(), Note::advice(""));
-        if let Some(form) = self.build.form.as_ref().filter(|_| all.iter().any(|other| other.build.form != self.build.form)) {
+        if let Some(form) =
+            self.build.form.as_ref().filter(|_| all.iter().any(|other| other.build.form != self.build.form))
+        {
             words.push(form.words.clone());
             for (setting, value) in [("output", &form.output), ("variant", &form.variant)] {
                 answer = value.iter().fold(answer, |answer, value| answer.set(setting, value));
@@ -96,11 +98,15 @@ impl Probes {
         let is_labelled = data.test.labels().is_some();
         let splits = data.train.iter().filter(|train| train.labels().is_some() == is_labelled);
         let splits: Vec<Images> = splits.chain([&data.test]).cloned().collect();
-        let mut members: Vec<(usize, usize)> =
-            splits.iter().enumerate().flat_map(|(nth, images)| (0..images.count()).map(move |index| (nth, index))).collect();
+        let mut members: Vec<(usize, usize)> = splits
+            .iter()
+            .enumerate()
+            .flat_map(|(nth, images)| (0..images.count()).map(move |index| (nth, index)))
+            .collect();
         // Neighbours are often alike, and multiples of the golden ratio scatter them evenly.
         members.sort_by_key(|&(split, index)| (split, (index as u32).wrapping_mul(0x9e37_79b9)));
-        let labels: Vec<u32> = members.iter().filter_map(|&(split, index)| Some(splits[split].labels()?[index])).collect();
+        let labels: Vec<u32> =
+            members.iter().filter_map(|&(split, index)| Some(splits[split].labels()?[index])).collect();
         let mut order: Vec<usize> = (0..members.len()).collect();
         if is_labelled {
             take_turns(&mut order, &labels);
@@ -130,7 +136,10 @@ impl Probes {
             members.iter().map(|&(split, index)| intake.picture(&splits[split], index)).collect::<Vec<_>>()
         };
         let cpu = device.host();
-        cpu.map_chunks(members, members.len().div_ceil(cpu.threads()).max(1), read).into_iter().flatten().collect()
+        cpu.map_chunks(members, members.len().div_ceil(cpu.threads()).max(1), read)
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -150,7 +159,8 @@ impl<'a, M: Monitor> Race<'a, M> {
     }
 
     pub(super) fn orders(&self, trial: &Trial) -> Orders<'a> {
-        Orders::new(self.data, trial.build.fitted.network.classes(), self.names, self.numbering)
+        let model = &trial.build.fitted;
+        Orders::new(self.data, model.network.classes(), self.names, self.numbering, model.trained.is_some())
     }
 
     /// On the first so many images.
@@ -184,7 +194,8 @@ impl<'a, M: Monitor> Race<'a, M> {
         let mut images = 0;
         while trials.len() > 1 && self.is_labelled() {
             let work: u64 = trials.iter().map(|trial| work_of(&trial.build)).sum();
-            let affordable = ((WORK / work.max(1)).min(LONGEST_RACE as u64) as usize).max(FEWEST_IMAGES[usize::from(trials.len() <= 3)]);
+            let affordable = ((WORK / work.max(1)).min(LONGEST_RACE as u64) as usize)
+                .max(FEWEST_IMAGES[usize::from(trials.len() <= 3)]);
             let next = (2 * images).max(FIRST_ROUND).min(self.probes.len());
             if next == images || next > affordable {
                 break;
@@ -196,12 +207,14 @@ impl<'a, M: Monitor> Race<'a, M> {
             // One that only its handicap holds back gets a fair trial first.
             let has_had_trial = images >= FEWEST_IMAGES[0] && 16 * images as u64 * work > WORK;
             let mut stands = supports.iter().map(|own| {
-                best.evidence_over(own) < 2.0 * DECISIVE && !(has_had_trial && best.odds_over(own) > DECISIVE + 1.0)
+                best.evidence_over(own) < 2.0 * DECISIVE
+                    && !(has_had_trial && best.odds_over(own) > DECISIVE + 1.0)
             });
             trials.retain(|_| stands.next() == Some(true));
         }
         let Verdict { best, rivals } = Verdict::of(&self.supports_on(&trials, images));
-        let mut standing: Vec<Trial> = [best].into_iter().chain(rivals).map(|nth| trials[nth].clone()).collect();
+        let mut standing: Vec<Trial> =
+            [best].into_iter().chain(rivals).map(|nth| trials[nth].clone()).collect();
         if standing.len() > 1 {
             self.extend(&mut standing, UNLABELLED_IMAGES).await?;
         }
@@ -213,25 +226,37 @@ impl<'a, M: Monitor> Race<'a, M> {
         let (images, total) = (images.min(self.probes.len()), trials.len());
         let mut done = 0;
         for group in trials.chunk_by_mut(|a, b| Rc::ptr_eq(&a.build, &b.build)) {
-            let Some(start) = group.iter().map(|trial| trial.answers.len()).min().filter(|&start| start < images) else {
+            let Some(start) =
+                group.iter().map(|trial| trial.answers.len()).min().filter(|&start| start < images)
+            else {
                 continue;
             };
             let build = group[0].build.clone();
             let network = &build.fitted.network;
             // A small model costs less on the CPU than a GPU's round trips do.
             let cpu = Device::cpu(self.device.host());
-            let is_worth_a_gpu = work_of(&build) > 1 << 26 && self.device.gpu().is_some_and(|gpu| !gpu.adapter().software);
+            let is_worth_a_gpu =
+                work_of(&build) > 1 << 26 && self.device.gpu().is_some_and(|gpu| !gpu.adapter().software);
             let device = if is_worth_a_gpu { self.device } else { &cpu };
             let mut runner = device.load(Program::float(network))?;
             let batch = device.batch(runner.program());
             for first in (start..images).step_by(batch) {
                 let (range, mut decoded) = (first..images.min(first + batch), None);
                 for trial in group.iter_mut().filter(|trial| trial.answers.len() < range.end) {
-                    let progress = Progress { stage: "Checking the inputs".into(), done: done * images + first, total: total * images };
+                    let progress = Progress {
+                        stage: "Checking the inputs".into(),
+                        done: done * images + first,
+                        total: total * images,
+                    };
                     self.monitor.check_in(progress).await?;
                     let pictures = match decoded.take() {
                         Some((steps, pictures)) if steps == trial.steps() => pictures,
-                        _ => self.probes.pictures(device, trial.intake(), trial.input.reading, range.clone())?,
+                        _ => self.probes.pictures(
+                            device,
+                            trial.intake(),
+                            trial.input.reading,
+                            range.clone(),
+                        )?,
                     };
                     let input = normalized(&pictures[trial.answers.len() - first..], &trial.normalization());
                     let logits = runner.reals(&input, &[network.output()]).await?;
@@ -247,5 +272,10 @@ impl<'a, M: Monitor> Race<'a, M> {
 
 /// Multiply-adds for one image.
 pub(super) fn work_of(build: &Build) -> u64 {
-    build.fitted.network.layers().map(|(_, layer)| layer.conv.output.size() as u64 * layer.conv.fan_in() as u64).sum()
+    build
+        .fitted
+        .network
+        .layers()
+        .map(|(_, layer)| layer.conv.output.size() as u64 * layer.conv.fan_in() as u64)
+        .sum()
 }

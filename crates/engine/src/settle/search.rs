@@ -43,7 +43,13 @@ pub(super) fn first_build(source: Source, data: &Dataset, steps: Preprocessing) 
     }
 }
 
-fn build(model: &Model, input: Shape, form: Form, steps: Preprocessing, handicap: f64) -> Result<Build, Error> {
+fn build(
+    model: &Model,
+    input: Shape,
+    form: Form,
+    steps: Preprocessing,
+    handicap: f64,
+) -> Result<Build, Error> {
     Ok(Build { fitted: model.fit_as(input, &form)?, form: Some(form), steps, handicap })
 }
 
@@ -58,13 +64,16 @@ impl<M: Monitor> Race<'_, M> {
     ) -> Result<Found, Error> {
         let mut inputs = circumstances.inputs(&self.data.test)?;
         inputs.extend(self.own_statistics(&first, &inputs)?);
-        let with = |build: &Rc<Build>, inputs: &[Input]| inputs.iter().map(|input| Trial::new(build, input.clone())).collect::<Vec<_>>();
+        let with = |build: &Rc<Build>, inputs: &[Input]| {
+            inputs.iter().map(|input| Trial::new(build, input.clone())).collect::<Vec<_>>()
+        };
         let tried = with(&first, &inputs);
         let (mut standing, mut has_other_forms) = (self.run(tried.clone()).await?, false);
 
         if let Source::Model(model) = source {
             let (others, first_stands) = self.other_builds(model, data, &standing[0])?;
-            has_other_forms = others.iter().any(|build| build.handicap < DECISIVE) && (first_stands || others.len() > 1);
+            has_other_forms =
+                others.iter().any(|build| build.handicap < DECISIVE) && (first_stands || others.len() > 1);
             let fits = !self.is_labelled() || self.supports(&standing[..1])[0].beats_chance();
             if work_of(&first) > SMALL_MODEL && first_stands && fits {
                 inputs = standing.iter().map(|trial| trial.input.clone()).collect();
@@ -80,7 +89,11 @@ impl<M: Monitor> Race<'_, M> {
         }
 
         let best = standing[0].clone();
-        if circumstances.channels == 3 && circumstances.bgr.is_none() && !best.input.bgr && !best.input.reading.raw {
+        if circumstances.channels == 3
+            && circumstances.bgr.is_none()
+            && !best.input.bgr
+            && !best.input.reading.raw
+        {
             standing.extend(with(&best.build, &best.input.with_blue_first()));
             standing = self.run(standing).await?;
         }
@@ -91,7 +104,10 @@ impl<M: Monitor> Race<'_, M> {
     /// Many models are trained with the mean and the std of their own images.
     fn own_statistics(&self, first: &Rc<Build>, inputs: &[Input]) -> Result<Option<Input>, Error> {
         let network = &first.fitted.network;
-        let Some(usual) = inputs.iter().find(|input| input.guess.is_some() && self.is_labelled() && network.classes() < 1000) else {
+        let Some(usual) = inputs
+            .iter()
+            .find(|input| input.guess.is_some() && self.is_labelled() && network.classes() < 1000)
+        else {
             return Ok(None);
         };
         let (trial, channels) = (Trial::new(first, usual.clone()), network.input_shape().channels);
@@ -102,14 +118,22 @@ impl<M: Monitor> Race<'_, M> {
             let values = || values.iter().skip(channel).step_by(channels).map(|&value| f64::from(value));
             let (count, rounded) = (values().count() as f64, |figure: f64| (figure * 1e3).round() / 1e3);
             let mean = values().sum::<f64>() / count;
-            (rounded(mean), rounded((values().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt()))
+            (
+                rounded(mean),
+                rounded((values().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt()),
+            )
         };
         let (mean, std) = (0..channels).map(of_channel).unzip();
         let own = Normalization { mean, std };
         let is_close = |known: &Normalization| {
-            (0..channels).all(|channel| [0.0, 1.0].iter().all(|&end| (known.apply(channel, end) - own.apply(channel, end)).abs() < 0.25))
+            (0..channels).all(|channel| {
+                [0.0, 1.0]
+                    .iter()
+                    .all(|&end| (known.apply(channel, end) - own.apply(channel, end)).abs() < 0.25)
+            })
         };
-        let is_new = own.check(channels).is_ok() && !inputs.iter().filter_map(|input| input.normalization.as_ref()).any(is_close);
+        let is_new = own.check(channels).is_ok()
+            && !inputs.iter().filter_map(|input| input.normalization.as_ref()).any(is_close);
         Ok(is_new.then(|| usual.with_figures("the images' own figures", own, 3.0)))
     }
 
@@ -123,7 +147,9 @@ impl<M: Monitor> Race<'_, M> {
             let has_enough = images.len() == STATISTICS_IMAGES;
             let pictures = self.probes.pictures(self.device, best.intake(), best.input.reading, images)?;
             let values = intake::normalized(&pictures, &best.normalization());
-            let misfit = |build: &Build| build.fitted.graph.statistics_misfit(&values).filter(|_| has_enough).unwrap_or(0.0);
+            let misfit = |build: &Build| {
+                build.fitted.graph.statistics_misfit(&values).filter(|_| has_enough).unwrap_or(0.0)
+            };
             let own = misfit(&best.build);
             let mut least = own;
             for form in forms.into_iter().skip(1) {
@@ -136,7 +162,10 @@ impl<M: Monitor> Race<'_, M> {
                 others.retain(|other| other.1 <= DECISIVE_MISFIT * least);
             }
             first_stands = own <= DECISIVE_MISFIT * least;
-            others.iter_mut().filter(|_| !first_stands).for_each(|other| other.0.handicap = if other.1 == least { 0.0 } else { 2.0 });
+            others
+                .iter_mut()
+                .filter(|_| !first_stands)
+                .for_each(|other| other.0.handicap = if other.1 == least { 0.0 } else { 2.0 });
         }
         let mut others: Vec<Build> = others.into_iter().map(|other| other.0).collect();
         if let Some(size) = sizes.other.filter(|_| self.is_labelled())
@@ -151,7 +180,10 @@ impl<M: Monitor> Race<'_, M> {
     /// A guess that its own neighbours beat is only the least wrong of those that were tried.
     async fn check_neighbours(&mut self, model: &str, best: &Trial) -> Result<(), Error> {
         let neighbours = best.input.neighbours().into_iter().map(|input| Trial::new(&best.build, input));
-        let mut pair = vec![self.run([best.clone()].into_iter().chain(neighbours).collect()).await?.swap_remove(0), best.clone()];
+        let mut pair = vec![
+            self.run([best.clone()].into_iter().chain(neighbours).collect()).await?.swap_remove(0),
+            best.clone(),
+        ];
         if pair[0].input == best.input {
             return Ok(());
         }
@@ -178,7 +210,12 @@ impl<M: Monitor> Race<'_, M> {
             self.extend(std::slice::from_mut(trial), images).await?;
             let weighed = self.weigh(trial, trial.answers.len());
             let is_hopeless = images >= 16 * classes && !weighed.support().beats_chance();
-            if is_asked || weighed.is_plain() || weighed.votes_settle() || is_hopeless || images >= self.probes.len().min(64 * classes) {
+            if is_asked
+                || weighed.is_plain()
+                || weighed.votes_settle()
+                || is_hopeless
+                || images >= self.probes.len().min(64 * classes)
+            {
                 return Ok(weighed);
             }
             images *= 2;

@@ -31,9 +31,17 @@ impl Votes {
     }
 
     /// Gives each label an output of its own, the most votes first. Those left keep their `usual` place if it is free.
-    pub(super) fn assign(&self, labels: impl Iterator<Item = u32>, outputs: usize, usual: Option<&Places>) -> Places {
+    pub(super) fn assign(
+        &self,
+        labels: impl Iterator<Item = u32>,
+        outputs: usize,
+        usual: Option<&Places>,
+    ) -> Places {
         let mut places: Places = labels.map(|label| (label, None)).collect();
-        let cells = self.0.iter().flat_map(|(&label, row)| row.iter().map(move |(&place, &count)| (count, label, place)));
+        let cells = self
+            .0
+            .iter()
+            .flat_map(|(&label, row)| row.iter().map(move |(&place, &count)| (count, label, place)));
         let mut cells: Vec<(usize, u32, u32)> = cells.collect();
         cells.extend(usual.into_iter().flatten().filter_map(|(&label, &place)| Some((0, label, place?))));
         let is_moved = |label: u32, place: u32| usual.is_none_or(|usual| usual[&label] != Some(place));
@@ -50,7 +58,9 @@ impl Votes {
 
     /// Whether every exchange of two classes, and every move to an unused output, would clearly be worse.
     pub(super) fn settle(&self, places: &Places) -> bool {
-        let is_clear = |kept: usize, other: usize| kept as f64 - other as f64 >= CLEAR_LEAD * ((kept + other).max(1) as f64).sqrt();
+        let is_clear = |kept: usize, other: usize| {
+            kept as f64 - other as f64 >= CLEAR_LEAD * ((kept + other).max(1) as f64).sqrt()
+        };
         let used: BTreeSet<u32> = places.values().flatten().copied().collect();
         let purity = PURITY[usize::from(!places.values().flatten().is_sorted())];
         let holds = |(&label, &place): (&u32, &Option<u32>)| {
@@ -62,9 +72,11 @@ impl Votes {
             };
             let elsewhere = row.iter().filter(|cell| !used.contains(cell.0)).map(|cell| *cell.1).max();
             let is_pure = own as f64 >= purity * row.values().sum::<usize>() as f64;
-            let is_last_choice = used.last().is_some_and(|&last| last as usize + 1 == used.len()) && elsewhere.is_none();
+            let is_last_choice =
+                used.last().is_some_and(|&last| last as usize + 1 == used.len()) && elsewhere.is_none();
             place.is_none()
-                || (places.iter().all(survives_exchange) && (is_last_choice || (is_pure && is_clear(own, elsewhere.unwrap_or(0)))))
+                || (places.iter().all(survives_exchange)
+                    && (is_last_choice || (is_pure && is_clear(own, elsewhere.unwrap_or(0)))))
         };
         places.iter().all(holds)
     }
@@ -76,8 +88,10 @@ mod tests {
 
     /// Each cell is a label, an answer, and how often it was given.
     fn order(cells: &[(u32, u32, usize)], outputs: usize) -> (Vec<Option<u32>>, bool) {
-        let (labels, answers): (Vec<u32>, Vec<u32>) =
-            cells.iter().flat_map(|&(label, answer, count)| std::iter::repeat_n((label, answer), count)).unzip();
+        let (labels, answers): (Vec<u32>, Vec<u32>) = cells
+            .iter()
+            .flat_map(|&(label, answer, count)| std::iter::repeat_n((label, answer), count))
+            .unzip();
         let votes = Votes::new(&labels, &answers);
         let places = votes.assign(labels.iter().copied(), outputs, None);
         (places.values().copied().collect(), votes.settle(&places))

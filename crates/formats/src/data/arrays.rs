@@ -35,14 +35,16 @@ pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<D
         let (part, own_name) = (Part::within(&entry.path.join("/")), stem(entry.file.base_name()));
         let named = |array| Named { name: own_name.to_owned(), part, array };
         // "classes" is more often the list of them.
-        let lists_classes = own_name.to_lowercase().contains("name") || own_name.to_lowercase().contains("class");
+        let lists_classes =
+            own_name.to_lowercase().contains("name") || own_name.to_lowercase().contains("class");
         let is_meant = match asked {
             Some(asked) => is_asked(own_name, asked),
             None => is_named_as_labels(own_name) && !lists_classes && !is_named_as_predictions(own_name),
         };
         match Array::open(entry.file) {
             Err(error) if error.problem().contains(NOT_NUMBERS) && is_meant => {
-                let answer = Note::advice("Save each as the index of its class, and list the names apart").give("classes");
+                let answer = Note::advice("Save each as the index of its class, and list the names apart")
+                    .give("classes");
                 return Err(entry.file.error("the labels are not numbers").answered_by([answer]));
             }
             // An archive may keep class or file names beside its numbers.
@@ -109,12 +111,18 @@ fn choose_labels(
     for (Named { name, array, .. }, is_meant) in arrays {
         match read_labels(array, images) {
             Ok(labels) => {
-                columns.push(Column { name: name.clone(), cells: labels.iter().map(u32::to_string).collect() });
+                columns
+                    .push(Column { name: name.clone(), cells: labels.iter().map(u32::to_string).collect() });
                 usable.push(labels);
                 has_meant |= is_meant;
             }
-            Err(error) if *is_meant || (arrays.len() == 1 && name.starts_with("arr_")) => flaw = flaw.or(Some(error)),
-            Err(_) => notes.push(Note::info(format!("passed over {}: it is not a class for each image", array.data.name))),
+            Err(error) if *is_meant || (arrays.len() == 1 && name.starts_with("arr_")) => {
+                flaw = flaw.or(Some(error))
+            }
+            Err(_) => notes.push(Note::info(format!(
+                "passed over {}: it is not a class for each image",
+                array.data.name
+            ))),
         }
     }
     if let Some(flaw) = flaw.filter(|_| !has_meant) {

@@ -59,7 +59,10 @@ impl Numbered {
         let (mut indices, mut folders, mut names) = (HashMap::new(), BTreeMap::new(), BTreeMap::new());
         for (text, (_, name)) in tallies {
             let index = numeral(text).and_then(class_index).ok_or_else(|| {
-                FormatError::new(data, format!("the label {text} is no class. Number the classes from 0, or give them names"))
+                FormatError::new(
+                    data,
+                    format!("the label {text} is no class. Number the classes from 0, or give them names"),
+                )
             })?;
             indices.insert(text.to_owned(), index);
             folders.extend(are_folders.then(|| (index, text.to_owned())));
@@ -67,12 +70,18 @@ impl Numbered {
         }
         let end = names.keys().next_back().map_or(0, |last| last + 1);
         let classes = (0..end).map(|index| names.remove(&index).unwrap_or(index.to_string())).collect();
-        Ok(Self { indices, classes, order: LabelOrder::Numbers { folders, names_outputs: false }, note: None })
+        Ok(Self {
+            indices,
+            classes,
+            order: LabelOrder::Numbers { folders, names_outputs: false },
+            note: None,
+        })
     }
 
     /// Spellings that differ only in case are one class, under the commonest. Single letters keep their case.
     fn of_names(tallies: BTreeMap<&str, usize>) -> Self {
-        let folded = |text: &str| if text.chars().count() > 1 { text.trim().to_lowercase() } else { text.to_owned() };
+        let folded =
+            |text: &str| if text.chars().count() > 1 { text.trim().to_lowercase() } else { text.to_owned() };
         let mut usual: HashMap<String, &str> = HashMap::new();
         for (&text, &count) in &tallies {
             let spelling = usual.entry(folded(text)).or_insert(text);
@@ -87,8 +96,9 @@ impl Numbered {
             indices: tallies.keys().map(|&text| (text.to_owned(), places[usual[&folded(text)]])).collect(),
             classes: classes.into_iter().map(str::to_owned).collect(),
             order: LabelOrder::Sorted,
-            note: (!merged.is_empty())
-                .then(|| Note::info(format!("labels that differ only in case are one class: {}", listed(merged, 3)))),
+            note: (!merged.is_empty()).then(|| {
+                Note::info(format!("labels that differ only in case are one class: {}", listed(merged, 3)))
+            }),
         }
     }
 
@@ -115,14 +125,16 @@ pub(super) fn numeral(label: &str) -> Option<f64> {
 
 /// Whether this is how a column of numbers leaves a gap.
 pub(super) fn is_missing(label: &str) -> bool {
-    ["", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "?", "-"].contains(&label.to_lowercase().as_str())
+    ["", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "?", "-"]
+        .contains(&label.to_lowercase().as_str())
 }
 
 /// The forms under which a list's entry is known, the most exact last. An entry may go on after its name, as in
 /// "n01440764 tench", or give several, as in "tench, Tinca tinca".
 fn aliases(entry: &str) -> [Vec<String>; 4] {
     let first_word = entry.split([' ', ',', '\t']).next().unwrap_or_default();
-    let after_it = entry[first_word.len()..].split(',').filter(|_| first_word.ends_with(|c: char| c.is_ascii_digit()));
+    let after_it =
+        entry[first_word.len()..].split(',').filter(|_| first_word.ends_with(|c: char| c.is_ascii_digit()));
     [
         vec![loosely(first_word)],
         entry.split(',').chain(after_it).map(loosely).collect(),
@@ -142,7 +154,9 @@ impl Dataset {
     #[doc(hidden)]
     pub fn label_counts(&self) -> BTreeMap<u32, usize> {
         let mut counts = BTreeMap::new();
-        for &label in self.train.iter().chain([&self.test]).flat_map(|images| images.labels().unwrap_or_default()) {
+        for &label in
+            self.train.iter().chain([&self.test]).flat_map(|images| images.labels().unwrap_or_default())
+        {
             *counts.entry(label).or_default() += 1;
         }
         counts
@@ -152,7 +166,9 @@ impl Dataset {
     #[doc(hidden)]
     pub fn label_name(&self, label: u32) -> String {
         let name = match &self.order {
-            LabelOrder::Numbers { folders, names_outputs } if *names_outputs || self.classes.is_empty() => folders.get(&label),
+            LabelOrder::Numbers { folders, names_outputs } if *names_outputs || self.classes.is_empty() => {
+                folders.get(&label)
+            }
             _ => self.classes.get(label as usize),
         };
         name.cloned().unwrap_or_else(|| label.to_string())
@@ -165,17 +181,24 @@ impl Dataset {
         for (place, entry) in (0..).zip(list) {
             for (places, aliases) in by_exactness.iter_mut().zip(aliases(entry)) {
                 for alias in aliases.into_iter().filter(|alias| !alias.is_empty()) {
-                    places.entry(alias).and_modify(|only| *only = only.filter(|&only| only == place)).or_insert(Some(place));
+                    places
+                        .entry(alias)
+                        .and_modify(|only| *only = only.filter(|&only| only == place))
+                        .or_insert(Some(place));
                 }
             }
         }
         let [loose @ .., exact] = &by_exactness;
         let by_number = |name: &str| {
-            numeral(name).and_then(|number| (0..).zip(list).find(|entry| numeral(entry.1) == Some(number))).map(|entry| entry.0)
+            numeral(name)
+                .and_then(|number| (0..).zip(list).find(|entry| numeral(entry.1) == Some(number)))
+                .map(|entry| entry.0)
         };
         let place = |name: String| match numeral(&name) {
             Some(_) => by_number(&name),
-            None => *exact.get(&name).or_else(|| loose.iter().rev().find_map(|places| places.get(&loosely(&name))))?,
+            None => *exact
+                .get(&name)
+                .or_else(|| loose.iter().rev().find_map(|places| places.get(&loosely(&name))))?,
         };
         self.label_counts().into_keys().map(|label| (label, place(self.label_name(label)))).collect()
     }
@@ -187,9 +210,15 @@ impl Dataset {
         self.in_order(source, names, LabelOrder::Given)
     }
 
-    pub(super) fn in_order(mut self, source: &str, names: Vec<String>, order: LabelOrder) -> Result<Self, FormatError> {
+    pub(super) fn in_order(
+        mut self,
+        source: &str,
+        names: Vec<String>,
+        order: LabelOrder,
+    ) -> Result<Self, FormatError> {
         let places = self.places_in(&names);
-        let missing: Vec<String> = places.iter().filter(|place| place.1.is_none()).map(|place| self.label_name(*place.0)).collect();
+        let missing: Vec<String> =
+            places.iter().filter(|place| place.1.is_none()).map(|place| self.label_name(*place.0)).collect();
         // A list of numbers is an order for labels that are numbers.
         if !missing.is_empty() && !names.iter().all(|name| numeral(name).is_some()) {
             match &mut self.order {
@@ -198,7 +227,9 @@ impl Dataset {
                     return Ok(Self { classes: names, ..self });
                 }
                 // An array's labels are numbers, whatever they are usually called.
-                LabelOrder::Listed if self.test.shape().is_some() => return Ok(Self { classes: names, order, ..self }),
+                LabelOrder::Listed if self.test.shape().is_some() => {
+                    return Ok(Self { classes: names, order, ..self });
+                }
                 _ => {}
             }
         }
@@ -215,7 +246,9 @@ impl Dataset {
         };
         if !missing.is_empty() {
             let missing = listed(missing, 5);
-            data.notes.push(Note::info(format!("passed over the images of {missing}, which {source} does not list")));
+            data.notes.push(Note::info(format!(
+                "passed over the images of {missing}, which {source} does not list"
+            )));
         }
         Ok(Self { classes: names, order, ..data })
     }

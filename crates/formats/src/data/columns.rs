@@ -76,7 +76,11 @@ impl Column {
     fn agrees_with(&self, other: &Self) -> bool {
         let mut partners = HashMap::new();
         self.class_count() == other.class_count()
-            && self.cells.iter().zip(&other.cells).all(|(own, other)| *partners.entry(own).or_insert(other) == other)
+            && self
+                .cells
+                .iter()
+                .zip(&other.cells)
+                .all(|(own, other)| *partners.entry(own).or_insert(other) == other)
     }
 
     fn is_bookkeeping(&self) -> bool {
@@ -119,11 +123,17 @@ pub(super) fn choose(
     let is_prediction = |column: &Column| is_named_as_predictions(&column.name);
     let mut likely = among(&|column| is_named_as_labels(&column.name) && !is_prediction(column));
     if likely.is_empty() {
-        likely = among(&|column| !is_prediction(column) && (columns.len() == 1 && key(&column.name).is_empty() || !column.is_bookkeeping()));
+        likely = among(&|column| {
+            !is_prediction(column)
+                && (columns.len() == 1 && key(&column.name).is_empty() || !column.is_bookkeeping())
+        });
     }
     let predictions = among(&is_prediction);
     if likely.is_empty() && !predictions.is_empty() {
-        return ask(format!("by its name, {} holds predictions and not labels", quoted(&predictions)), &predictions);
+        return ask(
+            format!("by its name, {} holds predictions and not labels", quoted(&predictions)),
+            &predictions,
+        );
     }
     let is_plain = |nth: usize| {
         let key = key(&columns[nth].name);

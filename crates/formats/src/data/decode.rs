@@ -18,8 +18,8 @@ use crate::{
 
 /// The last five cannot be decoded. They count as pictures, so that none is left out of a score unseen.
 pub(super) const EXTENSIONS: [&str; 19] = [
-    "png", "jpg", "jpeg", "jpe", "jfif", "bmp", "gif", "webp", "tif", "tiff", "pnm", "ppm", "pgm", "pbm", "heic",
-    "heif", "avif", "jxl", "jp2",
+    "png", "jpg", "jpeg", "jpe", "jfif", "bmp", "gif", "webp", "tif", "tiff", "pnm", "ppm", "pgm", "pbm",
+    "heic", "heif", "avif", "jxl", "jp2",
 ];
 /// A data set may have one of these beside each image, and they are not worth opening.
 const NO_PICTURES: [&str; 10] = ["txt", "xml", "json", "csv", "tsv", "md", "npy", "npz", "db", "ico"];
@@ -55,7 +55,8 @@ fn open(file: &File) -> Result<DynamicImage, FormatError> {
         )),
     };
     let reader = ImageReader::new(Cursor::new(&bytes[..])).with_guessed_format();
-    let mut decoder = reader.map_err(ImageError::from).and_then(ImageReader::into_decoder).map_err(unreadable)?;
+    let mut decoder =
+        reader.map_err(ImageError::from).and_then(ImageReader::into_decoder).map_err(unreadable)?;
     let (width, height) = decoder.dimensions();
     if !(1..=IMAGE_PIXELS).contains(&(u64::from(width) * u64::from(height))) {
         return Err(file.error(format!(
@@ -100,8 +101,12 @@ pub(super) fn picture(file: &File, reading: Reading) -> Result<Picture, FormatEr
         (None, 3) => image.into_rgb8().into_raw(),
         (None, _) => image.into_luma8().into_raw(),
         (Some(white), _) => {
-            let values = if channels == 3 { image.into_rgb16().into_raw() } else { image.into_luma16().into_raw() };
-            values.into_iter().map(|value| (f32::from(value) * 255.0 / white.get() as f32).round() as u8).collect()
+            let values =
+                if channels == 3 { image.into_rgb16().into_raw() } else { image.into_luma16().into_raw() };
+            values
+                .into_iter()
+                .map(|value| (f32::from(value) * 255.0 / white.get() as f32).round() as u8)
+                .collect()
         }
     };
     let behind = if alpha == Some(Alpha::OnWhite) { 255 } else { 0 };
@@ -123,7 +128,8 @@ pub(super) fn survey(file: &File, survey: &mut Survey) -> Result<(), FormatError
         let pixels = image.into_rgba8();
         if pixels.pixels().any(|pixel| pixel[3] < 255) {
             let is_blank = pixels.pixels().all(|pixel| pixel.0[..3] == pixels[(0, 0)].0[..3]);
-            survey.is_blank_without_alpha = is_blank && (survey.is_blank_without_alpha || !survey.has_transparency);
+            survey.is_blank_without_alpha =
+                is_blank && (survey.is_blank_without_alpha || !survey.has_transparency);
             survey.has_transparency = true;
         }
     }

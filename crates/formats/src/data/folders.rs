@@ -61,10 +61,12 @@ pub(super) fn read(
         )));
     }
 
-    let numbered = Numbered::new(name, placed.iter().filter_map(|picture| picture.label.as_ref()), !by_table)?;
+    let numbered =
+        Numbered::new(name, placed.iter().filter_map(|picture| picture.label.as_ref()), !by_table)?;
     let split = |part: Option<Part>| {
         let members = || placed.iter().filter(|picture| Some(picture.part) == part);
-        let labels = members().map(|picture| picture.label.as_ref().map(|label| numbered.index(label))).collect();
+        let labels =
+            members().map(|picture| picture.label.as_ref().map(|label| numbered.index(label))).collect();
         Images::of_files(members().map(|picture| picture.file.clone()).collect(), labels)
     };
     let data = Dataset::of_splits(name, split(scored), split(Some(Part::Train)))?
@@ -81,7 +83,8 @@ fn labels_of_tables(
     notes: &mut Vec<Note>,
 ) -> Result<Vec<Option<Label>>, FormatError> {
     let is_named = |file: &File| file.name == name && file.has_extension(&["csv", "tsv"]);
-    let has_classes = place(pictures, vec![None; pictures.len()]).iter().any(|picture| picture.label.is_some());
+    let has_classes =
+        place(pictures, vec![None; pictures.len()]).iter().any(|picture| picture.label.is_some());
     let mut labels = vec![None; pictures.len()];
     for &file in all.iter().filter(|file| is_named(file) || table::is_table(file)) {
         let passed_over = |why: &str| Note::info(format!("passed over {}: {why}", file.name));
@@ -89,7 +92,9 @@ fn labels_of_tables(
             Some(table) if is_named(file) || !has_classes || table.is_of_labels(asked) => {
                 notes.extend(table.apply(asked, &mut labels)?)
             }
-            Some(_) => notes.push(passed_over("no column is headed as labels, so the folders are the classes")),
+            Some(_) => {
+                notes.push(passed_over("no column is headed as labels, so the folders are the classes"))
+            }
             None if is_named(file) || file.base_name().eq_ignore_ascii_case("labels.csv") => {
                 return Err(file.error(
                     "none of its rows names an image that is here. Give rows of file,label with the images in or below its folder",
@@ -129,8 +134,10 @@ fn without_strays<'a>(mut pictures: Vec<Entry<'a>>, strays: &mut Vec<&'a File>) 
 fn place<'a>(pictures: &[Entry<'a>], labels: Vec<Option<Label>>) -> Vec<Placed<'a>> {
     let by_table = labels.iter().any(Option::is_some);
     let groups: Vec<&[Entry]> = pictures.chunk_by(|a, b| a.path[0] == b.path[0]).collect();
-    let folders: Vec<&str> = groups.iter().filter(|group| group[0].path.len() > 1).map(|group| group[0].path[0]).collect();
-    let (flat_are_splits, deep_are_splits) = (are_only_splits(&folders, by_table), !are_classes_of_one_word(&folders));
+    let folders: Vec<&str> =
+        groups.iter().filter(|group| group[0].path.len() > 1).map(|group| group[0].path[0]).collect();
+    let (flat_are_splits, deep_are_splits) =
+        (are_only_splits(&folders, by_table), !are_classes_of_one_word(&folders));
     let (mut placed, mut labels) = (Vec::new(), labels.into_iter());
     for group in groups {
         let is_deep = group.iter().any(|picture| picture.path.len() > 2);
@@ -139,7 +146,8 @@ fn place<'a>(pictures: &[Entry<'a>], labels: Vec<Option<Label>>) -> Vec<Placed<'
         // Folders that a whole split shares, as in "train/images" or "test/unknown", are no classes.
         let below = (part != Part::Unnamed).then(|| entries(group.iter().map(|picture| picture.file)));
         for picture in below.as_deref().unwrap_or(group) {
-            let class = (picture.path.len() > 1 && !by_table).then(|| Label { text: picture.path[0].to_owned(), name: None });
+            let class = (picture.path.len() > 1 && !by_table)
+                .then(|| Label { text: picture.path[0].to_owned(), name: None });
             placed.push(Placed { file: picture.file, part, label: labels.next().flatten().or(class) });
         }
     }
@@ -148,13 +156,18 @@ fn place<'a>(pictures: &[Entry<'a>], labels: Vec<Option<Label>>) -> Vec<Placed<'
 
 /// A folder of images called "train" or "crash test" may be a class. Those of splits differ only in that word.
 fn are_only_splits(folders: &[&str], by_table: bool) -> bool {
-    let rest = |folder: &str| words(folder).into_iter().filter(|word| Part::within(word) == Part::Unnamed).collect::<Vec<_>>();
+    let rest = |folder: &str| {
+        words(folder).into_iter().filter(|word| Part::within(word) == Part::Unnamed).collect::<Vec<_>>()
+    };
     folders.iter().all(|folder| Part::within(folder) != Part::Unnamed)
-        && (by_table || (!are_classes_of_one_word(folders) && folders.iter().all(|folder| rest(folder) == rest(folders[0]))))
+        && (by_table
+            || (!are_classes_of_one_word(folders)
+                && folders.iter().all(|folder| rest(folder) == rest(folders[0]))))
 }
 
 /// Whether several folders have the word of one split, as "negative test" and "positive test" do, and none has another's.
 fn are_classes_of_one_word(folders: &[&str]) -> bool {
-    let parts: Vec<Part> = folders.iter().map(|folder| Part::within(folder)).filter(|&part| part != Part::Unnamed).collect();
+    let parts: Vec<Part> =
+        folders.iter().map(|folder| Part::within(folder)).filter(|&part| part != Part::Unnamed).collect();
     parts.len() > 1 && parts.iter().all(|&part| part == parts[0])
 }

@@ -70,7 +70,12 @@ impl Images {
         labels: Option<Vec<u32>>,
     ) -> Result<Self, FormatError> {
         Self::check_count(&blocks[0].file, blocks.iter().map(|block| block.count).sum())?;
-        Ok(Self { source: Source::Blocks(layout, blocks).into(), labels, chosen: None, reading: Reading::default() })
+        Ok(Self {
+            source: Source::Blocks(layout, blocks).into(),
+            labels,
+            chosen: None,
+            reading: Reading::default(),
+        })
     }
 
     /// The values show where white lies, and whether flat rows of three channels are in planes.
@@ -99,7 +104,12 @@ impl Images {
     }
 
     pub(super) fn of_files(files: Vec<File>, labels: Option<Vec<u32>>) -> Option<Self> {
-        (!files.is_empty()).then(|| Self { source: Source::Files(files).into(), labels, chosen: None, reading: Reading::default() })
+        (!files.is_empty()).then(|| Self {
+            source: Source::Files(files).into(),
+            labels,
+            chosen: None,
+            reading: Reading::default(),
+        })
     }
 
     pub(super) fn check_count(file: &File, count: usize) -> Result<(), FormatError> {

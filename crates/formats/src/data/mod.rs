@@ -72,7 +72,7 @@ impl Dataset {
             return Err(FormatError::new(name, problem));
         }
         let (classes, notes) = (Vec::new(), Vec::new());
- Ok(Some(Self { name: name.to_owned(), test, train, classes, notes, order: LabelOrder::PLAIN }))
+        Ok(Some(Self { name: name.to_owned(), test, train, classes, notes, order: LabelOrder::PLAIN }))
     }
 }
 
@@ -117,7 +117,11 @@ fn words(name: &str) -> Vec<String> {
         spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
         spaced.push(c);
     }
-    spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    spaced
+        .split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }
 
 /// A file, and its path below the folder that all share.
@@ -160,7 +164,11 @@ pub fn read_dataset_with(name: &str, files: &[File], labels: Option<&str>) -> Re
 
 /// As [`read_dataset_with`], for files that need not hold a data set.
 #[doc(hidden)]
-pub fn find_dataset(name: &str, files: &[File], labels: Option<&str>) -> Result<Option<Dataset>, FormatError> {
+pub fn find_dataset(
+    name: &str,
+    files: &[File],
+    labels: Option<&str>,
+) -> Result<Option<Dataset>, FormatError> {
     if let Some(data) = read_loose(name, files, labels)? {
         return Ok(Some(data));
     }
@@ -171,7 +179,9 @@ pub fn find_dataset(name: &str, files: &[File], labels: Option<&str>) -> Result<
     {
         [file] => match archive::entries(file)? {
             Some(unpacked) => unpacked,
-            None if file.head()?.starts_with(npy::MAGIC) => return arrays::read(name, &[file], labels).map(Some),
+            None if file.head()?.starts_with(npy::MAGIC) => {
+                return arrays::read(name, &[file], labels).map(Some);
+            }
             None => lookalike(&file.head()?).map_or(Ok(Vec::new()), |problem| Err(file.error(problem)))?,
         },
         [first, second, ..] => return Err(two_data_sets(name, &first.name, &second.name)),
@@ -185,13 +195,16 @@ fn read_loose(name: &str, files: &[File], labels: Option<&str>) -> Result<Option
     let those = |test: fn(&File) -> bool| files.iter().copied().filter(|file| test(file)).collect::<Vec<_>>();
     let mut data = if let Some(mut data) = records::read(name, &files)? {
         match labels {
-            Some(NO_LABELS) => data.train.iter_mut().chain([&mut data.test]).for_each(|images| images.labels = None),
+            Some(NO_LABELS) => {
+                data.train.iter_mut().chain([&mut data.test]).for_each(|images| images.labels = None)
+            }
             Some(asked) => return Err(no_such_labels(name, asked)),
             None => {}
         }
         data
     } else {
-        let (pictures, arrays) = (those(decode::is_picture), those(|file| file.has_extension(&["npy", "npz"])));
+        let (pictures, arrays) =
+            (those(decode::is_picture), those(|file| file.has_extension(&["npy", "npz"])));
         let rows = if pictures.len() < FEWEST_PICTURES { those(pixel_rows::is_table) } else { Vec::new() };
         let illustrations = pictures.len() < FEWEST_PICTURES
             && (arrays.len() + rows.len() > 0 || files.iter().any(|file| is_archive(file)));

@@ -113,7 +113,9 @@ impl Picture {
         if is_ready || !matches!([channels, self.shape.channels], [1 | 3, 1 | 3]) {
             return Some(self);
         }
-        if matches!(self.pixels, Pixels::Raw(_)) || !Shape::new(3, resized.height, resized.width).is_within_limits() {
+        if matches!(self.pixels, Pixels::Raw(_))
+            || !Shape::new(3, resized.height, resized.width).is_within_limits()
+        {
             return None;
         }
         let bytes = match (self.shape.channels, channels, self.into_bytes()) {
@@ -180,7 +182,8 @@ impl Picture {
     /// Of a picture that is neither grey nor RGB, the first channel is shown. The file names Clipscope as its software.
     pub fn into_png(self) -> Vec<u8> {
         let Shape { channels, height, width } = self.shape;
-        let (colour, step) = if channels == 3 { (png::ColorType::Rgb, 1) } else { (png::ColorType::Grayscale, channels) };
+        let (colour, step) =
+            if channels == 3 { (png::ColorType::Rgb, 1) } else { (png::ColorType::Grayscale, channels) };
         let (bytes, mut png): (Vec<u8>, _) =
             (self.into_bytes().into_iter().step_by(step).collect(), Vec::new());
         let mut encoder = png::Encoder::new(&mut png, width as u32, height as u32);
@@ -190,10 +193,14 @@ impl Picture {
         written.expect("a picture has pixels, and memory takes any write");
         png
     }
-
 }
 
-fn resize<P: image::Pixel<Subpixel = u8> + 'static>(bytes: Vec<u8>, from: Size, to: Size, interpolation: Option<Interpolation>) -> Option<Vec<u8>> {
+fn resize<P: image::Pixel<Subpixel = u8> + 'static>(
+    bytes: Vec<u8>,
+    from: Size,
+    to: Size,
+    interpolation: Option<Interpolation>,
+) -> Option<Vec<u8>> {
     // One side is resized first, into floats.
     if (from.width as u64 * to.height as u64).max(to.width as u64 * from.height as u64) > IMAGE_PIXELS / 4 {
         return None;

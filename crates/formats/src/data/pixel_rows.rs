@@ -25,7 +25,9 @@ pub(super) fn is_table(file: &File) -> bool {
 
 fn separator(file: &File) -> Option<u8> {
     let start = decode_text(&file.read(0, file.size().min(1 << 14)).ok()?);
-    let is_long = |line: &str, separator: u8| line.bytes().filter(|&byte| byte == separator).count() + 1 >= FEWEST_PIXELS;
+    let is_long = |line: &str, separator: u8| {
+        line.bytes().filter(|&byte| byte == separator).count() + 1 >= FEWEST_PIXELS
+    };
     SEPARATORS.into_iter().find(|&separator| start.split(['\r', '\n']).any(|line| is_long(line, separator)))
 }
 
@@ -48,17 +50,23 @@ pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<D
     let is_usable = |rows: &Rows| rows.labels.is_some() == has_labels;
     let scored = tables.iter().filter(|rows| is_usable(rows)).map(|rows| rows.part).min();
     let is_used = |rows: &Rows| is_usable(rows) && (Some(rows.part) == scored || rows.part == Part::Train);
-    let unused: Vec<&String> = tables.extract_if(.., |rows| !is_used(rows)).map(|rows| &rows.file.name).collect();
+    let unused: Vec<&String> =
+        tables.extract_if(.., |rows| !is_used(rows)).map(|rows| &rows.file.name).collect();
     if !unused.is_empty() {
-        notes.push(Note::info(format!("passed over images with no label, or of a third split: {}", listed(unused, 2))));
+        notes.push(Note::info(format!(
+            "passed over images with no label, or of a third split: {}",
+            listed(unused, 2)
+        )));
     }
     let numbered = Numbered::new(name, tables.iter().flat_map(|rows| rows.labels.iter().flatten()), false)?;
-    let split = |is_train: bool| {
-        match tables.iter().filter(|rows| (rows.part == Part::Train) == is_train).collect::<Vec<_>>()[..] {
-            [] => Ok(None),
-            [rows] => rows.images(&numbered).map(Some),
-            [first, second, ..] => Err(two_data_sets(name, &first.file.name, &second.file.name)),
-        }
+    let split = |is_train: bool| match tables
+        .iter()
+        .filter(|rows| (rows.part == Part::Train) == is_train)
+        .collect::<Vec<_>>()[..]
+    {
+        [] => Ok(None),
+        [rows] => rows.images(&numbered).map(Some),
+        [first, second, ..] => Err(two_data_sets(name, &first.file.name, &second.file.name)),
     };
     let data = Dataset::of_splits(name, split(false)?, split(true)?)?.expect("some table is always used");
     Ok(numbered.describe(Dataset { notes, ..data }))
@@ -66,8 +74,11 @@ pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<D
 
 impl Rows<'_> {
     fn images(&self, numbered: &Numbered) -> Result<Images, FormatError> {
-        let bytes: Option<Vec<u8>> =
-            self.values.iter().map(|&value| Some(value as u8).filter(|&byte| f32::from(byte) == value)).collect();
+        let bytes: Option<Vec<u8>> = self
+            .values
+            .iter()
+            .map(|&value| Some(value as u8).filter(|&byte| f32::from(byte) == value))
+            .collect();
         let (element, bytes) = match bytes {
             Some(bytes) => (Element::U8, bytes),
             None => (Element::F32, self.values.iter().flat_map(|value| value.to_le_bytes()).collect()),
@@ -78,7 +89,8 @@ impl Rows<'_> {
             stride: (self.shape.size() * element.size()) as u64,
             count: self.values.len() / self.shape.size(),
         };
-        let labels = self.labels.as_ref().map(|labels| labels.iter().map(|label| numbered.index(label)).collect());
+        let labels =
+            self.labels.as_ref().map(|labels| labels.iter().map(|label| numbered.index(label)).collect());
         Images::of_array(Layout { element, ..Layout::bytes(self.shape, true) }, block, true, labels)
     }
 }
@@ -92,10 +104,12 @@ fn read_rows<'a>(
     let text = Text::read(file)?;
     let rows = text.each_row(separator(file).unwrap_or(b','));
     // A title may stand above.
-    let mut rows = rows.skip_while(|row| row.as_ref().is_ok_and(|row| row.1.len() < FEWEST_PIXELS)).peekable();
+    let mut rows =
+        rows.skip_while(|row| row.as_ref().is_ok_and(|row| row.1.len() < FEWEST_PIXELS)).peekable();
     let first = rows.peek().cloned().transpose()?.map(|row| row.1).unwrap_or_default();
     // Pandas heads its columns 0, 1, 2 and so on.
-    let counts_up = first.windows(2).all(|pair| number(&pair[0]).zip(number(&pair[1])).is_none_or(|(a, b)| b == a + 1.0));
+    let counts_up =
+        first.windows(2).all(|pair| number(&pair[0]).zip(number(&pair[1])).is_none_or(|(a, b)| b == a + 1.0));
     let is_header = counts_up || first.iter().filter(|cell| number(cell).is_none()).count() > 1;
     let Some((pixels, shape)) = pixel_columns(&first, is_header) else {
         return Err(file.error(format!(
@@ -105,8 +119,10 @@ fn read_rows<'a>(
     };
     let others: Vec<usize> = (0..first.len()).filter(|column| !pixels.contains(column)).collect();
     let name = |column: usize| Some(first[column].clone()).filter(|heading| is_header && !heading.is_empty());
-    let column = |&nth: &usize| Column { name: name(nth).unwrap_or((nth + 1).to_string()), cells: Vec::new() };
-    let (mut columns, mut values, mut lines): (Vec<_>, _, _) = (others.iter().map(column).collect(), Vec::new(), Vec::new());
+    let column =
+        |&nth: &usize| Column { name: name(nth).unwrap_or((nth + 1).to_string()), cells: Vec::new() };
+    let (mut columns, mut values, mut lines): (Vec<_>, _, _) =
+        (others.iter().map(column).collect(), Vec::new(), Vec::new());
     let mut lasts = Vec::new();
     for row in rows.skip(usize::from(is_header)) {
         let (line, cells) = row?;
@@ -114,7 +130,8 @@ fn read_rows<'a>(
             continue;
         }
         if !(pixels.end..=first.len()).contains(&cells.len()) {
-            let problem = format!("line {line} has {} values, not {}. Complete or remove it", cells.len(), first.len());
+            let problem =
+                format!("line {line} has {} values, not {}. Complete or remove it", cells.len(), first.len());
             return Err(file.error(problem));
         }
         for cell in &cells[pixels.clone()] {
@@ -143,7 +160,10 @@ fn read_rows<'a>(
         notes.extend(choice.note);
         let label = |(nth, text): (usize, &String)| match text.is_empty() {
             true => Err(file.error(format!("line {} has no label. Add one, or remove the line", lines[nth]))),
-            false => Ok(Label { text: text.clone(), name: choice.names.map(|names| columns[names].cells[nth].clone()) }),
+            false => Ok(Label {
+                text: text.clone(),
+                name: choice.names.map(|names| columns[names].cells[nth].clone()),
+            }),
         };
         columns[choice.labels].cells.iter().enumerate().map(label).collect()
     });
@@ -151,21 +171,30 @@ fn read_rows<'a>(
 }
 
 /// With no headings the label is at one end. A corner's pixel is nearly always the same, or else takes many values.
-fn label_is_last(file: &File, first: &Column, last: &Column, asked: Option<&str>) -> Result<bool, FormatError> {
+fn label_is_last(
+    file: &File,
+    first: &Column,
+    last: &Column,
+    asked: Option<&str>,
+) -> Result<bool, FormatError> {
     let could_be_labels = |column: &Column| {
         let mut cells: Vec<&String> = column.cells.iter().collect();
         cells.sort_unstable();
         let sizes: Vec<usize> = cells.chunk_by(|a, b| a == b).map(<[_]>::len).collect();
         let highest = cells.iter().map(|cell| number(cell).unwrap_or_default()).fold(0.0, f32::max);
-        sizes.iter().all(|size| 10 * size <= 9 * cells.len()) && highest <= 2.0 * sizes.len() as f32 && sizes.len() <= 100
+        sizes.iter().all(|size| 10 * size <= 9 * cells.len())
+            && highest <= 2.0 * sizes.len() as f32
+            && sizes.len() <= 100
     };
     match (asked, could_be_labels(first), could_be_labels(last)) {
         (Some(asked), ..) => Ok(asked == last.name),
         (None, is_first, is_last) if is_first != is_last => Ok(is_last),
-        _ => Err(file.error("it has no headings, and its labels could be at either end of a row").answered_by([
-            Note::advice("Take the first column").set("labels", &first.name),
-            Note::advice("Take the last").set("labels", &last.name),
-        ])),
+        _ => Err(file
+            .error("it has no headings, and its labels could be at either end of a row")
+            .answered_by([
+                Note::advice("Take the first column").set("labels", &first.name),
+                Note::advice("Take the last").set("labels", &last.name),
+            ])),
     }
 }
 
@@ -174,7 +203,8 @@ fn pixel_columns(first: &[String], is_header: bool) -> Option<(Range<usize>, Sha
     let square = |columns: Range<usize>| {
         let shape = |channels: usize| {
             let side = (columns.len() / channels).isqrt();
-            Some(Shape::new(channels, side, side)).filter(|shape| shape.size() == columns.len() && shape.is_within_limits())
+            Some(Shape::new(channels, side, side))
+                .filter(|shape| shape.size() == columns.len() && shape.is_within_limits())
         };
         Some((columns.clone(), shape(1).or(shape(3))?)).filter(|_| columns.len() >= FEWEST_PIXELS)
     };

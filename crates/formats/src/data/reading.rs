@@ -53,9 +53,14 @@ impl Numbers {
 impl Survey {
     pub(super) fn add_numbers(&mut self, values: impl Iterator<Item = f64>, are_floats: bool) {
         for value in values {
-            let Numbers { least, most, are_whole, .. } =
-                self.numbers.get_or_insert(Numbers { least: value, most: value, are_whole: true, are_floats });
-            (*least, *most, *are_whole) = (least.min(value), most.max(value), *are_whole && value.fract() == 0.0);
+            let Numbers { least, most, are_whole, .. } = self.numbers.get_or_insert(Numbers {
+                least: value,
+                most: value,
+                are_whole: true,
+                are_floats,
+            });
+            (*least, *most, *are_whole) =
+                (least.min(value), most.max(value), *are_whole && value.fract() == 0.0);
         }
     }
 }

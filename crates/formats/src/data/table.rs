@@ -56,9 +56,14 @@ impl<'a> Table<'a> {
 
         let others = (0..width).filter(|&column| column != of_names);
         let heading = |column: usize| headings.get(column).filter(|heading| !heading.is_empty()).cloned();
-        let column = |nth: usize| Column { name: heading(nth).unwrap_or((nth + 1).to_string()), cells: Vec::new() };
-        let mut table =
-            Self { file, rows: Vec::new(), columns: others.clone().map(column).collect(), missing: Vec::new() };
+        let column =
+            |nth: usize| Column { name: heading(nth).unwrap_or((nth + 1).to_string()), cells: Vec::new() };
+        let mut table = Self {
+            file,
+            rows: Vec::new(),
+            columns: others.clone().map(column).collect(),
+            missing: Vec::new(),
+        };
         for (line, cells) in body {
             let Some(name) = cells.get(of_names) else { continue };
             let Some(picture) = finder.find(name) else {

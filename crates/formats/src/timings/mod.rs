@@ -147,7 +147,10 @@ fn read_rows(columns: &Columns, rows: &[Row], separator: u8) -> Result<Timings, 
         (!passed_over.is_empty())
             .then(|| Note::info(format!("lines with no time were passed over: {}", listed(&passed_over, 5)))),
         (!repeated.is_empty()).then(|| {
-            Note::warning(format!("some rows are repeated, and their times are averaged: {}", listed(&repeated, 3)))
+            Note::warning(format!(
+                "some rows are repeated, and their times are averaged: {}",
+                listed(&repeated, 3)
+            ))
         }),
     ];
     let mean = |((workers, batch_per_worker), times): (_, Vec<Option<f64>>)| {

@@ -2,12 +2,12 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use clipscope_model::{Note};
 use burn_wgpu::{
     RuntimeOptions, WgpuDevice,
     graphics::AutoGraphicsApi,
     wgpu::{self, DeviceType},
 };
+use clipscope_model::Note;
 use cubecl::{Device, wgpu::WgpuDeviceKind};
 
 use crate::TrainError;
@@ -69,5 +69,8 @@ impl Adapter {
 }
 
 fn cannot_train(cause: &dyn std::fmt::Display) -> TrainError {
-    TrainError::asking(format!("the GPU cannot train ({cause})"), [Note::advice("Use the CPU").set("device", "cpu")])
+    TrainError::asking(
+        format!("the GPU cannot train ({cause})"),
+        [Note::advice("Use the CPU").set("device", "cpu")],
+    )
 }

@@ -8,10 +8,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use clipscope_model::{Note};
 use clipscope_dist::Group;
 use clipscope_engine::Cancelled;
 use clipscope_experiment::{Epoch, Parallel, Probe, Status, TrainReport, words};
+use clipscope_model::Note;
 
 use crate::{
     Folder, Run, Stage, TrainError, Update, Watcher,

@@ -101,7 +101,8 @@ impl Replica<'_> {
     pub(super) fn write(&mut self) -> Result<(), TrainError> {
         let Some((folder, _)) = self.duties.saving else { return Ok(()) };
         let TrainReport { status, steps, ref epochs, .. } = self.run.progress.report;
-        let has_sound_result = status == Status::Finished || (status == Status::Running && !epochs.is_empty());
+        let has_sound_result =
+            status == Status::Finished || (status == Status::Running && !epochs.is_empty());
         if !folder.may_write(has_sound_result) {
             return Ok(());
         }

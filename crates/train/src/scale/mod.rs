@@ -4,8 +4,8 @@ mod timing;
 
 use std::{cmp::Ordering, collections::BTreeSet};
 
-use clipscope_model::{Note};
 use clipscope_experiment::{ScaleReport, ScaleRow, TrainReport, Workload, words};
+use clipscope_model::Note;
 
 use crate::{Hardware, Run, SweepSizes, TrainError, host};
 
@@ -38,7 +38,10 @@ pub struct Scaling {
 impl Scaling {
     fn check(&self) -> Result<(), TrainError> {
         if self.workers.contains(&0) || self.batches.contains(&0) {
-            return Err(TrainError::must_be(if self.workers.contains(&0) { "workers" } else { "batch" }, "at least 1"));
+            return Err(TrainError::must_be(
+                if self.workers.contains(&0) { "workers" } else { "batch" },
+                "at least 1",
+            ));
         }
         Ok(())
     }

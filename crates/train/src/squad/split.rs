@@ -2,9 +2,9 @@
 
 use std::{collections::HashSet, hash::Hasher, sync::Arc};
 
-use clipscope_model::{Note};
 use clipscope_experiment::{QuestionData, QuestionSplit, words::plural};
 use clipscope_formats::{Bert, Question, Squad};
+use clipscope_model::Note;
 use fnv::FnvHasher;
 
 use super::{Windows, tokenizer::Tokenizer};
@@ -68,11 +68,9 @@ impl Questions {
         let cut = |questions| Windows::cut(questions, &tokenizer, lengths).map(Arc::new);
         let (train, test, mut notes) = (cut(train)?, cut(test)?, notes(self, figures, trains));
         let (kept, shortened) = (test.longest_question, train.shortened + test.shortened);
-        notes.extend(
-            (shortened > 0).then(|| {
-                Note::info(format!("only the first {kept} tokens are read of {}", plural(shortened, "question")))
-            }),
-        );
+        notes.extend((shortened > 0).then(|| {
+            Note::info(format!("only the first {kept} tokens are read of {}", plural(shortened, "question")))
+        }));
         notes.extend(tokenizer.warning);
         Ok(Splits { train, test, figures, digest, notes })
     }
@@ -112,9 +110,10 @@ fn lengths(model: &Bert, options: &Options) -> Result<[usize; 2], TrainError> {
             [Note::advice("Give a lower length").give("max-length")],
         ),
         ..SHORTEST => TrainError::must_be("max-length", format_args!("at least {SHORTEST}")),
-        _ if max_length < overlap.saturating_add(LEAST_ROOM) => {
-            TrainError::must_be("max-length", format_args!("at least {LEAST_ROOM} more than the overlap, which is {overlap}"))
-        }
+        _ if max_length < overlap.saturating_add(LEAST_ROOM) => TrainError::must_be(
+            "max-length",
+            format_args!("at least {LEAST_ROOM} more than the overlap, which is {overlap}"),
+        ),
         _ => return Ok([max_length, overlap]),
     })
 }
@@ -144,22 +143,26 @@ fn notes(data: &Questions, QuestionData { train, test, .. }: QuestionData, train
     let counts = [
         (
             usize::from(trains) * train.answers_not_in_context,
-            true, "the answer is not in its context for",
+            true,
+            "the answer is not in its context for",
             " to train on, which are left out",
         ),
         (
             test.answers_not_in_context,
-            true, "the answer is not in its context for",
+            true,
+            "the answer is not in its context for",
             " to test on, which are scored all the same",
         ),
         (
             train.answers_moved + test.answers_moved,
-            false, "answer_start is missing or wrong for",
+            false,
+            "answer_start is missing or wrong for",
             ", so the nearest occurrence of the answer is taken",
         ),
         (
             data.train.iter().chain([&data.test]).map(|file| file.unanswered).sum(),
-            true, "there is no answer for",
+            true,
+            "there is no answer for",
             ", which are left out, as SQuAD v1.1 has none such",
         ),
     ];
@@ -168,7 +171,10 @@ fn notes(data: &Questions, QuestionData { train, test, .. }: QuestionData, train
         (count > 0).then(|| if is_grave { Note::warning(text) } else { Note::info(text) })
     };
     let apart = (data.train.is_none() && train.questions > 0).then(|| {
-        Note::info(format!("the end of the file is set apart to {} on", if trains { "test" } else { "calibrate" }))
+        Note::info(format!(
+            "the end of the file is set apart to {} on",
+            if trains { "test" } else { "calibrate" }
+        ))
     });
     counts.into_iter().filter_map(note).chain(apart).collect()
 }

@@ -1,7 +1,7 @@
 //! A model's tokenizer, checked against its embeddings.
 
-use clipscope_model::{Note};
 use clipscope_formats::Bert;
+use clipscope_model::Note;
 use tokenizers::{
     Encoding, models::wordpiece::WordPiece, normalizers::BertNormalizer,
     pre_tokenizers::bert::BertPreTokenizer,

@@ -54,7 +54,7 @@ pub const BUNDLED: [Bundle; 11] = [
 /// In place of a bundle's key: the files that the user has opened.
 pub const OWN: &str = "own";
 
-fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
+fn distinct<T: Clone + Eq + std::hash::Hash>(names: impl Iterator<Item = T>) -> Vec<T> {
     let mut seen = std::collections::HashSet::new();
     names.filter(|name| seen.insert(name.clone())).collect()
 }

@@ -1,7 +1,7 @@
 //! All that the Experiments view shows of a collection.
 
-use clipscope_model::Note;
 use clipscope_experiment::{Group, Operand, QuantizeReport, words::percent};
+use clipscope_model::Note;
 
 use super::{Calibrated, Collection, Focus, Results, Scaling, Training, calibrated, scaling, tables};
 use crate::{
@@ -78,9 +78,10 @@ impl Overview {
         for (study, runs) in &collection.studies {
             overview.about.extend(study.description.clone());
             if *runs < study.planned_runs {
-                overview
-                    .notes
-                    .push(Note::info(format!("“{}” has {runs} of its {} runs so far", study.name, study.planned_runs)));
+                overview.notes.push(Note::info(format!(
+                    "“{}” has {runs} of its {} runs so far",
+                    study.name, study.planned_runs
+                )));
             }
         }
         overview.add_training(&Group::all(&collection.runs), focus);

@@ -1,7 +1,7 @@
 //! What the Experiments view shows of training runs.
 
-use clipscope_model::Note;
 use clipscope_experiment::{Group, Operand, Spread, Status, TrainReport, words::*};
+use clipscope_model::Note;
 use clipscope_quant::{Estimators, Method};
 
 use super::{Focus, Offered, Overview, Recorded, distinct, overview::MOST_NOTES, tables};
@@ -11,7 +11,6 @@ use crate::{
         answering,
         training::{self, MOST_SERIES, Series},
     },
-    prose,
     rows::Rows,
 };
 
@@ -99,12 +98,7 @@ impl Overview {
                     count(run.steps)
                 ))]
             }
-            _ => run
-                .notes
-                .iter()
-                .filter(|note| is_alone || note.is_warning())
-                .cloned()
-                .collect(),
+            _ => run.notes.iter().filter(|note| is_alone || note.is_warning()).cloned().collect(),
         };
         self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(MOST_NOTES));
 

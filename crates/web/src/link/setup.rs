@@ -71,7 +71,9 @@ impl Setup {
     /// Such as `labels: truth`.
     pub fn answers(&self) -> Vec<String> {
         let answered = self.pairs().into_iter().filter(|pair| ANSWERED.contains(&pair.0));
-        answered.map(|(key, value)| if value == "true" { key.to_owned() } else { format!("{key}: {value}") }).collect()
+        answered
+            .map(|(key, value)| if value == "true" { key.to_owned() } else { format!("{key}: {value}") })
+            .collect()
     }
 
     pub fn forget_answers(&mut self) {

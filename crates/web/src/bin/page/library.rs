@@ -131,7 +131,8 @@ impl Library {
             let bytes =
                 download(&path, window().fetch_with_str(&path)).await.map_err(|message| message + ".")?;
             documents.push(
-                Document::from_json(&String::from_utf8_lossy(&bytes)).map_err(|error| format!("{path}: {error}."))?,
+                Document::from_json(&String::from_utf8_lossy(&bytes))
+                    .map_err(|error| format!("{path}: {error}."))?,
             );
         }
         self.add(bundle.key.into(), documents);

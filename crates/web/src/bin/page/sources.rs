@@ -174,7 +174,8 @@ fn Step(
     });
     let accept = move |text: &str| {
         let mut is_taken = false;
-        let shown = app.report.get_untracked().map(|report| report.data.normalization.clone()).unwrap_or_default();
+        let shown =
+            app.report.get_untracked().map(|report| report.data.normalization.clone()).unwrap_or_default();
         app.change(|state| is_taken = set(&mut state.setup, text.trim(), &shown).is_some());
         is_taken
     };

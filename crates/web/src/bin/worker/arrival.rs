@@ -31,9 +31,7 @@ impl Arrival {
                     .ok_or(Error::Input(format!("{name}: the server no longer has it. Fetch it again")))?,
             )),
             (Source::ModelFiles, _) => model(Model::choose_file(files)?.or(files.first())),
-            (Source::DataFiles | Source::DataFolder, _) => {
-                data(Some(Data::read(&data_name(files), files)?))
-            }
+            (Source::DataFiles | Source::DataFolder, _) => data(Some(Data::read(&data_name(files), files)?)),
             (Source::ClassesFile, _) => Self { classes: files.first().cloned(), ..Self::default() },
             (Source::DroppedFiles, [only]) if is_list(only) => {
                 Self { classes: Some(only.clone()), ..Self::default() }
@@ -46,11 +44,8 @@ impl Arrival {
                     .cloned()
                     .collect();
                 let fewest = if chosen.is_some() { FEWEST_IMAGES } else { 1 };
- match (chosen, Data::find(&data_name(&rest), &rest, fewest)?) {
-                    (Some(_), found) => Self {
-                        data: found,
-                        ..model(chosen)
-                    },
+                match (chosen, Data::find(&data_name(&rest), &rest, fewest)?) {
+                    (Some(_), found) => Self { data: found, ..model(chosen) },
                     (None, None) if files.len() == 1 => model(files.first()),
                     (None, None) => data(Some(Data::read(&data_name(files), files)?)),
                     (None, found) => data(found),

@@ -3,7 +3,9 @@
 use std::{rc::Rc, sync::Arc};
 
 use clipscope_engine::Error;
-use clipscope_formats::{Dataset, File, FormatError, NO_LABELS, find_dataset, read_dataset, read_dataset_with};
+use clipscope_formats::{
+    Dataset, File, FormatError, NO_LABELS, find_dataset, read_dataset, read_dataset_with,
+};
 use clipscope_model::Shape;
 
 #[derive(Clone)]
@@ -21,7 +23,8 @@ impl Data {
 
     /// `None` if the files hold no data set of at least so many images.
     pub(crate) fn find(name: &str, files: &[File], fewest: usize) -> Result<Option<Self>, Error> {
-        let found = find_dataset(name, files, None).map(|data| data.filter(|data| data.test.count() >= fewest));
+        let found =
+            find_dataset(name, files, None).map(|data| data.filter(|data| data.test.count() >= fewest));
         found.transpose().map(|outcome| Self::of(name, files, outcome)).transpose()
     }
 

@@ -129,9 +129,7 @@ impl Worker {
         in_use: (Names, Setup),
     ) -> Result<FromWorker, Error> {
         let (name, tensors, why) = match (&source, files) {
-            (Source::TensorFile, [first, ..]) => {
-                (first.name.clone(), read_tensors(first, None)?, None)
-            }
+            (Source::TensorFile, [first, ..]) => (first.name.clone(), read_tensors(first, None)?, None),
             _ => match self
                 .sources
                 .open(source, files, in_use, &mut self.device, &mut Errand::new(id, &self.inbox))
@@ -140,7 +138,11 @@ impl Worker {
                 Opening::Pair(names, setup, trained) => return Ok(FromWorker::Opened(names, setup, trained)),
                 Opening::Weights { file, tensors, why } => {
                     let message = format!("{why}. Its weights are open here, in the Tensor lab.");
-                    (file.name.clone(), tensors, Some(Refusal { export_lines: export_lines(&file), ..message.into() }))
+                    (
+                        file.name.clone(),
+                        tensors,
+                        Some(Refusal { export_lines: export_lines(&file), ..message.into() }),
+                    )
                 }
             },
         };
@@ -157,9 +159,8 @@ impl Worker {
         let mut export = ExportOptions::default();
         export.signed_weights = signed_weights;
         let workbench = &mut self.sources.current()?.workbench;
-        let onnx = workbench
-            .export(&mut self.device, settings, export, &mut Errand::new(id, &self.inbox))
-            .await?;
+        let onnx =
+            workbench.export(&mut self.device, settings, export, &mut Errand::new(id, &self.inbox)).await?;
         let blob = Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(&onnx[..])));
         blob.and_then(|blob| Url::create_object_url_with_blob(&blob))
             .map_err(|_| Error::Input("The browser has no room for the file. Use the command line".into()))

@@ -91,7 +91,9 @@ impl Sources {
             .is_some_and(|(new, pair)| new.name == pair.partners.0.name);
         let model_before = Some(in_use.0.model.clone()).filter(|_| !replaces_namesake);
         let mut pair = match self.pending.take().filter(|_| !answers.is_empty()) {
-            Some((partners, setup)) => self.ask(partners, answered(setup, &answers)?, device, monitor).await?,
+            Some((partners, setup)) => {
+                self.ask(partners, answered(setup, &answers)?, device, monitor).await?
+            }
             None => self.pair_up(arrival, (in_use.0, answered(in_use.1, &answers)?), device, monitor).await?,
         };
         // Calibration is where finite weights can still overflow.
@@ -124,7 +126,8 @@ impl Sources {
             }
             _ => Setup::default(),
         };
-        let waiting = model.clone().or(self.waiting_model.clone()).zip(data.clone().or(self.waiting_data.clone()));
+        let waiting =
+            model.clone().or(self.waiting_model.clone()).zip(data.clone().or(self.waiting_data.clone()));
         let partners = match waiting.filter(|partners| have_one_size(partners, &setup_for(partners))) {
             Some(partners) => Ok(partners),
             None => self.completed(model.clone(), data.clone(), &names).await,
@@ -136,8 +139,12 @@ impl Sources {
         outcome.map_err(|error| {
             let mut question = error.into_question();
             question.cause += &match (&model, &data) {
-                (Some(model), None) => format!(". {} is kept, in case you open data that it fits", model.name),
-                (None, Some(data)) => format!(". {} is kept, in case you open a model that fits it", data.name),
+                (Some(model), None) => {
+                    format!(". {} is kept, in case you open data that it fits", model.name)
+                }
+                (None, Some(data)) => {
+                    format!(". {} is kept, in case you open a model that fits it", data.name)
+                }
                 _ => String::new(),
             };
             self.waiting_model = model.or(self.waiting_model.take());
@@ -147,7 +154,12 @@ impl Sources {
     }
 
     /// With the model or the data in use, where either is missing.
-    async fn completed(&self, model: Option<File>, data: Option<Data>, in_use: &Names) -> Result<Partners, Error> {
+    async fn completed(
+        &self,
+        model: Option<File>,
+        data: Option<Data>,
+        in_use: &Names,
+    ) -> Result<Partners, Error> {
         let model = if let Some(model) = model { model } else { self.model(&in_use.model).await? };
         Ok((model, if let Some(data) = data { data } else { self.data(&in_use.data).await? }))
     }
@@ -172,17 +184,27 @@ impl Sources {
         device: &mut Device,
         monitor: &mut impl Monitor,
     ) -> Result<Pair, Error> {
-        let (model, mut data) = (open_model(&partners.0, &setup)?, partners.1.with_labels(setup.labels.as_deref())?);
+        let (model, mut data) =
+            (open_model(&partners.0, &setup)?, partners.1.with_labels(setup.labels.as_deref())?);
         if let Some(name) = &setup.classes {
             let (source, list) = match self.class_lists.iter().find(|list| list.0 == *name) {
                 Some(list) => (name.as_str(), list.1.clone()),
-                None if name.contains(',') => ("the list", read_class_names(&File::new("the list", name.as_bytes()))?),
+                None if name.contains(',') => {
+                    ("the list", read_class_names(&File::new("the list", name.as_bytes()))?)
+                }
                 None => return Err(not_open(name)),
             };
             data = (*data).clone().with_classes(source, list)?.into();
         }
-        let workbench = Workbench::of(Settled::new(&model, data, options(&partners.0, &setup), false, device, monitor).await?)?;
-        Ok(Pair { album: Album { data: workbench.data().clone(), intake: workbench.intake() }, partners, setup, workbench })
+        let workbench = Workbench::of(
+            Settled::new(&model, data, options(&partners.0, &setup), false, device, monitor).await?,
+        )?;
+        Ok(Pair {
+            album: Album { data: workbench.data().clone(), intake: workbench.intake() },
+            partners,
+            setup,
+            workbench,
+        })
     }
 
     fn adopt(&mut self, pair: Pair) {
@@ -216,7 +238,9 @@ fn names_of((model, data): &Partners) -> Names {
 }
 
 fn not_open(name: &str) -> Error {
-    Error::Input(format!("These settings are for {name}, and a link does not carry files. Drop it on the page"))
+    Error::Input(format!(
+        "These settings are for {name}, and a link does not carry files. Drop it on the page"
+    ))
 }
 
 fn answered(mut setup: Setup, answers: &[(String, String)]) -> Result<Setup, Error> {
@@ -239,7 +263,8 @@ fn options(model: &File, setup: &Setup) -> DataOptions {
     let mut options = DataOptions::default();
     options.calibration = setup.calibration.and_then(NonZeroUsize::new).unwrap_or(options.calibration);
     (options.preprocessing, options.numbering) = (setup.preprocessing, setup.numbering);
-    options.normalization = Normalization::given(&setup.mean, &setup.std).or(is_built_in(model).then(Normalization::default));
+    options.normalization =
+        Normalization::given(&setup.mean, &setup.std).or(is_built_in(model).then(Normalization::default));
     options.rgb = setup.rgb || is_built_in(model);
     options
 }
@@ -247,5 +272,6 @@ fn options(model: &File, setup: &Setup) -> DataOptions {
 /// Image files can be brought to any size, and arrays only when the user asks.
 fn have_one_size((model, data): &Partners, setup: &Setup) -> bool {
     let is_resized = setup.preprocessing.resize.is_some() || setup.preprocessing.crop.is_some();
-    is_resized || data.shape().is_none_or(|shape| open_model(model, setup).is_ok_and(|model| model.accepts(shape)))
+    is_resized
+        || data.shape().is_none_or(|shape| open_model(model, setup).is_ok_and(|model| model.accepts(shape)))
 }

@@ -41,7 +41,10 @@ impl App {
     pub(crate) fn open(self, source: Source, files: &[Picked]) {
         let State { names: in_use, setup, .. } = self.state.get_untracked();
         let paths = files.iter().map(|picked| picked.path.clone()).collect();
-        self.send(&ToWorker::Open { id: self.begin("Reading"), source, paths, in_use, setup: setup.into() }, files);
+        self.send(
+            &ToWorker::Open { id: self.begin("Reading"), source, paths, in_use, setup: setup.into() },
+            files,
+        );
     }
 
     /// Asks for the model in view as ONNX, which is saved when it comes.
@@ -93,9 +96,10 @@ impl App {
         let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
             match serde_json::from_str(&event.data().as_string().unwrap_or_default()) {
                 Ok(message) => self.receive(message),
-                Err(error) => self.fail(format!(
-                    "The result holds a figure that is out of range ({error}). Check the weights"
-                ).into()),
+                Err(error) => self.fail(
+                    format!("The result holds a figure that is out of range ({error}). Check the weights")
+                        .into(),
+                ),
             }
         });
         let on_error = Closure::<dyn Fn()>::new(move || self.crash("it could not be loaded"));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clipscope_experiment::{QuantizeReport, Run, words::*};
 use clipscope_model::Note;
 use clipscope_quant::Method;
-use clipscope_web::{link::View, chart::Ink, figures::ink_of, prose, protocol::BUILT_IN_MODELS};
+use clipscope_web::{chart::Ink, figures::ink_of, link::View, prose, protocol::BUILT_IN_MODELS};
 use leptos::prelude::*;
 
 use crate::{
@@ -70,13 +70,8 @@ fn Advice() -> impl IntoView {
     let app = app();
     let advice = app.latest(|report| {
         let is_own = !BUILT_IN_MODELS.contains(&report.model.name.as_str());
-        (report.run.score.samples == report.data.scored_samples).then(|| {
-            if is_own {
-                report.advice.clone()
-            } else {
-                Vec::new()
-            }
-        })
+        (report.run.score.samples == report.data.scored_samples)
+            .then(|| if is_own { report.advice.clone() } else { Vec::new() })
     });
     let item = move |Note { text, remedy, .. }: Note| {
         // The analyses that have no value to set are those of the Blame view.
@@ -85,16 +80,13 @@ fn Advice() -> impl IntoView {
             false => ("See the Blame view", Some(View::Blame)),
         };
         let has_remedy = !remedy.is_empty();
-        let press = move |_| view.map_or_else(|| app.answer(&remedy, false), |view| app.change(|state| state.view = view));
+        let press = move |_| {
+            view.map_or_else(|| app.answer(&remedy, false), |view| app.change(|state| state.view = view))
+        };
         view! { <li>{text} ". " {has_remedy.then(|| view! { <button type="button" class="link" on:click=press>{name}</button> })}</li> }
     };
     move || {
-        let items = advice
-            .value
-            .get()
-            .filter(|advice: &Vec<Note>| !advice.is_empty())?
-            .into_iter()
-            .map(item);
+        let items = advice.value.get().filter(|advice: &Vec<Note>| !advice.is_empty())?.into_iter().map(item);
         Some(
             view! { <aside class="advice" class:stale=advice.stale><h2>"What to try next"</h2><ul>{items.collect_view()}</ul></aside> },
         )
