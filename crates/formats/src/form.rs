@@ -53,7 +53,7 @@ pub(crate) fn answers(forms: impl IntoIterator<Item = Form>) -> impl Iterator<It
 pub(crate) fn unknown(file: &str, setting: &str, name: &str, known: Vec<Form>) -> FormatError {
     let problem = match known.len() {
         0 => format!("it has no {setting} to choose, so none is called \"{name}\". Leave the {setting} out"),
-        ..=MOST_ANSWERS => format!("it has no {setting} \"{name}\""),
+        1..=MOST_ANSWERS => format!("it has no {setting} \"{name}\""),
         _ => {
             let names = known.iter().filter_map(|form| form.output.as_ref().or(form.variant.as_ref()));
             format!("it has no {setting} \"{name}\" among {}", listed(names, 100))

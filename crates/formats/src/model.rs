@@ -1,16 +1,10 @@
 //! A user's model, whichever way it was saved.
 
-use std::cell::OnceCell;
-
-use clipscope_model::{Architecture, Blueprint, Graph, ModelError, Network, Note, Shape, Tensor};
+use clipscope_model::{Blueprint, Graph, ModelError, Network, Note, Shape, Tensor};
 
 use crate::{
-    File, Form, FormatError, Interface, Stated, Trained, checkpoint,
-    error::listed,
-    form,
-    onnx::Onnx,
-    stated::{Account, Config, Subject, Verdict},
-    tensors::{Stored, read_stored},
+    File, Form, FormatError, Interface, Stated, Trained, error::listed, form, onnx::Onnx,
+    opening::account_of_onnx, stated::Account,
 };
 
 const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
@@ -28,88 +22,6 @@ pub enum Opened {
     Model(Model),
     /// Weights that cannot be run, and why not. They can still be analysed.
     Weights(Vec<Tensor>, FormatError),
-}
-
-/// Reads an ONNX model, a checkpoint of ours, or the weights of a built-in architecture. Weights are
-/// recognized by their names and shapes, as `architecture` if one is given. The `config.json` and
-/// `preprocessor_config.json` beside the file are read too, if they are this model's.
-pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Opened, FormatError> {
-    let Some(stored) = read_stored(file, None)? else {
-        let onnx = Onnx::read(file)?;
-        onnx.check()?;
-        let ignored = architecture
-            .map(|asked| format!("an ONNX file has its own graph, so the architecture {asked} was not used"));
-        let account = account_of_onnx(&onnx, None)?;
-        let model = Model::new(file, Source::Onnx(Box::new(onnx), None), Vec::from_iter(ignored));
-        return Ok(Opened::Model(Model { account, ..model }));
-    };
-    if let Some(header) = &stored.checkpoint {
-        if checkpoint::holds_bert(file, header)? {
-            let answer = Note::advice("Score it by training it for no epochs").set("epochs", 0);
-            let why = file.error("BERT has no integer inference and no ONNX export").answered_by([answer]);
-            return Ok(Opened::Weights(stored.into_weights(), why));
-        }
-        let (fitted, _) = checkpoint::read_graph(file, header, stored.tensors)?;
-        if let Some(asked) = architecture.filter(|asked| Some(asked.to_string()) != fitted.architecture) {
-            let found = fitted.architecture.unwrap_or("a model from ONNX".into());
-            return Err(file.error(ModelError::OtherArchitecture { asked, found }));
-        }
-        return Ok(Opened::Model(Model::new(file, Source::Checkpoint(fitted.into()), Vec::new())));
-    }
-    stored.refuse_quantized(file)?;
-    open_weights(file, stored, architecture)
-}
-
-fn open_weights(file: &File, stored: Stored, asked: Option<Architecture>) -> Result<Opened, FormatError> {
-    let mut blueprint = match Blueprint::recognize(&stored.tensors, asked) {
-        Ok(blueprint) => blueprint,
-        Err(error @ ModelError::Unrecognized(_)) => {
-            return Ok(Opened::Weights(stored.tensors, file.error(error)));
-        }
-        Err(error) => return Err(file.error(error)),
-    };
-    let config = match Config::beside(file) {
-        // Neither library has a LeNet, so a damaged config is some other model's.
-        Err(_) if blueprint.name() == Architecture::Lenet.to_string() => None,
-        config => config?,
-    };
-    let verdict = config.as_ref().map(|config| (config, config.judge(&blueprint, &stored.tensors)));
-    match verdict {
-        Some((config, Verdict::Lacking)) if asked.is_none() => {
-            return Ok(Opened::Weights(stored.tensors, file.error(config.lacking())));
-        }
-        Some((_, Verdict::Variant(name))) => blueprint = blueprint.choose(name).unwrap_or(blueprint),
-        _ => {}
-    }
-    let subject = Subject {
-        file,
-        metadata: &stored.metadata,
-        usual_input: blueprint.usual_input(),
-        accepts: &|input| blueprint.accepts(input),
-        classes: &|| Some(blueprint.classes()),
-    };
-    let account = Account::gather(&subject, verdict.map(|it| (it.0, !matches!(it.1, Verdict::Unrelated))))?;
-    Ok(Opened::Model(Model { account, ..Model::new(file, Source::Weights(blueprint.into()), stored.notes) }))
-}
-
-/// For this output, or else the likeliest.
-fn account_of_onnx(onnx: &Onnx, output: Option<&str>) -> Result<Account, FormatError> {
-    let (config, classes) = (Config::beside(onnx.file())?, OnceCell::new());
-    let count = || {
-        let input = onnx.usual_input()?;
-        let output = output.or_else(|| Some(onnx.candidates(input).first()?.0))?;
-        Some(onnx.import(input, output).ok()?.network.classes())
-    };
-    let subject = Subject {
-        file: onnx.file(),
-        metadata: &onnx.metadata,
-        usual_input: onnx.usual_input(),
-        accepts: &|input| onnx.accepts(input),
-        classes: &|| *classes.get_or_init(count),
-    };
-    let mut account = Account::gather(&subject, config.as_ref().map(|it| (it, it.may_describe_graph(onnx))))?;
-    account.stated.normalization.take_if(|_| onnx.takes_bytes());
-    Ok(account)
 }
 
 impl Opened {
@@ -133,7 +45,7 @@ pub struct Model {
 }
 
 #[derive(Debug)]
-enum Source {
+pub(crate) enum Source {
     /// With the output that the user chose.
     Onnx(Box<Onnx>, Option<String>),
     Weights(Box<Blueprint>),
@@ -177,9 +89,9 @@ impl Fitted {
 }
 
 impl Model {
-    fn new(file: &File, source: Source, notes: Vec<String>) -> Self {
+    pub(crate) fn new(file: &File, source: Source, notes: Vec<String>, account: Account) -> Self {
         let notes = notes.into_iter().map(Note::info).collect();
-        Self { name: file.name.clone(), source, notes, account: Account::default(), is_known: false }
+        Self { name: file.name.clone(), source, notes, account, is_known: false }
     }
 
     /// The one model among files that were picked together.

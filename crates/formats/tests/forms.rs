@@ -81,7 +81,8 @@ fn timm_config(architecture: &str, classes: usize) -> (&'static str, String) {
         "std": [0.4, 0.5, 0.6], "first_conv": "conv1", "num_classes": 1000
     });
     let config = json!({
-        "architecture": architecture, "num_classes": classes, "label_names": ["c", "a", "b"], "pretrained_cfg": inputs
+        "architecture": architecture, "num_classes": classes, "label_names": ["c", "a", "b"],
+        "model_args": {"in_chans": 3, "global_pool": "avg"}, "pretrained_cfg": inputs
     });
     ("config.json", config.to_string())
 }
@@ -264,4 +265,19 @@ fn metadata_names_the_classes_if_it_has_one_for_each_output() {
     assert_eq!(ultralytics.classes, ["b, 1", "o'clock", "a"]);
     assert_eq!(ultralytics.normalization, Some(Normalization::new(&[0.2; 3], &[1.0])));
     assert_eq!(stated(&[["classes", "a,b"], ["labels", "x,y,z"]]).classes, ["x", "y", "z"]);
+}
+
+#[test]
+fn a_checkpoint_names_its_classes_and_its_normalization() {
+    // What `torch.save` writes for a linear layer of 2×1 under "model", with these beside it.
+    let extras = b"U\x0cclass_to_idx}(U\x03dogK\x01U\x03catK\x00uU\x04meanG?\xd0\0\0\0\0\0\0U\x03stdG?\xe0\0\0\0\0\0\0\x85";
+    let storage = b"(U\x07storagectorch\nFloatStorage\nU\x010U\x03cpuK\x02tQ";
+    let weight =
+        [&b"ctorch._utils\n_rebuild_tensor\n("[..], storage, b"K\x00K\x02K\x01\x86K\x01K\x01\x86tR"].concat();
+    let preamble = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.N.N.";
+    let object = [&b"}(U\x05model}U\x09fc.weight"[..], &weight, b"s", extras, b"u."].concat();
+    let bytes = [&preamble[..], &object, b"]U\x010a.", &2u64.to_le_bytes(), &[0; 8]].concat();
+    let stated = open(bytes, &[]).unwrap().stated().clone();
+    assert_eq!(stated.classes, ["cat", "dog"]);
+    assert_eq!(stated.normalization, Some(Normalization::new(&[0.25], &[0.5])));
 }

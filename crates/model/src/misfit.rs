@@ -6,10 +6,17 @@ use clipscope_quant::Cpu;
 use crate::{CpuProgram, Graph, NodeId, Op, Program, Values};
 
 /// A form whose misfit is this many times another's, on 8 or more real images, is decisively wrong.
-pub const DECISIVE_MISFIT: f64 = 2.0;
+pub const DECISIVE_MISFIT: f64 = 2.5;
 
-/// What a few images show even in the right graph. It is added, so that no ratio is one of noise.
-const FLOOR: f64 = 0.01;
+/// With fewer, a wrong normalization can make the wrong graph fit best.
+const FEWEST_NORMS: usize = 8;
+/// The sum of squared steps that a few images leave even in the right graph, and the least for each step.
+const NOISE: [f64; 2] = [0.08, 0.003];
+/// Images of another kind or scale put every graph far off, and all of those must come out alike. So a graph can
+/// only win by fitting well.
+const FAR_OFF: f64 = 12.0;
+/// No images do this much, but a wrong epsilon does. It counts as three times [`FAR_OFF`].
+const BROKEN: f64 = 1200.0;
 
 /// A batch norm, and the sums of its inputs in each channel.
 struct Watched<'a> {
@@ -25,12 +32,15 @@ impl Graph {
     /// How far the inputs of its batch norms, on these samples, are from their running statistics. The input has
     /// channels innermost.
     ///
-    /// `None` without a batch norm whose statistics were trained, or if the graph cannot run on this input.
+    /// Images with more or less contrast move the variances of all layers together, while a wrong operation moves
+    /// them where it is. So this measures the steps from each batch norm to the next, and is 1 if there are none.
+    ///
+    /// `None` with too few batch norms whose statistics were trained, or if the graph cannot run on this input.
     #[doc(hidden)]
     pub fn statistics_misfit(&self, input: &[f32]) -> Option<f64> {
         let mut norms: Vec<Watched> =
             self.nodes.iter().filter_map(|it| self.watch(&it.op, &it.inputs)).collect();
-        if norms.is_empty() {
+        if norms.len() < FEWEST_NORMS {
             return None;
         }
         // A value with a second reader is not folded away. The last reader keeps the output what it was.
@@ -52,7 +62,12 @@ impl Graph {
                 norm.add(&values);
             }
         }
-        Some(FLOOR + norms.iter().map(Watched::misfit).sum::<f64>() / norms.len() as f64)
+        let excesses: Vec<f64> = norms.iter().map(Watched::excess).collect();
+        let steps: f64 = excesses.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum();
+        let noise = NOISE[0].max(NOISE[1] * (norms.len() - 1) as f64);
+        // This also turns the NaN of an overflow into a number.
+        let misfit = (1.0 + steps / noise).min(BROKEN);
+        Some(misfit.min(FAR_OFF).max(3.0 * FAR_OFF * misfit / BROKEN))
     }
 
     fn watch(&self, op: &Op, inputs: &[NodeId]) -> Option<Watched<'_>> {
@@ -75,19 +90,16 @@ impl Watched<'_> {
         }
     }
 
-    /// The mean over its channels of the squared Hellinger distance between two normal distributions. That is at
-    /// most 1, so no channel can decide alone, and two graphs that are both far off come out alike.
-    fn misfit(&self) -> f64 {
+    /// The logarithm of how much more its inputs vary than they did in training, in the median channel.
+    fn excess(&self) -> f64 {
         // Dead channels have no variance to compare.
         const SLACK: f64 = 1e-5;
         let of_channel = |(sums, &stored): (&[f64; 2], &f32)| {
             let [shift, square] = sums.map(|sum| sum / self.count as f64);
-            let (found, stored) =
-                ((square - shift * shift).max(0.0) + SLACK, f64::from(stored).max(0.0) + SLACK);
-            let overlap = (2.0 * (found * stored).sqrt() / (found + stored)).sqrt()
-                * libm::exp(-shift * shift / (4.0 * (found + stored)));
-            if overlap.is_finite() { 1.0 - overlap } else { 1.0 }
+            (square - shift * shift + SLACK) / (f64::from(stored) + SLACK)
         };
-        self.sums.iter().zip(self.variance).map(of_channel).sum::<f64>() / self.sums.len() as f64
+        let mut ratios: Vec<f64> = self.sums.iter().zip(self.variance).map(of_channel).collect();
+        ratios.sort_by(f64::total_cmp);
+        libm::log(ratios[ratios.len() / 2])
     }
 }

@@ -54,19 +54,19 @@ fn each_order_and_layout_that_fits_is_a_variant_with_a_name_of_its_own() {
 }
 
 #[test]
-fn only_trained_statistics_tell_variants_apart() {
-    // An input of ±2 has a mean of 0 and a variance of 4. After ReLU both are 1.
-    let misfit = |statistics: [f32; 2], variant: &str| {
-        let layers = ["fc1.weight", "fc2.weight"].map(|name| tensor(name, &[1, 1], &[1.0]));
-        let blueprint =
-            Blueprint::recognize(&[&layers[..], &norm("bn1", 1, statistics)].concat(), None).unwrap();
+fn only_enough_trained_statistics_tell_variants_apart() {
+    // Each layer doubles an input of 0 or 2, which ReLU passes and tanh squashes. Batch norm halves it again.
+    let misfit = |layers: usize, variance: f32, variant: &str| {
+        let layer = |nth: usize| {
+            let weight = tensor(&format!("fc{nth}.weight"), &[1, 1], &[2.0]);
+            [weight].into_iter().chain(norm(&format!("bn{nth}"), 1, [0.0, variance]))
+        };
+        let blueprint = Blueprint::recognize(&(0..layers).flat_map(layer).collect::<Vec<_>>(), None).unwrap();
         let graph = blueprint.choose(variant).unwrap().build(Shape::new(1, 1, 1)).unwrap().graph;
-        graph.statistics_misfit(&[2.0, -2.0])
+        graph.statistics_misfit(&[0.0, 2.0])
     };
-    let ratio =
-        |statistics| misfit(statistics, "relu").unwrap() / misfit(statistics, "relu-norm-after").unwrap();
-    assert!(1.0 / ratio([0.0, 4.0]) > DECISIVE_MISFIT && ratio([1.0, 1.01]) > DECISIVE_MISFIT);
-    assert_eq!([misfit([0.0, 1.0], "relu"), misfit([0.0, 1.0], "tanh")], [None; 2]);
+    assert!(misfit(8, 4.0, "tanh").unwrap() > DECISIVE_MISFIT * misfit(8, 4.0, "relu").unwrap());
+    assert_eq!([misfit(8, 1.0, "tanh"), misfit(3, 4.0, "tanh")], [None; 2]);
 }
 
 /// timm's MobileNet-V2 with two channels throughout, and these depthwise kernels.

@@ -11,7 +11,7 @@ use super::{
 use crate::FormatError;
 
 /// A built-in architecture, its variant, and timm's names for that. `save_architectures.py` checks each name
-/// against timm's logits.
+/// against timm's logits, except the two widest ResNeXts, which take gigabytes and differ only in width.
 const VERIFIED: [(&str, &str, &str); 15] = [
     ("resnet18", "plain", "resnet18"),
     ("resnet18", "blur", "resnetblur18"),
@@ -23,7 +23,8 @@ const VERIFIED: [(&str, &str, &str); 15] = [
     (
         "resnet101",
         "plain",
-        "resnet101 wide_resnet101_2 resnext101_32x4d resnext101_32x8d resnext101_32x16d resnext101_64x4d",
+        "resnet101 wide_resnet101_2 resnext101_32x4d resnext101_32x8d resnext101_32x16d \
+         resnext101_32x32d resnext101_64x4d",
     ),
     ("resnet152", "plain", "resnet152"),
     ("resnet200", "plain", "resnet200"),
@@ -41,12 +42,15 @@ const VERIFIED: [(&str, &str, &str); 15] = [
 pub(super) fn judge(config: &Config, blueprint: &Blueprint) -> Verdict {
     // A name may end in the tag of its weights.
     let name = config.architecture().split('.').next().unwrap_or_default();
-    let changes_nothing =
-        |key: &String| ["num_classes", "in_chans"].contains(&&**key) || key.starts_with("drop_");
-    let is_standard = config.json["global_pool"].as_str().is_none_or(|pool| pool == "avg")
+    let averages = |pool: &Value| pool.is_null() || pool == "avg";
+    let changes_nothing = |(key, value): (&String, &Value)| match key.as_str() {
+        "global_pool" => averages(value),
+        _ => ["num_classes", "in_chans"].contains(&key.as_str()) || key.starts_with("drop_"),
+    };
+    let is_standard = averages(&config.json["global_pool"])
         && config.json["model_args"]
             .as_object()
-            .is_none_or(|arguments| arguments.keys().all(changes_nothing));
+            .is_none_or(|arguments| arguments.iter().all(changes_nothing));
     match VERIFIED.iter().find(|row| row.2.split(' ').any(|known| known == name)) {
         Some(row) if row.0 != blueprint.name() => Verdict::Unrelated,
         Some(row) if is_standard => Verdict::Variant(row.1),

@@ -10,6 +10,8 @@ use super::{
 use crate::{Average, Curve, ModelError, Op, Shape, Tensor, Window};
 
 const EPSILON: f32 = 1e-5;
+/// Deeper stacks, such as VGG and Darknet, have shortcuts, strides or pools that no layout here has.
+const MOST_CONVOLUTIONS: usize = 7;
 
 /// Only the inputs of the first linear layer can tell these apart.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,6 +106,8 @@ pub(super) struct Lenet {
     stacks: Arc<[Stack]>,
     /// Whether it can matter where its batch norms are, and their names do not tell.
     norms_are_loose: bool,
+    /// Whether a batch norm has a negative scale. Otherwise it gives the same before a pool as after it.
+    norms_flip: bool,
     /// Whether the user called it a LeNet, and so most likely the usual one.
     is_asked: bool,
     choices: Choices,
@@ -112,11 +116,22 @@ pub(super) struct Lenet {
 impl Lenet {
     pub(super) fn detect(tensors: &[Tensor], is_asked: bool) -> Result<Self, ModelError> {
         let stacks = Stack::orders(tensors)?;
+        if stacks[0].convolutions.len() > MOST_CONVOLUTIONS && !is_asked {
+            let convolutions = stacks[0].convolutions.len();
+            return Err(ModelError::Unrecognized(format!(
+                "{convolutions} convolutions are too many to be taken for a lenet"
+            )));
+        }
         let is_trained = |tensor: &Tensor| {
             tensor.name().ends_with(".running_var") && tensor.values().iter().any(|&value| value != 1.0)
         };
         let norms_are_loose = !stacks[0].norms_are_adjacent() && tensors.iter().any(is_trained);
-        Ok(Self { stacks: stacks.into(), norms_are_loose, is_asked, choices: Choices::default() })
+        let norms_flip = tensors.iter().any(|tensor| {
+            tensor.name().ends_with(".weight")
+                && tensor.shape().len() == 1
+                && tensor.values().iter().any(|&scale| scale < 0.0)
+        });
+        Ok(Self { stacks: stacks.into(), norms_are_loose, norms_flip, is_asked, choices: Choices::default() })
     }
 
     pub(super) fn head(&self) -> &str {
@@ -196,9 +211,13 @@ impl Lenet {
             let with = |choices| Self { choices, ..self.clone() };
             let (pools, activations) = (with(structure).pools(input), self.activations());
             let places = [NormPlace::Layer, NormPlace::Activation, NormPlace::Pool];
-            for &norm in &places[..if self.norms_are_loose { 2 + usize::from(pools) } else { 1 }] {
+            for &norm in
+                &places[..if self.norms_are_loose { 2 + usize::from(pools && self.norms_flip) } else { 1 }]
+            {
                 for activation in 0..activations {
-                    for averages in [false, true].into_iter().take(1 + usize::from(pools)) {
+                    for averages in
+                        [false, true].into_iter().take(1 + usize::from(pools && norm != NormPlace::Pool))
+                    {
                         variants
                             .push(with(Choices { activation, averages, norm, ..structure }).variant(input));
                     }

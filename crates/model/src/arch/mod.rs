@@ -13,7 +13,7 @@ use crate::{Graph, ModelError, Shape, Tensor};
 keyword_enum! {
     #[non_exhaustive]
     pub enum Architecture {
-        /// Convolutions and then linear layers, of any width and depth.
+        /// Convolutions and then linear layers, of any width and depth, with or without batch norm.
         Lenet = "lenet",
         Resnet8 = "resnet8",
         Resnet20 = "resnet20",
@@ -78,7 +78,7 @@ impl Blueprint {
         let family = match (resnet::Resnet::detect(&tensors, asked), mobilenet::Mobilenet::detect(&tensors)) {
             (Some(resnet), _) => Family::Resnet(resnet),
             (_, Some(mobilenet)) => Family::Mobilenet(mobilenet),
-            _ => Family::Lenet(lenet::Lenet::detect(&tensors, asked.is_some())?),
+            _ => Family::Lenet(lenet::Lenet::detect(&tensors, asked == Some(Architecture::Lenet))?),
         };
         let blueprint = Self { tensors, family, is_settled: false };
         // These take images of any size, so whatever is wrong at one size is wrong with the weights.

@@ -88,14 +88,12 @@ impl Stack {
         }
         for (placed, &(norm, width)) in left.iter().enumerate() {
             let rivals = left[placed..].iter().filter(|other| other.1 == width).count();
-            let mut free: Vec<usize> = (0..layers.len())
-                .filter(|&nth| layers[nth].norm.is_none() && layers[nth].shape[0] == width)
-                .collect();
+            let is_free = |&nth: &usize| layers[nth].norm.is_none() && layers[nth].shape[0] == width;
+            let mut free: Vec<usize> = (0..layers.len()).filter(is_free).collect();
             // The last layer seldom has one.
-            free.pop_if(|last| {
-                *last + 1 == layers.len()
-                    && rivals < layers.iter().filter(|it| it.norm.is_none() && it.shape[0] == width).count()
-            });
+            if free.len() > rivals {
+                free.pop_if(|last| *last + 1 == layers.len());
+            }
             let nth = match free.len() == rivals {
                 true => free.first().copied(),
                 false => free.into_iter().find(|&nth| digits(&layers[nth].name) == digits(norm)),
