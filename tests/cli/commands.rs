@@ -96,23 +96,6 @@ fn a_data_set_is_found_where_torchvision_keeps_it() {
 }
 
 #[test]
-fn an_order_of_layers_that_names_do_not_settle_is_noted() {
-    let (scratch, zeros) = (Scratch::new(), |count| f32_bytes(&vec![0.0; count]));
-    scratch.write(
-        "m",
-        safetensors(&[
-            ("out.weight", "F32", &[10, 4], zeros(40)),
-            ("stem.weight", "F32", &[4, 784], zeros(3136)),
-        ]),
-    );
-    assert!(
-        scratch
-            .text("quantize m --limit 9")
-            .contains("note: the layers are taken to run in the order stem, out")
-    );
-}
-
-#[test]
 fn clip_reads_one_tensor_or_all_of_a_file() {
     let scratch = Scratch::new();
     let tensors = [

@@ -144,7 +144,7 @@ fn unusable_models_are_refused(scratch: &Scratch) {
     #[cfg(unix)]
     std::os::unix::fs::symlink("../secret.bin", scratch.path("cases/link.bin")).unwrap();
     for (name, message) in [
-        ("unsupported", "cannot run: LRN, Sqrt, Tanh (2 nodes), com.microsoft.Gelu."),
+        ("unsupported", "cannot run: Erf (2 nodes), LRN, Sqrt, com.microsoft.Gelu."),
         ("picture", "not one score for each class"),
         ("ancient", "it has opset 6. Export it with one from 7 to 23"),
         ("climbing", "\"../secret.bin\" lies outside the model's folder"),

@@ -1,43 +1,8 @@
-//! Against PyTorch, and on models from Hugging Face. `cargo xtask test --full` runs these.
+//! On models from Hugging Face. `cargo xtask test --full` runs these.
 
-use clipscope_formats::read_model;
-use clipscope_model::{Program, Shape};
-use clipscope_testkit::programs;
+use clipscope_testkit::files::npy;
 
 use crate::*;
-
-#[test]
-#[ignore = "needs PyTorch"]
-fn each_architecture_gives_pytorchs_logits_under_both_sets_of_names() {
-    let (Some(mut save), scratch) = (needs::peer_script("save_architectures.py"), Scratch::new()) else {
-        return;
-    };
-    stdout_of(save.arg(scratch.path("")));
-    let paths = fs::read_dir(scratch.path("")).unwrap().map(|entry| entry.unwrap().path());
-    let models: Vec<PathBuf> = paths.filter(|path| path.extension().unwrap() == "pth").collect();
-    assert_eq!(models.len(), 13);
-    for path in models {
-        let shape = Shape::new(3, 64, 64);
-        let model = read_model(&clipscope_store::read(&path).unwrap(), None)
-            .unwrap()
-            .runnable()
-            .unwrap()
-            .fit(shape)
-            .unwrap();
-        assert_eq!(
-            model.architecture.as_deref(),
-            path.file_name().unwrap().to_str().unwrap().split('.').next()
-        );
-        let input = shape.interleave(&floats(&path.with_extension("input.npy")));
-        let expected: Vec<f64> =
-            floats(&path.with_extension("output.npy")).into_iter().map(f64::from).collect();
-        let error = clipscope_testkit::relative_error(
-            &programs::logits(&model.network, &Program::float(&model.network), &input),
-            &expected,
-        );
-        assert!(error < 2e-4, "{path:?}: {error}");
-    }
-}
 
 #[test]
 #[ignore = "downloads 150 MB"]
@@ -56,4 +21,23 @@ fn imagenet_resnets_keep_their_answers_at_8_bits() {
         assert_eq!([&report["data"]["calibration_samples"], &report["samples"]], [50, 200]);
         assert!(number(&report["agreement"]) >= 0.9 && number(&report["float_accuracy"]) > 0.7);
     }
+}
+
+#[test]
+#[ignore = "needs PyTorch, and downloads 10 MB"]
+fn a_hub_model_gives_timms_own_answers_with_no_flags() {
+    let Some((photographs, mut label)) =
+        unpacked("coco-sample").zip(needs::peer_script("label_with_timm.py"))
+    else {
+        return;
+    };
+    let (scratch, model) = (Scratch::new(), "timm/mobilenetv3_small_100.lamb_in1k");
+    let labels = stdout_of(label.arg(model).arg(scratch.copy(&photographs, "photos").path("photos")));
+    scratch
+        .write("photos/labels.csv", labels)
+        .write("zeros.npy", npy(&[1, 3, 224, 224], &vec![0.0; 3 * 224 * 224]));
+    let report =
+        scratch.json(&format!("quantize hf:{model} --data photos --calibration-data zeros.npy --device cpu"));
+    println!("timm's answer on {} of {}", report["float_accuracy"], report["samples"]);
+    assert!(report["samples"] == 100 && number(&report["float_accuracy"]) >= 0.99);
 }

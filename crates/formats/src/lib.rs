@@ -15,6 +15,7 @@ mod limits;
 mod model;
 mod npy;
 mod onnx;
+mod opening;
 mod pickle;
 mod safetensors;
 mod split_record;
@@ -36,8 +37,9 @@ pub use error::FormatError;
 pub use export_lines::export_lines;
 pub use file::{Contents, File};
 pub use form::Form;
-pub use model::{Fitted, Model, Opened, read_model};
+pub use model::{Fitted, Model, Opened};
 pub use onnx::{ExportOptions, Finish, Interface, write_onnx};
+pub use opening::read_model;
 #[doc(hidden)]
 pub use split_record::SplitRecord;
 pub use squad::{Question, Squad, read_squad};

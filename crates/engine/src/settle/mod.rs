@@ -104,7 +104,7 @@ impl Source<'_> {
             preprocessing: Some(trained.preprocessing),
             normalization: trained.normalization.clone(),
             classes: trained.classes.clone(),
-            source: String::new(),
+            ..Stated::default()
         })
     }
 }
@@ -126,7 +126,7 @@ pub(crate) async fn settle(
         _ => (data, apart.as_ref()),
     };
     let (name, stated, asked) = (source.name(), source.stated(), options.preprocessing);
-    let (steps, mut notes) = steps_for(source, &stated, asked, data);
+    let (steps, mut notes) = steps_for(source, &stated, asked, data)?;
     let first = Rc::new(search::first_build(source, data, steps)?);
     check(name, &first, [data].into_iter().chain(&apart), &options)?;
     let circumstances = circumstances(&first, &stated, &options, &mut notes);
@@ -200,19 +200,31 @@ fn steps_for(
     stated: &Stated,
     mut steps: Preprocessing,
     data: &Dataset,
-) -> (Preprocessing, Vec<Note>) {
-    let Some(own) = stated.preprocessing else { return (steps, Vec::new()) };
+) -> Result<(Preprocessing, Vec<Note>), Error> {
     // An array of the model's size has been through a published model's steps already.
     let is_published = matches!(source, Source::Model(model) if model.trained().is_none());
     let applies =
         steps.resize.is_none() && steps.crop.is_none() && !(is_published && data.test.shape().is_some());
+    if let Some(step) = stated.lacking.as_ref().filter(|_| applies) {
+        let cause = format!(
+            "{}: {} prepares images with {step}, which Clipscope lacks",
+            source.name(),
+            stated.source
+        );
+        let answers = [
+            Note::advice("Give the nearest steps").give("resize").give("crop"),
+            Note::advice("Save the prepared images as arrays"),
+        ];
+        return Err(Error::Question(Question::new(cause, answers)));
+    }
+    let Some(own) = stated.preprocessing else { return Ok((steps, Vec::new())) };
     if applies {
         (steps.resize, steps.crop) = (own.resize, own.crop);
     }
     steps.interpolation = steps.interpolation.or(own.interpolation);
     let note = (applies && is_published)
         .then(|| Note::info(format!("images are resized and cropped as {} says", stated.source)));
-    (steps, Vec::from_iter(note))
+    Ok((steps, Vec::from_iter(note)))
 }
 
 /// Refuses what no explanation could mend.

@@ -19,6 +19,8 @@ pub struct Stated {
     pub normalization: Option<Normalization>,
     /// In the order of the outputs. Empty if they are unknown, or mere placeholders.
     pub classes: Vec<String>,
+    /// A step that they ask for and that Clipscope lacks. There is then no preprocessing.
+    pub lacking: Option<String>,
     /// Such as `config.json`.
     pub source: String,
 }
@@ -79,12 +81,7 @@ impl Account {
             account.credit(source);
         }
         (account.input, account.stated.preprocessing) = (input, inputs.preprocessing);
-        account.notes.extend(inputs.lacking.map(|step| {
-            let text = format!(
-                "{source} prepares images with {step}, which Clipscope lacks, so the answers may differ"
-            );
-            Note::warning(text).give("resize").give("crop")
-        }));
+        account.stated.lacking = inputs.lacking;
         Ok(account)
     }
 
