@@ -55,11 +55,15 @@ test("a dropped model and folder give the command line's result and its ONNX fil
   site.visit("?limit=100&device=cpu", async (page) => {
     await settled(page);
     await drop(page, [fixture("dynamo.onnx"), fixture("dynamo.onnx.data"), await pets(page)]);
+    // This model has never been trained, so its answers show nothing.
+    await page.getByText("does not fit pets in any usual way").waitFor();
+    await page.getByLabel("Your std").fill("0.5");
+    await enter(page, "Your mean", "0.5");
     await page.getByText("Here dynamo.onnx").waitFor();
     await settled(page);
     assert.ok(await radio(page, "Format", "int8").isChecked());
     const line = "quantize dynamo.onnx --data pets --baseline max --limit 100 --histograms";
-    await assertMatches(page, line);
+    await assertMatches(page, `${line} --mean 0.5`);
 
     await page.getByText("Preprocessing").click();
     await enter(page, "Resize", "20");
@@ -95,14 +99,15 @@ test("a model that cannot run says why, and one that needs another size offers i
     assert.match(await alert(page), /external data file "dynamo.onnx.data" is missing/);
     await open(page, "Open a model", fixture("keras-15.onnx"));
     await press(page, "Resize the images");
-    const { data, notes } = await exported(page);
-    assert.deepEqual([await alert(page), data.resize], ["", "16x16"]);
-    assert.match(notes.join(), /has 10 classes, but the model has 5 outputs/);
+    assert.match(await alert(page), /it has 10 classes, but keras-15.onnx has 5 outputs/);
     await open(page, "Open a folder", await pets(page));
-    assert.equal((await exported(page)).data.name, "pets");
+    await page.getByLabel("Your std").fill("0.5");
+    await enter(page, "Your mean", "0.5");
+    const { model, data } = await exported(page);
+    assert.deepEqual([await alert(page), model.name, data.name], ["", "keras-15.onnx", "pets"]);
 
     await open(page, "Open a model", fixture("pytorch-answers.safetensors"));
-    assert.match(await alert(page), /not those of a built-in architecture.* in the Tensor lab/);
+    assert.match(await alert(page), /not those of a built-in architecture.* in the Tensor lab.*torch.onnx.export/s);
     assert.equal((await exported(page)).kind, "clip");
   }));
 

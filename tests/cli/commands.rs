@@ -36,7 +36,7 @@ fn quantize_defaults_to_the_built_in_model_at_8_bits() {
 #[test]
 fn the_table_and_the_saved_report_tell_the_same_result() {
     let scratch = Scratch::new();
-    scratch.write("out/report.json", "an older report");
+    scratch.write("out/report.json", scratch.text("quantize --limit 1 --json"));
     let table = scratch.text("quantize --bits 3 --limit 400 --baseline max --report out/report.json");
     let report: Value = serde_json::from_slice(&scratch.read("out/report.json")).unwrap();
     for run in [&report, &report["baseline"]] {

@@ -64,7 +64,7 @@ fn preprocessing_is_applied_shown_and_recorded() {
         [first[2], first[1], first[0]].map(|value| value as u8)
     );
     let mobilenet = repository("tests/fixtures/mobilenet-v3.safetensors");
-    let small = json_of(scratch.command("quantize --data same/classes").arg(mobilenet));
+    let small = json_of(scratch.command("quantize --data same/classes --mean 0.5").arg(mobilenet));
     assert!(
         small["model"]["input"]["width"] == 32
             && small["notes"].to_string().contains("gets these 32×32 images at 32×32")
@@ -91,22 +91,20 @@ fn preprocessing_is_applied_shown_and_recorded() {
 }
 
 #[test]
-fn classes_set_the_order_of_labels_and_a_different_count_is_a_warning() {
+fn classes_set_the_order_of_labels_and_labels_beyond_the_outputs_are_refused() {
     let Some(scratch) = saved() else { return };
     let label_of_first = |flags: &str| {
         let report = scratch.json(&format!("quantize lenet-cifar10 --data same/classes --trace 0 {flags}"));
-        (
-            report["trace"]["label"].clone(),
-            report["notes"].to_string().contains("has 11 classes, but the model has 10 outputs"),
-        )
+        report["trace"]["label"].clone()
     };
     let reversed = "truck,ship,horse,frog,dog,deer,cat,bird,automobile,Airplane";
     scratch.write("list.txt", format!("\u{feff}other\r\n{}\r\n", reversed.replace(',', " (a thing)\r\n")));
     scratch.write("config.json", json!({ "id2label": reversed.split(',').enumerate().map(|(at, name)| (at.to_string(), json!(name))).collect::<serde_json::Map<_, _>>() }).to_string());
-    assert_eq!(label_of_first(""), (json!(0), false));
-    assert_eq!(label_of_first(&format!("--classes {reversed}")), (json!(9), false));
-    assert_eq!(label_of_first("--classes config.json"), (json!(9), false));
-    assert_eq!(label_of_first("--classes list.txt"), (json!(10), true));
+    assert_eq!(label_of_first(""), 0);
+    assert_eq!(label_of_first(&format!("--classes {reversed}")), 9);
+    assert_eq!(label_of_first("--classes config.json"), 9);
+    let message = scratch.refusal("quantize lenet-cifar10 --data same/classes --classes list.txt");
+    assert!(message.contains("its labels need 11 outputs, but lenet-cifar10 has 10"), "{message}");
     assert!(
         scratch
             .refusal("quantize lenet-cifar10 --data same/classes --classes cat,dog")
@@ -118,8 +116,8 @@ fn classes_set_the_order_of_labels_and_a_different_count_is_a_warning() {
         .write("letters/labels.idx", idx(&[10], &[25; 10]));
     assert!(
         scratch
-            .text("quantize --data letters --answers")
-            .contains("letters has 26 classes, but the model has 10 outputs")
+            .refusal("quantize --data letters --answers")
+            .contains("letters: its labels need 26 outputs, but lenet-fashion has 10")
     );
 }
 
@@ -180,7 +178,7 @@ fn the_normalization_that_a_model_was_trained_with_is_found() {
         .json("quantize bytes.safetensors --limit 500");
     assert_eq!(report["float_accuracy"], scratch.json("quantize --limit 500")["float_accuracy"]);
     assert!(report["notes"].to_string().contains("pixels from 0 to 255"));
-    let wrong = scratch.json("quantize bytes.safetensors --limit 500 --mean 0.5");
+    let wrong = scratch.json("quantize bytes.safetensors --limit 500 --mean 0.5 --arch lenet");
     assert!(wrong["advice"][0].as_str().unwrap().starts_with("Check the mean and std"));
 }
 
@@ -266,4 +264,17 @@ fn a_fitted_size_is_what_gets_exported() {
         .collect();
     scratch.text(&format!("quantize --limit 9 --calibration 50 --out by-hand.onnx{flags}"));
     assert!(scratch.read("fitted.onnx") == scratch.read("by-hand.onnx"));
+}
+
+#[test]
+fn advice_never_suggests_what_the_report_shows_to_be_worse() {
+    let scratch = Scratch::new();
+    let advice = |flags: &str| {
+        let report =
+            scratch.json(&format!("quantize --limit 500 --layer fc1:bits=2 --layer conv2:bits=2 {flags}"));
+        assert_eq!(report["advice_details"][0]["severity"], "advice");
+        report["advice"].to_string()
+    };
+    assert!(advice("").contains("Keep the outliers, which some models depend on (--method max)"));
+    assert!(!advice("--baseline max").contains("outliers"));
 }

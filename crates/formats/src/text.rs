@@ -14,6 +14,7 @@ pub(crate) fn read_text(file: &File) -> Result<String, FormatError> {
 pub fn decode_text(bytes: &[u8]) -> String {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
-    let encoding: &Encoding = detector.guess(None, Utf8Detection::Allow);
+    // A few names are too little to tell Latin code pages apart, and Excel's is most often the Western one.
+    let encoding: &Encoding = detector.guess(Some(b"fr"), Utf8Detection::Allow);
     encoding.decode(bytes).0.into_owned()
 }

@@ -27,7 +27,7 @@ fn folders_tell_splits_from_classes() {
         ),
         ("train/a/images/1.png train/b/images/1.png test/unknown/1.png", "[0, 1]"),
         ("train/1.png test/1.png", "none none"),
-        ("crash_test/1.png bullet_train/1.png", "[1, 0]"),
+        ("crash_test/1.png bullet_train/1.png", "[0, 1]"),
         ("negative_test/ann/1.png negative_test/bo/1.png positive_test/cy/1.png", "[0, 0, 1]"),
         ("train2017/1.png val2017/1.png", "none none"),
         (
@@ -77,7 +77,7 @@ fn a_tables_columns_are_found_even_where_all_are_numbers() {
 
     for (table, cause) in [
         ("file,a,b,c\n0.png,0,1,0\n1.png,0,0,1", "any of \"a\", \"b\", \"c\" could hold the labels"),
-        ("file,label,true_label\n0.png,0,1\n1.png,1,0", "could hold the labels"),
+        ("file,label,true_label\n0.png,0,1\n1.png,1,1", "could hold the labels"),
         ("file,prediction\n0.png,0\n1.png,1", "holds predictions and not labels"),
         ("0.png,3\n1.png,NaN", "line 2 gives \"1.png\" no label"),
         ("0.png,-1\n1.png,0", "the label -1 is no class"),

@@ -25,7 +25,10 @@ const MOST_CLASSES: usize = 1 << 15;
 
 pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<Beginning, TrainError> {
     if options.recipe.epochs == 0 {
-        return Err(TrainError::must_be("epochs", "at least 1 for images, which are scored by quantizing"));
+        return Err(TrainError::must_be(
+            "epochs",
+            "at least 1 for images, or score the model by quantizing it",
+        ));
     }
     let is_from_scratch = matches!(start, Start::Scratch(_));
     let Settled { name, mut model, data: whole, options: settled, places, mut notes, .. } = match start {

@@ -42,7 +42,10 @@ impl TrainError {
 
     /// For a setting that is out of its range.
     pub(crate) fn must_be(setting: &str, rule: impl std::fmt::Display) -> Self {
-        Self::asking(format!("{setting} must be {rule}"), [Note::advice("Change it").give(setting)])
+        Self::asking(
+            format!("{setting} is out of range"),
+            [Note::advice(format!("Give {rule}")).give(setting)],
+        )
     }
 }
 

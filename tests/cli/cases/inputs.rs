@@ -143,8 +143,15 @@ fn a_normalization_that_is_none_of_the_usual_ones_is_asked_for() {
 
 #[test]
 fn a_lenets_activation_pooling_and_batch_norm_are_found() {
-    let Some(scratch) = cases("lenet-tanh.safetensors lenet-bn.safetensors good unlabelled") else { return };
-    assert_eq!(scratch.float_accuracy("lenet-tanh.safetensors --data good"), 196.0 / 240.0);
+    let Some(scratch) = cases("lenet-tanh.safetensors lenet-tanh.onnx lenet-bn.safetensors good unlabelled")
+    else {
+        return;
+    };
+    assert_eq!(
+        scratch.float_accuracy("lenet-tanh.safetensors --data good"),
+        scratch.float_accuracy("lenet-tanh.onnx --data good --mean 0.5")
+    );
+    assert!(scratch.notes("lenet-tanh.safetensors --data good").contains("81.67% on 300 images"));
     assert!(scratch.notes("lenet-tanh.safetensors --data good").contains("tanh and average pooling"));
     assert_eq!(scratch.float_accuracy("lenet-bn.safetensors --data good"), IN_FOLDERS);
     let line = "quantize lenet-tanh.safetensors --data unlabelled --mean 0.5 --out o.onnx";

@@ -337,7 +337,7 @@ fn a_missing_or_mismatched_file_is_named_with_the_way_out() {
         ("--data none.json", |_| (), "none.json: cannot read it"),
         ("--data fashion-mnist", |_| (), "these are images"),
         ("--data squad --max-length 33", |_| (), "reads at most 32 tokens"),
-        ("--data squad --overlap 30", |_| (), "more than --overlap"),
+        ("--data squad --overlap 30", |_| (), "more than the overlap"),
         ("--data squad --mean 0.5", |_| (), "are for images"),
     ];
     for (flags, damage, expected) in cases {
@@ -397,7 +397,7 @@ fn a_report_replaces_no_file_of_an_input_folder_but_an_earlier_report() {
         let (line, before) = (format!("{command} --model bert --data squad --report"), scratch.read(file));
         assert!(scratch.refusal(&format!("{line} {file}")).contains("would replace the input"));
         assert_eq!(scratch.read(file), before);
-        (0..2).for_each(|_| _ = scratch.text(&format!("{line} bert/report.json")));
+        (0..2).for_each(|_| _ = scratch.text(&format!("{line} bert/report-{}.json", &command[..5])));
     }
 }
 

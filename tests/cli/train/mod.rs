@@ -147,7 +147,11 @@ fn a_folder_of_images_with_one_split_trains_under_the_imagenet_recipe() {
     assert_eq!(reopened["data"]["scored_samples"], 8, "only the images that training never saw");
     fs::remove_dir_all(scratch.path("photos/class 0")).unwrap();
     let shifted = scratch.json("train --init a --data photos --epochs 1");
-    assert!(shifted["notes"].to_string().contains("numbers its classes otherwise"), "{}", shifted["notes"]);
+    assert!(
+        shifted["notes"].to_string().contains("by the names that the model's files give"),
+        "{}",
+        shifted["notes"]
+    );
     assert_eq!((&reopened["data"]["resize"], &reopened["data"]["mean"][0]), (&"36".into(), &0.4.into()));
 }
 
@@ -165,7 +169,7 @@ fn a_run_that_diverges_stops_and_is_recorded() {
         let report: Value = serde_json::from_slice(&output.stdout).unwrap();
         assert_eq!((output.status.code(), &report["status"]), (Some(1), &"diverged".into()), "{flags}");
         assert!(
-            number(&report["steps"]) < 8.0 && report["notes"].to_string().contains("lower --lr"),
+            number(&report["steps"]) < 8.0 && report["notes"].to_string().contains("(--lr --warmup)"),
             "{report}"
         );
         assert_eq!(scratch.experiment(&nth.to_string()), report);

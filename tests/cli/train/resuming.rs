@@ -37,6 +37,18 @@ pub(crate) fn interrupt(mut child: Child) {
     assert_eq!(child.wait().unwrap().code(), Some(130));
 }
 
+/// Spoils an image once the run has saved this many steps, and returns what the run says as it fails.
+#[cfg(unix)]
+pub(super) fn damage_after(scratch: &Scratch, line: &str, folder: &str, steps: f64, image: &str) -> String {
+    let mut command = scratch.command(&format!("{line} --checkpoint-every 0"));
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_for_steps(scratch, &mut child, folder, steps);
+    scratch.write(image, vec![b'?'; scratch.read(image).len()]);
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    String::from_utf8(output.stderr).unwrap()
+}
+
 pub(super) fn without_times(mut report: Value) -> Value {
     report["epochs"].as_array_mut().unwrap().iter_mut().for_each(|epoch| epoch["seconds"] = 0.into());
     report
@@ -76,20 +88,23 @@ fn after_kills_and_ctrl_c_a_run_ends_as_an_unbroken_one_does() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn an_unreadable_image_saves_the_run_which_continues_with_its_own_data_and_settings_only() {
     let scratch = Scratch::new();
     let data = clipscope_store::open_dataset(&scratch.bands("d", 16, 1, 60).path("d")).unwrap();
     let png = |index: usize| data.test.picture(index).unwrap().into_png();
     (0..60).for_each(|index| _ = scratch.write(&format!("photos/{}/{index:02}.png", index % 4), png(index)));
-    let line = "train --batch 2 --epochs 1 --device cpu";
+    let line = "train --batch 2 --epochs 8 --device cpu";
     scratch.json(&format!("{line} --data photos --out whole"));
 
-    scratch.write("photos/2/22.png", "not a picture");
+    let message =
+        damage_after(&scratch, &format!("{line} --data photos --out run"), "run", 1.0, "photos/2/22.png");
     assert!(
-        scratch.refusal(&format!("{line} --data photos --out run")).contains("22.png: it cannot be read")
+        message.contains("22.png: it cannot be read") && scratch.experiment("run")["status"] == "interrupted"
     );
-    assert!(number(&scratch.experiment("run")["steps"]) > 0.0);
+    scratch.write("photos/2/22.png", png(26));
+    assert!(scratch.refusal("train --resume --out run").contains("not the images"));
     scratch.write("photos/2/22.png", png(22));
     for (flags, expected) in [
         ("--lr 0.5", "started with --lr 0.03, not 0.5"),

@@ -88,7 +88,7 @@ fn an_import_shows_no_figure_that_its_table_cannot_give() {
     assert_eq!(row(&report, 1, 20)["out_of_memory"], true);
     let text = scratch.text("scale --import t.csv");
     assert!(
-        ["reported by others", "−500 ms", "needs --samples", "no time at batch 5, 20"]
+        ["reported by others", "−500 ms", "(--samples --gradient-bytes)", "no time at batch 5, 20"]
             .iter()
             .all(|words| text.contains(words)),
         "{text}"
@@ -161,5 +161,5 @@ fn a_sweep_has_the_columns_of_nccl_tests_and_a_size_that_it_did_not_fit() {
         ["redop", "algbw", "busbw", "#wrong", "in place"].iter().all(|column| text.contains(column)),
         "{text}"
     );
-    assert!(scratch.refusal("allreduce --sizes 90000G").contains("Give smaller --sizes"));
+    assert!(scratch.refusal("allreduce --sizes 90000G").contains("Give smaller ones (--sizes)"));
 }

@@ -114,7 +114,7 @@ fn workers_alone_keep_the_recipes_batch_and_a_larger_one_scales_the_rate() {
         let [first, last] = [0, 19].map(|epoch| number(&report["epochs"][epoch]["lr"]));
         (number(&report["recipe"]["batch"]), number(&report["recipe"]["warmup"]), first, last)
     };
-    assert_eq!(recipe("--workers 4"), (32.0, 0.0, 0.03, 0.03));
+    assert_eq!(recipe("--workers 4"), (4.0, 0.0, 0.03, 0.03), "so few images get a batch of 16");
     assert_eq!(recipe("--workers 4 --batch 64"), (64.0, 2.0, 0.03, 0.06));
     assert_eq!(recipe("--workers 4 --batch 9999"), (64.0, 2.0, 0.03, 0.06), "there are only 256 images");
     assert_eq!(recipe("--workers 4 --batch 64 --lr 0.01"), (64.0, 0.0, 0.01, 0.01));
@@ -158,15 +158,10 @@ fn threads_stop_together_and_continue_as_an_unbroken_run() {
     );
 
     // Whichever worker meets it, the first one reports it.
-    scratch.write("photos/2/22.png", "not a picture");
-    let output = scratch.command("train --resume --out run --threads 1 --device cpu").output().unwrap();
-    assert_eq!(
-        (
-            output.status.code(),
-            String::from_utf8_lossy(&output.stderr).matches("22.png: it cannot be read").count()
-        ),
-        (Some(2), 1)
-    );
+    let steps = number(&scratch.experiment("run")["steps"]) + 1.0;
+    let line = "train --resume --out run --threads 1 --device cpu";
+    let message = damage_after(&scratch, line, "run", steps, "photos/2/22.png");
+    assert_eq!(message.matches("22.png: it cannot be read").count(), 1, "{message}");
     scratch.write("photos/2/22.png", png(22));
     scratch.json("train --resume --out run --threads 1 --device cpu");
     assert!(scratch.weights("run") == scratch.weights("whole"));

@@ -26,12 +26,14 @@ pub(super) struct Answers {
     pub(super) tops: Vec<u32>,
     /// The logarithm of softmax's denominator, at each of `OCTAVES`.
     normalizers: Vec<[f64; OCTAVES.len()]>,
+    pub(super) has_overflowed: bool,
 }
 
 impl Answers {
     /// An overflow says nothing for any class.
     pub(super) fn push(&mut self, logits: &[f64]) {
         let is_finite = logits.iter().all(|logit| logit.is_finite());
+        self.has_overflowed |= !is_finite;
         let logits = if is_finite { logits.to_vec() } else { vec![0.0; logits.len()] };
         self.normalizers.push(OCTAVES.map(|octave| normalizer(&logits, octave.exp2())));
         self.tops.push(top_class(&logits) as u32);

@@ -9,6 +9,7 @@ mod doubt;
 mod evidence;
 mod inputs;
 mod numbering;
+mod questions;
 mod race;
 mod search;
 mod votes;
@@ -20,9 +21,9 @@ use clipscope_model::{Note, Preprocessing, Question};
 
 pub(crate) use self::{doubt::Doubt, inputs::unchanged};
 use self::{
-    evidence::Verdict,
     inputs::{Circumstances, Scaling},
     numbering::on_images,
+    questions::{own_figures, question},
     race::{Build, Probes, Race, Trial},
 };
 pub use self::{
@@ -30,10 +31,6 @@ pub use self::{
     numbering::Places,
 };
 use crate::{DataOptions, Device, Error, Intake, Monitor, intake};
-
-const MOST_ANSWERS: usize = 4;
-/// A model that is surer of its answers than they deserve by this share is not being run as it was trained.
-const OVERCONFIDENCE: f64 = 0.4;
 
 /// A model before its form is chosen, or one that has only one.
 #[derive(Clone, Copy)]
@@ -332,149 +329,4 @@ fn input_notes(
     let order = (taken.input.bgr && !asked.bgr && !is_stated)
         .then(|| Note::info("the model gets blue first").set("rgb", true));
     guess.into_iter().chain(order).collect()
-}
-
-fn own_figures() -> Note {
-    Note::advice("Give the mean and std that it was trained with").give("mean").give("std")
-}
-
-/// Each of these is an answer.
-fn question(cause: String, trials: &[Trial]) -> Question {
-    let all: Vec<&Trial> = trials.iter().collect();
-    let mut answers: Vec<Note> = trials.iter().take(MOST_ANSWERS).map(|trial| trial.answer(&all)).collect();
-    answers.retain(|answer| !answer.remedy.is_empty());
-    answers.dedup();
-    answers.extend(trials.iter().any(|trial| trial.input.guess.is_some()).then(own_figures));
-    Question::new(cause, answers)
-}
-
-impl<M: Monitor> Race<'_, M> {
-    /// The start of a question about these.
-    fn undecided(&self, model: &str, standing: &[Trial]) -> String {
-        let varies = |part: &dyn Fn(&Trial) -> bool| standing.iter().any(part);
-        let first = &standing[0];
-        let open = match () {
-            _ if varies(&|it| {
-                it.build.form.as_ref().map(|form| &form.output)
-                    != first.build.form.as_ref().map(|form| &form.output)
-            }) =>
-            {
-                "which output has the classes"
-            }
-            _ if varies(&|it| it.input.normalization != first.input.normalization) => {
-                "how its input is normalized"
-            }
-            _ if varies(&|it| it.build.form != first.build.form) => "what lies between its layers",
-            _ => "what input it takes",
-        };
-        let witness = match standing.iter().map(|trial| trial.answers.len()).min() {
-            Some(images) if self.is_labelled() => {
-                format!("{images} images of {} leave more than one way", self.data.name)
-            }
-            _ => format!("{} has no labels to tell the ways apart", self.data.name),
-        };
-        format!("{model}: nothing says {open}; {witness}")
-    }
-
-    /// Numbers the classes as the best explanation needs, and asks if the figure is in doubt.
-    async fn conclude(
-        &mut self,
-        model: &str,
-        standing: &mut [Trial],
-        has_other_forms: bool,
-        trains: bool,
-        notes: &mut Vec<Note>,
-    ) -> Result<(Dataset, Places), Error> {
-        let weighed = self.numbering(&mut standing[0]).await?;
-        let (taken, support) = (&standing[0], weighed.support());
-        let orders = self.orders(taken);
-        let (order, note) = orders.decide(model, &weighed, trains).map_err(Error::Question)?;
-        let is_guess = taken.input.guess.is_some() || has_other_forms;
-        let is_overconfident =
-            support.images() >= 50 && taken.answers.confidence() - support.accuracy() > OVERCONFIDENCE;
-        if ((is_guess || orders.is_guess(&weighed)) && !support.beats_chance())
-            || (is_guess && is_overconfident)
-        {
-            let cause = format!(
-                "{model} does not fit {} in any usual way: the best gives {}",
-                self.data.name,
-                on_images(support)
-            );
-            let mut question = Question::new(cause, taken.input.guess.map(|_| own_figures()));
-            if let Some(form) = taken.build.form.as_ref().filter(|_| has_other_forms) {
-                let (setting, value) = form
-                    .variant
-                    .as_ref()
-                    .map_or(("output", form.output.as_ref()), |it| ("variant", Some(it)));
-                question.answers.extend(value.map(|value| {
-                    Note::advice(format!("Use {} all the same", form.words)).set(setting, value)
-                }));
-                question.answers.extend(
-                    form.variant
-                        .is_some()
-                        .then(|| Note::advice("Export the model to ONNX, which records all its operations")),
-                );
-            }
-            let is_open = orders.is_guess(&weighed);
-            question.answers.extend(orders.answers().into_iter().take(if is_open {
-                MOST_ANSWERS
-            } else {
-                0
-            }));
-            return Err(Error::Question(question));
-        }
-        let supports = self.supports(standing);
-        if (Verdict { best: 0, rivals: (1..standing.len()).collect() }).is_open(&supports) {
-            let cause = format!("{}, with different accuracies", self.undecided(model, standing));
-            return Err(Error::Question(question(cause, standing)));
-        }
-        notes.extend(note);
-        let no_images = || {
-            Error::Input(format!(
-                "{}: one of its splits has no image of the model's classes. Add some",
-                self.data.name
-            ))
-        };
-        Ok((orders.apply(&order).ok_or_else(no_images)?, order.places))
-    }
-
-    /// Without labels, all that shows is whether the model responds to the images as a classifier does.
-    async fn check_response(
-        &mut self,
-        model: &str,
-        standing: &mut [Trial],
-        tried: &[Trial],
-    ) -> Result<(), Error> {
-        if tried.len() == 1 && standing.len() == 1 {
-            return Ok(());
-        }
-        self.extend(standing, 16).await?;
-        let (taken, rivals) = (&standing[0], &standing[1..]);
-        let is_dead = |rival: &Trial| {
-            !rival.answers.is_saturated()
-                && rival.answers.information() > 4.0 * taken.answers.information() + 0.1
-        };
-        let output = |trial: &Trial| trial.build.form.as_ref().and_then(|form| form.output.clone());
-        let is_other_output = |rival: &Trial| {
-            output(rival) != output(taken)
-                && rival.input == taken.input
-                && rival.answers.tops != taken.answers.tops
-        };
-        if taken.answers.is_saturated() || rivals.iter().any(|rival| is_dead(rival) || is_other_output(rival))
-        {
-            let mut ways = if rivals.is_empty() { tried.to_vec() } else { standing.to_vec() };
-            let response = |trial: &Trial| {
-                if trial.answers.len() == 0 {
-                    0.0
-                } else if trial.answers.is_saturated() {
-                    -1.0
-                } else {
-                    trial.answers.information()
-                }
-            };
-            ways.sort_by(|a, b| response(b).total_cmp(&response(a)));
-            return Err(Error::Question(question(self.undecided(model, &ways), &ways)));
-        }
-        Ok(())
-    }
 }

@@ -46,6 +46,7 @@ pub(super) struct Orders<'a> {
     names: &'a [String],
     allowed: Vec<Order>,
     is_asked: bool,
+    is_checkpoint: bool,
 }
 
 /// The orders with the support of each, and which is best.
@@ -72,6 +73,7 @@ impl<'a> Orders<'a> {
             names,
             allowed: Vec::new(),
             is_asked: asked.is_some(),
+            is_checkpoint,
         };
         let candidates = match (asked, own.by_names()) {
             (Some(rule), _) => vec![own.by_rule(rule, 0.0)],
@@ -121,7 +123,10 @@ impl<'a> Orders<'a> {
         }
         let has_background =
             self.outputs == 1001 || self.outputs == self.counts.len().max(self.data.classes.len()) + 1;
-        rules.extend(has_background.then_some((Numbering::AfterBackground, 1.0)));
+        rules.extend(
+            has_background
+                .then_some((Numbering::AfterBackground, if self.outputs == 1001 { 1.0 } else { DECISIVE })),
+        );
         rules.into_iter().map(|(rule, handicap)| self.by_rule(rule, handicap)).collect()
     }
 
@@ -197,7 +202,7 @@ impl<'a> Orders<'a> {
         let (data, best) = (&self.data.name, &orders[verdict.best]);
         let in_play = || [verdict.best].into_iter().chain(verdict.rivals.iter().copied());
         let Some(voted) = in_play().find(|&nth| orders[nth].basis == Basis::Votes) else {
-            if verdict.is_open(supports) {
+            if verdict.is_open(supports) && supports[verdict.best].beats_chance() {
                 let cause = format!(
                     "{data}: its labels could be numbered in more than one way, and the answers of {model} do not tell which"
                 );
@@ -240,7 +245,12 @@ impl<'a> Orders<'a> {
 
     /// Whether the order is a guess that only good answers could bear out.
     pub(super) fn is_guess(&self, weighed: &Weighed) -> bool {
-        self.is_hope() || !weighed.verdict.rivals.is_empty()
+        // A small sample of numbered classes may simply lack some.
+        let lacks_classes =
+            self.counts.len() < self.outputs && self.counts.values().sum::<usize>() >= 10 * self.counts.len();
+        let is_by_number =
+            matches!(self.data.order, LabelOrder::Numbers { .. }) && !self.is_asked && !self.is_checkpoint;
+        self.is_hope() || (is_by_number && lacks_classes) || !weighed.verdict.rivals.is_empty()
     }
 
     /// For a model that does no better than chance.

@@ -21,7 +21,7 @@ const FIRST_ROUND: usize = 8;
 const LONGEST_RACE: usize = 1024;
 const MOST_IMAGES: usize = 4096;
 /// Without labels there is little to learn from more.
-const UNLABELLED_IMAGES: usize = 16;
+pub(super) const UNLABELLED_IMAGES: usize = 16;
 
 /// The model in one of its forms, for one size of image.
 pub(super) struct Build {

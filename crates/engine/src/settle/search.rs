@@ -11,7 +11,7 @@ use super::{
     evidence::DECISIVE,
     inputs::{Circumstances, Input, unchanged},
     numbering::Weighed,
-    own_figures,
+    questions::own_figures,
     race::{Build, Race, Trial, work_of},
 };
 use crate::{Error, Monitor, intake};

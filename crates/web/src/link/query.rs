@@ -39,7 +39,7 @@ impl State {
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
         let Self { settings, setup, target, lab, focus, .. } = self;
-        let always: [(&str, &dyn ToString); 26] = [
+        let always: [(&str, &dyn ToString); 27] = [
             ("view", &self.view),
             ("device", &self.device),
             ("model", &self.names.model),
@@ -54,6 +54,7 @@ impl State {
             ("activations", &settings.activations),
             ("bias-correction", &settings.bias_correction),
             ("signed-weights", &self.signed_weights),
+            ("bgr", &setup.preprocessing.bgr),
             ("operand", &target.operand),
             ("channel", &target.channel),
             ("log-counts", &self.log),

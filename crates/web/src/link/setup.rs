@@ -11,7 +11,7 @@ pub const FIGURES: &str = "a number, or one for each channel with commas between
 const ANSWERED: [&str; 7] = ["raw", "white", "alpha", "labels", "numbering", "output", "variant"];
 
 impl Setup {
-    /// Those that are not left to be worked out.
+    /// Those that are not left to be worked out, but for `bgr`, which has an earlier place in links.
     pub(super) fn pairs(&self) -> Vec<(&'static str, String)> {
         fn text(value: Option<impl ToString>) -> Option<String> {
             value.map(|value| value.to_string())
@@ -19,7 +19,6 @@ impl Setup {
         let figures = |figures: &[f64]| Some(figures_text(figures)).filter(|text| !text.is_empty());
         let (steps, switch) = (self.preprocessing, |is_on: bool| text(is_on.then_some(true)));
         let pairs = [
-            ("bgr", switch(steps.bgr)),
             ("rgb", switch(self.rgb)),
             ("arch", text(self.architecture)),
             ("variant", self.variant.clone()),
