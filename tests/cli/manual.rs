@@ -97,7 +97,6 @@ fn with_stand_ins() -> Scratch {
         scratch.write(&format!("val/n{class}/{nth}.png"), &png);
     }
     scratch
-        .write("synsets.txt", (0..10).map(|nth| format!("n{nth} class {nth}\n")).collect::<String>())
         .write("weights.npy", clipscope_testkit::files::npy(&[4, 8], &gaussian(32, 1)))
         .write("times.csv", "workers,batch_per_worker,epoch_seconds\n1,32,20\n2,32,12\n");
     scratch

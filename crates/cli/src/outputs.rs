@@ -57,7 +57,8 @@ impl Kind {
             Self::Export => head.get(2..).is_some_and(|rest| rest.starts_with(b"\x12\x09clipscope")),
             Self::Preview => text.contains("tEXtSoftware\0clipscope"),
         };
-        read.is_ok() && (head.is_empty() || (is_own && !belongs_to_a_run(path)))
+        let is_protected = fs::metadata(path).is_ok_and(|found| found.permissions().readonly());
+        read.is_ok() && !is_protected && (head.is_empty() || (is_own && !belongs_to_a_run(path)))
     }
 }
 

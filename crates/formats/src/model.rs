@@ -40,7 +40,7 @@ pub struct Model {
     name: String,
     source: Source,
     notes: Vec<Note>,
-    account: Account,
+    account: Box<Account>,
     is_known: bool,
 }
 
@@ -91,7 +91,7 @@ impl Fitted {
 impl Model {
     pub(crate) fn new(file: &File, source: Source, notes: Vec<String>, account: Account) -> Self {
         let notes = notes.into_iter().map(Note::info).collect();
-        Self { name: file.name.clone(), source, notes, account, is_known: false }
+        Self { name: file.name.clone(), source, notes, account: account.into(), is_known: false }
     }
 
     /// The one model among files that were picked together.
@@ -183,7 +183,7 @@ impl Model {
         match (output, &mut self.source) {
             (None, _) => {}
             (Some(name), Source::Onnx(onnx, chosen)) if onnx.outputs().contains(&name) => {
-                (self.account, *chosen) = (account_of_onnx(onnx, output)?, Some(name.to_owned()));
+                (*self.account, *chosen) = (account_of_onnx(onnx, output)?, Some(name.to_owned()));
             }
             (Some(name), Source::Onnx(onnx, _)) => {
                 let known = onnx.outputs().into_iter().map(|name| Form::of_output((name, false)));

@@ -1,6 +1,6 @@
 //! Which image gets which label and split, from folders, tables and arrays.
 
-use clipscope_formats::{Dataset, File, Images, read_dataset};
+use clipscope_formats::{Dataset, File, Images, read_class_names, read_dataset};
 use clipscope_testkit::files::{npy, npy_raw};
 
 /// Images are not opened until they are used, so their names are enough.
@@ -76,8 +76,9 @@ fn a_tables_columns_are_found_even_where_all_are_numbers() {
     );
 
     for (table, cause) in [
-        ("file,a,b,c\n0.png,0,1,0\n1.png,0,0,1", "any of \"a\", \"b\", \"c\" could hold the labels"),
+        ("file,a,b,c\n0.png,0,1,0\n1.png,0,1,1", "any of \"a\", \"b\", \"c\" could hold the labels"),
         ("file,label,true_label\n0.png,0,1\n1.png,1,1", "could hold the labels"),
+        ("file,label,corrected\n0.png,0,0\n1.png,1,1\n2.png,1,1\n3.png,1,0", "could hold the labels"),
         ("file,prediction\n0.png,0\n1.png,1", "holds predictions and not labels"),
         ("0.png,3\n1.png,NaN", "line 2 gives \"1.png\" no label"),
         ("0.png,-1\n1.png,0", "the label -1 is no class"),
@@ -85,7 +86,7 @@ fn a_tables_columns_are_found_even_where_all_are_numbers() {
         ("0.png,1\n1.png,", "line 2 gives \"1.png\" no label"),
         ("x.png,1", "none of its rows names an image"),
     ] {
-        let message = read("0.png 1.png", &[("labels.csv", table)]).unwrap_err();
+        let message = read("0.png 1.png 2.png 3.png", &[("labels.csv", table)]).unwrap_err();
         assert!(message.contains(cause), "{message}");
     }
 }
@@ -129,6 +130,7 @@ fn rows_of_pixels_are_read_with_the_label_at_either_end() {
         table(format!("My digits\n\n{},class\n", headings(|at| format!("{}x{}", at / 8, at % 8))), last)
             .replace(',', ";"),
         table(format!(",{},target\n", headings(|at| at.to_string())), &|row| format!("{row},{}", last(row))),
+        table(format!("{},64\n", headings(|at| at.to_string())), first),
         table(String::new(), first),
         table(String::new(), last),
     ] {
@@ -166,4 +168,32 @@ fn a_picture_is_known_by_its_contents_whatever_its_name() {
     ];
     let data = read_dataset("d", &files).unwrap();
     assert_eq!((labels(&data), data.test.picture(0).unwrap().into_bytes()), ("[0, 1]".into(), vec![7, 9]));
+}
+
+#[test]
+fn a_table_is_found_under_any_name_if_nothing_else_gives_labels() {
+    for table in [
+        ("data.csv", "file,label\n0.png,dog\n1.png,cat"),
+        ("val.txt", "0.png 1\n1.png 0"),
+        ("_classes.csv", "filename, cat, dog\n0.png, 0, 1\n1.png, 1, 0"),
+        (
+            "metadata.jsonl",
+            "{\"file_name\": \"0.png\", \"label\": 1}\n{\"label\": 0, \"file_name\": \"1.png\"}",
+        ),
+    ] {
+        assert_eq!(labels(&read("0.png 1.png", &[table]).unwrap()), "[1, 0]", "{}", table.0);
+    }
+    assert_eq!(
+        labels(&read("0.png 1.png", &[("submission.csv", "id,label\n0.png,1\n1.png,0")]).unwrap()),
+        "none"
+    );
+}
+
+#[test]
+fn a_list_of_classes_may_have_indices_and_other_accents() {
+    for list in ["id,name\n0,Tea\n1,Caf\u{e9}", "2: Caf\u{e9}\n1: Tea", "tea\ncaf\u{e9}"] {
+        let names = read_class_names(&File::new("list", list)).unwrap();
+        let data = read("Cafe\u{301}/0.png Tea/0.png", &[]).unwrap().with_classes("list", names).unwrap();
+        assert_eq!(labels(&data), "[1, 0]", "{list}");
+    }
 }

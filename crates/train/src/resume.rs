@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use clipscope_engine::fingerprints;
 use clipscope_experiment::{Status, TrainReport};
-use clipscope_formats::{Bert, Checkpoint, File, Reading, Trainable};
+use clipscope_formats::{Bert, Checkpoint, File, Reading, SplitRecord, Trainable};
 use clipscope_model::Note;
 
 use crate::{
     Data, Hardware, Options, Run, TrainError,
     checks::check_recipe,
-    classification::options_of,
+    classification::{options_of, train_split},
     run::Progress,
     selection::{contents_digest, labels_digest},
     task::Task,
@@ -100,7 +101,14 @@ impl SavedRun {
         test_limit: Option<usize>,
         hardware: &Hardware,
     ) -> Result<Run, TrainError> {
-        let task = self.task(data, train_limit, test_limit)?;
+        let mut task = self.task(data, train_limit, test_limit)?;
+        if let Task::Images { model, data } = &mut task
+            && let Some(trained) =
+                model.trained.as_mut().filter(|it| it.single_split_images.is_some() && it.split.is_none())
+        {
+            trained.split =
+                SplitRecord::new(&fingerprints(train_split(data))?, &fingerprints(&data.test)?, None);
+        }
         self.progress.report.status = Status::Running;
         Run { task, momentum: self.checkpoint.momentum, progress: self.progress }.checked(hardware)
     }

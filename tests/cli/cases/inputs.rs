@@ -119,9 +119,12 @@ fn blue_first_is_found_with_keras_figures_and_with_others() {
     scratch
         .copy(&cifar.join("test_batch.bin"), "d/test_batch.bin")
         .write("keras.safetensors", lenet_taking("lenet-cifar10", 1.0 / 127.5, &keras, &[2, 1, 0]))
+        .write("bytes.safetensors", lenet_taking("lenet-cifar10", 1.0 / 127.5, &[-1.0; 3], &[2, 1, 0]))
         .write("opencv.safetensors", lenet_taking("lenet-cifar10", 1.0, &[0.0; 3], &[2, 1, 0]));
     let expected = scratch.float_accuracy("lenet-cifar10 --data d --limit 500");
-    for model in ["keras.safetensors", "opencv.safetensors", "opencv.safetensors --mean 0.5"] {
+    for model in
+        ["keras.safetensors", "bytes.safetensors", "opencv.safetensors", "opencv.safetensors --mean 0.5"]
+    {
         let report = scratch.json(&format!("quantize {model} --data d --limit 500"));
         assert!(report["float_accuracy"] == expected && report["data"]["bgr"] == true, "{model}");
     }
@@ -135,6 +138,9 @@ fn a_normalization_that_is_none_of_the_usual_ones_is_asked_for() {
     let scratch = Scratch::new();
     scratch.write("m.safetensors", lenet_taking("lenet-fashion", 0.2, &[0.6], &[0]));
     scratch.asks("quantize m.safetensors --limit 500", &["--mean --std"]);
+    scratch.write("inverted.safetensors", lenet_taking("lenet-fashion", -1.0, &[0.0], &[0]));
+    scratch.asks("quantize inverted.safetensors --limit 500", &["--mean --std"]);
+    scratch.asks("quantize --mean 127.5 --std 127.5", &["--mean 0.5 --std 0.5"]);
     assert_eq!(
         scratch.float_accuracy("m.safetensors --limit 500 --mean 0.8 --std 0.1"),
         scratch.float_accuracy("--limit 500")
@@ -182,4 +188,42 @@ fn raw_bytes_are_the_numbers_that_they_are() {
     let report = scratch.json("quantize m.safetensors --data x.npy --raw --method max");
     assert!(report["layers"][0]["input_clip"] == 255.0 && report["data"]["raw"] == true);
     scratch.asks("quantize m.safetensors --data png --raw", &["only arrays"]);
+}
+
+#[test]
+fn readings_without_labels_are_not_exported_as_pixels() {
+    let scratch = Scratch::new();
+    let readings: Vec<u8> =
+        (0..50 * 784u32).flat_map(|at| (1900 + (at * at % 211) as i16).to_le_bytes()).collect();
+    scratch
+        .write("x.npy", npy_raw("<i2", false, &[50, 28, 28], &readings))
+        .write("m.safetensors", lenet_taking("lenet-fashion", 0.01, &[-20.0], &[0]));
+    scratch.asks("quantize m.safetensors --arch lenet --data x.npy --out o.onnx", &["--raw"]);
+    scratch.json("quantize m.safetensors --arch lenet --data x.npy --out o.onnx --raw");
+}
+
+#[test]
+fn oblong_images_are_stretched_for_a_model_that_was_trained_so() {
+    let scratch = Scratch::new();
+    let images = clipscope_store::open_dataset(&repository("www/data/fashion-mnist")).unwrap().test;
+    for (nth, label) in images.labels().unwrap()[..300].iter().enumerate() {
+        let wide = images.picture(nth).unwrap().into_bytes().into_iter().flat_map(|byte| [byte; 2]);
+        scratch.write(
+            &format!("d/{label}/{nth}.pgm"),
+            b"P5 56 28 255\n".iter().copied().chain(wide).collect::<Vec<_>>(),
+        );
+    }
+    let report = scratch.json("quantize --data d");
+    assert!(report["data"]["resize"] == "28x28" && number(&report["float_accuracy"]) > 0.87, "{report}");
+}
+
+#[test]
+fn a_config_that_the_labels_contradict_is_asked_about() {
+    let Some(scratch) = cases("lenet-0-255.onnx good") else { return };
+    let config = r#"{"image_processor_type": "ViTImageProcessor", "size": 28, "image_mean": [0.5], "image_std": [0.5]}"#;
+    scratch.write("preprocessor_config.json", config);
+    scratch.asks(
+        "quantize lenet-0-255.onnx --data good",
+        &["preprocessor_config.json may not be true", "--mean 0 --std 0.0039"],
+    );
 }

@@ -1,5 +1,7 @@
 //! Where the labels are, and how they are numbered.
 
+use clipscope_testkit::files::{f32_bytes, safetensors};
+
 use super::*;
 
 #[test]
@@ -94,4 +96,41 @@ fn the_output_with_the_classes_is_found_or_named() {
     assert_eq!(scratch.float_accuracy("two-outputs.onnx --data good --output logits"), IN_FOLDERS);
     scratch.asks("quantize two-outputs.onnx --data good --output scores", &["--output logits"]);
     assert!(scratch.notes("two-outputs.onnx --data good --out o.onnx").contains("drops \\\"features\\\""));
+}
+
+#[test]
+fn a_stray_folder_does_not_pass_for_a_missing_class() {
+    let Some(scratch) = cases("lenet.onnx good unlabelled") else { return };
+    fs::remove_dir_all(scratch.path("good/j_boot")).unwrap();
+    for nth in 1..30 {
+        scratch.rename(&format!("unlabelled/{nth}.png"), &format!("{nth}.png"));
+        scratch.copy(&scratch.path(&format!("{nth}.png")), &format!("good/unsorted/{nth}.png"));
+    }
+    scratch.asks("quantize lenet.onnx --data good", &["but not \"unsorted\"", "--numbering as-is"]);
+}
+
+#[test]
+fn numbered_folders_keep_imagefolders_order_when_some_are_missing() {
+    let Some(scratch) = cases("lenet12.onnx numeric12") else { return };
+    ["8", "9", "10"]
+        .iter()
+        .for_each(|class| fs::remove_dir_all(scratch.path(&format!("numeric12/{class}"))).unwrap());
+    assert!(scratch.float_accuracy("lenet12.onnx --data numeric12") > 0.88);
+}
+
+#[test]
+fn imagenets_folders_are_numbered_by_their_names() {
+    // Whatever the image, this model answers 217, which is n02102040.
+    let (scratch, mut bias) = (Scratch::new(), vec![0.0; 1000]);
+    bias[217] = 9.0;
+    let weights = [
+        ("fc.weight", "F32", &[1000, 4][..], f32_bytes(&[0.0; 4000])),
+        ("fc.bias", "F32", &[1000], f32_bytes(&bias)),
+    ];
+    scratch.write("m.safetensors", safetensors(&weights));
+    for (nth, class) in ["n02102040"; 9].into_iter().chain(["n01440764"]).enumerate() {
+        scratch.write(&format!("d/{class}/{nth}.pgm"), format!("P2 2 2 255 {nth} 1 2 3 "));
+    }
+    let report = scratch.json("quantize m.safetensors --data d --mean 0.5 --calibration 1");
+    assert!(report["float_accuracy"] == 1.0 && report["data"]["class_names"][217] == "n02102040");
 }

@@ -20,7 +20,7 @@ fn a_run_knows_its_held_out_images_wherever_they_are() {
 
     let report = scratch.json("quantize long --data subset");
     assert!(number(&report["float_accuracy"]) > 0.85 && number(&report["samples"]) < 12.0);
-    assert!(report["notes"].to_string().contains("by the names that the model's files give"));
+    assert!(report["notes"].to_string().contains("by the names of the model's classes"));
 
     // A second run must not test on what the first was trained on.
     scratch.json("train --init long --data good-minus-one --epochs 1 --lr 0 --out again");

@@ -402,7 +402,7 @@ fn a_report_replaces_no_file_of_an_input_folder_but_an_earlier_report() {
 }
 
 #[test]
-fn a_vocabulary_follows_its_settings_and_one_that_is_short_gets_a_warning() {
+fn a_vocabulary_follows_its_settings_and_one_that_is_short_is_refused() {
     let scratch = Scratch::with_berts();
     let (score, words) = (
         || scratch.score("--model distilbert --data squad"),
@@ -414,7 +414,8 @@ fn a_vocabulary_follows_its_settings_and_one_that_is_short_gets_a_warning() {
     scratch.write("distilbert/tokenizer_config.json", r#"{"do_lower_case": false}"#);
     assert_ne!(scores(&score()), clean);
     scratch.write("distilbert/vocab.txt", words.replace("lamp\n", ""));
-    assert!(score()["notes"].to_string().contains("28 tokens and the weights 29"));
+    let message = scratch.refusal("train --epochs 0 --model distilbert --data squad");
+    assert!(message.contains("28 tokens, but its weights have 29"), "{message}");
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn a_folder_of_images_with_one_split_trains_under_the_imagenet_recipe() {
     fs::remove_dir_all(scratch.path("photos/class 0")).unwrap();
     let shifted = scratch.json("train --init a --data photos --epochs 1");
     assert!(
-        shifted["notes"].to_string().contains("by the names that the model's files give"),
+        shifted["notes"].to_string().contains("by the names of the model's classes"),
         "{}",
         shifted["notes"]
     );

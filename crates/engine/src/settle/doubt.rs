@@ -18,6 +18,8 @@ pub(crate) struct Doubt {
     /// The one that was taken is first.
     standing: Vec<Explanation>,
     question: Question,
+    /// Whether the normalization is a guess that no label has tested. The true one may then be any at all.
+    is_blind: bool,
 }
 
 struct Explanation {
@@ -41,15 +43,18 @@ impl Doubt {
             logits: trial.answers.logits[..images].to_vec(),
             has_the_interface: interface(trial) == interface(&standing[0]),
         };
-        Self { probes, standing: standing.iter().map(explanation).collect(), question }
+        let is_blind = !probes.is_labelled() && standing[0].input.guess.is_some();
+        Self { probes, is_blind, standing: standing.iter().map(explanation).collect(), question }
     }
 }
 
 impl<M: Monitor> Job<'_, M> {
     /// Fails if the 8-bit model would be clearly worse for a user whose model is as another explanation has it.
     pub(crate) async fn check_guesses(&mut self) -> Result<(), Error> {
-        let Some(Doubt { probes, standing, question }) = self.subject.doubt.as_deref() else { return Ok(()) };
-        if standing.iter().any(|explanation| !explanation.has_the_interface) {
+        let Some(Doubt { probes, standing, question, is_blind }) = self.subject.doubt.as_deref() else {
+            return Ok(());
+        };
+        if *is_blind || standing.iter().any(|explanation| !explanation.has_the_interface) {
             return Err(Error::Question(question.clone()));
         }
         self.begin("Calibrating", 1);

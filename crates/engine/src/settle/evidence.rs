@@ -44,6 +44,15 @@ impl Answers {
         self.tops.len()
     }
 
+    /// As if the model had only these outputs.
+    pub(super) fn among(&self, outputs: &[u32]) -> Self {
+        let mut narrowed = Self::default();
+        for logits in &self.logits {
+            narrowed.push(&outputs.iter().map(|&output| logits[output as usize]).collect::<Vec<_>>());
+        }
+        narrowed
+    }
+
     fn probability(&self, image: usize, output: usize, scale: usize) -> f64 {
         (self.logits[image][output] * OCTAVES[scale].exp2() - self.normalizers[image][scale]).exp()
     }
@@ -94,6 +103,8 @@ pub(super) struct Support {
     pub(super) right: usize,
     /// How many would be right if the same answers were given in another order.
     by_chance: f64,
+    /// The share of its answers that would have to change for each class to be named as often as it occurs.
+    pub(super) skew: f64,
 }
 
 impl Support {
@@ -121,7 +132,14 @@ impl Support {
         }
         let has_one_class = truths.iter().all(|truth| *truth == truths[0]);
         let chance = |&truth: &u32| if has_one_class { guess } else { given[truth as usize].max(guess) };
-        Self { right, by_chance: truths.iter().flatten().map(chance).sum(), ..best.unwrap_or_default() }
+        let by_chance = truths.iter().flatten().map(chance).sum();
+        truths.iter().flatten().for_each(|&truth| given[truth as usize] -= 1.0 / truths.len() as f64);
+        Self {
+            right,
+            by_chance,
+            skew: given.iter().map(|excess| excess.max(0.0)).sum(),
+            ..best.unwrap_or_default()
+        }
     }
 
     pub(super) fn images(&self) -> usize {

@@ -37,6 +37,7 @@ pub(super) struct Input {
 }
 
 /// What narrows the ways.
+#[derive(Clone)]
 pub(super) struct Circumstances {
     pub(super) asked: Reading,
     /// That of a checkpoint's training data.
@@ -105,7 +106,7 @@ impl Circumstances {
             _ if numbers.go_below_zero() => return vec![(Reading::RAW, 0.0)],
             ..=1.5 => (vec![(with_white(1), 0.0)], true),
             ..=255.0 if are_whole => (vec![(with_white(255), 0.0)], true),
-            ..=65535.0 if are_whole => (depths(most), !are_floats),
+            ..=65535.0 if are_whole => (depths(most), false),
             16.0..=380.0 => (vec![(with_white(255), 0.0)], false),
             _ => (Vec::new(), false),
         };
@@ -121,7 +122,7 @@ impl Circumstances {
             Scaling::Given(_) | Scaling::Stated(_) => are_plain_pixels,
             Scaling::Unknown => are_plain_pixels && !are_floats,
         };
-        let behind = if is_labelled { LESS_LIKELY } else { DECISIVE };
+        let behind = if is_labelled || !are_floats { LESS_LIKELY } else { DECISIVE };
         pixels.iter_mut().filter(|_| !are_pixels).for_each(|reading| reading.1 += behind);
         pixels.push((Reading::RAW, if are_pixels { DECISIVE } else { 0.0 }));
         pixels
@@ -151,6 +152,12 @@ impl Circumstances {
                 ("Fashion-MNIST's", Normalization::new(&[0.286], &[0.353])),
             ]),
         }
+        let counts = plain.reading.white.filter(|white| white.get() > 255);
+        usual.extend(
+            counts.map(|white| {
+                ("the stored counts", Normalization::new(&[0.0], &[1.0 / f64::from(white.get())]))
+            }),
+        );
         usual.retain(|usual| usual.1.check(self.channels).is_ok());
         let guessed = |name, normalization: Normalization, bgr: bool, behind: f64| Input {
             normalization: Some(if bgr { reversed(normalization) } else { normalization }),
@@ -172,9 +179,9 @@ impl Circumstances {
             .into_iter()
             .enumerate()
             .map(|(nth, usual)| guessed(usual.0, usual.1, plain.bgr, behind(nth)));
-        let keras = (self.channels == 3 && self.bgr != Some(false))
-            .then(|| guessed("Keras's", caffe, true, UNLIKELY));
-        usual.chain(keras).collect()
+        let blue_first = [("Keras's", caffe), ("pixels from 0 to 255", bytes())];
+        let blue_first = blue_first.into_iter().filter(|_| self.channels == 3 && self.bgr != Some(false));
+        usual.chain(blue_first.map(|(name, figures)| guessed(name, figures, true, UNLIKELY))).collect()
     }
 }
 
@@ -240,12 +247,12 @@ fn suits(reading: Reading, survey: Survey, is_array: bool) -> bool {
 
 impl Input {
     fn gives_the_values_of(&self, other: &Self) -> bool {
-        let is_as_stored =
-            |input: &Self| match (&input.normalization, input.reading.white.map(NonZeroU32::get)) {
-                (Some(normalization), Some(1)) => *normalization == unchanged(),
-                (Some(normalization), Some(255)) => *normalization == bytes(),
-                _ => input.reading.raw,
-            };
+        let is_as_stored = |input: &Self| match (&input.normalization, input.reading.white) {
+            (Some(normalization), Some(white)) => {
+                *normalization == Normalization::new(&[0.0], &[1.0 / f64::from(white.get())])
+            }
+            _ => input.reading.raw,
+        };
         let is_same = (self.reading, &self.normalization) == (other.reading, &other.normalization);
         self.bgr == other.bgr && (is_same || (is_as_stored(self) && is_as_stored(other)))
     }
@@ -279,13 +286,20 @@ impl Input {
         let Some(own) = self.normalization.as_ref().filter(|_| self.guess.is_some()) else {
             return Vec::new();
         };
-        let shift = 0.25 * own.std.iter().fold(0.5, |least: f64, std| least.min(std.max(0.25)));
         let moved = |(shift, scale): (f64, f64)| Normalization {
             mean: own.mean.iter().map(|mean| mean + shift).collect(),
             std: own.std.iter().map(|std| std * scale).collect(),
         };
-        let around = [(0.0, 2.0), (0.0, 0.5), (shift, 1.0), (-shift, 1.0)];
-        around.map(|change| self.with_figures("other figures", moved(change), 2.0 * DECISIVE)).into()
+        let around = [(0.0, 2.0), (0.0, 0.5), (0.125, 1.0), (-0.125, 1.0), (0.375, 1.0), (-0.375, 1.0)];
+        around.map(|change| self.with_figures("the figures that were found", moved(change), DECISIVE)).into()
+    }
+
+    /// The same with black and white exchanged, which no setting does.
+    pub(super) fn inverted(&self) -> Option<Self> {
+        let Normalization { mean, std } = self.normalization.as_ref().filter(|_| self.guess.is_some())?;
+        let (mean, std) =
+            (mean.iter().map(|mean| 1.0 - mean).collect(), std.iter().map(|std| -std).collect());
+        Some(self.with_figures("inverted images", Normalization { mean, std }, DECISIVE))
     }
 
     /// Such as `ImageNet's (mean …; std …)`.

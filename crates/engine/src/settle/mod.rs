@@ -1,14 +1,16 @@
 //! Settling all that a model's and a data set's files leave open: the model's form, what the stored values stand for,
 //! the normalization, the colour order and the numbering of classes.
 //!
-//! What the user or the files say is taken. For the rest, `inputs`, `numbering` and the model's forms list the
+//! What the user or the files say is taken. For the rest, `inputs`, `orders` and the model's forms list the
 //! explanations, `race` runs the float model under each, and `evidence` has the rule by which one is taken or the user
 //! is asked.
 
+mod challenge;
 mod doubt;
 mod evidence;
 mod inputs;
 mod numbering;
+mod orders;
 mod questions;
 mod race;
 mod search;
@@ -17,7 +19,7 @@ mod votes;
 use std::{rc::Rc, sync::Arc};
 
 use clipscope_formats::{Dataset, Fitted, Model, Reading, Stated};
-use clipscope_model::{Note, Preprocessing, Question};
+use clipscope_model::{Normalization, Note, Preprocessing, Question};
 
 pub(crate) use self::{doubt::Doubt, inputs::unchanged};
 use self::{
@@ -28,7 +30,7 @@ use self::{
 };
 pub use self::{
     inputs::{natural_reading, reading_notes},
-    numbering::Places,
+    votes::Places,
 };
 use crate::{DataOptions, Device, Error, Intake, Monitor, intake};
 
@@ -140,9 +142,21 @@ pub(crate) async fn settle(
     let search::Found { mut standing, tried, has_other_forms } =
         race.search(source, first, data, &circumstances).await?;
     let (renumbered, places) = if race.is_labelled() {
-        race.conclude(name, &mut standing, has_other_forms, trains, &mut notes).await?
+        if !stated.source.is_empty()
+            && (steps != asked || (options.normalization.is_none() && stated.normalization.is_some()))
+        {
+            let input = standing[0].build.fitted.network.input_shape();
+            let plain = search::first_build(source, data, asked)
+                .ok()
+                .filter(|plain| plain.fitted.network.input_shape() != input);
+            race.extend(&mut standing[..1], 32).await?;
+            race.check_config([name, &stated.source], &standing[0], plain, &circumstances).await?;
+        }
+        let (data, places) = race.conclude(name, &mut standing, has_other_forms, trains, &mut notes).await?;
+        race.check_subset(name, &standing[0], &tried[0], &places).await?;
+        (data, places)
     } else {
-        race.check_response(name, &mut standing, &tried).await?;
+        race.check_response(name, &standing, &tried).await?;
         (Dataset::clone(witness), Places::new())
     };
     let taken = standing[0].clone();
@@ -242,8 +256,32 @@ fn check<'a>(
             .check(network.input_shape().channels)
             .map_err(|error| Error::Input(error.to_string()))?;
     }
+    if let Some(given) = options.normalization.as_ref().filter(|given| given.std.iter().all(|&std| std > 4.0))
+    {
+        for data in sets.clone() {
+            check_units(data, given)?;
+        }
+    }
     intake::check_raw(options.preprocessing, sets.clone().map(|data| &**data))?;
     sets.into_iter().try_for_each(|data| Intake::new(network.input_shape(), build.steps).check(name, data))
+}
+
+/// A std this large is in bytes, as mmcv and Caffe write it, unless the data has units of its own.
+fn check_units(data: &Dataset, given: &Normalization) -> Result<(), Error> {
+    if data.test.survey()?.numbers.is_some() {
+        return Ok(());
+    }
+    let in_white = |figures: &[f64]| {
+        figures.iter().map(|figure| ((figure / 255.0) as f32).to_string()).collect::<Vec<_>>().join(",")
+    };
+    let answer = Note::advice("Divide both by 255")
+        .set("mean", in_white(&given.mean))
+        .set("std", in_white(&given.std));
+    let cause = format!(
+        "{}: its pixels are brought to run from 0 to 1, and the mean and std seem to be for 0 to 255",
+        data.name
+    );
+    Err(Error::Question(Question::new(cause, [answer])))
 }
 
 fn circumstances(

@@ -1,196 +1,19 @@
-//! Which of a model's outputs each label stands for.
-
-use std::collections::BTreeMap;
+//! Deciding among the orders of classes, and telling the user.
 
 use clipscope_experiment::words::percent;
-use clipscope_formats::{Dataset, LabelOrder};
+use clipscope_formats::LabelOrder;
 use clipscope_model::{Note, Numbering, Question, listed};
 
 use super::{
-    evidence::{Answers, DECISIVE, Support, Verdict},
+    evidence::Support,
+    orders::{Basis, Order, Orders, TELLING_SKILL, Weighed, is_identity},
     votes::Votes,
 };
 
-/// By label: an output, or none for a class that the model lacks.
-pub type Places = BTreeMap<u32, Option<u32>>;
-
-/// Below this skill, an order that fits the answers is what any model's prejudices would give.
-const TELLING_SKILL: f64 = 1.0 / 3.0;
-/// More of the images than this are not passed over unasked.
-const MOST_STRAYS: f64 = 0.1;
 /// A longer list is no answer that anyone could read.
 const LONGEST_SUGGESTION: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Basis {
-    Rule(Numbering),
-    /// The names that the model's files give its classes.
-    Names,
-    /// The model's answers.
-    Votes,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Order {
-    pub(super) places: Places,
-    basis: Basis,
-    handicap: f64,
-}
-
-/// The orders that the files allow, for a model with so many outputs.
-pub(super) struct Orders<'a> {
-    data: &'a Dataset,
-    counts: BTreeMap<u32, usize>,
-    outputs: usize,
-    /// As the model's files give them.
-    names: &'a [String],
-    allowed: Vec<Order>,
-    is_asked: bool,
-    is_checkpoint: bool,
-}
-
-/// The orders with the support of each, and which is best.
-pub(super) struct Weighed {
-    orders: Vec<Order>,
-    supports: Vec<Support>,
-    verdict: Verdict,
-    votes: Votes,
-}
-
-impl<'a> Orders<'a> {
-    pub(super) fn new(
-        data: &'a Dataset,
-        outputs: usize,
-        names: &'a [String],
-        asked: Option<Numbering>,
-        is_checkpoint: bool,
-    ) -> Self {
-        let names = if names.len() <= outputs { names } else { &[] };
-        let mut own = Self {
-            data,
-            counts: data.label_counts(),
-            outputs,
-            names,
-            allowed: Vec::new(),
-            is_asked: asked.is_some(),
-            is_checkpoint,
-        };
-        let candidates = match (asked, own.by_names()) {
-            (Some(rule), _) => vec![own.by_rule(rule, 0.0)],
-            (None, Some(named)) if data.order != LabelOrder::Given => vec![named],
-            (None, _) => own.usual(),
-        };
-        for (nth, mut order) in candidates.into_iter().enumerate() {
-            // Our own training takes labels as they are.
-            order.handicap += if is_checkpoint && nth > 0 { DECISIVE } else { 0.0 };
-            let fits = order
-                .places
-                .values()
-                .all(|place| place.map_or(order.basis == Basis::Names, |place| (place as usize) < outputs));
-            if fits && own.allowed.iter().all(|earlier| earlier.places != order.places) {
-                own.allowed.push(order);
-            }
-        }
-        own
-    }
-
-    /// Classes beyond the model's are strays only if the data has all of the model's, and they are few.
-    fn by_names(&self) -> Option<Order> {
-        let places = self.data.places_in(self.names);
-        let found = places.values().flatten().count();
-        let is_whole = found == places.len() || (found == self.names.len() && self.has_few_strays(&places));
-        (found > 0 && is_whole).then_some(Order { places, basis: Basis::Names, handicap: 0.0 })
-    }
-
-    fn has_few_strays(&self, places: &Places) -> bool {
-        let strays: usize =
-            places.iter().filter(|place| place.1.is_none()).map(|place| self.counts[place.0]).sum();
-        strays as f64 <= MOST_STRAYS * self.counts.values().sum::<usize>() as f64
-    }
-
-    fn usual(&self) -> Vec<Order> {
-        let mut rules = vec![(Numbering::AsItIs, 0.0)];
-        if self.is_list_of_outputs() {
-            return vec![self.by_rule(Numbering::AsItIs, 0.0)];
-        }
-        if let LabelOrder::Numbers { folders, .. } = &self.data.order {
-            rules.push((Numbering::FromOne, 1.0));
-            let is_complete = self.counts.len() == self.outputs;
-            rules.extend(is_complete.then_some((Numbering::Ranked, 1.0)));
-            rules.extend(
-                is_complete.then_some((Numbering::Sorted, if folders.is_empty() { DECISIVE } else { 1.0 })),
-            );
-        }
-        let has_background =
-            self.outputs == 1001 || self.outputs == self.counts.len().max(self.data.classes.len()) + 1;
-        rules.extend(
-            has_background
-                .then_some((Numbering::AfterBackground, if self.outputs == 1001 { 1.0 } else { DECISIVE })),
-        );
-        rules.into_iter().map(|(rule, handicap)| self.by_rule(rule, handicap)).collect()
-    }
-
-    fn is_list_of_outputs(&self) -> bool {
-        matches!(self.data.order, LabelOrder::Given | LabelOrder::Listed)
-            && self.data.classes.len() == self.outputs
-    }
-
-    fn by_rule(&self, rule: Numbering, handicap: f64) -> Order {
-        let mut labels: Vec<u32> = self.counts.keys().copied().collect();
-        if rule == Numbering::Sorted {
-            labels.sort_by_cached_key(|&label| self.data.label_name(label));
-        }
-        let place = |rank: u32, label: u32| match rule {
-            Numbering::AsItIs => Some(label),
-            Numbering::FromOne => label.checked_sub(1),
-            Numbering::AfterBackground => Some(label + 1),
-            Numbering::Sorted | Numbering::Ranked => Some(rank),
-        };
-        let places = (0..).zip(labels).map(|(rank, label)| (label, place(rank, label))).collect();
-        Order { places, basis: Basis::Rule(rule), handicap }
-    }
-
-    /// Whether the first order rests on nothing but the hope that the missing classes are the last.
-    fn is_hope(&self) -> bool {
-        let is_by_place = !matches!(self.data.order, LabelOrder::Numbers { .. });
-        let is_by_rule = self.allowed.first().is_none_or(|first| first.basis != Basis::Names);
-        !self.is_asked && is_by_place && is_by_rule && self.data.classes.len() != self.outputs
-    }
-
-    /// Whether the user has settled it, so that no answer of the model's could change it.
-    pub(super) fn is_asked(&self) -> bool {
-        self.is_asked
-    }
-
-    /// `labels` are those of the images that were answered. Without labels there are none.
-    pub(super) fn weigh(&self, answers: &Answers, labels: &[u32]) -> Weighed {
-        let support = |order: &Order| {
-            Support::new(
-                answers,
-                &labels.iter().map(|label| order.places[label]).collect::<Vec<_>>(),
-                order.handicap,
-            )
-        };
-        let (mut orders, votes) = (self.allowed.clone(), Votes::new(labels, &answers.tops));
-        let mut supports: Vec<Support> = orders.iter().map(support).collect();
-        let leader = (!orders.is_empty()).then(|| &orders[Verdict::of(&supports).best].places);
-        let places = votes.assign(self.counts.keys().copied(), self.outputs, leader);
-        // Each class that is put where its answers are could have been put anywhere.
-        let moved = places
-            .iter()
-            .filter(|(label, place)| votes.has(**label) && leader.is_none_or(|it| it[label] != **place));
-        let distrust = if leader.is_none() || self.is_hope() { 0.0 } else { DECISIVE };
-        let handicap = distrust + moved.count() as f64 * (self.outputs as f64).ln();
-        let voted = Order { places, basis: Basis::Votes, handicap };
-        let (own, is_new) =
-            (support(&voted), handicap > distrust && orders.iter().all(|order| order.places != voted.places));
-        if orders.is_empty() || (is_new && !self.is_asked && own.skill() >= TELLING_SKILL) {
-            orders.push(voted);
-            supports.push(own);
-        }
-        Weighed { verdict: Verdict::of(&supports), orders, supports, votes }
-    }
-
+impl Orders<'_> {
     /// The order to use, with a note if it is not the data's own. A model must not be retrained against its own order.
     pub(super) fn decide(
         &self,
@@ -208,7 +31,7 @@ impl<'a> Orders<'a> {
                 );
                 return Err(self.question(cause, in_play().map(|nth| &orders[nth])));
             }
-            return Ok((best.clone(), self.note(best, &supports[verdict.best])));
+            return self.vetted(model, best, &supports[verdict.best], votes);
         };
         let (order, support) = (&orders[voted], &supports[voted]);
         let is_named = self.allowed.first().is_some_and(|first| first.basis == Basis::Names);
@@ -217,18 +40,46 @@ impl<'a> Orders<'a> {
             && votes.settle(&order.places)
             && self.has_few_strays(&order.places);
         if may_choose && voted == verdict.best && is_plain {
-            return Ok((order.clone(), self.note(order, support)));
+            return self.vetted(model, order, support, votes);
         }
         let Some(own) = self.allowed.first() else { return Err(self.too_many(model, order, support)) };
+        // With a few images of each class, some order always fits.
+        let better = votes
+            .settle(&order.places)
+            .then(|| format!(", and would get {} in another order", percent(support.accuracy())));
         let cause = format!(
-            "{data}: its classes are not numbered as those of {model} are. It gets {} right, and would get {} in another order",
+            "{data}: its classes are not numbered as those of {model} are. It gets {} right{}",
             percent(supports[0].accuracy()),
-            percent(support.accuracy())
+            better.unwrap_or_default()
         );
         if self.data.order == LabelOrder::Given && self.is_list_of_outputs() && !trains {
             return Ok((own.clone(), Some(Note::warning(cause).give("classes"))));
         }
         Err(self.question(cause, [order].into_iter().chain(&self.allowed)))
+    }
+
+    /// A stray folder can take the place of a missing class, where nothing but the order of names gives places.
+    fn vetted(
+        &self,
+        model: &str,
+        order: &Order,
+        support: &Support,
+        votes: &Votes,
+    ) -> Result<(Order, Option<Note>), Question> {
+        let rests_on_order =
+            self.data.order == LabelOrder::Sorted && order.basis != Basis::Names && !self.is_asked;
+        match votes.stranger(&order.places).filter(|_| rests_on_order) {
+            Some(label) => {
+                let (data, class) = (&self.data.name, self.data.label_name(label));
+                let cause = format!(
+                    "{data}: {model} knows its other classes, but not \"{class}\", which may be none of the model's"
+                );
+                let mut question = self.question(cause, [order]);
+                question.answers.insert(0, Note::advice("Remove those images if so"));
+                Err(question)
+            }
+            None => Ok((order.clone(), self.note(order, support))),
+        }
     }
 
     fn too_many(&self, model: &str, voted: &Order, support: &Support) -> Question {
@@ -243,16 +94,6 @@ impl<'a> Orders<'a> {
         question
     }
 
-    /// Whether the order is a guess that only good answers could bear out.
-    pub(super) fn is_guess(&self, weighed: &Weighed) -> bool {
-        // A small sample of numbered classes may simply lack some.
-        let lacks_classes =
-            self.counts.len() < self.outputs && self.counts.values().sum::<usize>() >= 10 * self.counts.len();
-        let is_by_number =
-            matches!(self.data.order, LabelOrder::Numbers { .. }) && !self.is_asked && !self.is_checkpoint;
-        self.is_hope() || (is_by_number && lacks_classes) || !weighed.verdict.rivals.is_empty()
-    }
-
     /// For a model that does no better than chance.
     pub(super) fn answers(&self) -> Vec<Note> {
         self.question(String::new(), &self.allowed).answers
@@ -264,7 +105,7 @@ impl<'a> Orders<'a> {
                 Some(Note::advice(format!("Take the labels {}", describe(rule))).set("numbering", rule))
             }
             Basis::Names => {
-                Some(Note::advice("Take the labels as they are").set("numbering", Numbering::AsItIs))
+                Some(Note::advice("Keep the order of the names").set("classes", self.as_list(order)?))
             }
             Basis::Votes => {
                 Some(Note::advice("Take the order of its answers").set("classes", self.as_list(order)?))
@@ -304,7 +145,7 @@ impl<'a> Orders<'a> {
             .map(|strays| format!("; the model has no class {strays}, so those images are passed over"));
         let how = match order.basis {
             _ if self.is_asked || (is_identity(&order.places) && !self.is_hope()) => return None,
-            Basis::Names => "by the names that the model's files give its classes".to_owned(),
+            Basis::Names => "by the names of the model's classes".to_owned(),
             Basis::Rule(rule) => format!("{}, which gives {}", describe(rule), on_images(support)),
             Basis::Votes if order.places.values().flatten().copied().eq(0..self.outputs as u32) => {
                 format!("in their sorted order, which gives {}", on_images(support))
@@ -324,49 +165,6 @@ impl<'a> Orders<'a> {
                 .give("classes"),
         )
     }
-
-    /// The data with the model's numbers for labels, and with the best names that either has.
-    pub(super) fn apply(&self, order: &Order) -> Option<Dataset> {
-        let mut data = if is_identity(&order.places) {
-            self.data.clone()
-        } else {
-            self.data.renumbered(&order.places)?
-        };
-        let has_list = data.classes.len() == self.outputs
-            && matches!(data.order, LabelOrder::Given | LabelOrder::Numbers { names_outputs: true, .. });
-        if !self.names.is_empty() && (order.basis == Basis::Names || data.classes.is_empty()) {
-            data.classes = self.names.to_vec();
-        } else if !is_identity(&order.places) && !has_list {
-            data.classes = (0..self.outputs)
-                .map(|place| self.names.get(place).cloned().unwrap_or(place.to_string()))
-                .collect();
-            for (&label, place) in &order.places {
-                place.iter().for_each(|&place| data.classes[place as usize] = self.data.label_name(label));
-            }
-        }
-        Some(data)
-    }
-}
-
-impl Weighed {
-    pub(super) fn support(&self) -> &Support {
-        &self.supports[self.verdict.best]
-    }
-
-    /// Whether one of the orders that the files allow stands alone.
-    pub(super) fn is_plain(&self) -> bool {
-        self.verdict.rivals.is_empty()
-            && self.orders[self.verdict.best].basis != Basis::Votes
-            && self.support().beats_chance()
-    }
-
-    pub(super) fn votes_settle(&self) -> bool {
-        self.verdict.rivals.is_empty() && self.votes.settle(&self.orders[self.verdict.best].places)
-    }
-}
-
-fn is_identity(places: &Places) -> bool {
-    places.iter().all(|(&label, &place)| place == Some(label))
 }
 
 fn describe(rule: Numbering) -> &'static str {

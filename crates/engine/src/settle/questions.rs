@@ -5,14 +5,17 @@ use clipscope_model::{Note, Question};
 
 use super::{
     evidence::{Support, Verdict},
-    numbering::{Places, on_images},
+    numbering::on_images,
     race::{Race, Trial, UNLABELLED_IMAGES},
+    votes::Places,
 };
 use crate::{Error, Monitor};
 
 const MOST_ANSWERS: usize = 4;
 /// A model that is surer of its answers than they deserve by this share is not being run as it was trained.
 const OVERCONFIDENCE: f64 = 0.4;
+/// Nor is one that favours some classes by this much.
+const SKEW: f64 = 0.3;
 
 pub(super) fn own_figures() -> Note {
     Note::advice("Give the mean and std that it was trained with").give("mean").give("std")
@@ -21,7 +24,9 @@ pub(super) fn own_figures() -> Note {
 /// Each of these is an answer.
 pub(super) fn question(cause: String, trials: &[Trial]) -> Question {
     let all: Vec<&Trial> = trials.iter().collect();
-    let mut answers: Vec<Note> = trials.iter().take(MOST_ANSWERS).map(|trial| trial.answer(&all)).collect();
+    let raw = trials.iter().skip(MOST_ANSWERS).find(|trial| trial.input.reading.raw);
+    let mut answers: Vec<Note> =
+        trials.iter().take(MOST_ANSWERS).chain(raw).map(|trial| trial.answer(&all)).collect();
     answers.retain(|answer| !answer.remedy.is_empty());
     answers.dedup();
     answers.extend(trials.iter().any(|trial| trial.input.guess.is_some()).then(own_figures));
@@ -101,8 +106,10 @@ impl<M: Monitor> Race<'_, M> {
         let is_guess = taken.input.guess.is_some() || has_other_forms;
         let is_overconfident =
             support.images() >= 50 && taken.answers.confidence() - support.accuracy() > OVERCONFIDENCE;
+        let has_many_of_each = support.images() >= (10 * taken.build.fitted.network.classes()).max(100);
+        let is_unlike_itself = is_overconfident || (has_many_of_each && support.skew > SKEW);
         let is_in_doubt = match support.beats_chance() {
-            true => is_guess && is_overconfident,
+            true => is_guess && is_unlike_itself,
             false => is_guess || has_other_labels || !numbering.is_empty(),
         };
         // Calibration names the layer that overflows.
@@ -110,7 +117,7 @@ impl<M: Monitor> Race<'_, M> {
             return Ok(());
         }
         let (data, best) = (&self.data.name, on_images(support));
-        let cause = match support.skill() > 0.5 && !is_overconfident {
+        let cause = match support.skill() > 0.5 && !is_unlike_itself {
             true => {
                 format!("{data} has too few images to show how {model} takes them: the best way gives {best}")
             }
@@ -136,14 +143,19 @@ impl<M: Monitor> Race<'_, M> {
     pub(super) async fn check_response(
         &mut self,
         model: &str,
-        standing: &mut [Trial],
+        standing: &[Trial],
         tried: &[Trial],
     ) -> Result<(), Error> {
         if tried.len() == 1 && standing.len() == 1 {
             return Ok(());
         }
-        self.extend(standing, UNLABELLED_IMAGES).await?;
-        let (taken, rivals) = (&standing[0], &standing[1..]);
+        // Floats that could be pixels have no rival unless the model is dead to them.
+        let mut ways = standing.to_vec();
+        ways.extend(
+            tried.iter().skip(1).filter(|_| standing.len() == 1 && standing[0].input.reading.raw).cloned(),
+        );
+        self.extend(&mut ways, UNLABELLED_IMAGES).await?;
+        let (taken, rivals) = (&ways[0], &ways[1..]);
         let is_dead = |rival: &Trial| {
             !rival.answers.is_saturated()
                 && rival.answers.information() > 4.0 * taken.answers.information() + 0.1
@@ -156,16 +168,10 @@ impl<M: Monitor> Race<'_, M> {
         };
         if taken.answers.is_saturated() || rivals.iter().any(|rival| is_dead(rival) || is_other_output(rival))
         {
-            let mut ways = if rivals.is_empty() { tried.to_vec() } else { standing.to_vec() };
-            let response = |trial: &Trial| {
-                if trial.answers.len() == 0 {
-                    0.0
-                } else if trial.answers.is_saturated() {
-                    -1.0
-                } else {
-                    trial.answers.information()
-                }
-            };
+            ways.extend(tried.iter().skip(1).filter(|_| ways.len() == 1).cloned().collect::<Vec<_>>());
+            self.extend(&mut ways, UNLABELLED_IMAGES).await?;
+            let response =
+                |trial: &Trial| if trial.answers.is_saturated() { -1.0 } else { trial.answers.information() };
             ways.sort_by(|a, b| response(b).total_cmp(&response(a)));
             return Err(Error::Question(question(self.undecided(model, &ways), &ways)));
         }

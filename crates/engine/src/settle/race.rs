@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use clipscope_experiment::Progress;
 use clipscope_formats::{Dataset, Fitted, Form, Images, Picture, Reading};
-use clipscope_model::{Normalization, Note, Numbering, Preprocessing, Program};
+use clipscope_model::{Normalization, Note, Numbering, Preprocessing, Program, Resize, Shape, Size};
 
 use super::{
     evidence::{Answers, DECISIVE, Support, Verdict},
     inputs::{Input, unchanged},
-    numbering::{Orders, Weighed},
+    orders::{Orders, Weighed},
 };
 use crate::{Device, Error, Intake, Monitor, intake::normalized, split::take_turns};
 
@@ -59,6 +59,16 @@ impl Trial {
         self.input.normalization.clone().unwrap_or_else(unchanged)
     }
 
+    fn sizing(&self) -> (Resize, Option<Size>) {
+        let Shape { height, width, .. } = self.build.fitted.network.input_shape();
+        let usual = if height == width {
+            Resize::ShorterSide(width)
+        } else {
+            Resize::Exactly(Size { height, width })
+        };
+        (self.build.steps.resize.unwrap_or(usual), self.build.steps.crop)
+    }
+
     /// The settings that would choose this one among `all`.
     pub(super) fn answer(&self, all: &[&Self]) -> Note {
         let (mut words, mut answer) = (Vec::new(), Note::advice(""));
@@ -70,11 +80,13 @@ impl Trial {
                 answer = value.iter().fold(answer, |answer, value| answer.set(setting, value));
             }
         }
-        let input = |trial: &Self| trial.build.fitted.network.input_shape();
-        if all.iter().any(|other| input(other) != input(self)) {
-            let size = format!("{}x{}", input(self).height, input(self).width);
-            words.push(format!("images of {size}"));
-            answer = answer.set("resize", size);
+        if all.iter().any(|other| other.sizing() != self.sizing()) {
+            let (resize, crop) = self.sizing();
+            words.push(match resize {
+                Resize::Exactly(size) => format!("images stretched to {size}"),
+                _ => format!("images scaled to {resize} and cropped"),
+            });
+            answer = crop.iter().fold(answer.set("resize", resize), |answer, crop| answer.set("crop", crop));
         }
         let inputs: Vec<&Input> = all.iter().map(|other| &other.input).collect();
         answer = self.input.distinction(&inputs, &mut words, answer);
@@ -90,7 +102,7 @@ pub(crate) struct Probes {
     /// A place in `splits`, and an image of that.
     members: Vec<(usize, usize)>,
     /// Empty if there are none.
-    labels: Vec<u32>,
+    pub(super) labels: Vec<u32>,
 }
 
 impl Probes {
@@ -117,6 +129,22 @@ impl Probes {
             labels: order.iter().filter_map(|&nth| labels.get(nth).copied()).collect(),
             splits,
         }
+    }
+
+    /// Whether the first few files are far from square, so that cropping them and stretching them differ.
+    pub(super) fn are_oblong(&self) -> Result<bool, Error> {
+        let mut oblong = 0;
+        for &(split, index) in
+            self.members.iter().take(FIRST_ROUND).filter(|it| self.splits[it.0].shape().is_none())
+        {
+            let Shape { height, width, .. } = self.splits[split].picture(index)?.shape();
+            oblong += usize::from(10 * height.max(width) > 11 * height.min(width));
+        }
+        Ok(oblong >= 2)
+    }
+
+    pub(super) fn is_labelled(&self) -> bool {
+        !self.labels.is_empty()
     }
 
     pub(super) fn len(&self) -> usize {
@@ -155,7 +183,7 @@ pub(super) struct Race<'a, M> {
 
 impl<'a, M: Monitor> Race<'a, M> {
     pub(super) fn is_labelled(&self) -> bool {
-        !self.probes.labels.is_empty()
+        self.probes.is_labelled()
     }
 
     pub(super) fn orders(&self, trial: &Trial) -> Orders<'a> {

@@ -2,22 +2,20 @@
 
 use std::rc::Rc;
 
-use clipscope_experiment::words::percent;
 use clipscope_formats::{Dataset, Form, Model};
-use clipscope_model::{DECISIVE_MISFIT, Normalization, Preprocessing, Question, Shape};
+use clipscope_model::{DECISIVE_MISFIT, Normalization, Preprocessing, Resize, Shape, Size};
 
 use super::{
     Source,
     evidence::DECISIVE,
     inputs::{Circumstances, Input, unchanged},
-    numbering::Weighed,
-    questions::own_figures,
+    orders::Weighed,
     race::{Build, Race, Trial, work_of},
 };
 use crate::{Error, Monitor, intake};
 
 /// A model of fewer multiply-adds than this tries every form with every input.
-const SMALL_MODEL: u64 = 1 << 25;
+pub(super) const SMALL_MODEL: u64 = 1 << 25;
 const STATISTICS_IMAGES: usize = 8;
 
 pub(super) struct Found {
@@ -73,7 +71,8 @@ impl<M: Monitor> Race<'_, M> {
         if let Source::Model(model) = source {
             let (others, first_stands) = self.other_builds(model, data, &standing[0])?;
             has_other_forms =
-                others.iter().any(|build| build.handicap < DECISIVE) && (first_stands || others.len() > 1);
+                others.iter().any(|build| build.handicap < DECISIVE && build.form != first.form)
+                    && (first_stands || others.len() > 1);
             let fits = !self.is_labelled() || self.supports(&standing[..1])[0].beats_chance();
             if work_of(&first) > SMALL_MODEL && first_stands && fits {
                 inputs = standing.iter().map(|trial| trial.input.clone()).collect();
@@ -88,14 +87,24 @@ impl<M: Monitor> Race<'_, M> {
             return Ok(Found { standing, tried, has_other_forms });
         }
 
-        let best = standing[0].clone();
-        if circumstances.channels == 3
-            && circumstances.bgr.is_none()
-            && !best.input.bgr
-            && !best.input.reading.raw
-        {
-            standing.extend(with(&best.build, &best.input.with_blue_first()));
+        if circumstances.channels == 3 && circumstances.bgr.is_none() && !circumstances.asked.raw {
+            let best = standing[0].clone();
+            standing.extend(
+                with(&best.build, &best.input.with_blue_first()).into_iter().filter(|_| !best.input.bgr),
+            );
             standing = self.run(standing).await?;
+            // The figures that did best with red first need not be those that do with blue.
+            if standing[0].input.bgr && standing[0].input.guess.is_some() {
+                let flipped = tried
+                    .iter()
+                    .filter(|trial| !trial.input.bgr)
+                    .flat_map(|trial| trial.input.with_blue_first());
+                let is_new = |input: &Input| {
+                    standing.iter().all(|it| !it.input.bgr || it.input.normalization != input.normalization)
+                };
+                standing.extend(with(&best.build, &flipped.filter(is_new).collect::<Vec<_>>()));
+                standing = self.run(standing).await?;
+            }
         }
         self.check_neighbours(source.name(), &standing[0]).await?;
         Ok(Found { standing, tried, has_other_forms })
@@ -174,37 +183,23 @@ impl<M: Monitor> Race<'_, M> {
             other.fitted.notes.extend(sizes.note(size));
             others.push(other);
         }
+        let is_cropped_unasked =
+            steps.resize.is_none() && steps.crop.is_none() && input.height == input.width;
+        if is_cropped_unasked
+            && self.is_labelled()
+            && best.build.fitted.network.classes() < 1000
+            && self.probes.are_oblong()?
+        {
+            let (Build { fitted, form, .. }, mut steps) = (&*best.build, steps);
+            steps.resize = Some(Resize::Exactly(Size { height: input.height, width: input.width }));
+            others.push(Build { fitted: fitted.clone(), form: form.clone(), steps, handicap: 2.0 });
+        }
         Ok((others, first_stands))
-    }
-
-    /// A guess that its own neighbours beat is only the least wrong of those that were tried.
-    async fn check_neighbours(&mut self, model: &str, best: &Trial) -> Result<(), Error> {
-        let neighbours = best.input.neighbours().into_iter().map(|input| Trial::new(&best.build, input));
-        let mut pair = vec![
-            self.run([best.clone()].into_iter().chain(neighbours).collect()).await?.swap_remove(0),
-            best.clone(),
-        ];
-        if pair[0].input == best.input {
-            return Ok(());
-        }
-        let images = pair[0].answers.len();
-        self.extend(&mut pair, images).await?;
-        let supports = self.supports(&pair);
-        if supports[0].right < supports[1].right || !supports[0].differs_from(&supports[1]) {
-            return Ok(());
-        }
-        let cause = format!(
-            "{model}: none of the usual normalizations is its own. On {} the best gives {}, and figures near it give {}",
-            self.data.name,
-            percent(supports[1].accuracy()),
-            percent(supports[0].accuracy())
-        );
-        Err(Error::Question(Question::new(cause, [own_figures(), best.answer(&[])])))
     }
 
     /// Runs enough images of each class to tell the orders apart.
     pub(super) async fn numbering(&mut self, trial: &mut Trial) -> Result<Weighed, Error> {
-        let (classes, is_asked) = (self.data.label_counts().len(), self.orders(trial).is_asked());
+        let (classes, is_asked) = (self.data.label_counts().len(), self.orders(trial).is_asked);
         let mut images = if classes <= 32 && !is_asked { (16 * classes).max(64) } else { 64 };
         loop {
             self.extend(std::slice::from_mut(trial), images).await?;

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::numbering::Places;
+/// By label: an output, or none for a class that the model lacks.
+pub type Places = BTreeMap<u32, Option<u32>>;
 
 /// Standard errors by which an output must lead any other for its class.
 const CLEAR_LEAD: f64 = 2.5;
@@ -54,6 +55,18 @@ impl Votes {
         }
         places.values_mut().filter(|place| place.is_none()).for_each(|place| *place = free.pop_first());
         places
+    }
+
+    /// A class that gets its own output no more than by chance, where most get theirs nearly always.
+    pub(super) fn stranger(&self, places: &Places) -> Option<u32> {
+        let recall = |(&label, &place): (&u32, &Option<u32>)| {
+            let images = self.0.get(&label).filter(|_| place.is_some())?.values().sum::<usize>();
+            (images >= 8).then(|| (self.count(label, place) as f64 / images as f64, label))
+        };
+        let mut recalls: Vec<(f64, u32)> = places.iter().filter_map(recall).collect();
+        recalls.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (worst, median) = (recalls.first()?, recalls[recalls.len() / 2].0);
+        (worst.0 <= 0.2 && median >= 0.75).then_some(worst.1)
     }
 
     /// Whether every exchange of two classes, and every move to an unused output, would clearly be worse.

@@ -48,7 +48,15 @@ impl Bert {
     /// `name` is what reports call it. `tokenizer` is a `tokenizer.json` or a `vocab.txt`.
     pub fn read(name: &str, config: &File, weights: &File, tokenizer: &File) -> Result<Self, FormatError> {
         let texts = Texts { config: read_text(config)?, tokenizer: read_text(tokenizer)?, lowercase: None };
-        BertConfig::parse(&texts.config).map_err(|problem| config.error(problem))?;
+        let rows = BertConfig::parse(&texts.config).map_err(|problem| config.error(problem))?.vocabulary;
+        let (is_list, lines) =
+            (!texts.tokenizer.trim_start().starts_with('{'), texts.tokenizer.trim_end().lines().count());
+        // Embeddings that are padded have a round number of rows.
+        if is_list && lines < rows && !rows.is_multiple_of(8) {
+            return Err(tokenizer.error(format!(
+                "it has {lines} tokens, but its weights have {rows}, and a lost line would shift every later word. Copy it again, or if it is whole, add unused lines at its end"
+            )));
+        }
         let onnx =
             || weights.error("BERT cannot be read from ONNX. Give model.safetensors or pytorch_model.bin");
         let stored = read_stored(weights, None)?.ok_or_else(onnx)?;

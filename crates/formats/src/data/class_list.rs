@@ -19,6 +19,7 @@ pub fn read_class_names(file: &File) -> Result<Vec<String>, FormatError> {
         (_, [line]) => {
             Some(line.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect())
         }
+        _ if let Some(names) = after_indices(&lines) => Some(names),
         _ => Some(lines.into_iter().map(str::to_owned).collect()),
     };
     let usable = |names: &Vec<String>| {
@@ -29,6 +30,21 @@ pub fn read_class_names(file: &File) -> Result<Vec<String>, FormatError> {
             "it is no list of classes. Give one name on each line, in the order of the model's outputs",
         )
     })
+}
+
+/// Of lines such as `3,cat` or `3: cat`, which count from 0 or 1, perhaps under a header.
+fn after_indices(lines: &[&str]) -> Option<Vec<String>> {
+    let split = |line: &&str| {
+        let (index, name) = line.split_once([',', ';', ':', '\t', ' '])?;
+        Some((index.parse::<usize>().ok()?, name.trim().trim_matches(['"', '\'']).to_owned()))
+    };
+    let has_header =
+        lines.first().is_some_and(|first| split(first).is_none() && first.contains([',', ';', '\t']));
+    let mut entries: Vec<(usize, String)> =
+        lines[usize::from(has_header)..].iter().map(split).collect::<Option<_>>()?;
+    entries.sort();
+    let start = entries.first().map(|first| first.0).filter(|&start| start <= 1)?;
+    entries.into_iter().zip(start..).map(|((index, name), nth)| (index == nth).then_some(name)).collect()
 }
 
 fn from_json(json: &Value) -> Option<Vec<String>> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use clipscope_model::Note;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Dataset;
 use crate::{FormatError, error::listed, limits::CLASSES};
@@ -143,10 +144,16 @@ fn aliases(entry: &str) -> [Vec<String>; 4] {
     ]
 }
 
-/// A folder's name cannot have every character of its class's.
+/// A folder's name cannot have every character of its class's, and macOS keeps its accents apart from their letters.
 fn loosely(name: &str) -> String {
     let is_gap = |c: char| c.is_whitespace() || "_-/'.".contains(c);
-    name.to_lowercase().split(is_gap).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    name.nfc()
+        .collect::<String>()
+        .to_lowercase()
+        .split(is_gap)
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 impl Dataset {

@@ -10,7 +10,7 @@ use super::{NO_LABELS, Part, classes::numeral, words};
 use crate::{FormatError, error::listed};
 
 const LABEL_STEMS: [&str; 7] = ["label", "class", "target", "categor", "species", "breed", "truth"];
-const LABEL_WORDS: [&str; 2] = ["y", "gt"];
+const LABEL_WORDS: [&str; 4] = ["y", "gt", "actual", "gold"];
 /// A name that has only these is as plain as one can be.
 const PLAIN_WORDS: [&str; 9] = ["label", "labels", "y", "target", "targets", "true", "ground", "truth", "gt"];
 const PREDICTION_STEMS: [&str; 8] = ["pred", "prob", "score", "conf", "guess", "logit", "pseudo", "output"];
@@ -53,7 +53,7 @@ pub(super) fn is_named_as_labels(name: &str) -> bool {
 pub(super) fn is_named_as_predictions(name: &str) -> bool {
     let is_prediction = |word: &String| {
         let word = word.trim_start_matches('y');
-        word == "hat" || PREDICTION_STEMS.iter().any(|stem| word.starts_with(stem))
+        word == "hat" || word == "model" || PREDICTION_STEMS.iter().any(|stem| word.starts_with(stem))
     };
     key(name).iter().any(is_prediction)
 }
@@ -83,11 +83,40 @@ impl Column {
                 .all(|(own, other)| *partners.entry(own).or_insert(other) == other)
     }
 
+    /// Whether it reads like another opinion on the same rows, whatever it is called.
+    fn resembles(&self, other: &Self) -> bool {
+        let same = self.cells.iter().zip(&other.cells).filter(|(own, other)| own == other).count();
+        let chance = 1.0 / other.class_count() as f64;
+        self.class_count() > 1 && same as f64 > (chance + 0.2) * self.cells.len() as f64
+    }
+
     fn is_bookkeeping(&self) -> bool {
         let key = key(&self.name);
         self.cells.iter().all(String::is_empty)
             || (!key.is_empty() && key.iter().all(|word| BOOKKEEPING_WORDS.contains(&word.as_str())))
             || (self.cells.len() > 2 && counts_up(&self.cells) && key.is_empty())
+    }
+}
+
+/// The columns of 0 and 1 that have one 1 in each row, as a single one of their headings.
+pub(super) fn merge_one_hot(columns: &mut Vec<Column>) {
+    let is_flag = |column: &Column| column.cells.iter().all(|cell| matches!(numeral(cell), Some(0.0 | 1.0)));
+    let is_part = |column: &Column| {
+        is_flag(column) && numeral(&column.name).is_none() && !is_named_as_labels(&column.name)
+    };
+    let flags: Vec<&Column> = columns.iter().filter(|column| is_part(column)).collect();
+    let class = |row: usize| match flags
+        .iter()
+        .filter(|flag| numeral(&flag.cells[row]) == Some(1.0))
+        .collect::<Vec<_>>()[..]
+    {
+        [only] => Some(only.name.clone()),
+        _ => None,
+    };
+    let rows = flags.first().filter(|_| flags.len() > 1).map(|first| 0..first.cells.len());
+    if let Some(cells) = rows.and_then(|rows| rows.map(class).collect()) {
+        columns.retain(|column| !is_part(column));
+        columns.push(Column { name: "one-hot labels".into(), cells });
     }
 }
 
@@ -140,12 +169,19 @@ pub(super) fn choose(
         !key.is_empty() && key.iter().all(|word| PLAIN_WORDS.contains(&word.as_str()))
     };
     let Some(&first) = likely.iter().find(|&&nth| is_plain(nth)).or(likely.first()) else { return Ok(None) };
+    let opinions = among(&|column| {
+        !is_prediction(column) && !column.is_bookkeeping() && column.resembles(&columns[first])
+    });
+    likely.extend(opinions.into_iter().filter(|nth| !likely.contains(nth)).collect::<Vec<_>>());
     let (twins, rivals): (Vec<usize>, Vec<usize>) =
         likely.iter().partition(|&&nth| columns[nth].agrees_with(&columns[first]));
     // A plain name wins over classes of another kind, which the model's outputs will tell from these.
     let is_of_another_kind = |&nth: &usize| {
         let [own, other] = [first, nth].map(|nth| columns[nth].class_count());
-        is_plain(first) && !is_plain(nth) && 2 * own.max(other) >= 3 * own.min(other)
+        is_plain(first)
+            && !is_plain(nth)
+            && !columns[nth].resembles(&columns[first])
+            && 2 * own.max(other) >= 3 * own.min(other)
     };
     let numbers: Vec<usize> = twins.iter().copied().filter(|&nth| columns[nth].is_numeric()).collect();
     let numberings_differ = numbers.iter().any(|&nth| columns[nth].cells != columns[numbers[0]].cells);

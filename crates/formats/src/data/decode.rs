@@ -16,10 +16,10 @@ use crate::{
     limits::IMAGE_PIXELS,
 };
 
-/// The last five cannot be decoded. They count as pictures, so that none is left out of a score unseen.
-pub(super) const EXTENSIONS: [&str; 19] = [
+/// The last eight cannot be decoded. They count as pictures, so that none is left out of a score unseen.
+pub(super) const EXTENSIONS: [&str; 22] = [
     "png", "jpg", "jpeg", "jpe", "jfif", "bmp", "gif", "webp", "tif", "tiff", "pnm", "ppm", "pgm", "pbm",
-    "heic", "heif", "avif", "jxl", "jp2",
+    "heic", "heif", "avif", "jxl", "jp2", "tga", "dcm", "exr",
 ];
 /// A data set may have one of these beside each image, and they are not worth opening.
 const NO_PICTURES: [&str; 10] = ["txt", "xml", "json", "csv", "tsv", "md", "npy", "npz", "db", "ico"];

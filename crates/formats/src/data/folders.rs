@@ -103,6 +103,18 @@ fn labels_of_tables(
             None => notes.push(passed_over("none of its rows names an image that is here")),
         }
     }
+    if labels.iter().all(Option::is_none) && (!has_classes || asked.is_some()) {
+        for &file in
+            all.iter().filter(|file| table::may_be_table(file) && !is_named(file) && !table::is_table(file))
+        {
+            if let Some(table) =
+                Table::read(file, pictures)?.filter(|table| table.is_of_labels(asked) || table.is_bare())
+            {
+                notes.push(Note::info(format!("the labels are those of {}", file.name)).give("labels"));
+                notes.extend(table.apply(asked, &mut labels)?);
+            }
+        }
+    }
     match asked {
         Some(asked) if labels.iter().all(Option::is_none) => Err(super::no_such_labels(name, asked)),
         _ => Ok(labels),

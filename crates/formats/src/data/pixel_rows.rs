@@ -1,6 +1,6 @@
 //! Tables with an image in each row, as Kaggle gives MNIST and its kin.
 
-use std::ops::Range;
+use std::collections::{HashMap, HashSet};
 
 use clipscope_model::{Note, Shape};
 
@@ -111,14 +111,19 @@ fn read_rows<'a>(
     let counts_up =
         first.windows(2).all(|pair| number(&pair[0]).zip(number(&pair[1])).is_none_or(|(a, b)| b == a + 1.0));
     let is_header = counts_up || first.iter().filter(|cell| number(cell).is_none()).count() > 1;
-    let Some((pixels, shape)) = pixel_columns(&first, is_header) else {
+    // Those numbers say nothing of a label among them.
+    let is_named = is_header && pixel_columns(&first, true).is_some();
+    let Some((pixels, shape)) = pixel_columns(&first, is_named) else {
         return Err(file.error(format!(
             "its {} columns are not a square image and a label. Save the images as an array of [N, height, width]",
             first.len()
         )));
     };
-    let others: Vec<usize> = (0..first.len()).filter(|column| !pixels.contains(column)).collect();
-    let name = |column: usize| Some(first[column].clone()).filter(|heading| is_header && !heading.is_empty());
+    let mut others: Vec<usize> = (0..first.len()).collect();
+    let (of_pixels, end) =
+        (pixels.iter().collect::<HashSet<_>>(), pixels.iter().max().map_or(0, |last| last + 1));
+    others.retain(|column| !of_pixels.contains(column));
+    let name = |column: usize| Some(first[column].clone()).filter(|heading| is_named && !heading.is_empty());
     let column =
         |&nth: &usize| Column { name: name(nth).unwrap_or((nth + 1).to_string()), cells: Vec::new() };
     let (mut columns, mut values, mut lines): (Vec<_>, _, _) =
@@ -129,23 +134,23 @@ fn read_rows<'a>(
         if is_header && cells == first {
             continue;
         }
-        if !(pixels.end..=first.len()).contains(&cells.len()) {
+        if !(end..=first.len()).contains(&cells.len()) {
             let problem =
                 format!("line {line} has {} values, not {}. Complete or remove it", cells.len(), first.len());
             return Err(file.error(problem));
         }
-        for cell in &cells[pixels.clone()] {
+        for cell in pixels.iter().map(|&column| &cells[column]) {
             let problem = || file.error(format!("line {line} has \"{cell}\" for a pixel. Write a number"));
             values.push(number(cell).ok_or_else(problem)?);
         }
         for (column, &nth) in columns.iter_mut().zip(&others) {
             column.cells.push(cells.get(nth).cloned().unwrap_or_default());
         }
-        lasts.extend(cells.last().cloned().filter(|_| !is_header));
+        lasts.extend(cells.last().cloned().filter(|_| !is_named));
         lines.push(line);
     }
     let asked = asked.filter(|&asked| asked != super::NO_LABELS).ok_or(asked.is_some());
-    if let ([leading], false) = (&mut columns[..], is_header) {
+    if let ([leading], false) = (&mut columns[..], is_named) {
         let trailing = Column { name: first.len().to_string(), cells: lasts };
         if label_is_last(file, leading, &trailing, asked.ok())? {
             for (row, cell) in values.chunks_mut(shape.size()).zip(&leading.cells) {
@@ -198,26 +203,27 @@ fn label_is_last(
     }
 }
 
-/// The longest run of headings that differ only in their digits, or with no headings all but any label.
-fn pixel_columns(first: &[String], is_header: bool) -> Option<(Range<usize>, Shape)> {
-    let square = |columns: Range<usize>| {
+/// The most headings that differ only in their digits, in the order of those. With no headings, all but any label.
+fn pixel_columns(first: &[String], is_header: bool) -> Option<(Vec<usize>, Shape)> {
+    let square = |columns: Vec<usize>| {
         let shape = |channels: usize| {
             let side = (columns.len() / channels).isqrt();
             Some(Shape::new(channels, side, side))
                 .filter(|shape| shape.size() == columns.len() && shape.is_within_limits())
         };
-        Some((columns.clone(), shape(1).or(shape(3))?)).filter(|_| columns.len() >= FEWEST_PIXELS)
+        let shape = shape(1).or(shape(3)).filter(|_| columns.len() >= FEWEST_PIXELS)?;
+        Some((columns, shape))
     };
     if !is_header {
-        return square(0..first.len()).or(square(1..first.len()));
+        return square((0..first.len()).collect()).or_else(|| square((1..first.len()).collect()));
     }
-    let pattern = |heading: &String| (heading.is_empty(), heading.replace(|c: char| c.is_ascii_digit(), ""));
-    let mut end = 0;
-    let runs = first.chunk_by(|a, b| pattern(a) == pattern(b)).map(|run| {
-        end += run.len();
-        end - run.len()..end
-    });
-    square(runs.max_by_key(Range::len)?)
+    let mut by_pattern: HashMap<String, Vec<usize>> = HashMap::new();
+    for (column, heading) in first.iter().enumerate().filter(|heading| !heading.1.is_empty()) {
+        by_pattern.entry(heading.replace(|c: char| c.is_ascii_digit(), "")).or_default().push(column);
+    }
+    let mut columns = by_pattern.into_values().max_by_key(|columns| (columns.len(), columns[0]))?;
+    columns.sort_by(|&a, &b| natord::compare(&first[a], &first[b]));
+    square(columns)
 }
 
 fn number(cell: &str) -> Option<f32> {

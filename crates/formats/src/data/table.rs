@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use clipscope_model::Note;
+use serde_json::{Map, Value};
 
 use super::{
     Entry, Part,
@@ -11,7 +12,7 @@ use super::{
     decode::EXTENSIONS,
 };
 use crate::{
-    File, FormatError,
+    File, FormatError, decode_text,
     delimited::{Row, Text, is_comment},
     error::listed,
     file::{segments, stem},
@@ -30,6 +31,37 @@ pub(super) fn is_table(file: &File) -> bool {
             || Part::named(stem(&name)) != Part::Unnamed)
 }
 
+/// Whether it could be a table under another name or in another form.
+pub(super) fn may_be_table(file: &File) -> bool {
+    let name = stem(file.base_name()).to_lowercase();
+    let is_list =
+        file.has_extension(&["txt"]) && (Part::within(&name) != Part::Unnamed || is_named_as_labels(&name));
+    (is_list || file.has_extension(&["csv", "tsv", "jsonl"]))
+        && !columns::is_named_as_predictions(&name)
+        && !["submission", "result"].iter().any(|word| name.contains(word))
+}
+
+/// A row of the first object's keys, and then one for each object.
+fn json_rows(file: &File) -> Result<Vec<Row>, FormatError> {
+    let (text, mut rows) = (decode_text(&file.bytes()?), Vec::<Row>::new());
+    for (line, json) in (1..).zip(text.lines()).filter(|line| !line.1.trim().is_empty()) {
+        let object: Map<String, Value> = serde_json::from_str(json).map_err(|error| {
+            file.error(format!("line {line} is no JSON object ({error}). Correct or remove it"))
+        })?;
+        if rows.is_empty() {
+            rows.push((line, object.keys().cloned().collect()));
+        }
+        let cell = |key: &String| match object.get(key) {
+            Some(Value::String(text)) => text.clone(),
+            Some(Value::Null) | None => String::new(),
+            Some(other) => other.to_string(),
+        };
+        rows.push((line, rows[0].1.iter().map(cell).collect()));
+    }
+    rows.retain(|row| !row.1.is_empty());
+    Ok(rows)
+}
+
 /// The rows of a table that name pictures.
 pub(super) struct Table<'a> {
     file: &'a File,
@@ -43,8 +75,11 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     /// `None` if it names no picture that is here.
     pub(super) fn read(file: &'a File, pictures: &[Entry]) -> Result<Option<Self>, FormatError> {
-        let text = Text::read(file)?;
-        let (mut rows, finder) = (text.rows(text.separators()[0])?, Finder::new(file, pictures));
+        let mut rows = match file.has_extension(&["jsonl"]) {
+            true => json_rows(file)?,
+            false => Text::read(file).and_then(|text| text.rows(text.separators()[0]))?,
+        };
+        let finder = Finder::new(file, pictures);
         rows.retain(|row| !is_comment(row));
         let width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(MOST_COLUMNS);
         let names_picture = |row: &Row| row.1.iter().take(width).any(|cell| finder.find(cell).is_some());
@@ -75,6 +110,7 @@ impl<'a> Table<'a> {
                 column.cells.push(cells.get(nth).cloned().unwrap_or_default());
             }
         }
+        columns::merge_one_hot(&mut table.columns);
         Ok(Some(table))
     }
 
@@ -85,6 +121,11 @@ impl<'a> Table<'a> {
             None => is_named_as_labels(&column.name),
         };
         self.columns.iter().any(is_meant) || self.file.base_name().to_lowercase().contains("label")
+    }
+
+    /// Whether it is a bare list of `file label`.
+    pub(super) fn is_bare(&self) -> bool {
+        matches!(&self.columns[..], [only] if numeral(&only.name).is_some())
     }
 
     /// Gives pictures their labels, by index. Returns notes on what was chosen or is missing.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{
     Family, Variant,
-    builder::{Builder, Flow, same_size},
+    builder::{Builder, Flow},
+    layout::{LAYOUTS, Layout},
     stack::{Layer, Stack},
 };
 use crate::{Average, Curve, ModelError, Op, Shape, Tensor, Window};
@@ -12,67 +13,6 @@ use crate::{Average, Curve, ModelError, Op, Shape, Tensor, Window};
 const EPSILON: f32 = 1e-5;
 /// Deeper stacks, such as VGG and Darknet, have shortcuts, strides or pools that no layout here has.
 const MOST_CONVOLUTIONS: usize = 7;
-
-/// Only the inputs of the first linear layer can tell these apart.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Layout {
-    name: &'static str,
-    /// How many convolutions, from the first, are padded to keep their size.
-    padded: usize,
-    /// A 2×2 pool follows every so many convolutions.
-    pool_period: usize,
-    /// Whether that holds for the last convolution too.
-    pools_last: bool,
-}
-
-/// The first is PyTorch's tutorial.
-const LAYOUTS: [Layout; 7] = [
-    Layout { name: "unpadded", padded: 0, pool_period: 1, pools_last: true },
-    Layout { name: "padded", padded: usize::MAX, pool_period: 1, pools_last: true },
-    Layout { name: "classic", padded: 0, pool_period: 1, pools_last: false },
-    Layout { name: "first-padded", padded: 1, pool_period: 1, pools_last: true },
-    Layout { name: "classic-padded", padded: 1, pool_period: 1, pools_last: false },
-    Layout { name: "pairs", padded: 0, pool_period: 2, pools_last: true },
-    Layout { name: "pairs-padded", padded: usize::MAX, pool_period: 2, pools_last: true },
-];
-
-impl Layout {
-    /// The window of each convolution, and of the pool after it.
-    fn steps(self, stack: &Stack) -> impl Iterator<Item = (Window, Option<Window>)> {
-        (1..).zip(&stack.convolutions).map(move |(nth, layer): (usize, _)| {
-            let kernel = [layer.shape[2], layer.shape[3]];
-            let pools =
-                nth.is_multiple_of(self.pool_period) && (self.pools_last || nth < stack.convolutions.len());
-            (
-                if nth <= self.padded { same_size(kernel) } else { Window::new(kernel) },
-                pools.then(|| Window::new([2, 2]).with_stride(2)),
-            )
-        })
-    }
-
-    fn fits(self, stack: &Stack, input: Shape) -> bool {
-        let flattened =
-            self.steps(stack).zip(&stack.convolutions).try_fold(input, |x, ((window, pool), layer)| {
-                let x = window.output(x, layer.shape[0]).filter(|_| x.channels == layer.shape[1])?;
-                pool.map_or(Some(x), |pool| pool.output(x, x.channels))
-            });
-        flattened.is_some_and(|shape| shape.size() == stack.linears[0].shape[1])
-    }
-
-    fn words(self) -> String {
-        let padding = match self.padded {
-            0 => "no padding",
-            1 => "padding on the first alone",
-            _ => "padding that keeps their size",
-        };
-        let pooled = match (self.pool_period, self.pools_last) {
-            (1, true) => "each",
-            (1, false) => "each but the last",
-            _ => "every second one",
-        };
-        format!("convolutions that have {padding}, and a 2×2 pool after {pooled}")
-    }
-}
 
 /// Each with its words. Its name is those in lower case.
 static ACTIVATIONS: [(&str, Op); 3] =
@@ -94,7 +34,9 @@ struct Choices {
     activation: usize,
     averages: bool,
     norm: NormPlace,
-    /// If absent, the first that fits.
+    /// Whether the linear layers have no activation between them.
+    has_bare_head: bool,
+    /// If absent, the first usual one that fits.
     layout: Option<Layout>,
     /// Of the stacks. If absent, the first that fits.
     order: Option<usize>,
@@ -159,11 +101,14 @@ impl Lenet {
 
     /// The orders and layouts that the choices allow.
     fn allowed(&self) -> impl Iterator<Item = (usize, Layout)> {
-        let all = (0..self.stacks.len()).flat_map(|order| LAYOUTS.map(|layout| (order, layout)));
         let Choices { order, layout, .. } = self.choices;
-        all.filter(move |it| {
-            order.is_none_or(|order| order == it.0) && layout.is_none_or(|layout| layout == it.1)
+        self.all_layouts().filter(move |it| {
+            order.is_none_or(|order| order == it.0) && layout.map_or(it.1.is_usual(), |layout| layout == it.1)
         })
+    }
+
+    fn all_layouts(&self) -> impl Iterator<Item = (usize, Layout)> + use<> {
+        (0..self.stacks.len()).flat_map(|order| LAYOUTS.map(|layout| (order, layout)))
     }
 
     fn fitting(&self, input: Shape) -> impl Iterator<Item = (usize, Layout)> {
@@ -188,7 +133,14 @@ impl Lenet {
             return orders.flat_map(of_order).collect();
         };
         let mut seen: Vec<(usize, Layout)> = Vec::new();
-        for (order, layout) in self.fitting(input) {
+        // A rare layout that alone fits is more often a sign of images of the wrong size.
+        let is_rival = |it: &(usize, Layout)| {
+            !it.1.is_usual()
+                && self.choices.layout.is_none()
+                && self.accepts(input)
+                && it.1.fits(&self.stacks[it.0], input)
+        };
+        for (order, layout) in self.fitting(input).chain(self.all_layouts().filter(is_rival)) {
             let stack = &self.stacks[order];
             if seen.iter().any(|it| it.0 == order && it.1.steps(stack).eq(layout.steps(stack))) {
                 continue;
@@ -196,7 +148,8 @@ impl Lenet {
             if let Some(first) = seen.first() {
                 all.push(Choices {
                     order: Some(order).filter(|&order| order != first.0),
-                    layout: Some(layout).filter(|_| seen.iter().any(|it| it.0 == order)),
+                    layout: Some(layout)
+                        .filter(|_| !layout.is_usual() || seen.iter().any(|it| it.0 == order)),
                     ..Choices::default()
                 });
             }
@@ -210,16 +163,21 @@ impl Lenet {
         for structure in self.structures(input) {
             let with = |choices| Self { choices, ..self.clone() };
             let (pools, activations) = (with(structure).pools(input), self.activations());
+            // Each rare choice is tried with ReLU alone, which keeps the variants few.
+            let activations = if structure.layout.is_none_or(Layout::is_usual) { activations } else { 1 };
             let places = [NormPlace::Layer, NormPlace::Activation, NormPlace::Pool];
             for &norm in
                 &places[..if self.norms_are_loose { 2 + usize::from(pools && self.norms_flip) } else { 1 }]
             {
-                for activation in 0..activations {
+                let bare = (self.stacks[0].linears.len() > 1).then_some((0, true));
+                for (activation, has_bare_head) in (0..activations).map(|nth| (nth, false)).chain(bare) {
                     for averages in
                         [false, true].into_iter().take(1 + usize::from(pools && norm != NormPlace::Pool))
                     {
-                        variants
-                            .push(with(Choices { activation, averages, norm, ..structure }).variant(input));
+                        variants.push(
+                            with(Choices { activation, averages, norm, has_bare_head, ..structure })
+                                .variant(input),
+                        );
                     }
                 }
             }
@@ -239,7 +197,7 @@ impl Lenet {
     }
 
     pub(super) fn variant(&self, input: Option<Shape>) -> Variant {
-        let Choices { activation, averages, norm, layout, order } = self.choices;
+        let Choices { activation, averages, norm, has_bare_head, layout, order } = self.choices;
         let (stack, pool) = (self.settled(input).0, if averages { "average" } else { "max" });
         let mut name = ACTIVATIONS[activation].0.to_lowercase();
         let mut words =
@@ -260,6 +218,9 @@ impl Lenet {
             NormPlace::Activation => add("-norm-after", ", batch norm after the activation"),
             NormPlace::Pool => add("-norm-last", ", batch norm after the pool"),
         }
+        if has_bare_head {
+            add("-bare-head", ", no activation between the linear layers");
+        }
         if let Some(layout) = layout {
             add(&format!("-{}", layout.name), &format!(", {}", layout.words()));
         }
@@ -268,7 +229,9 @@ impl Lenet {
             let number = order.map_or(String::new(), |order| format!("-order{}", order + 1));
             add(&number, &format!(", layers in the order {}", names.join(", ")));
         }
-        let is_unusual = norm == NormPlace::Pool || (self.is_asked && self.choices != Choices::default());
+        let is_rare =
+            norm == NormPlace::Pool || has_bare_head || layout.is_some_and(|layout| !layout.is_usual());
+        let is_unusual = is_rare || (self.is_asked && self.choices != Choices::default());
         Variant { name, words, is_unusual, family: Family::Lenet(self.clone()) }
     }
 
@@ -282,7 +245,7 @@ impl Lenet {
         }
         for (nth, layer) in (1..).zip(&stack.linears) {
             x = net.linear(&layer.name, x)?;
-            x = self.follow(net, layer, x, nth < stack.linears.len(), None);
+            x = self.follow(net, layer, x, nth < stack.linears.len() && !self.choices.has_bare_head, None);
         }
         let layout = Some(layout).filter(|_| !stack.convolutions.is_empty());
         let spelled_out = Self { choices: Choices { layout, ..self.choices }, ..self.clone() };

@@ -1,6 +1,7 @@
 //! The built-in architectures. A weights file keeps no graph, so its names and shapes must tell which it is.
 
 mod builder;
+mod layout;
 mod lenet;
 mod mobilenet;
 mod resnet;

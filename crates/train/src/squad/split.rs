@@ -71,7 +71,6 @@ impl Questions {
         notes.extend((shortened > 0).then(|| {
             Note::info(format!("only the first {kept} tokens are read of {}", plural(shortened, "question")))
         }));
-        notes.extend(tokenizer.warning);
         Ok(Splits { train, test, figures, digest, notes })
     }
 

@@ -1,7 +1,6 @@
 //! A model's tokenizer, checked against its embeddings.
 
 use clipscope_formats::Bert;
-use clipscope_model::Note;
 use tokenizers::{
     Encoding, models::wordpiece::WordPiece, normalizers::BertNormalizer,
     pre_tokenizers::bert::BertPreTokenizer,
@@ -17,7 +16,6 @@ pub(super) struct Tokenizer {
     model: String,
     /// `[CLS]` and `[SEP]`.
     pub(super) marks: [u32; 2],
-    pub(super) warning: Option<Note>,
 }
 
 impl Tokenizer {
@@ -35,11 +33,8 @@ impl Tokenizer {
         if tokens > rows || tokens + MOST_SPARE_ROWS <= rows {
             return Err(refuse(format!("has {tokens} tokens, but its weights have {rows}")));
         }
-        let warning = (tokens < rows && !rows.is_multiple_of(8)).then(|| {
-            Note::warning(format!("the tokenizer has {tokens} tokens and the weights {rows}. If it has lost a line, every later word is misread"))
-        });
         let mark = |mark: &str| inner.token_to_id(mark).ok_or_else(|| refuse(format!("has no {mark} token")));
-        Ok(Self { marks: [mark("[CLS]")?, mark("[SEP]")?], warning, inner, model: model.name().to_owned() })
+        Ok(Self { marks: [mark("[CLS]")?, mark("[SEP]")?], inner, model: model.name().to_owned() })
     }
 
     /// With offsets in bytes.
