@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, bail};
 use clap::Args;
 use clipscope_experiment::{Document, Report};
-use clipscope_formats::{Checkpoint, Dataset, Images, NO_LABELS, read_model};
+use clipscope_formats::{Checkpoint, Dataset, File, Images, NO_LABELS, is_class_list, read_model};
 
 use crate::print;
 
@@ -139,7 +139,7 @@ fn is_in(path: &Path, folder: &Path) -> bool {
         || (is_direct && named.ancestors().skip(1).any(|above| resolved(above) == folder))
 }
 
-/// Whether it is an image that this table of labels names.
+/// Whether it is an image that this table of labels names, or could be the list of its classes.
 fn is_listed(path: &Path, table: &Path) -> bool {
     let names_it = |data: Dataset| {
         let is_here = |images: &Images| {
@@ -148,7 +148,8 @@ fn is_listed(path: &Path, table: &Path) -> bool {
         is_here(&data.test) || data.train.as_ref().is_some_and(is_here)
     };
     clipscope_store::folder_of_table(table).is_some_and(|folder| is_in(path, folder))
-        && clipscope_store::open_dataset_with(table, Some(NO_LABELS)).is_ok_and(names_it)
+        && (is_class_list(&File::new(path.display().to_string(), []))
+            || clipscope_store::open_dataset_with(table, Some(NO_LABELS)).is_ok_and(names_it))
 }
 
 /// Whether reading this model reads the file too, as its external data or its config.

@@ -37,6 +37,6 @@ pub use self::{
     intake::{Intake, check_raw},
     sample::{sample_tensor, sample_values},
     score::top_class,
-    settle::{Places, Settled, natural_reading, reading_notes},
+    settle::{Places, Settled, natural_reading, numbered_by, reading_notes},
     split::{fingerprints, held_out_for_training, training_splits},
 };

@@ -31,6 +31,12 @@ impl Split {
         let calibration_data = options.calibration_data.as_ref().unwrap_or(data).clone();
         let (pool, wanted) = (pool(&calibration_data), options.calibration.get());
         let [trained, mut scored] = trained_and_unseen(data, checkpoint, notes)?;
+        if scored.is_empty() {
+            return Err(Error::Input(format!(
+                "{}: the model was trained on every one of these images. Give others to score",
+                data.name
+            )));
+        }
         let has_one_split = options.calibration_data.is_none() && data.train.is_none();
         let (calibration, source) = if has_one_split && trained.len() >= wanted.min(pool.count() / 5).max(1) {
             let chosen =
@@ -68,11 +74,7 @@ impl Split {
             take_turns(&mut scored, labels);
         }
         if calibration.is_empty() || scored.is_empty() {
-            return Err(Error::Input(format!(
-                "{}: its {} images are too few to calibrate on some and score others. Add images, or separate ones to calibrate on",
-                data.name,
-                data.test.count()
-            )));
+            return Err(too_few(data));
         }
         Ok(Self { calibration_data, calibration, scored, source })
     }
@@ -80,6 +82,19 @@ impl Split {
     pub(crate) fn calibration_images(&self) -> &Images {
         pool(&self.calibration_data)
     }
+}
+
+/// A single split gives at most a fifth for calibration.
+pub(crate) fn check_size(data: &Dataset) -> Result<(), Error> {
+    if data.train.is_none() && data.test.count() < 5 { Err(too_few(data)) } else { Ok(()) }
+}
+
+fn too_few(data: &Dataset) -> Error {
+    Error::Input(format!(
+        "{}: its {} images are too few to calibrate on some and score others. Add images, or separate ones to calibrate on",
+        data.name,
+        data.test.count()
+    ))
 }
 
 /// The test images that a checkpoint was trained on, and the others.
@@ -105,13 +120,7 @@ fn trained_and_unseen(
     };
     let were_trained_on = record.were_trained_on(&fingerprints(images)?);
     let (trained, unseen): (Vec<usize>, Vec<usize>) = all.partition(|&index| were_trained_on[index]);
-    if unseen.is_empty() {
-        return Err(Error::Input(format!(
-            "{}: the model was trained on every one of these images. Give others to score",
-            data.name
-        )));
-    }
-    if trained.is_empty() {
+    if trained.is_empty() || unseen.is_empty() {
         return Ok([trained, unseen]);
     }
     notes.push(Note::info(format!(
@@ -140,7 +149,8 @@ pub fn held_out_for_training(data: &Dataset, earlier: Option<&Trained>) -> Resul
     }
     let [trained, unseen] = trained_and_unseen(data, earlier, &mut Vec::new())?;
     let chosen = evenly_spaced(unseen.len().min(data.test.count().div_ceil(10)), unseen.len());
-    Ok((!trained.is_empty()).then(|| chosen.into_iter().map(|nth| unseen[nth]).collect()))
+    Ok((!trained.is_empty() && !unseen.is_empty())
+        .then(|| chosen.into_iter().map(|nth| unseen[nth]).collect()))
 }
 
 /// The data as training uses it: at most so many images of each split, and the classes taking turns where

@@ -32,7 +32,7 @@ pub use data::{
     Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,
 };
 #[doc(hidden)]
-pub use data::{LabelOrder, Numbers, Reading, Survey};
+pub use data::{LabelOrder, Numbers, Reading, Survey, is_class_list};
 pub use error::FormatError;
 pub use export_lines::export_lines;
 pub use file::{Contents, File};

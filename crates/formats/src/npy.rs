@@ -12,7 +12,6 @@ use crate::{
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 /// In the message for an array of text, objects or complex numbers.
-pub(crate) const NOT_NUMBERS: &str = "not real numbers";
 /// NumPy's own limit.
 const LONGEST_HEADER: usize = 10_000;
 
@@ -25,6 +24,16 @@ pub(crate) struct Array {
 }
 
 impl Array {
+    /// Whether it holds text or objects, say, in place of real numbers.
+    pub(crate) fn is_of_other_values(file: &File) -> bool {
+        let dtype = || {
+            let file = file.seekable().ok()?;
+            let start = file.read(0, file.size().min(LONGEST_HEADER as u64 + 13)).ok()?;
+            Some(parse_header(&start).ok()?.0.dtype())
+        };
+        matches!(dtype(), Some(DType::Plain(kind)) if element(kind.type_char(), kind.size_field()).is_none())
+    }
+
     pub(crate) fn open(file: &File) -> Result<Self, FormatError> {
         let file = file.seekable()?;
         let start = file.read(0, file.size().min(LONGEST_HEADER as u64 + 13))?;
@@ -33,7 +42,7 @@ impl Array {
             return Err(file.error("the array has named fields. Save one field, as float32"));
         };
         let element = element(kind.type_char(), kind.size_field()).ok_or_else(|| {
-            file.error(format!("the array has type {kind}, {NOT_NUMBERS}. Save it as float32"))
+            file.error(format!("the array has type {kind}, not real numbers. Save it as float32"))
         })?;
         let (size, available) = (element.size() as u64, file.size() - header_len);
         let len = header.len().saturating_mul(size);

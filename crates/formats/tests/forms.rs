@@ -104,7 +104,10 @@ fn notes(model: &Model) -> String {
 #[test]
 fn a_lenets_forms_are_open_until_the_user_names_one() {
     let model = || open(lenet(), &[]).unwrap();
-    assert_eq!(forms(&model()), "relu-max relu-average tanh-max tanh-average sigmoid-max sigmoid-average");
+    assert_eq!(
+        forms(&model()),
+        "relu-max relu-average tanh-max tanh-average sigmoid-max sigmoid-average relu-max-strided?"
+    );
     let asked = read_model(&File::new("m", lenet()), Some(Architecture::Lenet)).unwrap().runnable().unwrap();
     assert!(forms(&asked).starts_with("relu-max relu-average? tanh-max?"));
 

@@ -29,6 +29,7 @@ fn folders_tell_splits_from_classes() {
         ("train/1.png test/1.png", "none none"),
         ("crash_test/1.png bullet_train/1.png", "[0, 1]"),
         ("negative_test/ann/1.png negative_test/bo/1.png positive_test/cy/1.png", "[0, 0, 1]"),
+        ("train/a/1.png train/b/1.png train_extra/a/2.png train_extra/b/2.png", "[0, 1, 0, 1]"),
         ("train2017/1.png val2017/1.png", "none none"),
         (
             "train/Cat/1.bmp train/Cat/2.tif train/dog/1.gif test/cat/1.webp test/dog/1.pgm",
@@ -53,6 +54,7 @@ fn numbered_folders_can_take_the_order_of_text() {
 fn a_tables_columns_are_found_even_where_all_are_numbers() {
     for table in [
         ",id,label\n0,2,5\n1,0,1\n2,1,0\n",
+        ",file,kind\n0,0.png,1\n1,1.png,0\n2,2.png,5\n",
         "label,id\n1,0\n0,1\n5,2\n",
         "filename,width,class_id\n0.png,32,1\n1.PNG,32,0.0\n./2.png,32,5\n",
         "file,y_pred,confidence,trueLabel\n0.png,0,0.9,1\n1.png,0,0.8,0\n2.png,5,0.7,5\n",

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clipscope_engine::{
-    DataOptions, Device, Intake, Settled, Unwatched, Workbench, check_raw, fingerprints,
-    held_out_for_training, natural_reading, reading_notes, training_splits,
+    DataOptions, Device, Intake, Places, Settled, Unwatched, Workbench, check_raw, fingerprints,
+    held_out_for_training, natural_reading, numbered_by, reading_notes, training_splits,
 };
 use clipscope_experiment::{ImageData, TrainData, TrainModel};
 use clipscope_formats::{Dataset, Fitted, Images, Model, Reading, SplitRecord, Trained};
@@ -50,16 +50,24 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
     let normalization = settled.normalization.filter(|_| !is_raw);
     notes.extend(options.quantization.as_ref().and_then(|qat| static_warning(qat, network, is_from_scratch)));
     let earlier = earlier.as_ref().and_then(|earlier| earlier.split.as_ref());
+    let is_seen = earlier.is_some_and(|earlier| !earlier.were_trained_on(&prints[1]).contains(&false));
+    notes.extend(is_seen.then(|| {
+        Note::warning(format!(
+            "{name} was trained on every test image of this run, so its accuracy is too high"
+        ))
+        .give("data")
+    }));
+    // Files are moved between splits. Arrays of two splits stay as they are, and their record would outweigh a small model.
+    let needs_record = whole.train.is_none() || earlier.is_some() || whole.test.shape().is_none();
     model.trained = Some(Trained {
         preprocessing,
         normalization: normalization.clone(),
         classes: data.classes.clone(),
         settings: None,
         single_split_images: (whole.train.is_none() && held_out.is_none()).then(|| whole.test.count()),
-        split: match whole.train {
-            None => SplitRecord::new(&prints[0], &prints[1], earlier),
-            Some(_) => None,
-        },
+        split: needs_record
+            .then(|| SplitRecord::new(&prints[0], if is_seen { &[] } else { &prints[1] }, earlier))
+            .flatten(),
         unfinished: None,
     });
     let normalization = normalization.unwrap_or_else(|| Normalization::new(&[0.0], &[1.0]));
@@ -134,6 +142,10 @@ fn untrained(architecture: Architecture, data: &Dataset, options: &Options) -> R
     let asked = Reading::of(&options.preprocessing);
     let reading =
         natural_reading(data.train.as_ref().unwrap_or(&data.test), asked, options.normalization.as_ref())?;
+    let (data, places) = match options.numbering {
+        Some(rule) => numbered_by(rule, data)?,
+        None => (data.clone(), Places::new()),
+    };
     let mut data = data.read_as(reading);
     data.notes.extend(reading_notes(&data.name, reading, asked));
     let (splits, classes) = (training_splits(&data, None, None, None)?, class_count(&data));
@@ -157,7 +169,9 @@ fn untrained(architecture: Architecture, data: &Dataset, options: &Options) -> R
         *normalization = Normalization::new(&[0.449], &[0.226]);
     }
     normalization.check(input.channels).map_err(|error| TrainError::Input(error.to_string()))?;
-    Ok(Settled::unquestioned(&architecture.to_string(), model, data.into(), options))
+    let mut settled = Settled::unquestioned(&architecture.to_string(), model, data.into(), options);
+    settled.places = places;
+    Ok(settled)
 }
 
 pub(crate) fn train_split(data: &Dataset) -> &Images {

@@ -25,6 +25,8 @@ pub enum Existing {
     Resume,
     /// A run's two files are replaced once the new run has a sound result. Nothing else is touched.
     Overwrite,
+    /// As [`Existing::Overwrite`], but any result replaces them, since they are of other inputs.
+    Outdated,
 }
 
 /// Where a run keeps its checkpoint and its report. No other process can open it while this value lives.

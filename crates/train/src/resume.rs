@@ -82,6 +82,12 @@ impl SavedRun {
         &self.progress.origin
     }
 
+    /// Whether [`SavedRun::check_data`] compares every sample. Format version 1 need not record them all.
+    #[doc(hidden)]
+    pub fn knows_its_data(&self) -> bool {
+        self.progress.contents_digest.is_some() || self.report().data.images.is_none()
+    }
+
     /// Fails unless it is what the run started with. The limits must be those too.
     #[doc(hidden)]
     pub fn check_data(
@@ -123,7 +129,10 @@ impl SavedRun {
         let (name, kind, is_same, task) = match (self.checkpoint.model.clone(), data) {
             (Trainable::Graph(model), Data::Images(whole)) => {
                 let reading = Reading::of(&options_of(&model).preprocessing);
-                let data = self.progress.selection.apply(whole, reading, [train_limit, test_limit])?;
+                let mut data = self.progress.selection.apply(whole, reading, [train_limit, test_limit])?;
+                if let Some(trained) = &model.trained {
+                    data.classes = trained.classes.clone();
+                }
                 let contents = self.progress.contents_digest.as_ref();
                 let is_same = labels_digest(&data)? == self.progress.data_digest
                     && (contents.is_none() || contents == Some(&contents_digest(&data)?));

@@ -60,6 +60,9 @@ pub(crate) fn contents_digest(data: &Dataset) -> Result<String, TrainError> {
     let mut hasher = FnvHasher::default();
     for images in splits(data) {
         let of_image = |index: usize| {
+            if images.shape().is_some() {
+                return images.fingerprint(index);
+            }
             let mut hasher = FnvHasher::default();
             images.identity(index).map(|bytes| hasher.write(&bytes)).map(|()| hasher.finish())
         };

@@ -15,7 +15,8 @@ pub enum ToWorker {
     Run { id: u32, device: DeviceChoice, job: Box<Job> },
     /// Cancels any job; the page asks again once it has the reply.
     /// `paths` name the files, with the folders that they were picked in.
-    Open { id: u32, source: Source, paths: Vec<String>, in_use: Names, setup: Box<Setup> },
+    /// `is_asking` is whether the page still shows the last question about files.
+    Open { id: u32, source: Source, paths: Vec<String>, in_use: Names, setup: Box<Setup>, is_asking: bool },
     /// The model in use as ONNX. Cancels any job, as opening does.
     Export { id: u32, settings: Settings, signed_weights: bool },
     /// Test images, by index. A job is not disturbed.

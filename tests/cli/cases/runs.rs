@@ -29,6 +29,33 @@ fn a_run_knows_its_held_out_images_wherever_they_are() {
 }
 
 #[test]
+fn images_that_were_trained_on_are_known_in_another_split() {
+    let Some(scratch) = cases("good") else { return };
+    scratch.copy(&scratch.path("good"), "two/train");
+    scratch.copy(&scratch.path("good"), "two/test");
+    for class in fs::read_dir(scratch.path("two/test")).unwrap().flatten() {
+        let name = class.file_name();
+        for (nth, image) in fs::read_dir(class.path()).unwrap().flatten().enumerate() {
+            let twin = scratch.path("two/train").join(&name).join(image.file_name());
+            fs::remove_file(if nth < 5 { twin } else { image.path() }).unwrap();
+        }
+    }
+    scratch.json("train --data two --epochs 20 --out run");
+    assert_eq!(scratch.json("quantize run --data good")["samples"], 50);
+    scratch.asks("quantize run --data two/train", &["trained on every one"]);
+    let again = scratch.json("train --init run --data two/train --epochs 1 --out again");
+    assert!(again["notes"].to_string().contains("trained on every test image"));
+}
+
+#[test]
+fn a_new_model_takes_the_numbering_that_is_asked_for() {
+    let Some(scratch) = cases("from1") else { return };
+    let run = scratch.json("train --data from1 --numbering from-1 --epochs 1 --out run");
+    assert_eq!(run["model"]["classes"], 10);
+    scratch.json("train --resume --out run --data from1");
+}
+
+#[test]
 fn small_data_gets_a_batch_that_learns() {
     let Some(scratch) = cases("good npy-1000") else { return };
     for (data, least) in [("good", 0.4), ("npy-1000", 0.65)] {

@@ -293,7 +293,11 @@ fn a_missing_or_mismatched_file_is_named_with_the_way_out() {
             |it| _ = it.edit("bert/tokenizer.json", |json| json["model"]["vocab"]["more"] = 40.into()),
             "has 41 tokens, but its weights have",
         ),
-        ("", |it| _ = it.write("bert/tokenizer.json", "[UNK]\nword\n"), "has no [CLS] token"),
+        (
+            "",
+            |it| _ = it.write("bert/tokenizer.json", format!("[UNK]\n{}", "word\n".repeat(28))),
+            "has no [CLS] token",
+        ),
         (
             "",
             |it| _ = it.write("bert/model.safetensors", it.read("distilbert/model.safetensors")),

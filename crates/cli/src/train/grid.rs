@@ -178,7 +178,7 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<Planned> {
     let flags = parse_flags(&keys)?;
     // BERT has defaults of its own, and only its files may show that it is one.
     let task = flags.task();
-    written.request(task).check().map_err(|error| anyhow!(error.to_string().replace("--", "")))?;
+    written.request(task).check()?;
     Ok(Planned { name: written.name_in_study(task), flags })
 }
 

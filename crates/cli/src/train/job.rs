@@ -5,7 +5,7 @@ use std::{collections::HashMap, hash::Hasher, path::Path, process::ExitCode, rc:
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use clipscope_experiment::{Report, Status, TrainReport};
-use clipscope_formats::{File, read_model, read_tensors};
+use clipscope_formats::{File, read_model};
 use clipscope_model::{Architecture, Note, Tensor};
 use clipscope_train::{Data, Existing, Folder, Hardware, Preset, Run, SavedRun, Start, TrainError};
 use fnv::FnvHasher;
@@ -132,13 +132,16 @@ impl<'a> Trainer<'a> {
         if request.init_digest.is_some() && request.init_digest != self.init_digest(flags)? {
             return Ok(Some(flags.start().1.unwrap_or(bert::USUAL).to_owned()));
         }
+        if !saved.knows_its_data() {
+            return Ok(None);
+        }
         match saved.check_data(&*self.data(&request)?, request.limit, request.test_limit) {
             Err(TrainError::OtherData { name, .. }) => Ok(Some(name)),
             checked => Ok(checked.map(|()| None)?),
         }
     }
 
-    /// Of its weights, which may lie in other files, and of its own bytes, which hold any graph.
+    /// Of the model's file and those that it is read with.
     fn init_digest(&mut self, flags: &Flags) -> Result<Option<String>> {
         let is_bert = flags.task() == Task::Questions;
         let Some(name) = (if is_bert { Some(bert_name(flags)) } else { flags.start().1 }) else {
@@ -146,14 +149,19 @@ impl<'a> Trainer<'a> {
         };
         if !self.digests.contains_key(name) {
             let mut hasher = FnvHasher::default();
-            let mut add =
-                |tensor: &Tensor| tensor.values().iter().for_each(|value| hasher.write(&value.to_le_bytes()));
             if is_bert {
-                bert::model(name)?.parameters().for_each(add);
+                bert::model(name)?
+                    .parameters()
+                    .flat_map(Tensor::values)
+                    .for_each(|value| hasher.write(&value.to_le_bytes()));
             } else {
                 let file = init_file(name)?;
-                read_tensors(&file, None).iter().flatten().for_each(&mut add);
-                hasher.write(&file.bytes()?);
+                read_model(&file, None).ok();
+                let companions = file.companions();
+                let beside = companions.iter().filter_map(|name| clipscope_store::read(Path::new(name)).ok());
+                for part in beside.chain([file]) {
+                    hasher.write(&part.bytes()?);
+                }
             }
             self.digests.insert(name.to_owned(), format!("{:016x}", hasher.finish()));
         }

@@ -102,6 +102,8 @@ impl Flags {
         let file_name = |value: &Value| Some(Path::new(value.as_str()?).file_name()?.to_owned());
         let changes = now.iter().filter(|&(key, value)| match key.as_str() {
             "data" | "data_name" => false,
+            // The data's digest shows whether these are the labels that the run had.
+            "labels" if before.get(key).is_none_or(Value::is_null) => false,
             "init" | "classes" => before.get(key).and_then(file_name) != file_name(value),
             _ => before.get(key) != Some(value),
         });

@@ -109,9 +109,6 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
         runs: reports.iter().flatten().cloned().collect(),
     };
     let save = |reports: &[Option<TrainReport>]| folder.save_report(Report::Study(so_far(reports).into()));
-    if is_new {
-        save(&reports)?;
-    }
     let mut status = Status::Finished;
     for (nth, run) in runs.iter().enumerate() {
         say!("Run {} of {}: {}", nth + 1, runs.len(), run.name);
@@ -121,8 +118,9 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
         {
             continue;
         }
-        let existing = if stale[nth] { Existing::Overwrite } else { Existing::Resume };
-        let report = trainer.train(&run.flags, &out.join(&run.name), existing, || Ok(()))?.report;
+        let existing = if stale[nth] { Existing::Outdated } else { Existing::Resume };
+        let claim_folder = || Ok((is_new && nth == 0).then(|| save(&reports)).transpose().map(drop)?);
+        let report = trainer.train(&run.flags, &out.join(&run.name), existing, claim_folder)?.report;
         let is_interrupted = report.status == Status::Interrupted;
         reports[nth] = Some(report);
         save(&reports)?;

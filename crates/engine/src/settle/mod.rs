@@ -30,9 +30,10 @@ use self::{
 };
 pub use self::{
     inputs::{natural_reading, reading_notes},
+    orders::numbered_by,
     votes::Places,
 };
-use crate::{DataOptions, Device, Error, Intake, Monitor, intake};
+use crate::{DataOptions, Device, Error, Intake, Monitor, intake, split};
 
 /// A model before its form is chosen, or one that has only one.
 #[derive(Clone, Copy)]
@@ -128,6 +129,9 @@ pub(crate) async fn settle(
     let (steps, mut notes) = steps_for(source, &stated, asked, data)?;
     let first = Rc::new(search::first_build(source, data, steps)?);
     check(name, &first, [data].into_iter().chain(&apart), &options)?;
+    if !trains && apart.is_none() && first.fitted.trained.is_none() {
+        split::check_size(data)?;
+    }
     let circumstances = circumstances(&first, &stated, &options, &mut notes);
 
     let names = &stated.classes[..];

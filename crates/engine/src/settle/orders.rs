@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use clipscope_formats::{Dataset, LabelOrder};
-use clipscope_model::Numbering;
+use clipscope_model::{Note, Numbering, Question};
 
 use super::{
     evidence::{Answers, DECISIVE, Support, Verdict},
     votes::{Places, Votes},
 };
+use crate::Error;
 
 /// The WordNet identifiers that name ImageNet's folders, in the order of a model's outputs.
 const IMAGENET_SYNSETS: &str = include_str!("imagenet-synsets.txt");
@@ -122,8 +123,9 @@ impl<'a> Orders<'a> {
             rules.push((Numbering::FromOne, 1.0));
             let is_complete = self.counts.len() == self.outputs;
             rules.extend(is_complete.then_some((Numbering::Ranked, 1.0)));
-            let has_own_numbers =
-                self.counts.keys().all(|&label| self.data.label_name(label) == label.to_string());
+            let has_own_numbers = self.counts.keys().all(|&label| {
+                label as usize <= self.outputs && self.data.label_name(label) == label.to_string()
+            });
             rules.extend(
                 (is_complete || has_own_numbers)
                     .then_some((Numbering::Sorted, if folders.is_empty() { DECISIVE } else { 1.0 })),
@@ -253,6 +255,22 @@ impl Weighed {
     pub(super) fn votes_settle(&self) -> bool {
         self.verdict.rivals.is_empty() && self.votes.settle(&self.orders[self.verdict.best].places)
     }
+}
+
+/// For a model that is made for the data, and so has no order of its own.
+pub fn numbered_by(rule: Numbering, data: &Dataset) -> Result<(Dataset, Places), Error> {
+    let orders = Orders::new(data, data.label_counts().len(), &[], Some(rule), false);
+    let order = orders.by_rule(rule, 0.0);
+    let outputs = order.places.values().try_fold(0, |most, &place| Some(most.max(place? as usize + 1)));
+    let renumbered =
+        outputs.and_then(|outputs| Orders { outputs, ..orders }.apply(&order)).ok_or_else(|| {
+            let answer = Note::advice("Take the labels as they are").set("numbering", Numbering::AsItIs);
+            Error::Question(Question::new(
+                format!("{}: it has the label 0, so it does not count from 1", data.name),
+                [answer],
+            ))
+        })?;
+    Ok((renumbered, order.places))
 }
 
 pub(super) fn is_identity(places: &Places) -> bool {

@@ -9,12 +9,7 @@ use super::{
     entries,
     images::{Block, Layout},
 };
-use crate::{
-    File, FormatError, archive,
-    error::listed,
-    file::stem,
-    npy::{Array, NOT_NUMBERS},
-};
+use crate::{File, FormatError, archive, error::listed, file::stem, npy::Array};
 
 /// Rows that are looked at to tell labels from other numbers.
 const SAMPLES: usize = 64;
@@ -42,13 +37,13 @@ pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<D
             None => is_named_as_labels(own_name) && !lists_classes && !is_named_as_predictions(own_name),
         };
         match Array::open(entry.file) {
-            Err(error) if error.problem().contains(NOT_NUMBERS) && is_meant => {
+            Err(_) if is_meant && Array::is_of_other_values(entry.file) => {
                 let answer = Note::advice("Save each as the index of its class, and list the names apart")
                     .give("classes");
                 return Err(entry.file.error("the labels are not numbers").answered_by([answer]));
             }
             // An archive may keep class or file names beside its numbers.
-            Err(error) if error.problem().contains(NOT_NUMBERS) && unpacked.len() > 1 => {
+            Err(_) if unpacked.len() > 1 && Array::is_of_other_values(entry.file) => {
                 unused.push(entry.file.name.clone())
             }
             Err(error) => return Err(error),

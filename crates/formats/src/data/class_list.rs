@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use crate::{File, FormatError, limits::CLASSES, text::read_text};
 
-pub(super) fn is_list(file: &File) -> bool {
+/// Whether a data set reads it as the list of its classes.
+#[doc(hidden)]
+pub fn is_class_list(file: &File) -> bool {
     ["classes.txt", "batches.meta.txt"].iter().any(|name| name.eq_ignore_ascii_case(file.base_name()))
 }
 

@@ -196,13 +196,11 @@ impl Dataset {
             }
         }
         let [loose @ .., exact] = &by_exactness;
-        let by_number = |name: &str| {
-            numeral(name)
-                .and_then(|number| (0..).zip(list).find(|entry| numeral(entry.1) == Some(number)))
-                .map(|entry| entry.0)
-        };
+        let numbers = list.iter().enumerate().rev();
+        let by_number: HashMap<u64, u32> =
+            numbers.filter_map(|(place, entry)| Some((numeral(entry)?.to_bits(), place as u32))).collect();
         let place = |name: String| match numeral(&name) {
-            Some(_) => by_number(&name),
+            Some(number) => by_number.get(&number.to_bits()).copied(),
             None => *exact
                 .get(&name)
                 .or_else(|| loose.iter().rev().find_map(|places| places.get(&loosely(&name))))?,

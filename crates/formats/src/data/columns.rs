@@ -68,6 +68,11 @@ impl Column {
         self.cells.iter().collect::<HashSet<_>>().len()
     }
 
+    /// Pandas writes its index first, with no heading.
+    pub(super) fn drop_row_index(columns: &mut Vec<Self>) {
+        columns.retain(|column| column.name != "1" || column.class_count() < column.cells.len());
+    }
+
     fn is_numeric(&self) -> bool {
         self.cells.iter().all(|cell| numeral(cell).is_some())
     }

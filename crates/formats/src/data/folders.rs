@@ -13,6 +13,8 @@ use super::{
 };
 use crate::{File, FormatError, error::listed};
 
+const MOST_OTHER_TABLES: usize = 8;
+
 /// A picture's place in the data set.
 struct Placed<'a> {
     file: &'a File,
@@ -104,9 +106,11 @@ fn labels_of_tables(
         }
     }
     if labels.iter().all(Option::is_none) && (!has_classes || asked.is_some()) {
-        for &file in
-            all.iter().filter(|file| table::may_be_table(file) && !is_named(file) && !table::is_table(file))
-        {
+        let mut others = all.to_vec();
+        others.retain(|file| table::may_be_table(file) && !is_named(file) && !table::is_table(file));
+        // A text file beside each image is no table, and each would be matched against every image.
+        others.sort_by_key(|file| std::cmp::Reverse(file.size()));
+        for &file in others.iter().take(MOST_OTHER_TABLES) {
             if let Some(table) =
                 Table::read(file, pictures)?.filter(|table| table.is_of_labels(asked) || table.is_bare())
             {
@@ -148,8 +152,8 @@ fn place<'a>(pictures: &[Entry<'a>], labels: Vec<Option<Label>>) -> Vec<Placed<'
     let groups: Vec<&[Entry]> = pictures.chunk_by(|a, b| a.path[0] == b.path[0]).collect();
     let folders: Vec<&str> =
         groups.iter().filter(|group| group[0].path.len() > 1).map(|group| group[0].path[0]).collect();
-    let (flat_are_splits, deep_are_splits) =
-        (are_only_splits(&folders, by_table), !are_classes_of_one_word(&folders));
+    let flat_are_splits = are_only_splits(&folders, by_table);
+    let deep_are_splits = !are_classes_of_one_word(&folders) || have_the_same_classes(pictures);
     let (mut placed, mut labels) = (Vec::new(), labels.into_iter());
     for group in groups {
         let is_deep = group.iter().any(|picture| picture.path.len() > 2);
@@ -175,6 +179,15 @@ fn are_only_splits(folders: &[&str], by_table: bool) -> bool {
         && (by_table
             || (!are_classes_of_one_word(folders)
                 && folders.iter().all(|folder| rest(folder) == rest(folders[0]))))
+}
+
+/// Whether parts of one split, such as "train" and "train_extra", hold a folder of one name.
+fn have_the_same_classes(pictures: &[Entry]) -> bool {
+    let deep = || pictures.iter().filter(|picture| picture.path.len() > 2);
+    let pairs: BTreeSet<(&str, &str)> = deep().map(|picture| (picture.path[1], picture.path[0])).collect();
+    let below: BTreeSet<&str> = pairs.iter().map(|pair| pair.0).collect();
+    deep().any(|picture| Part::named(picture.path[0]) != Part::Unnamed)
+        || (2..pairs.len()).contains(&below.len())
 }
 
 /// Whether several folders have the word of one split, as "negative test" and "positive test" do, and none has another's.

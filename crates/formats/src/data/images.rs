@@ -14,6 +14,7 @@ use crate::{File, FormatError, element::Element, limits};
 
 /// Images that are looked at to tell what their values stand for. A file must be decoded for that.
 const SURVEYED_ROWS: usize = 64;
+const SURVEYED_DEEP_FILES: usize = 2048;
 const SURVEYED_FILES: usize = 16;
 
 /// One split of a data set. Never empty. Clones share the images.
@@ -159,8 +160,16 @@ impl Images {
 
     #[doc(hidden)]
     pub fn survey(&self) -> Result<Survey, FormatError> {
+        let first = self.survey_of(if self.shape().is_some() { SURVEYED_ROWS } else { SURVEYED_FILES })?;
+        // A white that is too low would cut off the bright images that a few files do not show.
+        match self.shape().is_none() && first.numbers.is_some() {
+            true => self.survey_of(SURVEYED_DEEP_FILES),
+            false => Ok(first),
+        }
+    }
+
+    fn survey_of(&self, samples: usize) -> Result<Survey, FormatError> {
         let mut survey = Survey::default();
-        let samples = if self.shape().is_some() { SURVEYED_ROWS } else { SURVEYED_FILES };
         for index in (0..self.count()).step_by(self.count().div_ceil(samples)) {
             match (&*self.source, self.locate(index)) {
                 (Source::Files(_), (file, _)) => decode::survey(file, &mut survey)?,

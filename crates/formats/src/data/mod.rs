@@ -15,7 +15,7 @@ mod reading;
 mod records;
 mod table;
 
-pub use class_list::read_class_names;
+pub use class_list::{is_class_list, read_class_names};
 pub use classes::LabelOrder;
 use clipscope_model::Note;
 pub use images::Images;
@@ -218,7 +218,7 @@ fn read_loose(name: &str, files: &[File], labels: Option<&str>) -> Result<Option
             return Ok(None);
         }
     };
-    if let Some(list) = files.iter().find(|file| class_list::is_list(file)) {
+    if let Some(list) = files.iter().find(|file| is_class_list(file)) {
         data = data.in_order(&list.name, read_class_names(list)?, LabelOrder::Listed)?;
     }
     Ok(Some(data))

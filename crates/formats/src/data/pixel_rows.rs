@@ -149,6 +149,9 @@ fn read_rows<'a>(
         lasts.extend(cells.last().cloned().filter(|_| !is_named));
         lines.push(line);
     }
+    if is_named && first[0].is_empty() {
+        Column::drop_row_index(&mut columns);
+    }
     let asked = asked.filter(|&asked| asked != super::NO_LABELS).ok_or(asked.is_some());
     if let ([leading], false) = (&mut columns[..], is_named) {
         let trailing = Column { name: first.len().to_string(), cells: lasts };

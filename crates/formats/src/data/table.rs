@@ -110,6 +110,9 @@ impl<'a> Table<'a> {
                 column.cells.push(cells.get(nth).cloned().unwrap_or_default());
             }
         }
+        if headings.first().is_some_and(String::is_empty) {
+            Column::drop_row_index(&mut table.columns);
+        }
         columns::merge_one_hot(&mut table.columns);
         Ok(Some(table))
     }

@@ -40,7 +40,10 @@ pub(crate) async fn serve() {
                 Err(Error::Cancelled) => {}
                 Err(error) => send(&FromWorker::Failed { id, question: error.into_question() }),
             },
-            (ToWorker::Open { id, source, paths, in_use, setup }, blobs) => {
+            (ToWorker::Open { id, source, paths, in_use, setup, is_asking }, blobs) => {
+                if !is_asking {
+                    worker.sources.forget_question();
+                }
                 let opened = worker.open(id, source, &picked::files(paths, blobs), (in_use, *setup)).await;
                 send(&opened.unwrap_or_else(|error| refusal(error, true)));
             }

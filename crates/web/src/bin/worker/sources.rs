@@ -63,12 +63,16 @@ impl Sources {
         self.current()
     }
 
+    pub(crate) fn forget_question(&mut self) {
+        self.pending = None;
+    }
+
     /// Pairs what was opened with a waiting partner, or else with the one in use. Nothing changes unless that runs.
     pub(crate) async fn open(
         &mut self,
         source: Source,
         files: &[File],
-        in_use: (Names, Setup),
+        mut in_use: (Names, Setup),
         device: &mut Device,
         monitor: &mut impl Monitor,
     ) -> Result<Opening, Error> {
@@ -90,7 +94,15 @@ impl Sources {
             .zip(self.pair.as_ref())
             .is_some_and(|(new, pair)| new.name == pair.partners.0.name);
         let model_before = Some(in_use.0.model.clone()).filter(|_| !replaces_namesake);
-        let mut pair = match self.pending.take().filter(|_| !answers.is_empty()) {
+        // The answers were about the files that these replace.
+        let held_data = self.pair.as_ref().map(|pair| &pair.partners.1.name);
+        if replaces_namesake {
+            in_use.1 = Setup::default();
+        } else if arrival.data.as_ref().is_some_and(|data| Some(&data.name) == held_data) {
+            in_use.1 = for_other_data(&in_use.1);
+        }
+        self.pending.take_if(|_| answers.is_empty());
+        let mut pair = match self.pending.clone() {
             Some((partners, setup)) => {
                 self.ask(partners, answered(setup, &answers)?, device, monitor).await?
             }
@@ -119,11 +131,7 @@ impl Sources {
         // A setup belongs to its model, and a list of classes to both.
         let setup_for = |partners: &Partners| match names_of(partners) {
             found if found == names => setup.clone(),
-            found if found.model == names.model => {
-                let mut kept = Setup { classes: None, ..setup.clone() };
-                kept.forget_data();
-                kept
-            }
+            found if found.model == names.model => for_other_data(&setup),
             _ => Setup::default(),
         };
         let waiting =
@@ -173,7 +181,12 @@ impl Sources {
         monitor: &mut impl Monitor,
     ) -> Result<Pair, Error> {
         let outcome = self.join(partners.clone(), setup.clone(), device, monitor).await;
-        self.pending = matches!(outcome, Err(Error::Question(_))).then_some((partners, setup));
+        match outcome {
+            Ok(_) => self.pending = None,
+            Err(Error::Question(_)) => self.pending = Some((partners, setup)),
+            // An answer that cannot be used leaves its question open.
+            Err(_) => {}
+        }
         outcome
     }
 
@@ -235,6 +248,12 @@ impl Sources {
 
 fn names_of((model, data): &Partners) -> Names {
     Names { model: model.name.clone(), data: data.name.clone() }
+}
+
+fn for_other_data(setup: &Setup) -> Setup {
+    let mut kept = Setup { classes: None, ..setup.clone() };
+    kept.forget_data();
+    kept
 }
 
 fn not_open(name: &str) -> Error {

@@ -41,8 +41,16 @@ impl App {
     pub(crate) fn open(self, source: Source, files: &[Picked]) {
         let State { names: in_use, setup, .. } = self.state.get_untracked();
         let paths = files.iter().map(|picked| picked.path.clone()).collect();
+        let is_asking = self.refusal.with_untracked(|shown| shown.as_ref().is_some_and(|it| it.is_pending));
         self.send(
-            &ToWorker::Open { id: self.begin("Reading"), source, paths, in_use, setup: setup.into() },
+            &ToWorker::Open {
+                id: self.begin("Reading"),
+                source,
+                paths,
+                in_use,
+                setup: setup.into(),
+                is_asking,
+            },
             files,
         );
     }
