@@ -72,8 +72,11 @@ test("an export waits for the mean and std that no label could show", () =>
     await page.getByLabel("Your std").fill("0.5");
     await enter(page, "Your mean", "half");
     assert.match(await alert(page), /The mean: expected a number/);
-    await page.getByRole("alert").getByRole("listitem").getByRole("button").first().click();
+    await press(page, "Use pixels from −1 to 1");
+    await save.click();
+    await page.getByRole("button", { name: "Use tanh and average pooling" }).waitFor();
     await settled(page);
+    await press(page, "Use ReLU and max pooling");
 
     const line = "quantize own.safetensors --data loose --baseline max --histograms";
     await assertMatches(page, `${line} --mean 0.5 --std 0.5 --variant relu-max --out loose.onnx`);
@@ -112,4 +115,26 @@ test("typing only the mean leaves the std that was shown", () =>
     await enter(page, "Mean", "0.01");
     const { mean, std } = (await exported(page)).data;
     assert.deepEqual([mean, std], [[0.01], [1]]);
+  }));
+
+test("a wrong answer leaves its question open, and a dismissed one takes no list", () =>
+  site.visit("?device=cpu", async (page) => {
+    await settled(page);
+    const folder = images("moved", (nth) => `${(labels[nth] + 3) % 10}/${nth}`);
+    const order = scratchFile("order.txt", "3\n4\n5\n6\n7\n8\n9\n0\n1\n2\n");
+    await open(page, "Open a folder", folder);
+    await open(page, "Open the model's list of classes", scratchFile("short.txt", "3\n4\n"));
+    assert.match(await alert(page), /short.txt: it lacks these classes of moved/);
+    await drop(page, [order]);
+    await page.getByRole("button", { name: "Dismiss" }).waitFor({ state: "detached" });
+    await settled(page);
+    assert.equal((await exported(page)).data.name, "moved");
+
+    await page.goto(page.url().replace(/\?.*/, "?device=cpu"));
+    await settled(page);
+    await open(page, "Open a folder", folder);
+    await press(page, "Dismiss");
+    await drop(page, [scratchFile("classes.txt", "a\nb\nc\nd\ne\nf\ng\nh\ni\nj\n")]);
+    await settled(page);
+    assert.equal((await exported(page)).data.name, "fashion-mnist");
   }));

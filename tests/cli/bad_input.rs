@@ -59,7 +59,6 @@ fn bad_input_is_refused_in_one_line() {
         ("quantize alone/dynamo.onnx", "its external data file \"dynamo.onnx.data\" is missing"),
         ("quantize quantized.onnx", "quantized.onnx: the model is already quantized"),
         ("quantize codes.safetensors", "codes.safetensors: the model is already quantized"),
-        ("quantize other.safetensors --out x.onnx", "not those of a built-in architecture"),
         ("quantize binary.safetensors", "binary.safetensors: it has a single output"),
         ("quantize --arch resnet20", "those of lenet, not of resnet20"),
         ("quantize hf:../etc", "this is not a model's name"),
@@ -88,6 +87,14 @@ fn bad_input_is_refused_in_one_line() {
         assert!(found.starts_with("error: ") && found.contains(message), "{line}: {found}");
     }
     assert_eq!(scratch.read("good.safetensors"), model);
+
+    // The lines that export a model follow its error.
+    let output = scratch.command("quantize other.safetensors --out x.onnx").output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        message.contains("not those of a built-in architecture") && message.contains("torch.onnx.export(")
+    );
+    assert!(output.status.code() == Some(2) && !scratch.path("x.onnx").exists());
 }
 
 #[test]

@@ -356,7 +356,7 @@ fn a_missing_or_mismatched_file_is_named_with_the_way_out() {
     assert!(
         Scratch::with_berts().refusal("train --model lenet --data squad").contains("Give --model bert-base")
     );
-    assert!(Scratch::new().refusal("train --epochs 0").contains("clipscope quantize"));
+    assert!(Scratch::new().refusal("train --epochs 0").contains("by quantizing it"));
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn a_study_file_reads_as_people_write_it() {
         ("epoch = 3", "there is no key \"epoch\""),
         ("bits = [4, 9]", "expected a width from 2 to 8 bits"),
         ("bits = []", "bits is an empty list"),
-        ("bits = 4\nmethod = 'sweep'", "Fix them so (static)"),
+        ("bits = 4\nmethod = 'sweep'", "Fix them so (--static)"),
         ("[grid]\nbits = 4", "there is no table [grid]"),
         ("seed = 1\nseeds = [2]", "gives seed twice"),
         ("version = 2", "newer than this program"),

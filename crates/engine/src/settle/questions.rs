@@ -23,12 +23,20 @@ pub(super) fn own_figures() -> Note {
 
 /// Each of these is an answer.
 pub(super) fn question(cause: String, trials: &[Trial]) -> Question {
-    let all: Vec<&Trial> = trials.iter().collect();
-    let raw = trials.iter().skip(MOST_ANSWERS).find(|trial| trial.input.reading.raw);
-    let mut answers: Vec<Note> =
-        trials.iter().take(MOST_ANSWERS).chain(raw).map(|trial| trial.answer(&all)).collect();
+    let variant = |trial: &Trial| trial.build.form.as_ref().and_then(|form| form.variant.clone());
+    let (alike, others): (Vec<&Trial>, Vec<&Trial>) =
+        trials.iter().partition(|trial| variant(trial) == variant(&trials[0]));
+    // Where any input could go with any variant, the input is asked first, so that no answer decides both.
+    let is_apart =
+        alike.len() > 1 && others.iter().all(|other| alike.iter().any(|it| it.input == other.input));
+    let all = if is_apart { alike } else { trials.iter().collect() };
+    let (shown, rest) = all.split_at(all.len().min(MOST_ANSWERS));
+    let raw = rest.iter().find(|trial| trial.input.reading.raw);
+    let mut answers: Vec<Note> = shown.iter().chain(raw).map(|trial| trial.answer(&all)).collect();
     answers.retain(|answer| !answer.remedy.is_empty());
     answers.dedup();
+    let has_more = rest.iter().any(|trial| shown.iter().all(|it| variant(it) != variant(trial)));
+    answers.extend(has_more.then(|| Note::advice("Name another variant").give("variant")));
     answers.extend(trials.iter().any(|trial| trial.input.guess.is_some()).then(own_figures));
     Question::new(cause, answers)
 }
