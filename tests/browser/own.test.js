@@ -103,6 +103,7 @@ test("a model that cannot run says why, and one that needs another size offers i
     await open(page, "Open a folder", await pets(page));
     await page.getByLabel("Your std").fill("0.5");
     await enter(page, "Your mean", "0.5");
+    await press(page, "Use images scaled to 16 and cropped, with no transparency");
     const { model, data } = await exported(page);
     assert.deepEqual([await alert(page), model.name, data.name], ["", "keras-15.onnx", "pets"]);
 
