@@ -227,3 +227,16 @@ fn a_config_that_the_labels_contradict_is_asked_about() {
         &["preprocessor_config.json may not be true", "--mean 0 --std 0.0039"],
     );
 }
+
+#[test]
+fn a_stuck_pixel_does_not_darken_deep_images() {
+    let Some(scratch) = cases("lenet.onnx png12") else { return };
+    let mut pixels = vec![0; 2 * 28 * 28];
+    pixels[..2].fill(255);
+    let class = fs::read_dir(scratch.path("png12")).unwrap().flatten().next().unwrap().file_name();
+    let stuck = [b"P5 28 28 65535\n".to_vec(), pixels].concat();
+    scratch.write(&format!("png12/{}/stuck.pgm", class.display()), stuck);
+    let report = scratch.json("quantize lenet.onnx --data png12 --mean 0.5");
+    assert!(number(&report["float_accuracy"]) > 0.88, "{}", report["notes"]);
+    assert!(report["notes"].to_string().contains("white is taken to be 4095"));
+}

@@ -85,7 +85,13 @@ impl Circumstances {
             (None, _) => vec![(Reading::default(), 0.0)],
             (Some(_), Some(white)) => vec![(with_white(white.get()), 0.0)],
             (Some(numbers), None) if is_array => self.scales_of_array(numbers, images.labels().is_some()),
-            (Some(numbers), None) => depths(numbers.most),
+            (Some(numbers), None) => {
+                // A stuck pixel or a glare can lie far above the white of the rest, which only labels show.
+                let below = [1023, 4095, 16383].into_iter().filter(|&white| f64::from(white) < numbers.most);
+                let below =
+                    below.filter(|_| images.labels().is_some()).map(|white| (with_white(white), DECISIVE));
+                depths(numbers.most).into_iter().chain(below).collect()
+            }
         };
         let mut readings = Vec::new();
         for (alpha, handicap) in alphas(survey, self.asked.alpha) {
