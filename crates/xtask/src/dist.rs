@@ -18,8 +18,9 @@ use crate::{
 };
 
 /// The manual, and the files that it links to.
-const BESIDE_THE_BINARY: [&str; 6] = [
+const BESIDE_THE_BINARY: [&str; 7] = [
     "README.md",
+    "CHANGELOG.md",
     "LICENSE",
     "docs",
     "studies",
