@@ -10,6 +10,7 @@ mod clips;
 mod cluster;
 mod document;
 mod forecast;
+mod imported;
 mod notes;
 mod parallel;
 mod quantize;

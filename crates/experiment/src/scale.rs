@@ -4,7 +4,9 @@ use clipscope_model::Note;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BatchNorm, BucketSizes, Cluster, LinkSweep, Qat, Scheme, Timeline, allreduce::bus_gigabytes};
+use crate::{
+    BatchNorm, BucketSizes, Cluster, LinkSweep, Qat, Scheme, Timeline, allreduce::bus_gigabytes, words::count,
+};
 
 /// The time of an epoch by workers and batch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,6 +93,12 @@ impl ScaleRow {
         self.workers.saturating_mul(self.batch_per_worker)
     }
 
+    /// Such as `2 × 32`.
+    #[doc(hidden)]
+    pub fn name(&self) -> String {
+        format!("{} × {}", count(self.workers), count(self.batch_per_worker))
+    }
+
     pub fn is_extrapolated(&self) -> bool {
         self.measured.as_ref().is_some_and(|measured| measured.extrapolated)
     }
@@ -121,12 +129,12 @@ impl ScaleReport {
         let workers = row.workers as f64;
         row.steps = self.samples.map(|samples| samples.div_ceil(row.global_batch().max(1)));
         let Some(seconds) = row.epoch_seconds else { return row };
-        let alone = self.alone_seconds(row.batch_per_worker);
-        row.speedup = alone.map(|alone| alone / seconds);
-        row.strong_speedup = self.alone_seconds(row.global_batch()).map(|alone| alone / seconds);
+        let [weak, strong] =
+            [row.batch_per_worker, row.global_batch()].map(|batch| self.alone_seconds(batch));
+        [row.speedup, row.strong_speedup] = [weak, strong].map(|alone| Some(alone? / seconds));
         [row.efficiency, row.strong_efficiency] =
             [row.speedup, row.strong_speedup].map(|speedup| Some(speedup? / workers));
-        row.communication_by_subtraction_seconds = alone.map(|alone| seconds - alone / workers);
+        row.communication_by_subtraction_seconds = weak.or(strong).map(|alone| seconds - alone / workers);
         row.communication_seconds = match &row.measured {
             Some(measured) => {
                 Some(measured.hidden_communication_seconds + measured.exposed_communication_seconds)

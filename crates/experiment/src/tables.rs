@@ -147,10 +147,7 @@ fn by_row<'a>(rows: impl Iterator<Item = &'a ScaleRow> + Clone, columns: &[Colum
         ["Workers × batch"].into_iter().chain(filled.iter().map(|column| column.0)).map(str::to_owned);
     let cells = |row: &ScaleRow| {
         let figures = filled.iter().map(|column| column.1(row).unwrap_or("–".into()));
-        [format!("{} × {}", count(row.workers), count(row.batch_per_worker))]
-            .into_iter()
-            .chain(figures)
-            .collect()
+        [row.name()].into_iter().chain(figures).collect()
     };
     [header.collect()].into_iter().chain(rows.clone().filter(|_| !filled.is_empty()).map(cells)).collect()
 }

@@ -84,13 +84,18 @@ fn an_import_shows_no_figure_that_its_table_cannot_give() {
     };
     assert_eq!(figures(2, 10), [Some(6.0), Some(1.6), None, Some(1.0), Some(6.0)]);
     assert_eq!(figures(4, 10), [Some(3.0), Some(8.0 / 1.5), None, Some(-0.5), None]);
-    assert_eq!(figures(2, 5), [Some(11.0), None, Some(8.0 / 6.0), None, None]);
+    assert_eq!(figures(2, 5), [Some(11.0), None, Some(8.0 / 6.0), Some(2.0), Some(5.5)]);
     assert_eq!(row(&report, 1, 20)["out_of_memory"], true);
     let text = scratch.text("scale --import t.csv");
     assert!(
-        ["reported by others", "−500 ms", "(--samples --gradient-bytes)", "no time at batch 5, 20"]
-            .iter()
-            .all(|words| text.contains(words)),
+        [
+            "reported by others",
+            "−500 ms",
+            "(--samples --gradient-bytes)",
+            "in 2 × 20, so there is no speedup"
+        ]
+        .iter()
+        .all(|words| text.contains(words)),
         "{text}"
     );
     assert!(scratch.refusal("scale --import t.csv --report t.csv").contains("would replace"));

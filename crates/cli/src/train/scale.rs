@@ -173,41 +173,8 @@ impl ScaleArguments {
 
 fn import(path: &Path, import: &Import) -> Result<ScaleReport> {
     let timings = read_timings(&clipscope_store::read(path)?)?;
-    let rows = timings.rows.iter().map(|timing| ScaleRow {
-        workers: timing.workers,
-        batch_per_worker: timing.batch_per_worker,
-        out_of_memory: timing.epoch_seconds.is_none(),
-        epoch_seconds: timing.epoch_seconds,
-        ..ScaleRow::default()
-    });
-    let mut report = ScaleReport {
-        name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        samples: import.samples.map(usize::from),
-        gradient_bytes: import.gradient_bytes,
-        rows: rows.collect(),
-        notes: timings.notes,
-        ..ScaleReport::default()
-    };
-    report.derive();
-    let mut lone: Vec<String> = report
-        .rows
-        .iter()
-        .filter(|row| row.epoch_seconds.is_some() && row.speedup.is_none())
-        .map(|row| row.batch_per_worker.to_string())
-        .collect();
-    lone.dedup();
-    if !lone.is_empty() {
-        report.notes.push(Note::info(format!(
-            "one worker has no time at batch {}, so those rows have no speedup",
-            lone.join(", ")
-        )));
-    }
-    if import.samples.is_none() || import.gradient_bytes.is_none() {
-        report.notes.push(
-            Note::info("the bus bandwidth needs the sizes of the epoch and of the gradients")
-                .give("samples")
-                .give("gradient-bytes"),
-        );
-    }
-    Ok(report)
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let times = timings.rows.iter().map(|row| (row.workers, row.batch_per_worker, row.epoch_seconds));
+    Ok(ScaleReport::imported(name, times, timings.notes)
+        .with_sizes(import.samples.map(usize::from), import.gradient_bytes))
 }

@@ -29,6 +29,9 @@ pub struct Focus {
     /// The name of a scaling experiment, and the row whose step is drawn.
     pub timing: Option<String>,
     pub timeline: Option<String>,
+    /// In an epoch, and in a step, of imported times. Each takes the place of the report's own.
+    pub samples: Option<usize>,
+    pub gradient_bytes: Option<usize>,
     pub levers: Levers,
 }
 
@@ -53,6 +56,8 @@ impl Default for Focus {
             table: None,
             timing: None,
             timeline: None,
+            samples: None,
+            gradient_bytes: None,
             levers: Levers::default(),
         }
     }

@@ -65,8 +65,8 @@ impl Overview {
         }
         if let Some((shown, report)) = Scaling::new(&collection.timings, focus) {
             (overview.headline, overview.scaling, overview.is_of_workers) =
-                (scaling::headline(report), Some(shown), true);
-            overview.about.extend(scaling::about(report));
+                (scaling::headline(&report), Some(shown), true);
+            overview.about.extend(scaling::about(&report));
             overview.notes.extend(report.notes.iter().take(MOST_NOTES).cloned());
         }
         if let Some(report) = &collection.calibration {

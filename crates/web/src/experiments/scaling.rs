@@ -17,6 +17,8 @@ pub struct Scaling {
     /// Of the scaling experiments that are open.
     pub timings: Offered,
     pub is_reported: bool,
+    /// The samples in an epoch and the bytes of gradients that the figures rest on.
+    pub sizes: [Option<usize>; 2],
     pub time: Option<Chart>,
     pub weak: Option<Chart>,
     pub strong: Option<Chart>,
@@ -64,7 +66,7 @@ impl Recorded {
 
 impl Scaling {
     /// With the report that is in view.
-    pub(super) fn new<'a>(reports: &'a [ScaleReport], focus: &Focus) -> Option<(Self, &'a ScaleReport)> {
+    pub(super) fn new(reports: &[ScaleReport], focus: &Focus) -> Option<(Self, ScaleReport)> {
         let name = |(nth, report): (usize, &ScaleReport)| match reports[..nth]
             .iter()
             .filter(|it| it.name == report.name)
@@ -74,7 +76,9 @@ impl Scaling {
             earlier => format!("{} ({})", report.name, earlier + 1),
         };
         let timings = Offered::new(reports.iter().enumerate().map(name), &focus.timing, |_| 0)?;
-        let report = reports.iter().enumerate().find(|&found| name(found) == timings.chosen)?.1;
+        let saved = reports.iter().enumerate().find(|&found| name(found) == timings.chosen)?.1;
+        let sized = saved.clone().with_sizes(focus.samples, focus.gradient_bytes);
+        let report = &sized;
         let recorded = report.rows.iter().filter_map(|row| {
             Some((
                 format!("{} × {}", row.workers, row.batch_per_worker),
@@ -85,7 +89,8 @@ impl Scaling {
             .unwrap_or_default();
         let scaling = Self {
             timings,
-            is_reported: is_reported(report),
+            is_reported: report.is_imported(),
+            sizes: [report.samples, report.gradient_bytes],
             time: scaling::time(report),
             weak: scaling::speedup(report, false),
             strong: scaling::speedup(report, true),
@@ -100,12 +105,8 @@ impl Scaling {
             links: tables::links(&report.sweeps),
             what_if: what_if(report, focus.levers),
         };
-        Some((scaling, report))
+        Some((scaling, sized))
     }
-}
-
-fn is_reported(report: &ScaleReport) -> bool {
-    report.workload.is_none() && !report.rows.is_empty()
 }
 
 fn what_if(report: &ScaleReport, levers: Levers) -> Option<WhatIf> {
@@ -123,7 +124,7 @@ fn what_if(report: &ScaleReport, levers: Levers) -> Option<WhatIf> {
     let is_as_run = scenario.link == forecast.link && scenario.gradient_bits == 32;
     let known: Vec<&ScaleRow> =
         report.rows.iter().filter(|row| is_as_run && row.batch_per_worker == scenario.batch).collect();
-    let (source, method) = match is_reported(report) {
+    let (source, method) = match report.is_imported() {
         true => (
             "reported",
             "Each worker computes as one did alone, and then sends all its gradients round a ring. The link is fitted to the estimates by subtraction, so it is a rough one.",
@@ -189,7 +190,7 @@ pub(super) fn about(report: &ScaleReport) -> impl Iterator<Item = String> {
     let what = match &report.workload {
         Some(timed) => Some(format!("{}.", workload(timed))),
         None => {
-            is_reported(report).then(|| "Reported by others: none of these times was measured here.".into())
+            report.is_imported().then(|| "Reported by others: none of these times was measured here.".into())
         }
     };
     let cluster = report.cluster().or(report
