@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AllReduceReport, CalibrationReport, ClipReport, QuantizeReport, ScaleReport, StudyReport, TrainReport,
+    checks,
 };
 
 /// An experiment exported by Clipscope. Readers ignore keys that they do not know.
@@ -49,6 +50,9 @@ pub enum DocumentError {
     NewerKind(String),
     #[error("this experiment is damaged ({0}). Save or copy it again")]
     Damaged(String),
+    /// The key is a path, such as `runs[0].recipe.batch`.
+    #[error("its `{key}` is {found}, and must be {expected}. Correct that, or save the experiment again")]
+    OutOfRange { key: String, found: String, expected: String },
 }
 
 impl Document {
@@ -60,7 +64,7 @@ impl Document {
         Self { format: Self::FORMAT.to_owned(), version: Self::VERSION, report }
     }
 
-    /// Reads a document of this format version or an earlier one.
+    /// Reads a document of this format version or an earlier one. Its values must be in range, and agree with one another.
     pub fn from_json(text: &str) -> Result<Self, DocumentError> {
         let damaged = |error: serde_json::Error| DocumentError::Damaged(error.to_string());
         let json: serde_json::Value = match serde_json::from_str(text) {
@@ -72,7 +76,14 @@ impl Document {
             _ if json["format"] != Self::FORMAT => Err(DocumentError::Foreign),
             (Some(version), _) if version > Self::VERSION.into() => Err(DocumentError::Newer(version)),
             (_, Some(kind)) if !KINDS.contains(&kind) => Err(DocumentError::NewerKind(kind.to_owned())),
-            _ => serde_json::from_value(json).map_err(damaged),
+            _ => match serde_json::from_value::<Self>(json.clone()) {
+                Ok(document) => {
+                    checks::ranges(&json, &serde_json::from_str(&document.to_json()).map_err(damaged)?)?;
+                    checks::structure(&document.report).map(|()| document)
+                }
+                // A type that refuses a number does not say where it is.
+                Err(error) => checks::ranges(&json, &json).and(Err(damaged(error))),
+            },
         }
     }
 

@@ -6,6 +6,7 @@ mod allreduce;
 mod analysis;
 mod benchmark;
 mod calibration;
+mod checks;
 mod clips;
 mod cluster;
 mod document;

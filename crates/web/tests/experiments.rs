@@ -1,16 +1,18 @@
-//! No document that parses may crash the Experiments view.
+//! No document that parses may crash a view of it.
 
-use clipscope_experiment::Document;
+use clipscope_experiment::{Distribution, Document, Explanation, Operand, QuantizeReport, Report};
+use clipscope_quant::Grid;
 use clipscope_web::{
-    chart::Frame,
+    chart::{Chart, Frame, Ink},
     experiments::{BUNDLED, Collection, Focus, Overview},
+    figures::{accuracy, error, histogram, layers, layers::Quantity},
+    prose,
 };
 use serde_json::{Value, json};
 
-fn bundled(name: &str) -> Value {
-    let path = format!("{}/../../www/experiments/{name}.json", env!("CARGO_MANIFEST_DIR"));
-    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
-}
+use saved::{bundled, stored};
+
+mod saved;
 
 /// `None` if it is refused.
 fn drawn(json: &Value) -> Option<Overview> {
@@ -99,20 +101,106 @@ fn any_one_value_may_be_extreme() {
     tuned["runs"][0]["probes"].as_array_mut().unwrap().truncate(2);
     calibration["tensors"].as_array_mut().unwrap().truncate(3);
     for document in [study, scale, bundled("a40-epoch"), scored, tuned, calibration] {
-        assert_survives_extremes(&document);
+        assert_survives_extremes(&document, |json| drawn(json).is_some());
     }
 }
 
-fn assert_survives_extremes(study: &Value) {
+#[test]
+fn any_one_value_of_a_quantize_or_a_clip_report_may_be_extreme() {
+    let (mut model, mut tensor) = (stored("quantize"), stored("clip"));
+    let answer = json!({ "class": 1, "confidence": 0.5 });
+    model["answers"]["changed"] =
+        json!([{ "image": 0, "label": 0, "change": "other", "float": answer, "quantized": answer }]);
+    model["bits_sweep"].as_array_mut().unwrap().truncate(14);
+    for explanation in [&mut model["inspection"]["explanation"], &mut tensor["tensors"][0]["explanation"]] {
+        let curve = explanation["curve"].as_array_mut().unwrap();
+        // An extreme clip would not be in order before others.
+        *curve = curve.split_off(curve.len() - 1);
+    }
+    for document in [model, tensor] {
+        let draw =
+            |json: &Value| Document::from_json(&json.to_string()).map(|it| draw_live(&it.report)).is_ok();
+        assert!(draw(&document));
+        assert_survives_extremes(&document, draw);
+    }
+}
+
+/// All that the views of a live result draw and say.
+fn draw_live(report: &Report) {
+    let charts = match report {
+        Report::Quantize(report) => of_model(report),
+        Report::Clip(report) => report.tensors[0].explanation.iter().flat_map(of_tensor).collect(),
+        _ => Vec::new(),
+    };
+    for chart in charts {
+        assert!(chart.to_inline_svg(&Frame::new(&chart, 400.0)).starts_with("<svg"));
+    }
+}
+
+fn of_model(report: &QuantizeReport) -> Vec<Chart> {
+    let analyses = &report.analyses;
+    let _ = (prose::headline(report), prose::verdict(report), prose::benchmark(report));
+    let _ = (analyses.sensitivity.as_deref().map(prose::blame), report.fitted_settings());
+    let whole = [
+        accuracy::ladder,
+        accuracy::against_bits,
+        accuracy::gain_over_max,
+        accuracy::fit_size,
+        accuracy::confusion,
+    ];
+    let mut charts: Vec<Chart> = whole.iter().filter_map(|figure| figure(report)).collect();
+    let sides = [(false, Operand::Weights, Quantity::Clip), (true, Operand::Input, Quantity::Error)];
+    for (flag, operand, quantity) in sides {
+        charts.extend(accuracy::sensitivity(report, flag));
+        charts.extend(layers::signal_to_noise(report, flag));
+        charts.extend(layers::across_channels(report, quantity));
+        charts.extend([Quantity::Clip, Quantity::Error].map(|it| layers::across_layers(report, operand, it)));
+        let layers = 0..report.run.layers.len();
+        charts.extend(layers.filter_map(|layer| histogram::with_both_clips(report, layer, operand, flag)));
+    }
+    if let Some(inspection) = &analyses.inspection {
+        charts.extend(of_tensor(&inspection.explanation));
+        charts.extend(inspection.outputs.iter().flat_map(|it| on_grid(&it.distribution, it.grid, it.clip)));
+    }
+    charts
+}
+
+fn of_tensor(explanation: &Explanation) -> Vec<Chart> {
+    let _ = prose::lab_headline(explanation);
+    let mut charts = vec![error::recursion(explanation, explanation.iterates.len() - 1)];
+    for clip in [explanation.iterates[0].clip, explanation.curve[0].clip] {
+        charts.extend(on_grid(&explanation.distribution, explanation.grid, clip));
+        charts.push(error::against_clip(String::new(), explanation, usize::MAX, clip, Ink::Text, true));
+        charts.push(error::slopes(clip));
+    }
+    charts
+}
+
+fn on_grid(distribution: &Distribution, grid: Grid, clip: f32) -> [Chart; 2] {
+    [false, true].map(|log| {
+        let (title, ink) = (String::new(), Ink::Text);
+        histogram::OnGrid { title, quantity: "value", distribution, grid, clip, ink, draggable: true }
+            .chart(250.0, log)
+    })
+}
+
+fn assert_survives_extremes(study: &Value, is_drawn: impl Fn(&Value) -> bool) {
     let mut accepted = 0;
     for pointer in pointers(study, String::new()) {
-        for extreme in
-            [json!(0), json!(u64::MAX), json!(-1e308), json!(1e308), json!([]), json!(""), Value::Null]
-        {
+        for extreme in [
+            json!(0),
+            json!(u64::MAX),
+            json!(-1e308),
+            json!(3e38),
+            json!(1e308),
+            json!([]),
+            json!(""),
+            Value::Null,
+        ] {
             let mut changed = study.clone();
             *changed.pointer_mut(&pointer).unwrap() = extreme;
-            accepted += usize::from(drawn(&changed).is_some());
+            accepted += usize::from(is_drawn(&changed));
         }
     }
-    assert!(accepted > 40, "only {accepted} were drawn");
+    assert!(accepted > 30, "only {accepted} were drawn");
 }

@@ -1,0 +1,16 @@
+//! The documents that the repository holds.
+
+use serde_json::Value;
+
+pub(crate) fn bundled(name: &str) -> Value {
+    read("www/experiments", name)
+}
+
+pub(crate) fn stored(name: &str) -> Value {
+    read("tests/stored/v1/experiments", name)
+}
+
+fn read(folder: &str, name: &str) -> Value {
+    let path = format!("{}/../../{folder}/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
