@@ -114,6 +114,10 @@ impl Cluster {
         }
     }
 
+    pub(crate) fn is_crowded(&self) -> bool {
+        !self.warnings().is_empty()
+    }
+
     /// Where workers outnumber what they run on.
     #[doc(hidden)]
     pub fn warnings(&self) -> Vec<Note> {

@@ -1,6 +1,8 @@
 //! What more workers or another link would give. All of it is prediction.
 
-use crate::{Link, ScaleReport, ScaleRow, Scheme, Timeline};
+use clipscope_model::Note;
+
+use crate::{Link, LinkSweep, ScaleReport, ScaleRow, Scheme, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[doc(hidden)]
@@ -16,7 +18,7 @@ pub struct Scenario {
 #[derive(Clone, Debug, PartialEq)]
 #[doc(hidden)]
 pub struct Forecast {
-    /// Fitted to the sweep with the fewest workers, or for imported times to the estimates by subtraction.
+    /// Fitted to the sweep with the fewest workers that is not crowded, or for imported times to the estimates by subtraction.
     pub link: Link,
     /// One worker's batches and the seconds of a step, in order. Never empty.
     steps: Vec<[f64; 2]>,
@@ -30,7 +32,7 @@ pub struct Forecast {
 
 impl Forecast {
     /// `None` unless the report has one worker's time, the gradient's size and some communication, of a scheme
-    /// that is a ring.
+    /// that is a ring. Workers that shared cores or GPUs count for nothing.
     pub fn new(report: &ScaleReport) -> Option<Self> {
         let (samples, bytes) = (report.samples?, report.gradient_bytes?);
         let estimate = |row: &ScaleRow| {
@@ -38,7 +40,7 @@ impl Forecast {
         };
         let link = match &report.workload {
             Some(workload) if workload.scheme != Scheme::AllReduce => return None,
-            Some(_) => report.sweeps.first()?.fit?,
+            Some(_) => report.sweeps.iter().find(|sweep| !is_crowded(report, sweep))?.fit?,
             None => Link::fit(report.rows.iter().filter_map(estimate))?,
         };
         let step = |row: &ScaleRow| {
@@ -52,6 +54,7 @@ impl Forecast {
         let timelines = report
             .rows
             .iter()
+            .filter(|row| !row.is_crowded())
             .filter_map(|row| Some((row.workers, row.measured.as_ref()?.timeline.as_ref()?)));
         let timeline = timelines.min_by_key(|found| found.0).map(|found| found.1);
         let (buckets, backward_end) = timeline.map_or((vec![[1.0, bytes as f64]], 1.0), shares);
@@ -62,6 +65,20 @@ impl Forecast {
             backward_end,
             overlaps: timeline.is_some(),
         })
+    }
+
+    /// Says so if crowded workers are why a report has no forecast, or are left out of it.
+    pub fn note(report: &ScaleReport) -> Option<Note> {
+        report.workload.as_ref().filter(|workload| workload.scheme == Scheme::AllReduce)?;
+        let crowded = report.sweeps.iter().filter(|sweep| is_crowded(report, sweep)).count();
+        let text = match crowded {
+            0 => return None,
+            all if all == report.sweeps.len() => {
+                "there is no prediction for more workers, as all that were timed together shared cores or GPUs. Time two or more that each have their own"
+            }
+            _ => "the prediction for more workers leaves out those that shared cores or GPUs",
+        };
+        Some(Note::info(text))
     }
 
     /// The measured batch that is nearest to 128.
@@ -96,6 +113,12 @@ impl Forecast {
             (None, None) => unreachable!("there is a step"),
         }
     }
+}
+
+/// A sweep runs on one thread of the host for each worker, so only the rows tell what those shared in training.
+fn is_crowded(report: &ScaleReport, sweep: &LinkSweep) -> bool {
+    sweep.cluster.is_crowded()
+        || report.rows.iter().any(|row| row.workers == sweep.workers() && row.is_crowded())
 }
 
 fn shares(timeline: &Timeline) -> (Vec<[f64; 2]>, f64) {

@@ -99,6 +99,12 @@ impl ScaleRow {
         format!("{} × {}", count(self.workers), count(self.batch_per_worker))
     }
 
+    /// Whether its workers outnumbered their cores or GPUs.
+    #[doc(hidden)]
+    pub fn is_crowded(&self) -> bool {
+        self.measured.as_ref().is_some_and(|measured| measured.cluster.is_crowded())
+    }
+
     pub fn is_extrapolated(&self) -> bool {
         self.measured.as_ref().is_some_and(|measured| measured.extrapolated)
     }

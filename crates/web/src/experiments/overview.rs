@@ -1,6 +1,6 @@
 //! All that the Experiments view shows of a collection.
 
-use clipscope_experiment::{Group, Operand, QuantizeReport, words::percent};
+use clipscope_experiment::{Forecast, Group, Operand, QuantizeReport, words::percent};
 use clipscope_model::Note;
 
 use super::{Calibrated, Collection, Focus, Results, Scaling, Training, calibrated, scaling, tables};
@@ -67,7 +67,9 @@ impl Overview {
             (overview.headline, overview.scaling, overview.is_of_workers) =
                 (scaling::headline(&report), Some(shown), true);
             overview.about.extend(scaling::about(&report));
-            overview.notes.extend(report.notes.iter().take(MOST_NOTES).cloned());
+            overview
+                .notes
+                .extend(report.notes.iter().take(MOST_NOTES).cloned().chain(Forecast::note(&report)));
         }
         if let Some(report) = &collection.calibration {
             (overview.headline, overview.is_of_workers, overview.table) =

@@ -122,9 +122,17 @@ fn what_if(report: &ScaleReport, levers: Levers) -> Option<WhatIf> {
         gradient_bits: levers.gradient_bits.map_or(32, |bits| bits.round().clamp(1.0, 32.0) as usize),
     };
     let is_as_run = scenario.link == forecast.link && scenario.gradient_bits == 32;
-    let known: Vec<&ScaleRow> =
-        report.rows.iter().filter(|row| is_as_run && row.batch_per_worker == scenario.batch).collect();
+    let known: Vec<&ScaleRow> = report
+        .rows
+        .iter()
+        .filter(|row| is_as_run && !row.is_crowded() && row.batch_per_worker == scenario.batch)
+        .collect();
+    let has_weak_scaling = report.rows.iter().any(|row| row.workers > 1 && row.speedup.is_some());
     let (source, method) = match report.is_imported() {
+        true if !has_weak_scaling => (
+            "reported",
+            "The reported workers shared out one batch, but here each keeps its own, computes as one did alone, and then sends all its gradients round a ring. The link is fitted to the estimates by subtraction, so it is a rough one.",
+        ),
         true => (
             "reported",
             "Each worker computes as one did alone, and then sends all its gradients round a ring. The link is fitted to the estimates by subtraction, so it is a rough one.",
@@ -146,19 +154,19 @@ fn what_if(report: &ScaleReport, levers: Levers) -> Option<WhatIf> {
 }
 
 pub(super) fn headline(report: &ScaleReport) -> String {
-    let scaled = report.rows.iter().filter(|row| row.workers > 1).filter_map(|row| Some((row, row.speedup?)));
-    if let Some((row, speedup)) =
-        scaled.max_by(|a, b| a.0.workers.cmp(&b.0.workers).then(a.1.total_cmp(&b.1)))
-    {
+    let several = report.rows.iter().filter(|row| row.workers > 1);
+    let scaled = several.filter_map(|row| Some((row, row.speedup.or(row.strong_speedup)?)));
+    let rank = |row: &ScaleRow| (row.workers, row.speedup.is_some());
+    if let Some((row, speedup)) = scaled.max_by(|a, b| rank(a.0).cmp(&rank(b.0)).then(a.1.total_cmp(&b.1))) {
         let (workers, verb) = row
             .measured
             .as_ref()
             .map_or(("workers", "are reported as"), |it| (it.cluster.kind_of_workers(), "train"));
-        return format!(
-            "{} {workers} {verb} {speedup:.2} times as fast as one, at batch {}.",
-            row.workers,
-            count(row.batch_per_worker)
-        );
+        let batch = match row.speedup {
+            Some(_) => format!("batch {}", count(row.batch_per_worker)),
+            None => format!("a global batch of {}", count(row.global_batch())),
+        };
+        return format!("{} {workers} {verb} {speedup:.2} times as fast as one, at {batch}.", row.workers);
     }
     let timed = report.rows.iter().filter_map(|row| Some((row, row.epoch_seconds?)));
     if let Some((row, seconds)) = timed.min_by(|a, b| a.1.total_cmp(&b.1)) {
