@@ -9,6 +9,7 @@ mod calibration;
 mod checks;
 mod clips;
 mod cluster;
+mod differences;
 mod document;
 mod forecast;
 mod imported;

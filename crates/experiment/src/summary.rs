@@ -1,11 +1,14 @@
 //! Runs that differ only in their seeds, taken together.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use clipscope_quant::{Estimators, Method};
-use serde_json::{Value, json};
 
-use crate::{BatchNorm, Recipe, Scheme, Status, TrainData, TrainReport, words};
+use crate::{
+    Status, TrainReport,
+    differences::{Conditions, setting_words},
+    words,
+};
 
 /// The mean of a figure over seeds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,38 +37,77 @@ impl Spread {
 #[derive(Clone, Debug)]
 #[doc(hidden)]
 pub struct Group<'a> {
+    /// One for each seed.
     pub runs: Vec<&'a TrainReport>,
-    /// What sets it apart from groups of the same model, bits and method, such as `lr 0.1`.
+    /// Other runs of those seeds, as on another machine. None got further, and they count in nothing.
+    pub repeats: Vec<&'a TrainReport>,
+    /// The model, with the data if that is not the same for all groups.
+    pub subject: String,
+    /// What sets it apart from the groups of its subject, beside its bits and method, such as `lr 0.1`.
     pub variant: String,
+    conditions: Conditions,
 }
 
 impl<'a> Group<'a> {
     /// In the order of their first runs.
     pub fn all(runs: impl IntoIterator<Item = &'a TrainReport>) -> Vec<Self> {
-        let (mut groups, mut settings): (Vec<Self>, Vec<Vec<(String, Value)>>) = (Vec::new(), Vec::new());
+        let mut groups: Vec<Self> = Vec::new();
         for run in runs {
-            let own = settings_of(run);
-            match settings.iter().position(|other| *other == own) {
-                Some(nth) => groups[nth].runs.push(run),
-                None => {
-                    groups.push(Self { runs: vec![run], variant: String::new() });
-                    settings.push(own);
-                }
+            let (runs, conditions) = (vec![run], Conditions::of(run));
+            let own = Self {
+                runs,
+                repeats: Vec::new(),
+                subject: String::new(),
+                variant: String::new(),
+                conditions,
+            };
+            let is_same = |group: &&mut Self| {
+                group.conditions == own.conditions
+                    && group.first().quantization == run.quantization
+                    && group.model() == own.model()
+            };
+            match groups.iter_mut().find(is_same) {
+                Some(group) => group.add(run),
+                None => groups.push(own),
             }
         }
-        let titles: Vec<_> =
-            groups.iter().map(|group| [group.model(), group.bits(), group.method()]).collect();
-        for ((group, own), title) in groups.iter_mut().zip(&settings).zip(&titles) {
-            let rivals = || settings.iter().zip(&titles).filter(|rival| rival.1 == title);
-            let telling = own.iter().filter(|setting| rivals().any(|rival| !rival.0.contains(setting)));
-            let words = telling.filter_map(|(key, value)| setting_words(key, value, &group.first().recipe));
-            let mut words: Vec<String> = words.collect();
-            // The batch and the workers are told together, and first.
-            words.sort_by_key(|words| !words.starts_with("batch "));
-            words.dedup();
-            group.variant = words.join(", ");
+        let has_one_data_set =
+            groups.iter().all(|group| group.first().data.name == groups[0].first().data.name);
+        for group in &mut groups {
+            let data =
+                if has_one_data_set { String::new() } else { format!(" on {}", group.first().data.name) };
+            group.subject = group.model() + &data;
         }
-        groups
+        let variants: Vec<String> = groups.iter().map(|group| group.variant_among(&groups)).collect();
+        groups.into_iter().zip(variants).map(|(group, variant)| Self { variant, ..group }).collect()
+    }
+
+    /// Of two runs of one seed, the one that finished counts, or else the further one, or else the earlier.
+    fn add(&mut self, run: &'a TrainReport) {
+        let reach = |run: &TrainReport| (run.status == Status::Finished, run.steps);
+        match self.runs.iter_mut().find(|known| known.seed == run.seed) {
+            Some(known) if reach(run) > reach(known) => self.repeats.push(std::mem::replace(known, run)),
+            Some(_) => self.repeats.push(run),
+            None => self.runs.push(run),
+        }
+    }
+
+    fn variant_among(&self, groups: &[Self]) -> String {
+        let rivals = groups.iter().filter(|rival| rival.subject == self.subject);
+        let telling = self.conditions.against(&rivals.map(|rival| &rival.conditions).collect::<Vec<_>>());
+        let words = telling.into_iter().filter_map(|(key, value)| setting_words(key, value, self.first()));
+        let mut words: Vec<String> = words.collect();
+        // The batch and the workers are told together, and first.
+        words.sort_by_key(|words| !words.starts_with("batch "));
+        words.dedup();
+        words.join(", ")
+    }
+
+    /// The names of the settings in which two groups of one subject differ, beside their bits and method.
+    pub fn differences(&self, other: &Self) -> BTreeSet<String> {
+        let (own, other) = (&self.conditions, &other.conditions);
+        let settings = own.against(&[other]).into_iter().chain(other.against(&[own]));
+        settings.map(|(key, _)| key.replace('_', " ")).collect()
     }
 
     pub fn first(&self) -> &'a TrainReport {
@@ -114,16 +156,21 @@ impl<'a> Group<'a> {
 
     /// [`TrainReport::figure`], of the runs that finished.
     pub fn figure(&self) -> Option<Spread> {
-        Spread::of(self.runs.iter().filter_map(|run| run.figure()))
+        Spread::of(self.finished().filter_map(TrainReport::figure))
+    }
+
+    /// The runs that count in its means.
+    pub fn finished(&self) -> impl Iterator<Item = &'a TrainReport> {
+        self.runs.iter().copied().filter(|run| run.result().is_some())
     }
 
     /// What stands beside that: the accuracy in integers, or for questions the exact match.
     pub fn second_figure(&self) -> Option<Spread> {
-        let second = |run: &&TrainReport| match run.is_of_questions() {
+        let second = |run: &TrainReport| match run.is_of_questions() {
             true => run.result().map(|result| result.accuracy),
             false => run.integer_accuracy,
         };
-        Spread::of(self.runs.iter().filter_map(second))
+        Spread::of(self.finished().filter_map(second))
     }
 
     /// Of those two.
@@ -131,13 +178,17 @@ impl<'a> Group<'a> {
         if self.first().is_of_questions() { ["F1", "Exact match"] } else { ["Accuracy", "In integers"] }
     }
 
-    /// The number of seeds, and how many of them did not finish.
+    /// The number of seeds, how many of them did not finish, and the runs that are left out as repeats.
     pub fn seeds(&self) -> String {
         let count =
             |statuses: &[Status]| self.runs.iter().filter(|run| statuses.contains(&run.status)).count();
         let others = [
             (count(&[Status::Diverged]), "diverged"),
             (count(&[Status::Running, Status::Interrupted]), "unfinished"),
+            (
+                self.repeats.len(),
+                if self.repeats.len() == 1 { "repeat left out" } else { "repeats left out" },
+            ),
         ];
         let others: Vec<_> = others
             .iter()
@@ -174,41 +225,4 @@ impl TrainReport {
         };
         format!("{}{method}{estimator}", if qat.is_static { "static " } else { "" })
     }
-}
-
-/// `None` for one that goes without saying.
-fn setting_words(key: &str, value: &Value, recipe: &Recipe) -> Option<String> {
-    match key {
-        "batch" | "workers" if recipe.workers > 1 => {
-            Some(format!("batch {} × {}", recipe.workers, recipe.batch))
-        }
-        "batch" | "workers" => Some(format!("batch {}", recipe.batch)),
-        "base_batch" => recipe.base_batch.map(|_| format!("rate × {}", words::figures(&[recipe.lr_scale()]))),
-        "warmup" => (recipe.warmup > 0.0).then(|| format!("warm-up {}", recipe.warmup)),
-        "batch_norm" => {
-            (recipe.batch_norm != BatchNorm::default()).then(|| format!("{} norm", recipe.batch_norm))
-        }
-        "scheme" => (recipe.scheme != Scheme::default()).then(|| recipe.scheme.to_string()),
-        _ => Some(format!(
-            "{} {}",
-            key.replace('_', " "),
-            value.as_str().map_or(value.to_string(), str::to_owned)
-        )),
-    }
-}
-
-/// All that decides a run's result but its seed and its machine.
-fn settings_of(run: &TrainReport) -> Vec<(String, Value)> {
-    let start =
-        json!({ "architecture": run.model.architecture, "parameters": run.parameters, "init": run.init });
-    // A nested key would be told as a whole object.
-    let (windows, data) = (
-        run.data.questions.map(|it| json!({ "max_length": it.max_length, "overlap": it.overlap })),
-        TrainData { questions: None, ..run.data.clone() },
-    );
-    let parts = [start, json!(data), json!(windows), json!(run.recipe), json!(run.quantization)];
-    let entries = parts
-        .into_iter()
-        .flat_map(|part| if let Value::Object(entries) = part { entries } else { Default::default() });
-    entries.map(|(key, value)| (if key == "name" { "data".into() } else { key }, value)).collect()
 }

@@ -58,14 +58,14 @@ pub(crate) fn run(report: &TrainReport) -> String {
 pub(crate) fn study(study: &StudyReport) -> String {
     let row = |group: Group| {
         vec![
-            format!("{}: {}", group.model(), group.label()),
+            format!("{}: {}", group.subject, group.label()),
             group.seeds(),
             spread(group.figure()),
             spread(group.second_figure()),
         ]
     };
     let mut groups = Group::all(&study.runs);
-    groups.sort_by_key(|group| (group.model(), group.rank()));
+    groups.sort_by_key(|group| (group.subject.clone(), group.rank()));
     let (of_questions, of_images): (Vec<_>, _) =
         groups.into_iter().partition(|group| group.first().is_of_questions());
     let tables = [of_images, of_questions].map(|groups| {

@@ -1,7 +1,7 @@
 //! What the Experiments view shows of training runs.
 
 use clipscope_experiment::{Group, Operand, Spread, Status, TrainReport, words::*};
-use clipscope_model::Note;
+use clipscope_model::{Note, listed};
 use clipscope_quant::{Estimators, Method};
 
 use super::{Focus, Offered, Overview, Recorded, distinct, overview::MOST_NOTES, tables};
@@ -13,6 +13,8 @@ use crate::{
     },
     rows::Rows,
 };
+
+const MOST_DIFFERENCES: usize = 4;
 
 /// Of every run that has the same task as the model in view.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,25 +46,20 @@ pub struct Training {
 
 impl Overview {
     pub(super) fn add_training(&mut self, groups: &[Group], focus: &Focus) {
-        let has_one_data_set =
-            groups.iter().all(|group| group.first().data.name == groups[0].first().data.name);
-        let model_of = |group: &Group| {
-            if has_one_data_set {
-                group.model()
-            } else {
-                format!("{} on {}", group.model(), group.first().data.name)
-            }
+        let Some(models) =
+            Offered::new(groups.iter().map(|group| group.subject.clone()), &focus.model, |_| 0)
+        else {
+            return;
         };
-        let Some(models) = Offered::new(groups.iter().map(model_of), &focus.model, |_| 0) else { return };
         let mut of_model: Vec<&Group> =
-            groups.iter().filter(|group| model_of(group) == models.chosen).collect();
+            groups.iter().filter(|group| group.subject == models.chosen).collect();
         of_model.sort_by_key(|group| group.rank());
         let (measure, is_of_questions) =
             (of_model[0].first().measure(), of_model[0].first().is_of_questions());
         let alike: Vec<Group> =
             groups.iter().filter(|group| group.first().measure() == measure).cloned().collect();
         self.results = Some(Results {
-            table: tables::results(&alike, model_of),
+            table: tables::results(&alike),
             by_width: answering::by_width(&of_model).filter(|_| is_of_questions),
             models: models.clone(),
             is_of_questions,
@@ -88,19 +85,8 @@ impl Overview {
         self.is_of_workers = widths.names.is_empty() && runs().any(|run| run.parallel.is_some());
         self.about.extend(distinct(runs().map(provenance)).into_iter().take(4));
         let is_alone = runs().count() == 1;
-        let notes_of = |run: &TrainReport| match run.status {
-            // Its own note is advice to whoever ran it, and does not say which run it is.
-            Status::Diverged if !is_alone => {
-                let label = Group::all([run])[0].label();
-                vec![Note::info(format!(
-                    "seed {} of “{label}” diverged after {} steps, and counts in no mean of finished runs",
-                    run.seed,
-                    count(run.steps)
-                ))]
-            }
-            _ => run.notes.iter().filter(|note| is_alone || note.is_warning()).cloned().collect(),
-        };
-        self.notes.extend(distinct(runs().flat_map(notes_of)).into_iter().take(MOST_NOTES));
+        let notes = shown.iter().flat_map(|group| notes(group, is_alone));
+        self.notes.extend(distinct(notes).into_iter().take(MOST_NOTES));
 
         if shown[0].first().recipe.epochs == 0 {
             return;
@@ -127,6 +113,35 @@ impl Overview {
     }
 }
 
+/// `is_alone` says that it has the only run in view.
+fn notes(group: &Group, is_alone: bool) -> Vec<Note> {
+    let of_run = |run: &&TrainReport| {
+        let seed = format!("seed {} of “{}”", run.seed, group.label());
+        let repeats = || group.repeats.iter().filter(|repeat| repeat.seed == run.seed);
+        let repeated = repeats().next().map(|_| {
+            let has_diverged = repeats().any(|repeat| repeat.status == Status::Diverged);
+            Note::info(format!(
+                "{seed} was run {} times, and counts once: as the run on {}, which got as far as any{}",
+                1 + repeats().count(),
+                run.device,
+                if has_diverged { ". Another of them diverged" } else { "" }
+            ))
+        });
+        let own: Vec<Note> = match run.status {
+            // Its own note is advice to whoever ran it, and does not say which run it is.
+            Status::Diverged if !is_alone => {
+                vec![Note::info(format!(
+                    "{seed} diverged after {}, and counts in no mean",
+                    plural(run.steps, "step")
+                ))]
+            }
+            _ => run.notes.iter().filter(|note| is_alone || note.is_warning()).cloned().collect(),
+        };
+        own.into_iter().chain(repeated)
+    };
+    group.runs.iter().flat_map(of_run).collect()
+}
+
 fn provenance(run: &TrainReport) -> String {
     let (data, machine) = (&run.data, &run.machine);
     let devices = match &run.parallel {
@@ -138,39 +153,55 @@ fn provenance(run: &TrainReport) -> String {
     format!("{}: {}; {}. Run {devices}.", data.name, samples(run), recipe(run))
 }
 
-/// OCTAV against max-scaling if both are there, and otherwise the best. `groups` is not empty.
-fn headline(groups: &[&Group]) -> String {
+/// OCTAV against max-scaling, where just one pair of them is alike in all else. If none is, what differs.
+fn comparison(groups: &[&Group]) -> Option<String> {
     let usual = |method: Method| {
-        let is_usual = |group: &&&Group| {
+        let is_usual = move |group: &&Group| {
             group.first().quantization.as_ref().is_some_and(|qat| {
                 (qat.settings.method, qat.estimator, qat.is_static) == (method, Estimators::Mph, false)
             })
         };
-        match groups.iter().filter(is_usual).collect::<Vec<_>>()[..] {
-            [only] => Some((only.bits(), only.figure()?)),
-            _ => None,
-        }
+        groups.iter().copied().filter(is_usual)
     };
-    if let (Some((bits, octav)), Some((_, max))) = (usual(Method::Octav), usual(Method::Max)) {
-        if groups[0].first().is_of_questions() {
-            let how = if groups[0].first().recipe.epochs == 0 { "Rounded to" } else { "Fine-tuned at" };
-            let [octav, max] = [octav, max].map(|f1| 100.0 * f1.mean);
-            return format!(
-                "{how} {bits}, it scores {octav:.1} F1 with OCTAV and {max:.1} with max-scaling."
-            );
+    let pairs = || usual(Method::Octav).flat_map(|octav| usual(Method::Max).map(move |max| (octav, max)));
+    match pairs().filter(|(octav, max)| octav.differences(max).is_empty()).collect::<Vec<_>>()[..] {
+        [] => Some(format!(
+            "At {}, OCTAV and max-scaling cannot be compared: their runs also differ in {}.",
+            pairs().next()?.0.bits(),
+            listed(distinct(pairs().flat_map(|(octav, max)| octav.differences(max))), MOST_DIFFERENCES)
+        )),
+        [(octav, max)] => Some(verdict(octav, octav.figure()?, max.figure()?)),
+        _ => None,
+    }
+}
+
+/// `group` is either of the two, which are alike but for their method.
+fn verdict(group: &Group, octav: Spread, max: Spread) -> String {
+    let variant = if group.variant.is_empty() { String::new() } else { format!(" ({})", group.variant) };
+    let (setting, run) = (group.bits() + &variant, group.first());
+    if run.is_of_questions() {
+        let how = if run.recipe.epochs == 0 { "Rounded to" } else { "Fine-tuned at" };
+        let [octav, max] = [octav, max].map(|f1| 100.0 * f1.mean);
+        return format!("{how} {setting}, it scores {octav:.1} F1 with OCTAV and {max:.1} with max-scaling.");
+    }
+    let has_seeds = octav.deviation.is_some() && max.deviation.is_some();
+    match 100.0 * (octav.mean - max.mean) {
+        _ if has_seeds && octav.least <= max.most && max.least <= octav.most => {
+            format!("Trained at {setting}, OCTAV and max-scaling differ by less than their seeds do.")
         }
-        let has_seeds = octav.deviation.is_some() && max.deviation.is_some();
-        return match 100.0 * (octav.mean - max.mean) {
-            _ if has_seeds && octav.least <= max.most && max.least <= octav.most => {
-                format!("Trained at {bits}, OCTAV and max-scaling differ by less than their seeds do.")
-            }
-            gap => format!(
-                "Trained at {bits}, OCTAV ends {:.2} points {} max-scaling{}.",
-                gap.abs(),
-                if gap < 0.0 { "below" } else { "above" },
-                if has_seeds { "" } else { ", with one seed" }
-            ),
-        };
+        gap => format!(
+            "Trained at {setting}, OCTAV ends {:.2} points {} max-scaling{}.",
+            gap.abs(),
+            if gap < 0.0 { "below" } else { "above" },
+            if has_seeds { "" } else { ", with one seed" }
+        ),
+    }
+}
+
+/// OCTAV against max-scaling if both are there, and otherwise the best. `groups` is not empty.
+fn headline(groups: &[&Group]) -> String {
+    if let Some(comparison) = comparison(groups) {
+        return comparison;
     }
     let finished = groups.iter().filter_map(|group| Some((group, group.figure()?.mean)));
     let across_workers = groups.iter().any(|group| group.first().parallel.is_some());
@@ -197,7 +228,7 @@ fn headline(groups: &[&Group]) -> String {
             format!("{} reaches {}{unit} ({}).", best.model(), percent(mean), best.label())
         }
         (None, run) if run.status == Status::Diverged => {
-            format!("{} diverged after {} steps.", groups[0].model(), count(run.steps))
+            format!("{} diverged after {}.", groups[0].model(), plural(run.steps, "step"))
         }
         (None, run) => format!(
             "{} has taken {} of its {} steps.",

@@ -1,6 +1,6 @@
 //! Saved reports as rows of text, each table under its header.
 
-use clipscope_experiment::{ClipReport, Group, QuantizeReport, words::*};
+use clipscope_experiment::{ClipReport, Group, QuantizeReport, Spread, words::*};
 
 use crate::{
     prose::method_name,
@@ -8,13 +8,13 @@ use crate::{
 };
 
 /// The groups have one task, and there is at least one.
-pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> Rows {
-    let models: Vec<String> = groups.iter().map(model_of).collect();
+pub(super) fn results(groups: &[Group]) -> Rows {
+    let models: Vec<String> = groups.iter().map(|group| group.subject.clone()).collect();
     let mut rows: Vec<_> = models.iter().zip(groups).collect();
     rows.sort_by_cached_key(|&(model, group)| (models.iter().position(|first| first == model), group.rank()));
     let row = |(model, group): (&String, &Group)| {
         let method = [group.method(), group.variant.clone()].into_iter().filter(|part| !part.is_empty());
-        let seconds = group.runs.iter().map(|run| run.seconds()).sum::<f64>() / group.runs.len() as f64;
+        let seconds = Spread::of(group.finished().map(|run| run.seconds()));
         vec![
             model.clone(),
             group.bits(),
@@ -22,7 +22,7 @@ pub(super) fn results(groups: &[Group], model_of: impl Fn(&Group) -> String) -> 
             group.seeds(),
             spread(group.figure()),
             spread(group.second_figure()),
-            duration(seconds),
+            seconds.map_or("–".into(), |seconds| duration(seconds.mean)),
         ]
     };
     let [first, second] = groups[0].figure_names();

@@ -13,7 +13,15 @@ pub(crate) fn by_width(groups: &[&Group]) -> Option<Chart> {
     let point = |group: &Group| {
         Some([group.first().quantization.as_ref()?.settings.weight_bits.get().into(), group.figure()?.mean])
     };
-    let line_of = |group: &Group| (group.method(), group.variant.clone());
+    // The axis has only the weights' width, so a line must tell any other that the activations have.
+    let activations = |group: &Group| Some(group.first().quantization.as_ref()?.settings.activation_bits);
+    let mut all = groups.iter().filter_map(|group| activations(group));
+    let is_fixed = all.next().is_none_or(|first| all.all(|bits| bits == first));
+    let own_activations = |group: &Group| {
+        let weights = group.first().quantization.as_ref()?.settings.weight_bits;
+        activations(group).filter(|&bits| !is_fixed && bits != weights)
+    };
+    let line_of = |group: &Group| (group.method(), group.variant.clone(), own_activations(group));
     let mut lines: Vec<(&Group, Vec<Point>)> = Vec::new();
     for (&group, point) in groups.iter().filter_map(|group| Some((group, point(group)?))) {
         match lines.iter_mut().find(|line| line_of(line.0) == line_of(group)) {
@@ -34,7 +42,8 @@ pub(crate) fn by_width(groups: &[&Group]) -> Option<Chart> {
     );
     let float = groups.iter().find(|group| group.first().quantization.is_none());
     let firsts: Vec<&Group> = lines.iter().map(|line| line.0).collect();
-    for (Series { name, ink, stroke, .. }, (_, points)) in Series::all(&firsts).into_iter().zip(lines) {
+    for (Series { name, ink, stroke, .. }, (group, points)) in Series::all(&firsts).into_iter().zip(lines) {
+        let name = name + &own_activations(group).map(|bits| format!(", A{bits}")).unwrap_or_default();
         for &[bits, f1] in &points {
             chart.tip([bits, f1], format!("{bits} bits\n{name}: {}", percent(f1)));
             chart.table.rows.push(row![name.as_str(), bits, f1]);

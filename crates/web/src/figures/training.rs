@@ -1,6 +1,6 @@
 //! Training runs as charts. A line is the mean over the seeds of one setting.
 
-use clipscope_experiment::{Epoch, Group, Operand, Probe, Spread, TrainReport, words::*};
+use clipscope_experiment::{Epoch, Group, Operand, Probe, Spread, Status, TrainReport, words::*};
 use clipscope_quant::{Estimator, Estimators, Method};
 
 use crate::{
@@ -16,16 +16,16 @@ const MOST_DOTS: usize = 24;
 
 pub(crate) struct Series<'a> {
     runs: &'a [&'a TrainReport],
+    /// The seeds that make its line. Never empty.
+    counted: Vec<&'a TrainReport>,
     pub(crate) name: String,
     pub(super) ink: Ink,
     pub(super) stroke: Stroke,
 }
 
 impl<'a> Series<'a> {
-    /// The seeds that make its mean: those that finished, if any did.
-    fn counted(&self) -> impl Iterator<Item = &'a TrainReport> {
-        let has_finished = self.runs.iter().any(|run| run.figure().is_some());
-        self.runs.iter().copied().filter(move |run| !has_finished || run.figure().is_some())
+    fn has_diverged(&self) -> bool {
+        self.counted[0].status == Status::Diverged
     }
 
     /// A method keeps its colour, dashed where it is static, and each other estimator borrows one.
@@ -53,10 +53,26 @@ impl<'a> Series<'a> {
                 .strip_prefix(&format!("{}, ", group.bits()))
                 .filter(|_| group.first().quantization.is_some())
                 .unwrap_or(&name);
-            all.push(Self { runs: &group.runs, name: name.to_owned(), ink, stroke });
+            let mut series =
+                Self { runs: &group.runs, counted: counted(group), name: name.to_owned(), ink, stroke };
+            if series.has_diverged() {
+                series.name += &format!(" (seed {}, diverged)", series.counted[0].seed);
+            }
+            all.push(series);
         }
         all
     }
+}
+
+/// The seeds that finished, or else those that still may. If all diverged there is no mean, and the furthest stands alone.
+fn counted<'a>(group: &Group<'a>) -> Vec<&'a TrainReport> {
+    let runs = || group.runs.iter().copied();
+    let choices: [Vec<_>; 3] = [
+        group.finished().collect(),
+        runs().filter(|run| run.status != Status::Diverged).collect(),
+        runs().max_by_key(|run| run.steps).into_iter().collect(),
+    ];
+    choices.into_iter().find(|runs| !runs.is_empty()).expect("a group has a run")
 }
 
 /// One chart's data and words.
@@ -77,7 +93,9 @@ impl Curves<'_> {
     fn chart(self, series: &[Series], height: f64) -> Chart {
         let seeds: Vec<Vec<Vec<Point>>> =
             series.iter().map(|series| series.runs.iter().map(|run| (self.points)(run)).collect()).collect();
-        let of_series = |series: &Series| over_seeds(&series.counted().map(self.points).collect::<Vec<_>>());
+        let of_series = |series: &Series| {
+            over_seeds(&series.counted.iter().copied().map(self.points).collect::<Vec<_>>())
+        };
         let spreads: Vec<Vec<(f64, Spread)>> = series.iter().map(of_series).collect();
         let seed_figures =
             seeds.iter().flatten().flatten().filter(|_| self.shows_seeds).map(|point| point[1]);
@@ -268,11 +286,14 @@ pub(crate) fn gradient_variance(
             .chart(series, 180.0)
     };
     let ratio = reference(series).map(|reference| {
-        let means = over_seeds(&reference.counted().map(variances).collect::<Vec<_>>());
+        let means = over_seeds(&reference.counted.iter().copied().map(variances).collect::<Vec<_>>());
         let ratio = |[x, variance]: Point| {
             Some([x, variance / means.iter().find(|mean| mean.0 == x && mean.1.mean > 0.0)?.1.mean])
         };
-        let ratios = |run: &TrainReport| variances(run).into_iter().filter_map(ratio).collect();
+        let ratios = |run: &TrainReport| match run.status {
+            Status::Diverged => Vec::new(),
+            _ => variances(run).into_iter().filter_map(ratio).collect(),
+        };
         chart(
             format!("gradient variance over that of {}", reference.name),
             "ratio",
@@ -299,5 +320,6 @@ pub(crate) fn reference<'a>(series: &'a [Series<'a>]) -> Option<&'a Series<'a>> 
             qat.settings.method != Method::Max && qat.estimator.activations() == Estimator::Pwl
         })
     };
-    series.iter().find(is_true).or(series.first()).filter(|_| series.len() > 1)
+    let sound = || series.iter().filter(|series| !series.has_diverged());
+    sound().find(is_true).or(sound().next()).filter(|_| sound().count() > 1)
 }
