@@ -20,7 +20,7 @@ const env = { ...process.env, CLIPSCOPE_CACHE: join(scratch, "cache") };
 /** In seconds. A software adapter is slow, and a test machine may be too. */
 const PATIENCE = Number(process.env.CLIPSCOPE_PATIENCE ?? 240) * 1000;
 
-async function serve(program) {
+export async function serve(program) {
   const server = spawn(program, ["serve", "--port", "0"], { stdio: ["ignore", "pipe", "inherit"], env });
   process.on("exit", () => server.kill());
   const [line] = await once(server.stdout, "data");

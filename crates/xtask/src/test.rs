@@ -1,4 +1,4 @@
-//! `cargo xtask test`: the lints, the Rust tests, the NEON kernels and the page in Chromium.
+//! `cargo xtask test`: the lints, the Rust tests, the NEON kernels and the page in Chromium and Firefox.
 
 use std::{
     collections::BTreeSet,
@@ -165,18 +165,22 @@ fn browser_tests(skips: &mut Skips, toolchain: &Toolchain) -> Result<()> {
     step("npm packages", &mut npm(&["ci", "--no-audit", "--no-fund"]))?;
     step("JavaScript lints and types", &mut npm(&["run", "lint"]))?;
 
-    let named = env::var_os("CLIPSCOPE_CHROMIUM").map(PathBuf::from);
     let Some(chromium) =
-        named.or_else(|| ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(find))
+        find_browser("CLIPSCOPE_CHROMIUM", &["chromium", "chromium-browser", "google-chrome"])
     else {
         return skips
             .declare("the browser tests: need Chromium on the PATH, or its path in CLIPSCOPE_CHROMIUM");
     };
+    let mut tests = npm(&["test"]);
+    if let Some(firefox) = find_browser("CLIPSCOPE_FIREFOX", &["firefox", "firefox-esr"]) {
+        tests.env("CLIPSCOPE_FIREFOX", firefox);
+    } else {
+        skips.declare("the Firefox tests: need Firefox on the PATH, or its path in CLIPSCOPE_FIREFOX")?;
+    }
     // The Rust tests have built this binary, with the page inside it.
     let binary = target_folder().join("debug").join(format!("clipscope{}", env::consts::EXE_SUFFIX));
     let packed = target_folder().join("tmp/dist");
     dist::write_site(toolchain, &packed.join("site"))?;
-    let mut tests = npm(&["test"]);
     tests
         .env("CLIPSCOPE_SITE", packed.join("site"))
         .env("CLIPSCOPE_ARCHIVE", dist::write_archive(&binary, None, &packed)?);
@@ -186,7 +190,17 @@ fn browser_tests(skips: &mut Skips, toolchain: &Toolchain) -> Result<()> {
             .env("CLIPSCOPE_FIXTURES", std::path::absolute(fixtures)?)
             .env("CLIPSCOPE_DATA", target_folder().join("tmp/data"));
     }
-    step("browser tests", tests.env("CLIPSCOPE_CHROMIUM", chromium).env("CLIPSCOPE_BIN", binary))
+    let log = target_folder().join("skipped.txt");
+    fs::write(&log, "")?;
+    tests.env("CLIPSCOPE_CHROMIUM", chromium).env("CLIPSCOPE_BIN", binary).env("CLIPSCOPE_SKIP_LOG", &log);
+    step("browser tests", &mut tests)?;
+    // Not required by --strict: whether Firefox offers a WebGPU adapter depends on its build.
+    skips.lines.extend(fs::read_to_string(log)?.lines().map(str::to_owned));
+    Ok(())
+}
+
+fn find_browser(variable: &str, programs: &[&str]) -> Option<PathBuf> {
+    env::var_os(variable).map(PathBuf::from).or_else(|| programs.iter().copied().find_map(find))
 }
 
 fn find(program: &str) -> Option<PathBuf> {
