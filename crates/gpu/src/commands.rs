@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
-use crate::{Gpu, GpuError, shader::Shader};
+use crate::{Gpu, GpuError, platform, shader::Shader};
 
 /// `WORKGROUP` in `shaders/shared/grid.wgsl`.
 const WORKGROUP: usize = 64;
@@ -142,7 +142,7 @@ impl Commands<'_> {
             mapped
         };
         let mappings: Vec<_> = copies.iter().map(map).collect();
-        let errors = self.errors.pop();
+        let (errors, _prompting) = (self.errors.pop(), platform::Prompting::start(&gpu.queue));
         gpu.wait()?;
         if let Some(error) = errors.await {
             return Err(gpu.fail(error.to_string()));

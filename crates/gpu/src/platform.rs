@@ -40,3 +40,22 @@ pub(crate) fn on_uncaptured_error(device: &wgpu::Device, handler: impl Fn(String
         device.set_onuncapturederror(Some(listener.into_js_value().unchecked_ref()));
     }
 }
+
+/// Keeps a read-back moving for as long as it lives. A native device needs none of this, since it is polled.
+pub(crate) struct Prompting {
+    #[cfg(target_arch = "wasm32")]
+    _timer: gloo_timers::callback::Interval,
+}
+
+impl Prompting {
+    /// Firefox looks for finished work every 100 ms, and otherwise only when something is submitted.
+    pub(crate) fn start(_queue: &wgpu::Queue) -> Self {
+        Self {
+            #[cfg(target_arch = "wasm32")]
+            _timer: {
+                let queue = _queue.clone();
+                gloo_timers::callback::Interval::new(1, move || _ = queue.submit([]))
+            },
+        }
+    }
+}
