@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clipscope_engine::{Device, Settled, Workbench};
 use clipscope_experiment::{
-    Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Target, apply_clips, words,
+    Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Target, TracedOutput, apply_clips,
+    words,
 };
 use clipscope_formats::{ExportOptions, Opened, decode_text, read_model};
 use clipscope_model::{Architecture, LayerSettings, Note, Settings, Tensor};
@@ -98,6 +99,9 @@ struct Analyses {
     /// Show each layer's integer arithmetic for the test image with this index.
     #[arg(long, value_name = "IMAGE")]
     trace: Option<usize>,
+    /// Trace this output of a layer in place of its largest. May be repeated.
+    #[arg(long, value_name = "LAYER:CHANNEL[,ROW,COLUMN]", requires = "trace")]
+    trace_output: Vec<TracedOutput>,
     /// Add each layer's histograms to the document.
     #[arg(long)]
     histograms: bool,
@@ -226,6 +230,7 @@ impl Arguments {
         (request.snr, request.sensitivity, request.fit_size) = (snr, sensitivity, fit_size);
         (request.answers, request.trace, request.histograms) = (answers, trace, histograms);
         request.benchmark = self.analyses.benchmark;
+        request.trace_outputs = self.analyses.trace_output.clone();
         request.inspection = self.analyses.inspect.clone();
         Ok(request)
     }

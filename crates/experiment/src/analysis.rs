@@ -194,7 +194,7 @@ pub struct Confusion {
     pub float_count: usize,
 }
 
-/// The arithmetic behind the largest output of each integer layer, for one image.
+/// The arithmetic behind one output of each integer layer, for one image. That is its largest, unless another was asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trace {
     pub image: usize,
@@ -209,6 +209,9 @@ pub struct LayerTrace {
     pub name: String,
     /// The output's channel, row and column.
     pub position: [usize; 3],
+    /// How many channels, rows and columns the layer has. A document need not have this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sides: Option<[usize; 3]>,
     /// The codes under the window, in the order of `weight_codes`. Padding is 0.
     pub input_codes: Vec<i16>,
     pub weight_codes: Vec<i8>,
@@ -221,11 +224,11 @@ pub struct LayerTrace {
     pub value: f64,
     /// The same output in the float model.
     pub float_value: f64,
-    /// Absent where the sum is a logit, or feeds a float layer.
+    /// Absent where the sum becomes no code of its own, as when it is a logit or feeds a float layer.
     pub rescale: Option<Rescale>,
 }
 
-/// `code = clamp(round(sum · multiplier / 2^shift))`, after any ReLU.
+/// `code = clamp(round(sum · multiplier / 2^shift))`, with ties to even, after any ReLU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rescale {
     pub multiplier: u32,
@@ -234,6 +237,9 @@ pub struct Rescale {
     pub rounded: i64,
     pub lowest: i32,
     pub highest: i32,
-    /// As the device computed it.
+    /// As the device computed it, unless the sum is pooled away.
     pub code: i16,
+    /// Whether max pooling keeps a larger neighbour in its place. The code is then the one that it would have become.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pooled_away: bool,
 }

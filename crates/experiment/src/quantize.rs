@@ -53,6 +53,22 @@ impl QuantizeReport {
         Some(settings)
     }
 
+    /// Whether the scores cover all the samples that were to be scored.
+    #[doc(hidden)]
+    pub fn is_scored(&self) -> bool {
+        self.run.score.samples == self.data.scored_samples
+    }
+
+    /// A run's method as flags spell it, which admits to any clips that the method did not choose.
+    #[doc(hidden)]
+    pub fn label(&self, run: &Run) -> String {
+        match std::ptr::eq(run, &self.run) && self.settings.overrides_clips() {
+            true if run.layers.iter().all(|layer| layer.given_clips) => "given clips".to_owned(),
+            true => format!("{} with changes", run.method),
+            false => run.method.to_string(),
+        }
+    }
+
     /// What [`Score::figure`] is.
     #[doc(hidden)]
     pub fn measure(&self) -> &'static str {

@@ -41,6 +41,8 @@ pub struct QuantizeRequest {
     pub answers: bool,
     /// An index in the test split.
     pub trace: Option<usize>,
+    /// The outputs that the trace follows. In any other layer it follows the largest.
+    pub trace_outputs: Vec<TracedOutput>,
     pub benchmark: bool,
 }
 
@@ -59,6 +61,37 @@ impl Target {
     /// In the middle layer, and its first channel.
     pub fn new(operand: Operand) -> Self {
         Self { operand, ..Self::default() }
+    }
+}
+
+/// One output of a layer, spelled `LAYER:CHANNEL` or `LAYER:CHANNEL,ROW,COLUMN`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TracedOutput {
+    pub layer: String,
+    /// Its channel, row and column.
+    pub position: [usize; 3],
+}
+
+impl fmt::Display for TracedOutput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [channel, row, column] = self.position;
+        write!(f, "{}:{channel},{row},{column}", self.layer)
+    }
+}
+
+impl FromStr for TracedOutput {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        let parse = || {
+            let (layer, place) = text.rsplit_once(':')?;
+            let indices: Vec<usize> =
+                place.split(',').map(|it| it.trim().parse().ok()).collect::<Option<_>>()?;
+            let position =
+                if let [channel] = indices[..] { [channel, 0, 0] } else { indices.try_into().ok()? };
+            Some(Self { layer: layer.to_owned(), position })
+        };
+        parse().ok_or_else(|| SettingError::new("LAYER:CHANNEL or LAYER:CHANNEL,ROW,COLUMN", text))
     }
 }
 

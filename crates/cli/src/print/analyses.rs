@@ -29,7 +29,7 @@ pub(super) fn explanation(name: &str, explanation: &Explanation) -> String {
 }
 
 fn ladder(report: &QuantizeReport, rungs: &[Rung]) -> String {
-    let method = report.run.method.to_string();
+    let method = report.label(&report.run);
     let baseline = report.baseline.as_ref().map(|baseline| baseline.run.method.to_string());
     let mut header = vec!["ladder", &method, "against float"];
     header.extend(baseline.iter().flat_map(|baseline| [baseline, "between them"]));
@@ -118,20 +118,32 @@ fn answers(answers: &Answers) -> String {
 
 fn trace(trace: &Trace) -> String {
     let row = |layer: &LayerTrace| {
-        let rescale = layer
-            .rescale
-            .iter()
-            .flat_map(|it| [it.multiplier.to_string(), it.shift.to_string(), it.code.to_string()]);
-        let cells = [layer.name.clone(), number(layer.float_value), number(layer.value)];
+        let rescale = layer.rescale.iter().flat_map(|it| {
+            let code = format!("{}{}", it.code, if it.pooled_away { " (pooled away)" } else { "" });
+            [it.multiplier.to_string(), it.shift.to_string(), it.rounded.to_string(), code]
+        });
+        let output = TracedOutput { layer: layer.name.clone(), position: layer.position };
+        let cells = [output.to_string(), number(layer.float_value), number(layer.value)];
         cells
             .into_iter()
             .chain([layer.products, layer.bias, layer.sum].map(|it| it.to_string()))
             .chain(rescale)
             .collect()
     };
-    let title = format!("image {}, largest outputs", trace.image);
+    let title = format!("image {}", trace.image);
     table(
-        &[&title, "in float", "in integers", "products", "bias", "sum", "multiplier", "shift", "code"],
+        &[
+            &title,
+            "in float",
+            "in integers",
+            "products",
+            "bias",
+            "sum",
+            "multiplier",
+            "shift",
+            "rounded",
+            "code",
+        ],
         trace.layers.iter().map(row),
     )
 }

@@ -32,11 +32,7 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
         String::new(),
         bytes(4 * model.weights),
     ];
-    let name = match &report.run.layers {
-        layers if layers.iter().all(|layer| layer.given_clips) => "given clips".to_owned(),
-        _ if report.settings.overrides_clips() => format!("{} with changes", report.run.method),
-        _ => report.run.method.to_string(),
-    };
+    let name = report.label(&report.run);
     let baseline = report.baseline.iter().map(|baseline| run(baseline.run.method.to_string(), &baseline.run));
     let header = ["", "accuracy", "against float (95% interval)", "agreement", "weights"];
     text += &table(&header, [float].into_iter().chain(baseline).chain([run(name.clone(), &report.run)]));

@@ -22,7 +22,7 @@ impl<M: Monitor> Job<'_, M> {
     ) -> Result<(), Error> {
         report.analyses.answers = request.answers.then(|| self.answers(basis));
         if let Some(image) = request.trace {
-            report.analyses.trace = Some(self.trace(image, basis).await?);
+            report.analyses.trace = Some(self.trace(image, &request.trace_outputs, basis).await?);
         }
         if request.snr {
             report.analyses.snr = Some(self.snr(basis).await?);

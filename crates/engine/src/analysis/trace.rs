@@ -1,12 +1,24 @@
 //! The arithmetic of one image. Codes and sums are read back from the device, not worked out again.
 
-use clipscope_experiment::{LayerTrace, Rescale, Trace};
+use std::collections::HashMap;
+
+use clipscope_experiment::{LayerTrace, Rescale, Trace, TracedOutput};
 use clipscope_model::{Arithmetic, Kernel, Kind, Program, SlotId, Values};
 
-use crate::{Error, Monitor, job::Job, quantize::Basis, score::top_answer};
+use crate::{
+    Error, Monitor,
+    job::Job,
+    quantize::Basis,
+    score::{top_answer, top_class},
+};
 
 impl<M: Monitor> Job<'_, M> {
-    pub(super) async fn trace(&mut self, image: usize, basis: &Basis<'_>) -> Result<Trace, Error> {
+    pub(super) async fn trace(
+        &mut self,
+        image: usize,
+        outputs: &[TracedOutput],
+        basis: &Basis<'_>,
+    ) -> Result<Trace, Error> {
         let (network, data) = (self.network(), &self.subject.data);
         if image >= data.test.count() {
             let last = data.test.count() - 1;
@@ -15,6 +27,8 @@ impl<M: Monitor> Job<'_, M> {
                 data.name
             )));
         }
+        let places =
+            outputs.iter().map(|output| self.locate(output)).collect::<Result<HashMap<_, _>, _>>()?;
         let input = self.test_input(&[image])?;
         let nodes: Vec<usize> = (0..network.nodes().len()).collect();
         let float = self.device.load(Program::float(network))?.reals(&input, &nodes).await?;
@@ -23,7 +37,8 @@ impl<M: Monitor> Job<'_, M> {
         let values = self.device.load(program.clone())?.run(&input, &slots).await?;
 
         let layers = network.layers().filter_map(|(node, _)| {
-            trace_layer(&network.nodes()[node].name, &program, program.slot_of(node), &values, &float[node])
+            let (name, place) = (&network.nodes()[node].name, places.get(&node).copied());
+            trace_layer(name, place, &program, program.slot_of(node), &values, &float[node])
         });
         let output = program.slot_of(network.output());
         let float_answer = top_answer(&float[network.output()]);
@@ -35,11 +50,25 @@ impl<M: Monitor> Job<'_, M> {
             layers: layers.collect(),
         })
     }
+
+    /// The layer's node, and the output's index among its values.
+    fn locate(&self, output: &TracedOutput) -> Result<(usize, usize), Error> {
+        let model = &self.subject.name;
+        let node = self.network().find_layer(&output.layer).map_err(Error::in_file(model))?;
+        let (shape, [channel, y, x]) = (self.network().nodes()[node].shape, output.position);
+        if channel >= shape.channels || y >= shape.height || x >= shape.width {
+            return Err(Error::Input(format!(
+                "{model}: there is no output {output}. Choose a channel, row and column within {shape}, counted from 0"
+            )));
+        }
+        Ok((node, (y * shape.width + x) * shape.channels + channel))
+    }
 }
 
-/// Follows the layer's largest output: it survives pooling, and in the last layer it is the answer.
+/// Without an index, this follows the layer's largest output: it survives pooling, and in the last layer it is the answer.
 fn trace_layer(
     name: &str,
+    index: Option<usize>,
     program: &Program,
     slot: SlotId,
     values: &[Values],
@@ -52,7 +81,7 @@ fn trace_layer(
         return None;
     };
     let reals = program.slots()[slot].reals(&values[slot]);
-    let index = top_answer(&reals).class as usize;
+    let index = index.unwrap_or_else(|| top_class(&reals));
     let (channel, pixel) = (index % conv.output.channels, index / conv.output.channels);
     let (y, x) = (pixel / conv.output.width, pixel % conv.output.width);
 
@@ -66,6 +95,7 @@ fn trace_layer(
     Some(LayerTrace {
         name: name.to_owned(),
         position: [channel, y, x],
+        sides: Some([conv.output.channels, conv.output.height, conv.output.width]),
         products: input_codes.iter().zip(&weight_codes).map(|(&x, &w)| i32::from(x) * i32::from(w)).sum(),
         input_codes,
         weight_codes,
@@ -73,19 +103,28 @@ fn trace_layer(
         sum: sums[index],
         value: reals[index],
         float_value: float[index],
-        rescale: rescale(program, slot, values, channel, sums[index]),
+        rescale: rescale(program, slot, values, channel, sums[index], false),
     })
 }
 
-/// Finds where a channel's largest sum becomes a code, past any ReLU and pooling.
-fn rescale(program: &Program, slot: SlotId, values: &[Values], channel: usize, sum: i32) -> Option<Rescale> {
+/// Finds where a sum becomes a code, past any ReLU and pooling.
+fn rescale(
+    program: &Program,
+    slot: SlotId,
+    values: &[Values],
+    channel: usize,
+    sum: i32,
+    after_relu: bool,
+) -> Option<Rescale> {
     let mut readers = (1..).zip(program.steps()).filter(|(_, step)| step.inputs == [slot]);
     readers.find_map(|(next, step)| {
+        let follow = |after_relu| rescale(program, next, values, channel, sum, after_relu);
         match (&step.kernel, &values[slot], &values[next], &program.slots()[next].kind) {
-            (Kernel::Relu | Kernel::MaxPool(_), ..) => rescale(program, next, values, channel, sum),
+            (Kernel::Relu, ..) => follow(true),
+            (Kernel::MaxPool(_), ..) => follow(after_relu),
             // A clamp is followed only where it leaves this sum as a ReLU would.
             (Kernel::ClampInt(bounds), ..) if bounds[channel][0] == 0 && sum <= bounds[channel][1] => {
-                rescale(program, next, values, channel, sum)
+                follow(true)
             }
             (
                 Kernel::Requantize(multipliers),
@@ -93,15 +132,20 @@ fn rescale(program: &Program, slot: SlotId, values: &[Values], channel: usize, s
                 Values::Codes(codes),
                 Kind::Codes { grid, .. },
             ) => {
-                let mut in_channel = (channel..sums.len()).step_by(multipliers.len());
-                let index = in_channel.find(|&index| sums[index] == sum || sums[index] == sum.max(0))?;
+                let (multiplier, passed) = (multipliers[channel], if after_relu { sum.max(0) } else { sum });
+                let (lowest, highest) = (if after_relu { 0 } else { grid.lowest() }, grid.highest());
+                let kept =
+                    (channel..sums.len()).step_by(multipliers.len()).find(|&index| sums[index] == passed);
+                let rounded = multiplier.apply(sum);
                 Some(Rescale {
-                    multiplier: multipliers[channel].mantissa(),
-                    shift: multipliers[channel].shift(),
-                    rounded: multipliers[channel].apply(sum),
-                    lowest: if sums[index] == sum { grid.lowest() } else { 0 },
-                    highest: grid.highest(),
-                    code: codes[index],
+                    multiplier: multiplier.mantissa(),
+                    shift: multiplier.shift(),
+                    rounded,
+                    lowest,
+                    highest,
+                    code: kept
+                        .map_or(rounded.clamp(lowest.into(), highest.into()) as i16, |index| codes[index]),
+                    pooled_away: kept.is_none(),
                 })
             }
             _ => None,
