@@ -97,9 +97,14 @@ test("a run's folder opens as an experiment, and as a model with its trained cli
 
     const saved = cli("quantize --bits 4 --limit 100 --report saved.json");
     await drop(page, [join(scratch, "saved.json")]);
-    await page.getByRole("heading", { name: "Quantized models" }).waitFor();
-    const figures = [saved.float_accuracy, saved.accuracy].map(percent);
-    assert.deepEqual((await rows(page, "Quantized models"))[0].slice(1, 5), ["4 bits", "OCTAV", ...figures]);
+    await page.getByText("A saved run, read-only").waitFor();
+    assert.deepEqual(await shown(page), [saved.float_accuracy, saved.accuracy].map(percent));
+    await page.getByRole("link", { name: "Experiments" }).click();
+    await settled(page);
+    assert.deepEqual((await rows(page, "Quantized models"))[0].slice(0, 2), [
+      "saved.json",
+      percent(saved.float_accuracy),
+    ]);
     assert.equal((await results(page)).length, 1);
   }));
 

@@ -11,6 +11,7 @@ import {
   download,
   open,
   pick,
+  press,
   repository,
   scratchFile,
   settled,
@@ -70,7 +71,14 @@ test("a model that does not fit waits for data that does", () =>
     await page.goForward();
     await page.reload();
     await settled(page);
+    assert.deepEqual([await alert(page), await shown(page)], ["", own]);
+
+    const link = page.url();
+    await press(page, "Forget my files");
+    await page.goto(link);
+    await settled(page);
     assert.match(await alert(page), /These settings are for test_batch.bin/);
+    assert.equal(await page.locator("h1").textContent(), "Waiting for your files.");
     await open(page, "Open data", scratchFile("test_batch.bin", noise));
     assert.deepEqual(await shown(page), own);
   }));

@@ -105,13 +105,28 @@ export async function open(page, label, files) {
   await settled(page);
 }
 
+/** Drops them, and waits for what comes of that. */
+export async function dropAndWait(page, files) {
+  await page.evaluate(() => {
+    self.dropped = new Promise((done) => addEventListener("drop", () => done(), { once: true }));
+  });
+  await drop(page, files);
+  await page.evaluate(() => self.dropped);
+  await settled(page);
+}
+
+export async function visitTab(page, name) {
+  await page.getByRole("link", { name, exact: true }).click();
+  await settled(page);
+}
+
 /** Drops files and folders as a file manager does. */
 export async function drop(page, files) {
   const devtools = await page.context().newCDPSession(page);
   for (const type of ["dragEnter", "dragOver", "drop"]) {
     await devtools.send("Input.dispatchDragEvent", {
       type,
-      x: 700,
+      x: 200,
       y: 400,
       data: { items: [], files, dragOperationsMask: 1 },
     });
@@ -151,7 +166,7 @@ export const accuracies = (report) => [report.float_accuracy, report.baseline.ac
 
 export function cli(line) {
   const flags = [...line.split(" "), "--device", "cpu", "--json"];
-  return JSON.parse(execFileSync(binary, flags, { cwd: scratch, env, maxBuffer: 1 << 28 }));
+  return JSON.parse(execFileSync(binary, flags, { cwd: scratch, env, maxBuffer: 1 << 28, stdio: "pipe" }));
 }
 
 /** Writes a file where `cli` runs, and returns its path. */

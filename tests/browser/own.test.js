@@ -11,6 +11,7 @@ import {
   cli,
   download,
   drop,
+  dropAndWait,
   enter,
   exported,
   open,
@@ -24,6 +25,7 @@ import {
   shown,
   start,
 } from "./harness.js";
+import { labels, ownModel, pixels } from "./samples.js";
 
 const site = await start();
 after(() => site.stop());
@@ -88,18 +90,41 @@ test("a dropped model and folder give the command line's result and its ONNX fil
 
     await enter(page, "Crop", "9");
     assert.match(await alert(page), /it takes 3×16×16 images, and these are 3×9×9/);
-    await press(page, "Reset the settings");
+    await press(page, "Back to the last result");
     assert.deepEqual([await alert(page), (await exported(page)).data.resize], ["", "20"]);
   }));
 
-test("a model that cannot run says why, and one that needs another size offers it", () =>
+test("a folder of WebP files and a list of classes that come with a model are all used", () =>
+  site.visit("?device=cpu", async (page) => {
+    const encoded = await page.evaluate(
+      (grey) =>
+        Array.from({ length: grey.length / 784 }, (_, nth) => {
+          const canvas = Object.assign(document.createElement("canvas"), { width: 28, height: 28 });
+          const rgba = grey.slice(784 * nth, 784 * (nth + 1)).flatMap((value) => [value, value, value, 255]);
+          canvas.getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(rgba), 28), 0, 0);
+          return canvas.toDataURL("image/webp", 1).split(",")[1];
+        }),
+      [...pixels.subarray(0, 784 * 150)],
+    );
+    const names = [..."jihgfedcba"];
+    for (const [nth, image] of encoded.entries())
+      scratchFile(`webp/${names[labels[nth]]}/${nth}.webp`, Buffer.from(image, "base64"));
+    await settled(page);
+    await dropAndWait(page, [ownModel(), join(scratch, "webp"), scratchFile("labels.txt", names.join("\r\n"))]);
+    const report = await assertMatches(
+      page,
+      "quantize own.safetensors --data webp --classes labels.txt --baseline max --histograms",
+    );
+    assert.ok(report.float_accuracy > 0.85 && (await alert(page)) === "");
+  }));
+
+test("a model that cannot run says why, and one that needs other data waits for it", () =>
   site.visit("?limit=100", async (page) => {
     await settled(page);
     await open(page, "Open a model", fixture("dynamo.onnx"));
     assert.match(await alert(page), /external data file "dynamo.onnx.data" is missing/);
     await open(page, "Open a model", fixture("keras-15.onnx"));
-    await press(page, "Resize the images");
-    assert.match(await alert(page), /it has 10 classes, but keras-15.onnx has 5 outputs/);
+    assert.match(await alert(page), /keras-15.onnx does not fit fashion-mnist/);
     await open(page, "Open a folder", await pets(page));
     await page.getByLabel("Your std").fill("0.5");
     await enter(page, "Your mean", "0.5");

@@ -34,13 +34,13 @@ test("a bad link is explained, and there is a way on", () =>
   site.visit("?limit=200&weight-bits=12&layer=conv9:float", async (page) => {
     await settled(page);
     assert.match(await page.getByRole("alert").textContent(), /weight-bits was passed over.*no layer "conv9"/);
-    await press(page, "Reset the settings");
+    await press(page, "Drop the changes to conv9");
     assert.deepEqual(await shown(page), accuracies(cli("quantize --bits 4 --baseline max --limit 200")));
 
     await page.goto(`${site.address}?limit=200&view=images&image=10000`);
     await settled(page);
     assert.ok(await page.getByRole("button", { name: "JSON" }).isDisabled());
-    await press(page, "Reset the settings");
+    await press(page, "Show the first image");
     await enter(page, "Image number", "10000");
     assert.equal(await page.locator(".tooltip").textContent(), "Enter a whole number below 10,000.");
     assert.equal(await page.getByLabel("Image number").inputValue(), "0");

@@ -194,9 +194,18 @@ test("changed answers, the confusion matrix and one image's arithmetic", () =>
       const terms = await page.locator(".trace li").nth(nth).locator("dd").allTextContents();
       const numbers = terms.map((text) => Number(text.replaceAll(",", "").replace("−", "-")));
       assert.deepEqual(numbers.slice(0, 3), [products, bias, sum]);
-      if (rescale)
-        assert.deepEqual([numbers[4], numbers[5], numbers.at(-1)], [rescale.multiplier, rescale.shift, rescale.code]);
+      if (!rescale) continue;
+      const shift = [...terms[5].slice(1)].map((digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹".indexOf(digit)).join("");
+      const exact = (sum * numbers[4]) / 2 ** Number(shift);
+      assert.ok(Math.abs(parseFloat(terms[6]) - exact) < 0.01, `${terms[6]} for ${exact}`);
+      assert.deepEqual([numbers[4], numbers[7], numbers[8]], [rescale.multiplier, Math.round(exact), rescale.code]);
     }
     const squares = await page.getByRole("img", { name: "Confusion matrix" }).locator("svg svg text").allTextContents();
     assert.deepEqual(squares.map(Number), report.answers.confusion.map(({ count }) => count).filter(Boolean));
+
+    await enter(page, "Channel of fc3", "4");
+    await assertMatches(
+      page,
+      `quantize --bits 3 --baseline max --limit 2000 --answers --trace ${image} --trace-output fc3:4`,
+    );
   }));

@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { gunzipSync } from "node:zlib";
 import {
   alert,
   assertMatches,
@@ -21,22 +20,10 @@ import {
   shown,
   start,
 } from "./harness.js";
+import { images, labels, ownModel } from "./samples.js";
 
 const site = await start();
 after(() => site.stop());
-
-const fashion = (name) => gunzipSync(readFileSync(repository(`www/data/fashion-mnist/t10k-${name}-ubyte.gz`)));
-const [pixels, labels] = [fashion("images-idx3").subarray(16), fashion("labels-idx1").subarray(8)];
-const image = (nth) => pixels.subarray(784 * nth, 784 * (nth + 1));
-const ownModel = () => scratchFile("own.safetensors", readFileSync(repository("www/models/lenet-fashion.safetensors")));
-
-/** The first test images as PGM files, in the places that `path` gives. */
-function images(folder, path) {
-  for (let nth = 0; nth < 300; nth++) {
-    scratchFile(`${folder}/${path(nth)}.pgm`, Buffer.concat([Buffer.from("P5 28 28 255\n"), image(nth)]));
-  }
-  return join(scratch, folder);
-}
 
 test("two columns of labels get a button each, and the answer is in the link", () =>
   site.visit("?device=cpu", async (page) => {

@@ -23,6 +23,10 @@ test("on the CPU it does the command line's work, and its file opens again", () 
       ["16,777,216 values", "16,777,216 values", "20 images", "20 images"],
     );
 
+    await download(page, page.getByRole("button", { name: "Download ONNX" }));
+    await settled(page);
+    assert.equal(await saved(page), text, "a download keeps the times that were measured");
+
     await pick(page, "Format", "int8");
     assert.deepEqual(await rows(page, "Benchmark"), [], "times of other settings are not kept");
     await drop(page, [scratchFile("benchmark.json", text)]);

@@ -83,7 +83,8 @@ impl File {
     }
 
     /// Enough of its start to tell what it is.
-    pub(crate) fn head(&self) -> Result<Cow<'_, [u8]>, FormatError> {
+    #[doc(hidden)]
+    pub fn head(&self) -> Result<Cow<'_, [u8]>, FormatError> {
         self.read(0, self.size().min(512))
     }
 
@@ -115,15 +116,18 @@ impl File {
     }
 
     /// The name without its folders.
-    pub(crate) fn base_name(&self) -> &str {
+    #[doc(hidden)]
+    pub fn base_name(&self) -> &str {
         self.segments().next_back().unwrap_or_default()
     }
 
-    pub(crate) fn folder(&self) -> &str {
+    #[doc(hidden)]
+    pub fn folder(&self) -> &str {
         self.name.rfind(['/', '\\']).map_or("", |end| &self.name[..end])
     }
 
-    pub(crate) fn has_extension(&self, extensions: &[&str]) -> bool {
+    #[doc(hidden)]
+    pub fn has_extension(&self, extensions: &[&str]) -> bool {
         let found = self.base_name().rsplit_once('.').map_or("", |split| split.1);
         extensions.iter().any(|extension| extension.eq_ignore_ascii_case(found))
     }

@@ -32,12 +32,12 @@ pub use data::{
     Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,
 };
 #[doc(hidden)]
-pub use data::{LabelOrder, Numbers, Reading, Survey, is_class_list};
+pub use data::{LabelOrder, Numbers, Reading, Survey, has_picture_name, is_archive, is_class_list};
 pub use error::FormatError;
 pub use export_lines::export_lines;
 pub use file::{Contents, File};
 pub use form::Form;
-pub use model::{Fitted, Model, Opened};
+pub use model::{Fitted, Model, Opened, is_model_file};
 pub use onnx::{ExportOptions, Finish, Interface, write_onnx};
 pub use opening::read_model;
 #[doc(hidden)]

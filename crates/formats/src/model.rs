@@ -3,14 +3,15 @@
 use clipscope_model::{Blueprint, Graph, ModelError, Network, Note, Shape, Tensor};
 
 use crate::{
-    File, Form, FormatError, Interface, Stated, Trained, error::listed, form, onnx::Onnx,
-    opening::account_of_onnx, stated::Account,
+    File, Form, FormatError, Interface, Stated, Trained, form, onnx::Onnx, opening::account_of_onnx,
+    stated::Account,
 };
 
 const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
 
 /// Whether its name makes it likely to be a model, rather than data.
-fn is_model_file(file: &File) -> bool {
+#[doc(hidden)]
+pub fn is_model_file(file: &File) -> bool {
     !file.base_name().starts_with('.')
         && (file.has_extension(&EXTENSIONS) || file.base_name() == "pytorch_model.bin")
 }
@@ -92,18 +93,6 @@ impl Model {
     pub(crate) fn new(file: &File, source: Source, notes: Vec<String>, account: Account) -> Self {
         let notes = notes.into_iter().map(Note::info).collect();
         Self { name: file.name.clone(), source, notes, account: account.into(), is_known: false }
-    }
-
-    /// The one model among files that were picked together.
-    #[doc(hidden)]
-    pub fn choose_file(files: &[File]) -> Result<Option<&File>, FormatError> {
-        match files.iter().filter(|file| is_model_file(file)).collect::<Vec<_>>()[..] {
-            [first, ref others @ ..] if !others.is_empty() => {
-                let others = listed(others.iter().map(|file| &file.name), 3);
-                Err(first.error(format!("it came with other models ({others}). Open one at a time")))
-            }
-            ref found => Ok(found.first().copied()),
-        }
     }
 
     /// For weights that are known to be what they are recognized as. They then take only their usual size

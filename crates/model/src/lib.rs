@@ -50,7 +50,7 @@ pub use graph::{Graph, GraphNode, NodeId, Op};
 pub use layer_settings::LayerSettings;
 pub use network::Network;
 pub use normalization::Normalization;
-pub use note::{Note, Question, SettingChange, Severity, listed};
+pub use note::{Note, Question, SettingChange, Severity, listed, shell_word};
 pub use plan::{NodePlan, Plan, Quantizer};
 pub use preprocessing::{Alpha, Interpolation, Numbering, Preprocessing, Resize, Size};
 pub use program::{Arithmetic, Program};

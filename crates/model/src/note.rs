@@ -82,13 +82,18 @@ impl fmt::Display for Note {
 
 impl fmt::Display for SettingChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_plain = |c: char| c.is_alphanumeric() || "-_.,:/=+".contains(c);
         match self.value.as_deref() {
             None | Some("true") => write!(f, "--{}", self.setting),
-            Some(value) if value.chars().all(is_plain) => write!(f, "--{} {value}", self.setting),
-            Some(value) => write!(f, "--{} '{}'", self.setting, value.replace('\'', r"'\''")),
+            Some(value) => write!(f, "--{} {}", self.setting, shell_word(value)),
         }
     }
+}
+
+/// Any text as one word of a POSIX shell.
+#[doc(hidden)]
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_.,:/=+".contains(c);
+    if text.chars().all(is_plain) { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 /// Why work cannot begin until the user decides something, and the answers that would each let it.

@@ -3,6 +3,8 @@
 use clipscope_experiment::{Difference, Explanation, QuantizeReport, Sample, Sensitivity, Work, words::*};
 use clipscope_quant::Method;
 
+use crate::describe::common_widths;
+
 pub fn method_name(method: Method) -> String {
     match method {
         Method::Max => "Max-scaling".into(),
@@ -50,30 +52,43 @@ pub fn run_name(report: &QuantizeReport) -> String {
     format!("{}{changed}", method_name(report.run.method))
 }
 
+pub fn capitalized(words: &str) -> String {
+    let (initial, rest) = words.split_at(words.ceil_char_boundary(1));
+    initial.to_uppercase() + rest
+}
+
 /// A name as it stands inside a sentence.
 fn within(name: &str) -> String {
     if name.starts_with("OCTAV") { name.to_owned() } else { name.to_lowercase() }
 }
 
 pub fn headline(report: &QuantizeReport) -> String {
-    let (settings, Some(baseline)) = (&report.settings, &report.baseline) else { return String::new() };
-    let own_widths = settings
-        .layers
-        .values()
-        .any(|layer| layer.float || layer.weight_bits.or(layer.activation_bits).is_some());
-    let widths = match (settings.weight_bits, settings.activation_bits) {
-        _ if own_widths => "At your widths".to_owned(),
-        (weights, activations) if weights == activations => format!("At {weights} bits"),
-        (weights, activations) => format!("With {weights}-bit weights and {activations}-bit activations"),
+    let widths = match common_widths(report) {
+        None => "At mixed widths".to_owned(),
+        Some([weights, activations]) if weights == activations => format!("At {weights} bits"),
+        Some([weights, activations]) => {
+            format!("With {weights}-bit weights and {activations}-bit activations")
+        }
     };
-    let (main, other) = (within(&run_name(report)), within(&method_name(baseline.run.method)));
+    let (main, figure) = (within(&run_name(report)), percent(report.run.score.figure()));
+    let Some(baseline) = &report.baseline else {
+        return match report.float_accuracy.map(percent) {
+            Some(float) => format!("{widths}, {main} scores {figure}, against {float} in float."),
+            None => format!("{widths}, {main} agrees with float on {figure} of the images."),
+        };
+    };
+    let other = within(&method_name(baseline.run.method));
     let (winner, loser) = if baseline.gain.estimate > 0.0 { (&main, &other) } else { (&other, &main) };
     if main == other {
         format!("{widths}, {main} is compared with itself.")
-    } else if report.run.score.samples < report.data.scored_samples {
+    } else if !report.is_scored() {
         format!("{widths}, scoring {main} against {other}…")
     } else if baseline.gain.is_clear() {
-        format!("{widths}, {winner} beats {loser} by {:.2} points.", 100.0 * baseline.gain.estimate.abs())
+        format!(
+            "{widths}, {winner} beats {loser} by {:.2} {}.",
+            100.0 * baseline.gain.estimate.abs(),
+            unit(report)
+        )
     } else {
         format!("{widths}, {main} and {other} are too close to call.")
     }
@@ -83,7 +98,16 @@ pub fn headline(report: &QuantizeReport) -> String {
 pub fn verdict(report: &QuantizeReport) -> String {
     let Some(baseline) = &report.baseline else { return String::new() };
     let (main, other) = (run_name(report), within(&method_name(baseline.run.method)));
-    format!("{main} minus {other}: {} points, {}", points(baseline.gain.estimate), chance(baseline.gain))
+    format!(
+        "{main} minus {other}: {} {}, {}",
+        points(baseline.gain.estimate),
+        unit(report),
+        chance(baseline.gain)
+    )
+}
+
+fn unit(report: &QuantizeReport) -> &'static str {
+    if report.data.labelled { "points" } else { "points of agreement" }
 }
 
 pub fn chance(difference: Difference) -> &'static str {

@@ -1,102 +1,119 @@
 //! Messages between the page and its worker. Each travels as JSON, beside any files that the user chose.
 
-use clipscope_experiment::{
-    Binned, ClipReport, ClipRequest, DeviceChoice, Progress, QuantizeReport, QuantizeRequest, Sample,
-};
-use clipscope_model::{Architecture, Numbering, Preprocessing, Question, Settings, Shape};
+use clipscope_experiment::{ClipReport, DeviceChoice, Document, Progress, QuantizeReport};
+use clipscope_model::{Question, Settings, Shape};
 use serde::{Deserialize, Serialize};
 
-pub const BUILT_IN_MODELS: [&str; 2] = ["lenet-fashion", "lenet-cifar10"];
-pub const BUILT_IN_DATA: &str = "fashion-mnist";
+use crate::{
+    inputs::{FileRef, Inputs, Kind, Record},
+    job::{Job, Order},
+    link::View,
+};
 
+/// Each but `Pictures` cancels a job that is running.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToWorker {
-    /// Cancels the job before it.
-    Run { id: u32, device: DeviceChoice, job: Box<Job> },
-    /// Cancels any job; the page asks again once it has the reply.
-    /// `paths` name the files, with the folders that they were picked in.
-    /// `is_asking` is whether the page still shows the last question about files.
-    Open { id: u32, source: Source, paths: Vec<String>, in_use: Names, setup: Box<Setup>, is_asking: bool },
-    /// The model in use as ONNX. Cancels any job, as opening does.
-    Export { id: u32, settings: Settings, signed_weights: bool },
-    /// Test images, by index. A job is not disturbed.
-    Pictures(Vec<usize>),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Job {
-    Quantize {
-        names: Names,
-        setup: Box<Setup>,
-        request: QuantizeRequest,
+    /// Without a result to go back to, the page `needs_a_way_out` of a failure.
+    Run {
+        id: u32,
+        order: Box<Order>,
+        needs_a_way_out: bool,
     },
-    /// A recorded tensor comes with its histogram.
-    Clip {
-        tensor: LabTensor,
-        histogram: Option<Binned>,
-        request: ClipRequest,
+    Stop,
+    Open {
+        id: u32,
+        source: Source,
+        context: Box<Context>,
     },
-}
-
-/// A model and a data set: built-in ones, or the user's files.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Names {
-    pub model: String,
-    pub data: String,
-}
-
-impl Default for Names {
-    fn default() -> Self {
-        Self { model: BUILT_IN_MODELS[0].into(), data: BUILT_IN_DATA.into() }
-    }
-}
-
-/// How a model is read, and how images are brought to it. What is absent or empty is worked out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Setup {
-    pub architecture: Option<Architecture>,
-    pub preprocessing: Preprocessing,
-    pub mean: Vec<f64>,
-    pub std: Vec<f64>,
-    pub rgb: bool,
-    /// The name of a file that lists them, or their names with commas between.
-    pub classes: Option<String>,
-    pub labels: Option<String>,
-    pub numbering: Option<Numbering>,
-    pub output: Option<String>,
-    pub variant: Option<String>,
-    pub calibration: Option<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum LabTensor {
-    Sample(Sample),
-    /// By name, from the file opened last.
-    Own(String),
-    /// By name, from a calibration.
-    Recorded(String),
+    Export {
+        id: u32,
+        export: Box<Export>,
+    },
+    /// The user's files of this kind, or all of them.
+    Forget(Option<Kind>),
+    /// Test images, by index.
+    Pictures(Box<Inputs>, Vec<usize>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Source {
-    BuiltInModel(String),
-    /// The built-in set, or one that the server has fetched.
-    ServedData(String),
-    ModelFiles,
-    DataFiles,
-    DataFolder,
-    ClassesFile,
-    /// Any of those, told apart by their names.
-    DroppedFiles,
-    /// The pair that was last asked about, with these keys and values in its setup.
-    Answered(Vec<(String, String)>),
-    TensorFile,
+    /// Files that were dropped on this view.
+    Dropped(View),
+    /// Files that were picked with the button for this kind.
+    Picked(Kind),
+    /// A model or a data set from its menu.
+    Chosen(Kind, FileRef),
+    /// A pair that was asked about, with the answer in its setup.
+    Answered(Box<Inputs>),
+}
+
+/// What files may be paired with. The page holds all of it, so the worker remembers nothing between two openings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Context {
+    pub in_use: Inputs,
+    /// Those of its files that a link names and that are not open.
+    pub missing: Vec<Kind>,
+    pub waiting: Waiting,
+    /// The pair that the page shows a question about.
+    pub asked: Option<Inputs>,
+    /// How each model was last used.
+    pub remembered: Vec<Inputs>,
+}
+
+/// Opened, but without a partner that fits: models and data arrive one at a time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub model: Option<FileRef>,
+    /// The list that came with that model, or else with that data.
+    pub classes: Option<FileRef>,
+    pub data: Option<FileRef>,
+}
+
+impl Waiting {
+    /// Those of a pair's files that are not in use.
+    pub fn of(pair: &Inputs, in_use: &Inputs) -> Self {
+        let new = |file: &FileRef, used: &FileRef| (file != used).then(|| file.clone());
+        let (model, data) = (new(&pair.model, &in_use.model), new(&pair.data, &in_use.data));
+        Self {
+            classes: pair.setup.classes.clone().filter(|_| model.is_some() || data.is_some()),
+            model,
+            data,
+        }
+    }
+
+    /// With any that waited before, and that these do not replace.
+    pub fn or(self, earlier: &Self) -> Self {
+        let classes = if self.model.is_none() && earlier.model.is_some() {
+            earlier.classes.clone()
+        } else {
+            self.classes
+        };
+        Self {
+            model: self.model.or(earlier.model.clone()),
+            data: self.data.or(earlier.data.clone()),
+            classes,
+        }
+    }
+
+    pub fn has_both(&self) -> bool {
+        self.model.is_some() && self.data.is_some()
+    }
+}
+
+/// A model to save as ONNX.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Export {
+    pub device: DeviceChoice,
+    pub inputs: Inputs,
+    pub settings: Settings,
+    pub signed_weights: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FromWorker {
     /// The worker hears nothing before it has sent this.
     Ready,
+    Recalled(Box<Recalled>),
     Progress {
         id: u32,
         progress: Progress,
@@ -106,44 +123,81 @@ pub enum FromWorker {
         report: Box<QuantizeReport>,
         finished: bool,
     },
+    /// With the names of all tensors in the user's file.
     Clipped {
         id: u32,
         report: Box<ClipReport>,
+        tensors: Vec<String>,
     },
     Failed {
         id: u32,
         question: Question,
+        way_out: Option<WayOut>,
     },
-    /// Another model or data set is in use. A checkpoint that is new brings the settings that it was trained with.
-    Opened(Names, Box<Setup>, Option<Box<Settings>>),
-    /// The names of a file's tensors, and why they are all that there is, if a model was expected.
-    OpenedTensors(Vec<String>, Option<Refusal>),
-    /// What was in use still is.
-    Refused(Refusal),
+    Opened(Box<Opened>),
     /// The address of a blob.
-    Exported(String),
-    /// The data sets that the server has fetched.
-    Fetched(Vec<String>),
-    Pictures(Vec<Picture>),
-    /// The first test image, as the model gets it.
-    Preview(Picture),
+    Exported(Result<String, Question>),
+    /// The browser's storage is being changed.
+    Storing,
+    /// What it holds once that has ended.
+    Stored(Vec<Record>),
+    Pictures(Box<Inputs>, Vec<Picture>),
     Crashed(String),
 }
 
-/// Why a file, a link or an export was refused.
+/// What is there from earlier visits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recalled {
+    /// The data sets that the server has fetched.
+    pub fetched: Vec<String>,
+    /// The oldest is first.
+    pub records: Vec<Record>,
+    pub documents: Vec<(FileRef, Document)>,
+}
+
+/// What came of opening files. Each of them is used here, or is named in a message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Opened {
+    pub pairing: Option<Pairing>,
+    /// A file for the Tensor lab, and the names of its tensors.
+    pub tensors: Option<(FileRef, Vec<String>)>,
+    pub documents: Vec<(FileRef, Document)>,
+    /// All that can be named from now on.
+    pub records: Vec<Record>,
+    pub messages: Vec<Message>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Refusal {
-    /// Its cause is whole sentences.
+pub enum Pairing {
+    /// They run together. A checkpoint brings the settings that it was trained with.
+    Paired { inputs: Inputs, trained: Option<Settings> },
+    /// The inputs in use, with files that their link was waiting for.
+    Supplied(Inputs),
+    /// A message says why they do not run, and what was in use still is.
+    Waiting(Waiting),
+}
+
+/// A job like one that failed, but without the cause of that failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WayOut {
+    /// What its button says.
+    pub name: String,
+    pub job: Job,
+}
+
+/// What the page says about a file, a link or an export.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
     pub question: Question,
-    /// Whether its answers are for a pair that is waiting, and not for the one in use.
-    pub is_pending: bool,
+    /// The pair that its answers are for, where that is not the one in use.
+    pub asked: Option<Inputs>,
     /// The Python that exports a model which cannot be run.
     pub export_lines: Option<String>,
 }
 
-impl From<String> for Refusal {
-    fn from(message: String) -> Self {
-        Self { question: message.into(), is_pending: false, export_lines: None }
+impl<T: Into<Question>> From<T> for Message {
+    fn from(question: T) -> Self {
+        Self { question: question.into(), asked: None, export_lines: None }
     }
 }
 

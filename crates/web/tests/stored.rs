@@ -1,4 +1,4 @@
-//! The page opens what format version 1 wrote. `tests/stored/README.md` describes the files.
+//! The page takes the links of format version 1. `tests/stored/README.md` describes the files.
 
 use std::{fs, path::PathBuf};
 
@@ -20,13 +20,6 @@ fn opened(path: PathBuf, focus: &Focus) -> Overview {
     let mut collection = Collection::default();
     collection.add(Document::from_json(&fs::read_to_string(path).unwrap()).unwrap());
     Overview::new(&collection, focus)
-}
-
-#[test]
-fn every_kind_of_experiment_is_shown() {
-    let paths = fs::read_dir(repository("tests/stored/v1/experiments")).unwrap().map(|it| it.unwrap().path());
-    let headlines: Vec<String> = paths.map(|path| opened(path, &Focus::default()).headline).collect();
-    assert!(headlines.len() == 9 && headlines.iter().all(|it| !it.is_empty()), "{headlines:?}");
 }
 
 #[test]

@@ -239,7 +239,11 @@ fn visible(files: &[File]) -> Vec<&File> {
         .collect()
 }
 
-fn is_archive(file: &File) -> bool {
+pub fn has_picture_name(file: &File) -> bool {
+    file.has_extension(&decode::EXTENSIONS)
+}
+
+pub fn is_archive(file: &File) -> bool {
     file.has_extension(&["zip", "tar", "tgz"])
         || (file.has_extension(&["gz"]) && file.base_name().to_lowercase().contains(".tar"))
 }

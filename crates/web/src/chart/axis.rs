@@ -2,8 +2,6 @@
 
 use clipscope_experiment::words::count;
 
-const LONGEST_LABEL: usize = 24;
-
 #[derive(Clone, Debug, PartialEq)]
 enum Scale {
     Linear,
@@ -60,11 +58,7 @@ impl Axis {
     }
 
     pub fn categories(label: &str, names: impl IntoIterator<Item = String>) -> Self {
-        let shorten = |name: String| match name.chars().count() {
-            ..=LONGEST_LABEL => name,
-            length => ['…'].into_iter().chain(name.chars().skip(length + 1 - LONGEST_LABEL)).collect(),
-        };
-        let names: Vec<String> = names.into_iter().map(shorten).collect();
+        let names: Vec<String> = names.into_iter().collect();
         Self {
             high: names.len().max(1) as f64 - 0.5,
             scale: Scale::Categories(names),
@@ -95,7 +89,7 @@ impl Axis {
         share.clamp(-2.0, 3.0)
     }
 
-    pub(super) fn value(&self, share: f64) -> f64 {
+    pub fn value(&self, share: f64) -> f64 {
         match self.scale {
             Scale::Log | Scale::Doubling => self.low * (self.high / self.low).powf(share),
             _ => self.low + share * (self.high - self.low),

@@ -2,6 +2,7 @@
 
 mod axis;
 mod frame;
+mod label;
 mod svg;
 mod table;
 

@@ -2,7 +2,7 @@
 
 use clipscope_quant::Method;
 
-use super::{Chart, Frame, Ink, Key, Mark, Point, Stroke};
+use super::{Chart, Frame, Ink, Key, Mark, Point, Stroke, label::LINE};
 
 const FONT: &str = r#"font-family="Inter, system-ui, sans-serif" font-size="11""#;
 
@@ -41,7 +41,7 @@ impl Chart {
         self.marks.iter().filter(|mark| !on_top(mark)).for_each(|mark| canvas.mark(mark));
         canvas.svg += "</svg>";
         self.marks.iter().filter(on_top).for_each(|mark| canvas.mark(mark));
-        for ((key, text), &[x, y]) in self.legend.iter().zip(&frame.legend) {
+        for ((key, _), &([x, y], ref text)) in self.legend.iter().zip(&frame.legend) {
             match *key {
                 Key::Line(ink, stroke) => canvas.line(&[[x + 1.0, y], [x + 16.0, y]], ink, stroke),
                 Key::Dot(ink) => canvas.dots(&[[x + 9.0, y]], ink, 4.2, false),
@@ -49,7 +49,7 @@ impl Chart {
                 Key::Shade(ink) => canvas.rectangle([x + 2.0, y - 5.0], [x + 15.0, y + 5.0], ink, 0.22),
                 Key::Solid(ink) => canvas.rectangle([x + 2.0, y - 5.0], [x + 15.0, y + 5.0], ink, 1.0),
             }
-            canvas.text([x + 20.0, y], Ink::Muted, "", text);
+            canvas.lines([x + 20.0, y], "", text);
         }
         canvas.svg
     }
@@ -70,7 +70,8 @@ impl Canvas<'_> {
             if !frame.y.is_categories() {
                 self.line(&[[left, y], [right, y]], Ink::Faint, Stroke::Hairline);
             }
-            self.text([left - 6.0, y], Ink::Muted, r#"text-anchor="end""#, label);
+            let first = y - LINE / 2.0 * label.matches('\n').count() as f64;
+            self.lines([left - 6.0, first], r#"text-anchor="end""#, label);
         }
         for (value, label) in &frame.x_ticks {
             let (x, y) = (frame.pixel([*value, 0.0])[0], bottom + 13.0);
@@ -231,6 +232,13 @@ impl Canvas<'_> {
     fn fill(&mut self, path: &str, ink: Ink, opacity: f64) {
         self.svg +=
             &format!(r#"<path d="{path}" style="fill:{}" fill-opacity="{opacity:.2}"/>"#, (self.colour)(ink));
+    }
+
+    /// Downwards from `y`.
+    fn lines(&mut self, [x, y]: Point, attributes: &str, label: &str) {
+        for (nth, line) in label.lines().enumerate() {
+            self.text([x, y + LINE * nth as f64], Ink::Muted, attributes, line);
+        }
     }
 
     /// Centred on its `y`.

@@ -1,17 +1,15 @@
 //! The reports of any number of documents, each held once.
 
 use clipscope_experiment::{
-    AllReduceReport, CalibratedTensor, CalibrationReport, ClipReport, Document, QuantizeReport, Report,
-    ScaleReport, StudyReport, TrainReport,
+    AllReduceReport, CalibratedTensor, CalibrationReport, ClipReport, Document, Report, ScaleReport,
+    StudyReport, TrainReport,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Collection {
-    pub files: usize,
     /// Without their runs, and with the number that they had.
     pub(super) studies: Vec<(StudyReport, usize)>,
     pub(super) runs: Vec<TrainReport>,
-    pub(super) quantized: Vec<QuantizeReport>,
     pub(super) clipped: Vec<ClipReport>,
     /// A sweep of all-reduce sizes is one with no rows.
     pub(super) timings: Vec<ScaleReport>,
@@ -21,7 +19,6 @@ pub struct Collection {
 
 impl Collection {
     pub fn add(&mut self, document: Document) {
-        self.files += 1;
         match document.report {
             Report::Train(run) => self.add_run(*run),
             Report::Study(mut study) => {
@@ -29,10 +26,6 @@ impl Collection {
                 self.studies.retain(|known| known.0.name != study.name);
                 self.studies.push((*study, runs.len()));
                 runs.into_iter().for_each(|run| self.add_run(run));
-            }
-            Report::Quantize(report) => {
-                self.quantized.retain(|known| *known != *report);
-                self.quantized.push(*report);
             }
             Report::Clip(report) if !self.clipped.contains(&report) => self.clipped.push(*report),
             Report::Scale(report) => self.add_timing(*report),

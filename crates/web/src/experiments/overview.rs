@@ -1,15 +1,10 @@
 //! All that the Experiments view shows of a collection.
 
-use clipscope_experiment::{Forecast, Group, Operand, QuantizeReport, words::percent};
+use clipscope_experiment::{Forecast, Group};
 use clipscope_model::Note;
 
 use super::{Calibrated, Collection, Focus, Results, Scaling, Training, calibrated, scaling, tables};
-use crate::{
-    chart::Chart,
-    figures::layers::{self, Quantity},
-    prose,
-    rows::Rows,
-};
+use crate::rows::Rows;
 
 pub(super) const MOST_NOTES: usize = 6;
 
@@ -29,38 +24,13 @@ pub struct Overview {
     pub scaling: Option<Scaling>,
     /// Whether it is about workers, and not about quantization.
     pub is_of_workers: bool,
-    pub quantized: Rows,
-    /// The last saved `quantize` run's clips, of its weights and of its inputs.
-    pub quantized_clips: Option<[Chart; 2]>,
     pub clipped: Rows,
-    /// Of each saved `quantize` run that has one: a summary, and the table.
-    pub benchmarks: Vec<(String, Rows)>,
 }
 
 impl Overview {
     pub fn new(collection: &Collection, focus: &Focus) -> Self {
-        let benchmark = |report: &QuantizeReport| {
-            let table = report.analyses.benchmark.as_ref()?.table();
-            Some((prose::benchmark(report).unwrap_or_else(|| format!("On {}.", report.device)), table))
-        };
-        let mut overview = Self {
-            quantized: tables::quantized(&collection.quantized),
-            clipped: tables::clipped(&collection.clipped),
-            benchmarks: collection.quantized.iter().filter_map(benchmark).collect(),
-            ..Self::default()
-        };
-        if let Some(last) = collection.quantized.last() {
-            overview.headline = format!(
-                "{} on {}: {} after quantizing.",
-                last.model.name,
-                last.data.name,
-                percent(last.run.score.figure())
-            );
-            overview.quantized_clips = Some(
-                [Operand::Weights, Operand::Input]
-                    .map(|operand| layers::across_layers(last, operand, Quantity::Clip)),
-            );
-        } else if let Some(last) = collection.clipped.last() {
+        let mut overview = Self { clipped: tables::clipped(&collection.clipped), ..Self::default() };
+        if let Some(last) = collection.clipped.last() {
             overview.headline = format!("The clips of {}.", last.data.name);
         }
         if let Some((shown, report)) = Scaling::new(&collection.timings, focus) {

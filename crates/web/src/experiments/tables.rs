@@ -1,6 +1,6 @@
 //! Saved reports as rows of text, each table under its header.
 
-use clipscope_experiment::{ClipReport, Group, QuantizeReport, Spread, words::*};
+use clipscope_experiment::{ClipReport, Group, Spread, words::*};
 
 use crate::{
     prose::method_name,
@@ -27,24 +27,6 @@ pub(super) fn results(groups: &[Group]) -> Rows {
     };
     let [first, second] = groups[0].figure_names();
     under(&["Model", "Bits", "Method", "Seeds", first, second, "Time a run"], rows.into_iter().map(row))
-}
-
-pub(super) fn quantized(reports: &[QuantizeReport]) -> Rows {
-    let rows = reports.iter().flat_map(|report| {
-        let runs = report.baseline.iter().map(|baseline| &baseline.run).chain([&report.run]);
-        runs.map(move |run| {
-            vec![
-                format!("{} on {}", report.model.name, report.data.name),
-                widths(&report.settings),
-                method_name(run.method),
-                report.float_accuracy.map_or("–".into(), percent),
-                run.score.accuracy.map_or("–".into(), percent),
-                percent(run.score.agreement),
-                bytes(run.weight_bytes),
-            ]
-        })
-    });
-    under(&["Model", "Bits", "Method", "Float", "In integers", "Agreement", "Weights"], rows)
 }
 
 pub(super) fn clipped(reports: &[ClipReport]) -> Rows {

@@ -8,14 +8,14 @@ use clipscope_quant::{Bits, Method};
 use super::series;
 use crate::{
     chart::{Axis, Cell, Chart, Ink, Key, Mark, Point, Stroke},
-    prose::method_name,
+    prose::{capitalized, method_name},
     row,
 };
 
-const SCORE_COLUMNS: [&str; 5] = ["accuracy", "samples", "difference", "difference_low", "difference_high"];
+const SCORE_COLUMNS: [&str; 4] = ["samples", "difference", "difference_low", "difference_high"];
 
-fn columns<'a>(first: &[&'a str]) -> Vec<&'a str> {
-    [first, &SCORE_COLUMNS].concat()
+fn columns<'a>(report: &QuantizeReport, first: &[&'a str]) -> Vec<&'a str> {
+    [first, &[report.measure()], &SCORE_COLUMNS].concat()
 }
 
 fn record(chart: &mut Chart, first: Vec<Cell>, score: Score, gap: Difference) {
@@ -58,17 +58,18 @@ pub fn ladder(report: &QuantizeReport) -> Option<Chart> {
     let names = clipscope_model::Arithmetic::ALL.iter().map(|&rung| rung_name(rung).to_owned());
     let (x, y) = (points_axis("points against float", gaps), Axis::categories("", names));
     let mut chart =
-        Chart::new("The ladder from float to integers", 190.0, x, y, &columns(&["rung", "method"]));
+        Chart::new("The ladder from float to integers", 190.0, x, y, &columns(report, &["rung", "method"]));
     chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0));
     chart.legend.push(float_key(report));
+    let aside = if report.baseline.is_some() { 0.14 } else { 0.0 };
     for (nth, series) in series(report).into_iter().enumerate().rev() {
         for (row, rung) in rungs.iter().enumerate() {
             let Some(score) = [Some(rung.score), rung.baseline][nth] else { continue };
-            let (row, gap) = (row as f64 + if nth == 0 { 0.14 } else { -0.14 }, score.against_float);
+            let (row, gap) = (row as f64 + if nth == 0 { aside } else { -aside }, score.against_float);
             chart.marks.extend(interval_marks(series.ink, gap, |points| [points, row]));
             let name = format!("{} · {}", series.name, rung_name(rung.arithmetic));
             chart.tip([100.0 * gap.estimate, row], describe(&name, score, gap, "float"));
-            record(&mut chart, row![rung.arithmetic.to_string(), series.run.method.to_string()], score, gap);
+            record(&mut chart, row![rung.arithmetic.to_string(), series.label.as_str()], score, gap);
         }
         chart.legend.push((Key::Dot(series.ink), series.name));
     }
@@ -88,7 +89,8 @@ pub fn sensitivity(report: &QuantizeReport, spared: bool) -> Option<Chart> {
     };
     let x = points_axis(&format!("points against {against}"), layers.iter().map(|layer| pick(layer).1));
     let y = Axis::categories("", report.run.layers.iter().map(|layer| layer.name.clone()));
-    let mut chart = Chart::new(title, 30.0 * report.run.layers.len() as f64, x, y, &columns(&["layer"]));
+    let mut chart =
+        Chart::new(title, 30.0 * report.run.layers.len() as f64, x, y, &columns(report, &["layer"]));
     chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0));
     for (row, layer) in layers.iter().enumerate() {
         let (score, gap) = pick(layer);
@@ -109,17 +111,19 @@ fn bits_axis(least: Bits) -> Axis {
 
 pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
     let sweep = report.analyses.bits_sweep.as_ref()?;
+    // Without labels the agreement is the measure, and has its column already.
+    let own_columns = 3 + usize::from(report.data.labelled);
     let y = Axis::around(
         report.measure(),
         sweep.iter().map(|point| point.score.figure()).chain([report.float_figure()]),
     )
     .in_percent();
     let mut chart = Chart::new(
-        "Accuracy against bits",
+        format!("{} against bits", capitalized(report.measure())),
         240.0,
         bits_axis(Bits::TWO),
         y,
-        &columns(&["method", "bits", "weight_bytes", "agreement"]),
+        &columns(report, &["method", "bits", "weight_bytes", "agreement"][..own_columns]),
     );
     chart.marks.push(Mark::Level(Ink::Muted, Stroke::Dashed, report.float_figure()));
     let at = |point: &SweepPoint| [point.bits.get().into(), point.score.figure()];
@@ -139,7 +143,7 @@ pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
         );
         record(
             &mut chart,
-            row![method.to_string(), bits.get(), weight_bytes, score.agreement],
+            row![method.to_string(), bits.get(), weight_bytes, score.agreement][..own_columns].to_vec(),
             score,
             score.against_float,
         );
@@ -156,7 +160,7 @@ pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
     let y =
         points_axis("points against max-scaling", sweep.iter().filter(shown).map(|point| point.against_max));
     let x = bits_axis(Bits::FOUR);
-    let mut chart = Chart::new("Gain over max-scaling", 240.0, x, y, &columns(&["method", "bits"]));
+    let mut chart = Chart::new("Gain over max-scaling", 240.0, x, y, &columns(report, &["method", "bits"]));
     chart.marks.push(Mark::Level(Ink::Method(Method::Max), Stroke::Dashed, 0.0));
     chart.legend.push((Key::Line(Ink::Method(Method::Max), Stroke::Dashed), method_name(Method::Max)));
     for (nth, curve) in curves.iter().enumerate() {
@@ -190,11 +194,11 @@ pub fn fit_size(report: &QuantizeReport) -> Option<Chart> {
         Axis::around(report.measure(), all().map(|(_, widths)| at(widths)[1]).chain([report.float_figure()]))
             .in_percent();
     let mut chart = Chart::new(
-        "Accuracy against size",
+        format!("{} against size", capitalized(report.measure())),
         210.0,
         x,
         y,
-        &columns(&["choice", "weight_bits", "weight_bytes"]),
+        &columns(report, &["choice", "weight_bits", "weight_bytes"]),
     );
     let uniform: Vec<Point> = fit.uniform.iter().map(at).collect();
     chart.marks = vec![
@@ -231,6 +235,24 @@ pub fn fit_size(report: &QuantizeReport) -> Option<Chart> {
     Some(chart)
 }
 
+/// Each run with its name.
+pub(crate) fn saved_runs(runs: &[(&str, &QuantizeReport)]) -> Chart {
+    let x = points_axis("points against float", runs.iter().map(|run| run.1.run.score.against_float));
+    let y = Axis::categories("", runs.iter().map(|run| run.0.to_owned()));
+    let columns = [&["run", "measure", "score"][..], &SCORE_COLUMNS].concat();
+    let mut chart = Chart::new("Saved runs against float", 38.0 * runs.len().max(2) as f64, x, y, &columns);
+    chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0));
+    for (row, &(name, report)) in runs.iter().enumerate() {
+        let (score, gap) = (report.run.score, report.run.score.against_float);
+        chart
+            .marks
+            .extend(interval_marks(Ink::Method(report.run.method), gap, |points| [points, row as f64]));
+        chart.tip([100.0 * gap.estimate, row as f64], describe(name, score, gap, "float"));
+        record(&mut chart, row![name, report.measure()], score, gap);
+    }
+    chart
+}
+
 pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
     let (cells, classes) = (&report.analyses.answers.as_ref()?.confusion, &report.data.class_names);
     let shown = most_confused(cells, classes.len());
@@ -241,9 +263,13 @@ pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
         (true, false) => "true class, of those most confused",
         (false, _) => "the float model's answer",
     };
+    let (heading, keys) = match report.data.labelled {
+        true => ("label", ["right", "mistaken"]),
+        false => ("float_answer", ["as in float", "changed"]),
+    };
     let (x, y) =
         (Axis::categories("the integer model's answer", names.clone()), Axis::categories(rows, names));
-    let mut chart = Chart::new("Confusion matrix", 330.0, x, y, &["label", "answer", "count", "float_count"]);
+    let mut chart = Chart::new("Confusion matrix", 330.0, x, y, &[heading, "answer", "count", "float_count"]);
     let most_mistakes = cells
         .iter()
         .filter(|cell| cell.label != cell.answer)
@@ -266,16 +292,18 @@ pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
             strength,
             text: cell.count.to_string(),
         }));
+        let images = plural(cell.count, "image");
         chart.tip(
             at,
-            format!(
-                "{label} taken for {answer}\n{} images ({} in float)",
-                count(cell.count),
-                count(cell.float_count)
-            ),
+            match report.data.labelled {
+                true => {
+                    format!("{label} taken for {answer}\n{images} ({} in float)", count(cell.float_count))
+                }
+                false => format!("{label} in float, {answer} in integers\n{images}"),
+            },
         );
     }
-    chart.legend = vec![(Key::Shade(Ink::Muted), "right".into()), (Key::Shade(ink), "mistaken".into())];
+    chart.legend = vec![(Key::Shade(Ink::Muted), keys[0].into()), (Key::Shade(ink), keys[1].into())];
     Some(chart)
 }
 

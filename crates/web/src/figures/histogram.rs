@@ -84,7 +84,7 @@ pub fn with_both_clips(report: &QuantizeReport, layer: usize, operand: Operand, 
         }
         chart.legend.push((Key::Line(series.ink, stroke), format!("{} {}", series.name, number(middle))));
         chart.table.rows.extend(
-            clips.iter().map(|&clip| row![format!("{} clip", series.run.method), clip, clip, None::<u64>]),
+            clips.iter().map(|&clip| row![format!("{} clip", series.label), clip, clip, None::<u64>]),
         );
     }
     Some(chart)

@@ -33,7 +33,7 @@ fn plot(chart: &mut Chart, series: &[Series], places: &[String], values: &[Vec<O
     for (series, values) in series.iter().zip(values).rev() {
         let mut points: Vec<Point> = Vec::new();
         for (nth, (place, &value)) in places.iter().zip(values).enumerate() {
-            chart.table.rows.push(row![place.as_str(), series.run.method.to_string(), value]);
+            chart.table.rows.push(row![place.as_str(), series.label.as_str(), value]);
             if let Some(value) = value {
                 points.push([nth as f64, value]);
                 chart.tip([nth as f64, value], format!("{place}\n{}: {}", series.name, number(value)));

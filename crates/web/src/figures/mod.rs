@@ -24,6 +24,8 @@ struct Series<'a> {
     run: &'a Run,
     ink: Ink,
     name: String,
+    /// For a CSV file.
+    label: String,
 }
 
 /// A method's colour, except for a baseline that would share it with the main run.
@@ -36,7 +38,7 @@ pub fn ink_of(report: &QuantizeReport, run: &Run) -> Ink {
 fn series(report: &QuantizeReport) -> Vec<Series<'_>> {
     let baseline = report.baseline.iter().map(|baseline| (&baseline.run, method_name(baseline.run.method)));
     let runs = [(&report.run, run_name(report))].into_iter().chain(baseline);
-    runs.map(|(run, name)| Series { run, ink: ink_of(report, run), name }).collect()
+    runs.map(|(run, name)| Series { run, ink: ink_of(report, run), name, label: report.label(run) }).collect()
 }
 
 /// For series that are no methods, and borrow their colours. These repeat after six.

@@ -5,15 +5,16 @@ mod setup;
 
 use clipscope_experiment::{
     Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Operand, QuantizeRequest, Sample, Target,
+    TracedOutput,
 };
-use clipscope_formats::Checkpoint;
 use clipscope_model::{LayerSettings, Settings};
 use clipscope_quant::{Bits, Granularity, Grid, Method, keyword_enum};
 pub use setup::{FIGURES, figures_text, parse_figures};
 
 use crate::{
     experiments::Focus,
-    protocol::{BUILT_IN_MODELS, Job, LabTensor, Names, Setup},
+    inputs::{FileRef, Inputs},
+    job::{Job, LabTensor},
 };
 
 keyword_enum! {
@@ -24,8 +25,16 @@ keyword_enum! {
         Blame = "blame",
         Images = "images",
         Speed = "speed",
+        Compare = "compare",
         Lab = "lab",
         Experiments = "experiments",
+    }
+}
+
+impl View {
+    /// Whether it is a tab of the Quantize view.
+    pub fn is_of_a_model(self) -> bool {
+        !matches!(self, Self::Lab | Self::Experiments)
     }
 }
 
@@ -33,8 +42,9 @@ keyword_enum! {
 pub struct State {
     pub view: View,
     pub device: DeviceChoice,
-    pub names: Names,
-    pub setup: Setup,
+    pub inputs: Inputs,
+    /// A saved run, which is shown in place of those.
+    pub saved: Option<FileRef>,
     /// Whether an ONNX download stores its weights as int8.
     pub signed_weights: bool,
     pub settings: Settings,
@@ -46,6 +56,7 @@ pub struct State {
     pub budget: Budget,
     pub change: Change,
     pub image: usize,
+    pub traced: Vec<TracedOutput>,
     pub lab: Lab,
     pub focus: Focus,
 }
@@ -55,6 +66,8 @@ pub struct Lab {
     pub sample: Sample,
     /// A tensor of the user's file, in place of the sample.
     pub tensor: Option<String>,
+    /// That file, which may be a saved report.
+    pub file: Option<FileRef>,
     /// A tensor of the experiment in focus, in place of both.
     pub recorded: Option<String>,
     pub bits: Bits,
@@ -66,8 +79,22 @@ pub struct Lab {
 
 impl Lab {
     pub fn chosen(&self) -> LabTensor {
-        let own = self.tensor.clone().map_or(LabTensor::Sample(self.sample), LabTensor::Own);
+        let own = self
+            .tensor
+            .clone()
+            .map_or(LabTensor::Sample(self.sample), |name| LabTensor::Own(self.file.clone(), name));
         self.recorded.clone().map_or(own, LabTensor::Recorded)
+    }
+
+    /// Only a sample is known to have no negative values, so any other tensor starts out signed.
+    pub fn choose(&mut self, tensor: LabTensor) {
+        self.unsigned = tensor == LabTensor::Sample(Sample::Relu);
+        (self.guess, self.step, self.tensor, self.file, self.recorded) = (None, None, None, None, None);
+        match tensor {
+            LabTensor::Sample(sample) => self.sample = sample,
+            LabTensor::Own(file, name) => (self.file, self.tensor) = (file, Some(name)),
+            LabTensor::Recorded(name) => self.recorded = Some(name),
+        }
     }
 }
 
@@ -76,8 +103,8 @@ impl Default for State {
         Self {
             view: View::Clips,
             device: DeviceChoice::Auto,
-            names: Names::default(),
-            setup: Setup::default(),
+            inputs: Inputs::default(),
+            saved: None,
             signed_weights: false,
             settings: Settings::default().with_bits(Bits::FOUR),
             baseline: Method::Max,
@@ -87,9 +114,11 @@ impl Default for State {
             budget: Budget::BitsPerWeight(3.5),
             change: Change::Broken,
             image: 0,
+            traced: Vec::new(),
             lab: Lab {
                 sample: Sample::Gaussian,
                 tensor: None,
+                file: None,
                 recorded: None,
                 bits: Bits::FOUR,
                 unsigned: false,
@@ -124,54 +153,56 @@ impl State {
             View::Blame => {
                 (request.snr, request.sensitivity, request.fit_size) = (true, true, Some(self.budget))
             }
-            View::Images => (request.answers, request.trace) = (true, Some(self.image)),
+            View::Images => {
+                (request.answers, request.trace, request.trace_outputs) =
+                    (true, Some(self.image), self.traced.clone())
+            }
             View::Speed => request.benchmark = timing,
-            View::Lab | View::Experiments => return None,
+            View::Compare | View::Lab | View::Experiments => return None,
         }
-        Some(Job::Quantize { names: self.names.clone(), setup: self.setup.clone().into(), request })
+        self.saved
+            .is_none()
+            .then(|| Job::Quantize { inputs: self.inputs.clone().into(), request: request.into() })
     }
 
-    /// Settings that name a layer or an image do not carry over to another model or data set.
-    /// The user's own model starts at 8 bits, where it is likely to work.
-    pub fn switch_to(&mut self, names: Names, setup: Setup) {
-        if names.model != self.names.model && !BUILT_IN_MODELS.contains(&names.model.as_str()) {
-            self.settings = self.settings.clone().with_bits(Bits::EIGHT);
-        }
-        self.setup = setup;
-        if names != self.names {
-            self.settings.layers.clear();
-            (self.names, self.target.layer, self.target.channel, self.image) = (names, None, 0, 0);
+    /// The view, unless that is a comparison and no saved run is open.
+    pub fn tab(&self) -> View {
+        if self.view == View::Compare && self.saved.is_none() { View::Clips } else { self.view }
+    }
+
+    /// Takes the settings of this job. The view stays, and starts afresh where the job says nothing about it.
+    pub fn adopt(&mut self, job: &Job) {
+        match job {
+            Job::Quantize { inputs, request } => {
+                self.take_model(
+                    (**inputs).clone(),
+                    request.settings.clone(),
+                    request.baseline.unwrap_or(self.baseline),
+                );
+                self.target = request.inspection.clone().unwrap_or(self.target.clone());
+                (self.limit, self.image, self.traced) =
+                    (request.limit, request.trace.unwrap_or(0), request.trace_outputs.clone());
+            }
+            Job::Clip { tensor, request, .. } => {
+                let grid = request.settings.grid;
+                self.lab.choose(tensor.clone());
+                (self.lab.bits, self.lab.unsigned, self.lab.guess) =
+                    (grid.bits, !grid.signed, request.first_guess);
+            }
         }
     }
 
-    /// Shows a checkpoint as it was trained, which is when it has its trained clips.
-    pub fn take_trained(&mut self, settings: Settings) {
-        self.baseline = if settings.method == Method::Max { Method::Octav } else { Method::Max };
-        self.settings = settings;
+    /// The layer and the image in view belong to the model before.
+    pub fn take_model(&mut self, inputs: Inputs, settings: Settings, baseline: Method) {
+        (self.inputs, self.settings, self.baseline, self.saved) = (inputs, settings, baseline, None);
+        (self.target, self.image, self.traced) = (Target::new(self.target.operand), 0, Vec::new());
     }
 
     /// Shows a tensor of the experiment in focus, on the grid that it had there.
     pub fn open_recorded(&mut self, name: &str, grid: Grid) {
-        let (recorded, unsigned) = (Some(name.to_owned()), !grid.signed);
-        self.lab = Lab { recorded, bits: grid.bits, unsigned, guess: None, step: None, ..self.lab.clone() };
+        self.lab.choose(LabTensor::Recorded(name.to_owned()));
+        (self.lab.bits, self.lab.unsigned) = (grid.bits, !grid.signed);
         (self.view, self.settings.grid, self.log) = (View::Lab, grid.kind, true);
-    }
-
-    /// Shows the first tensor of a file, unless a link has been waiting for another of them.
-    pub fn open_tensors(&mut self, names: &[String]) {
-        (self.view, self.lab.recorded) = (View::Lab, None);
-        if self.lab.tensor.as_ref().is_none_or(|name| !names.contains(name)) {
-            (self.lab.tensor, self.lab.guess, self.lab.step) = (names.first().cloned(), None, None);
-        }
-    }
-
-    /// Such as `resnet-int8.onnx`. A run's checkpoint is named after its folder.
-    pub fn onnx_name(&self) -> String {
-        let model = &self.names.model;
-        let folder = model.strip_suffix(Checkpoint::FILE_NAME).and_then(|rest| rest.strip_suffix('/'));
-        let file = folder.unwrap_or(model).rsplit('/').next().unwrap_or_default();
-        let stem = file.rsplit_once('.').filter(|_| folder.is_none()).map_or(file, |split| split.0);
-        format!("{stem}-int{}.onnx", self.settings.weight_bits)
     }
 
     /// The layers that have settings of their own.

@@ -1,11 +1,12 @@
 //! The state as a URL's query. Keys are named as the command line's flags, and defaults are left out.
 
+use clipscope_experiment::TracedOutput;
 use clipscope_model::LayerSettings;
 use clipscope_quant::{SettingError, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::State;
-use crate::experiments::published;
+use crate::{experiments::published, inputs::FileRef};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -22,7 +23,7 @@ impl State {
         let (mut state, mut complaints) = (Self::default(), Vec::new());
         for (key, value) in query.trim_start_matches('?').split('&').filter_map(|pair| pair.split_once('=')) {
             if let Err(error) = state.set(key, &percent_decode_str(value).decode_utf8_lossy()) {
-                complaints.push(format!("The link's {key} was passed over: {error}."));
+                complaints.push(format!("The link's {key} was passed over: {error}"));
             }
         }
         (state, complaints)
@@ -38,12 +39,14 @@ impl State {
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
-        let Self { settings, setup, target, lab, focus, .. } = self;
+        let (Self { settings, target, lab, focus, .. }, setup) = (self, &self.inputs.setup);
+        let id = |file: Option<&FileRef>| file?.id.clone();
+        let name = |file: &Option<FileRef>| file.as_ref().map(|file| file.name.clone());
         let always: [(&str, &dyn ToString); 27] = [
             ("view", &self.view),
             ("device", &self.device),
-            ("model", &self.names.model),
-            ("data", &self.names.data),
+            ("model", &self.inputs.model.name),
+            ("data", &self.inputs.data.name),
             ("method", &settings.method),
             ("baseline", &self.baseline),
             ("weight-bits", &settings.weight_bits),
@@ -72,6 +75,8 @@ impl State {
             ("limit", self.limit.map(|limit| limit.to_string())),
             ("inspect-layer", target.layer.clone()),
             ("tensor", lab.tensor.clone()),
+            ("tensor-file", name(&lab.file)),
+            ("saved", name(&self.saved)),
             ("recorded", lab.recorded.clone()),
             ("first-guess", lab.guess.map(|guess| guess.to_string())),
             ("iterate", lab.step.map(|step| step.to_string())),
@@ -85,28 +90,51 @@ impl State {
             ("if-latency", focus.levers.latency_microseconds.map(|figure| figure.to_string())),
             ("if-batch", focus.levers.batch.map(|figure| figure.to_string())),
             ("if-gradient-bits", focus.levers.gradient_bits.map(|figure| figure.to_string())),
+            ("samples", focus.samples.map(|count| count.to_string())),
+            ("gradient-bytes", focus.gradient_bytes.map(|count| count.to_string())),
+            ("model-id", id(Some(&self.inputs.model))),
+            ("data-id", id(Some(&self.inputs.data))),
+            ("classes-id", id(setup.classes.as_ref())),
+            ("tensor-file-id", id(lab.file.as_ref())),
+            ("saved-id", id(self.saved.as_ref())),
         ];
         let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
         pairs.extend(setup.pairs());
         pairs.extend(optional.into_iter().filter_map(|(key, value)| Some((key, value?))));
         pairs.extend(self.exceptions().map(|(name, layer)| ("layer", format!("{name}:{}", layer.changes()))));
+        pairs.extend(self.traced.iter().map(|output| ("trace-output", output.to_string())));
         pairs
     }
 
-    /// Unknown keys are ignored: mail and chat programs add their own.
-    pub fn set(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
+    /// Follows this output of its layer, in place of any other.
+    pub fn trace(&mut self, output: TracedOutput) {
+        self.traced.retain(|other| other.layer != output.layer);
+        self.traced.push(output);
+    }
+
+    /// Tells whether it knows the key. Mail and chat programs add their own.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<bool, SettingError> {
         let whole = || value.parse::<usize>().map_err(|_| SettingError::new("a whole number", value));
         let switch = || value.parse::<bool>().map_err(|_| SettingError::new("true or false", value));
         let positive = || {
             let figure = value.parse().ok().filter(|figure| (1e-9..=1e9).contains(figure));
             figure.ok_or_else(|| SettingError::new("a number above 0", value))
         };
+        let identify =
+            |file: Option<&mut FileRef>| file.into_iter().for_each(|file| file.id = Some(value.to_owned()));
         let settings = &mut self.settings;
         match key {
             "view" => self.view = value.parse()?,
             "device" => self.device = value.parse()?,
-            "model" => self.names.model = value.to_owned(),
-            "data" => self.names.data = value.to_owned(),
+            "model" => self.inputs.model = FileRef::named(value),
+            "data" => self.inputs.data = FileRef::named(value),
+            "saved" => self.saved = Some(FileRef::named(value)),
+            "tensor-file" => self.lab.file = Some(FileRef::named(value)),
+            "model-id" => identify(Some(&mut self.inputs.model)),
+            "data-id" => identify(Some(&mut self.inputs.data)),
+            "classes-id" => identify(self.inputs.setup.classes.as_mut()),
+            "tensor-file-id" => identify(self.lab.file.as_mut()),
+            "saved-id" => identify(self.saved.as_mut()),
             "method" => settings.method = value.parse()?,
             "baseline" => self.baseline = value.parse()?,
             "bits" => *settings = settings.clone().with_bits(value.parse()?),
@@ -128,6 +156,7 @@ impl State {
             "fit-size" => self.budget = value.parse()?,
             "changes" => self.change = value.parse()?,
             "image" => self.image = whole()?,
+            "trace-output" => self.trace(value.parse()?),
             "sample" => self.lab.sample = value.parse()?,
             "tensor" => self.lab.tensor = Some(value.to_owned()),
             "lab-bits" => self.lab.bits = value.parse()?,
@@ -148,9 +177,11 @@ impl State {
             "if-latency" => self.focus.levers.latency_microseconds = Some(positive()?),
             "if-batch" => self.focus.levers.batch = Some(positive()?),
             "if-gradient-bits" => self.focus.levers.gradient_bits = Some(positive()?),
-            _ => self.setup.set(key, value)?,
+            "samples" => self.focus.samples = Some(whole()?.max(1)),
+            "gradient-bytes" => self.focus.gradient_bytes = Some(whole()?.max(1)),
+            _ => return self.inputs.setup.set(key, value),
         }
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -171,7 +202,7 @@ mod tests {
         assert_eq!(state.to_query(), "?activation-bits=2");
         assert_eq!(
             complaints,
-            ["The link's weight-bits was passed over: expected a width from 2 to 8 bits, found \"11\"."]
+            ["The link's weight-bits was passed over: expected a width from 2 to 8 bits, found \"11\""]
         );
     }
 }

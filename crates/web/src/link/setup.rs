@@ -2,7 +2,7 @@
 
 use clipscope_quant::SettingError;
 
-use crate::protocol::Setup;
+use crate::inputs::{FileRef, Setup};
 
 /// What [`parse_figures`] takes.
 pub const FIGURES: &str = "a number, or one for each channel with commas between";
@@ -12,7 +12,7 @@ const ANSWERED: [&str; 7] = ["raw", "white", "alpha", "labels", "numbering", "ou
 
 impl Setup {
     /// Those that are not left to be worked out, but for `bgr`, which has an earlier place in links.
-    pub(super) fn pairs(&self) -> Vec<(&'static str, String)> {
+    pub(crate) fn pairs(&self) -> Vec<(&'static str, String)> {
         fn text(value: Option<impl ToString>) -> Option<String> {
             value.map(|value| value.to_string())
         }
@@ -31,7 +31,7 @@ impl Setup {
             ("crop", text(steps.crop)),
             ("mean", figures(&self.mean)),
             ("std", figures(&self.std)),
-            ("classes", self.classes.clone()),
+            ("classes", self.classes.as_ref().map(|list| list.name.clone())),
             ("labels", self.labels.clone()),
             ("numbering", text(self.numbering)),
             ("calibration", text(self.calibration)),
@@ -39,8 +39,8 @@ impl Setup {
         pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
 
-    /// Any other key changes nothing.
-    pub fn set(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
+    /// Tells whether it knows the key.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<bool, SettingError> {
         let switch = || value.parse::<bool>().map_err(|_| SettingError::new("true or false", value));
         let not_whole = |_| SettingError::new("a whole number", value);
         let steps = &mut self.preprocessing;
@@ -58,13 +58,13 @@ impl Setup {
             "rgb" => (self.rgb, steps.bgr) = (switch()?, steps.bgr && !switch()?),
             "mean" => self.mean = parse_figures(value)?,
             "std" => self.std = parse_figures(value)?,
-            "classes" => self.classes = Some(value.to_owned()),
+            "classes" => self.classes = Some(FileRef::named(value)),
             "labels" => self.labels = Some(value.to_owned()),
             "numbering" => self.numbering = Some(value.parse()?),
             "calibration" => self.calibration = Some(value.parse::<usize>().map_err(not_whole)?.max(1)),
-            _ => {}
+            _ => return Ok(false),
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Such as `labels: truth`.

@@ -1,6 +1,6 @@
 //! The settings beside the results.
 
-use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind, words::count};
+use clipscope_experiment::{DeviceChoice, words::count};
 use clipscope_model::Signedness;
 use clipscope_quant::{Bits, Granularity, GridKind, Method};
 use clipscope_web::{link::State, prose::method_name};
@@ -8,7 +8,7 @@ use leptos::prelude::*;
 
 use crate::{
     app::app,
-    sources::Sources,
+    sources::{KeptFiles, Sources},
     tooltip::meaning,
     widgets::{Button, Choices, Field, Menu, Segments, swatch},
 };
@@ -87,6 +87,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
                 <Segments label="Weights in the ONNX file" meaning=meaning::ONNX_WEIGHTS choices=stored />
             </div>
         </details>
+        <KeptFiles />
     }
 }
 
@@ -134,24 +135,7 @@ pub(crate) fn GridControl() -> impl IntoView {
 
 #[component]
 pub(crate) fn DeviceControl() -> impl IntoView {
-    let app = app();
     let devices = [(DeviceChoice::Auto, "Auto"), (DeviceChoice::Gpu, "WebGPU"), (DeviceChoice::Cpu, "CPU")];
     let choices = Choices::of(devices, |state| state.device, |state, device| state.device = device);
-    let device = app.keep(move || app.device());
-    let describe = |device: DeviceInfo| {
-        let detail = match (device.kind, device.reason.as_ref().or(device.failure.as_ref())) {
-            (DeviceKind::Gpu, _) => {
-                format!(", in {} shader launches", count(device.shader_launches as usize))
-            }
-            (_, Some(why)) => format!(", because {why}"),
-            _ => String::new(),
-        };
-        view! { "Computed on " <strong>{device.to_string()}</strong> {detail} "." }
-    };
-    view! {
-        <div class="group">
-            <Segments label="Device" choices />
-            <p class="hint" id="device" class:stale=device.stale>{move || device.value.get().map(describe)}</p>
-        </div>
-    }
+    view! { <div class="group"><Segments label="Device" choices /></div> }
 }

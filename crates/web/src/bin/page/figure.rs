@@ -15,9 +15,12 @@ use crate::{
     tooltip::Tooltip,
 };
 
-/// The x under a pressed pointer.
+/// A finger must move this far, in pixels, before its tap becomes a drag.
+const TAP_REACH: f64 = 6.0;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Drag {
+    /// To this share of the x axis, which still holds if the chart is replaced under the pointer.
     Moved(f64),
     Released,
     Cancelled,
@@ -25,9 +28,9 @@ pub(crate) enum Drag {
 
 #[component]
 pub(crate) fn Figure(
-    #[prop(into)] title: String,
+    #[prop(into)] title: Signal<String>,
     chart: Latest<Chart>,
-    #[prop(optional)] on_drag: Option<Callback<Drag>>,
+    #[prop(optional_no_strip)] on_drag: Option<Callback<Drag>>,
     /// One sentence on how to read it.
     #[prop(optional)]
     children: Option<Children>,
@@ -57,26 +60,49 @@ pub(crate) fn Figure(
         focus.set(found.as_ref().map(|found| (found.0, found.1)));
         tooltip.set(found.map(|(_, [x, y], text)| Tooltip { at: [left + x, top + y], text }));
     };
+    let pixel_of = move |event: &PointerEvent| {
+        [f64::from(event.client_x()) - origin()[0], f64::from(event.client_y()) - origin()[1]]
+    };
+    // The legend and the axes' labels are no part of the plot.
+    let is_in_plot = move |pixel: Point| {
+        frame.with_untracked(|frame| frame.as_ref().is_some_and(|frame| frame.holds(pixel)))
+    };
+    let (pressed_at, can_grab) = (StoredValue::new(None::<f64>), RwSignal::new(false));
     let on_pointer = move |event: PointerEvent| {
-        let pixel = [f64::from(event.client_x()) - origin()[0], f64::from(event.client_y()) - origin()[1]];
+        let pixel = pixel_of(&event);
+        let reach = if event.pointer_type() == "touch" { TAP_REACH } else { 0.0 };
+        if pressed_at.get_value().is_some_and(|start| (pixel[0] - start).abs() >= reach) {
+            dragging.set_value(true);
+        }
+        can_grab.set(on_drag.is_some() && (dragging.get_value() || is_in_plot(pixel)));
         match (on_drag, frame.get_untracked()) {
             (Some(on_drag), Some(frame)) if dragging.get_value() => {
-                on_drag.run(Drag::Moved(frame.x_at(pixel[0])))
+                point_at(&|_, _| None);
+                on_drag.run(Drag::Moved(frame.share_at(pixel[0])))
             }
             _ => point_at(&|chart, frame| chart.nearest_tip(frame, pixel)),
         }
     };
     let on_press = move |event: PointerEvent| {
-        if let (Some(_), Some(plot), 0) = (on_drag, plot.get_untracked(), event.button()) {
-            dragging.set_value(plot.set_pointer_capture(event.pointer_id()).is_ok());
-            point_at(&|_, _| None);
+        let pixel = pixel_of(&event);
+        if let (Some(_), Some(plot), 0, true) =
+            (on_drag, plot.get_untracked(), event.button(), is_in_plot(pixel))
+        {
+            pressed_at.set_value(plot.set_pointer_capture(event.pointer_id()).is_ok().then_some(pixel[0]));
         }
         on_pointer(event);
     };
     let end_drag = move |how: Drag| {
+        pressed_at.set_value(None);
         if let Some(on_drag) = on_drag.filter(|_| dragging.get_value()) {
             dragging.set_value(false);
             on_drag.run(how);
+        }
+    };
+    // A finger leaves as soon as it is lifted, and what it tapped on must stay to be read.
+    let on_leave = move |event: PointerEvent| {
+        if event.pointer_type() != "touch" {
+            point_at(&|_, _| None);
         }
     };
     let on_key = move |event: KeyboardEvent| {
@@ -88,6 +114,13 @@ pub(crate) fn Figure(
         event.prevent_default();
         let next = focus.get_untracked().map_or(0, |(index, _)| index as isize + stride);
         point_at(&|chart, _| next.checked_rem_euclid(chart.tips.len() as isize).map(|index| index as usize));
+    };
+    // A tap on another chart shows its value first, and takes the focus from this one afterwards.
+    let on_blur = move |_| {
+        let [left, top] = origin();
+        let own = focus.get_untracked().map(|(_, [x, y])| [left + x, top + y]);
+        focus.set(None);
+        tooltip.update(|shown| drop(shown.take_if(|shown| Some(shown.at) == own)));
     };
     let save = move |extension: &'static str| {
         let Some(chart) = chart.get_untracked() else { return };
@@ -105,7 +138,7 @@ pub(crate) fn Figure(
     let saver = move |extension: &'static str| {
         let label = move || format!("Save as {}: {}", extension.to_uppercase(), name());
         view! {
-            <button type="button" aria-label=label disabled=move || chart.with(Option::is_none) on:click=move |_| save(extension)>
+            <button type="button" aria-label=label disabled=move || stale.get() || chart.with(Option::is_none) on:click=move |_| save(extension)>
                 {extension.to_uppercase()}
             </button>
         }
@@ -121,6 +154,7 @@ pub(crate) fn Figure(
                 class="plot"
                 class:stale=stale
                 class:draggable=on_drag.is_some()
+                class:grabs=can_grab
                 class:waiting=move || chart.with(Option::is_none)
                 role="img"
                 tabindex="0"
@@ -130,8 +164,8 @@ pub(crate) fn Figure(
                 on:pointerdown=on_press
                 on:pointerup=move |_| end_drag(Drag::Released)
                 on:pointercancel=move |_| end_drag(Drag::Cancelled)
-                on:pointerleave=move |_| point_at(&|_, _| None)
-                on:blur=move |_| point_at(&|_, _| None)
+                on:pointerleave=on_leave
+                on:blur=on_blur
                 on:keydown=on_key
             >
                 <div inner_html=move || svg().unwrap_or_default()></div>

@@ -15,11 +15,11 @@ mod library;
 #[cfg(target_arch = "wasm32")]
 mod memo;
 #[cfg(target_arch = "wasm32")]
+mod messages;
+#[cfg(target_arch = "wasm32")]
 mod picking;
 #[cfg(target_arch = "wasm32")]
 mod picture;
-#[cfg(target_arch = "wasm32")]
-mod question;
 #[cfg(target_arch = "wasm32")]
 mod shell;
 #[cfg(target_arch = "wasm32")]

@@ -67,5 +67,5 @@ fn answer(ask: impl Fn(&Function, &Function)) -> JsFuture {
 }
 
 fn unreadable(path: &str) -> String {
-    format!("{path}: the browser could not read it. Open the folder with the Folder button, or zip it.")
+    format!("{path}: the browser could not read it. Open the folder with the Folder button, or zip it")
 }

@@ -9,8 +9,11 @@ use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 pub(crate) fn Painted(picture: Memo<Option<Picture>>, #[prop(into)] label: Signal<String>) -> impl IntoView {
     let canvas = NodeRef::<Canvas>::new();
     Effect::new(move || {
-        if let Some((canvas, picture)) = canvas.get().zip(picture.get()) {
-            paint(&canvas, &picture);
+        match (canvas.get(), picture.get()) {
+            (Some(canvas), Some(picture)) => _ = paint(&canvas, &picture),
+            // Setting its size clears the picture before.
+            (Some(canvas), None) => canvas.set_width(1),
+            (None, _) => {}
         }
     });
     let is_large =

@@ -1,12 +1,12 @@
-//! What surrounds every view: the bar, the messages, the navigation and the credits.
+//! What surrounds every view: the bar, the navigation and the credits.
 
 use std::time::Duration;
 
 use clipscope_experiment::Report;
-use clipscope_model::Question;
 use clipscope_web::{
+    describe,
     link::{State, View},
-    protocol::{Names, Refusal, Source},
+    protocol::Source,
 };
 use leptos::{ev, prelude::*};
 use web_sys::MouseEvent;
@@ -15,10 +15,9 @@ use crate::{
     app::{App, app},
     browser,
     controls::ModelControls,
-    library::{self, Library},
-    memo::memo,
-    picking::{self, Picked},
-    question,
+    library::Library,
+    messages::Messages,
+    picking,
     tooltip::TooltipLayer,
     views,
 };
@@ -41,13 +40,19 @@ pub(crate) fn Shell() -> impl IntoView {
     window_event_listener(ev::drop, move |event| {
         event.prevent_default();
         let Some(dropped) = event.data_transfer().map(|transfer| picking::dropped(&transfer)) else { return };
-        wasm_bindgen_futures::spawn_local(async move {
+        let source = Source::Dropped(view.get_untracked());
+        library.read(async move {
             match dropped.await {
                 Ok(files) if files.is_empty() => {}
-                Ok(files) => receive(app, library, section.get_untracked(), files).await,
-                Err(message) => app.refusal.set(Some(message.into())),
+                Ok(files) => app.open(source, files),
+                Err(cause) => app.act(|session| session.say(cause)),
             }
         });
+    });
+    let (is_saved, is_busy) = (app.shows_saved(), app.watch(|session| session.progress().is_some()));
+    let can_compare = app.watch(|session| {
+        session.state().saved.is_some()
+            && (session.documents().runs.len() > 1 || session.state().view == View::Compare)
     });
     let panel = move || match view.get() {
         View::Clips | View::Lab | View::Experiments => views::Clips().into_any(),
@@ -56,18 +61,23 @@ pub(crate) fn Shell() -> impl IntoView {
         View::Blame => views::Blame().into_any(),
         View::Images => views::Images().into_any(),
         View::Speed => views::Speed().into_any(),
+        View::Compare => views::Compare().into_any(),
     };
     let quantize = move || {
-        let tabs = TABS.map(|(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> });
+        let link = move |(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> };
+        let tabs =
+            view! { {TABS.map(link)} {move || can_compare.get().then(|| link((View::Compare, "Compare")))} };
+        let controls =
+            move || if is_saved.get() { views::SavedRun().into_any() } else { ModelControls().into_any() };
         view! {
             <section class="lead" aria-label="Result"><Later><views::Headline /></Later></section>
-            <section class="controls" aria-label="Settings"><Later><ModelControls /></Later></section>
+            <section class="controls" aria-label="Settings"><Later>{controls}</Later></section>
             <div class="panel"><nav class="tabs" aria-label="Analyses">{tabs}</nav>{panel}</div>
         }
     };
     view! {
         <Bar section />
-        <main aria-busy=move || (app.progress.with(Option::is_some) || library.is_reading()).to_string()>
+        <main aria-busy=move || (is_busy.get() || library.is_reading()).to_string()>
             {move || match section.get() {
                 View::Lab => views::Lab().into_any(),
                 View::Experiments => views::Experiments().into_any(),
@@ -80,6 +90,7 @@ pub(crate) fn Shell() -> impl IntoView {
             <a href="data/fashion-mnist/LICENSE.txt">"MIT licence"</a>
             "). " {move || match section.get() {
                 View::Experiments => "Our bundled runs were made with the clipscope command, on a JPEG copy of CIFAR-10 (Krizhevsky, Nair and Hinton) and on questions of SQuAD (Rajpurkar et al.) from XQuAD (Artetxe, Ruder and Yogatama).",
+                View::Clips if is_saved.get() => "Every figure here is from your saved run.",
                 _ => "Every figure here is computed in your browser.",
             }}
         </footer>
@@ -90,28 +101,7 @@ pub(crate) fn Shell() -> impl IntoView {
 
 /// The view that stands for a view's part of the page.
 fn section_of(view: View) -> View {
-    if TABS.iter().any(|tab| tab.0 == view) { View::Clips } else { view }
-}
-
-/// Experiments open wherever they are dropped. A run's folder is a model too, except in the Experiments view.
-async fn receive(app: App, library: Library, section: View, mut files: Vec<Picked>) {
-    let mut runs = Vec::new();
-    for picked in files.iter().filter(|picked| picked.file.name() == "experiment.json") {
-        runs.extend(library::is_experiment(picked).await.then(|| picked.clone()));
-    }
-    if section == View::Experiments && files.iter().any(library::is_json) {
-        files.retain(library::is_json);
-        library.open(files);
-    } else if files.iter().all(library::is_json) && library::is_experiment(&files[0]).await {
-        library.open(files);
-    } else if runs.len() > 1 {
-        library.open(runs);
-    } else {
-        if !runs.is_empty() {
-            library.open_behind(runs);
-        }
-        app.open(if section == View::Lab { Source::TensorFile } else { Source::DroppedFiles }, &files);
-    }
+    if view.is_of_a_model() { View::Clips } else { view }
 }
 
 /// Builds its children in a task of their own. WASM is compiled as it first runs, which makes a first view slow.
@@ -126,23 +116,24 @@ fn Later(children: ChildrenFn) -> impl IntoView {
 fn Bar(section: Memo<View>) -> impl IntoView {
     let app = app();
     let is_in = move |view: View| Signal::derive(move || section.get() == view);
-    let export = move |_| match (
+    let save = move |_| match (
         section.get_untracked(),
-        app.lab_report.get_untracked(),
-        app.report.get_untracked(),
+        app.lab_outcome.get_untracked(),
+        app.outcome.get_untracked(),
     ) {
-        (View::Lab, Some(report), _) => {
-            browser::save_report("clipscope-clip.json", Report::Clip(Box::new((*report).clone())))
+        (View::Lab, Some(outcome), _) => {
+            browser::save_report("clipscope-clip.json", Report::Clip(Box::new((*outcome.report).clone())))
         }
-        (View::Clips, _, Some(report)) => {
-            browser::save_report("clipscope-quantize.json", Report::Quantize(Box::new((*report).clone())))
+        (View::Clips, _, Some(outcome)) => {
+            let name = describe::file_stem(&outcome.report) + ".json";
+            browser::save_report(&name, Report::Quantize(Box::new((*outcome.report).clone())))
         }
         _ => {}
     };
-    let stage = move || app.progress.get().map(|progress| format!("{}…", progress.stage));
-    let share = move || {
-        app.progress.get().map_or(0.0, |progress| progress.done as f64 / progress.total.max(1) as f64)
-    };
+    let (progress, is_saved) = (app.watch(|session| session.progress()), app.shows_saved());
+    let stage = move || progress.get().map(|progress| format!("{}…", progress.stage));
+    let share =
+        move || progress.get().map_or(0.0, |progress| progress.done as f64 / progress.total.max(1) as f64);
     view! {
         <header>
             <div class="bar">
@@ -154,12 +145,12 @@ fn Bar(section: Memo<View>) -> impl IntoView {
                 </nav>
                 <span class="stage">{stage}</span>
                 <Show when=move || section.get() != View::Experiments>
-                    <button type="button" class="button" on:click=export disabled=move || !app.complete.get()>
+                    <button type="button" class="button" on:click=save disabled=move || !app.status.get().can_save>
                         <span><span class="roomy">"Export "</span>"JSON"</span>
                     </button>
                 </Show>
-                <Show when=move || section.get() == View::Clips>
-                    <button type="button" class="button primary" on:click=move |_| app.export() disabled=move || !app.complete.get()>
+                <Show when=move || section.get() == View::Clips && !is_saved.get()>
+                    <button type="button" class="button primary" on:click=move |_| app.act(|session| session.export()) disabled=move || !app.status.get().can_export>
                         <span><span class="roomy">"Download "</span>"ONNX"</span>
                     </button>
                 </Show>
@@ -168,50 +159,6 @@ fn Bar(section: Memo<View>) -> impl IntoView {
             <div class="progress" style:scale=move || format!("{} 1", share())></div>
             <Messages />
         </header>
-    }
-}
-
-#[component]
-fn Messages() -> impl IntoView {
-    let app = app();
-    let kept = move || if app.device().is_some() { " The last result is still shown." } else { "" };
-    let reset = move |_| {
-        let in_view = app
-            .report
-            .get_untracked()
-            .map(|report| Names { model: report.model.name.clone(), data: report.data.name.clone() });
-        app.change(|state| {
-            let State { view, device, limit, .. } = *state;
-            *state = State { view, device, limit, ..State::default() };
-            state.switch_to(in_view.unwrap_or_default(), app.working_setup.get_value());
-        });
-        browser::focus_current_tab();
-    };
-    let refusal = move |Refusal { question, is_pending, export_lines }| {
-        view! {
-            <div class="refusal">
-                <p class="message">{question.cause} <button type="button" class="button" on:click=move |_| app.refusal.set(None)>"Dismiss"</button></p>
-                {question::answers(question.answers, is_pending)}
-                {export_lines.map(|lines| view! { <pre tabindex="0" role="group" aria-label="Python that exports the model">{lines}</pre> })}
-            </div>
-        }
-    };
-    let failure = move |Question { cause, answers, .. }| {
-        view! {
-            <div class="refusal">
-                <p class="message">{cause} {kept} <button type="button" class="button" on:click=reset>"Reset the settings"</button></p>
-                {question::answers(answers, false)}
-            </div>
-        }
-    };
-    let lost = memo(move || app.device()?.failure);
-    view! {
-        <div role="alert">
-            {move || app.refusal.get().map(refusal)}
-            {move || app.failure.get().map(failure)}
-            {move || app.complaint.get().map(|complaint| view! { <p class="message">{complaint}</p> })}
-            {move || lost.get().map(|cause| view! { <p class="message">{format!("The CPU has taken over, because {cause}.")}</p> })}
-        </div>
     }
 }
 

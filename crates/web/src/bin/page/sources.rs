@@ -3,55 +3,62 @@
 use std::str::FromStr;
 
 use clipscope_experiment::{DataInfo, words};
-use clipscope_model::{Architecture, Interpolation, Normalization};
+use clipscope_formats::NO_LABELS;
+use clipscope_model::{Architecture, Interpolation, Normalization, listed};
 use clipscope_web::{
+    inputs::{BUILT_IN_DATA, BUILT_IN_MODELS, FileRef, Kind, MOST_STORED_BYTES, Record, Setup},
     link::{FIGURES, State, figures_text, parse_figures},
-    protocol::{BUILT_IN_DATA, BUILT_IN_MODELS, Setup, Source},
+    protocol::Source,
 };
 use leptos::prelude::*;
 
 use crate::{
     app::app,
-    memo::memo,
     picture::Painted,
+    tooltip::meaning,
     widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Segments},
 };
 
 #[component]
 pub(crate) fn Sources() -> impl IntoView {
     let app = app();
-    let models = served(
-        || BUILT_IN_MODELS.map(str::to_owned).to_vec(),
-        |state| &state.names.model,
-        Source::BuiltInModel,
+    let (models, data) =
+        (menu(Kind::Model, |state| &state.inputs.model), menu(Kind::Data, |state| &state.inputs.data));
+    let input = app.latest(|report| Some(report.model.input));
+    let labels = Choices::of(
+        [(false, "Use them"), (true, "Ignore them")],
+        |state| state.inputs.setup.labels.as_deref() == Some(NO_LABELS),
+        |state, ignored| state.inputs.setup.labels = ignored.then(|| NO_LABELS.to_owned()),
     );
-    let data = served(
-        move || [vec![BUILT_IN_DATA.to_owned()], app.fetched.get()].concat(),
-        |state| &state.names.data,
-        Source::ServedData,
+    let (is_own, is_labelled) = (
+        app.select(|state| state.inputs.data.id.is_some()),
+        app.latest(|report| Some(report.data.labelled)).value,
     );
-    let (preview, input) = (memo(move || app.preview.get()), app.latest(|report| Some(report.model.input)));
+    let are_ignored = app.select(|state| state.inputs.setup.labels.as_deref() == Some(NO_LABELS));
     let is_open = RwSignal::new(false);
     view! {
         <div class="group sources">
             <Field label="Model">
                 <Menu label="Model" choices=models />
-                <OpenButton label="Open a model (ONNX, safetensors or PyTorch)" source=Source::ModelFiles />
+                <OpenButton label="Open a model (ONNX, safetensors or PyTorch)" kind=Kind::Model />
             </Field>
             <Field label="Data">
                 <Menu label="Data" choices=data />
-                <OpenButton label="Open data (a zip, images, NumPy, IDX or CIFAR-10 files)" source=Source::DataFiles />
+                <OpenButton label="Open data (a zip, images, NumPy, IDX or CIFAR-10 files)" kind=Kind::Data />
             </Field>
             <div class="together preview">
                 <p class="hint">"Or drop them here. Nothing is uploaded."</p>
-                <OpenButton label="Open a folder of data" source=Source::DataFolder />
+                <OpenButton label="Open a folder of data" kind=Kind::Data is_folder=true />
             </div>
+            <Show when=move || are_ignored.get() || (is_own.get() && is_labelled.get() != Some(false))>
+                <Segments label="Labels" meaning=meaning::LABELS choices=labels compact=true />
+            </Show>
             <details on:toggle=move |_| is_open.set(true)>
                 <summary>"Preprocessing"</summary>
                 <Show when=move || is_open.get()>
                     <div class="group">
                         <div class="together preview" class:stale=input.stale>
-                            <Painted picture=preview label="The first image, preprocessed" />
+                            <Painted picture=app.picture(0.into()) label="The first image, preprocessed" />
                             <p class="hint">{move || input.value.get().map(|shape| format!("The first image as the model gets it: {shape}."))}</p>
                         </div>
                         <Preprocessing />
@@ -63,20 +70,60 @@ pub(crate) fn Sources() -> impl IntoView {
     .into_any()
 }
 
-/// Those that the server has, and the user's own while it is in use.
-fn served(
-    offered: impl Fn() -> Vec<String> + Send + Sync + 'static,
-    name: fn(&State) -> &String,
-    source: fn(String) -> Source,
-) -> Choices {
-    let app = app();
-    let in_use = app.select(move |state| name(state).clone());
+/// What the site serves, and then the user's own. Namesakes are numbered.
+fn menu(kind: Kind, file: fn(&State) -> &FileRef) -> Choices {
+    let (app, in_use) = (app(), app().select(move |state| file(state).clone()));
+    let files = app.watch(move |session| {
+        let served: Vec<&str> = match kind {
+            Kind::Model => BUILT_IN_MODELS.into(),
+            _ => [BUILT_IN_DATA].into_iter().chain(session.fetched().iter().map(String::as_str)).collect(),
+        };
+        let mut files: Vec<FileRef> =
+            served.into_iter().map(FileRef::named).chain(session.own(kind).cloned()).collect();
+        files.extend(Some(file(session.state()).clone()).filter(|in_use| !files.contains(in_use)));
+        files
+    });
     let options = move || {
-        let mut names = offered();
-        names.extend(Some(in_use.get()).filter(|name| !names.contains(name)));
-        names.into_iter().map(|name| (name.clone(), name)).collect()
+        let files = files.get();
+        let name = |(nth, file): (usize, &FileRef)| match files[..nth]
+            .iter()
+            .filter(|it| it.name == file.name)
+            .count()
+        {
+            0 => (file.clone(), file.name.clone()),
+            earlier => (file.clone(), format!("{} ({})", file.name, earlier + 1)),
+        };
+        files.iter().enumerate().map(name).collect()
     };
-    Choices::live(options, move || in_use.get(), move |name| app.open(source(name), &[]))
+    Choices::live(options, move || in_use.get(), move |file| app.open(Source::Chosen(kind, file), Vec::new()))
+}
+
+/// What the browser holds of the user's files.
+#[component]
+pub(crate) fn KeptFiles() -> impl IntoView {
+    let (app, files) = (app(), app().watch(|session| session.kept_and_not()));
+    let about = move || {
+        let (kept, others) = files.get();
+        let names = |records: &[Record]| listed(records.iter().rev().map(|record| &record.file.name), 3);
+        let [size, room] =
+            [kept.iter().map(|it| it.bytes).sum(), MOST_STORED_BYTES].map(|size| words::bytes(size as usize));
+        let sentences = [
+            (!kept.is_empty())
+                .then(|| format!("This browser keeps {}: {size} of at most {room}.", names(&kept))),
+            (!others.is_empty()).then(|| {
+                format!("A reload would lose {}, for want of storage (at most {room}).", names(&others))
+            }),
+        ];
+        sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    };
+    view! {
+        <Show when=move || files.with(|files| files.0.len() + files.1.len() > 0)>
+            <div class="group kept">
+                <p class="hint">{about}</p>
+                <Button name="Forget my files" press=move || app.act(|session| session.forget(false)) />
+            </div>
+        </Show>
+    }
 }
 
 #[component]
@@ -85,28 +132,28 @@ fn Preprocessing() -> impl IntoView {
     let app = app();
     let order = Choices::of(
         [((false, false), "Find"), ((true, false), "RGB"), ((false, true), "BGR")],
-        |state| (state.setup.rgb, state.setup.preprocessing.bgr),
-        |state, order| (state.setup.rgb, state.setup.preprocessing.bgr) = order,
+        |state| (state.inputs.setup.rgb, state.inputs.setup.preprocessing.bgr),
+        |state, order| (state.inputs.setup.rgb, state.inputs.setup.preprocessing.bgr) = order,
     );
     let filters = [(None, "The model's, or bilinear".to_owned())]
         .into_iter()
         .chain(Interpolation::ALL.iter().map(|&filter| (Some(filter), filter.to_string())));
     let filters = Choices::of(
         filters,
-        |state| state.setup.preprocessing.interpolation,
-        |state, filter| state.setup.preprocessing.interpolation = filter,
+        |state| state.inputs.setup.preprocessing.interpolation,
+        |state, filter| state.inputs.setup.preprocessing.interpolation = filter,
     );
-    let answers = app.select(|state| state.setup.answers().join("; "));
+    let answers = app.select(|state| state.inputs.setup.answers().join("; "));
     let architectures = [(None, "Recognize it".to_owned())]
         .into_iter()
         .chain(Architecture::ALL.iter().map(|&known| (Some(known), known.to_string())));
     let architectures = Choices::of(
         architectures,
-        |state| state.setup.architecture,
-        |state, known| state.setup.architecture = known,
+        |state| state.inputs.setup.architecture,
+        |state, known| state.inputs.setup.architecture = known,
     );
     let (classes, is_weights) = (
-        app.select(|state| state.setup.classes.clone()),
+        app.select(|state| state.inputs.setup.classes.clone()),
         app.latest(|report| Some(report.model.architecture.is_some())),
     );
     view! {
@@ -127,11 +174,11 @@ fn Preprocessing() -> impl IntoView {
             set=|setup, text, shown| parse_figures(text).ok().map(|std| type_one(&mut setup.std, std, &mut setup.mean, &shown.mean)) />
         <Segments label="Colour order" choices=order compact=true />
         <Field label="Order of classes">
-            <p class="hint">{move || classes.get().unwrap_or("As the data has it".into())}</p>
+            <p class="hint">{move || classes.get().map_or("As the data has it".into(), |list| list.name)}</p>
             <Show when=move || classes.with(Option::is_some)>
-                <Button name="Clear" press=move || app.change(|state| state.setup.classes = None) />
+                <Button name="Clear" press=move || app.change(|state| state.inputs.setup.classes = None) />
             </Show>
-            <OpenButton label="Open a list of classes, one on each line" source=Source::ClassesFile />
+            <OpenButton label="Open a list of classes, one on each line" kind=Kind::Classes />
         </Field>
         <Step label="Images to calibrate on" expected="a whole number of at least 1"
             given=|setup| text_of(setup.calibration) in_use=|data| data.calibration_samples.to_string()
@@ -142,7 +189,7 @@ fn Preprocessing() -> impl IntoView {
         <Show when=move || !answers.with(String::is_empty)>
             <Field label="Your answers">
                 <p class="hint">{answers}</p>
-                <Button name="Forget" press=move || app.change(|state| state.setup.forget_answers()) />
+                <Button name="Forget" press=move || app.change(|state| state.inputs.setup.forget_answers()) />
             </Field>
         </Show>
     }
@@ -167,16 +214,18 @@ fn Step(
     set: fn(&mut Setup, &str, &Normalization) -> Option<()>,
 ) -> impl IntoView {
     let app = app();
-    let (value, worked_out) =
-        (app.select(move |state| given(&state.setup)), app.latest(move |report| Some(in_use(&report.data))));
+    let (value, worked_out) = (
+        app.select(move |state| given(&state.inputs.setup)),
+        app.latest(move |report| Some(in_use(&report.data))),
+    );
     let placeholder = Signal::derive(move || {
         worked_out.value.get().filter(|text| !text.is_empty()).unwrap_or("none".into())
     });
     let accept = move |text: &str| {
         let mut is_taken = false;
         let shown =
-            app.report.get_untracked().map(|report| report.data.normalization.clone()).unwrap_or_default();
-        app.change(|state| is_taken = set(&mut state.setup, text.trim(), &shown).is_some());
+            untrack(|| app.report()).map(|report| report.data.normalization.clone()).unwrap_or_default();
+        app.change(|state| is_taken = set(&mut state.inputs.setup, text.trim(), &shown).is_some());
         is_taken
     };
     view! { <Field label><NumberField label expected=Signal::stored(expected.to_owned()) value placeholder takes_text=true accept /></Field> }.into_any()

@@ -77,10 +77,11 @@ pub(crate) mod meaning {
     pub(crate) const FLOAT: &str = "The model as it was trained, in 32-bit floating point.";
     pub(crate) const BIAS: &str = "Rounding a layer's weights shifts its mean output. This moves each bias to cancel that shift, as measured on the calibration images.";
     pub(crate) const ONNX_WEIGHTS: &str = "The same codes either way. ONNX Runtime's int8 kernels overflow on x86 without VNNI; some other runtimes take only int8.";
-    pub(crate) const POINTS: &str = "Percentage points of accuracy: from 90% to 91% is one point.";
+    pub(crate) const POINTS: &str = "Percentage points: from 90% to 91% is one point.";
     pub(crate) const INTERVAL: &str = "Where the true difference plausibly lies, given that both models saw the same images. If it includes zero, the difference may be luck.";
     pub(crate) const AGREEMENT: &str =
-        "The share of images on which the integer model gives the float model's answer, right or wrong.";
+        "The share of images on which the integer model gives the float model's answer. It needs no labels.";
+    pub(crate) const LABELS: &str = "Folders are taken for classes. Where yours are not, ignore them: each figure is then the agreement with the float model.";
     pub(crate) const WEIGHTS: &str = "The numbers that the network learned. Fewer bits make a smaller model.";
     pub(crate) const ACTIVATIONS: &str = "The numbers that flow between layers. Their clips are set beforehand, on calibration images that are never scored.";
     pub(crate) const EDGE: &str =

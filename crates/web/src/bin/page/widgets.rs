@@ -2,14 +2,14 @@
 
 use clipscope_model::Note;
 use clipscope_quant::{Bits, Method};
-use clipscope_web::{chart::Ink, link::State, protocol::Source, rows::Rows};
+use clipscope_web::{chart::Ink, inputs::Kind, link::State, protocol::Source, rows::Rows};
 use leptos::prelude::*;
 use web_sys::HtmlInputElement;
 
 use crate::{
     app::{Latest, app},
     memo::memo,
-    picking::{self, Picked},
+    picking,
     tooltip::{Term, Tooltip},
 };
 
@@ -142,7 +142,7 @@ pub(crate) fn Button(
 /// `accept` tells whether it took the text. If not, the field says what it expects and shows the value in use again.
 #[component]
 pub(crate) fn NumberField(
-    label: &'static str,
+    #[prop(into)] label: String,
     expected: Signal<String>,
     #[prop(into)] value: Signal<String>,
     #[prop(optional, into)] placeholder: Signal<String>,
@@ -181,27 +181,19 @@ pub(crate) fn Field(label: &'static str, children: Children) -> impl IntoView {
 }
 
 #[component]
-pub(crate) fn OpenButton(label: &'static str, source: Source) -> impl IntoView {
-    let (app, is_folder) = (app(), source == Source::DataFolder);
-    let multiple = matches!(source, Source::DataFiles | Source::ModelFiles);
-    let picked = Callback::new(move |files: Vec<Picked>| app.open(source.clone(), &files));
-    view! { <FileButton label is_folder multiple picked /> }
-}
-
-#[component]
-pub(crate) fn FileButton(
+pub(crate) fn OpenButton(
     label: &'static str,
+    kind: Kind,
     #[prop(optional)] is_folder: bool,
-    multiple: bool,
-    picked: Callback<Vec<Picked>>,
 ) -> impl IntoView {
+    let (app, multiple) = (app(), matches!(kind, Kind::Model | Kind::Data | Kind::Document) && !is_folder);
     let on_change = move |event| {
         let input: HtmlInputElement = event_target(&event);
         let files = picking::listed(input.files());
         // Otherwise choosing the same file again would go unnoticed.
         input.set_value("");
         if !files.is_empty() {
-            picked.run(files);
+            app.open(Source::Picked(kind), files);
         }
     };
     view! {
@@ -219,7 +211,7 @@ pub(crate) fn swatch(method: Method) -> impl IntoView {
 }
 
 #[component]
-pub(crate) fn Table(label: &'static str, rows: Latest<Rows>) -> impl IntoView {
+pub(crate) fn Table(#[prop(into)] label: Signal<String>, rows: Latest<Rows>) -> impl IntoView {
     let table = |rows: Rows| {
         let mut rows = rows.into_iter();
         let head = rows

@@ -8,13 +8,22 @@ use std::{
     task::{Poll, Waker},
 };
 
-use clipscope_web::protocol::{FromWorker, ToWorker};
+use clipscope_web::{
+    inputs::{Inputs, Kind},
+    protocol::{FromWorker, ToWorker},
+    worker::{Album, Picked},
+};
 use js_sys::{Array, Promise};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{DedicatedWorkerGlobalScope, File, MessageChannel, MessageEvent};
 
-use crate::album::Album;
+use crate::blob::BrowserBlob;
+
+/// The result in view may be a few jobs old.
+const MOST_ALBUMS: usize = 3;
+
+type Letter = (ToWorker, Vec<Picked<BrowserBlob>>);
 
 pub(crate) fn scope() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
@@ -26,10 +35,10 @@ pub(crate) fn send(message: &FromWorker) {
 }
 
 pub(crate) struct Inbox {
-    queue: RefCell<VecDeque<(ToWorker, Vec<File>)>>,
+    queue: RefCell<VecDeque<Letter>>,
     waiting: RefCell<Option<Waker>>,
     /// Pictures are answered from here at once, even in the middle of a job.
-    pub(crate) album: RefCell<Option<Album>>,
+    albums: RefCell<Vec<(Inputs, Album)>>,
     loopback: MessageChannel,
 }
 
@@ -39,7 +48,7 @@ impl Inbox {
         let inbox = Rc::new(Self {
             queue: RefCell::default(),
             waiting: RefCell::default(),
-            album: RefCell::default(),
+            albums: RefCell::default(),
             loopback,
         });
         let receiver = inbox.clone();
@@ -50,27 +59,44 @@ impl Inbox {
         inbox
     }
 
-    /// A message is its JSON, then its files.
+    /// A message is its JSON, then a path and a file for each of the user's files.
     fn receive(&self, parts: &Array) {
         let json = parts.get(0).as_string().unwrap_or_default();
         match serde_json::from_str(&json).expect("the page and the worker are built together") {
-            ToWorker::Pictures(indices) => {
-                if let Some(album) = &*self.album.borrow() {
-                    send(&FromWorker::Pictures(
-                        indices.into_iter().filter_map(|index| album.picture(index)).collect(),
-                    ));
+            ToWorker::Pictures(inputs, indices) => {
+                if let Some((_, album)) = self.albums.borrow().iter().find(|album| album.0 == *inputs) {
+                    let pictures = indices.into_iter().filter_map(|index| album.picture(index)).collect();
+                    send(&FromWorker::Pictures(inputs, pictures));
                 }
             }
             message => {
                 let mut queue = self.queue.borrow_mut();
                 queue.retain(|waiting| !matches!(waiting.0, ToWorker::Run { .. }));
-                queue.push_back((message, parts.iter().skip(1).map(JsCast::unchecked_into).collect()));
+                let picked = |nth: u32| {
+                    let (path, file) = (
+                        parts.get(nth).as_string().unwrap_or_default(),
+                        parts.get(nth + 1).unchecked_into::<File>(),
+                    );
+                    Picked { path, modified: file.last_modified() as u64, blob: BrowserBlob(file.into()) }
+                };
+                queue.push_back((message, (1..parts.length()).step_by(2).map(picked).collect()));
                 self.waiting.take().into_iter().for_each(Waker::wake);
             }
         }
     }
 
-    pub(crate) async fn next(&self) -> (ToWorker, Vec<File>) {
+    pub(crate) fn show(&self, inputs: &Inputs, album: Album) {
+        let mut albums = self.albums.borrow_mut();
+        albums.retain(|shown| shown.0 != *inputs);
+        albums.insert(0, (inputs.clone(), album));
+        albums.truncate(MOST_ALBUMS);
+    }
+
+    pub(crate) fn forget_own_pictures(&self, kind: Option<Kind>) {
+        self.albums.borrow_mut().retain(|album| kind.is_some() || !album.0.has_own_files());
+    }
+
+    pub(crate) async fn next(&self) -> Letter {
         poll_fn(|context| {
             self.waiting.replace(Some(context.waker().clone()));
             self.queue.borrow_mut().pop_front().map_or(Poll::Pending, Poll::Ready)

@@ -1,4 +1,4 @@
-//! The monitors through which a job reaches the page.
+//! The monitor through which work reaches the page.
 
 use clipscope_engine::{Cancelled, Monitor};
 use clipscope_experiment::{Progress, QuantizeReport};
@@ -10,24 +10,11 @@ use crate::inbox::{Inbox, send};
 /// The least time between two updates of one kind. More would only keep the page busy.
 const UPDATE_INTERVAL: Duration = Duration::from_millis(80);
 
-/// Shows the progress of work that must end with a reply, and whose reports nobody asked for.
-pub(crate) struct Errand<'a>(Relay<'a>);
-
-impl<'a> Errand<'a> {
-    pub(crate) fn new(id: u32, inbox: &'a Inbox) -> Self {
-        Self(Relay::new(id, inbox))
-    }
-}
-
-impl Monitor for Errand<'_> {
-    async fn check_in(&mut self, progress: Progress) -> Result<(), Cancelled> {
-        self.0.check_in(progress).await.or(Ok(()))
-    }
-}
-
 /// Passes a job's progress to the page, and the page's next message to the job.
 pub(crate) struct Relay<'a> {
     id: u32,
+    /// Other work must end with a reply, and nobody has asked for its reports.
+    is_job: bool,
     inbox: &'a Inbox,
     last_progress: Option<Instant>,
     last_report: Option<Instant>,
@@ -35,8 +22,8 @@ pub(crate) struct Relay<'a> {
 }
 
 impl<'a> Relay<'a> {
-    pub(crate) fn new(id: u32, inbox: &'a Inbox) -> Self {
-        Self { id, inbox, last_progress: None, last_report: None, sent_scores: false }
+    pub(crate) fn new(id: u32, is_job: bool, inbox: &'a Inbox) -> Self {
+        Self { id, is_job, inbox, last_progress: None, last_report: None, sent_scores: false }
     }
 }
 
@@ -53,14 +40,13 @@ impl Monitor for Relay<'_> {
         if is_due(&mut self.last_progress) {
             send(&FromWorker::Progress { id: self.id, progress });
         }
-        if self.inbox.has_news().await { Err(Cancelled) } else { Ok(()) }
+        if self.inbox.has_news().await && self.is_job { Err(Cancelled) } else { Ok(()) }
     }
 
     fn partial(&mut self, report: &QuantizeReport) {
-        let scores_just_finished =
-            !self.sent_scores && report.run.score.samples == report.data.scored_samples;
+        let scores_just_finished = !self.sent_scores && report.is_scored();
         self.sent_scores |= scores_just_finished;
-        if is_due(&mut self.last_report) || scores_just_finished {
+        if self.is_job && (is_due(&mut self.last_report) || scores_just_finished) {
             send(&FromWorker::Quantized { id: self.id, report: report.clone().into(), finished: false });
         }
     }

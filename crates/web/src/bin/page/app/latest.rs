@@ -1,6 +1,9 @@
 //! Results that stay in view while the next ones are worked out.
 
+use std::sync::Arc;
+
 use clipscope_experiment::QuantizeReport;
+use clipscope_web::{inputs::FileRef, job::Outcome};
 use leptos::prelude::*;
 
 use super::App;
@@ -29,22 +32,35 @@ impl<T: Send + Sync> Latest<T> {
 }
 
 impl App {
-    /// What `part` finds in the report. While a new report lacks it, the old value stays, and is stale.
+    /// What `part` finds in the report in view.
     pub(crate) fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
         self,
         part: impl Fn(&QuantizeReport) -> Option<T> + Send + Sync + 'static,
     ) -> Latest<T> {
-        self.keep(move || part(self.report.get().as_deref()?))
+        self.keep(self.outcome, move |outcome| part(&outcome.report))
     }
 
-    pub(crate) fn keep<T: Clone + PartialEq + Send + Sync + 'static>(
+    /// While a new outcome of the same model and data still lacks the part, the old value stays, and is stale.
+    pub(crate) fn keep<R: Send + Sync + 'static, T: Clone + PartialEq + Send + Sync + 'static>(
         self,
-        fresh: impl Fn() -> Option<T> + Send + Sync + 'static,
+        outcome: RwSignal<Option<Arc<Outcome<R>>>>,
+        part: impl Fn(&Arc<Outcome<R>>) -> Option<T> + Send + Sync + 'static,
     ) -> Latest<T> {
-        let fresh = memo(fresh);
+        let fresh = memo(move || outcome.with(|outcome| part(outcome.as_ref()?)));
+        let (subject, status) = (
+            memo(move || outcome.with(|outcome| Some(outcome.as_ref()?.files()))),
+            memo(move || self.status.get()),
+        );
+        let kept = Memo::new(move |before: Option<&(Option<Vec<FileRef>>, Option<T>)>| {
+            let subject = subject.get();
+            let before = || before.filter(|before| before.0 == subject && status.get().is_coming)?.1.clone();
+            (subject.clone(), fresh.get().or_else(before))
+        });
         Latest {
-            value: Memo::new(move |before: Option<&Option<T>>| fresh.get().or_else(|| before?.clone())),
-            stale: memo(move || !self.current.get() || (!self.complete.get() && fresh.with(Option::is_none))),
+            value: memo(move || kept.with(|kept| kept.1.clone())),
+            stale: memo(move || {
+                !status.get().is_current || (status.get().is_coming && fresh.with(Option::is_none))
+            }),
         }
     }
 }

@@ -1,60 +1,46 @@
-//! The page's state, kept in step with the URL on one side and the worker on the other.
+//! The page's session as signals, and its effects carried out in the browser.
 
-mod history;
 mod latest;
 mod worker;
 
 use std::sync::Arc;
 
-use clipscope_experiment::{Binned, ClipReport, DeviceInfo, Progress, QuantizeReport};
-use clipscope_model::Question;
+use clipscope_experiment::{ClipReport, DeviceInfo, QuantizeReport};
 use clipscope_web::{
+    inputs::Inputs,
+    job::Outcome,
     link::{State, View},
-    protocol::{Picture, Refusal, Setup},
+    protocol::Picture,
+    session::{Effect, Session, Status, Step},
 };
-use js_sys::Array;
 pub(crate) use latest::Latest;
 use leptos::{ev, prelude::*};
-use web_sys::{Worker, WorkerOptions, WorkerType};
-use web_time::Instant;
+use wasm_bindgen::JsValue;
+use web_sys::Worker;
+use web_time::{Duration, Instant};
 
-use crate::{memo::memo, tooltip::Tooltip};
+use crate::{browser, memo::memo, picking::Picked, tooltip::Tooltip};
+
+/// Nudges closer together than this are one step of the history.
+const NUDGE_PAUSE: Duration = Duration::from_secs(1);
+
+type PageSession = Session<Vec<Picked>>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct App {
+    session: RwSignal<PageSession, LocalStorage>,
+    /// Copies of the session's parts that most views read. Unlike it, they do not change with every tick of progress.
     state: RwSignal<State>,
-    /// The latest, which may be partial. A failed job leaves the one before it in place.
-    pub(crate) report: RwSignal<Option<Arc<QuantizeReport>>>,
-    pub(crate) lab_report: RwSignal<Option<Arc<ClipReport>>>,
-    /// Set while a job runs.
-    pub(crate) progress: RwSignal<Option<Progress>>,
-    /// Whether the report in view answers the present settings.
-    pub(crate) current: RwSignal<bool>,
-    /// Whether it also holds all that was asked for.
-    pub(crate) complete: RwSignal<bool>,
-    /// Why the last job failed.
-    pub(crate) failure: RwSignal<Option<Question>>,
-    pub(crate) refusal: RwSignal<Option<Refusal>>,
-    /// Why a typed answer to either could not be read.
+    pub(crate) outcome: RwSignal<Option<Arc<Outcome<QuantizeReport>>>>,
+    pub(crate) lab_outcome: RwSignal<Option<Arc<Outcome<ClipReport>>>>,
+    pub(crate) status: RwSignal<Status>,
+    /// Why a typed answer could not be read.
     pub(crate) complaint: RwSignal<Option<String>>,
-    /// That of the report in view.
-    pub(crate) working_setup: StoredValue<Setup>,
-    pub(crate) fetched: RwSignal<Vec<String>>,
-    pub(crate) preview: RwSignal<Option<Picture>>,
-    /// How many times what is in view has been asked to be timed.
-    pub(crate) timings: RwSignal<u32>,
-    pub(crate) own_tensors: RwSignal<Vec<String>>,
-    /// The histograms of the experiment in focus, by name. Absent while one that a link names is on its way.
-    pub(crate) recorded: RwSignal<Option<Vec<(String, Binned)>>>,
-    pub(crate) pictures: RwSignal<Vec<Picture>>,
+    /// Those of these inputs that were last asked for.
+    pictures: RwSignal<Option<(Inputs, Vec<Picture>)>>,
     pub(crate) tooltip: RwSignal<Option<Tooltip>>,
-    /// Counts the worker's replies to files, each of which calls for the job again. 0 until it is ready.
-    revision: RwSignal<u32>,
-    job_id: StoredValue<u32>,
     last_nudge: StoredValue<Option<Instant>>,
     worker: StoredValue<Option<Worker>, LocalStorage>,
-    /// Messages for a worker that is still loading, such as a file dropped at once.
-    outbox: StoredValue<Vec<Array>, LocalStorage>,
 }
 
 pub(crate) fn app() -> App {
@@ -63,38 +49,68 @@ pub(crate) fn app() -> App {
 
 impl App {
     pub(crate) fn start() -> Self {
-        let options = WorkerOptions::new();
-        options.set_type(WorkerType::Module);
+        let query = || window().location().search().unwrap_or_default();
         let app = Self {
+            session: RwSignal::new_local(Session::new(&query())),
             state: RwSignal::default(),
-            report: RwSignal::default(),
-            lab_report: RwSignal::default(),
-            progress: RwSignal::new(Some(worker::stage("Loading"))),
-            current: RwSignal::default(),
-            complete: RwSignal::default(),
-            failure: RwSignal::default(),
-            refusal: RwSignal::default(),
+            outcome: RwSignal::default(),
+            lab_outcome: RwSignal::default(),
+            status: RwSignal::default(),
             complaint: RwSignal::default(),
-            working_setup: StoredValue::default(),
-            fetched: RwSignal::default(),
-            preview: RwSignal::default(),
-            timings: RwSignal::default(),
-            own_tensors: RwSignal::default(),
-            recorded: RwSignal::default(),
             pictures: RwSignal::default(),
             tooltip: RwSignal::default(),
-            revision: RwSignal::default(),
-            job_id: StoredValue::new(0),
-            outbox: StoredValue::new_local(Vec::new()),
             last_nudge: StoredValue::new(None),
-            worker: StoredValue::new_local(Worker::new_with_options("worker.js", &options).ok()),
+            worker: StoredValue::new_local(None),
         };
-        app.read_link();
-        window_event_listener(ev::popstate, move |_| app.read_link());
-        app.listen();
-        app.request_jobs();
+        app.act(|_| {});
+        app.start_worker();
+        window_event_listener(ev::popstate, move |_| {
+            app.last_nudge.set_value(None);
+            app.act(|session| session.follow_link(&query()));
+        });
         provide_context(app);
         app
+    }
+
+    /// Tells the session something, and does what follows from that.
+    pub(crate) fn act<T>(self, action: impl FnOnce(&mut PageSession) -> T) -> T {
+        let (answer, effects) = {
+            let mut session = self.session.write();
+            (action(&mut session), session.effects())
+        };
+        self.session.with_untracked(|session| {
+            if self.state.with_untracked(|state| state != session.state()) {
+                self.tooltip.set(None);
+                self.state.set(session.state().clone());
+            }
+            if self.status.get_untracked() != session.status() {
+                self.status.set(session.status());
+            }
+            mirror(self.outcome, session.quantized());
+            mirror(self.lab_outcome, session.clipped());
+        });
+        for effect in effects {
+            match effect {
+                Effect::Send(message, files) => self.send(&message, &files),
+                Effect::Restart => self.start_worker(),
+                Effect::Navigate(query, step) => navigate(&query, step),
+                Effect::Save { name, address } => browser::save_blob(&name, address),
+            }
+        }
+        answer
+    }
+
+    /// Changes the state, as a step that Back undoes.
+    pub(crate) fn change(self, change: impl FnOnce(&mut State)) {
+        self.last_nudge.set_value(None);
+        self.act(|session| session.change(Step::New, change));
+    }
+
+    /// A change that comes in runs, as from a held key. Back undoes the whole run.
+    pub(crate) fn nudge(self, change: impl FnOnce(&mut State)) {
+        let continues = self.last_nudge.get_value().is_some_and(|last| last.elapsed() < NUDGE_PAUSE);
+        self.last_nudge.set_value(Some(Instant::now()));
+        self.act(|session| session.change(if continues { Step::Same } else { Step::New }, change));
     }
 
     /// A part of the state, which changes only when that part does.
@@ -105,15 +121,54 @@ impl App {
         memo(move || self.state.with(&part))
     }
 
+    /// The same for any other part of the session. It is worked out at every message, so it must be cheap.
+    pub(crate) fn watch<T: PartialEq + Send + Sync + 'static>(
+        self,
+        part: impl Fn(&PageSession) -> T + Send + Sync + 'static,
+    ) -> Memo<T> {
+        memo(move || self.session.with(&part))
+    }
+
+    /// Reads the session without following it.
+    pub(crate) fn peek<T>(self, read: impl FnOnce(&PageSession) -> T) -> T {
+        self.session.with_untracked(read)
+    }
+
     pub(crate) fn present_state(self) -> State {
         self.state.get_untracked()
     }
 
-    /// What computed the report in view.
+    /// The report in view, which may be partial.
+    pub(crate) fn report(self) -> Option<Arc<QuantizeReport>> {
+        self.outcome.with(|outcome| Some(outcome.as_ref()?.report.clone()))
+    }
+
+    /// Whether the Quantize view shows a saved run, which cannot be changed.
+    pub(crate) fn shows_saved(self) -> Memo<bool> {
+        self.select(|state| state.saved.is_some())
+    }
+
+    /// What computed the result in view.
     pub(crate) fn device(self) -> Option<DeviceInfo> {
         match self.state.with(|state| state.view) {
-            View::Lab => self.lab_report.get().map(|report| report.device.clone()),
-            _ => self.report.get().map(|report| report.device.clone()),
+            View::Experiments => None,
+            View::Lab => self.lab_outcome.get().map(|outcome| outcome.report.device.clone()),
+            _ => self.report().map(|report| report.device.clone()),
         }
     }
+}
+
+fn mirror<T: Send + Sync + 'static>(copy: RwSignal<Option<Arc<T>>>, original: Option<&Arc<T>>) {
+    if copy.with_untracked(|copy| copy.as_ref().map(Arc::as_ptr) != original.map(Arc::as_ptr)) {
+        copy.set(original.cloned());
+    }
+}
+
+fn navigate(query: &str, step: Step) {
+    let url = window().location().pathname().unwrap_or_default() + query;
+    // Browsers refuse very quick successions of these, and the page works on without them.
+    let _ = window().history().and_then(|history| match step {
+        Step::New => history.push_state_with_url(&JsValue::NULL, "", Some(&url)),
+        Step::Same => history.replace_state_with_url(&JsValue::NULL, "", Some(&url)),
+    });
 }

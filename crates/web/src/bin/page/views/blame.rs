@@ -1,16 +1,17 @@
-//! Which layer loses the accuracy, settings for each, and widths for a size.
+//! Which layer loses most, settings for each, and widths for a size.
 
-use clipscope_experiment::{Budget, QuantizeReport, Widths, words::*};
+use clipscope_experiment::{Budget, QuantizeReport, Sensitivity, Widths, words::*};
 use clipscope_model::LayerSettings;
 use clipscope_quant::Bits;
 use clipscope_web::{
     figures::{accuracy, layers},
+    job::Job,
     prose,
     rows::{Rows, under},
 };
 use leptos::prelude::*;
 
-use super::{layer_names, of_images};
+use super::{layer_names, measured, of_images, saved::Needs};
 use crate::{
     app::app,
     controls::method_options,
@@ -22,7 +23,7 @@ use crate::{
 
 #[component]
 pub(crate) fn Blame() -> impl IntoView {
-    let app = app();
+    let (app, is_saved) = (app(), app().shows_saved());
     let culprit = app.latest(|report| {
         report
             .analyses
@@ -41,33 +42,51 @@ pub(crate) fn Blame() -> impl IntoView {
                 </p>
             </div>
         </div>
-        <section class="card pair">
+        <Needs has=|it| it.sensitivity.is_some() what="each layer's sensitivity" flag="--sensitivity"><section class="card pair">
             <Figure title="Only this layer quantized" chart=app.latest(|report| accuracy::sensitivity(report, false))>
                 "The further left, the more this layer costs on its own."
             </Figure>
             <Figure title="Only this layer spared" chart=app.latest(|report| accuracy::sensitivity(report, true))>
                 "The further right, the more you win back by leaving it in float."
             </Figure>
-        </section>
-        <section class="card pair">
+        </section></Needs>
+        <Needs has=|it| it.snr.is_some() what="each layer's noise" flag="--snr"><section class="card pair">
             <Figure title="Noise that each layer adds" chart=app.latest(|report| layers::signal_to_noise(report, false))>
                 "The " <Term word="signal-to-noise ratio" meaning=meaning::SNR /> " of a layer quantized alone; higher is cleaner."
             </Figure>
             <Figure title="Noise so far" chart=app.latest(|report| layers::signal_to_noise(report, true))>
                 "The same in the whole integer model, where a layer also inherits noise."
             </Figure>
-        </section>
-        <LayerTable />
-        <Fit />
+        </section></Needs>
+        {move || if is_saved.get() { SavedLayers().into_any() } else { LayerTable().into_any() }}
+        <Needs has=|it| it.fit_size.is_some() what="a fit to a size" flag="--fit-size SIZE"><Fit /></Needs>
     }
+}
+
+#[component]
+fn SavedLayers() -> impl IntoView {
+    let rows = app().latest(|report| {
+        let row = |layer: &Sensitivity| {
+            let [only, spared] = [layer.only, layer.spared].map(|score| percent(score.figure()));
+            vec![
+                layer.name.clone(),
+                only,
+                difference(layer.only.against_float),
+                spared,
+                difference(layer.recovered),
+            ]
+        };
+        let header = [&of_images(report), "Quantized alone", "Against float", "Spared alone", "Recovered"];
+        Some(under(&header, report.analyses.sensitivity.as_ref()?.iter().map(row)))
+    });
+    view! { <Show when=rows.is_there()><section class="card"><Table label="Each layer's sensitivity" rows /></section></Show> }
 }
 
 #[component]
 fn LayerTable() -> impl IntoView {
     let (app, names) = (app(), layer_names());
-    let scored = app
-        .latest(|report| Some(format!("Accuracies are of {} images.", count(report.data.scored_samples))))
-        .value;
+    let scored =
+        app.latest(|report| Some(format!("Each figure is the {}.", of_images(report).to_lowercase()))).value;
     let has_exceptions = app.select(|state| state.exceptions().next().is_some());
     view! {
         <section class="card">
@@ -148,7 +167,7 @@ fn layer_row(nth: usize, name: String) -> impl IntoView {
 
 #[component]
 fn Fit() -> impl IntoView {
-    let (app, names) = (app(), layer_names());
+    let (app, is_saved) = (app(), app().shows_saved());
     let fit = app.latest(|report| report.analyses.fit_size.clone());
     let (budget, weights) =
         (app.select(|state| state.budget), app.latest(|report| Some(report.model.weights)).value);
@@ -161,15 +180,22 @@ fn Fit() -> impl IntoView {
     let set_budget = move |text: &str| {
         format!("{text}kB").parse::<Budget>().map(|budget| app.change(|state| state.budget = budget)).is_ok()
     };
-    let adopt = move || {
-        let Some(fitted) = fit.value.get_untracked().and_then(|fit| fit.fitted) else { return };
-        app.change(|state| {
-            for (name, bits) in names.get_untracked().iter().zip(fitted.weight_bits) {
-                let layer = state.settings.layer_mut(name);
-                (layer.weight_bits, layer.weight_clips, layer.channel_clips) = (bits, None, Vec::new());
-            }
-        });
-    };
+    // A press may come before the fit that it is for, as it does straight after a budget has been typed.
+    let (adopting, job) = (RwSignal::new(None::<Job>), app.select(|state| state.job(false)));
+    Effect::new(move || {
+        let Some(meant) = adopting.get() else { return };
+        let status = app.status.get();
+        if job.get() != Some(meant) || !status.is_coming {
+            let fitted = untrack(|| app.report()).and_then(|report| report.fitted_settings());
+            let is_meant = status.is_current && job.get() == adopting.get();
+            adopting.set(None);
+            fitted
+                .into_iter()
+                .filter(|_| is_meant)
+                .for_each(|settings| app.change(|state| state.settings = settings));
+        }
+    });
+    let adopt = move || adopting.set(app.present_state().job(false));
     let verdict = move || {
         fit.value.get().map(|fit| match fit.gain {
             Some(gain) => format!(
@@ -183,8 +209,10 @@ fn Fit() -> impl IntoView {
             ),
         })
     };
-    let cannot_adopt =
-        move || fit.stale.get() || fit.value.with(|fit| fit.as_ref().is_none_or(|fit| fit.fitted.is_none()));
+    let cannot_adopt = move || {
+        adopting.with(Option::is_some)
+            || !fit.stale.get() && fit.value.with(|fit| fit.as_ref().is_none_or(|fit| fit.fitted.is_none()))
+    };
     view! {
         <section class="card">
             <div class="heading">
@@ -193,7 +221,7 @@ fn Fit() -> impl IntoView {
             </div>
             <div class="pair">
                 <div class="stack">
-                    <div class="toolbar">
+                    <div class="toolbar" hidden=is_saved>
                         <Field label="Budget for the weights">
                             <NumberField label="Budget in kB" expected="a size above 0".into() value=kilobytes accept=set_budget />
                             "kB"
@@ -203,7 +231,7 @@ fn Fit() -> impl IntoView {
                     <Table label="Fitted and uniform widths" rows=app.latest(fit_rows) />
                     <p class="verdict" id="fit" class:stale=fit.stale>{verdict}</p>
                 </div>
-                <Figure title="Accuracy against size" chart=app.latest(accuracy::fit_size)>
+                <Figure title=measured(|measure| format!("{} against size", prose::capitalized(measure))) chart=app.latest(accuracy::fit_size)>
                     "A fit above the line beats one width for all layers."
                 </Figure>
             </div>
@@ -229,5 +257,13 @@ fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
         fit.fitted.as_ref().map(|widths| row("Fitted", widths)),
         over.first().map(|widths| row("Next uniform", widths)),
     ];
-    Some(under(&[&of_images(report), "Weight bits", "Size", "Accuracy"], rows.into_iter().flatten()))
+    Some(under(
+        &[
+            &format!("Within {}", bytes(fit.budget_bytes)),
+            "Weight bits",
+            "Size",
+            &prose::capitalized(report.measure()),
+        ],
+        rows.into_iter().flatten(),
+    ))
 }

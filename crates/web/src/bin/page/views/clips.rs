@@ -1,14 +1,72 @@
 //! Every layer's histograms, under both methods' clips.
 
-use clipscope_experiment::{Operand, words};
-use clipscope_web::{figures::histogram, link::View};
+use clipscope_experiment::{LayerReport, Operand, QuantizeReport, words};
+use clipscope_web::{
+    figures::{
+        histogram,
+        layers::{self, Quantity},
+    },
+    link::View,
+    rows::{Rows, under},
+};
 use leptos::prelude::*;
 
-use super::{CountScale, layer_names};
-use crate::{app::app, browser, figure::Figure};
+use super::{CountScale, layer_names, saved::Needs};
+use crate::{app::app, browser, figure::Figure, memo::memo, widgets::Table};
 
 #[component]
 pub(crate) fn Clips() -> impl IntoView {
+    let (app, is_saved) = (app(), app().shows_saved());
+    let has_histograms =
+        memo(move || !is_saved.get() || app.report().is_some_and(|it| it.analyses.histograms.is_some()));
+    move || if has_histograms.get() { Histograms().into_any() } else { ClipsAlone().into_any() }
+}
+
+/// Every report has these.
+#[component]
+fn ClipsAlone() -> impl IntoView {
+    let app = app();
+    let chart =
+        |operand| app.latest(move |report| Some(layers::across_layers(report, operand, Quantity::Clip)));
+    view! {
+        <section class="card">
+            <h2>"The clips of each layer"</h2>
+            <div class="pair">
+                <Figure title="Weight clips" chart=chart(Operand::Weights)>"The median over each layer's channels."</Figure>
+                <Figure title="Input clips" chart=chart(Operand::Input)>"One for each layer."</Figure>
+            </div>
+            <Table label="The clips of each layer" rows=app.latest(|report| Some(layer_rows(report))) />
+        </section>
+        <Needs has=|it| it.histograms.is_some() what="histograms" flag="--histograms">""</Needs>
+    }
+}
+
+fn layer_rows(report: &QuantizeReport) -> Rows {
+    let row = |layer: &LayerReport| {
+        let grids = layer.weight_grid.zip(layer.input_grid).zip(layer.input_clip);
+        let cells = grids.map(|((weights, input), clip)| {
+            let [weight_mse, input_mse] = [layer.weight_mse, layer.input_mse].map(words::number);
+            [
+                words::grid(weights),
+                words::range(&layer.weight_clips),
+                weight_mse,
+                words::grid(input),
+                words::number(clip),
+                input_mse,
+            ]
+        });
+        let in_float = ["float", "–", "–", "float", "–", "–"].map(String::from);
+        [layer.name.clone()].into_iter().chain(cells.unwrap_or(in_float)).collect()
+    };
+    under(
+        &["Layer", "Weights", "Clips", "Squared error", "Input", "Clip", "Squared error"],
+        report.run.layers.iter().map(row),
+    )
+}
+
+#[component]
+fn Histograms() -> impl IntoView {
+    let is_saved = app().shows_saved();
     let (app, names, log) = (app(), layer_names(), app().select(|state| state.log));
     let layer = move |(nth, name): (usize, String)| {
         let chart =
@@ -36,7 +94,7 @@ pub(crate) fn Clips() -> impl IntoView {
                 <div class="heading">
                     <h3>{name.clone()}</h3>
                     <span class="hint">{about.value}</span>
-                    <button type="button" class="button" aria-label=format!("Inspect {name}") on:click=inspect>"Inspect"</button>
+                    <button type="button" class="button" hidden=is_saved aria-label=format!("Inspect {name}") on:click=inspect>"Inspect"</button>
                 </div>
                 <div class="pair">
                     <Figure title="Weights" chart=chart(Operand::Weights) />

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use clipscope_experiment::{QuantizeReport, Run, words::*};
 use clipscope_model::Note;
 use clipscope_quant::Method;
-use clipscope_web::{chart::Ink, figures::ink_of, link::View, prose, protocol::BUILT_IN_MODELS};
+use clipscope_web::{chart::Ink, figures::ink_of, inputs::BUILT_IN_MODELS, link::View, prose};
 use leptos::prelude::*;
 
+use super::device_line;
 use crate::{
     app::app,
     memo::memo,
@@ -18,10 +19,20 @@ use crate::{
 #[component]
 pub(crate) fn Headline() -> impl IntoView {
     let app = app();
-    let scored = app.keep(move || app.report.get().filter(|report| report.run.score.samples > 0));
-    let text = move |words: fn(&QuantizeReport) -> String| {
-        memo(move || scored.value.get().map(|report| words(&report)))
-    };
+    let scored =
+        app.keep(app.outcome, |outcome| (outcome.report.run.score.samples > 0).then(|| outcome.clone()));
+    let report = memo(move || scored.value.get().map(|outcome| outcome.report.clone()));
+    let text =
+        move |words: fn(&QuantizeReport) -> String| memo(move || report.get().map(|report| words(&report)));
+    let (command, is_saved) = (memo(move || scored.value.get()?.command()), app.shows_saved());
+    let is_open = RwSignal::new(false);
+    let absence = app.watch(|session| match session.failure() {
+        Some(failure) if failure.awaits_files => "Waiting for your files.",
+        Some(_) => "These settings give no result.",
+        None => "Quantizing a network in your browser…",
+    });
+    let has_baseline =
+        memo(move || report.with(|report| report.as_ref().is_none_or(|it| it.baseline.is_some())));
     let headline = text(prose::headline);
     let gain =
         text(|report| report.baseline.as_ref().map(|baseline| interval(baseline.gain)).unwrap_or_default());
@@ -37,11 +48,11 @@ pub(crate) fn Headline() -> impl IntoView {
         )
     });
     let correction = text(|report| report.bias_correction.as_ref().map(bias_effect).unwrap_or_default());
-    let remarks = memo(move || Some(app.report.get()?.notes.clone()));
+    let remarks = memo(move || Some(report.get()?.notes.clone()));
     let method =
         |method: Method, word: &'static str| view! { <Term word meaning=prose::method_meaning(method) /> };
     view! {
-        <h1 class:stale=scored.stale>{move || headline.get().unwrap_or("Quantizing a network in your browser…".into())}</h1>
+        <h1 class:stale=scored.stale>{move || headline.get().unwrap_or(absence.get().into())}</h1>
         <p class="lede">
             "Quantization swaps a network's floats for small integers, and each tensor needs a "
             <Term word="clip" meaning=meaning::CLIP /> ". " {method(Method::Max, "Max-scaling")}
@@ -49,16 +60,27 @@ pub(crate) fn Headline() -> impl IntoView {
             " gives up a few outliers to round the rest more finely." {subject}
         </p>
         <div class="cards" class:stale=scored.stale>
-            <Card report=scored.value run=|_| None />
-            <Card report=scored.value run=|report| report.baseline.as_ref().map(|baseline| &baseline.run) />
-            <Card report=scored.value run=|report| Some(&report.run) />
+            <Card report run=|_| None />
+            <Show when=move || has_baseline.get()>
+                <Card report run=|report| report.baseline.as_ref().map(|baseline| &baseline.run) />
+            </Show>
+            <Card report run=|report| Some(&report.run) />
         </div>
-        <p class="verdict" class:stale=scored.stale class:invisible=move || gain.with(Option::is_none)>
-            {text(prose::verdict)} " (" <Term word="95% interval" meaning=meaning::INTERVAL /> " " {gain} ")."
-        </p>
+        <Show when=move || has_baseline.get()>
+            <p class="verdict" class:stale=scored.stale class:invisible=move || gain.with(Option::is_none)>
+                {text(prose::verdict)} " (" <Term word="95% interval" meaning=meaning::INTERVAL /> " " {gain} ")."
+            </p>
+        </Show>
         {move || correction.get().filter(|effect| !effect.is_empty()).map(|effect| view! {
             <p class="verdict" class:stale=scored.stale><Term word="Bias correction" meaning=meaning::BIAS /> ": " {effect} "."</p>
         })}
+        <div class="origin" class:stale=scored.stale class:invisible=move || report.with(Option::is_none)>
+            <p class="hint" id="device">{move || report.get().map(|report| device_line(&report.device))}</p>
+            <details hidden=is_saved on:toggle=move |_| is_open.set(true)>
+                <summary>"The same on the command line"</summary>
+                <code id="command">{move || command.get().filter(|_| is_open.get())}</code>
+            </details>
+        </div>
         <Advice />
         {move || remarks.get().map(|remarks| notes(&remarks))}
     }
@@ -68,22 +90,25 @@ pub(crate) fn Headline() -> impl IntoView {
 #[component]
 fn Advice() -> impl IntoView {
     let app = app();
-    let advice = app.latest(|report| {
-        let is_own = !BUILT_IN_MODELS.contains(&report.model.name.as_str());
-        (report.run.score.samples == report.data.scored_samples)
-            .then(|| if is_own { report.advice.clone() } else { Vec::new() })
+    let advice = app.keep(app.outcome, |outcome| {
+        let is_own = match outcome.asked() {
+            Some((inputs, _)) => !inputs.model.is_built_in(),
+            None => !BUILT_IN_MODELS.contains(&outcome.report.model.name.as_str()),
+        };
+        outcome.report.is_scored().then(|| if is_own { outcome.report.advice.clone() } else { Vec::new() })
     });
+    let is_saved = app.shows_saved();
     let item = move |Note { text, remedy, .. }: Note| {
         // The analyses that have no value to set are those of the Blame view.
         let (name, view) = match remedy.iter().all(|change| change.value.is_some()) {
             true => ("Try it", None),
             false => ("See the Blame view", Some(View::Blame)),
         };
-        let has_remedy = !remedy.is_empty();
+        let has_remedy = !remedy.is_empty() && !is_saved.get();
         let press = move |_| {
-            view.map_or_else(|| app.answer(&remedy, false), |view| app.change(|state| state.view = view))
+            view.map_or_else(|| app.answer(&remedy, None), |view| app.change(|state| state.view = view))
         };
-        view! { <li>{text} ". " {has_remedy.then(|| view! { <button type="button" class="link" on:click=press>{name}</button> })}</li> }
+        view! { <li>{text} ". " {has_remedy.then(|| view! { <button type="button" class="link" disabled=advice.stale on:click=press>{name}</button> })}</li> }
     };
     move || {
         let items = advice.value.get().filter(|advice: &Vec<Note>| !advice.is_empty())?.into_iter().map(item);

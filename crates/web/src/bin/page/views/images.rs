@@ -1,10 +1,10 @@
 //! The images whose answer changed, and the confusion matrix.
 
 use clipscope_experiment::{Answer, Change, ChangedAnswer, words::count};
-use clipscope_web::{figures::accuracy, protocol::ToWorker};
+use clipscope_web::figures::accuracy;
 use leptos::prelude::*;
 
-use super::trace::Arithmetic;
+use super::{saved::Needs, trace::Arithmetic};
 use crate::{
     app::app,
     figure::Figure,
@@ -17,8 +17,37 @@ const PAGE: usize = 12;
 
 #[component]
 pub(crate) fn Images() -> impl IntoView {
+    let (app, is_saved, is_labelled) = (app(), app().shows_saved(), is_labelled());
+    let reading = move || match is_labelled.get() {
+        true => {
+            "Each row is a true class; the stronger a square's colour, the more often the integer model makes that mistake."
+        }
+        false => {
+            "Each row is an answer of the float model; the stronger a square's colour, the more often the integer model gives that other one."
+        }
+    };
+    let has_answers =
+        memo(move || !is_saved.get() || app.report().is_some_and(|it| it.analyses.answers.is_some()));
+    view! {
+        <Needs has=|it| it.answers.is_some() what="the answers that changed" flag="--answers"><Gallery /></Needs>
+        <Needs has=|it| it.trace.is_some() what="an image's arithmetic" flag="--trace IMAGE"><Arithmetic /></Needs>
+        <Show when=move || has_answers.get()>
+            <section class="card matrix"><Figure title="Confusion matrix" chart=app.latest(accuracy::confusion)>{reading}</Figure></section>
+        </Show>
+    }
+}
+
+fn is_labelled() -> Memo<bool> {
     let app = app();
-    let (change, chosen) = (app.select(|state| state.change), app.select(|state| state.image));
+    memo(move || app.report().is_none_or(|report| report.data.labelled))
+}
+
+#[component]
+fn Gallery() -> impl IntoView {
+    let (app, is_saved, is_labelled) = (app(), app().shows_saved(), is_labelled());
+    let (asked, chosen) = (app.select(|state| state.change), app.select(|state| state.image));
+    // Without labels the float model's answers stand in for them, so every change is of this kind.
+    let change = memo(move || if is_labelled.get() { asked.get() } else { Change::Broken });
     let changed = app.latest(|report| Some(report.analyses.answers.as_ref()?.changed.clone()));
     let of_kind = move |kind: Change| {
         changed.value.get().into_iter().flatten().filter(move |answer| answer.change == kind)
@@ -28,7 +57,11 @@ pub(crate) fn Images() -> impl IntoView {
             [(Change::Broken, "Now wrong"), (Change::Fixed, "Now right"), (Change::Other, "Still wrong")];
         let tally =
             |kind| changed.value.with(Option::is_some).then(|| format!(" {}", count(of_kind(kind).count())));
-        named.map(|(kind, name)| (kind, format!("{name}{}", tally(kind).unwrap_or_default()))).to_vec()
+        let named = if is_labelled.get() { &named[..] } else { &[(Change::Broken, "Changed")] };
+        named
+            .iter()
+            .map(|&(kind, name)| (kind, format!("{name}{}", tally(kind).unwrap_or_default())))
+            .collect()
     };
     let kinds =
         Choices::live(kinds, move || change.get(), move |kind| app.change(|state| state.change = kind));
@@ -37,27 +70,18 @@ pub(crate) fn Images() -> impl IntoView {
     let start = RwSignal::new(0);
     Effect::new(move || listed.with(|_| start.set(0)));
     let page = memo(move || listed.get().into_iter().skip(start.get()).take(PAGE).collect::<Vec<_>>());
-    let data = app.latest(|report| Some(report.data.clone()));
-    Effect::new(move || {
-        data.value.track();
-        app.send(
-            &ToWorker::Pictures(page.get().iter().map(|answer| answer.image).chain([chosen.get()]).collect()),
-            &[],
-        );
-    });
-
-    let classes = memo(move || data.value.get().map(|data| data.class_names).unwrap_or_default());
     let tile = move |answer: ChangedAnswer| {
         let ChangedAnswer { image, label, float, quantized, .. } = answer;
+        let pick = move |_| {
+            if !is_saved.get_untracked() {
+                app.change(|state| state.image = image);
+            }
+        };
         view! {
             <li>
-                <button type="button" aria-pressed=move || (chosen.get() == image).to_string() on:click=move |_| app.change(|state| state.image = image)>
+                <button type="button" class:inert=is_saved aria-pressed=move || (chosen.get() == image && !is_saved.get()).to_string() on:click=pick>
                     <Thumbnail image=Signal::stored(image) />
-                    <span>
-                        <strong>{class_name(classes, label)}</strong>
-                        <span>"float: " {answer_text(classes, float)}</span>
-                        <span>"integer: " {answer_text(classes, quantized)}</span>
-                    </span>
+                    <span><Outcomes image label float quantized /></span>
                 </button>
             </li>
         }
@@ -71,7 +95,10 @@ pub(crate) fn Images() -> impl IntoView {
         <div class="intro">
             <div>
                 <h2>"Answers that changed"</h2>
-                <p>"Each shows its true class, then both models' answers and how sure they were. Pick one to follow its arithmetic below."</p>
+                <p>
+                    "Each shows " {move || is_labelled.get().then_some("its true class, then ")} "both models' answers and how sure they were. "
+                    {move || if is_saved.get() { "A saved run holds no images." } else { "Pick one to follow its arithmetic below." }}
+                </p>
             </div>
         </div>
         <section class="card">
@@ -85,31 +112,40 @@ pub(crate) fn Images() -> impl IntoView {
             </div>
             <ul class="gallery" class:stale=changed.stale>{move || page.get().into_iter().map(tile).collect_view()}</ul>
         </section>
-        <Arithmetic classes />
-        <section class="card matrix">
-            <Figure title="Confusion matrix" chart=app.latest(accuracy::confusion)>
-                "Each row is a true class; the stronger a square's colour, the more often the integer model makes that mistake."
-            </Figure>
-        </section>
     }
 }
 
-pub(super) fn class_name(classes: Memo<Vec<String>>, class: u32) -> String {
-    let name =
-        classes.with(|classes| classes.get(class as usize).cloned()).unwrap_or_else(|| class.to_string());
-    // A bare number would read as a part of the confidence after it.
-    if name.parse::<u32>().is_ok() { format!("class {name}") } else { name }
-}
-
-pub(super) fn answer_text(classes: Memo<Vec<String>>, answer: Answer) -> String {
-    format!("{} {:.0}%", class_name(classes, answer.class), 100.0 * answer.confidence)
+/// An image's class if it has one, and both models' answers.
+#[component]
+pub(super) fn Outcomes(image: usize, label: u32, float: Answer, quantized: Answer) -> impl IntoView {
+    let (app, is_saved) = (app(), app().shows_saved());
+    let texts = memo(move || {
+        let data = &app.report()?.data;
+        let class = |class: u32| {
+            let name = data.class_names.get(class as usize).cloned().unwrap_or_else(|| class.to_string());
+            // A bare number would read as a part of the confidence after it.
+            if name.parse::<u32>().is_ok() { format!("class {name}") } else { name }
+        };
+        let title = match (data.labelled, is_saved.get()) {
+            (true, true) => format!("Image {image}: {}", class(label)),
+            (true, false) => class(label),
+            (false, _) => format!("Image {image}"),
+        };
+        Some((
+            title,
+            [float, quantized].map(|it| format!("{} {:.0}%", class(it.class), 100.0 * it.confidence)),
+        ))
+    });
+    move || {
+        let (title, [float, quantized]) = texts.get()?;
+        Some(
+            view! { <strong>{title}</strong> <span>"float: " {float}</span> <span>"integer: " {quantized}</span> },
+        )
+    }
 }
 
 #[component]
 pub(super) fn Thumbnail(image: Signal<usize>) -> impl IntoView {
-    let pictures = app().pictures;
-    let picture = memo(move || {
-        pictures.with(|pictures| pictures.iter().find(|picture| picture.index == image.get()).cloned())
-    });
-    view! { <Painted picture label=Signal::derive(move || format!("Image {}", image.get())) /> }
+    let (picture, is_saved) = (app().picture(image), app().shows_saved());
+    view! { <Show when=move || !is_saved.get()><Painted picture label=Signal::derive(move || format!("Image {}", image.get())) /></Show> }
 }

@@ -1,9 +1,7 @@
 //! One layer close up, with a clip to drag.
 
 use clipscope_experiment::{CurvePoint, Inspection, Operand, QuantizeReport, words::*};
-use clipscope_model::LayerSettings;
 use clipscope_web::{
-    chart::{Chart, Ink},
     figures::{
         error,
         histogram::OnGrid,
@@ -13,87 +11,47 @@ use clipscope_web::{
 };
 use leptos::prelude::*;
 
-use super::{CountScale, layer_names};
+use super::{
+    CountScale,
+    dragging::{Inspector, Place, set_by_hand},
+    layer_names, measured,
+    saved::Needs,
+};
 use crate::{
-    app::{Latest, app},
-    figure::{Drag, Figure},
+    app::app,
+    figure::Figure,
     memo::memo,
     tooltip::{Term, meaning},
     widgets::{Button, Choices, Field, Menu, Segments},
 };
 
-/// The inspected tensor, and the clip that the user has put on it.
-#[derive(Clone, Copy)]
-struct Subject {
-    inspection: Latest<Inspection>,
-    ink: Memo<Ink>,
-    /// A point of the curve, from when it is picked until the model has run with it.
-    draft: RwSignal<Option<usize>>,
-}
-
-impl Subject {
-    fn point(self, inspection: &Inspection) -> usize {
-        let in_use = inspection.clip.unwrap_or(inspection.explanation.widest_clip());
-        let draft = self.draft.get().filter(|&point| point < inspection.explanation.curve.len());
-        draft.unwrap_or_else(|| error::nearest_point(&inspection.explanation, in_use.into()))
-    }
-
-    fn with<T>(self, read: impl FnOnce(&Inspection, usize) -> T) -> Option<T> {
-        self.inspection
-            .value
-            .with(|inspection| inspection.as_ref().map(|inspection| read(inspection, self.point(inspection))))
-    }
-
-    fn chart(self, draw: impl Fn(&Inspection, f32, Ink) -> Chart + Send + Sync + 'static) -> Latest<Chart> {
-        let value = memo(move || {
-            self.with(|inspection, point| {
-                draw(inspection, inspection.explanation.curve[point].clip, self.ink.get())
-            })
-        });
-        Latest { value, stale: self.inspection.stale }
+#[component]
+pub(crate) fn Inspect() -> impl IntoView {
+    let is_saved = app().shows_saved();
+    view! {
+        <Needs has=|it| it.inspection.is_some() what="a close look at one tensor" flag="--inspect LAYER:input">
+            {move || view! { <Close is_live=!is_saved.get() /> }}
+        </Needs>
     }
 }
 
 #[component]
-pub(crate) fn Inspect() -> impl IntoView {
-    let (app, log) = (app(), app().select(|state| state.log));
-    let subject = Subject {
-        inspection: app.latest(|report| report.analyses.inspection.clone()),
-        ink: memo(move || app.report.get().map_or(Ink::Text, |report| Ink::Method(report.run.method))),
-        draft: RwSignal::new(None),
-    };
-    Effect::new(move || subject.inspection.value.with(|_| subject.draft.set(None)));
-    let set_clip = move |clip: Option<f32>| {
-        let Some(inspection) = subject.inspection.value.get_untracked() else { return };
-        app.nudge(|state| set_by_hand(state.settings.layer_mut(&inspection.layer), &inspection, clip));
-    };
-    let commit = move || match untrack(|| {
-        subject.with(|inspection, point| (inspection.explanation.curve[point].clip, inspection.clip))
-    }) {
-        Some((picked, Some(in_use))) if picked != in_use => set_clip(Some(picked)),
-        _ => subject.draft.set(None),
-    };
-    let on_drag = Callback::new(move |drag| match drag {
-        Drag::Moved(x) => subject.draft.set(untrack(|| {
-            subject.with(|inspection, _| error::nearest_point(&inspection.explanation, x.abs()))
-        })),
-        Drag::Released => commit(),
-        Drag::Cancelled => subject.draft.set(None),
-    });
+fn Close(is_live: bool) -> impl IntoView {
+    let (app, log, subject) = (app(), app().select(|state| state.log), Inspector::new());
     let histogram = subject.chart(move |inspection, clip, ink| {
         let quantity = if inspection.operand == Operand::Weights { "weight" } else { "activation" };
         let (distribution, grid) = (&inspection.explanation.distribution, inspection.explanation.grid);
-        OnGrid { title: inspected(inspection), quantity, distribution, grid, clip, ink, draggable: true }
+        OnGrid { title: inspected(inspection), quantity, distribution, grid, clip, ink, draggable: is_live }
             .chart(250.0, log.get())
     });
-    let curve = subject.chart(|inspection, clip, ink| {
+    let curve = subject.chart(move |inspection, clip, ink| {
         error::against_clip(
             format!("{} error against clip", inspected(inspection)),
             &inspection.explanation,
             usize::MAX,
             clip,
             ink,
-            true,
+            is_live,
         )
     });
     let output = move |nth: usize| {
@@ -121,21 +79,24 @@ pub(crate) fn Inspect() -> impl IntoView {
         <div class="intro">
             <div>
                 <h2>"What a clip costs"</h2>
-                <p>"Drag the clip on either chart. The error follows at once, and the whole model is scored again when you let go."</p>
+                <p>
+                    {is_live.then_some("Drag the clip on either chart. The error follows at once, and the whole model is scored again when you let go.")}
+                    {move || subject.with(|it, _| format!("This run looked at {}.", inspected(it))).filter(|_| !is_live)}
+                </p>
             </div>
         </div>
         <section class="card">
-            <TargetControls subject />
+            {if is_live { view! { <TargetControls subject /> }.into_any() } else { view! { <div class="toolbar"><CountScale /></div> }.into_any() }}
             <div class="pair">
-                <Figure title="Values on the grid" chart=histogram on_drag>
+                <Figure title="Values on the grid" chart=histogram on_drag=is_live.then(|| subject.on_drag(histogram))>
                     "Each value moves to the nearest level, and the shaded tails are cut back to the grid's ends."
                 </Figure>
-                <Figure title="Error against clip" chart=curve on_drag>
+                <Figure title="Error against clip" chart=curve on_drag=is_live.then(|| subject.on_drag(curve))>
                     "Clipping error falls as rounding error grows; OCTAV walks to the bottom of its "
                     <Term word="model" meaning=meaning::MODELLED /> " of their sum. Marks that coincide are stacked."
                 </Figure>
             </div>
-            <Readout subject commit=Callback::new(move |()| commit()) reset=Callback::new(move |()| set_clip(None)) />
+            <Readout subject is_live />
         </section>
         <section class="card pair">
             <Figure title="The layer's output" chart=output(0)>"On the grid that it would need if it were quantized here, which it is not."</Figure>
@@ -156,18 +117,8 @@ pub(crate) fn Inspect() -> impl IntoView {
     }
 }
 
-/// Sets or clears the inspected tensor's own clip.
-fn set_by_hand(layer: &mut LayerSettings, inspection: &Inspection, clip: Option<f32>) {
-    match (inspection.operand, inspection.channel, clip) {
-        (Operand::Input, ..) => layer.input_clip = clip,
-        (_, None, _) => layer.weight_clips = clip.map(|clip| vec![clip]),
-        (_, Some(channel), Some(clip)) => layer.set_channel_clip(channel, clip),
-        (_, Some(channel), None) => layer.channel_clips.retain(|set| set.0 != channel),
-    }
-}
-
 #[component]
-fn TargetControls(subject: Subject) -> impl IntoView {
+fn TargetControls(subject: Inspector) -> impl IntoView {
     let (app, names, target) = (app(), layer_names(), app().select(|state| state.target.clone()));
     let layers = Choices::live(
         move || names.get().into_iter().map(|name| (Some(name.clone()), name)).collect(),
@@ -198,7 +149,7 @@ fn TargetControls(subject: Subject) -> impl IntoView {
 }
 
 #[component]
-fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl IntoView {
+fn Readout(subject: Inspector, is_live: bool) -> impl IntoView {
     let app = app();
     let figure = move |read: fn(&CurvePoint) -> String| {
         move || subject.with(|it, point| read(&it.explanation.curve[point]))
@@ -214,17 +165,16 @@ fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl 
         subject.with(differs).unwrap_or(false)
     };
     let accuracy = app.latest(|report: &QuantizeReport| {
-        let (score, baseline) = (report.run.score, report.baseline.as_ref()?);
-        let against = format!(
-            "of {}; {} against {}",
-            count(score.samples),
-            difference(baseline.gain),
-            prose::method_name(baseline.run.method)
-        );
-        (score.samples == report.data.scored_samples).then(|| (percent(score.figure()), against))
+        let score = report.run.score;
+        let (gap, other) = match &report.baseline {
+            Some(baseline) => (baseline.gain, prose::method_name(baseline.run.method)),
+            None => (score.against_float, "float".into()),
+        };
+        let against = format!("of {}; {} against {other}", count(score.samples), difference(gap));
+        report.is_scored().then(|| (percent(score.figure()), against))
     });
     view! {
-        <div class="slider">
+        <div class="slider" hidden=!is_live>
             <input
                 type="range"
                 aria-label="Clip"
@@ -232,10 +182,10 @@ fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl 
                 max=move || subject.with(|inspection, _| inspection.explanation.curve.len() - 1)
                 prop:value=move || subject.with(|_, point| point)
                 aria-valuetext=figure(|point| number(point.clip))
-                on:input=move |event| subject.draft.set(event_target_value(&event).parse().ok())
-                on:change=move |_| commit.run(())
+                on:input=move |event| event_target_value(&event).parse().into_iter().for_each(|point| subject.point_at(Place::Point(point)))
+                on:change=move |_| subject.let_go()
             />
-            <Button name="Reset the clip" unavailable=Signal::derive(move || !is_by_hand()) press=reset />
+            <Button name="Reset the clip" unavailable=Signal::derive(move || !is_by_hand()) press=move || subject.set_clip(None) />
         </div>
         <dl class="readout">
             <div><dt>"Clip"</dt><dd id="clip">{figure(|point| number(point.clip))}</dd></div>
@@ -247,8 +197,8 @@ fn Readout(subject: Subject, commit: Callback<()>, reset: Callback<()>) -> impl 
                     <small>{figure(|point| format!("{} rounding + {} clipping", number(point.measured_rounding), number(point.measured_clipping)))}</small>
                 </dd>
             </div>
-            <div class:stale=move || accuracy.stale.get() || subject.draft.with(Option::is_some)>
-                <dt>"Integer model's accuracy"</dt>
+            <div class:stale=move || accuracy.stale.get() || subject.has_draft()>
+                <dt>{measured(|measure| format!("Integer model's {measure}"))}</dt>
                 <dd>{move || accuracy.value.get().map(|(accuracy, against)| view! { <span id="accuracy">{accuracy}</span> <small>{against}</small> })}</dd>
             </div>
         </dl>

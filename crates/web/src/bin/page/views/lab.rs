@@ -5,19 +5,21 @@ use clipscope_quant::{Method, parse_clip};
 use clipscope_web::{
     chart::{Chart, Ink},
     figures::{error, histogram::OnGrid},
+    inputs::Kind,
+    job::LabTensor,
     prose,
-    protocol::{LabTensor, Source},
     rows::{Rows, under},
 };
 use leptos::prelude::*;
 
-use super::CountScale;
+use super::{CountScale, device_line};
 use crate::{
     app::{Latest, app},
     controls::{DeviceControl, GridControl},
     figure::Figure,
     library::library,
     memo::memo,
+    sources::KeptFiles,
     tooltip::{Term, meaning},
     widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Segments, Table, notes},
 };
@@ -27,11 +29,20 @@ const INK: Ink = Ink::Method(Method::Octav);
 fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
     part: impl Fn(&TensorReport, &Explanation) -> Option<T> + Send + Sync + 'static,
 ) -> Latest<T> {
-    let app = app();
-    app.keep(move || {
-        let report = app.lab_report.get()?;
-        report.tensors.first().and_then(|tensor| part(tensor, tensor.explanation.as_ref()?))
+    let (app, name) = (app(), app().select(|state| state.lab.tensor.clone()));
+    // Only a saved report has more than one.
+    app.keep(app.lab_outcome, move |outcome| {
+        let tensors = &outcome.report.tensors;
+        let tensor =
+            tensors.iter().find(|tensor| Some(&tensor.name) == name.get().as_ref()).or(tensors.first())?;
+        part(tensor, tensor.explanation.as_ref()?)
     })
+}
+
+/// Whether the lab shows a saved report, which cannot be changed.
+fn shows_saved() -> Memo<bool> {
+    let app = app();
+    memo(move || app.lab_outcome.with(|outcome| outcome.as_ref().is_some_and(|it| it.saved_as().is_some())))
 }
 
 #[component]
@@ -76,8 +87,14 @@ pub(crate) fn Lab() -> impl IntoView {
             number(tensor.max)
         ))
     });
-    let far_outliers = app.select(|state| state.lab.chosen() == LabTensor::Sample(Sample::Outliers));
-    let is_recorded = app.select(|state| state.lab.recorded.is_some());
+    let tensor = memo(move || app.lab_outcome.get()?.tensor().cloned());
+    let far_outliers = memo(move || tensor.get() == Some(LabTensor::Sample(Sample::Outliers)));
+    let (is_recorded, is_saved) =
+        (memo(move || matches!(tensor.get(), Some(LabTensor::Recorded(_)))), shows_saved());
+    let has_times = latest(|tensor, _| tensor.timing).is_there();
+    let absence = app.watch(|session| {
+        if session.failure().is_some() { "Waiting for a tensor." } else { "One tensor, no model…" }
+    });
     let position = latest(move |_, explanation| {
         let (step, iterates) = (in_view(explanation), &explanation.iterates);
         Some(Position {
@@ -89,7 +106,7 @@ pub(crate) fn Lab() -> impl IntoView {
     });
     view! {
         <section class="lead" aria-label="Result">
-            <h1 class:stale=headline.stale>{move || headline.value.get().unwrap_or("One tensor, no model…".into())}</h1>
+            <h1 class:stale=headline.stale>{move || headline.value.get().unwrap_or(absence.get().into())}</h1>
             <p class="lede">
                 {about.value} "A small " <Term word="clip" meaning=meaning::CLIP />
                 " cuts off too much and a large one rounds too coarsely. OCTAV's recursion finds the balance in a few steps."
@@ -101,7 +118,8 @@ pub(crate) fn Lab() -> impl IntoView {
                     " Here a few outliers hold much of the squared error. The sweep raises its clip to serve them, and rounds the rest more coarsely (the paper's Appendix G)."
                 </Show>
             </p>
-            {move || app.lab_report.get().map(|report| notes(&report.notes))}
+            <p class="hint" id="device" class:stale=headline.stale>{move || app.lab_outcome.get().map(|it| device_line(&it.report.device))}</p>
+            {move || app.lab_outcome.get().map(|outcome| notes(&outcome.report.notes))}
         </section>
         <section class="controls" aria-label="Settings"><LabControls /></section>
         <div class="panel">
@@ -127,7 +145,7 @@ pub(crate) fn Lab() -> impl IntoView {
                     <h2 class="title">"Each method's choice"</h2>
                     <Table label="Each method's choice" rows=latest(|_, explanation| Some(choice_rows(explanation))) />
                 </div>
-                <Show when=move || !is_recorded.get()><Timing /></Show>
+                <Show when=move || !is_recorded.get() && (!is_saved.get() || has_times())><Timing /></Show>
             </section>
         </div>
     }
@@ -146,31 +164,53 @@ fn LabControls() -> impl IntoView {
     let app = app();
     let library = library();
     let current = app.select(|state| state.lab.chosen());
+    let own = app.watch(|session| {
+        let saved = session.documents().explained.iter().filter_map(|it| {
+            Some((
+                it.saved_as()?.clone(),
+                it.report.tensors.iter().map(|tensor| tensor.name.clone()).collect(),
+                true,
+            ))
+        });
+        session
+            .own_tensors()
+            .map(|(file, names)| (file.clone(), names.clone(), false))
+            .into_iter()
+            .chain(saved)
+            .collect::<Vec<(_, Vec<String>, _)>>()
+    });
     let options = move || {
         let samples = Sample::ALL
             .iter()
             .map(|&sample| (LabTensor::Sample(sample), prose::sample_name(sample).to_owned()));
-        let own = app.own_tensors.get().into_iter().map(|name| (LabTensor::Own(name.clone()), name));
-        let recorded = app
-            .recorded
-            .get()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| (LabTensor::Recorded(name.clone()), name));
+        let own = own.get().into_iter().flat_map(|(file, names, is_saved)| {
+            names.into_iter().map(move |name| {
+                let label = if is_saved { format!("{name}, saved in {}", file.name) } else { name.clone() };
+                (LabTensor::Own(Some(file.clone()), name), label)
+            })
+        });
+        let recorded =
+            library.recorded().into_iter().map(|it| (LabTensor::Recorded(it.name.clone()), it.name));
         samples.chain(own).chain(recorded).collect()
     };
     let choose = move |tensor: LabTensor| {
-        app.change(|state| {
-            (state.lab.guess, state.lab.step, state.lab.recorded) = (None, None, None);
-            state.lab.unsigned = tensor == LabTensor::Sample(Sample::Relu);
-            match tensor {
-                LabTensor::Sample(sample) => (state.lab.sample, state.lab.tensor) = (sample, None),
-                LabTensor::Own(name) => state.lab.tensor = Some(name),
-                LabTensor::Recorded(name) => {
-                    library.calibrated(&name).into_iter().for_each(|it| state.open_recorded(&name, it.grid))
-                }
+        app.change(|state| match tensor {
+            LabTensor::Recorded(name) => {
+                library.calibrated(&name).into_iter().for_each(|it| state.open_recorded(&name, it.grid))
             }
+            tensor => state.lab.choose(tensor),
         });
+    };
+    let is_saved = shows_saved();
+    let about_saved = move || {
+        let outcome = app.lab_outcome.get()?;
+        let grid = outcome.report.settings.grid;
+        Some(format!(
+            "A saved report, read-only: {}. It is on the {} {} grid.",
+            outcome.saved_as()?.name,
+            grid.kind,
+            self::grid(grid)
+        ))
     };
     let signs = Choices::of(
         [(false, "Signed"), (true, "Unsigned")],
@@ -181,16 +221,18 @@ fn LabControls() -> impl IntoView {
         <div class="group">
             <Field label="Tensor">
                 <Menu label="Tensor" choices=Choices::live(options, move || current.get(), choose) />
-                <OpenButton label="Open a tensor (safetensors, PyTorch, ONNX or NumPy)" source=Source::TensorFile />
+                <OpenButton label="Open a tensor (safetensors, PyTorch, ONNX or NumPy)" kind=Kind::Tensors />
             </Field>
             <p class="hint">"Or drop a .npy or safetensors file on the page. Nothing is uploaded."</p>
         </div>
-        <div class="group">
+        <div class="group" hidden=move || !is_saved.get()><p class="hint">{about_saved}</p></div>
+        <div class="group" hidden=is_saved>
             <Segments label="Bits" choices=Choices::bits(|state| state.lab.bits, |state, bits| state.lab.bits = bits) />
             <Segments label="Codes" meaning=meaning::SIGNS choices=signs />
             <GridControl />
         </div>
-        <DeviceControl />
+        <Show when=move || !is_saved.get()><DeviceControl /></Show>
+        <KeptFiles />
     }
 }
 
@@ -205,7 +247,7 @@ struct Position {
 
 #[component]
 fn Stepper(position: Memo<Option<Position>>) -> impl IntoView {
-    let (app, guess) = (app(), app().select(|state| state.lab.guess));
+    let (app, guess, is_saved) = (app(), app().select(|state| state.lab.guess), shows_saved());
     let set_guess = move |text: &str| {
         let guess = if text.is_empty() { Ok(None) } else { parse_clip(text).map(Some) };
         guess.map(|guess| app.change(|state| (state.lab.guess, state.lab.step) = (guess, Some(0)))).is_ok()
@@ -221,7 +263,7 @@ fn Stepper(position: Memo<Option<Position>>) -> impl IntoView {
     };
     view! {
         <div class="toolbar">
-            <Field label="First guess">
+            <Show when=move || !is_saved.get()><Field label="First guess">
                 <NumberField
                     label="First guess"
                     expected="a clip of at least 0".into()
@@ -229,7 +271,7 @@ fn Stepper(position: Memo<Option<Position>>) -> impl IntoView {
                     value=Signal::derive(move || guess.get().map(|guess| guess.to_string()).unwrap_or_default())
                     accept=set_guess
                 />
-            </Field>
+            </Field></Show>
             <Field label="Recursion">
                 {button("Restart", |_| 0)} {button("Back", |step| step.saturating_sub(1))} {button("Step", |step| step + 1)}
             </Field>
@@ -244,8 +286,9 @@ fn Stepper(position: Memo<Option<Position>>) -> impl IntoView {
 #[component]
 fn Timing() -> impl IntoView {
     let app = app();
+    let (timing, is_saved) = (latest(|tensor, _| Some(tensor.timing)).value, shows_saved());
     let rows = memo(move || {
-        let timing = app.lab_report.get()?.tensors.first()?.timing?;
+        let timing = timing.get()??;
         let times = [
             (Method::Max, timing.max_seconds),
             (Method::Octav, timing.octav_seconds),
@@ -262,12 +305,12 @@ fn Timing() -> impl IntoView {
     });
     view! {
         <div class="stack">
-            <h2 class="title">"OCTAV against the sweep, on this device"</h2>
+            <h2 class="title">"OCTAV against the sweep, in time"</h2>
             <p class="hint">"The median of five rounds on this tensor. On WebGPU, each time includes the upload and the read-back."</p>
             <Show when=move || rows.with(Option::is_some)>
-                <Table label="Times" rows=Latest { value: rows, stale: memo(move || !app.current.get()) } />
+                <Table label="Times" rows=Latest { value: rows, stale: memo(move || !app.status.get().is_current) } />
             </Show>
-            <p><Button name="Time them" press=move || app.timings.update(|timings| *timings += 1) /></p>
+            <p hidden=is_saved><Button name="Time them" press=move || app.act(|session| session.time()) /></p>
         </div>
     }
 }

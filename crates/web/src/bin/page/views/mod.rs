@@ -2,24 +2,28 @@
 
 mod blame;
 mod clips;
+mod dragging;
 mod experiments;
 mod headline;
 mod images;
 mod inspect;
 mod lab;
+mod saved;
 mod speed;
 mod trace;
 mod widths;
 
 pub(crate) use blame::Blame;
 pub(crate) use clips::Clips;
-use clipscope_experiment::{QuantizeReport, words::count};
+use clipscope_experiment::{DeviceInfo, DeviceKind, QuantizeReport, words::count};
+use clipscope_web::prose;
 pub(crate) use experiments::Experiments;
 pub(crate) use headline::Headline;
 pub(crate) use images::Images;
 pub(crate) use inspect::Inspect;
 pub(crate) use lab::Lab;
 use leptos::prelude::*;
+pub(crate) use saved::{Compare, SavedRun};
 pub(crate) use speed::Speed;
 pub(crate) use widths::Widths;
 
@@ -38,13 +42,29 @@ fn CountScale() -> impl IntoView {
 }
 
 fn layer_names() -> Memo<Vec<String>> {
-    let report = app().report;
+    let app = app();
     memo(move || {
-        report.get().iter().flat_map(|report| &report.run.layers).map(|layer| layer.name.clone()).collect()
+        app.report().iter().flat_map(|report| &report.run.layers).map(|layer| layer.name.clone()).collect()
     })
 }
 
-/// The corner of a table of accuracies.
+/// A text about the report's measure, which is the accuracy, or without labels the agreement.
+fn measured(text: fn(&str) -> String) -> Memo<String> {
+    let app = app();
+    memo(move || text(app.report().map_or("accuracy", |report| report.measure())))
+}
+
+/// What computed a result.
+fn device_line(device: &DeviceInfo) -> impl IntoView + use<> {
+    let detail = match (device.kind, device.reason.as_ref().or(device.failure.as_ref())) {
+        (DeviceKind::Gpu, _) => format!(", in {} shader launches", count(device.shader_launches as usize)),
+        (_, Some(why)) => format!(", because {why}"),
+        _ => String::new(),
+    };
+    view! { "Computed on " <strong>{device.to_string()}</strong> {detail} "." }
+}
+
+/// The corner of a table of scores.
 fn of_images(report: &QuantizeReport) -> String {
-    format!("Of {} images", count(report.data.scored_samples))
+    format!("{} of {} images", prose::capitalized(report.measure()), count(report.data.scored_samples))
 }

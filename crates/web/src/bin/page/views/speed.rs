@@ -4,6 +4,7 @@ use clipscope_experiment::Report;
 use clipscope_web::prose;
 use leptos::prelude::*;
 
+use super::saved::Needs;
 use crate::{
     app::{Latest, app},
     browser,
@@ -13,12 +14,30 @@ use crate::{
 
 #[component]
 pub(crate) fn Speed() -> impl IntoView {
+    let (app, is_saved) = (app(), app().shows_saved());
+    let saved = move || {
+        view! {
+            <Needs has=|it| it.benchmark.is_some() what="a benchmark" flag="--benchmark">
+                <section class="card stack speed">
+                    <h2>"Benchmark"</h2>
+                    <p>{move || prose::benchmark(app.report().as_deref()?)}</p>
+                    <Table label="Benchmark" rows=app.latest(|report| Some(report.analyses.benchmark.as_ref()?.table())) />
+                    <p class="hint">{move || app.report()?.analyses.benchmark.as_ref()?.browser.clone()}</p>
+                </section>
+            </Needs>
+        }
+    };
+    move || if is_saved.get() { saved().into_any() } else { Benchmark().into_any() }
+}
+
+#[component]
+fn Benchmark() -> impl IntoView {
     let app = app();
-    let rows = memo(move || Some(app.report.get()?.analyses.benchmark.as_ref()?.table()));
-    let verdict = move || prose::benchmark(app.report.get().as_deref()?);
-    let is_running = memo(move || app.timings.get() > 0 && app.progress.with(Option::is_some));
+    let rows = memo(move || Some(app.report()?.analyses.benchmark.as_ref()?.table()));
+    let verdict = move || prose::benchmark(app.report().as_deref()?);
+    let is_running = app.watch(|session| session.is_timing());
     let export = move || {
-        let Some(mut report) = app.report.get_untracked().as_deref().cloned() else { return };
+        let Some(mut report) = untrack(|| app.report()).as_deref().cloned() else { return };
         if let Some(benchmark) = &mut report.analyses.benchmark {
             benchmark.browser = window().navigator().user_agent().ok();
         }
@@ -35,11 +54,11 @@ pub(crate) fn Speed() -> impl IntoView {
         <section class="card stack speed">
             <p role="status">{verdict}</p>
             <Show when=move || rows.with(Option::is_some)>
-                <Table label="Benchmark" rows=Latest { value: rows, stale: memo(move || !app.complete.get()) } />
+                <Table label="Benchmark" rows=Latest { value: rows, stale: memo(move || !app.status.get().can_save) } />
             </Show>
             <div class="together">
-                <Button name="Run the benchmark" unavailable=is_running press=move || app.timings.update(|timings| *timings += 1) />
-                <Button name="Save the result" unavailable=memo(move || rows.with(Option::is_none)) press=export />
+                <Button name="Run the benchmark" unavailable=is_running press=move || app.act(|session| session.time()) />
+                <Button name="Save the result" unavailable=memo(move || rows.with(Option::is_none) || !app.status.get().can_save) press=export />
             </div>
             <p class="hint">"The saved file names your adapter and browser, and holds this model's clips. Nothing is sent anywhere."</p>
         </section>

@@ -1,21 +1,26 @@
 //! What really happens in integer inference, for one image.
 
-use clipscope_experiment::{LayerTrace, Trace, words::*};
+use clipscope_experiment::{LayerTrace, Trace, TracedOutput, words::*};
+use clipscope_web::arithmetic::{self, Term, signed};
 use leptos::prelude::*;
 
-use super::images::{Thumbnail, answer_text, class_name};
+use super::images::{Outcomes, Thumbnail};
 use crate::{
-    app::app,
-    widgets::{Field, NumberField},
+    app::{Latest, app},
+    memo::memo,
+    widgets::{Button, Field, NumberField},
 };
 
 /// Pairs of codes shown before the rest are asked for.
 const FIRST_CODES: usize = 25;
 
 #[component]
-pub(super) fn Arithmetic(classes: Memo<Vec<String>>) -> impl IntoView {
-    let (app, image) = (app(), app().select(|state| state.image));
-    let trace = app.latest(|report| report.analyses.trace.clone());
+pub(super) fn Arithmetic() -> impl IntoView {
+    let (app, is_saved) = (app(), app().shows_saved());
+    let (trace, asked) =
+        (app.latest(|report| report.analyses.trace.clone()), app.select(|state| state.image));
+    let image =
+        memo(move || trace.value.with(|trace| trace.as_ref().map_or(asked.get(), |trace| trace.image)));
     let images = app.latest(|report| Some(report.data.test_samples)).value;
     let choose = move |text: &str| {
         let image = text.parse().ok().filter(|&image| Some(image) < images.get_untracked());
@@ -23,60 +28,93 @@ pub(super) fn Arithmetic(classes: Memo<Vec<String>>) -> impl IntoView {
     };
     let expected =
         Signal::derive(move || format!("a whole number below {}", count(images.get().unwrap_or(1))));
-    let outcome = move |trace: Trace| {
-        let (float, quantized) = (answer_text(classes, trace.float), answer_text(classes, trace.quantized));
-        view! { <strong>{class_name(classes, trace.label)}</strong> <span>"float: " {float}</span> <span>"integer: " {quantized}</span> }
-    };
+    let outcome = move |Trace { label, float, quantized, .. }| view! { <Outcomes image=image.get_untracked() label float quantized /> };
+    let names = move || trace.value.get().into_iter().flat_map(|trace| trace.layers).map(|layer| layer.name);
     view! {
         <section class="card">
             <div class="heading">
                 <h3>"One image, in integers"</h3>
                 <span class="hint">
-                    "For each layer's largest output: multiply the codes and add them up, add the bias, then rescale with one multiply and one shift."
+                    "For one output of each layer: multiply the codes and add them up, add the bias, then rescale. \
+                     That is one exact multiplication, and a shift that rounds to the nearest whole number, with ties to even."
                 </span>
             </div>
-            <div class="toolbar subject">
+            <div class="toolbar subject" class:stale=trace.stale>
                 <Thumbnail image=image.into() />
-                <p class:stale=trace.stale>{move || trace.value.get().map(outcome)}</p>
-                <Field label="Image number"><NumberField label="Image number" expected value=Signal::derive(move || image.get().to_string()) accept=choose /></Field>
+                <p>{move || trace.value.get().map(outcome)}</p>
+                <Show when=move || !is_saved.get()>
+                    <Field label="Image number"><NumberField label="Image number" expected value=Signal::derive(move || asked.get().to_string()) accept=choose /></Field>
+                </Show>
             </div>
-            <ol class="trace" class:stale=trace.stale>{move || trace.value.get().map(|trace| trace.layers.into_iter().map(layer).collect_view())}</ol>
+            <ol class="trace"><For each=names key=Clone::clone children=move |name| layer(name, trace) /></ol>
         </section>
     }
 }
 
-fn signed(value: impl Into<i64>) -> String {
-    let value = value.into();
-    format!("{}{}", if value < 0 { "−" } else { "" }, count(value.unsigned_abs() as usize))
+fn layer(name: String, trace: Latest<Trace>) -> impl IntoView {
+    let (app, is_saved, key) = (app(), app().shows_saved(), StoredValue::new(name.clone()));
+    let layer = memo(move || {
+        trace.value.with(|trace| trace.as_ref()?.layers.iter().find(|it| it.name == key.get_value()).cloned())
+    });
+    let asked = app.select(move |state| {
+        state.traced.iter().find(|it| it.layer == key.get_value()).map(|it| it.position)
+    });
+    let position = move || asked.get().or(layer.get().map(|layer| layer.position)).unwrap_or_default();
+    let sides = memo(move || layer.with(|layer| layer.as_ref()?.sides).unwrap_or([1; 3]));
+    let index = move |(nth, label): (usize, &'static str)| {
+        let accept = move |text: &str| {
+            let Some(index) = text.parse().ok().filter(|&index| index < sides.get_untracked()[nth]) else {
+                return false;
+            };
+            let mut position = untrack(position);
+            position[nth] = index;
+            app.change(|state| state.trace(TracedOutput { layer: key.get_value(), position }));
+            true
+        };
+        let expected = Signal::derive(move || format!("a whole number below {}", count(sides.get()[nth])));
+        let value = Signal::derive(move || position()[nth].to_string());
+        let full_label = format!("{label} of {}", key.get_value());
+        (sides.get()[nth] > 1).then(|| view! { <span class="together"><span class="label">{label}</span><NumberField label=full_label expected value accept /></span> })
+    };
+    let all = RwSignal::new(false);
+    view! {
+        <li>
+            <div class="heading">
+                <h4>{name}</h4>
+                <span class="hint" class:stale=trace.stale>{move || layer.get().as_ref().map(about)}</span>
+            </div>
+            <Show when=move || !is_saved.get()>
+                <div class="toolbar place">
+                    {move || ["Channel", "Row", "Column"].into_iter().enumerate().map(index).collect_view()}
+                    <Button name="The largest" unavailable=memo(move || asked.with(Option::is_none))
+                        press=move || app.change(|state| state.traced.retain(|it| it.layer != key.get_value())) />
+                </div>
+            </Show>
+            <div class="stack" class:stale=trace.stale>{move || layer.get().map(|layer| figures(layer, all))}</div>
+        </li>
+    }
 }
 
-fn layer(layer: LayerTrace) -> impl IntoView {
-    let term = |sign: &'static str, name: &'static str, value: String| {
-        view! { <div><dt>{name}</dt><dd data-sign=sign>{value}</dd></div> }
+fn about(layer: &LayerTrace) -> String {
+    let ([channel, row, column], value, float) =
+        (layer.position, number(layer.value), number(layer.float_value));
+    let fate = match layer.rescale {
+        None => " · it goes on as a sum",
+        Some(rescale) if rescale.pooled_away => " · max pooling keeps a larger neighbour in its place",
+        Some(_) => "",
     };
-    let sum = || signed(layer.sum);
-    let adding = vec![
-        term("", "products", signed(layer.products)),
-        term("+", "bias", signed(layer.bias)),
-        term("=", "sum", sum()),
-    ];
-    let rescaling = layer.rescale.map(|rescale| {
-        let mut terms = vec![term("", "sum", sum()), term("×", "multiplier", signed(rescale.multiplier))];
-        terms.push(term(">>", "shift", rescale.shift.to_string()));
-        terms.extend(
-            (rescale.rounded != i64::from(rescale.code))
-                .then(|| term("≈", "unclipped", signed(rescale.rounded))),
-        );
-        terms.push(term("→", "next code", signed(rescale.code)));
-        view! { <dl class="equation">{terms}</dl> }
-    });
-    let [channel, row, column] = layer.position;
-    let about = format!(
-        "channel {channel}, row {row}, column {column} · the sum stands for {}, where float has {}",
-        number(layer.value),
-        number(layer.float_value)
-    );
-    let (total, all) = (layer.input_codes.len(), RwSignal::new(false));
+    format!(
+        "channel {channel}, row {row}, column {column} · the sum stands for {value}, where float has {float}{fate}"
+    )
+}
+
+fn figures(layer: LayerTrace, all: RwSignal<bool>) -> impl IntoView {
+    let term =
+        |(sign, name, value): Term| view! { <div><dt>{name}</dt><dd data-sign=sign>{value}</dd></div> };
+    let line =
+        |terms: Vec<Term>| view! { <dl class="equation">{terms.into_iter().map(term).collect_view()}</dl> };
+    let (lines, total) =
+        (arithmetic::lines(&layer).into_iter().map(line).collect_view(), layer.input_codes.len());
     let pairs = move || {
         let pairs = layer.input_codes.iter().zip(&layer.weight_codes).take(if all.get() {
             total
@@ -90,14 +128,11 @@ fn layer(layer: LayerTrace) -> impl IntoView {
     };
     let more = move || if all.get() { "Fewer".to_owned() } else { format!("All {}", count(total)) };
     view! {
-        <li>
-            <div class="heading"><h4>{layer.name}</h4><span class="hint">{about}</span></div>
-            <div class="codes">
-                <span class="legend">"input\nweight"</span>
-                {pairs}
-                {(total > FIRST_CODES).then(|| view! { <button type="button" class="button" on:click=move |_| all.update(|all| *all = !*all)>{more}</button> })}
-            </div>
-            <div class="equations"><dl class="equation">{adding}</dl>{rescaling}</div>
-        </li>
+        <div class="codes">
+            <span class="legend">"input\nweight"</span>
+            {pairs}
+            {(total > FIRST_CODES).then(|| view! { <button type="button" class="button" on:click=move |_| all.update(|all| *all = !*all)>{more}</button> })}
+        </div>
+        <div class="equations">{lines}</div>
     }
 }

@@ -1,15 +1,15 @@
-//! The ladder, and accuracy against bits.
+//! The ladder, and the score against bits.
 
 use clipscope_experiment::{QuantizeReport, SweepPoint, words::*};
 use clipscope_quant::Bits;
 use clipscope_web::{
     figures::accuracy,
-    prose::{method_name, run_name},
+    prose::{capitalized, method_name, run_name},
     rows::{Rows, under},
 };
 use leptos::prelude::*;
 
-use super::of_images;
+use super::{measured, of_images, saved::Needs};
 use crate::{
     app::app,
     figure::Figure,
@@ -19,49 +19,53 @@ use crate::{
 
 #[component]
 pub(crate) fn Widths() -> impl IntoView {
-    let app = app();
+    let (app, against_bits) = (app(), measured(|measure| format!("{} against bits", capitalized(measure))));
     view! {
         <div class="intro">
             <div>
                 <h2>"What each bit buys"</h2>
-                <p>"Each dot is a whole model, scored here. A bar is its " <Term word="95% interval" meaning=meaning::INTERVAL />
+                <p>"Each dot is a whole model. A bar is its " <Term word="95% interval" meaning=meaning::INTERVAL />
                     ": where one crosses the dashed line, the difference may be luck."</p>
             </div>
         </div>
-        <section class="card">
+        <Needs has=|it| it.ladder.is_some() what="the ladder" flag="--ladder"><section class="card">
             <Figure title="From float to integers, a rung at a time" chart=app.latest(accuracy::ladder)>
-                "The rung with the long drop is where accuracy goes; the last one also rounds the bias and rescales in integers."
+                {measured(|measure| format!("The rung with the long drop is where {measure} goes; the last one also rounds the bias and rescales in integers."))}
             </Figure>
             <Table label="The ladder" rows=app.latest(ladder_rows) />
-        </section>
-        <section class="card">
+        </section></Needs>
+        <Needs has=|it| it.bits_sweep.is_some() what="the sweep over bits" flag="--bits-sweep"><section class="card">
             <div class="pair">
-                <Figure title="Accuracy against bits" chart=app.latest(accuracy::against_bits)>
+                <Figure title=against_bits chart=app.latest(accuracy::against_bits)>
                     "Every method at every width, with your edge bits and no exceptions for single layers."
                 </Figure>
                 <Figure title="Gain over max-scaling, from 4 bits" chart=app.latest(accuracy::gain_over_max)>
                     "A method below the dashed line does worse than simply taking the max."
                 </Figure>
             </div>
-            <Table label="Accuracy against bits" rows=app.latest(sweep_rows) />
-        </section>
+            <Table label=against_bits rows=app.latest(sweep_rows) />
+        </section></Needs>
     }
 }
 
 fn ladder_rows(report: &QuantizeReport) -> Option<Rows> {
-    let (rungs, baseline) = (report.analyses.ladder.as_ref()?, report.baseline.as_ref()?);
-    let float = percent(report.float_figure());
-    let header = [
-        &of_images(report),
-        &method_name(baseline.run.method),
-        &run_name(report),
-        "Difference (95% interval)",
+    let (rungs, float) = (report.analyses.ladder.as_ref()?, percent(report.float_figure()));
+    let baseline = report.baseline.as_ref().map(|baseline| method_name(baseline.run.method));
+    let gap = if baseline.is_some() { "Difference (95% interval)" } else { "Against float (95% interval)" };
+    let row = |name: &str, other: Option<String>, main: String, gap: String| {
+        [name.to_owned()].into_iter().chain(other).chain([main, gap]).collect()
+    };
+    let mut rows = vec![
+        row(&of_images(report), baseline.clone(), run_name(report), gap.into()),
+        row("Float", baseline.and(Some(float.clone())), float, String::new()),
     ];
-    let mut rows = under(&header, [vec!["Float".into(), float.clone(), float, String::new()]]);
-    for rung in rungs {
-        let [baseline, main] = [rung.baseline?, rung.score].map(|score| percent(score.figure()));
-        rows.push(vec![rung_name(rung.arithmetic).into(), baseline, main, difference(rung.gain?)]);
-    }
+    rows.extend(rungs.iter().map(|rung| {
+        let (other, gap) = (
+            rung.baseline.map(|score| percent(score.figure())),
+            rung.gain.unwrap_or(rung.score.against_float),
+        );
+        row(rung_name(rung.arithmetic), other, percent(rung.score.figure()), difference(gap))
+    }));
     Some(rows)
 }
 

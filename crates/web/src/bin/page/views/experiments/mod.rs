@@ -10,7 +10,8 @@ mod what_if;
 
 use std::sync::Arc;
 
-use clipscope_web::experiments::{Focus, Offered, Overview, Training};
+use clipscope_experiment::words::plural;
+use clipscope_web::experiments::{Focus, OWN, Offered, Overview, Training};
 use leptos::prelude::*;
 
 use self::{
@@ -35,6 +36,7 @@ fn lede(overview: &Overview) -> Option<&'static str> {
         Overview { is_of_workers: true, .. } => Some(WORKERS_LEDE),
         Overview { training: None, results: Some(_), .. } => Some(SCORING_LEDE),
         Overview { training: None, calibrated: Some(_), .. } => Some(CALIBRATION_LEDE),
+        Overview { training: None, .. } => Some(""),
         _ => None,
     }
 }
@@ -92,8 +94,13 @@ pub(crate) fn Experiments() -> impl IntoView {
                 .unwrap_or_default(),
         )
     }));
+    let is_busy = app().watch(|session| session.progress().is_some());
+    let runs = app().watch(|session| {
+        session.documents().runs.len() * usize::from(session.state().focus.experiment == OWN)
+    });
     let headline = move || match shown.0.get().headline.as_str() {
-        "" if library.is_reading() => "Reading…".to_owned(),
+        "" if runs.get() > 0 => format!("{} of quantizing.", plural(runs.get(), "saved run")),
+        "" if library.is_reading() || is_busy.get() => "Reading…".to_owned(),
         "" => "Drop experiment files here, or choose a bundled one.".to_owned(),
         headline => headline.to_owned(),
     };

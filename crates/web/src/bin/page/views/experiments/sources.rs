@@ -1,22 +1,24 @@
 //! The controls that choose an experiment, and its part in the charts.
 
-use clipscope_web::experiments::{BUNDLED, Focus, OWN};
+use clipscope_web::{
+    experiments::{BUNDLED, Focus, OWN},
+    inputs::Kind,
+};
 use leptos::prelude::*;
 
 use super::Shown;
 use crate::{
     app::app,
-    library::library,
-    memo::memo,
-    widgets::{Button, Choices, Field, FileButton, Menu, Segments},
+    sources::KeptFiles,
+    widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Segments},
 };
 
 #[component]
 pub(super) fn Sources(shown: Shown) -> impl IntoView {
-    let (app, library) = (app(), library());
+    let app = app();
     let (name, own_files) = (
         app.select(|state| state.focus.experiment.clone()),
-        memo(move || library.get(OWN).map(|own| own.files)),
+        app.watch(|session| Some(session.documents().count()).filter(|&count| count > 0)),
     );
     let offered = move || {
         let own = own_files.get().map(|files| {
@@ -36,25 +38,36 @@ pub(super) fn Sources(shown: Shown) -> impl IntoView {
         shown.choices(|it| Some(&it.training.as_ref()?.layers), |focus, layer| focus.layer = Some(layer));
     let timings = shown.choices(
         |it| Some(&it.scaling.as_ref()?.timings),
-        |focus, name| (focus.timing, focus.timeline, focus.levers) = (Some(name), None, Default::default()),
+        |focus, name| {
+            (focus.timing, focus.timeline, focus.levers) = (Some(name), None, Default::default());
+            (focus.samples, focus.gradient_bytes) = (None, None);
+        },
     );
+    let is_imported = shown.of_scaling(|scaling| scaling.is_reported.then_some(())).is_there();
     let width_count = shown.of_training(|training| Some(training.widths.names.len())).value;
     view! {
         <div class="group sources">
             <Field label="Experiment"><Menu label="Experiment" choices=experiments /></Field>
             <div class="together">
                 <p class="hint">"Or drop files here. Nothing is uploaded."</p>
-                <FileButton label="Open experiment files (JSON)" multiple=true picked=Callback::new(move |files| library.open(files)) />
+                <OpenButton label="Open experiment files (JSON), or timings (CSV)" kind=Kind::Document />
             </div>
             <Show when=move || own_files.with(Option::is_some)>
                 <div class="together">
                     <p class="hint">"Files that you add join those open."</p>
-                    <Button name="Close them" press=move || library.close_own() />
+                    <Button name="Close them" press=move || app.act(|session| session.forget(true)) />
                 </div>
             </Show>
         </div>
         <Show when=shown.holds(|overview| overview.scaling.iter().any(|scaling| scaling.timings.names.len() > 1))>
             <div class="group"><Field label="Timing in the charts"><Menu label="Timing in the charts" choices=timings /></Field></div>
+        </Show>
+        <Show when=move || name.get() == OWN && is_imported()>
+            <div class="group">
+                <Size shown nth=0 label="Samples in an epoch" size=|focus| &mut focus.samples />
+                <Size shown nth=1 label="Bytes of gradients" size=|focus| &mut focus.gradient_bytes />
+                <p class="hint">"The bandwidth and the prediction need both. Gradients take 4 bytes for each parameter."</p>
+            </div>
         </Show>
         <Show when=shown.holds(|overview| overview.results.iter().any(|it| overview.training.is_some() && !overview.is_of_workers || it.models.names.len() > 1))>
             <div class="group">
@@ -71,6 +84,28 @@ pub(super) fn Sources(shown: Shown) -> impl IntoView {
                 </Show>
             </div>
         </Show>
+        <KeptFiles />
     }
     .into_any()
+}
+
+/// What a table of timings does not say.
+#[component]
+fn Size(
+    shown: Shown,
+    nth: usize,
+    label: &'static str,
+    size: fn(&mut Focus) -> &mut Option<usize>,
+) -> impl IntoView {
+    let (app, in_use) = (app(), shown.of_scaling(move |scaling| scaling.sizes[nth]).value);
+    let accept = move |text: &str| {
+        let typed = text.parse::<f64>().ok().filter(|typed| (1.0..=u32::MAX.into()).contains(typed));
+        app.change(|state| {
+            *size(&mut state.focus) =
+                typed.map(|typed| typed as usize).or(*size(&mut state.focus)).filter(|_| !text.is_empty())
+        });
+        typed.is_some() || text.is_empty()
+    };
+    let value = Signal::derive(move || in_use.get().map(|size| size.to_string()).unwrap_or_default());
+    view! { <Field label><NumberField label expected="a whole number from 1 to 4 billion".into() value accept /></Field> }
 }

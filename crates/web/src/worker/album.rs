@@ -5,20 +5,21 @@ use std::sync::Arc;
 use clipscope_engine::Intake;
 use clipscope_formats::Dataset;
 use clipscope_model::{Preprocessing, Resize};
-use clipscope_web::protocol::Picture;
+
+use crate::protocol::Picture;
 
 /// Twice the side that the page draws. More would only lengthen the message.
 const LARGEST_SIDE: usize = 112;
 
 #[derive(Clone)]
-pub(crate) struct Album {
-    pub(crate) data: Arc<Dataset>,
-    pub(crate) intake: Intake,
+pub struct Album {
+    pub(super) data: Arc<Dataset>,
+    pub(super) intake: Intake,
 }
 
 impl Album {
     /// As the model gets it. `None` for one that is missing or unreadable, which a job reports.
-    pub(crate) fn picture(&self, index: usize) -> Option<Picture> {
+    pub fn picture(&self, index: usize) -> Option<Picture> {
         let picture = self
             .intake
             .picture(Some(&self.data.test).filter(|images| index < images.count())?, index)

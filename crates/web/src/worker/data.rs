@@ -9,20 +9,20 @@ use clipscope_formats::{
 use clipscope_model::Shape;
 
 #[derive(Clone)]
-pub(crate) struct Data {
-    pub(crate) name: String,
+pub(super) struct Data {
+    name: String,
     files: Rc<[File]>,
     /// Absent if the user must first say where the labels are.
     usual: Option<Arc<Dataset>>,
 }
 
 impl Data {
-    pub(crate) fn read(name: &str, files: &[File]) -> Result<Self, Error> {
+    pub(super) fn read(name: &str, files: &[File]) -> Result<Self, Error> {
         Self::of(name, files, read_dataset(name, files))
     }
 
     /// `None` if the files hold no data set of at least so many images.
-    pub(crate) fn find(name: &str, files: &[File], fewest: usize) -> Result<Option<Self>, Error> {
+    pub(super) fn find(name: &str, files: &[File], fewest: usize) -> Result<Option<Self>, Error> {
         let found =
             find_dataset(name, files, None).map(|data| data.filter(|data| data.test.count() >= fewest));
         found.transpose().map(|outcome| Self::of(name, files, outcome)).transpose()
@@ -37,11 +37,11 @@ impl Data {
     }
 
     /// That of its images, if they are arrays.
-    pub(crate) fn shape(&self) -> Option<Shape> {
+    pub(super) fn shape(&self) -> Option<Shape> {
         self.with_labels(self.usual.is_none().then_some(NO_LABELS)).ok()?.test.shape()
     }
 
-    pub(crate) fn with_labels(&self, labels: Option<&str>) -> Result<Arc<Dataset>, Error> {
+    pub(super) fn with_labels(&self, labels: Option<&str>) -> Result<Arc<Dataset>, Error> {
         match (labels, &self.usual) {
             (None, Some(usual)) => Ok(usual.clone()),
             _ => Ok(read_dataset_with(&self.name, &self.files, labels)?.into()),

@@ -1,0 +1,101 @@
+//! What only a saved run has: its settings in place of the controls, and the others to compare it with.
+
+use clipscope_experiment::Analyses;
+use clipscope_web::{comparison::Comparison, describe::facts, inputs::Kind, link::View};
+use leptos::prelude::*;
+
+use crate::{
+    app::{Latest, app},
+    figure::Figure,
+    memo::memo,
+    sources::KeptFiles,
+    widgets::{Button, OpenButton},
+};
+
+#[component]
+pub(crate) fn SavedRun() -> impl IntoView {
+    let app = app();
+    let name = app.select(|state| state.saved.clone().map(|file| file.name));
+    let fact =
+        |(heading, words): (&'static str, String)| view! { <div><dt>{heading}</dt><dd>{words}</dd></div> };
+    view! {
+        <div class="group sources">
+            <div class="together exceptions">
+                <p class="hint">"A saved run, read-only: " <strong>{name}</strong></p>
+                <Button name="Leave" press=move || app.change(|state| state.saved = None) />
+            </div>
+            <div class="together">
+                <p class="hint">"Drop another to compare them."</p>
+                <OpenButton label="Open more saved runs (JSON)" kind=Kind::Document />
+            </div>
+        </div>
+        <dl class="group facts">{move || app.report().map(|report| facts(&report).into_iter().map(fact).collect_view())}</dl>
+        <KeptFiles />
+    }
+    .into_any()
+}
+
+/// Shows its children, unless the run in view was saved without what they draw.
+#[component]
+pub(super) fn Needs(
+    has: fn(&Analyses) -> bool,
+    what: &'static str,
+    flag: &'static str,
+    children: ChildrenFn,
+) -> impl IntoView {
+    let (app, is_saved) = (app(), app().shows_saved());
+    let is_there = memo(move || !is_saved.get() || app.report().is_some_and(|report| has(&report.analyses)));
+    let lack = move || view! { <p class="card hint lacking"><span>"This run was saved without " {what} ". " <code>{flag}</code> " adds that."</span></p> };
+    move || if is_there.get() { untrack(|| children()).into_any() } else { lack().into_any() }
+}
+
+#[component]
+pub(crate) fn Compare() -> impl IntoView {
+    let app = app();
+    // Runs are only added, or all closed.
+    let files =
+        app.watch(|session| session.documents().runs.iter().map(|run| run.files()).collect::<Vec<_>>());
+    let comparison = memo(move || {
+        files.track();
+        app.peek(|session| {
+            Comparison::new(&session.documents().runs.iter().map(|run| &**run).collect::<Vec<_>>())
+        })
+    });
+    let chart = Latest { value: memo(move || comparison.get().map(|it| it.chart)), stale: memo(|| false) };
+    let in_view = app.select(|state| state.saved.clone().filter(|_| state.view != View::Experiments));
+    let table = move |Comparison { files, table, .. }| {
+        let mut rows = table.into_iter();
+        let head = rows
+            .next()
+            .into_iter()
+            .flatten()
+            .map(|name| view! { <th scope="col">{name}</th> })
+            .collect_view();
+        let row = |(cells, file): (Vec<String>, clipscope_web::inputs::FileRef)| {
+            let (mut cells, title, chosen) =
+                (cells.into_iter(), format!("Open {}", file.name), Some(file.clone()));
+            let open = move |_| app.act(|session| session.show_run(file.clone()));
+            view! {
+                <tr class:chosen=move || in_view.get() == chosen>
+                    <th scope="row"><button type="button" class="link" title=title on:click=open>{cells.next()}</button></th>
+                    {cells.map(|cell| view! { <td>{cell}</td> }).collect_view()}
+                </tr>
+            }
+        };
+        view! { <table><thead><tr>{head}</tr></thead><tbody>{rows.zip(files).map(row).collect_view()}</tbody></table> }
+    };
+    view! {
+        <Show when=chart.is_there()>
+            <section class="card">
+                <div class="heading">
+                    <h2>"Quantized models"</h2>
+                    <p class="hint">{move || comparison.get().map(|it| it.summary)} " A name opens its run."</p>
+                    <Button name="Close all" press=move || app.act(|session| session.forget(true)) />
+                </div>
+                <div class="scrolls" role="group" aria-label="Quantized models" tabindex="0">{move || comparison.get().map(table)}</div>
+                <Figure title="What quantizing costs each" chart>"Each against its own float model, with the 95% interval."</Figure>
+            </section>
+        </Show>
+    }
+    .into_any()
+}

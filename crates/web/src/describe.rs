@@ -1,0 +1,192 @@
+//! What a result is, in file names, in a list of facts and as a command. All of it comes from the result.
+
+use clipscope_experiment::{DeviceChoice, LayerReport, Operand, QuantizeReport, QuantizeRequest, words::*};
+use clipscope_formats::Checkpoint;
+use clipscope_model::{Note, Settings, Signedness};
+use clipscope_quant::Bits;
+
+use crate::{
+    inputs::Inputs,
+    job::Outcome,
+    prose::{method_name, run_name},
+};
+
+/// Such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after its folder.
+pub fn file_stem(report: &QuantizeReport) -> String {
+    let model = &report.model.name;
+    let folder = model.strip_suffix(Checkpoint::FILE_NAME).and_then(|rest| rest.strip_suffix('/'));
+    let file = folder.unwrap_or(model).rsplit('/').next().unwrap_or_default();
+    let stem = file.rsplit_once('.').filter(|_| folder.is_none()).map_or(file, |split| split.0);
+    match common_widths(report) {
+        Some([weights, activations]) if weights == activations => format!("{stem}-int{weights}"),
+        Some([weights, activations]) => format!("{stem}-w{weights}a{activations}"),
+        None => format!("{stem}-mixed"),
+    }
+}
+
+/// The widths of the weights and of the activations, if all layers share them but for what the edge bits add.
+pub fn common_widths(report: &QuantizeReport) -> Option<[Bits; 2]> {
+    let of_layer = |layer: &LayerReport| Some([layer.weight_grid?.bits, layer.input_grid?.bits]);
+    let all: Vec<[Bits; 2]> = report.run.layers.iter().map(of_layer).collect::<Option<_>>()?;
+    let common = *all.get(all.len() / 2)?;
+    let at_edge = common.map(|bits| bits.max(report.settings.edge_bits));
+    let fits = |(nth, &own): (usize, &[Bits; 2])| {
+        own == common || (own == at_edge && (nth == 0 || nth + 1 == all.len()))
+    };
+    all.iter().enumerate().all(fits).then_some(common)
+}
+
+/// A heading, and words that also make sense without it.
+pub type Fact = (&'static str, String);
+
+/// All that a report records about how it was made.
+pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
+    let QuantizeReport { model, settings, data, .. } = report;
+    let changes =
+        settings.layers.iter().filter(|layer| !layer.1.changes().is_empty()).map(|(name, layer)| {
+            // A clip for each of a thousand channels would say nothing.
+            let mut brief = layer.clone();
+            let clips =
+                brief.weight_clips.take_if(|clips| clips.len() > 1).map(|_| "given weight clips".to_owned());
+            let parts =
+                [brief.changes().replace(',', ", ")].into_iter().chain(clips).filter(|it| !it.is_empty());
+            format!("{name}: {}", parts.collect::<Vec<_>>().join(", "))
+        });
+    let changes = clipscope_model::listed(changes, 4);
+    vec![
+        ("Model", model.name.clone()),
+        ("Data", data.name.clone()),
+        ("Widths", widths(settings)),
+        ("Method", run_name(report)),
+        ("Single layers", if changes.is_empty() { "no layer changed".into() } else { changes }),
+        ("Edges", format!("{} edge bits", settings.edge_bits)),
+        ("Weight clips", format!("per {}", settings.granularity)),
+        ("Grid", format!("{} grid", settings.grid)),
+        (
+            "Signs",
+            format!(
+                "signed {}",
+                if settings.activations == Signedness::Auto { "where needed" } else { "always" }
+            ),
+        ),
+        ("Biases", format!("{}bias correction", if settings.bias_correction { "" } else { "no " })),
+        (
+            "Scored on",
+            format!(
+                "{}{}",
+                plural(data.scored_samples, "image"),
+                if data.labelled { "" } else { " with no labels" }
+            ),
+        ),
+        (
+            "Calibrated on",
+            format!("{} to calibrate ({})", count(data.calibration_samples), data.calibration_source),
+        ),
+        ("Preprocessing", preprocessing(data)),
+    ]
+}
+
+/// A name for each run, of the facts that are not the same in all. Runs that are alike in those have their files' names.
+pub fn names_by_difference(runs: &[&Outcome<QuantizeReport>]) -> Vec<String> {
+    let mut all: Vec<Vec<Fact>> = runs.iter().map(|run| facts(&run.report)).collect();
+    // The changes are named themselves, so the method need not own up to them.
+    for (facts, run) in all.iter_mut().zip(runs) {
+        facts
+            .iter_mut()
+            .filter(|fact| fact.0 == "Method")
+            .for_each(|fact| fact.1 = method_name(run.report.run.method));
+    }
+    let is_changed = |fact: &Fact, run: &Outcome<QuantizeReport>| {
+        fact.0 == "Single layers" && run.report.settings.overrides_clips()
+    };
+    let name = |(own, run): (&Vec<Fact>, &&Outcome<QuantizeReport>)| {
+        let differs = |fact: &Fact| all.iter().any(|other| !other.contains(fact));
+        let names_method = own.iter().any(|fact| fact.0 == "Method" && differs(fact));
+        let telling = own.iter().filter(|fact| differs(fact) || (names_method && is_changed(fact, run)));
+        let mut parts: Vec<&str> = telling.map(|fact| fact.1.as_str()).collect();
+        let has_twin = runs.len() == 1 || all.iter().filter(|other| *other == own).count() > 1;
+        parts.extend(run.saved_as().filter(|_| has_twin).map(|file| file.name.as_str()));
+        parts.join("; ")
+    };
+    all.iter().zip(runs).map(name).collect()
+}
+
+/// The command that gives the same document, where the files have these names.
+fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> String {
+    let Settings { method, weight_bits, activation_bits, edge_bits, granularity, grid, activations, .. } =
+        request.settings;
+    let widths = match weight_bits == activation_bits {
+        true => vec![("bits", weight_bits.to_string())],
+        false => {
+            vec![("weight-bits", weight_bits.to_string()), ("activation-bits", activation_bits.to_string())]
+        }
+    };
+    // A checkpoint has defaults of its own, so none of these goes without saying.
+    let quantizers: [(&str, &dyn ToString); 5] = [
+        ("method", &method),
+        ("edge-bits", &edge_bits),
+        ("granularity", &granularity),
+        ("grid", &grid),
+        ("activations", &activations),
+    ];
+    let layers = request.settings.layers.iter().map(|(name, layer)| (name, layer.changes()));
+    let switches = [
+        ("bias-correction", request.settings.bias_correction),
+        ("bgr", inputs.setup.preprocessing.bgr),
+        ("histograms", request.histograms),
+        ("ladder", request.ladder),
+        ("bits-sweep", request.bits_sweep),
+        ("snr", request.snr),
+        ("sensitivity", request.sensitivity),
+        ("answers", request.answers),
+        ("benchmark", request.benchmark),
+    ];
+    let inspected = request.inspection.as_ref().map(|target| {
+        match (target.layer.as_deref().unwrap_or_default(), target.operand) {
+            (layer, Operand::Input) => format!("{layer}:input"),
+            (layer, Operand::Weights) => format!("{layer}:{}", target.channel),
+        }
+    });
+    let optional = [
+        ("baseline", request.baseline.map(|method| method.to_string())),
+        ("limit", request.limit.map(|limit| limit.to_string())),
+        ("inspect", inspected),
+        ("fit-size", request.fit_size.map(|budget| budget.to_string())),
+        ("trace", request.trace.map(|image| image.to_string())),
+        ("device", (device != DeviceChoice::Auto).then(|| device.to_string())),
+    ];
+    let flags = widths
+        .into_iter()
+        .chain(quantizers.map(|(flag, value)| (flag, value.to_string())))
+        .chain(
+            layers
+                .filter(|layer| !layer.1.is_empty())
+                .map(|(name, changes)| ("layer", format!("{name}:{changes}"))),
+        )
+        .chain(inputs.setup.pairs())
+        .chain(switches.into_iter().filter(|switch| switch.1).map(|switch| (switch.0, "true".to_owned())))
+        .chain(optional.into_iter().filter_map(|(flag, value)| Some((flag, value?))))
+        .chain(request.trace_outputs.iter().map(|output| ("trace-output", output.to_string())));
+    let path = |name: &str| if name.starts_with('-') { format!("./{name}") } else { name.to_owned() };
+    let data = Note::info("").set("data", path(&inputs.data.name));
+    let flags = flags.fold(data, |note, (flag, value)| note.set(flag, value)).remedy;
+    let flags: Vec<String> = flags.iter().map(ToString::to_string).collect();
+    format!(
+        "clipscope quantize {} {}",
+        clipscope_model::shell_word(&path(&inputs.model.name)),
+        flags.join(" ")
+    )
+}
+
+impl Outcome<QuantizeReport> {
+    /// `None` for a saved run, which does not record its flags.
+    pub fn command(&self) -> Option<String> {
+        let (inputs, mut request) = self.asked().map(|(inputs, request)| (inputs, request.clone()))?;
+        // The command line has no way to say "the middle layer".
+        if let (Some(target), Some(inspection)) = (&mut request.inspection, &self.report.analyses.inspection)
+        {
+            target.layer = Some(inspection.layer.clone());
+        }
+        Some(command(self.order()?.device, inputs, &request))
+    }
+}

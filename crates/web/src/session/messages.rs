@@ -1,0 +1,196 @@
+//! What the page has to say, and what the buttons beside it do.
+
+use clipscope_model::{Note, Question, SettingChange, listed};
+
+use super::{Doing, Effect, Errand, Session, Step};
+use crate::{
+    inputs::Inputs,
+    link::{State, View},
+    protocol::{Message, Source, Waiting, WayOut},
+};
+
+const WAY_BACK: &str = "Back to the last result";
+const BUILT_IN: &str = "Use the built-in model";
+
+/// Why the view cannot have its result.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub question: Question,
+    /// Its button's name, and a state that is free of the cause.
+    pub way_out: Option<(String, State)>,
+    /// Whether files would mend it.
+    pub awaits_files: bool,
+}
+
+impl<F: Default> Session<F> {
+    pub fn messages(&self) -> Vec<Message> {
+        let shown = |message: &Message| {
+            let mut shown = message.clone();
+            shown.question.answers.retain(|answer| self.can_follow(answer, message.asked.as_ref()));
+            shown
+        };
+        self.messages.iter().map(shown).collect()
+    }
+
+    pub fn say(&mut self, text: String) {
+        self.messages.push(text.into());
+    }
+
+    /// For a reply that could not be read, and that must still end its task.
+    pub fn fail(&mut self, cause: String) {
+        match self.doing {
+            Doing::Job(_) => self.failed(cause.into(), None),
+            _ => {
+                self.doing = Doing::Nothing;
+                self.say(cause);
+            }
+        }
+        self.id += 1;
+    }
+
+    pub fn dismiss(&mut self) {
+        self.messages.clear();
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        if let Some(cause) = &self.crash {
+            return Some(self.crashed(cause));
+        }
+        let failed = self.failure.as_ref().filter(|failure| Some(&failure.0) == self.wanted().as_ref());
+        self.missing_files().or(failed.map(|failure| failure.1.clone()))
+    }
+
+    /// A reload would bring back the stored files that stopped the worker, so the way out leads away from them.
+    fn crashed(&self, cause: &str) -> Failure {
+        let afresh = State { view: self.state.view, limit: self.state.limit, ..State::default() };
+        let way_out = match self.way_back() {
+            _ if !self.is_ready => None,
+            Some(state) => Some((WAY_BACK.to_owned(), state)),
+            None => Some((
+                if self.state.view == View::Lab { "Show a sample" } else { BUILT_IN }.to_owned(),
+                afresh,
+            )),
+        };
+        let advice = if self.is_ready { "Try the same on the command line" } else { "Reload the page" };
+        let cause = format!("The worker that does the computing has stopped: {cause}. {advice}");
+        Failure { question: cause.into(), way_out, awaits_files: false }
+    }
+
+    pub(super) fn crash(&mut self, cause: String) {
+        // Only the first cause is told, since the rest follow from it.
+        self.crash.get_or_insert(cause);
+        self.errands.clear();
+        self.quantized.fall_back();
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.is_ready
+    }
+
+    /// All of them at once, so that they can be dropped together.
+    fn missing_files(&self) -> Option<Failure> {
+        let (mut state, default) = (self.state.clone(), State::default());
+        let (names, name): (Vec<String>, _) = match (state.view, state.saved.take()) {
+            (View::Lab | View::Experiments, _) => return None,
+            (_, Some(saved)) => (
+                Vec::from_iter(self.documents.run(&saved).is_none().then_some(saved.name)),
+                "Go on without it",
+            ),
+            (_, None) => {
+                state.take_model(default.inputs, default.settings, default.baseline);
+                (self.missing().into_iter().map(|(_, file)| file.name).collect(), BUILT_IN)
+            }
+        };
+        let them = if names.len() > 1 { "them" } else { "it" };
+        let cause = format!(
+            "These settings are for {}, and a link does not carry files. Drop {them} on the page",
+            listed(&names, 3)
+        );
+        (self.records.is_some() && !names.is_empty()).then(|| Failure {
+            question: cause.into(),
+            way_out: Some((name.into(), state)),
+            awaits_files: true,
+        })
+    }
+
+    /// The state of the last sound result, if that differs from the present one.
+    pub(super) fn way_back(&self) -> Option<State> {
+        let order = match self.state.view {
+            View::Lab => self.clipped.sound.as_ref()?.order()?,
+            _ => self.quantized.sound.as_ref()?.order()?,
+        };
+        let mut state = self.state.clone();
+        state.adopt(&order.job);
+        Some(state).filter(|state| state.job(false) != self.state.job(false))
+    }
+
+    pub(super) fn failed(&mut self, mut question: Question, way_out: Option<WayOut>) {
+        let Doing::Job(order) = std::mem::replace(&mut self.doing, Doing::Nothing) else { return };
+        self.quantized.fall_back();
+        // An image that is cut off shows only when it is scored, and is then as any file that could not be opened.
+        let is_of_new_files = question.answers.is_empty() && self.state.view.is_of_a_model();
+        if let Some(before) = self.before_opening.take_if(|_| is_of_new_files) {
+            self.waiting = Some(Waiting::of(&self.state.inputs, &before.inputs))
+                .filter(Waiting::has_both)
+                .unwrap_or_default();
+            self.change(Step::Same, |state| {
+                state.take_model(before.inputs, before.settings, before.baseline)
+            });
+            self.messages.retain(|message| message.asked.is_some());
+            return self.messages.push(question.into());
+        }
+        let way_out = self.way_back().map(|state| (WAY_BACK.to_owned(), state)).or(way_out.map(|way| {
+            let mut state = self.state.clone();
+            state.adopt(&way.job);
+            (way.name, state)
+        }));
+        question.answers.retain(|answer| self.can_follow(answer, None));
+        self.failure = Some((*order, Failure { question, way_out, awaits_files: false }));
+    }
+
+    /// Takes the way out of the present failure.
+    pub fn take_way_out(&mut self) {
+        let Some((_, way)) = self.failure().and_then(|failure| failure.way_out) else { return };
+        self.messages.retain(|message| message.asked.is_some());
+        self.change(Step::New, |state| *state = way);
+        if self.crash.take().is_some() {
+            (self.is_ready, self.is_storing, self.records, self.doing) = (false, false, None, Doing::Nothing);
+            self.effects.push(Effect::Restart);
+        }
+    }
+
+    /// Whether an answer is mere advice, or else changes something that the page has a setting for.
+    pub fn can_follow(&self, answer: &Note, asked: Option<&Inputs>) -> bool {
+        let mut state = State { inputs: asked.unwrap_or(&self.state.inputs).clone(), ..self.state.clone() };
+        let before = state.clone();
+        let is_known = |change: &SettingChange| {
+            let value = change.value.as_deref().unwrap_or_default();
+            let outcome = match asked {
+                Some(_) => state.inputs.setup.set(&change.setting, value),
+                None => state.set(&change.setting, value),
+            };
+            outcome.unwrap_or(change.value.is_none())
+        };
+        let needs_typing = answer.remedy.iter().any(|change| change.value.is_none());
+        answer.remedy.iter().all(is_known) && (answer.remedy.is_empty() || needs_typing || state != before)
+    }
+
+    /// Applies an answer to the pair that was asked about, or else to the one in use. An error says
+    /// which value could not be read, and leaves the question standing.
+    pub fn answer(&mut self, remedy: &[SettingChange], asked: Option<&Inputs>) -> Result<(), String> {
+        let mut answered =
+            State { inputs: asked.unwrap_or(&self.state.inputs).clone(), ..self.state.clone() };
+        for SettingChange { setting, value, .. } in remedy {
+            let value = value.as_deref().unwrap_or_default().trim();
+            answered.set(setting, value).map_err(|error| format!("The {setting}: {error}"))?;
+        }
+        self.messages.retain(|message| message.asked.is_some());
+        match asked {
+            Some(_) => {
+                self.errands.push_back(Errand::Open(Source::Answered(answered.inputs.into()), F::default()))
+            }
+            None => self.change(Step::New, |state| *state = answered),
+        }
+        Ok(())
+    }
+}

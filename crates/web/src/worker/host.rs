@@ -1,0 +1,59 @@
+//! What the worker needs of a browser.
+
+use std::ops::Range;
+
+use clipscope_engine::Monitor;
+
+use super::Album;
+use crate::{
+    inputs::{FileRef, Inputs, Kind, Record},
+    protocol::FromWorker,
+};
+
+/// Bytes that are read only as they are used. Clones share them.
+pub trait Blob: Clone + Send + Sync + 'static {
+    fn size(&self) -> u64;
+
+    /// `None` if the file has changed or gone.
+    fn read(&self, range: Range<u64>) -> Option<Vec<u8>>;
+}
+
+/// One of the user's files.
+#[derive(Clone, Debug)]
+pub struct Picked<B> {
+    /// With the folders that it was picked in.
+    pub path: String,
+    /// When it was last changed, in milliseconds.
+    pub modified: u64,
+    pub blob: B,
+}
+
+#[expect(async_fn_in_trait, reason = "a worker has one thread")]
+pub trait Host {
+    type Blob: Blob;
+
+    fn send(&self, message: FromWorker);
+
+    /// Reports the progress of the work with this id. Only a job is cancelled by the next message.
+    fn monitor(&self, id: u32, is_job: bool) -> impl Monitor;
+
+    /// Lets the page ask for these pictures, even in the middle of a job.
+    fn show(&self, inputs: &Inputs, album: Album);
+
+    /// The site's own files.
+    async fn download(&self, paths: &[String]) -> Result<Vec<Vec<u8>>, String>;
+
+    /// The address of a file for the user to save.
+    fn offer(&self, bytes: &[u8]) -> Option<String>;
+
+    /// Keeps the files for later visits, if there is room. This need not have ended when it returns.
+    fn store(&self, record: Record, files: Vec<Picked<Self::Blob>>);
+
+    /// The oldest is first.
+    async fn stored(&self) -> Vec<Record>;
+
+    async fn recall(&self, kind: Kind, file: &FileRef) -> Option<Vec<Picked<Self::Blob>>>;
+
+    /// Removes the stored files of this kind, or all of them.
+    fn forget(&self, kind: Option<Kind>);
+}

@@ -1,0 +1,230 @@
+//! The worker's answer to each message.
+
+use clipscope_engine::{Device, Error, Monitor, sample_tensor};
+use clipscope_experiment::DeviceChoice;
+use clipscope_formats::{ExportOptions, read_tensors};
+use clipscope_model::Tensor;
+use clipscope_quant::Cpu;
+
+use super::{
+    Host, Picked,
+    arrival::Arrival,
+    pair::Pair,
+    pairing::{Matcher, Newcomers},
+    shelf::Shelf,
+    way_out,
+};
+use crate::{
+    inputs::{FileRef, Inputs, Kind},
+    job::{Job, LabTensor, Order},
+    protocol::{Context, Export, FromWorker, Opened, Source, ToWorker, WayOut},
+};
+
+/// It owns the device and the data. All that it keeps between messages only saves time.
+pub struct Worker<H: Host> {
+    host: H,
+    shelf: Shelf<H>,
+    choice: DeviceChoice,
+    device: Device,
+    pair: Option<Pair>,
+    lab_file: Option<(FileRef, Vec<Tensor>)>,
+}
+
+impl<H: Host + Clone> Worker<H> {
+    pub fn new(host: H) -> Self {
+        let (shelf, choice, device) = (Shelf::new(host.clone()), DeviceChoice::Cpu, Device::cpu(Cpu::Simd));
+        Self { host, shelf, choice, device, pair: None, lab_file: None }
+    }
+
+    pub async fn handle(&mut self, message: ToWorker, files: Vec<Picked<H::Blob>>) {
+        let host = self.host.clone();
+        match message {
+            ToWorker::Run { id, order, needs_a_way_out } => {
+                let Order { device, job, .. } = *order;
+                self.use_device(device).await;
+                match self.run(id, &job, &mut host.monitor(id, true)).await {
+                    Ok(reply) => host.send(reply),
+                    Err(Error::Cancelled) => {}
+                    Err(error) => {
+                        let way_out = match needs_a_way_out {
+                            true => self.way_out(&job, &error, &mut host.monitor(id, false)).await,
+                            false => None,
+                        };
+                        host.send(FromWorker::Failed { id, question: error.into_question(), way_out });
+                    }
+                }
+            }
+            ToWorker::Open { id, source, context } => {
+                let opened = self.open(source, files, &context, &mut host.monitor(id, false)).await;
+                host.send(FromWorker::Opened(opened.into()));
+            }
+            ToWorker::Export { id, export } => {
+                let address = self.export(&export, &mut host.monitor(id, false)).await;
+                host.send(FromWorker::Exported(address.map_err(Error::into_question)));
+            }
+            ToWorker::Forget(kind) => {
+                self.shelf.forget(kind);
+                self.pair.take_if(|pair| kind.is_none() && pair.inputs.has_own_files());
+                self.lab_file.take_if(|_| kind.is_none());
+            }
+            // The host answers for pictures itself, as they must not wait for a job.
+            ToWorker::Stop | ToWorker::Pictures(..) => {}
+        }
+    }
+
+    async fn use_device(&mut self, choice: DeviceChoice) {
+        if choice != self.choice {
+            (self.choice, self.device) = (choice, Device::open_or_fall_back(choice).await);
+        }
+    }
+
+    async fn pair(
+        &mut self,
+        inputs: &Inputs,
+        monitor: &mut impl Monitor,
+    ) -> Result<(&mut Pair, &mut Device), Error> {
+        if self.pair.as_ref().is_none_or(|pair| pair.inputs != *inputs) {
+            self.pair = Some(Pair::join(&mut self.shelf, inputs, &mut self.device, monitor).await?);
+        }
+        Ok((self.pair.as_mut().expect("it has just been joined"), &mut self.device))
+    }
+
+    async fn run(&mut self, id: u32, job: &Job, monitor: &mut impl Monitor) -> Result<FromWorker, Error> {
+        let (tensor, histogram, request) = match job {
+            Job::Clip { tensor, histogram, request } => (tensor, histogram, request),
+            Job::Quantize { inputs, request } => {
+                let host = self.host.clone();
+                let (pair, device) = self.pair(inputs, monitor).await?;
+                host.show(inputs, pair.album());
+                let report = pair.workbench.quantize(device, request, monitor).await?;
+                return Ok(FromWorker::Quantized { id, report: report.into(), finished: true });
+            }
+        };
+        let refuse = |cause: String| Error::Input(cause);
+        let (report, tensors) = match tensor {
+            LabTensor::Recorded(name) => {
+                let missing = "This link's tensor came from a calibration. Drop its file on the page";
+                let histogram = histogram.as_ref().ok_or(refuse(missing.into()))?;
+                (clipscope_engine::clip_binned(name, histogram, request)?, Vec::new())
+            }
+            LabTensor::Sample(sample) => {
+                let (name, tensors) = (format!("sample:{sample}"), [sample_tensor(*sample)]);
+                (
+                    clipscope_engine::clip(&mut self.device, &name, &tensors, request, monitor).await?,
+                    Vec::new(),
+                )
+            }
+            LabTensor::Own(file, name) => {
+                let file = file
+                    .as_ref()
+                    .ok_or(refuse("This link's tensor came from a file. Drop it on the page".into()))?;
+                if self.lab_file.as_ref().is_none_or(|held| held.0 != *file) {
+                    let tensors = read_tensors(&self.shelf.file(Kind::Tensors, file).await?, None)?;
+                    self.lab_file = Some((file.clone(), tensors));
+                }
+                let all = self.lab_file.as_ref().map_or(&[][..], |held| &held.1);
+                let chosen = all.iter().find(|tensor| tensor.name() == name);
+                let chosen = chosen.ok_or_else(|| {
+                    refuse(format!("{}: it has no tensor \"{name}\". Choose another", file.name))
+                })?;
+                let chosen = std::slice::from_ref(chosen);
+                (
+                    clipscope_engine::clip(&mut self.device, &file.name, chosen, request, monitor).await?,
+                    names(all),
+                )
+            }
+        };
+        Ok(FromWorker::Clipped { id, report: report.into(), tensors })
+    }
+
+    /// A change helps if the job then runs, or if a second fault in its request takes the place of the first.
+    async fn way_out(&mut self, job: &Job, error: &Error, monitor: &mut impl Monitor) -> Option<WayOut> {
+        let candidates = Some(way_out::candidates(job)).filter(|all| !all.is_empty())?;
+        let is_joined = matches!((job, &self.pair), (Job::Quantize { inputs, .. }, Some(pair)) if pair.inputs == **inputs);
+        if is_joined && self.run(0, &way_out::trial(job), monitor).await.err().as_ref() != Some(error) {
+            return None;
+        }
+        for way in candidates {
+            let keeps_inputs = matches!((job, &way.job), (Job::Quantize { inputs, .. }, Job::Quantize { inputs: same, .. }) if inputs == same);
+            if keeps_inputs && !is_joined {
+                continue;
+            }
+            match self.run(0, &way_out::trial(&way.job), monitor).await {
+                Err(other) if other == *error || !keeps_inputs => {}
+                _ => return Some(way),
+            }
+        }
+        None
+    }
+
+    async fn open(
+        &mut self,
+        source: Source,
+        files: Vec<Picked<H::Blob>>,
+        context: &Context,
+        monitor: &mut impl Monitor,
+    ) -> Opened {
+        let (mut arrival, mut new) = (Arrival::new(files), Newcomers::default());
+        match &source {
+            Source::Dropped(view) => arrival.sort(*view),
+            Source::Picked(kind) => arrival.sort_as(*kind),
+            Source::Chosen(Kind::Model, file) => new.model = Some(file.clone()),
+            Source::Chosen(_, file) => new.data = Some(file.clone()),
+            Source::Answered(_) => {}
+        }
+        let Arrival { model, data, classes, guessed_classes, tensors, documents, messages, .. } = arrival;
+        let (mut opened, mut partners) = (Opened { messages, ..Opened::default() }, Vec::new());
+        for (group, document) in documents {
+            opened.documents.push((group.record.file.clone(), document));
+            opened.records.push(self.shelf.hold(group));
+        }
+        if let Some((group, tensors)) = tensors {
+            opened.tensors = Some((group.record.file.clone(), names(&tensors)));
+            self.lab_file = Some((group.record.file.clone(), tensors));
+            opened.records.push(self.shelf.hold(group));
+        }
+        let data = data.map(|(group, data)| {
+            self.shelf.remember(&group.record.file, data);
+            group
+        });
+        new.guessed_classes = guessed_classes;
+        for (group, place) in [(model, &mut new.model), (data, &mut new.data), (classes, &mut new.classes)] {
+            if let Some(group) = group {
+                *place = Some(group.record.file.clone());
+                partners.push(self.shelf.hold(group));
+            }
+        }
+
+        let (shelf, device) = (&mut self.shelf, &mut self.device);
+        let mut matcher = Matcher { shelf, device, monitor, context, opened: &mut opened };
+        let pair = match source {
+            Source::Answered(inputs) => matcher.attempt(*inputs, false).await,
+            _ => matcher.pair_up(&mut new).await,
+        };
+        self.pair = pair.or(self.pair.take());
+        // What was refused outright is not worth keeping.
+        partners.retain(|record| {
+            opened.pairing.is_some() && (record.kind != Kind::Classes || new.classes.is_some())
+        });
+        opened.records.extend(partners);
+        opened.records.iter().for_each(|record| self.shelf.store(record));
+        opened
+    }
+
+    async fn export(&mut self, export: &Export, monitor: &mut impl Monitor) -> Result<String, Error> {
+        let mut options = ExportOptions::default();
+        options.signed_weights = export.signed_weights;
+        self.use_device(export.device).await;
+        let (pair, device) = self.pair(&export.inputs, monitor).await?;
+        let onnx = pair.workbench.export(device, &export.settings, options, monitor).await?;
+        let no_room = || Error::Input("The browser has no room for the file. Use the command line".into());
+        self.host.offer(&onnx).ok_or_else(no_room)
+    }
+}
+
+/// Weights are what people come for, so matrices stand before biases.
+fn names(tensors: &[Tensor]) -> Vec<String> {
+    let mut ordered: Vec<_> = tensors.iter().collect();
+    ordered.sort_by_key(|tensor| tensor.shape().len() < 2);
+    ordered.iter().map(|tensor| tensor.name().to_owned()).collect()
+}

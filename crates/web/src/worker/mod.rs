@@ -1,0 +1,20 @@
+//! The worker's work: opening files, running jobs and exporting. A [`Host`] stands for the browser.
+
+mod album;
+mod arrival;
+mod class_lists;
+mod data;
+mod documents;
+mod host;
+mod jobs;
+mod pair;
+mod pairing;
+mod picked;
+mod served;
+mod shelf;
+mod way_out;
+
+pub use album::Album;
+pub use documents::recall;
+pub use host::{Blob, Host, Picked};
+pub use jobs::Worker;
