@@ -48,6 +48,7 @@ export async function start({ webgpu = false, program = binary, address: given }
       const page = await context.newPage();
       const faults = [];
       page.on("pageerror", (error) => faults.push(String(error)));
+      page.on("console", (message) => message.text().startsWith("panicked") && faults.push(message.text()));
       context.on("request", (request) => {
         if (request.url().startsWith("http") && !request.url().startsWith(address)) faults.push(request.url());
       });

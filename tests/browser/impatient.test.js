@@ -39,7 +39,16 @@ const look = (page, button) =>
     );
     pressed?.click();
     const [cards, samples, lede] = [texts(".accuracy"), texts(".samples")[0], texts(".lede")[0]];
-    return { command, saved, cards, samples: Number(samples?.replace(/\D/g, "")), lede, pressed: pressed && button };
+    const signed = document.querySelector("[aria-label='Weights in the ONNX file'] label:last-child input")?.checked;
+    return {
+      signed,
+      command,
+      saved,
+      cards,
+      samples: Number(samples?.replace(/\D/g, "")),
+      lede,
+      pressed: pressed && button,
+    };
   }, button);
 
 /** Each does nothing if its control is not there, and none waits for one. */
@@ -112,9 +121,10 @@ function assertShownTruly({ command, saved, cards, samples, lede }, step) {
 }
 
 /** `undefined` where the command line asks a question, as the page then does. */
-function exportOf(command) {
+function exportOf({ command, signed }) {
+  const out = `--out expected.onnx --overwrite${signed ? " --signed-weights" : ""}`;
   try {
-    const report = cli(`${command.replace("clipscope ", "").replace(ANALYSES, "")} --out expected.onnx --overwrite`);
+    const report = cli(`${command.replace("clipscope ", "").replace(ANALYSES, "")} ${out}`);
     const widths = new Set(report.layers.slice(1, -1).map((it) => `${it.weight_grid?.bits}/${it.input_grid?.bits}`));
     const [weights, inputs] = [...widths][0].split("/");
     const uniform = weights === inputs ? `int${weights}` : `w${weights}a${inputs}`;
@@ -142,13 +152,17 @@ test(`after each of ${ACTIONS} impatient actions, the page shows and saves what 
     await settled(page);
     const checked = [...looks, await look(page)].filter(assertShownTruly).length;
 
-    const asked = (button) => looks.filter((it) => it.pressed === button).map((it) => it.command);
+    const asked = (button) => looks.filter((it) => it.pressed === button);
     const came = (ending) => downloads.filter((file) => file.suggestedFilename().endsWith(ending));
     const [reports, models] = [asked("Export JSON"), asked("Download ONNX").flatMap((it) => exportOf(it) ?? [])];
     assert.deepEqual([came(".json").length, came(".onnx").length], [reports.length, models.length]);
     for (const [nth, file] of came(".json").entries()) {
       const found = JSON.parse(readFileSync(await file.path(), "utf8"));
-      assertSame({ ...found, device: null }, { ...documentOf(reports[nth]), device: null }, reports[nth]);
+      assertSame(
+        { ...found, device: null },
+        { ...documentOf(reports[nth].command), device: null },
+        reports[nth].command,
+      );
     }
     for (const [nth, file] of came(".onnx").entries()) {
       const { command, names, bytes } = models[nth];

@@ -150,10 +150,7 @@ test("every file and link of format version 1 opens", () =>
       const { accuracy, data } = JSON.parse(readFileSync(stored(`finished/${name}.json`), "utf8"));
       await page.goto(`${site.address}?limit=${data.scored_samples}`);
       await settled(page);
-      await dropAndWait(page, [
-        stored(`finished/${name}.safetensors`),
-        ...(name === "lenet" ? [] : [stored("images")]),
-      ]);
+      await dropAndWait(page, [stored(`finished/${name}.safetensors`), stored("images")]);
       assert.deepEqual([await alert(page), (await shown(page))[2]], ["", percent(accuracy)], name);
     }
     // Those that name files ask for them, and lose no key meanwhile.

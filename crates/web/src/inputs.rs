@@ -69,6 +69,12 @@ impl Inputs {
         (&self.model, &self.data) == (&other.model, &other.data)
     }
 
+    pub fn files(&self) -> impl Iterator<Item = (Kind, &FileRef)> {
+        let list =
+            self.setup.classes.iter().filter(|list| !list.is_typed_list()).map(|list| (Kind::Classes, list));
+        [(Kind::Model, &self.model), (Kind::Data, &self.data)].into_iter().chain(list)
+    }
+
     pub fn files_mut(&mut self) -> impl Iterator<Item = (Kind, &mut FileRef)> {
         let list = self.setup.classes.iter_mut().filter(|list| !list.is_typed_list());
         [(Kind::Model, &mut self.model), (Kind::Data, &mut self.data)]
@@ -77,7 +83,7 @@ impl Inputs {
     }
 
     pub fn has_own_files(&self) -> bool {
-        self.clone().files_mut().any(|(_, file)| file.id.is_some())
+        self.files().any(|(_, file)| file.id.is_some())
     }
 }
 

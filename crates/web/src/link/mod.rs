@@ -198,6 +198,11 @@ impl State {
         (self.target, self.image, self.traced) = (Target::new(self.target.operand), 0, Vec::new());
     }
 
+    pub fn take_built_in_model(&mut self) {
+        let Self { inputs, settings, baseline, .. } = Self::default();
+        self.take_model(inputs, settings, baseline);
+    }
+
     /// Shows a tensor of the experiment in focus, on the grid that it had there.
     pub fn open_recorded(&mut self, name: &str, grid: Grid) {
         self.lab.choose(LabTensor::Recorded(name.to_owned()));

@@ -67,6 +67,19 @@ impl Setup {
         Ok(true)
     }
 
+    /// Takes what the user has typed or chosen between two other setups.
+    pub fn take_changes(&mut self, before: &Self, after: &Self) {
+        let earlier = before.pairs();
+        for (key, value) in
+            after.pairs().into_iter().filter(|pair| pair.0 != "classes" && !earlier.contains(pair))
+        {
+            self.set(key, &value).expect("a setup reads what it prints");
+        }
+        if before.preprocessing.bgr != after.preprocessing.bgr {
+            (self.preprocessing.bgr, self.rgb) = (after.preprocessing.bgr, after.rgb);
+        }
+    }
+
     /// Such as `labels: truth`.
     pub fn answers(&self) -> Vec<String> {
         let answered = self.pairs().into_iter().filter(|pair| ANSWERED.contains(&pair.0));

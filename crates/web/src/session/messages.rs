@@ -4,7 +4,8 @@ use clipscope_model::{Note, Question, SettingChange, listed};
 
 use super::{Doing, Effect, Errand, Session, Step};
 use crate::{
-    inputs::Inputs,
+    inputs::{Inputs, Kind},
+    job::{LabTensor, Order},
     link::{State, View},
     protocol::{Message, Source, Waiting, WayOut},
 };
@@ -48,6 +49,11 @@ impl<F: Default> Session<F> {
         self.id += 1;
     }
 
+    /// Leaves only a question that still awaits its answer.
+    pub(super) fn clear_remarks(&mut self) {
+        self.messages.retain(|message| message.asked.is_some());
+    }
+
     pub fn dismiss(&mut self) {
         self.messages.clear();
     }
@@ -62,15 +68,25 @@ impl<F: Default> Session<F> {
 
     /// A reload would bring back the stored files that stopped the worker, so the way out leads away from them.
     fn crashed(&self, cause: &str) -> Failure {
-        let afresh = State { view: self.state.view, limit: self.state.limit, ..State::default() };
+        let mut state = self.state.clone();
         let way_out = match self.way_back() {
             _ if !self.is_ready => None,
-            Some(state) => Some((WAY_BACK.to_owned(), state)),
-            None => Some((
-                if self.state.view == View::Lab { "Show a sample" } else { BUILT_IN }.to_owned(),
-                afresh,
-            )),
+            // What is in use was not the cause.
+            _ if matches!(self.doing, Doing::Opening(_) | Doing::Exporting(..)) => Some(WAY_BACK),
+            Some(back) => {
+                state = back;
+                Some(WAY_BACK)
+            }
+            None if state.view == View::Lab => {
+                state.lab.choose(LabTensor::Sample(state.lab.sample));
+                Some("Show a sample")
+            }
+            None => {
+                state.take_built_in_model();
+                Some(BUILT_IN)
+            }
         };
+        let way_out = way_out.map(|name| (name.to_owned(), state));
         let advice = if self.is_ready { "Try the same on the command line" } else { "Reload the page" };
         let cause = format!("The worker that does the computing has stopped: {cause}. {advice}");
         Failure { question: cause.into(), way_out, awaits_files: false }
@@ -89,16 +105,20 @@ impl<F: Default> Session<F> {
 
     /// All of them at once, so that they can be dropped together.
     fn missing_files(&self) -> Option<Failure> {
-        let (mut state, default) = (self.state.clone(), State::default());
+        let (mut state, missing) = (self.state.clone(), self.missing());
         let (names, name): (Vec<String>, _) = match (state.view, state.saved.take()) {
             (View::Lab | View::Experiments, _) => return None,
             (_, Some(saved)) => (
                 Vec::from_iter(self.documents.run(&saved).is_none().then_some(saved.name)),
                 "Go on without it",
             ),
+            (_, None) if let [(Kind::Classes, list)] = &missing[..] => {
+                state.inputs.setup.classes = None;
+                (vec![list.name.clone()], "Go on without it")
+            }
             (_, None) => {
-                state.take_model(default.inputs, default.settings, default.baseline);
-                (self.missing().into_iter().map(|(_, file)| file.name).collect(), BUILT_IN)
+                state.take_built_in_model();
+                (missing.into_iter().map(|(_, file)| file.name).collect(), BUILT_IN)
             }
         };
         let them = if names.len() > 1 { "them" } else { "it" };
@@ -113,14 +133,18 @@ impl<F: Default> Session<F> {
         })
     }
 
-    /// The state of the last sound result, if that differs from the present one.
-    pub(super) fn way_back(&self) -> Option<State> {
-        let order = match self.state.view {
-            View::Lab => self.clipped.sound.as_ref()?.order()?,
-            _ => self.quantized.sound.as_ref()?.order()?,
-        };
+    pub(super) fn last_orders(&self) -> [Option<&Order>; 2] {
+        if self.state.view == View::Lab { self.clipped.last_orders() } else { self.quantized.last_orders() }
+    }
+
+    /// The state of the last result that is not of the present job.
+    fn way_back(&self) -> Option<State> {
+        self.last_orders().into_iter().find_map(|order| self.way_back_to(order))
+    }
+
+    pub(super) fn way_back_to(&self, order: Option<&Order>) -> Option<State> {
         let mut state = self.state.clone();
-        state.adopt(&order.job);
+        state.adopt(&order?.job);
         Some(state).filter(|state| state.job(false) != self.state.job(false))
     }
 
@@ -134,9 +158,10 @@ impl<F: Default> Session<F> {
                 .filter(Waiting::has_both)
                 .unwrap_or_default();
             self.change(Step::Same, |state| {
-                state.take_model(before.inputs, before.settings, before.baseline)
+                let State { inputs, settings, baseline, saved, target, image, traced, .. } = before;
+                *state = State { inputs, settings, baseline, saved, target, image, traced, ..state.clone() };
             });
-            self.messages.retain(|message| message.asked.is_some());
+            self.clear_remarks();
             return self.messages.push(question.into());
         }
         let way_out = self.way_back().map(|state| (WAY_BACK.to_owned(), state)).or(way_out.map(|way| {
@@ -151,7 +176,7 @@ impl<F: Default> Session<F> {
     /// Takes the way out of the present failure.
     pub fn take_way_out(&mut self) {
         let Some((_, way)) = self.failure().and_then(|failure| failure.way_out) else { return };
-        self.messages.retain(|message| message.asked.is_some());
+        self.clear_remarks();
         self.change(Step::New, |state| *state = way);
         if self.crash.take().is_some() {
             (self.is_ready, self.is_storing, self.records, self.doing) = (false, false, None, Doing::Nothing);
@@ -184,7 +209,7 @@ impl<F: Default> Session<F> {
             let value = value.as_deref().unwrap_or_default().trim();
             answered.set(setting, value).map_err(|error| format!("The {setting}: {error}"))?;
         }
-        self.messages.retain(|message| message.asked.is_some());
+        self.clear_remarks();
         match asked {
             Some(_) => {
                 self.errands.push_back(Errand::Open(Source::Answered(answered.inputs.into()), F::default()))

@@ -18,7 +18,7 @@ use results::Results;
 pub use results::Status;
 
 use crate::{
-    inputs::{FileRef, Inputs, Record},
+    inputs::{FileRef, Inputs, Kind, Record, Setup},
     job::Order,
     link::State,
     protocol::{Export, FromWorker, Message, Source, ToWorker, Waiting},
@@ -52,8 +52,7 @@ enum Errand<F> {
     Open(Source, F),
     /// With the name of its file.
     Export(String, Box<Export>),
-    /// With whether it is only the documents.
-    Forget(bool),
+    Forget(Option<Kind>),
 }
 
 /// The worker does one thing at a time.
@@ -61,7 +60,8 @@ enum Errand<F> {
 enum Doing {
     Nothing,
     Job(Box<Order>),
-    Opening,
+    /// With the setup that was in use when it began.
+    Opening(Box<Setup>),
     Exporting(String, Box<Inputs>),
 }
 
@@ -154,7 +154,7 @@ impl<F: Default> Session<F> {
     pub fn follow_link(&mut self, query: &str) {
         let (state, complaints) = State::from_query(query);
         self.show(state);
-        self.messages.retain(|message| message.asked.is_some());
+        self.clear_remarks();
         self.messages.extend((!complaints.is_empty()).then(|| complaints.join(". ").into()));
         self.identify_files();
     }

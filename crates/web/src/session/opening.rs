@@ -18,7 +18,7 @@ const MOST_MESSAGES: usize = 4;
 
 impl<F: Default> Session<F> {
     pub fn open(&mut self, source: Source, files: F) {
-        self.messages.retain(|message| message.asked.is_some());
+        self.clear_remarks();
         self.errands.push_back(Errand::Open(source, files));
     }
 
@@ -60,8 +60,7 @@ impl<F: Default> Session<F> {
 
     /// The inputs' files that are neither served nor open.
     pub(super) fn missing(&self) -> Vec<(Kind, FileRef)> {
-        let mut inputs = self.state.inputs.clone();
-        let files = inputs.files_mut().map(|(kind, file)| (kind, file.clone()));
+        let files = self.state.inputs.files().map(|(kind, file)| (kind, file.clone()));
         files
             .filter(|(kind, file)| !self.is_served(*kind, file) && self.own(*kind).all(|own| own != file))
             .collect()
@@ -96,9 +95,18 @@ impl<F: Default> Session<F> {
         self.change(Step::Same, |shown| *shown = state);
     }
 
-    pub(super) fn opened(&mut self, Opened { pairing, tensors, documents, records, mut messages }: Opened) {
+    pub(super) fn opened(
+        &mut self,
+        Opened { mut pairing, tensors, documents, records, mut messages }: Opened,
+    ) {
         // The files may be those that a job has failed for.
-        (self.doing, self.failure) = (Doing::Nothing, None);
+        self.failure = None;
+        if let (Doing::Opening(earlier), Some(Pairing::Paired { inputs, .. })) =
+            (std::mem::replace(&mut self.doing, Doing::Nothing), &mut pairing)
+            && inputs.model == self.state.inputs.model
+        {
+            inputs.setup.take_changes(&earlier, &self.state.inputs.setup);
+        }
         let known = self.records.get_or_insert_default();
         known.retain(|record| !records.contains(record));
         known.extend(records);
@@ -143,7 +151,10 @@ impl<F: Default> Session<F> {
             message.question.answers.retain(|answer| answer.remedy.is_empty());
         }
         if messages.len() > MOST_MESSAGES + 1 {
-            let more = format!("{} more files were not used either", messages.len() - MOST_MESSAGES);
+            let more = format!(
+                "There are {} more messages like these. Open fewer files at a time to read them",
+                messages.len() - MOST_MESSAGES
+            );
             messages.splice(MOST_MESSAGES.., [more.into()]);
         }
         self.messages.extend(messages);
@@ -188,6 +199,9 @@ impl<F: Default> Session<F> {
     /// If they came with a model, they wait in their views.
     fn show_documents(&mut self, state: &mut State, documents: Vec<(FileRef, Document)>, go_there: bool) {
         let (mut run, mut runs, mut clips, mut are_others) = (None, 0, None, false);
+        // The levers of a link, and sizes that were typed, stay with the timings that they name.
+        let is_in_focus = |document: &Document| matches!(&document.report, Report::Scale(it) if state.focus.timing.as_ref() == Some(&it.name));
+        let keeps_focus = documents.iter().any(|it| is_in_focus(&it.1));
         for (file, document) in documents {
             self.documents.add(file.clone(), document.clone());
             match document.report {
@@ -197,7 +211,10 @@ impl<F: Default> Session<F> {
                     if state.focus.experiment != OWN {
                         state.focus = Focus { experiment: OWN.into(), ..Focus::default() };
                     }
-                    if let (Report::Scale(report), true) = (report, self.documents.count() > 1) {
+                    if let Report::Scale(report) = report
+                        && self.documents.count() > 1
+                        && !keeps_focus
+                    {
                         state.focus =
                             Focus { experiment: OWN.into(), timing: Some(report.name), ..Focus::default() };
                     }
@@ -243,16 +260,15 @@ impl<F: Default> Session<F> {
         });
     }
 
-    /// Closes and forgets the user's experiments, or all of their files. That includes any that are being read.
-    pub fn forget(&mut self, only_documents: bool) {
-        self.errands.push_back(Errand::Forget(only_documents));
+    /// Closes and forgets the user's documents, or with no kind all of their files. That includes any that are being read.
+    pub fn forget(&mut self, kind: Option<Kind>) {
+        self.errands.push_back(Errand::Forget(kind));
     }
 
-    pub(super) fn forget_now(&mut self, only_documents: bool) {
-        let kind = only_documents.then_some(Kind::Document);
+    pub(super) fn forget_now(&mut self, kind: Option<Kind>) {
         let keeps = |record: &Record| kind.is_some_and(|kind| kind != record.kind);
         self.records.iter_mut().for_each(|records| records.retain(keeps));
-        let (mut state, default) = (self.state.clone(), State::default());
+        let mut state = self.state.clone();
         if kind.is_none() || self.saved_clips().is_some() {
             state.lab.choose(LabTensor::Sample(state.lab.sample));
         }
@@ -267,7 +283,7 @@ impl<F: Default> Session<F> {
             self.quantized.discard(|outcome| outcome.asked().is_some_and(|asked| asked.0.has_own_files()));
             self.clipped.discard(|outcome| !matches!(outcome.tensor(), Some(LabTensor::Sample(_))));
             if state.inputs.has_own_files() {
-                state.take_model(default.inputs, default.settings, default.baseline);
+                state.take_built_in_model();
             }
         }
         self.change(Step::New, |shown| *shown = state);

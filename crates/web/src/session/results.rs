@@ -14,12 +14,14 @@ pub(super) struct Results<R> {
     /// It may be partial.
     pub(super) latest: Option<Arc<Outcome<R>>>,
     /// The latest whose scores are whole. It takes the place of a partial one whose job fails.
-    pub(super) sound: Option<Arc<Outcome<R>>>,
+    sound: Option<Arc<Outcome<R>>>,
+    /// The latest whose analyses ended too, so that its job is known to run.
+    complete: Option<Arc<Outcome<R>>>,
 }
 
 impl<R> Default for Results<R> {
     fn default() -> Self {
-        Self { latest: None, sound: None }
+        Self { latest: None, sound: None, complete: None }
     }
 }
 
@@ -30,6 +32,14 @@ impl<R> Results<R> {
         if is_sound {
             self.sound = self.latest.clone();
         }
+        if is_complete {
+            self.complete = self.latest.clone();
+        }
+    }
+
+    /// Of the last sound result, and of the last complete one.
+    pub(super) fn last_orders(&self) -> [Option<&Order>; 2] {
+        [&self.sound, &self.complete].map(|outcome| outcome.as_ref()?.order())
     }
 
     pub(super) fn fall_back(&mut self) {
@@ -37,7 +47,7 @@ impl<R> Results<R> {
     }
 
     pub(super) fn discard(&mut self, is_unwanted: impl Fn(&Outcome<R>) -> bool) {
-        for held in [&mut self.latest, &mut self.sound] {
+        for held in [&mut self.latest, &mut self.sound, &mut self.complete] {
             held.take_if(|outcome| is_unwanted(outcome));
         }
     }

@@ -29,7 +29,7 @@ impl<F: Default> Session<F> {
     fn can_start(&self, job: &Job) -> bool {
         match job {
             Job::Quantize { inputs, .. } => {
-                self.records.is_some() || inputs.clone().files_mut().all(|(_, file)| file.is_built_in())
+                self.records.is_some() || inputs.files().all(|(_, file)| file.is_built_in())
             }
             Job::Clip { tensor: LabTensor::Sample(_), .. } => true,
             Job::Clip { tensor: LabTensor::Own(..), .. } => self.records.is_some(),
@@ -44,7 +44,7 @@ impl<F: Default> Session<F> {
         self.failure.take_if(|failure| Some(&failure.0) != wanted.as_ref());
         if !self.is_ready
             || self.crash.is_some()
-            || matches!(self.doing, Doing::Opening | Doing::Exporting(..))
+            || matches!(self.doing, Doing::Opening(_) | Doing::Exporting(..))
         {
             return;
         }
@@ -60,11 +60,13 @@ impl<F: Default> Session<F> {
             (Some(order), Doing::Job(running)) if order == **running => {}
             (Some(order), _) => {
                 let (id, order) = (self.begin("Starting", Doing::Job(order.clone().into())), order.into());
-                let needs_a_way_out = self.way_back().is_none();
+                let needs_a_way_out = self.way_back_to(self.last_orders()[1]).is_none();
                 self.effects.push(Effect::Send(ToWorker::Run { id, order, needs_a_way_out }, F::default()));
             }
             (None, Doing::Job(_)) => {
                 self.begin("", Doing::Nothing);
+                // The rest of a partial score will not come.
+                self.quantized.fall_back();
                 self.effects.push(Effect::Send(ToWorker::Stop, F::default()));
             }
             (None, _) => {}
@@ -74,16 +76,19 @@ impl<F: Default> Session<F> {
     fn send_on(&mut self, errand: Errand<F>) {
         let effect = match errand {
             Errand::Open(source, files) => {
-                let (id, context) = (self.begin("Reading", Doing::Opening), self.context().into());
+                let (id, context) = (
+                    self.begin("Reading", Doing::Opening(self.state.inputs.setup.clone().into())),
+                    self.context().into(),
+                );
                 Effect::Send(ToWorker::Open { id, source, context }, files)
             }
             Errand::Export(name, export) => {
                 let id = self.begin("Exporting", Doing::Exporting(name, export.inputs.clone().into()));
                 Effect::Send(ToWorker::Export { id, export }, F::default())
             }
-            Errand::Forget(only_documents) => {
+            Errand::Forget(kind) => {
                 self.begin("", Doing::Nothing);
-                self.forget_now(only_documents);
+                self.forget_now(kind);
                 return self.advance();
             }
         };
@@ -126,7 +131,7 @@ impl<F: Default> Session<F> {
         let (inputs, settings) = (inputs.clone(), request.settings.clone());
         let export =
             Export { device: order.device, inputs, settings, signed_weights: self.state.signed_weights };
-        self.messages.retain(|message| message.asked.is_some());
+        self.clear_remarks();
         self.errands.push_back(Errand::Export(describe::file_stem(&outcome.report) + ".onnx", export.into()));
     }
 

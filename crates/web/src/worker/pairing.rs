@@ -33,12 +33,13 @@ pub(super) struct Matcher<'a, H: Host, M> {
 impl<H: Host, M: Monitor> Matcher<'_, H, M> {
     /// Nothing changes unless the pair runs.
     pub(super) async fn pair_up(&mut self, new: &mut Newcomers) -> Option<Pair> {
-        if let Some(inputs) = supplied(new, self.context) {
-            self.opened.pairing = Some(Pairing::Supplied(inputs));
-            return None;
-        }
-        let mut inputs = self.partners(new).await;
+        let mut inputs = match supplied(new, self.context) {
+            Some(inputs) => inputs,
+            None => self.partners(new).await,
+        };
+        let named_by_link = self.context.in_use.setup.classes.as_ref();
         if let (Some(length), Some(list)) = (new.guessed_classes, &new.classes)
+            && named_by_link.is_none_or(|named| named.name != list.name)
             && outputs(self.shelf, &inputs).await != Some(length)
         {
             self.say(format!(
@@ -46,6 +47,10 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
                 list.name, inputs.model.name
             ));
             new.classes = None;
+        }
+        if let Some(inputs) = supplied(new, self.context) {
+            self.opened.pairing = Some(Pairing::Supplied(inputs));
+            return None;
         }
         inputs.setup.classes = new.classes.clone().or(inputs.setup.classes);
         new.model.as_ref().or(new.data.as_ref()).or(new.classes.as_ref())?;
@@ -62,7 +67,7 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
         };
         let (waited, usual) = (with(&waiting.model, &waiting.data), with(&None, &None));
         if new.model.is_none() && new.data.is_none() {
-            return asked.clone().unwrap_or(usual);
+            return asked.clone().unwrap_or(if waiting.has_both() { waited } else { usual });
         }
         if waited == usual || have_one_size(self.shelf, &waited).await {
             return waited;

@@ -22,6 +22,7 @@ fn each_fault_of_a_link_has_a_button_that_mends_only_that() {
             &["Drop the changes to a", "Drop the changes to b", "Show the first image"],
         ),
         ("view=lab&tensor=w", &["Show a sample"]),
+        ("classes=c.txt", &["Go on without it"]),
         ("saved=r.json", &["Go on without it"]),
     ] {
         let mut page = Page::visit(&format!("?limit=5&calibration=5&weight-bits=3&layer=fc1:float&{fault}"));
@@ -67,6 +68,14 @@ fn resizing_is_offered_only_where_the_size_is_all_that_is_wrong() {
     let resizing = message.question.answers.iter().find(|answer| answer.text == "Resize the images").unwrap();
     page.act(|session| session.answer(&resizing.remedy, message.asked.as_ref()).unwrap()).settle();
     assert_eq!((page.names(), page.alert().as_str()), (["lenet-fashion", "padded"], ""));
+}
+
+#[test]
+fn a_job_that_fails_after_its_scores_has_a_way_out_too() {
+    let mut page = Page::visit("?limit=5&calibration=5&image=10000");
+    page.change(|state| state.view = View::Images).settle();
+    page.act(|session| session.take_way_out()).settle();
+    assert_eq!((page.alert().as_str(), page.link()), ("", "?view=images&calibration=5&limit=5"));
 }
 
 /// A reload alone would open the stored model again, and crash again.

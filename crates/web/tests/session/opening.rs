@@ -85,6 +85,34 @@ fn a_list_waits_with_its_model() {
 }
 
 #[test]
+fn a_mended_list_goes_to_the_pair_that_refused_the_first() {
+    let mut page = Page::visit(QUICK);
+    page.drop([model("m.safetensors"), folder("moved", 3), file("labels.txt", "3\n4\n5\n")]).settle();
+    assert!(page.alert().starts_with("labels.txt: it lacks these classes"), "{}", page.alert());
+    assert_eq!(page.drop([order("labels.txt")]).settle().names(), ["m.safetensors", "moved"]);
+}
+
+#[test]
+fn what_is_typed_while_data_is_read_stays() {
+    let mut page = Page::visit(QUICK);
+    page.drop([model("m.safetensors")]).settle().drop([folder("shots", 0)]).set("mean", "0.45").settle();
+    assert_eq!((page.names()[1], &page.report().data.normalization.mean[..]), ("shots", &[0.45][..]));
+}
+
+#[test]
+fn a_link_takes_no_stray_text_for_its_list_and_keeps_its_levers() {
+    let mut page = Page::visit(&format!("{QUICK}&model=m.safetensors&bits=3"));
+    page.drop([model("m.safetensors"), file("results.txt", "good\nbetter\n")]).settle();
+    assert!(
+        page.session.state().inputs.setup.classes.is_none() && page.report().settings.weight_bits.get() == 3
+    );
+
+    let timings = |name| file(name, "workers,batch_per_worker,epoch_seconds\n1,32,20\n2,32,12\n");
+    let link = "?view=experiments&experiment=own&timing=t.csv&if-bandwidth=12.5";
+    assert_eq!(Page::visit(link).drop([timings("t.csv"), timings("u.csv")]).settle().link(), link);
+}
+
+#[test]
 fn other_text_is_answered_and_changes_nothing() {
     let mut page = Page::visit(QUICK);
     let ten_lines: String = (0..10).map(|nth| format!("Line {nth} of it.\n")).collect();
@@ -129,7 +157,7 @@ fn a_reload_keeps_the_files_until_they_are_forgotten() {
     let mut page = page.reload();
     assert_eq!((page.report(), page.alert().as_str()), (&before, ""));
 
-    page.act(|session| session.forget(false)).settle();
+    page.act(|session| session.forget(None)).settle();
     assert_eq!((page.names(), page.stored_names().len()), (["lenet-fashion", "fashion-mnist"], 0));
     assert!(page.back().settle().alert().contains("m.safetensors, moved, labels.txt"), "{}", page.alert());
 

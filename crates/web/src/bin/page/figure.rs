@@ -117,8 +117,10 @@ pub(crate) fn Figure(
     };
     // A tap on another chart shows its value first, and takes the focus from this one afterwards.
     let on_blur = move |_| {
+        // A chart also loses the focus as it leaves the page, when its signals are gone.
+        let Some(spot) = focus.try_get_untracked() else { return };
         let [left, top] = origin();
-        let own = focus.get_untracked().map(|(_, [x, y])| [left + x, top + y]);
+        let own = spot.map(|(_, [x, y])| [left + x, top + y]);
         focus.set(None);
         tooltip.update(|shown| drop(shown.take_if(|shown| Some(shown.at) == own)));
     };

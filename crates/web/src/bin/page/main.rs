@@ -33,5 +33,9 @@ mod widgets;
 
 fn main() {
     #[cfg(target_arch = "wasm32")]
-    leptos::mount::mount_to_body(shell::Shell);
+    {
+        // Without this the console says only "unreachable".
+        std::panic::set_hook(Box::new(|panic| leptos::logging::error!("{panic}")));
+        leptos::mount::mount_to_body(shell::Shell);
+    }
 }

@@ -120,7 +120,7 @@ pub(crate) fn KeptFiles() -> impl IntoView {
         <Show when=move || files.with(|files| files.0.len() + files.1.len() > 0)>
             <div class="group kept">
                 <p class="hint">{about}</p>
-                <Button name="Forget my files" press=move || app.act(|session| session.forget(false)) />
+                <Button name="Forget my files" press=move || app.act(|session| session.forget(None)) />
             </div>
         </Show>
     }

@@ -154,7 +154,8 @@ pub(crate) fn NumberField(
     let tooltip = app().tooltip;
     let on_change = move |event| {
         let input: HtmlInputElement = event_target(&event);
-        if !accept(&input.value()) {
+        // A field with typed text also reports a change as its view goes, as after Back.
+        if value.try_get_untracked().is_some() && !accept(&input.value()) {
             input.set_value(&value.get_untracked());
             tooltip.set(Some(Tooltip::above(&input, format!("Enter {}.", expected.get_untracked()))));
         }

@@ -26,7 +26,7 @@ pub(crate) fn SavedRun() -> impl IntoView {
             </div>
             <div class="together">
                 <p class="hint">"Drop another to compare them."</p>
-                <OpenButton label="Open more saved runs (JSON)" kind=Kind::Document />
+                <OpenButton label="Open more saved runs" kind=Kind::Document />
             </div>
         </div>
         <dl class="group facts">{move || app.report().map(|report| facts(&report).into_iter().map(fact).collect_view())}</dl>
@@ -44,9 +44,18 @@ pub(super) fn Needs(
     children: ChildrenFn,
 ) -> impl IntoView {
     let (app, is_saved) = (app(), app().shows_saved());
-    let is_there = memo(move || !is_saved.get() || app.report().is_some_and(|report| has(&report.analyses)));
+    let is_there =
+        memo(
+            move || {
+                if is_saved.get() { app.report().map(|report| has(&report.analyses)) } else { Some(true) }
+            },
+        );
     let lack = move || view! { <p class="card hint lacking"><span>"This run was saved without " {what} ". " <code>{flag}</code> " adds that."</span></p> };
-    move || if is_there.get() { untrack(|| children()).into_any() } else { lack().into_any() }
+    move || {
+        is_there
+            .get()
+            .map(|is_there| if is_there { untrack(|| children()).into_any() } else { lack().into_any() })
+    }
 }
 
 #[component]
@@ -90,7 +99,6 @@ pub(crate) fn Compare() -> impl IntoView {
                 <div class="heading">
                     <h2>"Quantized models"</h2>
                     <p class="hint">{move || comparison.get().map(|it| it.summary)} " A name opens its run."</p>
-                    <Button name="Close all" press=move || app.act(|session| session.forget(true)) />
                 </div>
                 <div class="scrolls" role="group" aria-label="Quantized models" tabindex="0">{move || comparison.get().map(table)}</div>
                 <Figure title="What quantizing costs each" chart>"Each against its own float model, with the 95% interval."</Figure>

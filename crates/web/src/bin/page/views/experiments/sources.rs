@@ -55,7 +55,7 @@ pub(super) fn Sources(shown: Shown) -> impl IntoView {
             <Show when=move || own_files.with(Option::is_some)>
                 <div class="together">
                     <p class="hint">"Files that you add join those open."</p>
-                    <Button name="Close them" press=move || app.act(|session| session.forget(true)) />
+                    <Button name="Close them" press=move || app.act(|session| session.forget(Some(Kind::Document))) />
                 </div>
             </Show>
         </div>
