@@ -74,7 +74,7 @@ test("a model that does not fit waits for data that does", () =>
     assert.deepEqual([await alert(page), await shown(page)], ["", own]);
 
     const link = page.url();
-    await press(page, "Forget my files");
+    await press(page, "Forget them");
     await page.goto(link);
     await settled(page);
     assert.match(await alert(page), /These settings are for test_batch.bin/);

@@ -153,7 +153,7 @@ test("a fetched data set is on offer, and images without labels give the agreeme
     );
     const { accuracy, agreement } = await exported(page);
     assert.deepEqual([accuracy, (await shown(page))[2]], [null, `${(100 * agreement).toFixed(2)}%`]);
-    assert.match(await page.locator(".samples").first().textContent(), /^as in float/);
+    assert.match(await page.locator(".samples").last().textContent(), /^agreement/);
   });
 });
 

@@ -37,6 +37,7 @@ test("two columns of labels get a button each, and the answer is in the link", (
     assert.deepEqual([await shown(page), await page.locator("header b").count()], [before, 0]);
     assert.doesNotMatch(await alert(page), /--/);
 
+    await page.reload();
     await press(page, 'Take "label 2"');
     assert.equal(await alert(page), "");
     assert.match(page.url(), /labels=label%202/);
@@ -60,14 +61,14 @@ test("an export waits for the mean and std that no label could show", () =>
     await enter(page, "Your mean", "half");
     assert.match(await alert(page), /The mean: expected a number/);
     await press(page, "Use pixels from −1 to 1");
-    await save.click();
     await page.getByRole("button", { name: "Use tanh and average pooling" }).waitFor();
     await settled(page);
-    await press(page, "Use ReLU and max pooling");
+    const onnx = await download(page, page.getByRole("button", { name: "Use ReLU and max pooling" }), "base64");
+    await settled(page);
 
     const line = "quantize own.safetensors --data loose --baseline max --histograms";
     await assertMatches(page, `${line} --mean 0.5 --std 0.5 --variant relu-max --out loose.onnx`);
-    assert.ok((await download(page, save, "base64")) === readFileSync(join(scratch, "loose.onnx"), "base64"));
+    assert.ok(onnx === readFileSync(join(scratch, "loose.onnx"), "base64"));
   }));
 
 test("a list of classes answers a question about their order", () =>

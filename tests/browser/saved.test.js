@@ -142,9 +142,9 @@ test("every file and link of format version 1 opens", () =>
       await settled(page);
       await dropAndWait(page, [stored(name)]);
       assert.equal(await alert(page), "", name);
-      assert.match(await page.locator(".kept").textContent(), new RegExp(`keeps ${name.split("/").at(-1)}`));
+      assert.match(await page.locator(".kept p").getAttribute("title"), new RegExp(`^${name.split("/").at(-1)}$`));
       assert.ok((await page.locator(".panel :is(.plot svg, tbody tr)").count()) > 0, name);
-      await press(page, "Forget my files");
+      await press(page, "Forget them");
     }
     for (const name of ["layers", "channels-last", "lenet"]) {
       const { accuracy, data } = JSON.parse(readFileSync(stored(`finished/${name}.json`), "utf8"));

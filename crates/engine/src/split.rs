@@ -12,6 +12,9 @@ use clipscope_quant::Cpu;
 
 use crate::{DataOptions, Error, cache::key};
 
+/// A single split gives at most one image in so many for calibration.
+const CALIBRATING_ONE_IN: usize = 5;
+
 pub(crate) struct Split {
     calibration_data: Arc<Dataset>,
     /// Indices into [`Split::calibration_images`].
@@ -38,12 +41,14 @@ impl Split {
             )));
         }
         let has_one_split = options.calibration_data.is_none() && data.train.is_none();
-        let (calibration, source) = if has_one_split && trained.len() >= wanted.min(pool.count() / 5).max(1) {
+        let (calibration, source) = if has_one_split
+            && trained.len() >= wanted.min(pool.count() / CALIBRATING_ONE_IN).max(1)
+        {
             let chosen =
                 evenly_spaced(wanted.min(trained.len()), trained.len()).into_iter().map(|nth| trained[nth]);
             (chosen.collect(), "of those that it was trained on, none of which is scored".to_owned())
         } else if has_one_split {
-            let chosen = held_out(wanted.min(pool.count() / 5), pool);
+            let chosen = held_out(wanted.min(pool.count() / CALIBRATING_ONE_IN), pool);
             scored.retain(|index| chosen.binary_search(index).is_err());
             (chosen, "held out, evenly spaced".to_owned())
         } else {
@@ -84,9 +89,8 @@ impl Split {
     }
 }
 
-/// A single split gives at most a fifth for calibration.
 pub(crate) fn check_size(data: &Dataset) -> Result<(), Error> {
-    if data.train.is_none() && data.test.count() < 5 { Err(too_few(data)) } else { Ok(()) }
+    if data.train.is_none() && data.test.count() < CALIBRATING_ONE_IN { Err(too_few(data)) } else { Ok(()) }
 }
 
 fn too_few(data: &Dataset) -> Error {

@@ -59,11 +59,18 @@ impl QuantizeReport {
         self.run.score.samples == self.data.scored_samples
     }
 
+    /// Whether the method chose none of the layers' clips, as with a file of clips.
+    #[doc(hidden)]
+    pub fn has_only_given_clips(&self) -> bool {
+        let is_given = |layer: &LayerReport| layer.given_clips || layer.method.is_none();
+        self.settings.overrides_clips() && self.run.layers.iter().all(is_given)
+    }
+
     /// A run's method as flags spell it, which admits to any clips that the method did not choose.
     #[doc(hidden)]
     pub fn label(&self, run: &Run) -> String {
         match std::ptr::eq(run, &self.run) && self.settings.overrides_clips() {
-            true if run.layers.iter().all(|layer| layer.given_clips) => "given clips".to_owned(),
+            true if self.has_only_given_clips() => "given clips".to_owned(),
             true => format!("{} with changes", run.method),
             false => run.method.to_string(),
         }

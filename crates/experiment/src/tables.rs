@@ -23,11 +23,15 @@ pub fn speedups(report: &ScaleReport) -> Vec<Vec<String>> {
         Some(seconds) => Some(duration(seconds) + if row.is_extrapolated() { "*" } else { "" }),
         None => row.out_of_memory.then(|| "out of memory".into()),
     };
+    // With a fixed global batch only one worker has a speedup of this kind, which says nothing.
+    let several = || report.rows.iter().filter(|row| row.workers > 1);
+    let is_weak =
+        several().any(|row| row.speedup.is_some()) || several().all(|row| row.strong_speedup.is_none());
     let columns: [Column; 6] = [
         ("Steps", &|row| row.steps.map(count)),
         ("Epoch", &epoch),
-        ("Speedup", &|row| row.speedup.map(times)),
-        ("Efficiency", &|row| row.efficiency.map(whole_percent)),
+        ("Speedup", &|row| row.speedup.filter(|_| is_weak).map(times)),
+        ("Efficiency", &|row| row.efficiency.filter(|_| is_weak).map(whole_percent)),
         ("Strong speedup", &|row| row.strong_speedup.filter(|_| row.workers > 1).map(times)),
         ("Strong efficiency", &|row| row.strong_efficiency.filter(|_| row.workers > 1).map(whole_percent)),
     ];

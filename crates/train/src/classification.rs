@@ -88,7 +88,7 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
             questions: None,
         },
         digest: labels_digest(&data)?,
-        contents: Some(contents_digest(&data)?),
+        contents: Some(contents_digest(&data, Some(&prints))?),
         selection: Selection::new(places, held_out),
         layer_names: network.layers().map(|(index, _)| network.nodes()[index].name.clone()).collect(),
         notes,

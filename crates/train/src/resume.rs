@@ -135,7 +135,7 @@ impl SavedRun {
                 }
                 let contents = self.progress.contents_digest.as_ref();
                 let is_same = labels_digest(&data)? == self.progress.data_digest
-                    && (contents.is_none() || contents == Some(&contents_digest(&data)?));
+                    && (contents.is_none() || contents == Some(&contents_digest(&data, None)?));
                 (&whole.name, "images", is_same, Task::Images { model, data: data.into() })
             }
             (Trainable::Bert(model), Data::Questions(data)) => {

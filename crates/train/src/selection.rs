@@ -55,13 +55,16 @@ pub(crate) fn labels_digest(data: &Dataset) -> Result<String, TrainError> {
     Ok(format!("{:016x}", hasher.finish()))
 }
 
-/// Of every image.
-pub(crate) fn contents_digest(data: &Dataset) -> Result<String, TrainError> {
+/// Of every image. The splits' fingerprints spare reading arrays again, where they are known.
+pub(crate) fn contents_digest(
+    data: &Dataset,
+    fingerprints: Option<&[Vec<u64>; 2]>,
+) -> Result<String, TrainError> {
     let mut hasher = FnvHasher::default();
-    for images in splits(data) {
+    for (nth, images) in splits(data).enumerate() {
         let of_image = |index: usize| {
             if images.shape().is_some() {
-                return images.fingerprint(index);
+                return fingerprints.map_or_else(|| images.fingerprint(index), |known| Ok(known[nth][index]));
             }
             let mut hasher = FnvHasher::default();
             images.identity(index).map(|bytes| hasher.write(&bytes)).map(|()| hasher.finish())

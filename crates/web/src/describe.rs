@@ -5,11 +5,7 @@ use clipscope_formats::Checkpoint;
 use clipscope_model::{Note, Settings, Signedness};
 use clipscope_quant::Bits;
 
-use crate::{
-    inputs::Inputs,
-    job::Outcome,
-    prose::{method_name, run_name},
-};
+use crate::{inputs::Inputs, job::Outcome, prose::run_name};
 
 /// Such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after its folder.
 pub fn file_stem(report: &QuantizeReport) -> String {
@@ -41,7 +37,13 @@ pub type Fact = (&'static str, String);
 
 /// All that a report records about how it was made.
 pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
-    let QuantizeReport { model, settings, data, .. } = report;
+    let QuantizeReport { model, data, .. } = report;
+    // The method's name tells of those, and the Clips view lists them.
+    let settings = &if report.has_only_given_clips() {
+        report.settings.clone().with_method(report.run.method)
+    } else {
+        report.settings.clone()
+    };
     let changes =
         settings.layers.iter().filter(|layer| !layer.1.changes().is_empty()).map(|(name, layer)| {
             // A clip for each of a thousand channels would say nothing.
@@ -84,31 +86,6 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
         ),
         ("Preprocessing", preprocessing(data)),
     ]
-}
-
-/// A name for each run, of the facts that are not the same in all. Runs that are alike in those have their files' names.
-pub fn names_by_difference(runs: &[&Outcome<QuantizeReport>]) -> Vec<String> {
-    let mut all: Vec<Vec<Fact>> = runs.iter().map(|run| facts(&run.report)).collect();
-    // The changes are named themselves, so the method need not own up to them.
-    for (facts, run) in all.iter_mut().zip(runs) {
-        facts
-            .iter_mut()
-            .filter(|fact| fact.0 == "Method")
-            .for_each(|fact| fact.1 = method_name(run.report.run.method));
-    }
-    let is_changed = |fact: &Fact, run: &Outcome<QuantizeReport>| {
-        fact.0 == "Single layers" && run.report.settings.overrides_clips()
-    };
-    let name = |(own, run): (&Vec<Fact>, &&Outcome<QuantizeReport>)| {
-        let differs = |fact: &Fact| all.iter().any(|other| !other.contains(fact));
-        let names_method = own.iter().any(|fact| fact.0 == "Method" && differs(fact));
-        let telling = own.iter().filter(|fact| differs(fact) || (names_method && is_changed(fact, run)));
-        let mut parts: Vec<&str> = telling.map(|fact| fact.1.as_str()).collect();
-        let has_twin = runs.len() == 1 || all.iter().filter(|other| *other == own).count() > 1;
-        parts.extend(run.saved_as().filter(|_| has_twin).map(|file| file.name.as_str()));
-        parts.join("; ")
-    };
-    all.iter().zip(runs).map(name).collect()
 }
 
 /// The command that gives the same document, where the files have these names.

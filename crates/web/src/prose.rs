@@ -48,6 +48,9 @@ pub fn sample_name(sample: Sample) -> &'static str {
 
 /// The main run's name, which admits to any clips that its method did not choose.
 pub fn run_name(report: &QuantizeReport) -> String {
+    if report.has_only_given_clips() {
+        return "Given clips".into();
+    }
     let changed = if report.settings.overrides_clips() { " with your changes" } else { "" };
     format!("{}{changed}", method_name(report.run.method))
 }
@@ -59,7 +62,11 @@ pub fn capitalized(words: &str) -> String {
 
 /// A name as it stands inside a sentence.
 fn within(name: &str) -> String {
-    if name.starts_with("OCTAV") { name.to_owned() } else { name.to_lowercase() }
+    match name {
+        "Given clips" => "the model with given clips".into(),
+        _ if name.starts_with("OCTAV") => name.to_owned(),
+        _ => name.to_lowercase(),
+    }
 }
 
 pub fn headline(report: &QuantizeReport) -> String {

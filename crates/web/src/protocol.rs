@@ -64,7 +64,7 @@ pub struct Context {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Waiting {
     pub model: Option<FileRef>,
-    /// The list that came with that model, or else with that data.
+    /// The list that came with that model, or else one that no model has fitted yet.
     pub classes: Option<FileRef>,
     pub data: Option<FileRef>,
 }
@@ -83,16 +83,17 @@ impl Waiting {
 
     /// With any that waited before, and that these do not replace.
     pub fn or(self, earlier: &Self) -> Self {
-        let classes = if self.model.is_none() && earlier.model.is_some() {
-            earlier.classes.clone()
-        } else {
-            self.classes
-        };
+        let classes =
+            if self.model.is_some() { self.classes } else { self.classes.or(earlier.classes.clone()) };
         Self {
             model: self.model.or(earlier.model.clone()),
             data: self.data.or(earlier.data.clone()),
             classes,
         }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &FileRef> {
+        [&self.model, &self.classes, &self.data].into_iter().flatten()
     }
 
     pub fn has_both(&self) -> bool {
@@ -159,8 +160,10 @@ pub struct Recalled {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Opened {
     pub pairing: Option<Pairing>,
-    /// A file for the Tensor lab, and the names of its tensors.
-    pub tensors: Option<(FileRef, Vec<String>)>,
+    /// Files that were not tried, and that wait for their partners.
+    pub set_aside: Waiting,
+    /// Files for the Tensor lab, and the names of their tensors.
+    pub tensors: Vec<(FileRef, Vec<String>)>,
     pub documents: Vec<(FileRef, Document)>,
     /// All that can be named from now on.
     pub records: Vec<Record>,

@@ -119,6 +119,7 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
             continue;
         }
         let existing = if stale[nth] { Existing::Outdated } else { Existing::Resume };
+        // Once a run has made its folder, only the study's own file lets the same command continue there.
         let claim_folder = || Ok((is_new && nth == 0).then(|| save(&reports)).transpose().map(drop)?);
         let report = trainer.train(&run.flags, &out.join(&run.name), existing, claim_folder)?.report;
         let is_interrupted = report.status == Status::Interrupted;

@@ -38,7 +38,8 @@ impl Frame {
         let left = if chart.y.label.is_empty() { 8.0 } else { 24.0 } + widest(&y_ticks).max(28.0);
         let right = (width - 12.0).max(left + 20.0);
         let mut x_ticks = chart.x.ticks(
-            ((right - left) / if chart.x.is_categories() { 15.0 } else { 44f64.max(width / 12.0) }) as usize,
+            ((right - left) / if chart.x.is_categories() { 15.0 } else { 44f64.max(width / 12.0) }).max(3.0)
+                as usize,
         );
         x_ticks.iter_mut().for_each(|tick| tick.1 = label::wrap(&tick.1, WIDEST_SLANTED, 1));
         let slanted =

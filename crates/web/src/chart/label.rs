@@ -9,13 +9,13 @@ pub(super) fn width(label: &str) -> f64 {
     CHARACTER * label.lines().map(|line| line.chars().count()).max().unwrap_or(0) as f64
 }
 
-/// Breaks after a space or a mark where it can. If the lines do not hold it all, its start is left out,
-/// since layers' names differ at their ends.
+/// Breaks after a space or a mark where it can. If the lines do not hold it all, the middle of the last is left out,
+/// since classes' names differ at their starts and layers' at their ends.
 pub(super) fn wrap(label: &str, width: f64, most_lines: usize) -> String {
     let (room, most_lines) = (((width / CHARACTER) as usize).max(4), most_lines.max(1));
     let characters: Vec<char> = label.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
     let (mut rest, mut lines) = (&characters[..], Vec::new());
-    while rest.len() > room {
+    while rest.len() > room && lines.len() + 1 < most_lines {
         let after_mark = rest[..=room]
             .iter()
             .enumerate()
@@ -24,14 +24,11 @@ pub(super) fn wrap(label: &str, width: f64, most_lines: usize) -> String {
         lines.push(line.iter().collect::<String>().trim_end().to_owned());
         rest = after;
     }
-    lines.push(rest.iter().collect());
-    if lines.len() <= most_lines {
-        return lines.join("\n");
-    }
-    let end = &characters[characters.len().saturating_sub(room * most_lines - 1)..];
-    let end: Vec<char> =
-        (end.len() < characters.len()).then_some('…').into_iter().chain(end.iter().copied()).collect();
-    end.chunks(room).map(String::from_iter).collect::<Vec<_>>().join("\n")
+    lines.push(match rest.len() > room {
+        true => [&rest[..(room - 1) / 2], &['…'], &rest[rest.len() - room / 2..]].concat().iter().collect(),
+        false => rest.iter().collect(),
+    });
+    lines.join("\n")
 }
 
 #[cfg(test)]
@@ -43,8 +40,8 @@ mod tests {
         let wrapped = |label: &str, lines: usize| wrap(label, 12.5 * CHARACTER, lines);
         assert_eq!(wrapped("static OCTAV, batch 4 × 128", 3), "static\nOCTAV, batch\n4 × 128");
         assert_eq!(wrapped("encoder.layer.11.output", 3), "encoder.\nlayer.11.\noutput");
-        assert_eq!(wrapped("encoder.layer.11.output", 2), "encoder.laye\nr.11.output");
-        assert_eq!(wrapped("encoder.layer.11.output", 1), "…r.11.output");
+        assert_eq!(wrapped("encoder.layer.11.output", 2), "encoder.\nlayer…output");
+        assert_eq!(wrapped("encoder.layer.11.output", 1), "encod…output");
         assert_eq!(wrapped("fc1", 1), "fc1");
     }
 }

@@ -31,7 +31,10 @@ impl Overview {
     pub fn new(collection: &Collection, focus: &Focus) -> Self {
         let mut overview = Self { clipped: tables::clipped(&collection.clipped), ..Self::default() };
         if let Some(last) = collection.clipped.last() {
-            overview.headline = format!("The clips of {}.", last.data.name);
+            overview.headline = match collection.clipped.len() {
+                1 => format!("The clips of {}.", last.data.name),
+                reports => format!("The clips in {reports} reports."),
+            };
         }
         if let Some((shown, report)) = Scaling::new(&collection.timings, focus) {
             (overview.headline, overview.scaling, overview.is_of_workers) =

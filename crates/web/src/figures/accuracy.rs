@@ -240,7 +240,7 @@ pub(crate) fn saved_runs(runs: &[(&str, &QuantizeReport)]) -> Chart {
     let x = points_axis("points against float", runs.iter().map(|run| run.1.run.score.against_float));
     let y = Axis::categories("", runs.iter().map(|run| run.0.to_owned()));
     let columns = [&["run", "measure", "score"][..], &SCORE_COLUMNS].concat();
-    let mut chart = Chart::new("Saved runs against float", 38.0 * runs.len().max(2) as f64, x, y, &columns);
+    let mut chart = Chart::new("Saved runs against float", 42.0 * runs.len().max(2) as f64, x, y, &columns);
     chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0));
     for (row, &(name, report)) in runs.iter().enumerate() {
         let (score, gap) = (report.run.score, report.run.score.against_float);

@@ -63,7 +63,15 @@ fn draw(
 
 pub(crate) fn time(report: &ScaleReport) -> Option<Chart> {
     let seconds = |row: &ScaleRow| row.epoch_seconds;
-    let lines = Some(lines(report, |row| row.batch_per_worker, seconds)).filter(|lines| !lines.is_empty())?;
+    let has = |speedup: fn(&ScaleRow) -> Option<f64>| {
+        report.rows.iter().any(|row| row.workers > 1 && speedup(row).is_some())
+    };
+    let (batch, name): (fn(&ScaleRow) -> usize, _) =
+        match has(|row| row.strong_speedup) && !has(|row| row.speedup) {
+            true => (ScaleRow::global_batch, "global batch"),
+            false => (|row| row.batch_per_worker, "batch"),
+        };
+    let lines = Some(lines(report, batch, seconds)).filter(|lines| !lines.is_empty())?;
     let most = most_workers(&lines);
     let x = Axis::doubling(workers_name(report), most);
     let alone: Vec<_> = lines.iter().map(|line| report.alone_seconds(line.0)).collect();
@@ -82,7 +90,7 @@ pub(crate) fn time(report: &ScaleReport) -> Option<Chart> {
             }),
         );
     }
-    draw(&mut chart, &lines, "batch", seconds, &|_, seconds| duration(seconds));
+    draw(&mut chart, &lines, name, seconds, &|_, seconds| duration(seconds));
     Some(chart)
 }
 

@@ -1,13 +1,15 @@
-//! The user's experiments that are open.
+//! The user's experiments that are open, and the views that show them.
 
 use std::sync::Arc;
 
-use clipscope_experiment::{ClipReport, Document, QuantizeReport, Report};
+use clipscope_experiment::{Analyses, ClipReport, Document, QuantizeReport, Report};
 
+use super::{Session, Step};
 use crate::{
-    experiments::Collection,
+    experiments::{Collection, Focus, OWN},
     inputs::FileRef,
-    job::{Origin, Outcome},
+    job::{LabTensor, Origin, Outcome},
+    link::{State, View},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,4 +56,95 @@ fn is_explained(report: &ClipReport) -> bool {
 
 fn saved<R: Clone>(file: FileRef, report: &R) -> Arc<Outcome<R>> {
     Outcome { origin: Origin::Saved(file), report: report.clone().into(), is_complete: true }.into()
+}
+
+impl<F: Default> Session<F> {
+    /// If they came with a model, they wait in their views.
+    pub(super) fn show_documents(
+        &mut self,
+        state: &mut State,
+        documents: Vec<(FileRef, Document)>,
+        go_there: bool,
+    ) {
+        let (mut run, mut runs, mut clips, mut are_others) = (None, 0, None, false);
+        // The levers of a link, and sizes that were typed, stay with the timings that they name.
+        let is_in_focus = |document: &Document| matches!(&document.report, Report::Scale(it) if state.focus.timing.as_ref() == Some(&it.name));
+        let keeps_focus = documents.iter().any(|it| is_in_focus(&it.1));
+        for (file, document) in documents {
+            self.documents.add(file.clone(), document.clone());
+            match document.report {
+                Report::Quantize(report) => (run, runs) = (Some((file, report)), runs + 1),
+                Report::Clip(report) if self.documents.clips(&file).is_some() => clips = Some((file, report)),
+                report => {
+                    if state.focus.experiment != OWN {
+                        state.focus = Focus { experiment: OWN.into(), ..Focus::default() };
+                    }
+                    if let Report::Scale(report) = report
+                        && self.documents.count() > 1
+                        && !keeps_focus
+                    {
+                        state.focus =
+                            Focus { experiment: OWN.into(), timing: Some(report.name), ..Focus::default() };
+                    }
+                    are_others = true;
+                }
+            }
+        }
+        match (run, clips) {
+            _ if !go_there => {}
+            // A link to a recorded tensor was waiting for its calibration.
+            _ if are_others
+                && state.view == View::Lab
+                && state.lab.recorded.is_some()
+                && self.in_view().is_none() => {}
+            _ if are_others => state.view = View::Experiments,
+            (Some((file, report)), _) => {
+                let is_awaited = state
+                    .saved
+                    .as_ref()
+                    .is_some_and(|saved| saved.name == file.name && self.in_view().is_none());
+                state.view = match state.view {
+                    view if is_awaited => view,
+                    _ if self.documents.runs.len() > 1 && (runs > 1 || state.saved.is_some()) => {
+                        View::Compare
+                    }
+                    view => view_with_content(view, &report.analyses),
+                };
+                state.saved = Some(file);
+            }
+            (None, Some((file, report))) => {
+                state.lab.choose(LabTensor::Own(Some(file), report.tensors[0].name.clone()));
+                state.view = View::Lab;
+            }
+            (None, None) => {}
+        }
+    }
+
+    /// Shows a saved run that is open.
+    pub fn show_run(&mut self, file: FileRef) {
+        let Some(run) = self.documents.run(&file).cloned() else { return };
+        self.change(Step::New, |state| {
+            (state.view, state.saved) = (view_with_content(state.view, &run.report.analyses), Some(file))
+        });
+    }
+}
+
+/// This tab if the run has something for it, and otherwise the first for which it has.
+fn view_with_content(view: View, analyses: &Analyses) -> View {
+    let tabs = [
+        (View::Clips, analyses.histograms.is_some()),
+        (View::Inspect, analyses.inspection.is_some()),
+        (View::Bits, analyses.ladder.is_some() || analyses.bits_sweep.is_some()),
+        (
+            View::Blame,
+            analyses.sensitivity.is_some() || analyses.snr.is_some() || analyses.fit_size.is_some(),
+        ),
+        (View::Images, analyses.answers.is_some() || analyses.trace.is_some()),
+        (View::Speed, analyses.benchmark.is_some()),
+    ];
+    if tabs.contains(&(view, true)) {
+        view
+    } else {
+        tabs.iter().find(|tab| tab.1).map_or(View::Clips, |tab| tab.0)
+    }
 }

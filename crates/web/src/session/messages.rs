@@ -209,6 +209,11 @@ impl<F: Default> Session<F> {
             let value = value.as_deref().unwrap_or_default().trim();
             answered.set(setting, value).map_err(|error| format!("The {setting}: {error}"))?;
         }
+        // Of the messages about the pair in use, only a download's has answers. Advice changes no inputs.
+        let holds_up_a_download =
+            self.messages.iter().any(|it| it.asked.is_none() && !it.question.answers.is_empty());
+        let is_answered = holds_up_a_download && asked.is_none() && answered.inputs != self.state.inputs;
+        self.owed_export = is_answered.then(|| answered.inputs.clone());
         self.clear_remarks();
         match asked {
             Some(_) => {

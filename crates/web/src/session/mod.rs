@@ -2,6 +2,7 @@
 //! and [`Effect`]s come out. It needs no browser.
 
 mod documents;
+mod files;
 mod messages;
 mod opening;
 mod results;
@@ -13,6 +14,7 @@ use clipscope_experiment::{Binned, ClipReport, Progress, QuantizeReport};
 use clipscope_model::Settings;
 use clipscope_quant::Method;
 pub use documents::Documents;
+pub use files::Unfinished;
 pub use messages::Failure;
 use results::Results;
 pub use results::Status;
@@ -87,14 +89,18 @@ pub struct Session<F> {
     is_storing: bool,
     fetched: Vec<String>,
     documents: Documents,
-    /// The file that was last in the Tensor lab, and its tensors.
-    own_tensors: Option<(FileRef, Vec<String>)>,
+    /// The files that have been in the Tensor lab, and their tensors.
+    own_tensors: Vec<(FileRef, Vec<String>)>,
     /// The histograms of the experiment in focus. These are absent while it is on its way.
     recorded: Option<Vec<(String, Binned)>>,
     waiting: Waiting,
     usages: Vec<Usage>,
     /// The state to go back to, until files that have just been opened have given a score.
     before_opening: Option<State>,
+    /// What was unfinished before a reload, until the stored files are known.
+    resumed: Unfinished,
+    /// The inputs that a download's question has led to. The download follows once they have a result.
+    owed_export: Option<Inputs>,
 
     is_ready: bool,
     /// Why the worker has stopped.
@@ -122,11 +128,13 @@ impl<F: Default> Session<F> {
             is_storing: false,
             fetched: Vec::new(),
             documents: Documents::default(),
-            own_tensors: None,
+            own_tensors: Vec::new(),
             recorded: None,
             waiting: Waiting::default(),
             usages: Vec::new(),
             before_opening: None,
+            resumed: Unfinished::default(),
+            owed_export: None,
             is_ready: false,
             crash: None,
             id: 0,

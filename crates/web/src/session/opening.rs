@@ -1,16 +1,14 @@
-//! Opening files, showing what they hold, and forgetting them.
+//! Opening files, and showing what they hold.
 
-use clipscope_experiment::{Analyses, Document, Report};
 use clipscope_model::Settings;
 use clipscope_quant::{Bits, Method};
 
-use super::{Documents, Doing, Effect, Errand, Session, Step};
+use super::{Doing, Errand, Session, Step};
 use crate::{
-    experiments::{Focus, OWN},
-    inputs::{FileRef, Inputs, Kind, Record},
+    inputs::Inputs,
     job::LabTensor,
     link::{State, View},
-    protocol::{Context, Opened, Pairing, Recalled, Source, ToWorker, Waiting},
+    protocol::{Opened, Pairing, Source, Waiting},
 };
 
 /// Messages beyond these are only counted.
@@ -22,82 +20,9 @@ impl<F: Default> Session<F> {
         self.errands.push_back(Errand::Open(source, files));
     }
 
-    /// The user's files of this kind, the oldest first.
-    pub fn own(&self, kind: Kind) -> impl Iterator<Item = &FileRef> {
-        self.records.iter().flatten().filter(move |record| record.kind == kind).map(|record| &record.file)
-    }
-
-    pub fn fetched(&self) -> &[String] {
-        &self.fetched
-    }
-
-    pub fn documents(&self) -> &Documents {
-        &self.documents
-    }
-
-    pub fn own_tensors(&self) -> Option<&(FileRef, Vec<String>)> {
-        self.own_tensors.as_ref()
-    }
-
-    /// The user's files that a reload would bring back, and those that it would not.
-    pub fn kept_and_not(&self) -> (Vec<Record>, Vec<Record>) {
-        self.records
-            .iter()
-            .flatten()
-            .cloned()
-            .partition(|record| self.is_storing || self.stored.contains(record))
-    }
-
-    pub(super) fn context(&self) -> Context {
-        Context {
-            in_use: self.state.inputs.clone(),
-            missing: self.missing().into_iter().map(|missing| missing.0).collect(),
-            waiting: self.waiting.clone(),
-            asked: self.messages.iter().find_map(|message| message.asked.clone()),
-            remembered: self.usages.iter().map(|usage| usage.inputs.clone()).collect(),
-        }
-    }
-
-    /// The inputs' files that are neither served nor open.
-    pub(super) fn missing(&self) -> Vec<(Kind, FileRef)> {
-        let files = self.state.inputs.files().map(|(kind, file)| (kind, file.clone()));
-        files
-            .filter(|(kind, file)| !self.is_served(*kind, file) && self.own(*kind).all(|own| own != file))
-            .collect()
-    }
-
-    fn is_served(&self, kind: Kind, file: &FileRef) -> bool {
-        file.is_built_in() || (kind == Kind::Data && file.id.is_none() && self.fetched.contains(&file.name))
-    }
-
-    pub(super) fn recalled(&mut self, Recalled { fetched, records, documents }: Recalled) {
-        (self.fetched, self.stored, self.records) = (fetched, records.clone(), Some(records));
-        documents.into_iter().for_each(|(file, document)| self.documents.add(file, document));
-        self.identify_files();
-    }
-
-    /// A link that gives only a file's name means the latest of that name. It must go on meaning that one.
-    pub(super) fn identify_files(&mut self) {
-        let mut state = self.state.clone();
-        let State { inputs, saved, lab, .. } = &mut state;
-        let others = saved
-            .iter_mut()
-            .map(|file| (Kind::Document, file))
-            .chain(lab.file.iter_mut().map(|file| (Kind::Tensors, file)));
-        for (kind, file) in inputs
-            .files_mut()
-            .chain(others)
-            .filter(|(kind, file)| file.id.is_none() && !self.is_served(*kind, file))
-        {
-            file.id =
-                self.own(kind).filter(|own| own.name == file.name).last().and_then(|own| own.id.clone());
-        }
-        self.change(Step::Same, |shown| *shown = state);
-    }
-
     pub(super) fn opened(
         &mut self,
-        Opened { mut pairing, tensors, documents, records, mut messages }: Opened,
+        Opened { mut pairing, set_aside, tensors, documents, records, mut messages }: Opened,
     ) {
         // The files may be those that a job has failed for.
         self.failure = None;
@@ -112,19 +37,20 @@ impl<F: Default> Session<F> {
         known.extend(records);
 
         let (before, mut state) = (self.state.clone(), self.state.clone());
-        self.show_documents(&mut state, documents, pairing.is_none() && tensors.is_none());
-        if let Some((file, names)) = tensors {
+        self.show_documents(&mut state, documents, pairing.is_none() && tensors.is_empty());
+        if let Some((file, names)) = tensors.first().cloned() {
             // A link may have been waiting for one of them.
             let is_awaited =
-                state.lab.file.as_ref().is_none_or(|named| self.own(Kind::Tensors).all(|own| own != named));
+                state.lab.file.as_ref().is_none_or(|named| named.id.is_none() || !self.has(named));
             match state.lab.tensor.as_ref().filter(|name| is_awaited && names.contains(name)) {
                 Some(_) => (state.lab.file, state.lab.recorded) = (Some(file.clone()), None),
                 None => state
                     .lab
                     .choose(LabTensor::Own(Some(file.clone()), names.first().cloned().unwrap_or_default())),
             }
-            (state.view, self.own_tensors) = (View::Lab, Some((file, names)));
+            state.view = View::Lab;
         }
+        tensors.into_iter().for_each(|(file, names)| self.list_tensors(file, names));
         let (is_paired, step) = (
             matches!(pairing, Some(Pairing::Paired { .. })),
             match pairing {
@@ -141,6 +67,7 @@ impl<F: Default> Session<F> {
         if let Some(pairing) = pairing {
             self.show_pairing(&mut state, pairing);
         }
+        self.waiting = set_aside.or(&self.waiting);
         self.change(step, |shown| *shown = state);
         if is_paired && before.inputs != self.state.inputs {
             self.before_opening = Some(before);
@@ -172,7 +99,11 @@ impl<F: Default> Session<F> {
                 state.take_model(inputs, settings, baseline);
             }
         }
-        self.waiting = Waiting::default();
+        // A list that no model has fitted goes on waiting for the user's own.
+        let Waiting { model, classes, .. } = std::mem::take(&mut self.waiting);
+        self.waiting.classes = classes.filter(|_| {
+            model.is_none() && state.inputs.model.is_built_in() && state.inputs.setup.classes.is_none()
+        });
         state.view = if state.view.is_of_a_model() { state.view } else { View::Clips };
     }
 
@@ -194,119 +125,5 @@ impl<F: Default> Session<F> {
             false => (default.settings, default.baseline),
         };
         (if inputs.model.is_built_in() { settings } else { settings.with_bits(Bits::EIGHT) }, baseline)
-    }
-
-    /// If they came with a model, they wait in their views.
-    fn show_documents(&mut self, state: &mut State, documents: Vec<(FileRef, Document)>, go_there: bool) {
-        let (mut run, mut runs, mut clips, mut are_others) = (None, 0, None, false);
-        // The levers of a link, and sizes that were typed, stay with the timings that they name.
-        let is_in_focus = |document: &Document| matches!(&document.report, Report::Scale(it) if state.focus.timing.as_ref() == Some(&it.name));
-        let keeps_focus = documents.iter().any(|it| is_in_focus(&it.1));
-        for (file, document) in documents {
-            self.documents.add(file.clone(), document.clone());
-            match document.report {
-                Report::Quantize(report) => (run, runs) = (Some((file, report)), runs + 1),
-                Report::Clip(report) if self.documents.clips(&file).is_some() => clips = Some((file, report)),
-                report => {
-                    if state.focus.experiment != OWN {
-                        state.focus = Focus { experiment: OWN.into(), ..Focus::default() };
-                    }
-                    if let Report::Scale(report) = report
-                        && self.documents.count() > 1
-                        && !keeps_focus
-                    {
-                        state.focus =
-                            Focus { experiment: OWN.into(), timing: Some(report.name), ..Focus::default() };
-                    }
-                    are_others = true;
-                }
-            }
-        }
-        match (run, clips) {
-            _ if !go_there => {}
-            // A link to a recorded tensor was waiting for its calibration.
-            _ if are_others
-                && state.view == View::Lab
-                && state.lab.recorded.is_some()
-                && self.in_view().is_none() => {}
-            _ if are_others => state.view = View::Experiments,
-            (Some((file, report)), _) => {
-                let is_awaited = state
-                    .saved
-                    .as_ref()
-                    .is_some_and(|saved| saved.name == file.name && self.in_view().is_none());
-                state.view = match state.view {
-                    view if is_awaited => view,
-                    _ if self.documents.runs.len() > 1 && (runs > 1 || state.saved.is_some()) => {
-                        View::Compare
-                    }
-                    view => view_with_content(view, &report.analyses),
-                };
-                state.saved = Some(file);
-            }
-            (None, Some((file, report))) => {
-                state.lab.choose(LabTensor::Own(Some(file), report.tensors[0].name.clone()));
-                state.view = View::Lab;
-            }
-            (None, None) => {}
-        }
-    }
-
-    /// Shows a saved run that is open.
-    pub fn show_run(&mut self, file: FileRef) {
-        let Some(run) = self.documents.run(&file).cloned() else { return };
-        self.change(Step::New, |state| {
-            (state.view, state.saved) = (view_with_content(state.view, &run.report.analyses), Some(file))
-        });
-    }
-
-    /// Closes and forgets the user's documents, or with no kind all of their files. That includes any that are being read.
-    pub fn forget(&mut self, kind: Option<Kind>) {
-        self.errands.push_back(Errand::Forget(kind));
-    }
-
-    pub(super) fn forget_now(&mut self, kind: Option<Kind>) {
-        let keeps = |record: &Record| kind.is_some_and(|kind| kind != record.kind);
-        self.records.iter_mut().for_each(|records| records.retain(keeps));
-        let mut state = self.state.clone();
-        if kind.is_none() || self.saved_clips().is_some() {
-            state.lab.choose(LabTensor::Sample(state.lab.sample));
-        }
-        if state.focus.experiment == OWN {
-            state.focus = Focus::default();
-        }
-        (self.documents, state.saved) = (Documents::default(), None);
-        if kind.is_none() {
-            (self.own_tensors, self.waiting, self.before_opening) = (None, Waiting::default(), None);
-            self.messages.clear();
-            self.usages.retain(|usage| !usage.inputs.has_own_files());
-            self.quantized.discard(|outcome| outcome.asked().is_some_and(|asked| asked.0.has_own_files()));
-            self.clipped.discard(|outcome| !matches!(outcome.tensor(), Some(LabTensor::Sample(_))));
-            if state.inputs.has_own_files() {
-                state.take_built_in_model();
-            }
-        }
-        self.change(Step::New, |shown| *shown = state);
-        self.effects.push(Effect::Send(ToWorker::Forget(kind), F::default()));
-    }
-}
-
-/// This tab if the run has something for it, and otherwise the first for which it has.
-fn view_with_content(view: View, analyses: &Analyses) -> View {
-    let tabs = [
-        (View::Clips, analyses.histograms.is_some()),
-        (View::Inspect, analyses.inspection.is_some()),
-        (View::Bits, analyses.ladder.is_some() || analyses.bits_sweep.is_some()),
-        (
-            View::Blame,
-            analyses.sensitivity.is_some() || analyses.snr.is_some() || analyses.fit_size.is_some(),
-        ),
-        (View::Images, analyses.answers.is_some() || analyses.trace.is_some()),
-        (View::Speed, analyses.benchmark.is_some()),
-    ];
-    if tabs.contains(&(view, true)) {
-        view
-    } else {
-        tabs.iter().find(|tab| tab.1).map_or(View::Clips, |tab| tab.0)
     }
 }

@@ -123,7 +123,7 @@ impl<F: Default> Session<F> {
         let Doing::Job(order) = std::mem::replace(&mut self.doing, Doing::Nothing) else { return };
         self.clipped.take(*order, report, true, true);
         if let Some(LabTensor::Own(Some(file), _)) = self.clipped.latest.as_ref().and_then(|it| it.tensor()) {
-            self.own_tensors = Some((file.clone(), tensors));
+            self.list_tensors(file.clone(), tensors);
         }
     }
 }

@@ -42,6 +42,11 @@ impl<F: Default> Session<F> {
     pub(super) fn advance(&mut self) {
         let wanted = self.wanted();
         self.failure.take_if(|failure| Some(&failure.0) != wanted.as_ref());
+        self.owed_export.take_if(|inputs| *inputs != self.state.inputs || self.failure.is_some());
+        if self.owed_export.is_some() && self.status().is_current && self.status().can_export {
+            self.owed_export = None;
+            self.export();
+        }
         if !self.is_ready
             || self.crash.is_some()
             || matches!(self.doing, Doing::Opening(_) | Doing::Exporting(..))

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use clipscope_engine::Error;
 use clipscope_experiment::{Document, DocumentError, Report};
 use clipscope_formats::{
-    File, Opened, export_lines, has_picture_name, is_archive, is_class_list, is_model_file, read_class_names,
-    read_model, read_tensors,
+    File, Opened, decode_text, export_lines, has_picture_name, is_archive, is_class_list, is_model_file,
+    read_class_names, read_model, read_tensors,
 };
 use clipscope_model::{Tensor, listed};
 
@@ -14,25 +14,33 @@ use super::{
     Blob, Picked, class_lists,
     data::Data,
     documents,
+    names::{
+        FEWEST_IMAGES, data_name, is_array, is_beside_the_data, is_image_data, is_litter, is_text,
+        rival_folders,
+    },
     picked::{self, Group},
 };
-use crate::{inputs::Kind, link::View, protocol::Message};
+use crate::{
+    inputs::{FileRef, Kind},
+    link::View,
+    protocol::Message,
+};
 
-/// Fewer images than this beside a model are its illustrations.
-const FEWEST_IMAGES: usize = 5;
 /// A repository holds one model under several of these names. The first is the best.
 const USUAL_MODELS: [&str; 3] = ["model.safetensors", "pytorch_model.bin", "model.onnx"];
-/// No data set is read from these.
-const NEVER_DATA: [&str; 12] =
-    ["md", "rst", "py", "ipynb", "sh", "pdf", "html", "yaml", "yml", "toml", "log", "json"];
+/// More models than this in one drop are not worth reading.
+const MOST_MODELS: usize = 4;
 
 pub(super) struct Arrival<B> {
     pub(super) model: Option<Group<B>>,
+    /// Models that are not to run yet: several that came together, or one that is in the Tensor lab.
+    pub(super) spare_models: Vec<Group<B>>,
     pub(super) data: Option<(Group<B>, Data)>,
     pub(super) classes: Option<Group<B>>,
-    /// The length of that list, if only its length can show that it is one.
-    pub(super) guessed_classes: Option<usize>,
-    pub(super) tensors: Option<(Group<B>, Vec<Tensor>)>,
+    /// Whether only its length can show that it is a list.
+    pub(super) is_list_a_guess: bool,
+    /// Such a spare model has no group here.
+    pub(super) tensors: Vec<(FileRef, Option<Group<B>>, Vec<Tensor>)>,
     pub(super) documents: Vec<(Group<B>, Document)>,
     pub(super) messages: Vec<Message>,
     picked: Vec<Picked<B>>,
@@ -47,15 +55,17 @@ impl<B: Blob> Arrival<B> {
         if !rest.iter().all(is_litter) {
             rest.retain(|file| !is_litter(file));
         }
-        let (model, data, classes, guessed_classes, tensors) = (None, None, None, None, None);
+        let (model, data, classes, is_list_a_guess) = (None, None, None, false);
+        let (spare_models, tensors, documents, messages) = Default::default();
         Self {
             model,
+            spare_models,
             data,
             classes,
-            guessed_classes,
+            is_list_a_guess,
             tensors,
-            documents: vec![],
-            messages: vec![],
+            documents,
+            messages,
             picked,
             rest,
         }
@@ -65,7 +75,7 @@ impl<B: Blob> Arrival<B> {
     pub(super) fn sort_as(&mut self, kind: Kind) {
         let Some(first) = self.rest.first().cloned() else { return };
         match kind {
-            Kind::Model if !self.rest.iter().any(is_model_file) => self.take_model(&first),
+            Kind::Model if !self.rest.iter().any(is_model_file) => self.model = self.take_model(&first),
             Kind::Model => return self.sort(View::Clips),
             Kind::Document => return self.sort(View::Experiments),
             Kind::Data => self.take_data(|name, files| Data::read(name, files).map(Some)),
@@ -81,34 +91,40 @@ impl<B: Blob> Arrival<B> {
     /// The view decides only where a file has two uses.
     pub(super) fn sort(&mut self, view: View) {
         self.take_documents(view);
-        let is_array = |file: &&File| file.has_extension(&["npy", "npz"]);
-        let mut of_tensors = self.rest.iter().filter(|file| is_model_file(file) || is_array(file));
-        let lone = of_tensors.next().filter(|_| of_tensors.next().is_none()).cloned();
-        if let Some(lone) =
-            lone.as_ref().filter(|_| view == View::Lab && !self.rest.iter().any(is_image_data))
+        let of_tensors: Vec<File> =
+            self.rest.iter().filter(|file| is_model_file(file) || is_array(file)).cloned().collect();
+        let are_tensors = |files: &[File]| match files {
+            [_] => true,
+            several => {
+                several.iter().all(is_array) && !Data::find("", several, 1).is_ok_and(|data| data.is_some())
+            }
+        };
+        if view == View::Lab
+            && !of_tensors.is_empty()
+            && !self.rest.iter().any(is_image_data)
+            && are_tensors(&of_tensors)
         {
-            self.take_tensors(lone);
+            of_tensors.iter().for_each(|file| self.take_tensors(file));
             return self.answer_the_rest(view);
         }
         self.choose_model();
         let (list, earlier) = (self.likeliest_list(), self.messages.len());
-        let (has_model, is_alone) = (self.model.is_some(), self.picked.len() == 1);
+        let (has_model, is_alone) =
+            (self.model.is_some() || !self.spare_models.is_empty(), self.picked.len() == 1);
         let reads_lists = self.rest.iter().any(|file| !is_text(file) && !is_archive(file));
         self.take_data(|name, files| Data::find(name, files, if has_model { FEWEST_IMAGES } else { 1 }));
-        if let Some((file, length)) =
-            list.filter(|list| !(self.data.is_some() && reads_lists && is_class_list(&list.0)))
-        {
-            self.guessed_classes = (!class_lists::is_named_as_one(&file)).then_some(length);
+        if let Some(file) = list.filter(|list| !(self.data.is_some() && reads_lists && is_class_list(list))) {
+            self.is_list_a_guess = !class_lists::is_named_as_one(&file);
             self.classes = Some(self.take(Kind::Classes, &file));
         }
-        match (&lone, &self.rest[..], self.messages.get_mut(earlier)) {
+        match (of_tensors.first(), &self.rest[..], self.messages.get_mut(earlier)) {
             // An array that holds no images is still a tensor.
             (Some(array), _, Some(why)) if is_alone && let Ok(tensors) = read_tensors(array, None) => {
                 why.question.cause += ". Its values are open here, in the Tensor lab";
-                self.tensors = Some((self.take(Kind::Tensors, array), tensors));
+                self.keep_tensors(array, tensors);
             }
             // Models are saved under all kinds of endings.
-            (_, [only], None) if is_alone && !is_text(only) => self.take_model(&only.clone()),
+            (_, [only], None) if is_alone && !is_text(only) => self.model = self.take_model(&only.clone()),
             _ => {}
         }
         self.answer_the_rest(view);
@@ -148,43 +164,59 @@ impl<B: Blob> Arrival<B> {
             || models.iter().all(|file| rank(file).is_some() && file.folder() == first.folder())
         {
             self.pass_over(others, &format!("{} is taken for the model", first.name));
-            return self.take_model(first);
+            self.model = self.take_model(first);
+        } else if models.len() > MOST_MODELS {
+            self.pass_over(&models, "Open one model at a time");
+        } else {
+            let names = listed(models.iter().map(|file| &file.name), MOST_MODELS);
+            self.messages
+                .push(format!("Several models came together: {names}. Choose one in the Model menu").into());
+            self.spare_models = models.iter().filter_map(|file| self.take_model(file)).collect();
         }
-        let others = listed(others.iter().map(|file| &file.name), 3);
-        self.messages
-            .push(format!("{}: it came with other models ({others}). Open one at a time", first.name).into());
     }
 
-    fn take_model(&mut self, file: &File) {
+    fn take_model(&mut self, file: &File) -> Option<Group<B>> {
         match read_model(file, None).map_err(Error::from) {
             Ok(Opened::Weights(tensors, why)) => {
                 let mut message = why.question();
                 message.cause += ". Its weights are open here, in the Tensor lab";
                 self.messages.push(Message { export_lines: export_lines(file), ..message.into() });
-                self.tensors = Some((self.take(Kind::Tensors, file), tensors));
+                self.keep_tensors(file, tensors);
             }
             // A question is asked again once the model has a partner, and can then be answered.
-            Ok(_) | Err(Error::Question(_)) => self.model = Some(self.take(Kind::Model, file)),
+            Ok(_) | Err(Error::Question(_)) => return Some(self.take(Kind::Model, file)),
             Err(error) => self.refuse(file, error),
         }
+        None
     }
 
+    /// One that can also be run is kept as a model, since its data may follow.
     fn take_tensors(&mut self, file: &File) {
+        let can_run = is_model_file(file) && matches!(read_model(file, None), Ok(Opened::Model(_)));
         match read_tensors(file, None) {
-            Ok(tensors) => self.tensors = Some((self.take(Kind::Tensors, file), tensors)),
+            Ok(tensors) if can_run => {
+                let model = self.take(Kind::Model, file);
+                self.tensors.push((model.record.file.clone(), None, tensors));
+                self.spare_models.push(model);
+            }
+            Ok(tensors) => self.keep_tensors(file, tensors),
             Err(error) => self.refuse(file, error.into()),
         }
     }
 
+    fn keep_tensors(&mut self, file: &File, tensors: Vec<Tensor>) {
+        let group = self.take(Kind::Tensors, file);
+        self.tensors.push((group.record.file.clone(), Some(group), tensors));
+    }
+
     fn take_data(&mut self, read: impl Fn(&str, &[File]) -> Result<Option<Data>, Error>) {
-        let folders: HashSet<&str> =
-            self.rest.iter().filter(|file| !is_text(file)).filter_map(top_folder).collect();
-        let belongs = |file: &File| {
-            let is_readme = is_text(file) && file.base_name().to_lowercase().starts_with("readme");
-            !(is_readme || file.has_extension(&NEVER_DATA))
-                || top_folder(file).is_some_and(|folder| folders.contains(folder))
-        };
-        let (files, others): (Vec<File>, Vec<File>) = self.rest.iter().cloned().partition(belongs);
+        let is_beside = is_beside_the_data(&self.rest);
+        let (others, files): (Vec<File>, Vec<File>) = self.rest.iter().cloned().partition(is_beside);
+        if let Some([first, second]) = rival_folders(&files) {
+            self.messages
+                .push(format!("{first} and {second} both hold a data set. Drop one at a time").into());
+            return self.rest = others;
+        }
         let name = data_name(&files);
         match read(&name, &files) {
             Ok(None) => return,
@@ -197,17 +229,13 @@ impl<B: Blob> Arrival<B> {
         self.rest = others;
     }
 
-    /// With its length. Only one that lies loose or beside the model is the model's.
-    fn likeliest_list(&self) -> Option<(File, usize)> {
+    /// Only one that lies loose or beside the model is the model's.
+    fn likeliest_list(&self) -> Option<File> {
         let home = self.model.as_ref().map(|model| File::new(&model.record.file.name, []));
         let is_near =
             |file: &&File| file.folder().is_empty() || home.iter().any(|it| it.folder() == file.folder());
-        let lists = self
-            .rest
-            .iter()
-            .filter(is_near)
-            .filter_map(|file| Some((file.clone(), class_lists::guess(file)?.len())));
-        lists.min_by_key(|list| !class_lists::is_named_as_one(&list.0))
+        let lists = self.rest.iter().filter(is_near).filter(|file| class_lists::looks_like_one(file));
+        lists.min_by_key(|list| !class_lists::is_named_as_one(list)).cloned()
     }
 
     fn answer_the_rest(&mut self, view: View) {
@@ -221,11 +249,16 @@ impl<B: Blob> Arrival<B> {
                 && !file.has_extension(&["txt"])
                 && let Err(cause) = documents::timings(&file)
             {
-                let as_data = "As data, a table needs an image in each row, or its images beside it";
-                self.refuse(&file, Error::Input(format!("{cause}. {as_data}")));
+                let head = decode_text(&file.head().unwrap_or_default()).to_lowercase();
+                let is_of_times = ["worker", "gpu", "batch", "epoch"].iter().any(|word| head.contains(word));
+                let as_data = ". As data, a table needs an image in each row, or its images beside it";
+                self.refuse(&file, Error::Input(cause + if is_of_times { "" } else { as_data }));
             }
         }
         let (images, others): (Vec<File>, Vec<File>) = self.rest.drain(..).partition(has_picture_name);
+        let (sets, others): (Vec<File>, Vec<File>) =
+            others.into_iter().partition(|file| is_array(file) || is_archive(file));
+        self.pass_over(&sets, "Drop each data set or tensor on its own");
         self.pass_over(&images, &format!("A data set needs at least {FEWEST_IMAGES} images"));
         self.pass_over(
             &others,
@@ -261,46 +294,5 @@ impl<B: Blob> Arrival<B> {
             name,
             self.picked.iter().filter(|picked| paths.contains(&picked.path)).cloned().collect(),
         )
-    }
-}
-
-fn is_litter(file: &File) -> bool {
-    let is_litter =
-        |part: &str| part.starts_with('.') || ["__MACOSX", "Thumbs.db", "desktop.ini"].contains(&part);
-    file.name.split('/').skip(usize::from(top_folder(file).is_some())).any(is_litter)
-}
-
-fn is_text(file: &File) -> bool {
-    file.has_extension(&NEVER_DATA)
-        || file.has_extension(&["txt", "csv", "tsv", "names", "labels", "xlsx", "ods"])
-        || ["README", "LICENSE"].contains(&file.base_name())
-}
-
-fn is_image_data(file: &File) -> bool {
-    has_picture_name(file) || is_archive(file)
-}
-
-fn top_folder(file: &File) -> Option<&str> {
-    file.name.split_once('/').map(|split| split.0)
-}
-
-/// The folder that was picked, or else the file that is likeliest to hold the test images.
-fn data_name(files: &[File]) -> String {
-    let rank = |file: &&File| {
-        let (name, is_table) = (&file.name, file.has_extension(&["csv"]));
-        let is_test = name.contains("t10k") || name.contains("test");
-        (
-            is_text(file) && !is_table,
-            !name.contains('/'),
-            has_picture_name(file),
-            !is_test,
-            !is_table,
-            name.clone(),
-        )
-    };
-    match files.iter().min_by_key(rank) {
-        Some(best) if let Some(folder) = top_folder(best) => folder.to_owned(),
-        Some(best) if files.len() == 1 || !has_picture_name(best) => best.name.clone(),
-        _ => "your images".to_owned(),
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn timings(file: &File) -> Result<Document, String> {
 pub async fn recall(host: &impl Host) -> Recalled {
     let (records, mut documents) = (host.stored().await, Vec::new());
     for record in records.iter().filter(|record| record.kind == Kind::Document) {
-        for file in picked::files(&host.recall(record.kind, &record.file).await.unwrap_or_default()) {
+        for file in picked::files(&host.recall(&record.file).await.unwrap_or_default()) {
             let document = experiment(&file).unwrap_or_else(|| timings(&file));
             documents.extend(document.ok().map(|document| (record.file.clone(), document)));
         }

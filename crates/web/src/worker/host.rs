@@ -52,7 +52,7 @@ pub trait Host {
     /// The oldest is first.
     async fn stored(&self) -> Vec<Record>;
 
-    async fn recall(&self, kind: Kind, file: &FileRef) -> Option<Vec<Picked<Self::Blob>>>;
+    async fn recall(&self, file: &FileRef) -> Option<Vec<Picked<Self::Blob>>>;
 
     /// Removes the stored files of this kind, or all of them.
     fn forget(&self, kind: Option<Kind>);

@@ -6,18 +6,11 @@ use clipscope_formats::{ExportOptions, read_tensors};
 use clipscope_model::Tensor;
 use clipscope_quant::Cpu;
 
-use super::{
-    Host, Picked,
-    arrival::Arrival,
-    pair::Pair,
-    pairing::{Matcher, Newcomers},
-    shelf::Shelf,
-    way_out,
-};
+use super::{Host, Picked, opening, pair::Pair, shelf::Shelf, way_out};
 use crate::{
     inputs::{FileRef, Inputs, Kind},
     job::{Job, LabTensor, Order},
-    protocol::{Context, Export, FromWorker, Opened, Source, ToWorker, WayOut},
+    protocol::{Export, FromWorker, ToWorker, WayOut},
 };
 
 /// It owns the device and the data. All that it keeps between messages only saves time.
@@ -55,7 +48,10 @@ impl<H: Host + Clone> Worker<H> {
                 }
             }
             ToWorker::Open { id, source, context } => {
-                let opened = self.open(source, files, &context, &mut host.monitor(id, false)).await;
+                let (shelf, monitor) = (&mut self.shelf, &mut host.monitor(id, false));
+                let (opened, pair) =
+                    opening::open(shelf, &mut self.device, source, files, &context, monitor).await;
+                self.pair = pair.or(self.pair.take());
                 host.send(FromWorker::Opened(opened.into()));
             }
             ToWorker::Export { id, export } => {
@@ -130,7 +126,7 @@ impl<H: Host + Clone> Worker<H> {
                 let chosen = std::slice::from_ref(chosen);
                 (
                     clipscope_engine::clip(&mut self.device, &file.name, chosen, request, monitor).await?,
-                    names(all),
+                    opening::tensor_names(all),
                 )
             }
         };
@@ -157,60 +153,6 @@ impl<H: Host + Clone> Worker<H> {
         None
     }
 
-    async fn open(
-        &mut self,
-        source: Source,
-        files: Vec<Picked<H::Blob>>,
-        context: &Context,
-        monitor: &mut impl Monitor,
-    ) -> Opened {
-        let (mut arrival, mut new) = (Arrival::new(files), Newcomers::default());
-        match &source {
-            Source::Dropped(view) => arrival.sort(*view),
-            Source::Picked(kind) => arrival.sort_as(*kind),
-            Source::Chosen(Kind::Model, file) => new.model = Some(file.clone()),
-            Source::Chosen(_, file) => new.data = Some(file.clone()),
-            Source::Answered(_) => {}
-        }
-        let Arrival { model, data, classes, guessed_classes, tensors, documents, messages, .. } = arrival;
-        let (mut opened, mut partners) = (Opened { messages, ..Opened::default() }, Vec::new());
-        for (group, document) in documents {
-            opened.documents.push((group.record.file.clone(), document));
-            opened.records.push(self.shelf.hold(group));
-        }
-        if let Some((group, tensors)) = tensors {
-            opened.tensors = Some((group.record.file.clone(), names(&tensors)));
-            self.lab_file = Some((group.record.file.clone(), tensors));
-            opened.records.push(self.shelf.hold(group));
-        }
-        let data = data.map(|(group, data)| {
-            self.shelf.remember(&group.record.file, data);
-            group
-        });
-        new.guessed_classes = guessed_classes;
-        for (group, place) in [(model, &mut new.model), (data, &mut new.data), (classes, &mut new.classes)] {
-            if let Some(group) = group {
-                *place = Some(group.record.file.clone());
-                partners.push(self.shelf.hold(group));
-            }
-        }
-
-        let (shelf, device) = (&mut self.shelf, &mut self.device);
-        let mut matcher = Matcher { shelf, device, monitor, context, opened: &mut opened };
-        let pair = match source {
-            Source::Answered(inputs) => matcher.attempt(*inputs, false).await,
-            _ => matcher.pair_up(&mut new).await,
-        };
-        self.pair = pair.or(self.pair.take());
-        // What was refused outright is not worth keeping.
-        partners.retain(|record| {
-            opened.pairing.is_some() && (record.kind != Kind::Classes || new.classes.is_some())
-        });
-        opened.records.extend(partners);
-        opened.records.iter().for_each(|record| self.shelf.store(record));
-        opened
-    }
-
     async fn export(&mut self, export: &Export, monitor: &mut impl Monitor) -> Result<String, Error> {
         let mut options = ExportOptions::default();
         options.signed_weights = export.signed_weights;
@@ -220,11 +162,4 @@ impl<H: Host + Clone> Worker<H> {
         let no_room = || Error::Input("The browser has no room for the file. Use the command line".into());
         self.host.offer(&onnx).ok_or_else(no_room)
     }
-}
-
-/// Weights are what people come for, so matrices stand before biases.
-fn names(tensors: &[Tensor]) -> Vec<String> {
-    let mut ordered: Vec<_> = tensors.iter().collect();
-    ordered.sort_by_key(|tensor| tensor.shape().len() < 2);
-    ordered.iter().map(|tensor| tensor.name().to_owned()).collect()
 }

@@ -7,6 +7,8 @@ mod data;
 mod documents;
 mod host;
 mod jobs;
+mod names;
+mod opening;
 mod pair;
 mod pairing;
 mod picked;

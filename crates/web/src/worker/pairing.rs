@@ -18,8 +18,8 @@ pub(super) struct Newcomers {
     pub(super) model: Option<FileRef>,
     pub(super) data: Option<FileRef>,
     pub(super) classes: Option<FileRef>,
-    /// The length of that list, if only its length can show that it is one.
-    pub(super) guessed_classes: Option<usize>,
+    /// Whether only its length can show that it is a list.
+    pub(super) is_list_a_guess: bool,
 }
 
 pub(super) struct Matcher<'a, H: Host, M> {
@@ -37,17 +37,7 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
             Some(inputs) => inputs,
             None => self.partners(new).await,
         };
-        let named_by_link = self.context.in_use.setup.classes.as_ref();
-        if let (Some(length), Some(list)) = (new.guessed_classes, &new.classes)
-            && named_by_link.is_none_or(|named| named.name != list.name)
-            && outputs(self.shelf, &inputs).await != Some(length)
-        {
-            self.say(format!(
-                "Not used: {}. It has no line for each output of {}, as a list of classes would",
-                list.name, inputs.model.name
-            ));
-            new.classes = None;
-        }
+        self.check_list(new, &inputs).await;
         if let Some(inputs) = supplied(new, self.context) {
             self.opened.pairing = Some(Pairing::Supplied(inputs));
             return None;
@@ -57,6 +47,31 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
         // A model's own list cannot be expected to have the classes of whatever data was there before it.
         let lacks_its_data = new.model.is_some() && new.classes.is_some() && new.data.is_none();
         self.attempt(inputs, lacks_its_data).await
+    }
+
+    /// A list that may be meant for another model, or may be none, must have a line for each output.
+    async fn check_list(&mut self, new: &mut Newcomers, inputs: &Inputs) {
+        let Context { in_use, waiting, .. } = self.context;
+        let came_first = waiting.classes.as_ref().filter(|_| waiting.model.is_none() && new.model.is_some());
+        let Some(list) = new.classes.as_ref().or(came_first).cloned() else { return };
+        let is_in_doubt = new.is_list_a_guess || new.classes.is_none() || inputs.model.is_built_in();
+        new.classes = Some(list.clone());
+        if !is_in_doubt || in_use.setup.classes.as_ref().is_some_and(|named| named.name == list.name) {
+            return;
+        }
+        let lines = self.shelf.classes(&list).await.map_or(0, |list| list.1.len());
+        let outputs = outputs(self.shelf, inputs).await;
+        if outputs != Some(lines) {
+            new.classes = None;
+            let is_kept = !new.is_list_a_guess && inputs.model.is_built_in();
+            let (name, model) = (&list.name, &inputs.model.name);
+            let outputs = outputs.map_or("another number of".into(), |outputs| outputs.to_string());
+            let fate = if is_kept { ". It is kept, in case you open a model that it fits" } else { "" };
+            self.say(format!(
+                "Not used: {name}. As a list it has {lines} classes, and {model} has {outputs} outputs{fate}"
+            ));
+            self.opened.set_aside.classes = is_kept.then_some(list);
+        }
     }
 
     async fn partners(&mut self, new: &Newcomers) -> Inputs {
@@ -90,8 +105,8 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
                 self.opened.pairing = Some(Pairing::Paired { inputs: pair.inputs.clone(), trained });
                 return Some(pair);
             }
-            Err(Error::Question(question)) => self.ask(inputs, question.into()),
-            Err(error) if lacks_its_data => self.ask(inputs, error.into_question().into()),
+            Err(Error::Question(question)) => self.ask(inputs, question.into()).await,
+            Err(error) if lacks_its_data => self.ask(inputs, error.into_question().into()).await,
             Err(error) => {
                 // Either of two new files may be at fault, and the other then awaits its replacement.
                 let waiting = Some(Waiting::of(&inputs, &self.context.in_use)).filter(Waiting::has_both);
@@ -102,11 +117,13 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
         None
     }
 
-    fn ask(&mut self, inputs: Inputs, mut message: Message) {
+    async fn ask(&mut self, inputs: Inputs, mut message: Message) {
         let (Context { in_use, missing, waiting, .. }, Inputs { model, data, .. }) = (self.context, &inputs);
         let (has_new_model, has_new_data) = (*model != in_use.model, *data != in_use.data);
+        let may_be_strangers =
+            model.is_built_in() || data.is_built_in() || !have_one_size(self.shelf, &inputs).await;
         message.question.cause += &match (has_new_model, has_new_data) {
-            _ if missing.contains(&Kind::Data) => String::new(),
+            _ if missing.contains(&Kind::Data) || !may_be_strangers => String::new(),
             (true, false) => format!(". {} is kept, in case you open data that it fits", model.name),
             (false, true) => format!(". {} is kept, in case you open a model that fits it", data.name),
             _ => String::new(),
@@ -195,7 +212,7 @@ fn starting_inputs(model: &FileRef, data: &FileRef, context: &Context) -> Inputs
         setup.classes = None;
         setup.labels = context.in_use.setup.labels.clone().filter(|_| context.in_use.data == *data);
     }
-    if context.waiting.model.as_ref().map_or(context.waiting.data.as_ref() == Some(data), |it| it == model) {
+    if context.waiting.model.as_ref() == Some(model) {
         setup.classes = context.waiting.classes.clone().or(setup.classes);
     }
     Inputs { model: model.clone(), data: data.clone(), setup }

@@ -19,7 +19,7 @@ const MOST_READ: usize = 3;
 pub(super) struct Shelf<H: Host> {
     pub(super) host: H,
     /// These cost no memory, as the browser holds their bytes.
-    held: HashMap<(Kind, FileRef), Group<H::Blob>>,
+    held: HashMap<FileRef, Group<H::Blob>>,
     /// Reading a data set again would take long. The latest is first.
     read: Vec<(FileRef, Data)>,
     built_in: HashMap<String, File>,
@@ -33,19 +33,19 @@ impl<H: Host> Shelf<H> {
     /// For this visit.
     pub(super) fn hold(&mut self, group: Group<H::Blob>) -> Record {
         let record = group.record.clone();
-        self.held.insert((record.kind, record.file.clone()), group);
+        self.held.insert(record.file.clone(), group);
         record
     }
 
     /// For later visits too.
     pub(super) fn store(&self, record: &Record) {
-        if let Some(group) = self.held.get(&(record.kind, record.file.clone())) {
+        if let Some(group) = self.held.get(&record.file) {
             self.host.store(record.clone(), group.files.clone());
         }
     }
 
     pub(super) fn forget(&mut self, kind: Option<Kind>) {
-        self.held.retain(|held, _| kind.is_some_and(|kind| kind != held.0));
+        self.held.retain(|_, held| kind.is_some_and(|kind| kind != held.record.kind));
         self.read.retain(|read| kind.is_some() || read.0.id.is_none());
         self.host.forget(kind);
     }
@@ -55,17 +55,16 @@ impl<H: Host> Shelf<H> {
         if file.id.is_none() {
             return served::files(&self.host, kind, &file.name).await?.ok_or_else(|| not_open(file));
         }
-        let key = (kind, file.clone());
-        let Some(files) = self.host.recall(kind, file).await else {
+        let Some(files) = self.host.recall(file).await else {
             return self
                 .held
-                .get(&key)
+                .get(file)
                 .map(|group| picked::files(&group.files))
                 .ok_or_else(|| not_open(file));
         };
         // Newer files may push it out of the storage while it is in use.
         let record = Record { kind, file: file.clone(), bytes: files.iter().map(|it| it.blob.size()).sum() };
-        self.held.entry(key).or_insert_with(|| Group { record, files: files.clone() });
+        self.held.entry(file.clone()).or_insert_with(|| Group { record, files: files.clone() });
         Ok(picked::files(&files))
     }
 

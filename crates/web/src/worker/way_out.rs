@@ -40,7 +40,12 @@ pub(super) fn candidates(job: &Job) -> Vec<WayOut> {
     });
     add("Show the first image".into(), &|_, request| request.trace = request.trace.and(Some(0)));
     add("Trace the largest outputs".into(), &|_, request| request.trace_outputs.clear());
-    add("Reset the preprocessing".into(), &|setup, _| *setup = Setup::default());
+    add("Reset the preprocessing".into(), &|setup, _| {
+        (setup.preprocessing, setup.mean, setup.std, setup.rgb) = Default::default()
+    });
+    add("Work out how to read them".into(), &|setup, _| {
+        *setup = Setup { calibration: setup.calibration, ..Setup::default() }
+    });
     ways.retain(|way| way.job != *job);
     ways
 }

@@ -85,6 +85,63 @@ fn a_list_waits_with_its_model() {
 }
 
 #[test]
+fn a_model_finds_its_data_after_the_lab_a_reload_or_a_choice() {
+    let mut page = Page::visit(&format!("{QUICK}&view=lab"));
+    page.drop([model("m.safetensors")]).settle();
+    let mut page = page.reload();
+    assert_eq!(page.drop([folder("shots", 0)]).settle().names(), ["m.safetensors", "shots"]);
+
+    let mut page = Page::visit(QUICK);
+    page.drop([model("a.safetensors"), retrained_model("b.safetensors"), folder("shots", 0)]).settle();
+    assert!(page.alert().starts_with("Several models") && page.link() == QUICK, "{}", page.alert());
+    let second = page.session.own(Kind::Model).last().unwrap().clone();
+    page.act(|session| session.open(Source::Chosen(Kind::Model, second), vec![])).settle();
+    assert_eq!(page.names(), ["b.safetensors", "shots"]);
+}
+
+#[test]
+fn a_second_data_set_is_neither_merged_nor_swallowed() {
+    let mut page = Page::visit(QUICK);
+    page.drop([folder("a", 0), folder("b", 0)]).settle();
+    assert_eq!(
+        (page.alert().as_str(), page.link()),
+        ("a and b both hold a data set. Drop one at a time", QUICK)
+    );
+    page.drop([folder("a", 0), file("x.npy", npy(&[1], &[0.0])), file("requirements.txt", "numpy\ntorch\n")])
+        .settle();
+    assert!(
+        page.names()[1] == "a" && page.alert().contains("x.npy") && page.alert().contains("requirements.txt"),
+        "{}",
+        page.alert()
+    );
+    page.drop([folder("train", 0), folder("test", 0)]).settle();
+    assert_eq!((page.report().data.test_samples, page.alert().as_str()), (200, ""));
+}
+
+#[test]
+fn a_list_that_comes_first_waits_for_a_model_with_as_many_outputs() {
+    let mut page = Page::visit(QUICK);
+    page.drop([file("classes.txt", "a\nb\nc\nd\ne\n")]).settle();
+    assert!(
+        page.alert().contains("5 classes, and lenet-fashion has 10") && page.link() == QUICK,
+        "{}",
+        page.alert()
+    );
+    page.drop([copy("keras.onnx", "tests/fixtures/keras-15.onnx")]).settle();
+    assert_eq!(
+        page.session.messages()[0].asked.as_ref().unwrap().setup.classes.as_ref().unwrap().name,
+        "classes.txt"
+    );
+}
+
+#[test]
+fn several_arrays_on_the_lab_are_all_its_tensors() {
+    let mut page = Page::visit("?view=lab");
+    page.drop(["a.npy", "b.npy"].map(|name| file(name, npy(&[2], &[-1.0, 0.5])))).settle();
+    assert_eq!((page.alert().as_str(), page.session.own_tensors().len()), ("", 2));
+}
+
+#[test]
 fn a_mended_list_goes_to_the_pair_that_refused_the_first() {
     let mut page = Page::visit(QUICK);
     page.drop([model("m.safetensors"), folder("moved", 3), file("labels.txt", "3\n4\n5\n")]).settle();

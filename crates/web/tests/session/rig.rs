@@ -9,7 +9,7 @@ use clipscope_web::{
     inputs::{FileRef, Inputs, Kind, Record},
     link::State,
     protocol::{FromWorker, Source, ToWorker},
-    session::{Effect, Session, Step},
+    session::{Effect, Session, Step, Unfinished},
     worker::{self, Album, Blob, Host, Picked, Worker},
 };
 
@@ -100,12 +100,8 @@ impl Host for Browser {
         records(&self.storage.borrow())
     }
 
-    async fn recall(&self, kind: Kind, file: &FileRef) -> Option<Files> {
-        self.storage
-            .borrow()
-            .iter()
-            .find(|entry| entry.0.kind == kind && entry.0.file == *file)
-            .map(|entry| entry.1.clone())
+    async fn recall(&self, file: &FileRef) -> Option<Files> {
+        self.storage.borrow().iter().find(|entry| entry.0.file == *file).map(|entry| entry.1.clone())
     }
 
     fn forget(&self, kind: Option<Kind>) {
@@ -129,11 +125,12 @@ pub(crate) struct Page {
 impl Page {
     /// In a browser that has stored nothing.
     pub(crate) fn visit(query: &str) -> Self {
-        Self::load(vec![query.to_owned()], Browser::default())
+        Self::load(vec![query.to_owned()], Browser::default(), Unfinished::default())
     }
 
-    fn load(history: Vec<String>, browser: Browser) -> Self {
-        let (session, worker) = (Session::new(history.last().unwrap()), browser.start_worker());
+    fn load(history: Vec<String>, browser: Browser, unfinished: Unfinished) -> Self {
+        let (mut session, worker) = (Session::new(history.last().unwrap()), browser.start_worker());
+        session.resume(unfinished);
         let mut page =
             Self { session, downloads: vec![], jobs: 0, history, browser, worker, inbox: VecDeque::new() };
         page.settle();
@@ -141,7 +138,7 @@ impl Page {
     }
 
     pub(crate) fn reload(self) -> Self {
-        Self::load(self.history, self.browser)
+        Self::load(self.history, self.browser, self.session.unfinished())
     }
 
     pub(crate) fn link(&self) -> &str {

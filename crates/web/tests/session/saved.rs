@@ -54,15 +54,27 @@ fn saved_runs_are_named_by_what_differs() {
         (View::Compare, vec!["4 bits".into(), "3 bits".into()])
     );
     page.drop([saved("c.json", "bits=3&view=images"), saved("d.json", "layer=fc1:method=max")]).settle();
-    assert_eq!(
-        names(&page),
-        [
-            "4 bits; no layer changed",
-            "3 bits; no layer changed; b.json",
-            "3 bits; no layer changed; c.json",
-            "4 bits; fc1: method=max"
-        ]
-    );
+    assert_eq!(names(&page), ["4 bits", "3 bits; b.json", "3 bits; c.json", "4 bits; fc1: method=max"]);
+}
+
+#[test]
+fn namesakes_with_other_float_scores_are_not_told_apart_by_their_methods_alone() {
+    let (mut page, other) = (Page::visit("?view=lab"), saved("b.json", "method=max"));
+    let mut json: serde_json::Value = serde_json::from_slice(&other[0].blob.0).unwrap();
+    json["float_accuracy"] = 0.6.into();
+    page.drop([saved("a.json", ""), file("b.json", json.to_string())]).settle();
+    assert_eq!(names(&page), ["OCTAV; a.json", "Max-scaling; b.json"]);
+}
+
+#[test]
+fn clips_from_a_file_are_credited_to_no_method() {
+    let given = ["conv1", "conv2", "fc1", "fc2", "fc3"]
+        .map(|layer| format!("layer={layer}:input-clip=3,weight-clip=0.5"));
+    let mut page = Page::visit("?view=lab");
+    page.drop([saved("a.json", ""), saved("b.json", &format!("granularity=tensor&{}", given.join("&")))])
+        .settle();
+    assert_eq!(names(&page), ["OCTAV; per channel", "Given clips; per tensor"]);
+    assert!(!prose::headline(page.report()).contains("OCTAV"));
 }
 
 #[test]

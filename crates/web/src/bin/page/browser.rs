@@ -1,7 +1,7 @@
-//! Small services of the browser: saving files, colours and the theme.
+//! Small services of the browser: saving files, colours, the theme and what outlasts a reload.
 
 use clipscope_experiment::{Document, Report};
-use clipscope_web::chart::Ink;
+use clipscope_web::{chart::Ink, session::Unfinished};
 use js_sys::Array;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
@@ -9,6 +9,18 @@ use web_sys::{Blob, BlobPropertyBag, HtmlAnchorElement, Url};
 
 /// `www/page.js` reads the same key before the first paint.
 const THEME_KEY: &str = "clipscope-theme";
+
+/// It lasts as long as the tab does.
+const UNFINISHED_KEY: &str = "clipscope-unfinished";
+
+pub(crate) fn unfinished() -> Option<Unfinished> {
+    serde_json::from_str(&window().session_storage().ok()??.get_item(UNFINISHED_KEY).ok()??).ok()
+}
+
+/// Storage may be switched off, and a reload then loses this with the files.
+pub(crate) fn keep_unfinished(unfinished: &Unfinished) -> Option<()> {
+    window().session_storage().ok()??.set_item(UNFINISHED_KEY, &serde_json::to_string(unfinished).ok()?).ok()
+}
 
 pub(crate) fn save(name: &str, media_type: &str, text: &str) {
     let options = BlobPropertyBag::new();

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 
 use crate::{
     app::app,
-    sources::{KeptFiles, Sources},
+    sources::Sources,
     tooltip::meaning,
     widgets::{Button, Choices, Field, Menu, Segments, swatch},
 };
@@ -87,7 +87,6 @@ pub(crate) fn ModelControls() -> impl IntoView {
                 <Segments label="Weights in the ONNX file" meaning=meaning::ONNX_WEIGHTS choices=stored />
             </div>
         </details>
-        <KeptFiles />
     }
 }
 

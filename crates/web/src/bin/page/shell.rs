@@ -15,7 +15,7 @@ use crate::{
     app::{App, app},
     browser,
     controls::ModelControls,
-    library::Library,
+    library::{Library, library},
     messages::Messages,
     picking,
     tooltip::TooltipLayer,
@@ -67,10 +67,18 @@ pub(crate) fn Shell() -> impl IntoView {
         let link = move |(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> };
         let tabs =
             view! { {TABS.map(link)} {move || can_compare.get().then(|| link((View::Compare, "Compare")))} };
+        let is_comparing = app.select(|state| state.view == View::Compare);
+        let lead = move || {
+            if is_comparing.get() {
+                views::CompareHeadline().into_any()
+            } else {
+                views::Headline().into_any()
+            }
+        };
         let controls =
             move || if is_saved.get() { views::SavedRun().into_any() } else { ModelControls().into_any() };
         view! {
-            <section class="lead" aria-label="Result"><Later><views::Headline /></Later></section>
+            <section class="lead" aria-label="Result"><Later>{lead}</Later></section>
             <section class="controls" aria-label="Settings"><Later>{controls}</Later></section>
             <div class="panel"><nav class="tabs" aria-label="Analyses">{tabs}</nav>{panel}</div>
         }
@@ -131,7 +139,14 @@ fn Bar(section: Memo<View>) -> impl IntoView {
         _ => {}
     };
     let (progress, is_saved) = (app.watch(|session| session.progress()), app.shows_saved());
-    let stage = move || progress.get().map(|progress| format!("{}…", progress.stage));
+    let library = library();
+    let stage = move || {
+        progress
+            .get()
+            .map(|it| it.stage)
+            .or(library.is_reading().then(|| "Reading".into()))
+            .map(|stage| stage + "…")
+    };
     let share =
         move || progress.get().map_or(0.0, |progress| progress.done as f64 / progress.total.max(1) as f64);
     view! {

@@ -53,6 +53,7 @@ pub(crate) fn Sources() -> impl IntoView {
             <Show when=move || are_ignored.get() || (is_own.get() && is_labelled.get() != Some(false))>
                 <Segments label="Labels" meaning=meaning::LABELS choices=labels compact=true />
             </Show>
+            <KeptFiles />
             <details on:toggle=move |_| is_open.set(true)>
                 <summary>"Preprocessing"</summary>
                 <Show when=move || is_open.get()>
@@ -108,8 +109,7 @@ pub(crate) fn KeptFiles() -> impl IntoView {
         let [size, room] =
             [kept.iter().map(|it| it.bytes).sum(), MOST_STORED_BYTES].map(|size| words::bytes(size as usize));
         let sentences = [
-            (!kept.is_empty())
-                .then(|| format!("This browser keeps {}: {size} of at most {room}.", names(&kept))),
+            (!kept.is_empty()).then(|| format!("This browser keeps {size} of your files, up to {room}.")),
             (!others.is_empty()).then(|| {
                 format!("A reload would lose {}, for want of storage (at most {room}).", names(&others))
             }),
@@ -118,9 +118,9 @@ pub(crate) fn KeptFiles() -> impl IntoView {
     };
     view! {
         <Show when=move || files.with(|files| files.0.len() + files.1.len() > 0)>
-            <div class="group kept">
-                <p class="hint">{about}</p>
-                <Button name="Forget my files" press=move || app.act(|session| session.forget(None)) />
+            <div class="together kept">
+                <p class="hint" title=move || files.with(|files| listed(files.0.iter().rev().map(|it| &it.file.name), 20))>{about}</p>
+                <Button name="Forget them" press=move || app.act(|session| session.forget(None)) />
             </div>
         </Show>
     }
@@ -189,7 +189,7 @@ fn Preprocessing() -> impl IntoView {
         <Show when=move || !answers.with(String::is_empty)>
             <Field label="Your answers">
                 <p class="hint">{answers}</p>
-                <Button name="Forget" press=move || app.change(|state| state.inputs.setup.forget_answers()) />
+                <Button name="Clear them" press=move || app.change(|state| state.inputs.setup.forget_answers()) />
             </Field>
         </Show>
     }

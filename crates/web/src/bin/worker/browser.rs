@@ -78,8 +78,8 @@ impl Host for Browser {
         storage::records().await
     }
 
-    async fn recall(&self, kind: Kind, file: &FileRef) -> Option<Vec<Picked<BrowserBlob>>> {
-        storage::recall(kind, file).await
+    async fn recall(&self, file: &FileRef) -> Option<Vec<Picked<BrowserBlob>>> {
+        storage::recall(file).await
     }
 
     fn forget(&self, kind: Option<Kind>) {

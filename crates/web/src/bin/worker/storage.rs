@@ -80,10 +80,9 @@ pub(crate) async fn records() -> Vec<Record> {
     entries(&cache).await.into_iter().map(|entry| entry.0).collect()
 }
 
-pub(crate) async fn recall(kind: Kind, file: &FileRef) -> Option<Vec<Picked<BrowserBlob>>> {
+pub(crate) async fn recall(file: &FileRef) -> Option<Vec<Picked<BrowserBlob>>> {
     let cache = open().await?;
-    let (_, request) =
-        entries(&cache).await.into_iter().find(|it| it.0.kind == kind && it.0.file == *file)?;
+    let (_, request) = entries(&cache).await.into_iter().find(|it| it.0.file == *file)?;
     let response: Response = resolve(cache.match_with_request(&request)).await?;
     let body = BrowserBlob(resolve(response.blob().ok()?).await?);
     let mut end = LENGTH_BYTES + u64::from_le_bytes(body.read(0..LENGTH_BYTES)?.try_into().ok()?);

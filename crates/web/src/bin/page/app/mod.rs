@@ -62,7 +62,9 @@ impl App {
             last_nudge: StoredValue::new(None),
             worker: StoredValue::new_local(None),
         };
-        app.act(|_| {});
+        app.act(|session| session.resume(browser::unfinished().unwrap_or_default()));
+        let unfinished = app.watch(Session::unfinished);
+        leptos::prelude::Effect::new(move || _ = unfinished.with(browser::keep_unfinished));
         app.start_worker();
         window_event_listener(ev::popstate, move |_| {
             app.last_nudge.set_value(None);

@@ -141,15 +141,21 @@ fn Card(
     let change = text(|_, run| run.map(|run| points(run.score.against_float.estimate)).unwrap_or_default());
     let range = text(|_, run| run.map(|run| interval(run.score.against_float)).unwrap_or_default());
     let agreement = text(|_, run| run.map(|run| percent(run.score.agreement)).unwrap_or_default());
+    let samples = text(|report, run| match (report.data.labelled, run, count(report.run.score.samples)) {
+        (true, _, images) => format!("correct, of {images} images"),
+        (false, Some(_), images) => format!("agreement, on {images} images"),
+        (false, None, images) => format!("the reference, on {images} images"),
+    });
+    let is_repeated = move || report.get().is_some_and(|report| !report.data.labelled);
     let absent = move || method.get().flatten().is_none();
     view! {
         <div class="card score" style=ink>
             <h2>{move || view! { <Term word=name.get() meaning=meaning() /> }}</h2>
             <p class="accuracy">{text(|report, run| percent(run.map_or(report.float_figure(), |run| run.score.figure())))}</p>
-            <p class="samples">{text(|report, _| format!("{}, of {} images", if report.data.labelled { "correct" } else { "as in float" }, count(report.run.score.samples)))}</p>
+            <p class="samples">{samples}</p>
             <dl>
                 <div><dt>"Weights"</dt><dd>{text(|report, run| bytes(run.map_or(4 * report.model.weights, |run| run.weight_bytes)))}</dd></div>
-                <div class:invisible=absent><dt><Term word="Agreement" meaning=meaning::AGREEMENT /></dt><dd>{agreement}</dd></div>
+                <div class:invisible=absent hidden=is_repeated><dt><Term word="Agreement" meaning=meaning::AGREEMENT /></dt><dd>{agreement}</dd></div>
                 <div class:invisible=absent>
                     <dt><Term word="Against float" meaning=meaning::POINTS /></dt>
                     <dd>{change} " " <small>"(" {range} ")"</small></dd>

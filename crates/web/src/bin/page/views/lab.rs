@@ -172,20 +172,21 @@ fn LabControls() -> impl IntoView {
                 true,
             ))
         });
-        session
-            .own_tensors()
-            .map(|(file, names)| (file.clone(), names.clone(), false))
-            .into_iter()
-            .chain(saved)
-            .collect::<Vec<(_, Vec<String>, _)>>()
+        let own = session.own_tensors().iter().map(|(file, names)| (file.clone(), names.clone(), false));
+        own.chain(saved).collect::<Vec<(_, Vec<String>, _)>>()
     });
     let options = move || {
         let samples = Sample::ALL
             .iter()
             .map(|&sample| (LabTensor::Sample(sample), prose::sample_name(sample).to_owned()));
+        let are_several = own.with(Vec::len) > 1;
         let own = own.get().into_iter().flat_map(|(file, names, is_saved)| {
             names.into_iter().map(move |name| {
-                let label = if is_saved { format!("{name}, saved in {}", file.name) } else { name.clone() };
+                let label = match (is_saved, are_several) {
+                    (true, _) => format!("{name}, saved in {}", file.name),
+                    (_, true) => format!("{name}, of {}", file.name),
+                    _ => name.clone(),
+                };
                 (LabTensor::Own(Some(file.clone()), name), label)
             })
         });
@@ -224,6 +225,7 @@ fn LabControls() -> impl IntoView {
                 <OpenButton label="Open a tensor (safetensors, PyTorch, ONNX or NumPy)" kind=Kind::Tensors />
             </Field>
             <p class="hint">"Or drop a .npy or safetensors file on the page. Nothing is uploaded."</p>
+            <KeptFiles />
         </div>
         <div class="group" hidden=move || !is_saved.get()><p class="hint">{about_saved}</p></div>
         <div class="group" hidden=is_saved>
@@ -232,7 +234,6 @@ fn LabControls() -> impl IntoView {
             <GridControl />
         </div>
         <Show when=move || !is_saved.get()><DeviceControl /></Show>
-        <KeptFiles />
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) use images::Images;
 pub(crate) use inspect::Inspect;
 pub(crate) use lab::Lab;
 use leptos::prelude::*;
-pub(crate) use saved::{Compare, SavedRun};
+pub(crate) use saved::{Compare, CompareHeadline, SavedRun};
 pub(crate) use speed::Speed;
 pub(crate) use widths::Widths;
 

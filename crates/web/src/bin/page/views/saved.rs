@@ -1,7 +1,12 @@
 //! What only a saved run has: its settings in place of the controls, and the others to compare it with.
 
-use clipscope_experiment::Analyses;
-use clipscope_web::{comparison::Comparison, describe::facts, inputs::Kind, link::View};
+use clipscope_experiment::{Analyses, words::plural};
+use clipscope_web::{
+    comparison::Comparison,
+    describe::facts,
+    inputs::{FileRef, Kind},
+    link::View,
+};
 use leptos::prelude::*;
 
 use crate::{
@@ -28,9 +33,9 @@ pub(crate) fn SavedRun() -> impl IntoView {
                 <p class="hint">"Drop another to compare them."</p>
                 <OpenButton label="Open more saved runs" kind=Kind::Document />
             </div>
+            <KeptFiles />
         </div>
         <dl class="group facts">{move || app.report().map(|report| facts(&report).into_iter().map(fact).collect_view())}</dl>
-        <KeptFiles />
     }
     .into_any()
 }
@@ -59,6 +64,15 @@ pub(super) fn Needs(
 }
 
 #[component]
+pub(crate) fn CompareHeadline() -> impl IntoView {
+    let runs = app().watch(|session| session.documents().runs.len());
+    view! {
+        <h1>{move || format!("{}, side by side.", plural(runs.get(), "saved run"))}</h1>
+        <p class="lede">"Each is named by what sets it apart from the others. The other tabs show the one in bold."</p>
+    }
+}
+
+#[component]
 pub(crate) fn Compare() -> impl IntoView {
     let app = app();
     // Runs are only added, or all closed.
@@ -80,7 +94,7 @@ pub(crate) fn Compare() -> impl IntoView {
             .flatten()
             .map(|name| view! { <th scope="col">{name}</th> })
             .collect_view();
-        let row = |(cells, file): (Vec<String>, clipscope_web::inputs::FileRef)| {
+        let row = |(cells, file): (Vec<String>, FileRef)| {
             let (mut cells, title, chosen) =
                 (cells.into_iter(), format!("Open {}", file.name), Some(file.clone()));
             let open = move |_| app.act(|session| session.show_run(file.clone()));

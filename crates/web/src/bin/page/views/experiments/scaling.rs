@@ -56,7 +56,7 @@ pub(super) fn Timings(shown: Shown) -> impl IntoView {
             <section class="card" class:published=is_reported>
                 <h2>{heading("How much faster")}</h2>
                 <div class="pair">
-                    {shown.chart(|it| &it.time, "Time of an epoch", "Each worker keeps its batch. Ideally the time halves as the workers double.")}
+                    {shown.chart(|it| &it.time, "Time of an epoch", "Ideally the time halves as the workers double.")}
                     {shown.chart(|it| &it.weak, "Speedup, weak scaling", "Over one worker with the same batch, so the global batch grows.")}
                     {shown.chart(|it| &it.strong, "Speedup, strong scaling", "Over one worker with the same global batch, so each gets less to do.")}
                     {shown.chart(|it| &it.throughput, "One worker, by its batch", "A small batch may leave a device idle, and a large one may not fit.")}

@@ -58,6 +58,7 @@ pub(super) fn Sources(shown: Shown) -> impl IntoView {
                     <Button name="Close them" press=move || app.act(|session| session.forget(Some(Kind::Document))) />
                 </div>
             </Show>
+            <KeptFiles />
         </div>
         <Show when=shown.holds(|overview| overview.scaling.iter().any(|scaling| scaling.timings.names.len() > 1))>
             <div class="group"><Field label="Timing in the charts"><Menu label="Timing in the charts" choices=timings /></Field></div>
@@ -84,7 +85,6 @@ pub(super) fn Sources(shown: Shown) -> impl IntoView {
                 </Show>
             </div>
         </Show>
-        <KeptFiles />
     }
     .into_any()
 }
