@@ -112,7 +112,7 @@ test("a wrong answer leaves its question open, and a dismissed one takes no list
     const order = scratchFile("order.txt", "3\n4\n5\n6\n7\n8\n9\n0\n1\n2\n");
     await open(page, "Open a folder", folder);
     await open(page, "Open the model's list of classes", scratchFile("short.txt", "3\n4\n"));
-    assert.match(await alert(page), /short.txt: it lacks these classes of moved/);
+    assert.match(await alert(page), /short.txt. As a list it has 2 classes/);
     await drop(page, [order]);
     await page.getByRole("button", { name: "Dismiss" }).waitFor({ state: "detached" });
     await settled(page);

@@ -217,7 +217,7 @@ impl<B: Blob> Arrival<B> {
                 .push(format!("{first} and {second} both hold a data set. Drop one at a time").into());
             return self.rest = others;
         }
-        let name = data_name(&files);
+        let name = data_name(if files.is_empty() { &others } else { &files });
         match read(&name, &files) {
             Ok(None) => return,
             Ok(Some(data)) => {
@@ -226,7 +226,7 @@ impl<B: Blob> Arrival<B> {
             }
             Err(error) => self.messages.push(error.into_question().into()),
         }
-        self.rest = others;
+        self.rest = others.into_iter().filter(|file| file.name != name).collect();
     }
 
     /// Only one that lies loose or beside the model is the model's.

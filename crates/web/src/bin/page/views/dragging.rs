@@ -70,7 +70,7 @@ impl Inspector {
         };
         let is_coming = memo(move || app.status.with(|status| !status.is_current && status.is_coming));
         Effect::new(move || {
-            inspector.inspection.value.track();
+            inspector.inspection.value.with(|_| ());
             let (is_in_view, is_coming) = (inspector.is_in_view.get(), is_coming.get());
             match inspector.gesture.get().filter(|gesture| gesture.tensor == chosen.get()) {
                 Some(gesture) if is_in_view => untrack(|| inspector.follow(gesture, is_coming)),

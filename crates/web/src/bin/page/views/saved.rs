@@ -79,7 +79,7 @@ pub(crate) fn Compare() -> impl IntoView {
     let files =
         app.watch(|session| session.documents().runs.iter().map(|run| run.files()).collect::<Vec<_>>());
     let comparison = memo(move || {
-        files.track();
+        files.with(|_| ());
         app.peek(|session| {
             Comparison::new(&session.documents().runs.iter().map(|run| &**run).collect::<Vec<_>>())
         })
