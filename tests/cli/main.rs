@@ -7,6 +7,8 @@ mod commands;
 mod completions;
 mod downloads;
 #[cfg(feature = "train")]
+mod held;
+#[cfg(feature = "train")]
 mod manual;
 mod onnx_cases;
 mod onnx_runtime;

@@ -41,6 +41,9 @@ pub(crate) struct Arguments {
     quantizers: Quantizers,
     #[command(flatten)]
     device: DeviceFlag,
+    /// The textbook quantizer, which is the paper's baseline. Its sums are the same in every release.
+    #[arg(long)]
+    plain: bool,
     /// Move each bias to cancel the mean error of its rounded weights, and show the effect.
     #[arg(long)]
     bias_correction: bool,
@@ -123,7 +126,7 @@ fn target(text: &str) -> Result<Target, std::convert::Infallible> {
 }
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
-    let (request, file) = (arguments.request(Settings::default())?, inputs::model_file(&arguments.model)?);
+    let (request, file) = (arguments.request(arguments.base())?, inputs::model_file(&arguments.model)?);
     let inputs = [&arguments.model].into_iter().chain(&arguments.clips).map(PathBuf::as_path);
     let inputs: Vec<&Path> = inputs.chain(arguments.data.paths()).collect();
     let model = match read_model(&file, arguments.arch)? {
@@ -140,7 +143,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         &[(Kind::Export, &arguments.out), (Kind::Preview, &arguments.preview)],
     )?;
     let trained = model.trained().and_then(|trained| trained.settings.as_ref());
-    let request = trained.map_or(Ok(request), |trained| arguments.request(trained.plain()))?;
+    let request = trained.map_or(Ok(request), |trained| arguments.request(trained.without_exceptions()))?;
     let (data, options) = arguments.data.open(embedded::model(&file.name).is_some())?;
     let mut device = Device::open(arguments.device.choice).await?;
     let mut workbench =
@@ -198,11 +201,16 @@ async fn weights_only(
 }
 
 impl Arguments {
+    /// The settings that the other flags change, for a model that was not trained with any.
+    fn base(&self) -> Settings {
+        if self.plain { Settings::plain() } else { Settings::default() }
+    }
+
     /// Whether any flag would go unheeded if only the weights were analysed.
     fn needs_a_network(&self, request: &QuantizeRequest) -> bool {
-        let mut plain = QuantizeRequest::default();
-        plain.settings = self.quantizers.over(Settings::default());
-        *request != plain
+        let mut bare = QuantizeRequest::default();
+        bare.settings = self.quantizers.over(self.base());
+        *request != bare
             || self.data.is_given()
             || self.arch.is_some()
             || self.out.is_some()

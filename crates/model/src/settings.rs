@@ -44,6 +44,14 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
+        Self::plain()
+    }
+}
+
+impl Settings {
+    /// The textbook quantizer at 8 bits, whose sums are the same in every release. Links and studies of format
+    /// version 1 leave out what they share with it, so it must not follow the default.
+    pub fn plain() -> Self {
         Self {
             method: Method::Octav,
             weight_bits: Bits::EIGHT,
@@ -57,9 +65,7 @@ impl Default for Settings {
             operand_clips: BTreeMap::new(),
         }
     }
-}
 
-impl Settings {
     /// The same settings with this width for both weights and activations.
     pub fn with_bits(self, bits: Bits) -> Self {
         Self { weight_bits: bits, activation_bits: bits, ..self }
@@ -76,7 +82,7 @@ impl Settings {
 
     /// Without any exception or given clip.
     #[doc(hidden)]
-    pub fn plain(&self) -> Self {
+    pub fn without_exceptions(&self) -> Self {
         Self { layers: BTreeMap::new(), operand_clips: BTreeMap::new(), ..*self }
     }
 

@@ -149,7 +149,7 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
     let flags = flags.fold(data, |note, (flag, value)| note.set(flag, value)).remedy;
     let flags: Vec<String> = flags.iter().map(ToString::to_string).collect();
     format!(
-        "clipscope quantize {} {}",
+        "clipscope quantize {} --plain {}",
         clipscope_model::shell_word(&path(&inputs.model.name)),
         flags.join(" ")
     )

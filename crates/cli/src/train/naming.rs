@@ -4,13 +4,16 @@ use std::{hash::Hasher, path::Path};
 
 use clipscope_experiment::Qat;
 use fnv::FnvHasher;
-use serde_json::json;
+use serde_json::{Map, json};
 
 use super::{
     bert,
     flags::{Flags, RecipeFlags},
     request::{Request, Task},
 };
+
+/// The defaults of format version 1. A name that left out today's would pass an earlier run off as one with other settings.
+const VERSION_1: &str = include_str!("version-1.json");
 
 impl Flags {
     /// Such as `lenet-4bit-octav-mph-seed0`.
@@ -34,12 +37,13 @@ impl Flags {
         format!("{}-{:08x}", self.stem(), hasher.finish() as u32)
     }
 
-    /// The settings that differ from the defaults, however they were spelled. A setting that a later version adds
+    /// The settings that differ from those of format version 1, however they were spelled. A setting that a later version adds
     /// leaves this as it is.
     fn identity(&self, task: Task) -> String {
         let mut usual = Request::usual();
         usual.quantization = Some(Qat::default());
-        let usual = usual.settings();
+        let mut usual = usual.settings();
+        usual.extend(serde_json::from_str::<Map<_, _>>(VERSION_1).expect("it is an object"));
         let mut own = self.request(task).settings();
         own.retain(|key, value| key != "data_name" && (key == "bits" || usual.get(key) != Some(value)));
         own.sort_keys();

@@ -98,6 +98,7 @@ impl Lab {
     }
 }
 
+/// A link leaves these out, so they are a part of its format and follow no other default.
 impl Default for State {
     fn default() -> Self {
         Self {
@@ -106,7 +107,7 @@ impl Default for State {
             inputs: Inputs::default(),
             saved: None,
             signed_weights: false,
-            settings: Settings::default().with_bits(Bits::FOUR),
+            settings: Settings::plain().with_bits(Bits::FOUR),
             baseline: Method::Max,
             limit: None,
             target: Target::new(Operand::Input),

@@ -3,7 +3,7 @@
 use clipscope_experiment::TracedOutput;
 use clipscope_model::LayerSettings;
 use clipscope_quant::{SettingError, parse_clip};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::State;
 use crate::{experiments::published, inputs::FileRef};
@@ -21,8 +21,8 @@ impl State {
     /// The state in a URL's query, and a complaint for each value that had to be passed over.
     pub fn from_query(query: &str) -> (Self, Vec<String>) {
         let (mut state, mut complaints) = (Self::default(), Vec::new());
-        for (key, value) in query.trim_start_matches('?').split('&').filter_map(|pair| pair.split_once('=')) {
-            if let Err(error) = state.set(key, &percent_decode_str(value).decode_utf8_lossy()) {
+        for (key, value) in form_urlencoded::parse(query.trim_start_matches('?').as_bytes()) {
+            if let Err(error) = state.set(&key, &value) {
                 complaints.push(format!("The link's {key} was passed over: {error}"));
             }
         }
@@ -146,6 +146,8 @@ impl State {
             "activations" => settings.activations = value.parse()?,
             "layer" => LayerSettings::split(value)
                 .and_then(|(name, changes)| settings.layer_mut(name).apply(changes))?,
+            // Links start from the textbook quantizer.
+            "plain" => _ = switch()?,
             "bias-correction" => settings.bias_correction = switch()?,
             "signed-weights" => self.signed_weights = switch()?,
             "limit" => self.limit = Some(whole()?.max(1)),
@@ -193,6 +195,7 @@ mod tests {
     fn a_layers_name_may_hold_anything_and_defaults_are_left_out() {
         let (state, _) = State::from_query("?layer=a%26b%20%23:float");
         assert!(state.settings.layers["a&b #"].float);
+        assert_eq!(State::from_query("?run-bits=2+bits").0.to_query(), "?run-bits=2%20bits");
         assert_eq!(State::default().to_query(), "");
     }
 

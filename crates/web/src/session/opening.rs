@@ -121,7 +121,7 @@ impl<F: Default> Session<F> {
         }
         // What was chosen for a built-in model was not chosen for that one alone.
         let (settings, baseline) = match state.inputs.model.is_built_in() {
-            true => (state.settings.plain(), state.baseline),
+            true => (state.settings.without_exceptions(), state.baseline),
             false => (default.settings, default.baseline),
         };
         (if inputs.model.is_built_in() { settings } else { settings.with_bits(Bits::EIGHT) }, baseline)

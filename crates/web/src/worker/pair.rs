@@ -10,6 +10,9 @@ use clipscope_model::{Normalization, Note, Question};
 use super::{Album, Host, shelf::Shelf};
 use crate::inputs::{Inputs, Kind};
 
+/// For a link that does not say, which makes it a part of the links' format.
+const CALIBRATION: NonZeroUsize = NonZeroUsize::new(1000).unwrap();
+
 pub(super) struct Pair {
     pub(super) inputs: Inputs,
     pub(super) workbench: Workbench,
@@ -63,7 +66,7 @@ async fn open_model(shelf: &mut Shelf<impl Host>, inputs: &Inputs) -> Result<Mod
 
 fn options(Inputs { model, setup, .. }: &Inputs) -> DataOptions {
     let mut options = DataOptions::default();
-    options.calibration = setup.calibration.and_then(NonZeroUsize::new).unwrap_or(options.calibration);
+    options.calibration = setup.calibration.and_then(NonZeroUsize::new).unwrap_or(CALIBRATION);
     (options.preprocessing, options.numbering) = (setup.preprocessing, setup.numbering);
     options.normalization =
         Normalization::given(&setup.mean, &setup.std).or(model.is_built_in().then(Normalization::default));

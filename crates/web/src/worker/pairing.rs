@@ -100,8 +100,10 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
         };
         match outcome {
             Ok(pair) => {
-                let trained =
-                    pair.workbench.trained().and_then(|trained| Some(trained.settings.as_ref()?.plain()));
+                let trained = pair
+                    .workbench
+                    .trained()
+                    .and_then(|trained| Some(trained.settings.as_ref()?.without_exceptions()));
                 self.opened.pairing = Some(Pairing::Paired { inputs: pair.inputs.clone(), trained });
                 return Some(pair);
             }
