@@ -7,11 +7,12 @@ use clap::Args;
 use clipscope_engine::{Device, sample_tensor};
 use clipscope_experiment::{ClipRequest, ClipSettings, Report};
 use clipscope_formats::read_tensors;
-use clipscope_quant::{Bits, Granularity, Grid, Method, parse_clip};
+use clipscope_model::Settings;
+use clipscope_quant::{Granularity, Grid, parse_clip};
 
 use crate::{
     inputs,
-    options::{DeviceFlag, Quantization},
+    options::{DeviceFlag, TensorFlags},
     outputs::Output,
     print,
     progress::Bar,
@@ -25,7 +26,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME")]
     tensor: Option<String>,
     #[command(flatten)]
-    quantization: Quantization,
+    quantization: TensorFlags,
     #[command(flatten)]
     device: DeviceFlag,
     /// tensor, or channel: a clip for each index of the first axis.
@@ -48,8 +49,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
-    let (Quantization { bits, method, grid }, device) = (&arguments.quantization, arguments.device.choice);
-    let (bits, method) = (bits.unwrap_or(Bits::EIGHT), method.unwrap_or(Method::Octav));
+    let Settings { weight_bits: bits, method, grid: kind, .. } =
+        arguments.quantization.over(Settings::default());
+    let device = arguments.device.choice;
     let name = arguments.file.display().to_string();
     let tensors = match name.strip_prefix("sample:") {
         Some(sample) => vec![sample_tensor(sample.parse()?)],
@@ -57,7 +59,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     };
     arguments.output.check("clip", &[&arguments.file], &[])?;
 
-    let grid = Grid { bits, signed: !arguments.unsigned, kind: grid.unwrap_or_default() };
+    let grid = Grid { bits, signed: !arguments.unsigned, kind };
     let mut request = ClipRequest::new(ClipSettings { method, grid, granularity: arguments.granularity });
     (request.explain, request.first_guess, request.timing) =
         (arguments.explain, arguments.first_guess, arguments.time);

@@ -1,61 +1,67 @@
 //! Flags that the commands share.
 
-use clap::Args;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use clipscope_experiment::DeviceChoice;
-use clipscope_model::{Settings, Signedness};
-use clipscope_quant::{Bits, Granularity, GridKind, Method};
+use clipscope_model::{Reach, SETTINGS, Setting, Settings};
 
-#[derive(Args, Clone)]
-pub(crate) struct Quantization {
-    /// The width of the codes, from 2 to 8. [default: 8]
-    #[arg(long, value_name = "N")]
-    pub(crate) bits: Option<Bits>,
-    /// max, octav, sweep, percentile:P, sigma:K or entropy. [default: octav]
-    #[arg(long)]
-    pub(crate) method: Option<Method>,
-    /// standard puts the clip on the highest code; paper puts it one step above. [default: standard]
-    #[arg(long)]
-    pub(crate) grid: Option<GridKind>,
-}
+pub(crate) type TensorFlags = SettingFlags<{ Reach::Tensor as u8 }>;
+#[cfg(feature = "train")]
+pub(crate) type TrainingFlags = SettingFlags<{ Reach::Training as u8 }>;
+pub(crate) type QuantizingFlags = SettingFlags<{ Reach::Quantizing as u8 }>;
 
-/// Where a model's quantizers go, and how wide they are.
-#[derive(Args, Clone)]
-pub(crate) struct Quantizers {
-    #[command(flatten)]
-    common: Quantization,
-    /// [default: --bits]
-    #[arg(long, value_name = "N")]
-    weight_bits: Option<Bits>,
-    /// [default: --bits]
-    #[arg(long, value_name = "N")]
-    activation_bits: Option<Bits>,
-    /// The least width of the first and the last layer. [default: 8]
-    #[arg(long, value_name = "N")]
-    edge_bits: Option<Bits>,
-    /// One weight clip for each output channel, or for each tensor. [default: channel]
-    #[arg(long)]
-    granularity: Option<Granularity>,
-    /// auto makes an activation unsigned where the graph proves that it can be; signed never does. [default: auto]
-    #[arg(long)]
-    activations: Option<Signedness>,
-}
+/// A flag for each setting that has a say in this [`Reach`]. It holds those that were given, in the table's order.
+#[derive(Clone)]
+pub(crate) struct SettingFlags<const REACH: u8>(Vec<(&'static Setting, String)>);
 
-impl Quantizers {
+impl<const REACH: u8> SettingFlags<REACH> {
+    pub(crate) fn settings() -> impl Iterator<Item = &'static Setting> {
+        SETTINGS.iter().filter(|setting| setting.reach as u8 <= REACH)
+    }
+
     /// `base`, changed by the flags that were given.
     pub(crate) fn over(&self, mut base: Settings) -> Settings {
-        let Quantization { bits, method, grid } = self.common;
-        base.weight_bits = self.weight_bits.or(bits).unwrap_or(base.weight_bits);
-        base.activation_bits = self.activation_bits.or(bits).unwrap_or(base.activation_bits);
-        base.edge_bits = self.edge_bits.unwrap_or(base.edge_bits);
-        (base.method, base.grid) = (method.unwrap_or(base.method), grid.unwrap_or(base.grid));
-        base.granularity = self.granularity.unwrap_or(base.granularity);
-        base.activations = self.activations.unwrap_or(base.activations);
+        for (setting, text) in &self.0 {
+            (setting.in_model.parse)(&mut base, text).expect("clap has checked the value");
+        }
         base
     }
 
     #[cfg(feature = "train")]
     pub(crate) fn has_width(&self) -> bool {
-        self.common.bits.or(self.weight_bits).or(self.activation_bits).is_some()
+        self.0.iter().any(|given| given.0.is_a_width())
+    }
+}
+
+impl<const REACH: u8> Args for SettingFlags<REACH> {
+    fn augment_args(command: Command) -> Command {
+        command.args(Self::settings().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<const REACH: u8> FromArgMatches for SettingFlags<REACH> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given =
+            |setting: &'static Setting| Some((setting, matches.get_one::<String>(setting.key)?.clone()));
+        Ok(Self(Self::settings().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.extend(Self::from_arg_matches(matches)?.0);
+        Ok(())
+    }
+}
+
+fn flag(setting: &'static Setting) -> Arg {
+    let check =
+        |text: &str| (setting.in_model.parse)(&mut Settings::default(), text).map(|()| text.to_owned());
+    let flag = Arg::new(setting.key).long(setting.key).action(ArgAction::Set).value_parser(check);
+    match setting.value_name.zip(setting.default_text()) {
+        Some((name, default)) => flag.value_name(name).help(format!("{} [default: {default}]", setting.help)),
+        None => flag.num_args(0).default_missing_value("true").help(setting.help),
     }
 }
 

@@ -19,7 +19,7 @@ use clipscope_quant::{Grid, Method};
 use crate::{
     embedded,
     inputs::{self, Data, Lacking},
-    options::{DeviceFlag, Quantizers},
+    options::{DeviceFlag, QuantizingFlags},
     outputs::{Kind, Output},
     print,
     progress::Bar,
@@ -38,15 +38,12 @@ pub(crate) struct Arguments {
     #[arg(long)]
     arch: Option<Architecture>,
     #[command(flatten)]
-    quantizers: Quantizers,
+    quantizers: QuantizingFlags,
     #[command(flatten)]
     device: DeviceFlag,
     /// The textbook quantizer, which is the paper's baseline. Its sums are the same in every release.
     #[arg(long)]
     plain: bool,
-    /// Move each bias to cancel the mean error of its rounded weights, and show the effect.
-    #[arg(long)]
-    bias_correction: bool,
     /// One layer's exceptions, such as conv2:weight-bits=3,method=max. Changes are float, method, bits,
     /// weight-bits, activation-bits, input-clip, weight-clip and weight-clip.CHANNEL. May be repeated.
     #[arg(long, value_name = "NAME:CHANGES")]
@@ -211,6 +208,7 @@ impl Arguments {
         let mut bare = QuantizeRequest::default();
         bare.settings = self.quantizers.over(self.base());
         *request != bare
+            || request.settings.bias_correction
             || self.data.is_given()
             || self.arch.is_some()
             || self.out.is_some()
@@ -245,7 +243,6 @@ impl Arguments {
 
     fn settings(&self, base: Settings) -> Result<Settings> {
         let mut settings = self.quantizers.over(base);
-        settings.bias_correction = self.bias_correction;
         for text in &self.layer {
             let (name, changes) = LayerSettings::split(text).context("--layer")?;
             settings.layer_mut(name).apply(changes).context("--layer")?;

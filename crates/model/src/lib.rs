@@ -28,7 +28,6 @@ mod curve;
 mod error;
 mod fold;
 mod graph;
-mod layer_settings;
 mod lower;
 mod misfit;
 mod network;
@@ -47,14 +46,13 @@ pub use arch::Architecture;
 pub use cpu::CpuProgram;
 pub use error::ModelError;
 pub use graph::{Graph, GraphNode, NodeId, Op};
-pub use layer_settings::LayerSettings;
 pub use network::Network;
 pub use normalization::Normalization;
 pub use note::{Note, Question, SettingChange, Severity, listed, shell_word};
 pub use plan::{NodePlan, Plan, Quantizer};
 pub use preprocessing::{Alpha, Interpolation, Numbering, Preprocessing, Resize, Size};
 pub use program::{Arithmetic, Program};
-pub use settings::{Settings, Signedness};
+pub use settings::{LayerSettings, Settings, Signedness};
 pub use shape::{Average, Shape, Window};
 pub use tensor::Tensor;
 
@@ -68,6 +66,7 @@ pub use self::{
     network::{Layer, Node, NodeOp},
     program::{Kernel, Kind, Slot, SlotId, Step, Values},
     rearrange::{Fill, Move, MoveKind, Rearrangement, Span},
+    settings::{Reach, SETTINGS, Setting, parse_switch},
     shape::{Conv, volume},
     weights::{IntegerWeights, bias_shift},
 };

@@ -2,7 +2,7 @@
 
 use clipscope_experiment::{DeviceChoice, LayerReport, Operand, QuantizeReport, QuantizeRequest, words::*};
 use clipscope_formats::Checkpoint;
-use clipscope_model::{Note, Settings, Signedness};
+use clipscope_model::{Note, Signedness};
 use clipscope_quant::Bits;
 
 use crate::{inputs::Inputs, job::Outcome, prose::run_name};
@@ -90,25 +90,10 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
 
 /// The command that gives the same document, where the files have these names.
 fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> String {
-    let Settings { method, weight_bits, activation_bits, edge_bits, granularity, grid, activations, .. } =
-        request.settings;
-    let widths = match weight_bits == activation_bits {
-        true => vec![("bits", weight_bits.to_string())],
-        false => {
-            vec![("weight-bits", weight_bits.to_string()), ("activation-bits", activation_bits.to_string())]
-        }
-    };
-    // A checkpoint has defaults of its own, so none of these goes without saying.
-    let quantizers: [(&str, &dyn ToString); 5] = [
-        ("method", &method),
-        ("edge-bits", &edge_bits),
-        ("granularity", &granularity),
-        ("grid", &grid),
-        ("activations", &activations),
-    ];
+    // A checkpoint has defaults of its own, so no setting goes without saying, unless it is a switch that is off.
+    let settings = request.settings.short_pairs().into_iter().filter(|pair| pair.1 != "false");
     let layers = request.settings.layers.iter().map(|(name, layer)| (name, layer.changes()));
     let switches = [
-        ("bias-correction", request.settings.bias_correction),
         ("bgr", inputs.setup.preprocessing.bgr),
         ("histograms", request.histograms),
         ("ladder", request.ladder),
@@ -132,9 +117,7 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
         ("trace", request.trace.map(|image| image.to_string())),
         ("device", (device != DeviceChoice::Auto).then(|| device.to_string())),
     ];
-    let flags = widths
-        .into_iter()
-        .chain(quantizers.map(|(flag, value)| (flag, value.to_string())))
+    let flags = settings
         .chain(
             layers
                 .filter(|layer| !layer.1.is_empty())

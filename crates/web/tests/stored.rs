@@ -1,6 +1,6 @@
 //! The page takes the links of format version 1. `tests/stored/README.md` describes the files.
 
-use std::{fs, path::PathBuf};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use clipscope_experiment::Document;
 use clipscope_web::{
@@ -26,7 +26,8 @@ fn opened(path: PathBuf, focus: &Focus) -> Overview {
 fn every_key_of_a_link_is_still_taken() {
     for link in links() {
         let (state, complaints) = State::from_query(&link);
-        assert_eq!((state.to_query(), complaints), (link, Vec::new()));
+        let pairs = |query: &str| query[1..].split('&').map(String::from).collect::<BTreeSet<_>>();
+        assert_eq!((pairs(&state.to_query()), complaints), (pairs(&link), Vec::new()));
     }
 }
 

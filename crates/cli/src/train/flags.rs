@@ -11,7 +11,7 @@ use clipscope_train::Preset;
 use super::{bert, request::Task};
 use crate::{
     inputs::{Preparation, count},
-    options::Quantizers,
+    options::TrainingFlags,
 };
 
 #[derive(Args, Clone)]
@@ -45,7 +45,7 @@ pub(super) struct Flags {
 #[command(mut_arg("bits", |bits| bits.help("The width of the codes, from 2 to 8. [default: full precision]")))]
 pub(super) struct QuantizationFlags {
     #[command(flatten)]
-    pub(super) quantizers: Quantizers,
+    pub(super) quantizers: TrainingFlags,
     /// The gradient beyond a clip: ste, pwl, mad, or mph (mad for weights and pwl for activations). [default: mph]
     #[arg(long)]
     pub(super) estimator: Option<Estimators>,

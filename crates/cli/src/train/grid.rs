@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{CommandFactory, Parser};
 use clipscope_formats::decode_text;
+use clipscope_model::Setting;
 use toml::{Table, Value};
 
 use super::flags::Flags;
@@ -15,9 +16,8 @@ const MOST_RUNS: usize = 10_000;
 const LISTS: [&str; 3] = ["mean", "std", "classes"];
 /// These are first looked for beside the study file.
 const PATHS: [&str; 4] = ["model", "init", "data", "classes"];
-const WIDTHS: [&str; 3] = ["bits", "weight-bits", "activation-bits"];
-const OF_QUANTIZERS: [&str; 7] =
-    ["method", "estimator", "static", "grid", "edge-bits", "granularity", "activations"];
+/// Beside the settings of the quantizers, these mean nothing in full precision.
+const OF_QUANTIZED_TRAINING: [&str; 2] = ["estimator", "static"];
 
 pub(super) struct Grid {
     pub(super) name: String,
@@ -121,7 +121,7 @@ fn combinations(table: &Table, most: usize) -> Result<Vec<Keys>> {
             let text = text_of(key, choice)?;
             let entry = match text.to_lowercase().as_str() {
                 "false" if !PATHS.contains(&key.as_str()) => None,
-                "float" if WIDTHS.contains(&key.as_str()) => None,
+                "float" if is_a_width(key) => None,
                 "true" if !PATHS.contains(&key.as_str()) => Some((key.clone(), None)),
                 _ => Some((key.clone(), Some(text))),
             };
@@ -133,6 +133,10 @@ fn combinations(table: &Table, most: usize) -> Result<Vec<Keys>> {
             .collect::<Result<_>>()?;
     }
     Ok(runs)
+}
+
+fn is_a_width(key: &str) -> bool {
+    Setting::named(key).is_some_and(Setting::is_a_width)
 }
 
 fn text_of(key: &str, value: &Value) -> Result<String> {
@@ -158,8 +162,8 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<Planned> {
         bail!("there is no key \"{key}\". The keys are name, description, runs, {}", known.join(", "));
     }
     // Runs in full precision are the same whatever their method.
-    if !WIDTHS.iter().any(|&width| keys.contains_key(width)) {
-        keys.retain(|key, _| !OF_QUANTIZERS.contains(&key.as_str()));
+    if !keys.keys().any(|key| is_a_width(key)) {
+        keys.retain(|key, _| Setting::named(key).is_none() && !OF_QUANTIZED_TRAINING.contains(&key.as_str()));
     }
     let written = parse_flags(&keys)?;
 

@@ -1,7 +1,7 @@
 //! The state as a URL's query. Keys are named as the command line's flags, and defaults are left out.
 
 use clipscope_experiment::TracedOutput;
-use clipscope_model::LayerSettings;
+use clipscope_model::{LayerSettings, Setting, parse_switch};
 use clipscope_quant::{SettingError, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -42,20 +42,12 @@ impl State {
         let (Self { settings, target, lab, focus, .. }, setup) = (self, &self.inputs.setup);
         let id = |file: Option<&FileRef>| file?.id.clone();
         let name = |file: &Option<FileRef>| file.as_ref().map(|file| file.name.clone());
-        let always: [(&str, &dyn ToString); 27] = [
+        let always: [(&str, &dyn ToString); 19] = [
             ("view", &self.view),
             ("device", &self.device),
             ("model", &self.inputs.model.name),
             ("data", &self.inputs.data.name),
-            ("method", &settings.method),
             ("baseline", &self.baseline),
-            ("weight-bits", &settings.weight_bits),
-            ("activation-bits", &settings.activation_bits),
-            ("edge-bits", &settings.edge_bits),
-            ("granularity", &settings.granularity),
-            ("grid", &settings.grid),
-            ("activations", &settings.activations),
-            ("bias-correction", &settings.bias_correction),
             ("signed-weights", &self.signed_weights),
             ("bgr", &setup.preprocessing.bgr),
             ("operand", &target.operand),
@@ -99,6 +91,8 @@ impl State {
             ("saved-id", id(self.saved.as_ref())),
         ];
         let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
+        // People read a link from its start, so what is quantized and how come before the view's details.
+        pairs.splice(4..4, settings.pairs());
         pairs.extend(setup.pairs());
         pairs.extend(optional.into_iter().filter_map(|(key, value)| Some((key, value?))));
         pairs.extend(self.exceptions().map(|(name, layer)| ("layer", format!("{name}:{}", layer.changes()))));
@@ -115,7 +109,7 @@ impl State {
     /// Tells whether it knows the key. Mail and chat programs add their own.
     pub fn set(&mut self, key: &str, value: &str) -> Result<bool, SettingError> {
         let whole = || value.parse::<usize>().map_err(|_| SettingError::new("a whole number", value));
-        let switch = || value.parse::<bool>().map_err(|_| SettingError::new("true or false", value));
+        let switch = || parse_switch(value);
         let positive = || {
             let figure = value.parse().ok().filter(|figure| (1e-9..=1e9).contains(figure));
             figure.ok_or_else(|| SettingError::new("a number above 0", value))
@@ -124,6 +118,7 @@ impl State {
             |file: Option<&mut FileRef>| file.into_iter().for_each(|file| file.id = Some(value.to_owned()));
         let settings = &mut self.settings;
         match key {
+            _ if let Some(setting) = Setting::named(key) => (setting.in_model.parse)(settings, value)?,
             "view" => self.view = value.parse()?,
             "device" => self.device = value.parse()?,
             "model" => self.inputs.model = FileRef::named(value),
@@ -135,20 +130,11 @@ impl State {
             "classes-id" => identify(self.inputs.setup.classes.as_mut()),
             "tensor-file-id" => identify(self.lab.file.as_mut()),
             "saved-id" => identify(self.saved.as_mut()),
-            "method" => settings.method = value.parse()?,
             "baseline" => self.baseline = value.parse()?,
-            "bits" => *settings = settings.clone().with_bits(value.parse()?),
-            "weight-bits" => settings.weight_bits = value.parse()?,
-            "activation-bits" => settings.activation_bits = value.parse()?,
-            "edge-bits" => settings.edge_bits = value.parse()?,
-            "granularity" => settings.granularity = value.parse()?,
-            "grid" => settings.grid = value.parse()?,
-            "activations" => settings.activations = value.parse()?,
             "layer" => LayerSettings::split(value)
                 .and_then(|(name, changes)| settings.layer_mut(name).apply(changes))?,
             // Links start from the textbook quantizer.
             "plain" => _ = switch()?,
-            "bias-correction" => settings.bias_correction = switch()?,
             "signed-weights" => self.signed_weights = switch()?,
             "limit" => self.limit = Some(whole()?.max(1)),
             "inspect-layer" => self.target.layer = Some(value.to_owned()),

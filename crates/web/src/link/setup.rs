@@ -1,5 +1,6 @@
 //! The keys that say how a model and its data are read. Links have them, and so do the answers to a question.
 
+use clipscope_model::parse_switch;
 use clipscope_quant::SettingError;
 
 use crate::inputs::{FileRef, Setup};
@@ -41,7 +42,7 @@ impl Setup {
 
     /// Tells whether it knows the key.
     pub fn set(&mut self, key: &str, value: &str) -> Result<bool, SettingError> {
-        let switch = || value.parse::<bool>().map_err(|_| SettingError::new("true or false", value));
+        let switch = || parse_switch(value);
         let not_whole = |_| SettingError::new("a whole number", value);
         let steps = &mut self.preprocessing;
         match key {

@@ -4,8 +4,10 @@ use clipscope_quant::{Bits, Method, SettingError, parse_clip};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const KEYS: [&str; 7] =
-    ["float", "method=", "bits=", "weight-bits=", "activation-bits=", "weight-clip", "input-clip="];
+use super::{SETTINGS, Setting};
+
+/// How the changes begin that only a layer has.
+const OWN_CHANGES: [&str; 3] = ["float", "weight-clip", "input-clip="];
 
 /// What one layer does differently. A width given here also overrides the edge bits.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,7 +39,12 @@ impl LayerSettings {
     #[doc(hidden)]
     pub fn split(text: &str) -> Result<(&str, &str), SettingError> {
         let colons = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
-        let mut splits = colons.filter(|(_, rest)| KEYS.iter().any(|key| rest.starts_with(key)));
+        let is_change = |text: &str| {
+            let setting = text.split_once('=').and_then(|(key, _)| Setting::named(key));
+            setting.is_some_and(|it| it.in_layer.is_some())
+                || OWN_CHANGES.iter().any(|own| text.starts_with(own))
+        };
+        let mut splits = colons.filter(|(_, rest)| is_change(rest));
         splits.next().ok_or_else(|| refuse(text))
     }
 
@@ -47,12 +54,11 @@ impl LayerSettings {
         for change in changes.split(',').map(str::trim) {
             match change.split_once('=') {
                 None if change == "float" => self.float = true,
-                Some(("method", method)) => self.method = Some(method.parse()?),
-                Some(("bits", bits)) => {
-                    (self.weight_bits, self.activation_bits) = (Some(bits.parse()?), Some(bits.parse()?))
+                Some((key, value))
+                    if let Some(spelling) = Setting::named(key).and_then(|it| it.in_layer.as_ref()) =>
+                {
+                    (spelling.parse)(self, value)?
                 }
-                Some(("weight-bits", bits)) => self.weight_bits = Some(bits.parse()?),
-                Some(("activation-bits", bits)) => self.activation_bits = Some(bits.parse()?),
                 // A clip of 0 stands for a tensor that is all zeros, and has step 1.
                 Some(("input-clip", clip)) if parse_clip(clip)? == 0.0 => {
                     return Err(SettingError::new("an input clip above 0", clip));
@@ -74,17 +80,17 @@ impl LayerSettings {
     /// The text that [`LayerSettings::apply`] reads back; empty if the layer has no exceptions.
     pub fn changes(&self) -> String {
         let joined = |clips: &Vec<f32>| clips.iter().map(f32::to_string).collect::<Vec<_>>().join("/");
-        let single = [
-            self.float.then(|| "float".to_owned()),
-            self.method.map(|method| format!("method={method}")),
-            self.weight_bits.map(|bits| format!("weight-bits={bits}")),
-            self.activation_bits.map(|bits| format!("activation-bits={bits}")),
+        let print = |setting: &Setting| {
+            Some(format!("{}={}", setting.key, (setting.in_layer.as_ref()?.print)(self)?))
+        };
+        let shared = [self.float.then(|| "float".to_owned())].into_iter().chain(SETTINGS.iter().map(print));
+        let clips = [
             self.input_clip.map(|clip| format!("input-clip={clip}")),
             self.weight_clips.as_ref().map(|clips| format!("weight-clip={}", joined(clips))),
         ];
         let channels =
             self.channel_clips.iter().map(|(channel, clip)| format!("weight-clip.{channel}={clip}"));
-        single.into_iter().flatten().chain(channels).collect::<Vec<_>>().join(",")
+        shared.chain(clips).flatten().chain(channels).collect::<Vec<_>>().join(",")
     }
 
     /// Gives one output channel its clip, in place of any that it was given before.

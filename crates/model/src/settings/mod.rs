@@ -1,12 +1,18 @@
 //! What the user asks of a quantization.
 
+mod layer;
+mod table;
+
 use std::collections::BTreeMap;
 
 use clipscope_quant::{Bits, Granularity, GridKind, Method, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::LayerSettings;
+pub use self::{
+    layer::LayerSettings,
+    table::{Reach, SETTINGS, Setting, parse_switch},
+};
 
 keyword_enum! {
     /// Which activations have a signed grid.
