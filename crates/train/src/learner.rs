@@ -13,8 +13,9 @@ use crate::{
     feed::{Batch, Draw},
     kernels::{Kernels, TensorOf},
     loss::Tally,
-    net::{Mode, Net, Pass, Role},
+    net::{Mode, Net, Pass},
     optimizer::{Optimizer, STATE_NAMES},
+    parameter::Role,
     probe,
     tensor::Tensor,
 };

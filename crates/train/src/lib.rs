@@ -26,6 +26,7 @@ mod loss;
 mod memory;
 mod net;
 mod optimizer;
+mod parameter;
 mod probe;
 mod random;
 mod recipes;

@@ -7,7 +7,7 @@ use crate::{
     TrainError,
     exchange::Gradient,
     kernels::{AdamStep, Kernels, TensorOf},
-    net::Parameter,
+    parameter::Parameter,
     tensor::Tensor,
 };
 

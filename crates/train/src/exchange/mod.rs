@@ -18,7 +18,7 @@ use crate::{
     feed::Batch,
     kernels::{Kernels, TensorOf},
     loss::{Tally, cross_entropy},
-    net::{Parameter, Role},
+    parameter::{Parameter, Role},
     tensor::Tensor,
 };
 

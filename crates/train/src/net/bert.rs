@@ -7,13 +7,14 @@ use clipscope_model::{Conv, Shape, Signedness, Window};
 use clipscope_quant::{Bits, Grid};
 
 use super::{
-    FakeQuantizer, Input, Net, Node, Parameter, Role,
+    FakeQuantizer, Input, Net, Node,
     dropout::{Dropout, Share},
     operations::Operation,
     transformer::Transform,
 };
 use crate::{
     kernels::{Kernels, weight_sides},
+    parameter::{Parameter, Role},
     tensor::Tensor,
 };
 

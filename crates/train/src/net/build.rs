@@ -7,12 +7,13 @@ use clipscope_model::{
 };
 
 use super::{
-    FakeQuantizer, Input, Net, Node, Parameter, Role,
+    FakeQuantizer, Input, Net, Node,
     dropout::{Dropout, Share},
     operations::Operation,
 };
 use crate::{
     kernels::{Kernels, Pointwise, Pool, weight_sides},
+    parameter::{Parameter, Role},
     tensor::Tensor,
 };
 
@@ -125,7 +126,7 @@ impl<K: Kernels> Builder<'_, K> {
         name.as_ref().map(|name| self.parameter(name, None, role)).transpose()
     }
 
-    /// The weights of `conv`, or else a figure for each channel.
+    /// Adds a parameter and returns its index. It is the weights of `conv`, or without that one figure for each channel.
     fn parameter(&mut self, name: &str, conv: Option<Conv>, role: Role) -> Result<usize, ModelError> {
         let tensor = self.graph.parameter(name)?;
         let values = match conv {

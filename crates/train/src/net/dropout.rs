@@ -4,7 +4,7 @@ use rand::Rng;
 
 use super::{
     Mode,
-    operations::{Step, unary},
+    step::{Step, unary},
 };
 use crate::{
     kernels::{Kernels, TensorOf},

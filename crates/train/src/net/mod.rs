@@ -9,6 +9,7 @@ mod dropout;
 mod normalization;
 mod operations;
 mod quantizer;
+mod step;
 mod transformer;
 
 use std::rc::Rc;
@@ -18,31 +19,19 @@ use burn_backend::tensor::Device;
 use clipscope_model::Shape;
 pub(crate) use quantizer::FakeQuantizer;
 
-use self::{operations::Operation, transformer::Transform};
+use self::{
+    operations::Operation,
+    step::{Backward, Gradients},
+    transformer::Transform,
+};
 use crate::{
     exchange::Exchange,
     feed::Draw,
     kernels::{Kernels, TensorOf, batch_of},
+    parameter::{Parameter, Role},
     squad::Tokens,
     tensor::Tensor,
 };
-
-pub(crate) struct Parameter<K: Kernels> {
-    pub(crate) name: String,
-    /// As the graph has it, which is not always as the kernels do.
-    pub(crate) shape: Vec<usize>,
-    pub(crate) values: TensorOf<K>,
-    pub(crate) role: Role,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    Trained,
-    /// A running mean or variance.
-    Statistic,
-    /// Of an ONNX graph.
-    Constant,
-}
 
 pub(crate) struct Node<K: Kernels> {
     pub(crate) name: String,
@@ -87,19 +76,6 @@ pub(crate) struct UsedClips<K: Kernels> {
     pub(crate) weights: Option<TensorOf<K>>,
     pub(crate) inputs: Vec<TensorOf<K>>,
 }
-
-/// What one node's backward step gives.
-pub(crate) struct Gradients<K: Kernels> {
-    /// Of each input in turn. A layer leaves out one that no parameter depends on.
-    inputs: Vec<TensorOf<K>>,
-    /// Each with the index of its parameter. A layer's weights come first.
-    pub(crate) parameters: Vec<(usize, TensorOf<K>)>,
-    /// The gradient that a weighted layer was given.
-    pub(crate) layer_output: Option<TensorOf<K>>,
-}
-
-/// Holds what the forward step kept for it.
-type Backward<K> = Box<dyn FnOnce(TensorOf<K>) -> Gradients<K>>;
 
 pub(crate) struct Pass<K: Kernels> {
     pub(crate) logits: TensorOf<K>,

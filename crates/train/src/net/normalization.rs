@@ -1,8 +1,12 @@
 //! The operations that scale and shift each channel: batch norm, and the same with given figures.
 
-use super::{Gradients, Mode, Parameter, Role, operations::Step};
+use super::{
+    Mode,
+    step::{Gradients, Step},
+};
 use crate::{
     kernels::{Kernels, TensorOf},
+    parameter::{Parameter, Role},
     tensor::Tensor,
 };
 

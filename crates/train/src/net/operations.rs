@@ -5,25 +5,27 @@ use std::rc::Rc;
 use clipscope_model::{Conv, Rearrangement, Shape};
 
 use super::{
-    Backward, Gradients, Mode, Node, Parameter, UsedClips,
+    Mode, Node, UsedClips,
     dropout::Dropout,
     normalization::{affine, batch_norm},
+    step::{Backward, Gradients, Step, unary},
     transformer::Transform,
 };
 use crate::{
     kernels::{Kernels, Pointwise, Pool, TensorOf, weight_sides},
+    parameter::Parameter,
     squad::Tokens,
     tensor::Tensor,
 };
 
-/// Parameters are named by their indices.
+/// What a node computes. A `usize` here is the index of one of the net's parameters.
 pub(super) enum Operation {
     Layer {
         conv: Conv,
         weights: usize,
         bias: Option<usize>,
     },
-    /// `running` has the mean and the variance.
+    /// `running` names the running mean and the running variance.
     BatchNorm {
         scale: usize,
         shift: usize,
@@ -37,9 +39,9 @@ pub(super) enum Operation {
     Dropout(Dropout),
     Pointwise(Pointwise),
     MaxPool(Pool),
-    /// Of all pixels.
+    /// Averages each channel over all its pixels.
     Mean,
-    /// A depthwise convolution with ones, over each output pixel's count.
+    /// Sums each window by a depthwise convolution with ones, then divides each output pixel by its entry in `counts`.
     AveragePool {
         conv: Conv,
         counts: Vec<f32>,
@@ -55,27 +57,8 @@ pub(super) enum Operation {
     Transform(Transform),
 }
 
-pub(super) type Step<K> = (TensorOf<K>, Backward<K>);
-
-impl<K: Kernels> Gradients<K> {
-    pub(super) fn of(
-        inputs: impl IntoIterator<Item = TensorOf<K>>,
-        parameters: impl IntoIterator<Item = (usize, TensorOf<K>)>,
-    ) -> Self {
-        Self { inputs: Vec::from_iter(inputs), parameters: Vec::from_iter(parameters), layer_output: None }
-    }
-}
-
-/// For an operation with one input and no parameters.
-pub(super) fn unary<K: Kernels>(
-    output: TensorOf<K>,
-    backward: impl FnOnce(TensorOf<K>) -> TensorOf<K> + 'static,
-) -> Step<K> {
-    (output, Box::new(|gradient| Gradients::of([backward(gradient)], [])))
-}
-
 impl<K: Kernels> Node<K> {
-    /// The operation between its quantizers.
+    /// Quantizes the operands and runs the operation. The backward step passes through the same quantizers.
     pub(super) fn forward(
         &self,
         index: usize,

@@ -2,12 +2,10 @@
 
 use std::{ops::Range, rc::Rc};
 
-use super::{
-    Gradients, Parameter,
-    operations::{Step, unary},
-};
+use super::step::{Gradients, Step, unary};
 use crate::{
     kernels::{Kernels, TensorOf},
+    parameter::Parameter,
     squad::Tokens,
     tensor::Tensor,
 };

@@ -19,7 +19,7 @@ use crate::{
     feed::{Draw, Feed},
     hardware::Worker,
     learner::{Learn, Step},
-    net::Role,
+    parameter::Role,
     probe::brief,
     recipes::learning_rate,
     run::Progress,

@@ -11,7 +11,7 @@ use crate::{
     feed::{Batch, Draw},
     hardware::Worker,
     learner::Step,
-    net::Role,
+    parameter::Role,
     replica::{Duties, Replica},
     stop::Stop,
 };

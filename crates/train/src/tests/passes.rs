@@ -122,7 +122,10 @@ fn each_gradient_is_the_slope_of_the_loss_and_they_come_from_last_layer_to_first
         assert!(order.is_sorted_by(|a, b| a > b));
         assert_eq!(
             gradients.len(),
-            net.parameters.iter().filter(|parameter| parameter.role == crate::net::Role::Trained).count()
+            net.parameters
+                .iter()
+                .filter(|parameter| parameter.role == crate::parameter::Role::Trained)
+                .count()
         );
 
         for (index, gradient) in gradients {
