@@ -1,6 +1,6 @@
 //! What is refused, or warned of, before the first step.
 
-use clipscope_experiment::{Qat, Recipe, TrainReport, words};
+use clipscope_experiment::{Qat, TrainReport, words};
 use clipscope_model::{Network, Note};
 
 use crate::{
@@ -8,28 +8,6 @@ use crate::{
     host::{self, Memory},
     memory::Footprint,
 };
-
-pub(crate) fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
-    let is_finite_from_zero = |figure: f64| figure.is_finite() && figure >= 0.0;
-    let rules = [
-        (
-            recipe.max_grad_norm.is_none_or(|norm| norm.is_finite() && norm > 0.0),
-            "max-grad-norm",
-            "a number above 0",
-        ),
-        (recipe.batch > 0, "batch", "at least 1"),
-        (recipe.workers > 0, "workers", "at least 1"),
-        (recipe.base_batch != Some(0), "base-batch", "at least 1"),
-        (recipe.step_epochs > 0, "step-epochs", "at least 1"),
-        (is_finite_from_zero(recipe.lr), "lr", "a number of at least 0"),
-        ((0.0..1.0).contains(&recipe.momentum), "momentum", "at least 0 and below 1"),
-        (is_finite_from_zero(recipe.weight_decay), "weight-decay", "a number of at least 0"),
-        (is_finite_from_zero(recipe.warmup), "warmup", "a number of epochs, at least 0"),
-        (recipe.dropout.is_none_or(|share| (0.0..1.0).contains(&share)), "dropout", "at least 0 and below 1"),
-    ];
-    let broken = rules.into_iter().find(|rule| !rule.0);
-    broken.map_or(Ok(()), |(_, setting, rule)| Err(TrainError::must_be(setting, rule)))
-}
 
 /// Of the workers that share this machine's memory.
 pub(crate) fn check_memory(

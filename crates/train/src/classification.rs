@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use clipscope_engine::{
-    DataOptions, Device, Intake, Places, Settled, Unwatched, Workbench, check_raw, fingerprints,
-    held_out_for_training, natural_reading, numbered_by, reading_notes, training_splits,
+    Device, Intake, Places, Settled, Unwatched, Workbench, check_raw, fingerprints, held_out_for_training,
+    natural_reading, numbered_by, reading_notes, training_splits,
 };
 use clipscope_experiment::{ImageData, TrainData, TrainModel};
-use clipscope_formats::{Dataset, Fitted, Images, Model, Reading, SplitRecord, Trained};
+use clipscope_formats::{Dataset, Model, Reading, SplitRecord, Trained};
 use clipscope_model::{Architecture, Network, Normalization, Note};
 use clipscope_quant::Cpu;
 
 use crate::{
     Options, Start, TrainError,
+    beginning::Beginning,
     checks::static_warning,
     fresh,
-    selection::{Selection, contents_digest, labels_digest},
-    setup::Beginning,
+    selection::{Selection, contents_digest, labels_digest, train_split},
     task::Task,
 };
 
@@ -96,16 +96,6 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
     })
 }
 
-/// Those that a model is being trained with.
-pub(crate) fn options_of(model: &Fitted) -> DataOptions {
-    let mut options = DataOptions::default();
-    if let Some(trained) = &model.trained {
-        (options.preprocessing, options.normalization) =
-            (trained.preprocessing, trained.normalization.clone());
-    }
-    options
-}
-
 /// What is trained is deployed, so a guess must pass the test of an export.
 fn trained(model: &Model, data: &Dataset, options: &Options) -> Result<Settled, TrainError> {
     // This refuses data without labels, which the search would ask about first.
@@ -172,10 +162,6 @@ fn untrained(architecture: Architecture, data: &Dataset, options: &Options) -> R
     let mut settled = Settled::unquestioned(&architecture.to_string(), model, data.into(), options);
     settled.places = places;
     Ok(settled)
-}
-
-pub(crate) fn train_split(data: &Dataset) -> &Images {
-    data.train.as_ref().expect("`training_splits` gives both")
 }
 
 fn class_count(data: &Dataset) -> usize {

@@ -8,11 +8,11 @@ use rand_distr::StandardNormal;
 
 use crate::{
     Options, Questions, TrainError,
+    beginning::Beginning,
     feed::Load,
     net::linear_names,
     random::{Purpose, generator},
     selection::Selection,
-    setup::Beginning,
     task::Task,
 };
 

@@ -1,8 +1,8 @@
 //! Images as a model gets them: read, augmented and normalized.
 
-use clipscope_engine::{Error, Intake};
+use clipscope_engine::{DataOptions, Error, Intake};
 use clipscope_experiment::Augmentation;
-use clipscope_formats::Images;
+use clipscope_formats::{Fitted, Images};
 use clipscope_model::{Normalization, Shape};
 use rand::Rng;
 
@@ -53,4 +53,14 @@ impl Load for Loader {
             samples: samples.to_vec(),
         })
     }
+}
+
+/// The preprocessing and the normalization that a model is being trained with.
+pub(crate) fn options_of(model: &Fitted) -> DataOptions {
+    let mut options = DataOptions::default();
+    if let Some(trained) = &model.trained {
+        (options.preprocessing, options.normalization) =
+            (trained.preprocessing, trained.normalization.clone());
+    }
+    options
 }

@@ -5,6 +5,7 @@
 //! checkpoint as a model.
 
 mod augment;
+mod beginning;
 mod calibration;
 mod checks;
 mod classification;
@@ -26,6 +27,7 @@ mod loss;
 mod memory;
 mod net;
 mod optimizer;
+mod options;
 mod parameter;
 mod probe;
 mod random;
@@ -42,16 +44,19 @@ mod task;
 mod tensor;
 #[cfg(test)]
 mod tests;
+mod training;
+mod watcher;
 
 pub use calibration::Calibration;
 pub use error::TrainError;
 pub use folder::{Existing, Folder};
 pub use hardware::{Hardware, Resources};
 pub use link::SweepSizes;
+pub use options::{Options, Start};
 pub use recipes::Preset;
 pub use resume::SavedRun;
-pub use run::{Run, Stage, Update, Watcher};
+pub use run::Run;
 pub use scale::Scaling;
-pub use setup::{Options, Start};
 pub use squad::Questions;
 pub use task::Data;
+pub use watcher::{Stage, Update, Watcher};

@@ -9,10 +9,10 @@ use clipscope_model::Note;
 
 use crate::{
     Data, Hardware, Options, Run, TrainError,
-    checks::check_recipe,
-    classification::{options_of, train_split},
+    images::options_of,
+    recipes::check_recipe,
     run::Progress,
-    selection::{contents_digest, labels_digest},
+    selection::{contents_digest, labels_digest, train_split},
     task::Task,
 };
 

@@ -39,6 +39,10 @@ impl Selection {
     }
 }
 
+pub(crate) fn train_split(data: &Dataset) -> &Images {
+    data.train.as_ref().expect("`training_splits` gives both")
+}
+
 fn splits(data: &Dataset) -> impl Iterator<Item = &Images> {
     data.train.iter().chain([&data.test])
 }

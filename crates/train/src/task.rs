@@ -10,12 +10,12 @@ use clipscope_model::Note;
 
 use crate::{
     Questions, TrainError,
-    classification::{options_of, train_split},
     feed::Feed,
-    images::Loader,
+    images::{Loader, options_of},
     kernels::Kernels,
     memory::Footprint,
     net::Net,
+    selection::train_split,
     squad::Splits,
 };
 

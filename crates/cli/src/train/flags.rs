@@ -8,7 +8,6 @@ use clipscope_model::Architecture;
 use clipscope_quant::Estimators;
 use clipscope_train::Preset;
 
-use super::{bert, request::Task};
 use crate::{
     inputs::{Preparation, count},
     options::TrainingFlags,
@@ -161,15 +160,6 @@ impl Flags {
         match (self.model.as_deref(), self.init.as_deref()) {
             (Some(file), None) if file.parse::<Architecture>().is_err() => (None, Some(file)),
             both => both,
-        }
-    }
-
-    /// Looks at the files too, where [`Flags::request`] goes by their names.
-    pub(super) fn task(&self) -> Task<'static> {
-        if bert::is_found(self.start().1, self.data.data.as_deref()) {
-            Task::Questions
-        } else {
-            Task::ANY_IMAGES
         }
     }
 

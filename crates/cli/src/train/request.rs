@@ -64,6 +64,15 @@ pub(super) struct Request {
 }
 
 impl Flags {
+    /// Looks at the files too, where [`Flags::request`] goes by their names.
+    pub(super) fn task(&self) -> Task<'static> {
+        if bert::is_found(self.start().1, self.data.data.as_deref()) {
+            Task::Questions
+        } else {
+            Task::ANY_IMAGES
+        }
+    }
+
     /// For a new run.
     pub(super) fn request(&self, task: Task) -> Request {
         let is_from_scratch = self.start().1.is_none();

@@ -8,9 +8,10 @@ use clipscope_model::{Note, Plan};
 
 use super::Replica;
 use crate::{
-    Stage, TrainError, classification,
+    Stage, TrainError,
     clips::{self, NodeClips},
     feed::Batch,
+    images::options_of,
     net::Mode,
     stop::Stop,
     task::Task,
@@ -157,7 +158,7 @@ impl Replica<'_> {
         let mut request = QuantizeRequest::default();
         request.settings = qat.settings.clone();
         // Every clip is given, so calibration decides nothing.
-        let mut options = classification::options_of(&fitted);
+        let mut options = options_of(&fitted);
         options.calibration = std::num::NonZeroUsize::MIN;
         let mut workbench = Workbench::of(Settled::unquestioned(&model.name, *fitted, data.into(), options))?;
         let choice = if device.kind == DeviceKind::Gpu { DeviceChoice::Auto } else { DeviceChoice::Cpu };
