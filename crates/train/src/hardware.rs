@@ -30,6 +30,16 @@ impl Resources {
     pub fn on(device: DeviceChoice) -> Self {
         Self { device, threads: None, buckets: BucketSizes::default() }
     }
+
+    /// Sets the sizes that are given. The first bucket is meant to start early, so by default it is never the larger.
+    #[doc(hidden)]
+    pub fn with_buckets(mut self, bucket_bytes: Option<usize>, first_bucket_bytes: Option<usize>) -> Self {
+        let buckets = &mut self.buckets;
+        buckets.bucket_bytes = bucket_bytes.unwrap_or(buckets.bucket_bytes);
+        buckets.first_bucket_bytes =
+            first_bucket_bytes.unwrap_or(buckets.first_bucket_bytes.min(buckets.bucket_bytes));
+        self
+    }
 }
 
 /// This process's part of a job. If it is the only one, its workers are threads. Otherwise each process is a worker,

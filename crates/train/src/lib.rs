@@ -10,6 +10,7 @@ mod calibration;
 mod checks;
 mod classification;
 mod clips;
+mod defaults;
 mod device;
 mod error;
 mod exchange;
@@ -48,6 +49,7 @@ mod training;
 mod watcher;
 
 pub use calibration::Calibration;
+pub use defaults::{DEFAULT_ARCHITECTURE, RecipeRequest};
 pub use error::TrainError;
 pub use folder::{Existing, Folder};
 pub use hardware::{Hardware, Resources};

@@ -1,7 +1,9 @@
 //! The sweep of all-reduce sizes.
 
+use std::collections::BTreeSet;
+
 use clipscope_dist::time_all_reduce;
-use clipscope_experiment::{LinkSweep, words};
+use clipscope_experiment::{AllReduceReport, LinkSweep, words};
 use clipscope_model::Note;
 
 use crate::{Hardware, TrainError, host};
@@ -31,9 +33,51 @@ impl SweepSizes {
             fitted,
         }
     }
+
+    /// Fills in a list that is empty. By default the sizes run from 16 bytes to 64 MiB in steps of four, and
+    /// [`SweepSizes::new`] holds one out. A size that is held out is never fitted, so none may be left to fit.
+    #[doc(hidden)]
+    pub fn with_defaults(sizes: &[usize], held_out: &[usize]) -> Self {
+        let usual = || (4..=26).step_by(2).map(|power| 1 << power).collect();
+        let mut sizes = Self::new(if sizes.is_empty() { usual() } else { sizes.to_vec() });
+        if !held_out.is_empty() {
+            sizes.fitted.retain(|size| !held_out.contains(size));
+            sizes.held_out = held_out.to_vec();
+        }
+        sizes
+    }
 }
 
 impl Hardware<'_> {
+    /// The numbers of workers to sweep, in order and once each. If none are chosen, it is all processes or two threads.
+    #[doc(hidden)]
+    pub fn workers_to_sweep(&self, chosen: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let chosen = BTreeSet::from_iter(chosen);
+        if chosen.is_empty() { vec![self.processes().unwrap_or(2)] } else { Vec::from_iter(chosen) }
+    }
+
+    /// Sweeps with each number of workers, of which there must be at least one. Every process must call it, and only
+    /// the leader gets the report.
+    #[doc(hidden)]
+    pub fn all_reduce_report(
+        &self,
+        workers: &[usize],
+        sizes: &SweepSizes,
+    ) -> Result<Option<AllReduceReport>, TrainError> {
+        let sweeps = workers.iter().filter_map(|&workers| self.sweep(workers, sizes).transpose());
+        let sweeps = sweeps.collect::<Result<Vec<LinkSweep>, _>>()?;
+        if !self.is_leader() {
+            return Ok(None);
+        }
+        let wrong: usize = sweeps.iter().map(LinkSweep::wrong).sum();
+        let mut notes: Vec<Note> = sweeps.iter().flat_map(|sweep| sweep.cluster.warnings()).collect();
+        if wrong > 0 {
+            notes.push(Note::warning(format!("{wrong} sums were wrong. Do not train over this link")));
+        }
+        let name = format!("All-reduce over {}", sweeps[0].cluster.carrier());
+        Ok(Some(AllReduceReport { name, description: None, sweeps, notes }))
+    }
+
     /// Times an all-reduce of each size among so many workers. Every process must call it, and one that has no
     /// worker gets `None`.
     pub fn sweep(&self, workers: usize, sizes: &SweepSizes) -> Result<Option<LinkSweep>, TrainError> {

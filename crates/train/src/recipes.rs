@@ -28,18 +28,7 @@ keyword_enum! {
     }
 }
 
-/// A batch below this is too noisy for the quick recipe's rate.
-const SMALLEST_BATCH: usize = 16;
-/// With fewer steps in each of its five epochs, the quick recipe does not learn.
-const FEWEST_STEPS: usize = 60;
-
 impl Preset {
-    /// The batch that [`Preset::Quick`] needs to learn from so few samples. `None` if its own will do.
-    pub fn small_batch(samples: usize) -> Option<usize> {
-        let batch = 1 << (samples / FEWEST_STEPS).max(SMALLEST_BATCH).ilog2();
-        (batch < Recipe::default().batch).then_some(batch)
-    }
-
     #[doc(hidden)]
     pub fn is_for_imagenet(self) -> bool {
         matches!(self, Self::Imagenet | Self::ImagenetShort | Self::ImagenetLong)

@@ -2,10 +2,9 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
-use clipscope_experiment::{AllReduceReport, LinkSweep, Report};
-use clipscope_model::Note;
+use clipscope_experiment::Report;
 use clipscope_train::SweepSizes;
 
 use super::{launch::Patience, scale::Labels, size};
@@ -31,43 +30,22 @@ pub(crate) struct AllReduceArguments {
 }
 
 pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
-    let usual = || (4..=26).step_by(2).map(|power| 1 << power).collect();
-    let mut sizes =
-        SweepSizes::new(if arguments.sizes.is_empty() { usual() } else { arguments.sizes.clone() });
-    if !arguments.predict.is_empty() {
-        sizes.fitted.retain(|size| !arguments.predict.contains(size));
-        sizes.held_out = arguments.predict.clone();
-        anyhow::ensure!(!sizes.fitted.is_empty(), "--predict leaves no size to fit. Give others as --sizes");
-    }
+    let sizes = SweepSizes::with_defaults(&arguments.sizes, &arguments.predict);
+    ensure!(!sizes.fitted.is_empty(), "--predict leaves no size to fit. Give others as --sizes");
     arguments.patience.launch_on_cpu(|hardware| {
-        let mut workers: Vec<usize> = arguments.workers.iter().map(|&workers| workers as usize).collect();
-        workers.extend(workers.is_empty().then(|| hardware.processes().unwrap_or(2)));
-        workers.sort_unstable();
-        workers.dedup();
+        let workers = hardware.workers_to_sweep(arguments.workers.iter().map(|&workers| workers as usize));
         if hardware.is_leader() {
             workers.iter().try_for_each(|&workers| hardware.check_workers(workers))?;
             arguments.output.check("allreduce", &[], &[])?;
         }
         hardware.wait_for_leader()?;
-        let sweeps = workers.iter().filter_map(|&workers| hardware.sweep(workers, &sizes).transpose());
-        let sweeps = sweeps.collect::<Result<Vec<LinkSweep>, _>>()?;
-        if !hardware.is_leader() {
+        let Some(mut report) = hardware.all_reduce_report(&workers, &sizes)? else {
             return Ok(ExitCode::SUCCESS);
-        }
-        let wrong: usize = sweeps.iter().map(LinkSweep::wrong).sum();
-        let mut notes: Vec<Note> = sweeps.iter().flat_map(|sweep| sweep.cluster.warnings()).collect();
-        notes.extend(
-            (wrong > 0)
-                .then(|| Note::warning(format!("{wrong} sums were wrong. Do not train over this link"))),
-        );
-        let name = arguments
-            .labels
-            .name
-            .clone()
-            .unwrap_or(format!("All-reduce over {}", sweeps[0].cluster.carrier()));
-        let report =
-            AllReduceReport { name, description: arguments.labels.description.clone(), sweeps, notes };
+        };
+        report.name = arguments.labels.name.clone().unwrap_or(report.name);
+        report.description = arguments.labels.description.clone();
+        let has_wrong_sums = report.sweeps.iter().any(|sweep| sweep.wrong() > 0);
         arguments.output.emit(&print::scale::all_reduce(&report), Report::AllReduce(report.into()))?;
-        Ok(if wrong > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if has_wrong_sums { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     })
 }

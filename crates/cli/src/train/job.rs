@@ -7,7 +7,9 @@ use clap::Args;
 use clipscope_experiment::{Report, Status, TrainReport};
 use clipscope_formats::{File, read_model};
 use clipscope_model::{Architecture, Note, Tensor};
-use clipscope_train::{Data, Existing, Folder, Hardware, Preset, Run, SavedRun, Start, TrainError};
+use clipscope_train::{
+    DEFAULT_ARCHITECTURE, Data, Existing, Folder, Hardware, Preset, Run, SavedRun, Start, TrainError,
+};
 use fnv::FnvHasher;
 
 use super::{
@@ -204,7 +206,7 @@ impl<'a> Trainer<'a> {
         let named: Option<Architecture> = named.map(str::parse).transpose().context("--model with --init")?;
         let (start, architecture) = match init {
             None => {
-                let architecture = named.unwrap_or(Architecture::Lenet);
+                let architecture = named.unwrap_or(DEFAULT_ARCHITECTURE);
                 (Start::Scratch(architecture), architecture.to_string())
             }
             Some(init) => {

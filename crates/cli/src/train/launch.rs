@@ -47,12 +47,9 @@ pub(super) struct Patience {
 
 impl Machine {
     pub(super) fn launch(&self, work: impl FnOnce(&Hardware) -> Result<ExitCode>) -> Result<ExitCode> {
-        let mut resources = Resources::on(self.device.choice);
+        let mut resources =
+            Resources::on(self.device.choice).with_buckets(self.bucket_size, self.first_bucket_size);
         resources.threads = self.threads;
-        let buckets = &mut resources.buckets;
-        buckets.bucket_bytes = self.bucket_size.unwrap_or(buckets.bucket_bytes);
-        buckets.first_bucket_bytes =
-            self.first_bucket_size.unwrap_or(buckets.first_bucket_bytes.min(buckets.bucket_bytes));
         self.patience.launch(resources, work)
     }
 }

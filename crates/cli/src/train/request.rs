@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use clipscope_experiment::{Augmentation, Qat, Recipe, Schedule};
-use clipscope_model::{IMAGENET_SIDE, Normalization, Resize, Size};
-use clipscope_train::{Options, Preset};
+use clipscope_experiment::{Augmentation, Qat, Recipe};
+use clipscope_model::Normalization;
+use clipscope_train::{DEFAULT_ARCHITECTURE, Options, Preset, RecipeRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,14 +15,7 @@ use super::{
 };
 use crate::{embedded, inputs::Preparation};
 
-/// ImageNet's test images are brought to this, and their centres are cut out.
-const IMAGENET_RESIZE: usize = 256;
-
-/// The built-in training images are so few that the usual batch would take too few steps to learn.
-const BUILT_IN_BATCH: usize = 16;
-
-/// In epochs, as Goyal et al. have it.
-const LONGEST_WARMUP: f64 = 5.0;
+const BUILT_IN_DATA: &str = "fashion-mnist";
 
 /// What a new run's defaults depend on, beside its flags.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,24 +69,22 @@ impl Flags {
     /// For a new run.
     pub(super) fn request(&self, task: Task) -> Request {
         let is_from_scratch = self.start().1.is_none();
-        let architecture = if let Task::Images { architecture } = task { architecture } else { "" };
+        let architecture = match task {
+            Task::Images { architecture } => architecture,
+            Task::Questions => "",
+        };
         let is_of_questions =
             task == Task::Questions || bert::is_named(self.start().1, self.data.data.as_deref());
-        let preset = self.recipe.preset.unwrap_or(match (is_of_questions, is_from_scratch) {
-            (true, _) => Preset::Squad,
-            (_, true) => Preset::Quick,
-            _ => Preset::Retrain,
-        });
+        let preset = self.recipe.preset.unwrap_or(Preset::default_for(is_of_questions, is_from_scratch));
         let (mut preparation, given) = (Preparation::default(), &self.data.preparation);
-        if preset.is_for_imagenet() && given.resize.is_none() && given.crop.is_none() {
-            preparation.resize = Some(Resize::ShorterSide(IMAGENET_RESIZE));
-            preparation.crop = Some(Size { height: IMAGENET_SIDE, width: IMAGENET_SIDE });
+        if given.resize.is_none() && given.crop.is_none() {
+            (preparation.resize, preparation.crop) = preset.resize_and_crop().unzip();
         }
-        if preset.is_for_imagenet() && is_from_scratch {
-            Normalization { mean: preparation.mean, std: preparation.std } = Normalization::imagenet();
+        if let Some(normalization) = preset.normalization(is_from_scratch) {
+            Normalization { mean: preparation.mean, std: preparation.std } = normalization;
         }
         let usual = Request { small_batch: self.small_batch, ..Request::usual() };
-        let recipe = self.adapted(self.recipe_of(preset, architecture, &usual), &usual.recipe);
+        let recipe = self.recipe_of(preset, architecture, &usual);
         let defaults = Request {
             model: usual.model.filter(|_| is_from_scratch && !is_of_questions),
             is_of_questions,
@@ -130,41 +121,33 @@ impl Flags {
         Ok(request)
     }
 
-    /// A preset's defaults for these workers and this batch. It has no say in the workers, which are `base`'s.
-    fn adapted(&self, mut preset: Recipe, base: &Recipe) -> Recipe {
-        let RecipeFlags { epochs, batch, lr, base_batch, .. } = self.recipe;
-        let (own_batch, workers) = (preset.batch, self.workers.count.map_or(base.workers, usize::from));
-        (preset.scheme, preset.batch_norm) = (base.scheme, base.batch_norm);
-        (preset.workers, preset.batch) = (workers, batch.map_or(own_batch.div_ceil(workers), usize::from));
-        let is_large = batch.is_some() && preset.global_batch() > own_batch;
-        preset.base_batch = base_batch.map(usize::from).or((is_large && lr.is_none()).then_some(own_batch));
-        let tenth = epochs.unwrap_or(preset.epochs) as f64 / 10.0;
-        if preset.schedule == Schedule::Linear {
-            preset.warmup = tenth;
-        } else if preset.lr_scale() > 1.0 {
-            preset.warmup = preset.warmup.max(tenth.min(LONGEST_WARMUP));
-        }
-        preset
-    }
-
+    /// A preset has no say in the workers or in how they share the work, so those settings stay as `base` has them.
     fn recipe_of(&self, preset: Preset, architecture: &str, base: &Request) -> Recipe {
-        let mut recipe = preset.recipe(architecture);
-        let is_on_built_in = *self.data.data.as_ref().unwrap_or(&base.data) == Request::usual().data;
-        if preset == Preset::Quick && self.recipe.batch.is_none() {
-            recipe.batch =
-                is_on_built_in.then_some(BUILT_IN_BATCH).or(base.small_batch).unwrap_or(recipe.batch);
-        }
+        let RecipeFlags { epochs, batch, lr, base_batch, .. } = self.recipe;
+        let mut recipe = preset.recipe_for(RecipeRequest {
+            architecture,
+            is_on_built_in_data: self.data.data.as_ref().unwrap_or(&base.data) == BUILT_IN_DATA,
+            small_batch: base.small_batch,
+            workers: self.workers.count.map_or(base.recipe.workers, usize::from),
+            epochs,
+            batch: batch.map(usize::from),
+            lr,
+            base_batch: base_batch.map(usize::from),
+        });
+        (recipe.scheme, recipe.batch_norm) = (base.recipe.scheme, base.recipe.batch_norm);
         recipe
     }
 
+    /// Each flag that was given replaces its setting in `base`.
     fn over(&self, base: Request, architecture: &str) -> Request {
         let (
             (model, init),
             DataFlags { data, data_name, limit, test_limit, max_length, overlap, preparation },
         ) = (self.start(), &self.data);
-        let recipe = self.recipe.preset.map_or(base.recipe.clone(), |preset| {
-            self.adapted(self.recipe_of(preset, architecture, &base), &base.recipe)
-        });
+        let recipe = self
+            .recipe
+            .preset
+            .map_or(base.recipe.clone(), |preset| self.recipe_of(preset, architecture, &base));
         let quantization = base.quantization.or(self.quantization.quantizers.has_width().then(Qat::default));
         Request {
             model: model.map(str::to_lowercase).or(base.model),
@@ -189,9 +172,9 @@ impl Flags {
 impl Request {
     pub(super) fn usual() -> Self {
         Self {
-            model: Some("lenet".into()),
+            model: Some(DEFAULT_ARCHITECTURE.to_string()),
             init: None,
-            data: "fashion-mnist".into(),
+            data: BUILT_IN_DATA.into(),
             data_name: None,
             limit: None,
             test_limit: None,

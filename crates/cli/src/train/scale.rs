@@ -138,9 +138,9 @@ impl ScaleArguments {
     }
 
     fn scaling(&self, hardware: &Hardware) -> Scaling {
-        let (mut scaling, most) = (Scaling::default(), hardware.capacity());
+        let mut scaling = Scaling::default();
         scaling.workers = match self.workers[..] {
-            [] => (0..=most.ilog2()).map(|power| 1 << power).chain([most]).collect(),
+            [] => Scaling::default_workers(hardware),
             _ => self.workers.iter().map(|workers| workers.get()).collect(),
         };
         scaling.batches = self.batch.iter().map(|batch| batch.get()).collect();

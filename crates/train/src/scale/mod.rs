@@ -36,6 +36,13 @@ pub struct Scaling {
 }
 
 impl Scaling {
+    /// The numbers of workers to time where none are chosen: each power of two that fits the hardware, and all of it.
+    #[doc(hidden)]
+    pub fn default_workers(hardware: &Hardware) -> Vec<usize> {
+        let most = hardware.capacity();
+        (0..=most.ilog2()).map(|power| 1 << power).chain([most]).collect()
+    }
+
     fn check(&self) -> Result<(), TrainError> {
         if self.workers.contains(&0) || self.batches.contains(&0) {
             return Err(TrainError::must_be(
