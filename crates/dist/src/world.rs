@@ -31,7 +31,7 @@ pub enum JoinError {
 pub struct World {
     processes: Group,
     #[cfg(feature = "mpi")]
-    job: Option<crate::mpi::Job>,
+    runtime: Option<crate::mpi::Runtime>,
 }
 
 impl World {
@@ -40,7 +40,7 @@ impl World {
         Self {
             processes: Group::alone(),
             #[cfg(feature = "mpi")]
-            job: None,
+            runtime: None,
         }
     }
 
@@ -66,8 +66,8 @@ impl World {
     #[doc(hidden)]
     pub fn groups(&self, workers: usize) -> Vec<Group> {
         #[cfg(feature = "mpi")]
-        if let Some(job) = &self.job {
-            return job.group(workers).into_iter().collect();
+        if let Some(runtime) = &self.runtime {
+            return runtime.group(workers).into_iter().collect();
         }
         Group::of_threads(workers)
     }
@@ -76,7 +76,7 @@ impl World {
     #[doc(hidden)]
     pub fn library(&self) -> Option<String> {
         #[cfg(feature = "mpi")]
-        if self.job.is_some() {
+        if self.runtime.is_some() {
             return Some(crate::mpi::library());
         }
         None
@@ -86,7 +86,7 @@ impl World {
     #[cfg_attr(not(feature = "mpi"), expect(unused_variables, reason = "there is no other process"))]
     pub fn abort(&self, code: u8) {
         #[cfg(feature = "mpi")]
-        if self.job.is_some() {
+        if self.runtime.is_some() {
             crate::mpi::abort(code);
         }
     }
@@ -98,11 +98,14 @@ impl World {
         patience: Duration,
         on_silence: fn(usize, Duration) -> !,
     ) -> Result<Self, JoinError> {
-        let job = crate::mpi::Job::join(patience, on_silence).ok_or(JoinError::Unthreaded)?;
-        if job.size() != size {
-            return Err(JoinError::Unconnected { variable, processes: size, found: job.size() });
+        let runtime = crate::mpi::Runtime::join(patience, on_silence).ok_or(JoinError::Unthreaded)?;
+        if runtime.size() != size {
+            return Err(JoinError::Unconnected { variable, processes: size, found: runtime.size() });
         }
-        Ok(Self { processes: job.group(size).expect("every process is a member"), job: Some(job) })
+        Ok(Self {
+            processes: runtime.group(size).expect("every process is a member"),
+            runtime: Some(runtime),
+        })
     }
 
     #[cfg(not(feature = "mpi"))]

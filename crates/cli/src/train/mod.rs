@@ -4,14 +4,14 @@ mod all_reduce;
 mod bert;
 mod calibrate;
 mod flags;
-mod grid;
-mod job;
 mod launch;
 mod naming;
 mod request;
 mod scale;
 mod size;
 mod study;
+mod study_file;
+mod trainer;
 mod watch;
 
 use std::{
@@ -31,7 +31,7 @@ pub(crate) use study::{StudyArguments, study};
 
 use self::{
     flags::Flags,
-    job::{Job, Outcome, Trainer},
+    trainer::{Outcome, Trainer, TrainerFlags},
 };
 use crate::{outputs::resolved, print};
 
@@ -46,7 +46,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
-    job: Job,
+    trainer: TrainerFlags,
     /// The folder for the checkpoint and the experiment. [default: a new one in runs/]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
@@ -56,7 +56,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    arguments.job.launch(&arguments.flags.data.data, |hardware, trainer| lead(arguments, hardware, trainer))
+    arguments
+        .trainer
+        .launch(&arguments.flags.data.data, |hardware, trainer| lead(arguments, hardware, trainer))
 }
 
 fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Result<ExitCode> {
@@ -69,7 +71,7 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
         );
     }
     let out = arguments.out.clone().unwrap_or_else(|| unused_folder(&arguments.flags.stem()));
-    let existing = match (arguments.resume, arguments.job.output.overwrite) {
+    let existing = match (arguments.resume, arguments.trainer.output.overwrite) {
         (true, _) => Existing::Resume,
         (_, true) => Existing::Overwrite,
         _ => Existing::Refuse,
@@ -83,13 +85,13 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
     }
     let check_output = || {
         let inputs: Vec<&Path> = arguments.flags.files().chain([checkpoint.as_path()]).collect();
-        let is_its_own = arguments.job.output.goes_to(&out.join(Folder::REPORT));
-        if is_its_own { Ok(()) } else { arguments.job.output.check("train", &inputs, &[]) }
+        let is_its_own = arguments.trainer.output.goes_to(&out.join(Folder::REPORT));
+        if is_its_own { Ok(()) } else { arguments.trainer.output.check("train", &inputs, &[]) }
     };
     trainer.fits_batch_to_data = true;
     let Outcome { report, is_saved } = trainer.train(&flags, &out, existing, check_output)?;
     let (status, is_of_questions) = (report.status, report.is_of_questions());
-    arguments.job.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
+    arguments.trainer.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
     let out = out.display();
     match status {
         _ if !is_saved => say!("This run ended before its first result, so {out} keeps the earlier one."),

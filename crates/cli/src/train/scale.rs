@@ -16,9 +16,9 @@ use clipscope_train::{Hardware, SavedRun, Scaling};
 
 use super::{
     flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags, SharingFlags, WorkerFlags},
-    job::Trainer,
     launch::{Machine, release_freed_memory},
     size,
+    trainer::Trainer,
 };
 use crate::{inputs::count, outputs::Output, print};
 

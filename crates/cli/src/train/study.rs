@@ -13,8 +13,8 @@ use clipscope_train::{Existing, Folder, Hardware, SavedRun};
 
 use super::{
     exit_code,
-    grid::Grid,
-    job::{Job, Trainer},
+    study_file::StudyFile,
+    trainer::{Trainer, TrainerFlags},
 };
 use crate::print;
 
@@ -35,7 +35,7 @@ pub(crate) struct StudyArguments {
     #[arg(long)]
     list: bool,
     #[command(flatten)]
-    job: Job,
+    trainer: TrainerFlags,
     /// The folder for the experiment, and for a folder for each run. [default: runs/ and the file's name]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
@@ -44,21 +44,21 @@ pub(crate) struct StudyArguments {
 pub(crate) fn study(arguments: &StudyArguments) -> Result<ExitCode> {
     if arguments.list {
         print::to_stdout(
-            &grid(arguments)?.runs.iter().map(|run| format!("{}\n", run.name)).collect::<String>(),
+            &read_file(arguments)?.runs.iter().map(|run| format!("{}\n", run.name)).collect::<String>(),
         )?;
         return Ok(ExitCode::SUCCESS);
     }
-    arguments.job.launch(&arguments.data, |hardware, trainer| lead(arguments, hardware, trainer))
+    arguments.trainer.launch(&arguments.data, |hardware, trainer| lead(arguments, hardware, trainer))
 }
 
-fn grid(arguments: &StudyArguments) -> Result<Grid> {
+fn read_file(arguments: &StudyArguments) -> Result<StudyFile> {
     let overrides = [("data", &arguments.data), ("data-name", &arguments.data_name)];
     let overrides = overrides.into_iter().filter_map(|(key, text)| Some((key.into(), Some(text.clone()?))));
-    Grid::read(&arguments.file, &overrides.collect())
+    StudyFile::read(&arguments.file, &overrides.collect())
 }
 
 fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -> Result<ExitCode> {
-    let Grid { name, description, runs } = grid(arguments)?;
+    let StudyFile { name, description, runs } = read_file(arguments)?;
     let most_workers =
         runs.iter().filter_map(|run| run.flags.workers.count).fold(1, |most, count| count.get().max(most));
     hardware.check_workers(most_workers)?;
@@ -78,12 +78,12 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     );
     runs.iter().try_for_each(|run| trainer.check_files(&run.flags))?;
     let folder = Folder::open(&out, Existing::Resume)?;
-    if !arguments.job.output.goes_to(&out.join(Folder::REPORT)) {
+    if !arguments.trainer.output.goes_to(&out.join(Folder::REPORT)) {
         let folders: Vec<PathBuf> = runs.iter().map(|run| out.join(&run.name)).collect();
         let inputs =
             runs.iter().flat_map(|run| run.flags.files()).chain(folders.iter().map(PathBuf::as_path));
         let inputs: BTreeSet<&Path> = inputs.chain([arguments.file.as_path()]).collect();
-        arguments.job.output.check("study", &Vec::from_iter(inputs), &[])?;
+        arguments.trainer.output.check("study", &Vec::from_iter(inputs), &[])?;
     }
 
     // Every run's record stays in the experiment while another trains, and gives way only to its own successor.
@@ -93,7 +93,7 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
         let saved = SavedRun::read(&path)?;
         let changed = saved.as_ref().map(|saved| trainer.changed_input(&run.flags, saved)).transpose();
         let changed = changed.with_context(|| path.display().to_string())?.flatten();
-        if let Some(input) = changed.as_ref().filter(|_| !arguments.job.output.overwrite) {
+        if let Some(input) = changed.as_ref().filter(|_| !arguments.trainer.output.overwrite) {
             bail!(
                 "{input}: it has changed since {} was trained. Train such runs again with --overwrite, or give --out another folder",
                 path.display()
@@ -136,7 +136,7 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     if status == Status::Finished && study.runs.iter().all(|run| run.status == Status::Diverged) {
         status = Status::Diverged;
     }
-    arguments.job.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
+    arguments.trainer.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
     match status {
         Status::Interrupted => say!("Saved. Run the same command to continue."),
         Status::Diverged => {

@@ -16,7 +16,7 @@ static IS_OPEN_MPI: LazyLock<bool> = LazyLock::new(|| super::library().starts_wi
 
 pub(super) struct Channel(pub(super) SimpleCommunicator);
 
-// SAFETY: a communicator is only a handle, and a `Job` exists only under MPI_THREAD_MULTIPLE.
+// SAFETY: a communicator is only a handle, and a `Runtime` exists only under MPI_THREAD_MULTIPLE.
 #[expect(unsafe_code, reason = "a binding: the handle is a raw pointer")]
 unsafe impl Send for Channel {}
 

@@ -1,7 +1,7 @@
 //! Workers as the processes of an MPI job.
 
 mod channel;
-mod pulse;
+mod heartbeat;
 
 use std::{env, thread, time::Duration};
 
@@ -12,23 +12,24 @@ use mpi::{
     traits::Communicator,
 };
 
-use self::{channel::Channel, pulse::Pulse};
+use self::{channel::Channel, heartbeat::Heartbeat};
 use crate::{Group, Shard};
 
-pub(crate) struct Job {
+pub(crate) struct Runtime {
     /// Ends before MPI does.
-    _pulse: Pulse,
+    _heartbeat: Heartbeat,
     universe: Universe,
 }
 
-impl Job {
+impl Runtime {
     /// `None` if the library does not allow threads.
     pub(crate) fn join(patience: Duration, on_silence: fn(usize, Duration) -> !) -> Option<Self> {
         let started = mpi::initialize_with_threading(Threading::Multiple);
         let (universe, _) = started.filter(|started| started.1 == Threading::Multiple)?;
         let (world, rank) = (universe.world(), universe.world().rank() as usize);
-        let pulse = Pulse::start(Channel(world.duplicate()), patience, move || on_silence(rank, patience));
-        Some(Self { _pulse: pulse, universe })
+        let heartbeat =
+            Heartbeat::start(Channel(world.duplicate()), patience, move || on_silence(rank, patience));
+        Some(Self { _heartbeat: heartbeat, universe })
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -45,8 +46,8 @@ impl Job {
     }
 }
 
-/// The others would wait for ever for a process that has panicked, since it still has a pulse.
-impl Drop for Job {
+/// The others would wait for ever for a process that has panicked, since it still has a heartbeat.
+impl Drop for Runtime {
     fn drop(&mut self) {
         if thread::panicking() {
             abort(1);

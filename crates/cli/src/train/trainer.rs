@@ -30,7 +30,7 @@ pub(super) struct Outcome {
 
 /// What `train` and `study` take beside the settings of their runs.
 #[derive(Args)]
-pub(super) struct Job {
+pub(super) struct TrainerFlags {
     #[command(flatten)]
     machine: Machine,
     /// Save this often within an epoch, as well as after each.
@@ -40,7 +40,7 @@ pub(super) struct Job {
     pub(super) output: Output,
 }
 
-impl Job {
+impl TrainerFlags {
     /// The leading process calls `lead`. Any other takes part in the runs that it starts, with its own path to the data.
     pub(super) fn launch(
         &self,

@@ -19,13 +19,13 @@ const PATHS: [&str; 4] = ["model", "init", "data", "classes"];
 /// Beside the settings of the quantizers, these mean nothing in full precision.
 const OF_QUANTIZED_TRAINING: [&str; 2] = ["estimator", "static"];
 
-pub(super) struct Grid {
+pub(super) struct StudyFile {
     pub(super) name: String,
     pub(super) description: Option<String>,
-    pub(super) runs: Vec<Planned>,
+    pub(super) runs: Vec<PlannedRun>,
 }
 
-pub(super) struct Planned {
+pub(super) struct PlannedRun {
     /// Of its folder. It depends only on the run's settings in the file, so a study can grow without repeating any.
     pub(super) name: String,
     pub(super) flags: Flags,
@@ -41,7 +41,7 @@ struct Line {
 /// One run's keys. A switch that is on has no text.
 pub(super) type Keys = BTreeMap<String, Option<String>>;
 
-impl Grid {
+impl StudyFile {
     /// `overrides` replace the file's own keys in every run.
     pub(super) fn read(path: &Path, overrides: &Keys) -> Result<Self> {
         let file = clipscope_store::read(path)?;
@@ -76,7 +76,7 @@ impl Grid {
             Some(Value::Array(parts)) if !parts.is_empty() => parts,
             Some(other) => vec![other],
         };
-        let mut runs: Vec<Planned> = Vec::new();
+        let mut runs: Vec<PlannedRun> = Vec::new();
         for part in parts {
             let Value::Table(own) = part else {
                 bail!("runs is not a list of tables. Begin each with [[runs]]")
@@ -155,7 +155,7 @@ fn text_of(key: &str, value: &Value) -> Result<String> {
     })
 }
 
-fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<Planned> {
+fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<PlannedRun> {
     let command = Line::command();
     let known: Vec<&str> = command.get_arguments().filter_map(|flag| flag.get_long()).collect();
     if let Some(key) = keys.keys().find(|key| !known.contains(&key.as_str())) {
@@ -183,7 +183,7 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<Planned> {
     // BERT has defaults of its own, and only its files may show that it is one.
     let task = flags.task();
     written.request(task).check()?;
-    Ok(Planned { name: written.name_in_study(task), flags })
+    Ok(PlannedRun { name: written.name_in_study(task), flags })
 }
 
 fn parse_flags(keys: &Keys) -> Result<Flags> {

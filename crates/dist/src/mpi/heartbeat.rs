@@ -14,9 +14,9 @@ use crate::transport::Transport;
 const BEAT: Duration = Duration::from_millis(500);
 
 /// Its own thread meets those of the other processes, so a long step is no silence.
-pub(super) struct Pulse(Option<(Sender<()>, JoinHandle<()>)>);
+pub(super) struct Heartbeat(Option<(Sender<()>, JoinHandle<()>)>);
 
-impl Pulse {
+impl Heartbeat {
     pub(super) fn start(
         channel: Channel,
         patience: Duration,
@@ -49,7 +49,7 @@ impl Pulse {
 }
 
 /// Waits until every process is leaving.
-impl Drop for Pulse {
+impl Drop for Heartbeat {
     fn drop(&mut self) {
         if let Some((stay, heart)) = self.0.take() {
             drop(stay);
