@@ -24,7 +24,7 @@ impl Group {
         Self { shard, transport, overlap: Overlap::new(second, shard.workers) }
     }
 
-    /// One for each of `workers` threads. When one is dropped, the calls that wait for it fail.
+    /// Makes a member for each of `workers` threads. When one is dropped, the calls that wait for it fail.
     pub fn of_threads(workers: usize) -> Vec<Self> {
         let pairs = threads::connect(workers).into_iter().zip(threads::connect(workers)).enumerate();
         pairs
@@ -60,14 +60,14 @@ impl Group {
         self.transport.broadcast(cast_slice_mut(values))
     }
 
-    /// Every member's values in turn.
+    /// Returns all members' values, in the order of their ranks.
     pub fn all_gather<T: Pod>(&self, own: &[T]) -> Result<Vec<T>, GroupError> {
         let mut all = vec![T::zeroed(); own.len() * self.size()];
         self.transport.all_gather(cast_slice(own), cast_slice_mut(&mut all))?;
         Ok(all)
     }
 
-    /// The same for the leader alone. The others get nothing.
+    /// Gives the leader all members' values, in the order of their ranks. The others get nothing.
     pub fn gather<T: Pod>(&self, own: &[T]) -> Result<Vec<T>, GroupError> {
         if !self.is_leader() {
             return self.transport.send(0, cast_slice(own)).map(|()| Vec::new());
@@ -79,7 +79,7 @@ impl Group {
         Ok(all)
     }
 
-    /// This member's equal part of the leader's values. What the others pass is ignored.
+    /// Returns this member's equal part of the leader's values. What the others pass is ignored.
     pub fn scatter<T: Pod>(&self, all: &[T]) -> Result<Vec<T>, GroupError> {
         let len = self.leaders_length(all.len() / self.size())?;
         if self.is_leader() {
@@ -92,7 +92,7 @@ impl Group {
         Ok(own)
     }
 
-    /// The leader's bytes, of any length, however long it takes to come.
+    /// Gives every member the leader's bytes, of any length. The others wait without holding a core.
     pub fn announce(&self, mut bytes: Vec<u8>) -> Result<Vec<u8>, GroupError> {
         self.rest()?;
         bytes.resize(self.leaders_length(bytes.len())?, 0);
@@ -100,7 +100,7 @@ impl Group {
         Ok(bytes)
     }
 
-    /// Every member's value, of any size.
+    /// Returns every member's value. They travel as JSON, so their sizes may differ.
     pub fn exchange<T: Serialize + DeserializeOwned>(&self, own: &T) -> Result<Vec<T>, GroupError> {
         let garbled = |error: serde_json::Error| GroupError::Garbled(error.to_string());
         let mut json = serde_json::to_vec(own).map_err(garbled)?;
@@ -112,7 +112,8 @@ impl Group {
             .collect()
     }
 
-    /// The objections that were raised, each with its member's rank. It costs a byte a member if there is none.
+    /// Returns the objections that were raised, each with its member's rank. If there is none, it sends one byte a
+    /// member.
     pub fn objections<T: Serialize + DeserializeOwned>(
         &self,
         own: Option<T>,
@@ -120,7 +121,7 @@ impl Group {
         if !self.all_gather(&[u8::from(own.is_some())])?.contains(&1) {
             return Ok(Vec::new());
         }
-        // As a list, because JSON cannot tell `None` from `Some(None)`.
+        // The objection travels as a list, because JSON cannot tell `None` from `Some(None)`.
         let all = self.exchange(&Vec::from_iter(own))?.into_iter().enumerate();
         Ok(all.filter_map(|(rank, mut theirs)| Some((rank, theirs.pop()?))).collect())
     }

@@ -17,7 +17,7 @@ pub(crate) type Fetch = Box<dyn FnOnce() -> Result<Vec<f32>, String> + Send>;
 #[doc(hidden)]
 pub struct Averaged {
     pub values: Vec<f32>,
-    /// Of the all-reduce, with the wait for the other workers.
+    /// The two instants bound the all-reduce, including the wait for the other workers.
     pub started: Instant,
     pub ended: Instant,
 }
@@ -63,7 +63,8 @@ impl Overlap {
     }
 }
 
-/// MPI must outlive the thread's transport. But after a failure the thread may wait for a peer that never comes.
+/// Joins the thread, because MPI must outlive its transport. A thread with an unfinished average is left, since after a
+/// failure it may wait for a peer that never comes.
 impl Drop for Overlap {
     fn drop(&mut self) {
         if let Some((fetches, thread)) = self.running.take().filter(|_| self.outstanding.get() == 0) {

@@ -1,4 +1,4 @@
-//! Which samples are whose.
+//! How the samples are shared out among the workers.
 
 /// One worker's place among all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +11,8 @@ pub struct Shard {
 impl Shard {
     pub const WHOLE: Self = Self { rank: 0, workers: 1 };
 
-    /// Each step's samples for all workers together. The first ones are repeated at the end, to make the shards equal.
+    /// Cuts `order` into each step's samples for all workers together. The first samples are repeated at the end, to
+    /// make the shards equal.
     pub fn global_batches(self, order: &[usize], batch: usize) -> Vec<Vec<usize>> {
         let padded: Vec<usize> =
             order.iter().copied().cycle().take(order.len().next_multiple_of(self.workers)).collect();

@@ -14,7 +14,7 @@ const MOST_REPEATS: f64 = 500.0;
 /// Values are whole numbers below this, so their sums are exact in any order.
 const MODULUS: usize = 251;
 
-/// Of `count` floats. Every member gets the same row.
+/// Times an all-reduce of `count` floats, in place and out of place. Every member gets the same row.
 #[doc(hidden)]
 pub fn time_all_reduce(group: &Group, count: usize) -> Result<AllReduceRow, GroupError> {
     let value = |rank: usize, at: usize| ((at + 1) * (rank + 1) % MODULUS) as f32;

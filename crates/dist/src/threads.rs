@@ -12,7 +12,7 @@ use crate::transport::{GroupError, Outcome, Transport};
 
 /// The ring passes on this many values at a time, so that its messages stay in the cache.
 const SEGMENT: usize = 1 << 15;
-/// The segments that a member sends before it waits for one.
+/// A member sends this many segments ahead before it waits for one.
 const WINDOW: usize = 8;
 /// Waking a thread takes longer than most waits, so it polls for this long first.
 const POLLING: Duration = Duration::from_micros(200);
@@ -21,7 +21,7 @@ pub(crate) struct Member {
     rank: usize,
     outboxes: Vec<Sender<Vec<u8>>>,
     inboxes: Vec<Receiver<Vec<u8>>>,
-    /// Messages that have been read, to write the next ones in.
+    /// Messages that have been read are kept as buffers for the next ones, which spares allocations.
     spare: RefCell<Vec<Vec<u8>>>,
 }
 

@@ -8,7 +8,7 @@ pub enum GroupError {
     Lost,
     #[error("the workers are out of step ({0}). Give each the same build of Clipscope")]
     Garbled(String),
-    /// What kept a bucket's values from being fetched.
+    /// A bucket's values could not be fetched from their device, for this reason.
     #[error("{0}")]
     Fetch(String),
 }
@@ -21,7 +21,7 @@ pub(crate) trait Transport: Send {
 
     fn receive(&self, from: usize, bytes: &mut [u8]) -> Outcome;
 
-    /// From member 0.
+    /// Replaces every member's bytes with those of member 0.
     fn broadcast(&self, bytes: &mut [u8]) -> Outcome;
 
     /// `all` gets each member's bytes in turn.

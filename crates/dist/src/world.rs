@@ -4,7 +4,7 @@ use std::{env, time::Duration};
 
 use crate::Group;
 
-/// Where `mpirun`, other MPI launchers and `srun` put the number of processes.
+/// `mpirun`, other MPI launchers and `srun` put the number of processes in these variables.
 const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 /// This process is one of several, and cannot reach the others.
@@ -35,7 +35,7 @@ pub struct World {
 }
 
 impl World {
-    /// This process by itself, whatever started it. Its workers are threads.
+    /// Makes a world of this process alone, whatever started it. Its workers are threads.
     pub fn alone() -> Self {
         Self {
             processes: Group::alone(),
@@ -55,14 +55,14 @@ impl World {
         }
     }
 
-    /// Has a member in each process.
+    /// The group that has one member in each process.
     #[doc(hidden)]
     pub fn processes(&self) -> &Group {
         &self.processes
     }
 
-    /// This process's members of a new group: all of them if it is alone, and otherwise one or none. Every process
-    /// must call it, and there must be one for each worker.
+    /// Makes a group, and returns this process's members: all of them if it is alone, and otherwise one or none. Every
+    /// process must call it, and there must be a process for each worker.
     #[doc(hidden)]
     pub fn groups(&self, workers: usize) -> Vec<Group> {
         #[cfg(feature = "mpi")]

@@ -4,7 +4,7 @@ use clipscope_formats::Picture;
 use clipscope_model::{Shape, Size};
 use rand::Rng;
 
-/// A part with 8% to 100% of the area and proportions from 3:4 to 4:3, as Szegedy et al. (2015) cut it.
+/// Cuts out 8% to 100% of the area, with proportions from 3:4 to 4:3, as Szegedy et al. (2015) do.
 pub(crate) fn random_part(picture: &Picture, random: &mut impl Rng) -> Picture {
     let shape = picture.shape();
     let mut draw = || {

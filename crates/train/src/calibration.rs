@@ -18,7 +18,7 @@ use crate::{
     tensor::Tensor,
 };
 
-/// Those of the paper's Table 5.
+/// These are the methods of the paper's Table 5.
 const METHODS: [Method; 6] = [
     Method::Max,
     Method::Octav,
@@ -38,11 +38,11 @@ const FINEST_SHARE: f32 = 1.0 / 128.0;
 pub struct Calibration {
     pub bits: Bits,
     pub grid: GridKind,
-    /// An activation's clip is the mean over so many.
+    /// An activation's clip is the mean over this many batches.
     pub batches: usize,
-    /// Windows in a batch.
+    /// A batch holds this many windows.
     pub batch: usize,
-    /// As [`Options::max_length`].
+    /// This has the meaning and the default of [`Options::max_length`].
     pub max_length: Option<usize>,
 }
 
@@ -52,13 +52,13 @@ impl Default for Calibration {
     }
 }
 
-/// An activation over the batches so far.
+/// What the batches so far have shown of one activation.
 struct Gathered {
     name: String,
     role: TensorRole,
     grid: Grid,
     histogram: Histogram,
-    /// Totals, for each method.
+    /// The clips and the seconds are totals over the batches, one for each method.
     clips: [f64; METHODS.len()],
     seconds: [f64; METHODS.len()],
 }
@@ -130,7 +130,7 @@ fn is_studied(node: &Node<CpuKernels>) -> bool {
     !node.input_quantizers.is_empty() && node.name != Bert::HEAD
 }
 
-/// Each method's clips, and its seconds.
+/// Returns each method's clips, and the seconds that it took to find them.
 fn timed_clips(values: &[f32], rows: usize, grid: Grid) -> [(Vec<f32>, f64); METHODS.len()] {
     METHODS.map(|method| {
         let start = Instant::now();

@@ -9,7 +9,7 @@ use crate::{
     memory::Footprint,
 };
 
-/// Of the workers that share this machine's memory.
+/// Refuses a batch with which this machine's CPU workers would not fit in its memory.
 pub(crate) fn check_memory(
     footprint: Footprint,
     report: &TrainReport,

@@ -20,7 +20,7 @@ use crate::{
     task::Task,
 };
 
-/// Labels that are numbers make as many classes as the largest needs.
+/// Labels that are numbers make as many classes as the largest needs, so a stray one could make a huge model.
 const MOST_CLASSES: usize = 1 << 15;
 
 pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<Beginning, TrainError> {
@@ -57,7 +57,8 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
         ))
         .give("data")
     }));
-    // Files are moved between splits. Arrays of two splits stay as they are, and their record would outweigh a small model.
+    // People move image files between splits, so the model records which it has seen. Arrays that come in two splits
+    // stay as they are, and their record would outweigh a small model.
     let needs_record = whole.train.is_none() || earlier.is_some() || whole.test.shape().is_none();
     model.trained = Some(Trained {
         preprocessing,
@@ -96,7 +97,8 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
     })
 }
 
-/// What is trained is deployed, so a guess must pass the test of an export.
+/// Settles how a trained model reads the data. The result will be deployed, so any guess must pass the same check as
+/// for an export.
 fn trained(model: &Model, data: &Dataset, options: &Options) -> Result<Settled, TrainError> {
     // This refuses data without labels, which the search would ask about first.
     training_splits(data, Some(1), Some(1), None)?;

@@ -17,7 +17,7 @@ use crate::{
     optimizer::Optimizer,
 };
 
-/// The CPU uses the rayon pool that it is called in.
+/// The CPU or one GPU. The CPU has no threads of its own, and uses the rayon pool that it is called in.
 #[derive(Clone, Debug)]
 pub(crate) struct Device {
     pub(crate) info: DeviceInfo,
@@ -34,8 +34,8 @@ impl Device {
         }
     }
 
-    /// Those that this process can choose from, which is at least one. [`DeviceChoice::Auto`] passes over a software
-    /// adapter, and [`DeviceChoice::Gpu`] does not fall back.
+    /// Lists the devices that this process can choose from, of which there is at least one. [`DeviceChoice::Auto`]
+    /// passes over a software adapter, and [`DeviceChoice::Gpu`] does not fall back.
     #[cfg(feature = "gpu")]
     pub(crate) fn all(choice: DeviceChoice) -> Result<Vec<Self>, TrainError> {
         let found = pollster::block_on(clipscope_engine::Device::open(choice))?.info();

@@ -7,10 +7,10 @@ use clipscope_store::StoreError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TrainError {
-    /// The model, the data, the folder or a setting. The message names it, the cause and the way out.
+    /// The model, the data, the folder or a setting is wrong. The message names it, the cause and the way out.
     #[error("{0}")]
     Input(String),
-    /// The same, where settings are the way out.
+    /// An input is wrong, and a change of settings would mend it.
     #[error(transparent)]
     Question(Question),
     /// A run cannot continue on this data.
@@ -19,7 +19,7 @@ pub enum TrainError {
     )]
     #[non_exhaustive]
     OtherData { name: String, kind: &'static str },
-    /// With the device's own words.
+    /// The GPU failed, and this holds its own words.
     #[error("the GPU failed ({0}). Resume on the CPU, or start again with a smaller batch")]
     Device(String),
     /// Another worker's error, with its rank.
@@ -40,7 +40,7 @@ impl TrainError {
         Self::Question(Question::new(cause, answers))
     }
 
-    /// For a setting that is out of its range.
+    /// The error for a setting that is out of its range.
     pub(crate) fn must_be(setting: &str, rule: impl std::fmt::Display) -> Self {
         Self::asking(
             format!("{setting} is out of range"),

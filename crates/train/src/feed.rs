@@ -13,15 +13,16 @@ use rand::seq::SliceRandom;
 
 use crate::random::{Purpose, generator};
 
-/// Each holds two batches at most, so memory does not grow with the data set.
+/// Each loader holds two batches at most, so this bounds their memory.
 const MOST_LOADERS: usize = 12;
 
 pub(crate) struct Batch {
-    /// Equal rows, so that workers can share them out. Images are normalized, with channels innermost.
+    /// Each sample has a row of the same length, so that workers can share them out. Images are normalized, with
+    /// channels innermost.
     pub(crate) inputs: Vec<f32>,
-    /// One for an image, and two for a window.
+    /// An image has one label. A window has two, for the start and the end of its answer.
     pub(crate) labels: Vec<u32>,
-    /// Indices into the split.
+    /// These are the samples' indices in their split, which seed their dropout.
     pub(crate) samples: Vec<usize>,
 }
 
@@ -43,7 +44,7 @@ pub(crate) trait Load: Send + Sync {
 pub(crate) struct Feed(pub(crate) Arc<dyn Load>);
 
 impl Feed {
-    /// The first so many samples, unchanged: this shard's part of them.
+    /// Loads this shard's part of the first `samples` samples, without augmentation.
     pub(crate) fn in_order(
         &self,
         samples: usize,
@@ -54,7 +55,8 @@ impl Feed {
         self.stream(batches, Draw { seed: 0, epoch: 0 }, Augmentation::None)
     }
 
-    /// At most so many batches, of samples that are evenly spaced. Neighbouring windows share their context.
+    /// Loads at most `batches` batches. The samples are evenly spaced, because neighbouring windows share their
+    /// context.
     pub(crate) fn spaced(
         &self,
         batches: usize,

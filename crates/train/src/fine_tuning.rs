@@ -16,7 +16,7 @@ use crate::{
     task::Task,
 };
 
-/// BERT's own, for any new weights.
+/// BERT draws new weights with this standard deviation.
 const DEVIATION: f32 = 0.02;
 
 pub(crate) fn begin(mut model: Bert, data: &Questions, options: &Options) -> Result<Beginning, TrainError> {
@@ -59,7 +59,7 @@ pub(crate) fn begin(mut model: Bert, data: &Questions, options: &Options) -> Res
     })
 }
 
-/// Returns whether it had none.
+/// Gives the model a head for answers if it has none, and returns whether it did so.
 pub(crate) fn add_head(model: &mut Bert, seed: u64) -> bool {
     let [weight, bias] = ["weight", "bias"].map(|kind| format!("{}.{kind}", Bert::HEAD));
     if model.parameter(&weight).is_some() {

@@ -19,13 +19,13 @@ const LOCK: &str = ".lock";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Existing {
-    /// Fails.
+    /// Refuses to open it.
     Refuse,
     /// Keeps it, to go on from there.
     Resume,
     /// A run's two files are replaced once the new run has a sound result. Nothing else is touched.
     Overwrite,
-    /// As [`Existing::Overwrite`], but any result replaces them, since they are of other inputs.
+    /// This is like [`Existing::Overwrite`], but any result replaces the files, since they came from other inputs.
     Outdated,
 }
 
@@ -64,7 +64,7 @@ impl Folder {
                     vec![resume, Note::advice("Replace that").set("overwrite", true), elsewhere],
                 )
             }
-            _ => Ok(()),
+            Existing::Refuse | Existing::Resume | Existing::Overwrite | Existing::Outdated => Ok(()),
         }
     }
 
@@ -106,7 +106,7 @@ impl Folder {
 }
 
 impl Drop for Folder {
-    /// A folder that was made for nothing goes too. `remove_dir` leaves any other.
+    /// Removes the lock, and a new folder in which nothing was saved. `remove_dir` leaves one that is not empty.
     fn drop(&mut self) {
         fs::remove_file(self.path.join(LOCK)).ok();
         if self.is_new {

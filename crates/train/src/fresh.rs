@@ -8,7 +8,7 @@ use rand_distr::StandardNormal;
 
 use crate::random::{Purpose, generator};
 
-/// Kernel, expanded channels, output channels, and whether it has squeeze-excite.
+/// A block's kernel size, expanded channels and output channels, and whether it has squeeze-excite.
 type MobileBlock = (usize, usize, usize, bool);
 
 #[rustfmt::skip]
@@ -23,7 +23,7 @@ const V3_LARGE: [MobileBlock; 15] = [
     (5, 120, 40, true), (3, 240, 80, false), (3, 200, 80, false), (3, 184, 80, false), (3, 184, 80, false),
     (3, 480, 112, true), (3, 672, 112, true), (5, 672, 160, true), (5, 960, 160, true), (5, 960, 160, true),
 ];
-/// The output channels of each block.
+/// MobileNet-V2's blocks have these output channels.
 const V2: [usize; 17] = [16, 24, 24, 32, 32, 32, 64, 64, 64, 64, 96, 96, 96, 160, 160, 160, 320];
 
 /// The largest side of image files that are used as they are, and the side that any others are brought to.
@@ -66,15 +66,15 @@ pub(crate) fn model(
 #[derive(Clone, Copy)]
 enum Draw {
     Constant(f32),
-    /// Up to this far from 0.
+    /// Values lie up to this far from 0.
     Uniform(f32),
-    /// With this standard deviation.
+    /// Values have this standard deviation.
     Normal(f32),
 }
 
 struct Fresh {
     seed: u64,
-    /// Of the last layer's output.
+    /// The latest layer puts out this many channels, which the next one reads.
     channels: usize,
     tensors: Vec<Tensor>,
 }
@@ -148,7 +148,8 @@ impl Fresh {
             }
             self.unit(numbered(&next_part(), 0), expanded, kernel, true);
             if excites {
-                // The nearest multiple of 8 that is within a tenth of a quarter.
+                // As in torchvision, this is a quarter of the channels, rounded to a multiple of 8 but never down by
+                // over a tenth.
                 let nearest = (expanded / 4 + 4) / 8 * 8;
                 let (name, squeezed) =
                     (next_part(), if 40 * nearest < 9 * expanded { nearest + 8 } else { nearest });
@@ -162,7 +163,7 @@ impl Fresh {
         self.with_zero_bias("classifier.3", &[classes, hidden], Draw::Normal(0.01));
     }
 
-    /// A convolution and its batch norm.
+    /// Adds a convolution and its batch norm.
     fn unit(&mut self, [conv, norm]: [String; 2], outputs: usize, kernel: usize, is_depthwise: bool) {
         let inputs = if is_depthwise { 1 } else { self.channels };
         self.push(&conv, "weight", &[outputs, inputs, kernel, kernel], he(outputs * kernel * kernel));
@@ -172,7 +173,7 @@ impl Fresh {
         self.channels = outputs;
     }
 
-    /// As PyTorch makes a layer when nothing else is asked for.
+    /// Adds a layer with PyTorch's default initialization.
     fn plain(&mut self, layer: &str, shape: &[usize]) {
         let draw = Draw::Uniform((shape[1..].iter().product::<usize>() as f32).sqrt().recip());
         self.push(layer, "weight", shape, draw);

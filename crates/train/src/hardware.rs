@@ -10,7 +10,7 @@ use clipscope_model::Note;
 
 use crate::{TrainError, device::Device, host::Host};
 
-/// Each has a channel to every other.
+/// Each thread has a channel to every other, so their cost grows with the square of this.
 const MOST_THREAD_WORKERS: usize = 256;
 const STACK_BYTES: usize = 8 << 20;
 
@@ -19,14 +19,14 @@ const STACK_BYTES: usize = 8 << 20;
 #[non_exhaustive]
 pub struct Resources {
     pub device: DeviceChoice,
-    /// Of each worker. Without it, the workers of a machine share out its cores.
+    /// Each worker gets this many threads. Without it, the workers of a machine share out its cores.
     pub threads: Option<NonZeroUsize>,
-    /// In which gradients are averaged.
+    /// Gradients are averaged in buckets of these sizes.
     pub buckets: BucketSizes,
 }
 
 impl Resources {
-    /// With the default threads and buckets.
+    /// Uses this device, with the default threads and buckets.
     pub fn on(device: DeviceChoice) -> Self {
         Self { device, threads: None, buckets: BucketSizes::default() }
     }
@@ -47,9 +47,9 @@ impl Resources {
 pub struct Hardware<'a> {
     pub(crate) world: &'a World,
     pub(crate) resources: Resources,
-    /// Never empty.
+    /// There is always at least one.
     devices: Vec<Device>,
-    /// Of each process.
+    /// There is one for each process, by rank.
     hosts: Vec<Host>,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Hardware<'a> {
         Some(self.hosts.len()).filter(|&processes| processes > 1)
     }
 
-    /// Of this process.
+    /// This process's place in the job, from 0.
     pub fn rank(&self) -> usize {
         self.world.processes().shard().rank
     }
@@ -88,7 +88,7 @@ impl<'a> Hardware<'a> {
         Ok(self.world.processes().rest()?)
     }
 
-    /// The workers that can each have a process, a GPU or a core of their own.
+    /// How many workers can each have a process, a GPU or a core of their own.
     pub fn capacity(&self) -> usize {
         self.processes().unwrap_or(if self.is_on_cpu() {
             self.host().machine.cores
@@ -177,7 +177,8 @@ impl<'a> Hardware<'a> {
         device
     }
 
-    /// Those of the first `workers`, by their ids, each with the cores of all its bindings.
+    /// Lists the machines of the first `workers` with their ids. Processes may be bound to different cores of one
+    /// machine, so its cores are added up over the bindings.
     fn machines(&self, workers: usize) -> Vec<(&str, Machine)> {
         let (mut bindings, mut machines) = (Vec::new(), Vec::<(&str, Machine)>::new());
         for host in self.hosts_of(workers) {
@@ -223,7 +224,7 @@ fn describe(
     })
 }
 
-/// The index of the item that is wanted, which is `new` if there was none.
+/// Returns the index of the wanted item, after adding `new` if there is none.
 fn place<T>(items: &mut Vec<T>, is_wanted: impl Fn(&T) -> bool, new: T) -> usize {
     items.iter().position(is_wanted).unwrap_or_else(|| {
         items.push(new);

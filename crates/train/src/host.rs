@@ -9,11 +9,11 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 /// One process's share of a machine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Host {
-    /// Equal for processes that share a kernel, whatever their containers call it.
+    /// This is equal for processes that share a kernel, whatever their containers call it.
     pub(crate) id: String,
-    /// Equal for processes that a launcher has bound to the same cores, or to none.
+    /// This is equal for processes that a launcher has bound to the same cores, or to none.
     pub(crate) binding: String,
-    /// With the cores of that binding.
+    /// Only the cores of that binding are counted.
     pub(crate) machine: Machine,
 }
 
@@ -40,16 +40,16 @@ impl Host {
     }
 }
 
-/// In bytes.
+/// The machine's memory in bytes, or the container's if that has a limit.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Memory {
-    /// With swap.
+    /// This includes swap.
     pub(crate) total: u64,
     /// What is free now, without swap, and within any `ulimit -v`.
     pub(crate) available: u64,
 }
 
-/// `None` where the system does not tell.
+/// Returns `None` where the system does not tell.
 pub(crate) fn memory() -> Option<Memory> {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));

@@ -1,4 +1,4 @@
-//! A net with its optimizer, behind one face for every device. All that it takes and gives is on the host.
+//! A net with its optimizer, behind one interface for every device. All that it takes and gives is on the host.
 
 use std::{hash::Hasher, rc::Rc, time::Instant};
 
@@ -24,18 +24,18 @@ use crate::{
 pub(crate) type Weights = [Vec<Stored>; 2];
 
 pub(crate) struct Step {
-    /// Of all workers, from before the step.
+    /// The tally covers all workers, with the weights from before the update.
     pub(crate) tally: Tally,
     pub(crate) timeline: Timeline,
-    /// Spent on communication and nothing else.
+    /// The worker spent this long on communication and nothing else.
     pub(crate) exposed_seconds: f64,
 }
 
 pub(crate) trait Learn {
-    /// The number of values in such parameters.
+    /// Counts the values in all parameters that have this role.
     fn count(&self, role: Role) -> usize;
 
-    /// One step, which all workers take together. The device may still be updating when it returns.
+    /// Takes one step together with all other workers. The device may still be updating when it returns.
     fn step(
         &mut self,
         batch: Batch,
@@ -44,7 +44,7 @@ pub(crate) trait Learn {
         probe: Option<&mut Probe>,
     ) -> Result<Step, TrainError>;
 
-    /// Until the device has done all that it was given.
+    /// Waits until the device has done all that it was given.
     fn wait(&self) -> Result<(), TrainError>;
 
     /// Brings all workers up to date with the last step, and returns a hash of what they should now have in common.
@@ -52,13 +52,13 @@ pub(crate) trait Learn {
 
     fn logits(&mut self, inputs: Vec<f32>) -> Result<Vec<f32>, TrainError>;
 
-    /// Those that each node uses on this batch.
+    /// Returns the clips that each node uses on this batch.
     fn clips(&mut self, batch: Batch, mode: Mode) -> Result<Vec<NodeClips>, TrainError>;
 
-    /// Makes the quantizers static. `None` if the clips are not of this net.
+    /// Makes the quantizers static. Returns `None` if the clips do not fit this net.
     fn fix_clips(&mut self, clips: &[NodeClips]) -> Option<()>;
 
-    /// The inner error is for a value that is no longer finite.
+    /// Copies the weights to the host. The inner error means that a value is no longer finite.
     fn weights(&self) -> Result<Result<Weights, ModelError>, TrainError>;
 }
 

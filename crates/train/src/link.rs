@@ -8,16 +8,16 @@ use clipscope_model::Note;
 
 use crate::{Hardware, TrainError, host};
 
-/// A worker's values, its sums, and what its transport holds on the way.
+/// A worker holds a message this many times: as its values, as its sums, and in its transport.
 const COPIES: u64 = 3;
 
 /// The messages that [`Hardware::sweep`] times, in bytes. Each is rounded up to whole floats.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct SweepSizes {
-    /// Those that the latency and the bandwidth are fitted to.
+    /// The latency and the bandwidth are fitted to these.
     pub fitted: Vec<usize>,
-    /// Measured too, and compared with what the fit predicts.
+    /// These are measured too, and compared with what the fit predicts.
     pub held_out: Vec<usize>,
 }
 

@@ -7,7 +7,7 @@ use clipscope_engine::top_class;
 use clipscope_formats::Finish;
 use serde::{Deserialize, Serialize};
 
-/// Totals over samples.
+/// The loss and the right answers, added up over samples so that batches and workers can be merged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Tally {
@@ -36,7 +36,7 @@ impl AddAssign for Tally {
     }
 }
 
-/// Also returns the gradient of the mean loss.
+/// Returns the batch's tally, and the gradient of its mean loss with respect to the logits.
 pub(crate) fn cross_entropy(logits: &[f32], labels: &[u32]) -> (Tally, Vec<f32>) {
     let (mut tally, mut gradient) = (Tally::default(), Vec::with_capacity(logits.len()));
     for (logits, &label) in logits.chunks(logits.len() / labels.len()).zip(labels) {

@@ -12,14 +12,14 @@ use crate::{
 };
 
 const BETA_2: f64 = 0.999;
-/// After a parameter's name: its momentum, and for AdamW its mean square.
+/// A checkpoint appends these to a parameter's name, for its momentum and for AdamW's mean square.
 pub(crate) const STATE_NAMES: [&str; 2] = ["", ".squares"];
 
 pub(crate) struct Optimizer<K: Kernels> {
     recipe: Recipe,
-    /// Those that have been taken.
+    /// AdamW's bias correction needs the number of steps taken so far.
     steps: usize,
-    /// For each parameter. Empty until it has had a gradient.
+    /// Each parameter has a state, which is empty until its first gradient.
     pub(crate) states: Vec<Vec<TensorOf<K>>>,
 }
 
@@ -76,7 +76,7 @@ impl<K: Kernels> Optimizer<K> {
         Ok(())
     }
 
-    /// What keeps the gradients within their greatest length.
+    /// The factor that brings the norm of all gradients down to `max_grad_norm`, or 1 if it is within that.
     fn scale(&self, gradients: &[Gradient<K::Backend>]) -> Result<f32, TrainError> {
         let Some(most) = self.recipe.max_grad_norm.filter(|_| !gradients.is_empty()) else { return Ok(1.0) };
         let squares: Vec<_> = gradients.iter().map(|gradient| K::sum_of_squares(&gradient.1)).collect();

@@ -12,11 +12,11 @@ use crate::{TrainError, recipes::check_recipe};
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Start {
-    /// Drawn from the seed.
+    /// The weights are drawn from the seed.
     Scratch(Architecture),
     /// An image classifier to retrain.
     Model(Model),
-    /// It gets a head for answers, drawn from the seed, if it has none.
+    /// A BERT to fine-tune. It gets a head for answers, drawn from the seed, if it has none.
     Bert(Box<Bert>),
 }
 
@@ -38,7 +38,7 @@ pub struct Options {
     pub overlap: Option<usize>,
     /// From scratch, the default normalization is 0.5 and 0.5, and ImageNet's is averaged for grey images.
     pub data: DataOptions,
-    /// Kept in the checkpoint for the caller, as [`crate::SavedRun::origin`].
+    /// The checkpoint keeps this for the caller, who reads it back from [`crate::SavedRun::origin`].
     #[doc(hidden)]
     pub origin: serde_json::Value,
 }

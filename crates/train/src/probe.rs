@@ -9,7 +9,7 @@ use crate::{
     net::Net,
 };
 
-/// Adds one weighted layer. Its operands are its output's gradient and its weights'.
+/// Adds the figures of one weighted layer. `gradients` holds that of its output and that of its weights.
 pub(crate) fn add_layer<K: Kernels>(
     net: &Net<K>,
     probe: &mut Probe,

@@ -53,7 +53,7 @@ impl Preset {
             Self::Imagenet | Self::ImagenetShort | Self::ImagenetLong => {
                 let is_mobile = architecture.starts_with("mobilenet");
                 let is_deep = matches!(architecture, "resnet50" | "resnet101");
-                // The batch is that of all the paper's GPUs together: 8, or 4 in a short retraining.
+                // The batch is the total over the paper's GPUs, of which there are 8, or 4 in a short retraining.
                 (recipe.epochs, recipe.step_epochs, recipe.batch, recipe.lr) = match (self, is_mobile) {
                     (Self::ImagenetShort, true) => (30, 10, 512, 1e-2),
                     (Self::ImagenetShort, false) if is_deep => (15, 5, 256, 1e-4),
@@ -97,7 +97,7 @@ pub(crate) fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
     broken.map_or(Ok(()), |(_, setting, rule)| Err(TrainError::must_be(setting, rule)))
 }
 
-/// After `step` earlier ones.
+/// The learning rate of a step, counted from 0.
 pub(crate) fn learning_rate(recipe: &Recipe, step: usize, steps_per_epoch: usize) -> f64 {
     let (now, steps) = (step as f64, steps_per_epoch as f64 * recipe.epochs as f64);
     let glide = |from: f64, to: f64, share: f64| to + (from - to) * (1.0 + (PI * share).cos()) / 2.0;

@@ -24,13 +24,14 @@ pub struct SavedRun {
 }
 
 impl SavedRun {
-    /// `None` if the folder has no checkpoint.
+    /// Returns `None` if the folder has no checkpoint.
     pub fn read(folder: &Path) -> Result<Option<Self>, TrainError> {
         let path = folder.join(Checkpoint::FILE_NAME);
         path.exists().then(|| Self::from_file(&clipscope_store::read(&path)?)).transpose()
     }
 
-    /// In a process that does not lead: waits for the leader's next run. `None` once it has no more.
+    /// A process that does not lead calls this to wait for the leader's next run. It gets `None` once there are no
+    /// more.
     pub fn announced(hardware: &Hardware) -> Result<Option<Self>, TrainError> {
         let bytes = hardware.world.processes().announce(Vec::new())?;
         (!bytes.is_empty())
@@ -38,7 +39,7 @@ impl SavedRun {
             .transpose()
     }
 
-    /// In the leading process: tells the others that there are no more runs.
+    /// The leading process calls this to tell the others that there are no more runs.
     pub fn announce_end(hardware: &Hardware) -> Result<(), TrainError> {
         Ok(hardware.world.processes().announce(Vec::new()).map(drop)?)
     }
@@ -71,7 +72,7 @@ impl SavedRun {
         Ok(Self { checkpoint, progress })
     }
 
-    /// As it was when the run was last saved.
+    /// The report as it was when the run was last saved.
     pub fn report(&self) -> &TrainReport {
         &self.progress.report
     }
@@ -88,7 +89,7 @@ impl SavedRun {
         self.progress.contents_digest.is_some() || self.report().data.images.is_none()
     }
 
-    /// Fails unless it is what the run started with. The limits must be those too.
+    /// Fails unless the data and the limits are those that the run started with. The run is not resumed.
     #[doc(hidden)]
     pub fn check_data(
         &self,
@@ -99,7 +100,7 @@ impl SavedRun {
         self.task(data, train_limit, test_limit).map(drop)
     }
 
-    /// Fails unless the data and the limits are those that the run started with.
+    /// Makes the run ready to go on. Fails unless the data and the limits are those that it started with.
     pub fn resume(
         mut self,
         data: &Data,

@@ -14,12 +14,12 @@ pub(crate) struct Progress {
     pub(crate) report: TrainReport,
     pub(crate) origin: serde_json::Value,
     pub(crate) data_digest: String,
-    /// Of every image. A checkpoint need not have this.
+    /// This digest covers every image. Older checkpoints and runs of BERT have none.
     #[serde(default)]
     pub(crate) contents_digest: Option<String>,
     #[serde(default)]
     pub(crate) selection: Selection,
-    /// By the graph's node, for the weights as they are trained. Empty in a dynamic run.
+    /// A static run has an entry for each node of the graph, before batch norm is folded. A dynamic run has none.
     pub(crate) static_clips: Vec<NodeClips>,
     pub(crate) first_loss: Option<f64>,
     pub(crate) epoch_so_far: Tally,
@@ -30,19 +30,19 @@ pub(crate) struct Progress {
 /// A model with its data and settings, ready to train: from [`Run::new`] or [`crate::SavedRun::resume`].
 #[derive(Clone, Debug)]
 pub struct Run {
-    /// Its model and the momentum are the last that were sound.
+    /// The model and the momentum change only when the run saves, so a run that diverges keeps its last sound ones.
     pub(crate) task: Task,
     pub(crate) momentum: Vec<Tensor>,
     pub(crate) progress: Progress,
 }
 
 impl Run {
-    /// As the run stands before [`Run::train`].
+    /// The report as it stands before [`Run::train`].
     pub fn report(&self) -> &TrainReport {
         &self.progress.report
     }
 
-    /// As a checkpoint.
+    /// Encodes the run as a checkpoint.
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let (model, momentum) = (self.task.model(), self.momentum.clone());
         Checkpoint { model, momentum, progress: serde_json::json!(self.progress) }.to_bytes()

@@ -13,7 +13,7 @@ use crate::TrainError;
 /// A checkpoint stores this. The default takes the data as it is.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Selection {
-    /// Each label with its output, if they differ for any.
+    /// Pairs each label with the model's output for it. It is empty if every label is its own output.
     places: Vec<(u32, Option<u32>)>,
     /// The images of a single split that are tested on, if they are not the usual tenth.
     held_out: Option<Vec<usize>>,
@@ -25,7 +25,7 @@ impl Selection {
         Self { places: places.into_iter().filter(|_| is_moved).collect(), held_out }
     }
 
-    /// Both splits, from the data as its files give it.
+    /// Makes both splits from the data as its files give it.
     pub(crate) fn apply(
         &self,
         data: &Dataset,
@@ -47,7 +47,7 @@ fn splits(data: &Dataset) -> impl Iterator<Item = &Images> {
     data.train.iter().chain([&data.test])
 }
 
-/// Of every label, and of each split's first and last image.
+/// Hashes every label, and each split's first and last image.
 pub(crate) fn labels_digest(data: &Dataset) -> Result<String, TrainError> {
     let mut hasher = FnvHasher::default();
     for images in splits(data) {
@@ -59,7 +59,7 @@ pub(crate) fn labels_digest(data: &Dataset) -> Result<String, TrainError> {
     Ok(format!("{:016x}", hasher.finish()))
 }
 
-/// Of every image. The splits' fingerprints spare reading arrays again, where they are known.
+/// Hashes every image. Where the splits' fingerprints are known, they spare reading arrays again.
 pub(crate) fn contents_digest(
     data: &Dataset,
     fingerprints: Option<&[Vec<u64>; 2]>,

@@ -22,7 +22,7 @@ impl Run {
                 (Start::Model(model), Data::Questions(_)) => return Err(data.misfit(model.name())),
             };
         let mut recipe = options.recipe;
-        // The rate must not be scaled for samples that there are not.
+        // A batch cannot hold more than all the samples, and the rate must not be scaled up as if it did.
         if recipe.base_batch.is_some() && recipe.epochs > 0 {
             recipe.batch = recipe.batch.min(data.train_samples.div_ceil(recipe.workers));
         }

@@ -66,6 +66,6 @@ pub(crate) fn agree<T>(group: &Group, own: Result<T, Stop>) -> Result<T, Stop> {
     Err(match own {
         _ if !group.is_leader() => Stop::Interrupted,
         Err(stop @ (Stop::Diverged(_) | Stop::Failed(_))) => stop,
-        _ => failure.map_or(Stop::Interrupted, Stop::Failed),
+        Ok(_) | Err(Stop::Interrupted) => failure.map_or(Stop::Interrupted, Stop::Failed),
     })
 }

@@ -29,7 +29,7 @@ pub enum Data {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Task {
-    /// The data has both splits.
+    /// `data` always has a training split and a test split.
     Images {
         model: Box<Fitted>,
         data: Box<Dataset>,
@@ -49,7 +49,7 @@ impl Data {
         data.train.as_ref().map_or(of_one_split, Images::count).min(limit.unwrap_or(usize::MAX))
     }
 
-    /// For a model of the other kind.
+    /// The error for giving this data to a model of the other kind.
     pub(crate) fn misfit(&self, model: &str) -> TrainError {
         match self {
             Self::Images(data) => TrainError::asking(
@@ -87,7 +87,7 @@ impl Task {
         }
     }
 
-    /// To train on, and to test on.
+    /// Returns the feed to train on and the feed to test on.
     pub(crate) fn feeds(&self, report: &TrainReport) -> Result<[Feed; 2], TrainError> {
         match self {
             Self::Images { model, data } => {

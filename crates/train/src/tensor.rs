@@ -18,34 +18,34 @@ impl<B: Backend> Tensor<B> {
         Self(B::float_from_data(TensorData::new(values, Shape::from(sides.to_vec())), device))
     }
 
-    /// One figure for each channel, shaped to broadcast over an activation.
+    /// Shapes one figure for each channel so that it broadcasts over an activation.
     pub(crate) fn per_channel(values: Vec<f32>, device: &Device<B>) -> Self {
         let channels = values.len();
         Self::new(values, &[1, 1, 1, channels], device)
     }
 
-    /// Waits for the device.
+    /// Copies the values to the host, which waits for the device.
     pub(crate) fn to_vec(&self) -> Result<Vec<f32>, TrainError> {
         self.clone().read().map_err(TrainError::Device)
     }
 
-    /// The same, with only the cause of a failure.
+    /// This is [`Tensor::to_vec`] for the averaging thread, which takes a failure as plain text.
     pub(crate) fn read(self) -> Result<Vec<f32>, String> {
         let data = pollster::block_on(B::float_into_data(self.0)).map_err(|error| error.to_string())?;
         Ok(data.into_bytes().try_into_vec().unwrap_or_else(|bytes| bytemuck::pod_collect_to_vec(&bytes)))
     }
 
-    /// Until its device has done all that it was given.
+    /// Waits until its device has done all that it was given.
     pub(crate) fn wait(&self) -> Result<(), TrainError> {
         B::sync(&self.device()).map_err(|error| TrainError::Device(error.to_string()))
     }
 
-    /// All their values in one row, to be moved at once.
+    /// Lays the tensors' values in one row, so that a single transfer moves them.
     pub(crate) fn pack(tensors: &[Self]) -> Self {
         Self::join(tensors.iter().map(|tensor| tensor.clone().reshape(&[tensor.len()])).collect(), 0)
     }
 
-    /// Undoes [`Tensor::pack`], for other values.
+    /// Cuts a row of values into tensors with the shapes of `like`, which undoes [`Tensor::pack`].
     pub(crate) fn unpack(values: Vec<f32>, like: &[Self]) -> Vec<Self> {
         let (len, mut end) = (values.len(), 0);
         let packed = Self::new(values, &[len], &like[0].device());
@@ -84,7 +84,7 @@ impl<B: Backend> Tensor<B> {
         Self(B::float_expand(self.0, Shape::from(sides.to_vec())))
     }
 
-    /// In the layout that Burn's convolutions and pools take.
+    /// Moves the channels before the pixels, as Burn's convolutions and pools expect.
     pub(crate) fn into_planes(self) -> FloatTensor<B> {
         B::float_permute(self.0, &[0, 3, 1, 2])
     }
@@ -103,25 +103,25 @@ impl<B: Backend> Tensor<B> {
         Self(B::float_cat(parts.into_iter().map(|part| part.0).collect(), axis))
     }
 
-    /// Of each image and channel.
+    /// Leaves one sum for each image and channel.
     pub(crate) fn sum_over_pixels(self) -> Self {
         let (batch, channels) = (self.batch(), self.channels());
         let pixels = self.len() / batch / channels;
         Self(B::float_sum_dim(self.reshape(&[batch, 1, pixels, channels]).0, 2))
     }
 
-    /// Of each channel.
+    /// Leaves one sum for each channel.
     pub(crate) fn sum_over_batch(self) -> Self {
         Self(B::float_sum_dim(self.sum_over_pixels().0, 0))
     }
 
-    /// Keeps that axis.
+    /// The last axis stays with a length of 1, so that the sums broadcast.
     pub(crate) fn sum_over_last(self) -> Self {
         let last = self.sides().len() - 1;
         Self(B::float_sum_dim(self.0, last))
     }
 
-    /// Over the last axis.
+    /// Normalizes along the last axis.
     pub(crate) fn softmax(self) -> Self {
         let last = self.sides().len() - 1;
         Self(B::softmax(self.0, last))
@@ -135,13 +135,13 @@ impl<B: Backend> Tensor<B> {
         Self(B::float_matmul(self.0, other.0))
     }
 
-    /// Along the first axis.
+    /// Picks rows along the first axis.
     pub(crate) fn select(self, rows: &[usize]) -> Self {
         let rows = self.indices(rows);
         Self(B::float_select(self.0, 0, rows))
     }
 
-    /// The gradient of [`Tensor::select`] from `len` rows.
+    /// Adds each row to its place among `len` rows of zeros, which is the gradient of [`Tensor::select`].
     pub(crate) fn scatter(self, rows: &[usize], len: usize) -> Self {
         let sides = [&[len], &self.sides()[1..]].concat();
         let zeros = B::float_zeros(sides.into(), &self.device(), FloatDType::F32);
@@ -170,7 +170,7 @@ impl<B: Backend> Tensor<B> {
         Self(B::float_clamp(self.0, low.into(), high.into()))
     }
 
-    /// These values, with `other` wherever `test` is at most 0.
+    /// Keeps each value where `test` is above 0, and puts `other` elsewhere.
     pub(crate) fn where_positive(self, test: Self, other: f32) -> Self {
         let mask_type = self.device().defaults().bool_dtype;
         Self(B::float_mask_fill(

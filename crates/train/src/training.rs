@@ -13,9 +13,9 @@ use crate::{
 };
 
 impl Run {
-    /// In the leading process. Trains until the run finishes, diverges or is cancelled, as its report's status then
-    /// tells. It saves before its first step, after every epoch, whenever `save_interval` has passed, and at its end.
-    /// A run that replaces another saves nothing until its first epoch has ended well.
+    /// The leading process calls this. It trains until the run finishes, diverges or is cancelled, as the report's
+    /// status then tells. It saves before its first step, after every epoch, whenever `save_interval` has passed, and
+    /// at its end. A run that replaces another saves nothing until its first epoch has ended well.
     pub fn train(
         self,
         hardware: &Hardware,
@@ -31,7 +31,7 @@ impl Run {
         Ok(report.expect("the leading process has a worker"))
     }
 
-    /// In any other process, with the run that [`crate::SavedRun::announced`] gave.
+    /// Every process but the leader calls this, with the run that [`crate::SavedRun::announced`] gave.
     pub fn follow(self, hardware: &Hardware, watcher: &mut dyn Watcher) -> Result<(), TrainError> {
         self.start_workers(hardware, Duties { saving: None, watcher: Some(watcher) }).map(drop)
     }
@@ -44,7 +44,7 @@ impl Run {
         Ok(())
     }
 
-    /// The duties are those of this process's first worker.
+    /// This process's first worker gets the duties, and any others get none.
     fn start_workers(self, hardware: &Hardware, duties: Duties) -> Result<Option<TrainReport>, TrainError> {
         let (duties, first) = (Mutex::new(duties), hardware.rank());
         hardware.each([self.report().recipe.workers; 2], |worker| {

@@ -27,6 +27,6 @@ pub struct Update<'a> {
 
 /// Follows a run, on the thread of this process's first worker.
 pub trait Watcher: Send {
-    /// Called after every batch. [`Cancelled`] saves the run and ends it.
+    /// The run calls this after every batch. Returning [`Cancelled`] saves the run and ends it.
     fn update(&mut self, update: Update) -> Result<(), Cancelled>;
 }

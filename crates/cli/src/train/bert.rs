@@ -24,12 +24,12 @@ const TOKENIZERS: [&str; 2] = ["tokenizer.json", "vocab.txt"];
 const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 const SPLITS: [&str; 4] = ["train", "dev", "val", "test"];
 
-/// Whether these words alone call for BERT.
+/// Whether the names of the model and the data call for BERT, without opening either.
 pub(super) fn is_named(model: Option<&str>, data: Option<&str>) -> bool {
     model.and_then(repository_of).is_some() || data.is_some_and(|data| is_json(Path::new(data)))
 }
 
-/// Whether what they name does.
+/// Whether the names, or the files that they lead to, call for BERT.
 pub(super) fn is_found(model: Option<&str>, data: Option<&str>) -> bool {
     let is_run = |path: &Path| {
         let folder = path.parent().filter(|_| path.ends_with(Checkpoint::FILE_NAME)).unwrap_or(path);
@@ -40,7 +40,7 @@ pub(super) fn is_found(model: Option<&str>, data: Option<&str>) -> bool {
         || data.is_some_and(|data| holds_questions(Path::new(data)))
 }
 
-/// An image classifier's folder has a config too.
+/// An image classifier's folder has a config too, so its keys must tell the two apart.
 fn names_a_bert(config: &Path) -> bool {
     let is_of_images = |text: &[u8]| {
         ["num_channels", "pretrained_cfg", "input_size"].iter().any(|key| decode_text(text).contains(key))
@@ -48,7 +48,7 @@ fn names_a_bert(config: &Path) -> bool {
     fs::read(config).is_ok_and(|text| !is_of_images(&text))
 }
 
-/// A folder of images is told by its first, however many it has.
+/// The search stops at the first image, so a large folder of images costs nothing.
 fn holds_questions(folder: &Path) -> bool {
     let is_text = |path: &Path| {
         path.extension().is_none_or(|it| ["txt", "md", "py"].iter().any(|known| it == *known))
@@ -85,7 +85,7 @@ pub(super) fn model(name: &str) -> Result<Bert> {
     })
 }
 
-/// A file, or a folder with a file for each split.
+/// Reads one file, or a folder with a file for each split.
 pub(super) fn questions(path: &Path) -> Result<Questions> {
     let name = path.display().to_string();
     let read = |path: &Path| anyhow::Ok(read_squad(&clipscope_store::read(path)?)?);
@@ -168,7 +168,7 @@ fn in_folder(folder: &Path) -> Result<[PathBuf; 3]> {
     Ok([find(&[CONFIG], "model")?, find(&WEIGHTS, "model")?, find(&TOKENIZERS, "tokenizer")?])
 }
 
-/// Whether a word of its name begins so, as `validation` does with `val`.
+/// Whether a word of the file's name begins with `word`, as `validation` does with `val`.
 fn is_split(path: &Path, word: &str) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     name.split(|c: char| !c.is_alphabetic()).any(|part| part.starts_with(word))
@@ -182,7 +182,7 @@ fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json") || it.eq_ignore_ascii_case("jsonl"))
 }
 
-/// Without the hidden ones, in no order.
+/// Lists a folder's entries in no order, leaving out the hidden ones.
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter(|it| !it.file_name().to_string_lossy().starts_with('.')).map(|it| it.path())

@@ -34,7 +34,7 @@ pub(super) struct Flags {
     pub(super) workers: WorkerFlags,
     #[command(flatten)]
     pub(super) data: DataFlags,
-    /// In place of the quick recipe's, once the data has turned out to be small.
+    /// This replaces the quick recipe's batch once the data has turned out to be small.
     #[arg(skip)]
     pub(super) small_batch: Option<usize>,
 }
@@ -155,7 +155,7 @@ pub(super) struct DataFlags {
 }
 
 impl Flags {
-    /// The architecture, and the model to start from.
+    /// Returns the architecture and the model to start from. A `--model` that is no architecture counts as `--init`.
     pub(super) fn start(&self) -> (Option<&str>, Option<&str>) {
         match (self.model.as_deref(), self.init.as_deref()) {
             (Some(file), None) if file.parse::<Architecture>().is_err() => (None, Some(file)),

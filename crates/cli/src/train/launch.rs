@@ -16,7 +16,7 @@ use clipscope_train::{Hardware, Resources};
 use super::size;
 use crate::{inputs, options::DeviceFlag};
 
-/// These may differ between the processes of a job. The data is compared by its contents.
+/// These flags may differ between the processes of a job. The data is compared by its contents.
 const OWN_FLAGS: [&str; 8] = ["data", "init", "device", "threads", "out", "report", "json", "file"];
 
 /// What does not belong to a run's settings.
@@ -70,7 +70,7 @@ impl Patience {
         let world = World::join(Duration::from_secs(self.worker_timeout), on_silence)?;
         let rank = world.processes().shard().rank;
         let outcome = check_same_flags(world.processes()).and_then(|()| {
-            // For what precedes the workers, which have pools of their own.
+            // The global pool serves the work before training. Each worker has a pool of its own.
             rayon::ThreadPoolBuilder::new()
                 .num_threads(resources.threads.map_or(0, usize::from))
                 .build_global()?;
@@ -111,7 +111,8 @@ fn check_same_flags(processes: &Group) -> Result<()> {
     Ok(processes.rest()?)
 }
 
-/// What must agree, by name. The version and the command sort first, as they would explain any other difference.
+/// Lists by name what all processes must agree on. Leading spaces sort the version and the command first, as those
+/// would explain any other difference.
 fn given_flags() -> BTreeMap<String, String> {
     let (program, matches) = (crate::Command::command(), crate::Command::command().get_matches());
     let mut given = BTreeMap::from([("  the version".to_owned(), env!("CARGO_PKG_VERSION").to_owned())]);

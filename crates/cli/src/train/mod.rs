@@ -35,7 +35,7 @@ use self::{
 };
 use crate::{outputs::resolved, print};
 
-/// What shells expect after Ctrl-C.
+/// Shells expect this exit code after Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
 #[derive(Args)]

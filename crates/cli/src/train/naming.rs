@@ -12,11 +12,12 @@ use super::{
     request::{Request, Task},
 };
 
-/// The defaults of format version 1. A name that left out today's would pass an earlier run off as one with other settings.
+/// These are the defaults of format version 1. A name that left out today's defaults instead would pass an earlier run
+/// off as one with other settings.
 const VERSION_1: &str = include_str!("version-1.json");
 
 impl Flags {
-    /// Such as `lenet-4bit-octav-mph-seed0`.
+    /// The readable part of a folder's name, such as `lenet-4bit-octav-mph-seed0`.
     pub(super) fn stem(&self) -> String {
         let request = self.request(Task::ANY_IMAGES);
         let model = request.model.or(request.init).unwrap_or(bert::USUAL.into());

@@ -28,7 +28,7 @@ pub(super) enum Task<'a> {
 }
 
 impl Task<'_> {
-    /// Until the model has been read.
+    /// This stands in until the model has been read and its architecture is known.
     pub(super) const ANY_IMAGES: Task<'static> = Task::Images { architecture: "" };
 }
 
@@ -49,7 +49,7 @@ pub(super) struct Request {
     pub(super) seed: u64,
     recipe: Recipe,
     pub(super) quantization: Option<Qat>,
-    /// Of the model that the run started from.
+    /// This digest of the starting model lets a study notice that the file has changed.
     #[serde(default)]
     pub(super) init_digest: Option<String>,
     #[serde(default)]
@@ -57,7 +57,7 @@ pub(super) struct Request {
 }
 
 impl Flags {
-    /// Looks at the files too, where [`Flags::request`] goes by their names.
+    /// Tells images from questions by opening the files, where [`Flags::request`] goes only by their names.
     pub(super) fn task(&self) -> Task<'static> {
         if bert::is_found(self.start().1, self.data.data.as_deref()) {
             Task::Questions
@@ -66,7 +66,7 @@ impl Flags {
         }
     }
 
-    /// For a new run.
+    /// Makes the request of a new run, with a recipe's defaults for the flags that were left out.
     pub(super) fn request(&self, task: Task) -> Request {
         let is_from_scratch = self.start().1.is_none();
         let architecture = match task {
@@ -95,7 +95,7 @@ impl Flags {
         self.over(defaults, architecture)
     }
 
-    /// For a run that continues. Its files may have moved, and nothing else may change.
+    /// Makes the request of a run that continues. Its files may have moved, and nothing else may change.
     pub(super) fn continuing(&self, started: &Request, architecture: &str) -> Result<Request> {
         let request = self.over(started.clone(), architecture);
         let (before, now) = (started.settings(), request.settings());
@@ -216,7 +216,7 @@ impl Request {
         (options.train_limit, options.test_limit) = (self.limit, self.test_limit);
         (options.max_length, options.overlap) = (self.max_length, self.overlap);
         options.data = self.preparation.options(self.init.as_deref().and_then(embedded::model).is_some());
-        // The run may be continued from another folder.
+        // Paths are stored absolute, because the run may be continued from another folder.
         let anchored = |path: &String| {
             let found = std::path::absolute(path)
                 .ok()
@@ -229,7 +229,7 @@ impl Request {
         options
     }
 
-    /// By their flags' names.
+    /// Lists the settings under their flags' names, so that two requests can be compared and a difference named.
     pub(super) fn settings(&self) -> serde_json::Map<String, Value> {
         let Value::Object(mut settings) = json!(self) else { unreachable!("a struct is an object") };
         settings.retain(|key, _| key != "init_digest" && key != "small_batch");

@@ -119,7 +119,7 @@ pub(crate) fn scale(arguments: &ScaleArguments) -> Result<ExitCode> {
 }
 
 impl ScaleArguments {
-    /// Of the run that each row varies. Its own batch is the least, so that memory does not refuse it.
+    /// The flags of the run that each row varies. Its own batch is 1, so that the memory check does not refuse it.
     fn flags(&self) -> Flags {
         Flags {
             model: self.model.clone(),

@@ -149,7 +149,7 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     Ok(exit_code(status))
 }
 
-/// Of the study that a folder holds.
+/// The name of the study that a folder holds, if it holds one.
 fn saved_name(folder: &Path) -> Option<String> {
     let Report::Study(study) = super::saved_report(folder)? else { return None };
     Some(study.name)

@@ -12,11 +12,11 @@ use super::flags::Flags;
 
 const VERSION: i64 = 1;
 const MOST_RUNS: usize = 10_000;
-/// A plain list under one of these is a single value.
+/// A flat list under one of these keys is a single value, and not a value for each run.
 const LISTS: [&str; 3] = ["mean", "std", "classes"];
-/// These are first looked for beside the study file.
+/// The files that these keys name are first looked for beside the study file.
 const PATHS: [&str; 4] = ["model", "init", "data", "classes"];
-/// Beside the settings of the quantizers, these mean nothing in full precision.
+/// Like the settings of the quantizers, these keys mean nothing in full precision.
 const OF_QUANTIZED_TRAINING: [&str; 2] = ["estimator", "static"];
 
 pub(super) struct StudyFile {
@@ -26,7 +26,8 @@ pub(super) struct StudyFile {
 }
 
 pub(super) struct PlannedRun {
-    /// Of its folder. It depends only on the run's settings in the file, so a study can grow without repeating any.
+    /// The name of the run's folder depends only on its settings in the file, so a study can grow without repeating a
+    /// run.
     pub(super) name: String,
     pub(super) flags: Flags,
 }
@@ -94,7 +95,7 @@ impl StudyFile {
     }
 }
 
-/// People write `weight_decay` and `seeds` too.
+/// Spells each key as its flag, since people write `weight_decay` and `seeds` too.
 fn with_flag_names(table: Table) -> Result<Table> {
     let mut named = Table::new();
     for (key, value) in table {
@@ -105,7 +106,7 @@ fn with_flag_names(table: Table) -> Result<Table> {
     Ok(named)
 }
 
-/// The last key changes fastest.
+/// Makes a run for each combination of the listed values. The last key changes fastest.
 fn combinations(table: &Table, most: usize) -> Result<Vec<Keys>> {
     let mut runs = vec![Keys::new()];
     for (key, value) in table {

@@ -24,7 +24,7 @@ use crate::{embedded, inputs, outputs::Output};
 /// How a run ended.
 pub(super) struct Outcome {
     pub(super) report: TrainReport,
-    /// If not, it ended before its first result, and its folder keeps the run that it was to replace.
+    /// This is false if the run ended before its first result, so that its folder keeps the run that it was to replace.
     pub(super) is_saved: bool,
 }
 
@@ -65,11 +65,11 @@ impl TrainerFlags {
 pub(super) struct Trainer<'a> {
     hardware: &'a Hardware<'a>,
     save_interval: Duration,
-    /// The last that was opened, and what named it. A study's runs mostly share one.
+    /// The last data set stays open with the settings that named it, because a study's runs mostly share one.
     data: Option<([Option<String>; 4], Rc<Data>)>,
-    /// By the name of each model that was started from. Some take a second to read.
+    /// Each starting model's digest is kept under its name, because some take a second to read.
     digests: HashMap<String, String>,
-    /// A study's runs keep their recipe's batch, on which their folders' names rest.
+    /// This is off in a study, whose folders' names rest on the recipe's own batch.
     pub(super) fits_batch_to_data: bool,
 }
 
@@ -117,7 +117,7 @@ impl<'a> Trainer<'a> {
         Ok(Outcome { report, is_saved: !folder.keeps_old_run() })
     }
 
-    /// Of the run that was trained last.
+    /// The path to the data of the run that was trained last.
     pub(super) fn data_path(&self) -> &str {
         self.data.as_ref().and_then(|open| open.0[0].as_deref()).unwrap_or("PATH")
     }
@@ -143,7 +143,7 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// Of the model's file and those that it is read with.
+    /// Hashes the starting model's file, and the files that it is read with.
     fn init_digest(&mut self, flags: &Flags) -> Result<Option<String>> {
         let is_bert = flags.task() == Task::Questions;
         let Some(name) = (if is_bert { Some(bert_name(flags)) } else { flags.start().1 }) else {
@@ -170,7 +170,7 @@ impl<'a> Trainer<'a> {
         Ok(self.digests.get(name).cloned())
     }
 
-    /// The run that the leader has announced, on this process's own copy of the data.
+    /// Opens the run that the leader has announced, on this process's own copy of the data.
     pub(super) fn join(&mut self, announced: SavedRun, data: &Option<String>) -> Result<Run> {
         let mut request = started_request(&announced)?;
         request.data = data.clone().unwrap_or(request.data);

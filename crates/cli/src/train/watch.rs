@@ -26,7 +26,7 @@ static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub(super) struct Watch {
     bar: ProgressBar,
-    /// When this process took the run up, and at which step.
+    /// The time left is estimated from when this process took the run up, and at which step.
     start: (Instant, usize),
     last_line: Instant,
     epochs_shown: usize,
@@ -36,7 +36,8 @@ pub(super) struct Watch {
 /// From now on, Ctrl-C and SIGTERM save the run before they end it. A second one ends it at once.
 fn catch_signals(hardware: &Hardware) {
     static HANDLER: Once = Once::new();
-    // A launcher also sends these when a process has died, and soon kills the rest. Two speak, as one may be the dead.
+    // A launcher also sends these signals when a process has died, and soon kills the rest. The first two ranks both
+    // report it, since either may be the one that died.
     let rank = hardware.processes().map(|_| hardware.rank()).filter(|&rank| rank < 2);
     let on_signal = move || {
         if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
@@ -55,7 +56,7 @@ fn catch_signals(hardware: &Hardware) {
     });
 }
 
-/// For a process that does not lead, and so shows nothing.
+/// The watcher of a process that does not lead. It shows nothing, and only passes Ctrl-C on.
 pub(super) struct Follower;
 
 impl Follower {
@@ -92,7 +93,7 @@ impl Watch {
         if taken == 0 || left == 0 { String::new() } else { format!(", {} left", duration(seconds)) }
     }
 
-    /// The warnings and the epochs that are new.
+    /// Prints the warnings and the epochs that have not been shown yet.
     pub(super) fn show_news(&mut self, report: &TrainReport) {
         let is_running = report.status == Status::Running;
         for warning in

@@ -10,7 +10,7 @@ use crate::transport::{Outcome, Transport};
 const LONGEST: usize = 1 << 28;
 const RESTING_POLL: Duration = Duration::from_millis(2);
 
-/// Open MPI's `MPI_IN_PLACE`, a macro that the bindings lack. Other libraries have other values.
+/// This is Open MPI's `MPI_IN_PLACE`, a macro that the bindings lack. Other libraries have other values.
 const IN_PLACE: *const c_void = ptr::without_provenance(1);
 static IS_OPEN_MPI: LazyLock<bool> = LazyLock::new(|| super::library().starts_with("Open MPI"));
 

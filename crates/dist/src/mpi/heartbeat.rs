@@ -13,7 +13,7 @@ use crate::transport::Transport;
 
 const BEAT: Duration = Duration::from_millis(500);
 
-/// Its own thread meets those of the other processes, so a long step is no silence.
+/// A thread of its own exchanges the beats with the other processes, so a long step does not count as silence.
 pub(super) struct Heartbeat(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl Heartbeat {
@@ -24,7 +24,7 @@ impl Heartbeat {
     ) -> Self {
         let ((stay, is_staying), (beat, beats)) = (mpsc::channel(), mpsc::channel());
         thread::spawn(move || {
-            // Counted in beats, so that a job which is suspended as a whole may go on afterwards.
+            // Silence is counted in beats and not by the clock, so that a job which is suspended as a whole can go on.
             let mut silence = Duration::ZERO;
             while silence < patience {
                 silence = match beats.recv_timeout(BEAT) {

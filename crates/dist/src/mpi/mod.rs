@@ -15,14 +15,15 @@ use mpi::{
 use self::{channel::Channel, heartbeat::Heartbeat};
 use crate::{Group, Shard};
 
+/// MPI as this process has initialized it. Dropping it waits for the other processes and finalizes MPI.
 pub(crate) struct Runtime {
-    /// Ends before MPI does.
+    /// Fields drop in order, so the heartbeat stops before MPI is finalized.
     _heartbeat: Heartbeat,
     universe: Universe,
 }
 
 impl Runtime {
-    /// `None` if the library does not allow threads.
+    /// Starts MPI. Returns `None` if the library cannot be called from several threads.
     pub(crate) fn join(patience: Duration, on_silence: fn(usize, Duration) -> !) -> Option<Self> {
         let started = mpi::initialize_with_threading(Threading::Multiple);
         let (universe, _) = started.filter(|started| started.1 == Threading::Multiple)?;
@@ -36,7 +37,7 @@ impl Runtime {
         self.universe.world().size() as usize
     }
 
-    /// Of the first so many processes. `None` for the others.
+    /// Makes a group of the first `workers` processes. The others must call it too, and get `None`.
     pub(crate) fn group(&self, workers: usize) -> Option<Group> {
         let (world, rank) = (self.universe.world(), self.universe.world().rank() as usize);
         let members =
@@ -59,7 +60,7 @@ pub(crate) fn abort(code: u8) -> ! {
     SimpleCommunicator::world().abort(code.into())
 }
 
-/// Such as `Open MPI v4.1.4, btl tcp,self`.
+/// Describes the library and its chosen network, such as `Open MPI v4.1.4, btl tcp,self`.
 pub(crate) fn library() -> String {
     let version = mpi::environment::library_version().unwrap_or_default();
     let name = version.split([',', '\n', '\0']).next().unwrap_or_default().trim().to_owned();

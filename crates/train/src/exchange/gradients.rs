@@ -9,14 +9,14 @@ use clipscope_experiment::{Bucket, Span};
 use super::Exchange;
 use crate::{TrainError, tensor::Tensor};
 
-/// With the index of its parameter.
+/// A parameter's index and its gradient.
 pub(crate) type Gradient<B> = (usize, Tensor<B>);
 
 pub(crate) struct Averaging<'a, B: Backend> {
     exchange: &'a Exchange,
     step_start: Instant,
     open: Buckets<Gradient<B>>,
-    /// Each with the time at which it was closed.
+    /// Each closed bucket comes with the seconds into the step at which it closed.
     closed: Vec<(Vec<Gradient<B>>, f64)>,
 }
 
@@ -38,7 +38,8 @@ impl<'a, B: Backend> Averaging<'a, B> {
         self.send(last);
     }
 
-    /// The means, for a worker that is to apply them, and what became of each bucket.
+    /// Waits for every bucket, and returns the mean gradients and each bucket's timing. A worker that does not update
+    /// the weights gets no means.
     pub(crate) fn finish(self) -> Result<(Vec<Gradient<B>>, Vec<Bucket>), TrainError> {
         let (mut means, mut buckets) = (Vec::new(), Vec::new());
         if self.exchange.group.size() == 1 {
@@ -75,7 +76,7 @@ impl<'a, B: Backend> Averaging<'a, B> {
     }
 }
 
-/// The next bucket's means, unless another worker gathers them, and when its reduction began and ended.
+/// Returns the next bucket's means, unless another worker gathers them, and when its reduction began and ended.
 fn reduce<B: Backend>(
     exchange: &Exchange,
     tensors: &[Tensor<B>],

@@ -22,14 +22,14 @@ use crate::{
     tensor::Tensor,
 };
 
-/// For one worker alone, each call here changes nothing.
+/// A lone worker has one too, whose calls change nothing, so that the loop has a single form.
 pub(crate) struct Exchange {
     pub(crate) group: Rc<Group>,
     scheme: Scheme,
     batch_norm: BatchNorm,
     buckets: BucketSizes,
     exposed: Cell<Duration>,
-    /// Of a call within a pass, which cannot stop.
+    /// A pass cannot stop halfway, so a failure within it waits here for [`Exchange::check`].
     failure: RefCell<Option<TrainError>>,
 }
 
@@ -59,12 +59,12 @@ impl Exchange {
         role != Role::Statistic || self.batch_norm != BatchNorm::Local
     }
 
-    /// Since the last call.
+    /// Returns how long communication has held this worker up since the last call.
     pub(crate) fn take_exposed_seconds(&self) -> f64 {
         self.exposed.take().as_secs_f64()
     }
 
-    /// This worker's images. The labels stay where they were loaded.
+    /// Under [`Scheme::Gather`], hands each worker its part of the leader's images. The labels stay with the leader.
     pub(crate) fn scatter(&self, batch: Batch) -> Result<Batch, TrainError> {
         if !self.is_gathered() {
             return Ok(batch);
@@ -115,7 +115,7 @@ impl Exchange {
         Ok((tally, own.into_iter().map(|value| value * self.group.size() as f32).collect()))
     }
 
-    /// Over all workers.
+    /// Adds up the tallies of all workers.
     pub(crate) fn total(&self, own: Tally) -> Result<Tally, TrainError> {
         if self.group.size() == 1 {
             return Ok(own);

@@ -1,4 +1,4 @@
-//! Batch norm over the batches of all workers together. Those are of one size.
+//! Batch norm over the batches of all workers together, which are all of one size.
 
 use std::rc::Rc;
 
@@ -12,12 +12,12 @@ use crate::{TrainError, tensor::Tensor};
 type Pair<B> = [Tensor<B>; 2];
 
 impl Exchange {
-    /// Itself, if batch norm is to call it.
+    /// Returns this exchange only if batch norm is synchronized, and so must pool its statistics.
     pub(crate) fn for_batch_norm(self: &Rc<Self>) -> Option<&Rc<Self>> {
         (self.batch_norm == BatchNorm::Synchronized).then_some(self)
     }
 
-    /// The means and the biased variances. Every worker computes them from the same figures in the same order.
+    /// Pools the means and the biased variances. Every worker adds the same figures in the same order, so all agree.
     pub(crate) fn pool_moments<B: Backend>(&self, own: Pair<B>) -> Pair<B> {
         self.pool(own, |own| {
             let (all, channels) = (self.group.all_gather(own)?, own.len() / 2);

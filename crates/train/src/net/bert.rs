@@ -18,7 +18,7 @@ use crate::{
     tensor::Tensor,
 };
 
-/// A layer's linear layers: the name of each here, and in BERT's weights.
+/// Each linear layer of an encoder layer has a short name in reports, and a longer one in BERT's weights.
 const LINEARS: [(&str, &str); 6] = [
     ("query", "attention.self.query"),
     ("key", "attention.self.key"),
@@ -28,7 +28,7 @@ const LINEARS: [(&str, &str); 6] = [
     ("output", "output.dense"),
 ];
 
-/// A node's output.
+/// Names a node's output, as [`Node::inputs`] does.
 type Value = usize;
 
 struct Builder<'a, K: Kernels> {
@@ -65,7 +65,7 @@ impl<K: Kernels> Net<K> {
     }
 }
 
-/// Of the linear layers, in their order.
+/// The names of the linear layers, in the order in which they run.
 pub(crate) fn linear_names(config: BertConfig) -> Vec<String> {
     let of_layer = |nth| LINEARS.map(|(name, _)| format!("layer{nth}.{name}"));
     (0..config.layers).flat_map(of_layer).chain([Bert::HEAD.into()]).collect()
@@ -111,7 +111,7 @@ impl<K: Kernels> Builder<'_, K> {
         self.norm(&part("output.LayerNorm"), x)
     }
 
-    /// Each token is an image of one pixel.
+    /// A linear layer is a convolution on one pixel for each token, so it needs no kernel of its own.
     fn linear(&mut self, [name, part]: [String; 2], x: Value) -> Value {
         let weight = format!("{part}.weight");
         let shape = self.stored(&weight).shape().to_vec();
@@ -177,7 +177,7 @@ impl<K: Kernels> Builder<'_, K> {
         self.model.parameter(name).expect("a Bert has every tensor of its configuration")
     }
 
-    /// The weights of `conv`, or else a row for each token of a table, or one row.
+    /// Adds a parameter and returns its index. Without `conv` it is an embedding table or a single row.
     fn parameter(&mut self, name: &str, conv: Option<Conv>) -> usize {
         let (stored, hidden) = (self.stored(name), *self.stored(name).shape().last().unwrap_or(&1));
         let sides = conv.map_or([stored.values().len() / hidden, 1, 1, hidden], weight_sides);

@@ -13,12 +13,12 @@ use crate::{
     tensor::Tensor,
 };
 
-/// What a sample's share of a batch's values is in proportion to.
+/// How a batch's values divide among its samples, since windows of text differ in length.
 #[derive(Clone, Copy)]
 pub(super) enum Share {
     Equal,
     Tokens,
-    /// As in attention's weights.
+    /// Attention has a weight for each pair of a window's tokens.
     TokenPairs,
 }
 

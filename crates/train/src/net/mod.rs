@@ -41,7 +41,7 @@ pub(crate) struct Node<K: Kernels> {
     /// Whether each input depends on a trained parameter.
     inputs_learn: Vec<bool>,
     pub(crate) weight_quantizer: Option<FakeQuantizer<K>>,
-    /// One for each input, or none.
+    /// A quantized node has one for each input, and any other node has none.
     pub(crate) input_quantizers: Vec<FakeQuantizer<K>>,
 }
 
@@ -51,7 +51,7 @@ enum Input {
     Tokens { max_length: usize },
 }
 
-/// Sees each node's index and operands, before its quantizers do.
+/// A callback that sees each node's index and operands before they are quantized.
 pub(crate) type Watch<'a, K> = &'a mut dyn FnMut(usize, &Node<K>, &[TensorOf<K>]);
 
 pub(crate) struct Net<K: Kernels> {
@@ -62,12 +62,12 @@ pub(crate) struct Net<K: Kernels> {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Mode<'a> {
-    /// With the batch's statistics, which update the running ones, and with dropout for these samples.
-    /// With `peers`, the statistics are those of all their batches.
+    /// Batch norm uses the batch's statistics and updates the running ones, and dropout draws masks for `samples`. With
+    /// `peers`, the statistics cover the batches of all workers.
     Train { draw: Draw, samples: &'a [usize], peers: Option<&'a Rc<Exchange>> },
-    /// With the running statistics.
+    /// Batch norm uses the running statistics, and nothing is dropped.
     Test,
-    /// In full precision with the batch's statistics, and changing nothing. Clips are found but not applied.
+    /// The pass finds clips but stays in full precision. Batch norm uses the batch's statistics and updates nothing.
     Calibrate,
 }
 
@@ -79,9 +79,9 @@ pub(crate) struct UsedClips<K: Kernels> {
 
 pub(crate) struct Pass<K: Kernels> {
     pub(crate) logits: TensorOf<K>,
-    /// For each node.
+    /// There is one entry for each node.
     pub(crate) clips: Vec<UsedClips<K>>,
-    /// For each node, in [`Mode::Train`].
+    /// Each node leaves its backward step here, but only in [`Mode::Train`].
     pub(crate) tape: Vec<Backward<K>>,
 }
 
@@ -91,7 +91,7 @@ impl<K: Kernels> Node<K> {
         if let Operation::Layer { weights, .. } = self.operation { Some(weights) } else { None }
     }
 
-    /// Such as `layer0.query.input`.
+    /// Names an operand for reports, such as `layer0.query.input`.
     pub(crate) fn operand_name(&self, nth: usize) -> String {
         let names = match self.operation {
             Operation::Transform(Transform::Attend { .. }) => ["queries", "keys"],
@@ -107,7 +107,7 @@ impl<K: Kernels> Net<K> {
         self.parameters[0].values.device()
     }
 
-    /// The number of values in such parameters.
+    /// Counts the values in all parameters that have this role.
     pub(crate) fn count(&self, role: Role) -> usize {
         self.parameters
             .iter()
@@ -116,7 +116,7 @@ impl<K: Kernels> Net<K> {
             .sum()
     }
 
-    /// `inputs` are a batch's.
+    /// Runs one batch, whose `inputs` are laid out as in [`crate::feed::Batch`].
     pub(crate) fn forward(&mut self, inputs: Vec<f32>, mode: Mode) -> Pass<K> {
         self.forward_watched(inputs, mode, &mut |_, _, _| ())
     }

@@ -23,7 +23,7 @@ pub(super) fn batch_norm<K: Kernels>(
 ) -> Step<K> {
     let peers = if let Mode::Train { peers, .. } = mode { peers.cloned() } else { None };
     let count = (x.len() / x.channels() * peers.as_ref().map_or(1, |peers| peers.group.size())) as f32;
-    // One value for each channel, as a last batch may leave, has no statistics.
+    // A last batch may leave one value for each channel. That has no variance, so the running statistics stand in.
     let uses_batch = count > 1.0 && !matches!(mode, Mode::Test);
     let [mean, variance] = match &peers {
         Some(peers) => peers.pool_moments(K::moments(&x)),

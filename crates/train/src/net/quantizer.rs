@@ -10,11 +10,11 @@ pub(crate) struct FakeQuantizer<K: Kernels> {
     method: Method,
     pub(crate) rows: usize,
     estimator: Estimator,
-    /// Static clips. Without them each pass finds its own.
+    /// A static run fixes the clips here. Without them each pass finds its own.
     pub(crate) fixed: Option<TensorOf<K>>,
 }
 
-/// What the gradient through one quantizer needs. Empty where the slope is 1 for every value.
+/// What the gradient through one quantizer needs. It is empty where the slope is 1 for every value.
 pub(super) struct Slope<K: Kernels>(Option<(TensorOf<K>, TensorOf<K>, Estimator)>);
 
 impl<K: Kernels> FakeQuantizer<K> {

@@ -10,12 +10,12 @@ use crate::{
     tensor::Tensor,
 };
 
-/// The logit of a place past a window's end.
+/// A place past a window's end gets this logit, so that it is never the answer.
 const NEVER: f32 = -1e30;
 
-/// Parameters are named by their indices.
+/// An operation that only a transformer has. `tables`, `scale` and `shift` are indices of the net's parameters.
 pub(super) enum Transform {
-    /// The sum of a row of each table: by word, by position, and if there is a third by segment.
+    /// Adds up one row of each table: the word's, the position's and, if there is a third table, the segment's.
     Embed {
         tables: Vec<usize>,
     },
@@ -25,15 +25,15 @@ pub(super) enum Transform {
         epsilon: f32,
     },
     Gelu,
-    /// From queries and keys to attention's weights: each window's `[heads, tokens, tokens]`, all in one row.
+    /// Turns queries and keys into attention's weights. Each window's `[heads, tokens, tokens]` lie end to end.
     Attend {
         heads: usize,
     },
-    /// From those weights and the values.
+    /// Multiplies attention's weights by the values.
     Mix {
         heads: usize,
     },
-    /// From each token's two logits to `[windows, 2, max_length]`.
+    /// Arranges each token's start and end logits as `[windows, 2, max_length]`, which the loss expects.
     Spans {
         max_length: usize,
     },
@@ -66,7 +66,7 @@ impl Transform {
 fn embed<K: Kernels>(tables: &[usize], parameters: &[Parameter<K>], tokens: &Tokens) -> Step<K> {
     let looked_up = |(&table, rows): (&usize, &Vec<usize>)| {
         let values = &parameters[table].values;
-        // A model with one segment has it for both.
+        // A model with only one segment embedding uses it for both the question and the context.
         let rows: Vec<usize> = rows.iter().map(|&row| row.min(values.batch() - 1)).collect();
         (values.clone().select(&rows), (table, values.batch(), rows))
     };
@@ -108,7 +108,7 @@ struct Heads {
 }
 
 impl Heads {
-    /// Each is `[heads, tokens, features of a head]`.
+    /// Returns a `[heads, tokens, features of a head]` tensor for each window.
     fn of_tokens<K: Kernels>(&self, x: &TensorOf<K>) -> Vec<TensorOf<K>> {
         let of_window = |span: &Range<usize>| {
             x.clone()
@@ -119,7 +119,7 @@ impl Heads {
         self.tokens.spans.iter().map(of_window).collect()
     }
 
-    /// Undoes [`Tensor::pack`].
+    /// Takes attention's packed weights apart into a `[heads, tokens, tokens]` tensor for each window.
     fn of_pairs<K: Kernels>(&self, packed: &TensorOf<K>) -> Vec<TensorOf<K>> {
         let mut end = 0;
         let of_window = |span: &Range<usize>| {
@@ -130,7 +130,7 @@ impl Heads {
         self.tokens.spans.iter().map(of_window).collect()
     }
 
-    /// Each window's product, as tokens again.
+    /// Multiplies each window's two matrices, and lays the results end to end as tokens again.
     fn products<K: Kernels>(
         left: impl IntoIterator<Item = TensorOf<K>>,
         right: &[TensorOf<K>],

@@ -35,7 +35,7 @@ const DRIFT_WARNING: &str = "the workers' weights have drifted apart, which devi
 
 #[derive(Default)]
 pub(crate) struct Duties<'a> {
-    /// Where, and how often within an epoch. Only the first worker saves.
+    /// The folder to save in, and how often to save within an epoch. Only the first worker has this.
     pub(crate) saving: Option<(&'a Folder, Duration)>,
     pub(crate) watcher: Option<&'a mut dyn Watcher>,
 }

@@ -20,7 +20,8 @@ use crate::{
 /// Static activation clips are the mean over this many batches, as in the paper's E.3.
 const STATIC_BATCHES: usize = 5;
 const STATIC_BATCHES_OF_BERT: usize = 10;
-/// Those are global batches, so that the number of workers decides nothing, but no larger than one device can take.
+/// Static clips come from global batches, so that the number of workers decides nothing. This limit keeps such a batch
+/// within what one device can take.
 const LARGEST_STATIC_BATCH: usize = 128;
 /// Dynamic clips are frozen as their mean over the batches that hold this many training images.
 const FREEZING_SAMPLES: usize = 1000;
@@ -71,7 +72,7 @@ impl Replica<'_> {
         Ok(self.write()?)
     }
 
-    /// Every checkpoint of a graph deploys, so each has its clips frozen.
+    /// Any checkpoint of a graph can be exported, which needs fixed clips, so each save freezes them.
     fn freeze(&mut self, model: &mut Fitted) -> Result<(), Stop> {
         let folded = model.graph.fold_traced()?;
         if let (Some(qat), Some(trained)) = (self.report().quantization.clone(), &mut model.trained) {
@@ -126,7 +127,7 @@ impl Replica<'_> {
         self.report().quantization.as_ref().is_some_and(|qat| qat.is_static)
     }
 
-    /// Over the first batches of the training split.
+    /// Averages the clips over the first batches of the training split.
     fn first_clips(&mut self, batches: usize, batch: usize, mode: Mode) -> Result<Vec<NodeClips>, Stop> {
         self.mean_clips(self.train.in_order(batches.saturating_mul(batch), batch, Shard::WHOLE), mode)
     }

@@ -11,7 +11,7 @@ use crate::{Hardware, Run, SweepSizes, TrainError, host};
 
 const FIRST_BATCH: usize = 32;
 const BATCH_GROWTH: usize = 4;
-/// The link is timed with these, and with the size of the gradients.
+/// The link between the workers is timed with messages of these bytes, and of the size of the gradients.
 const LINK_SIZES: [usize; 7] = [8, 1 << 10, 1 << 15, 1 << 18, 1 << 20, 1 << 22, 1 << 24];
 
 /// What [`Run::scale`] times.
@@ -20,18 +20,18 @@ const LINK_SIZES: [usize; 7] = [8, 1 << 10, 1 << 15, 1 << 18, 1 << 20, 1 << 22, 
 pub struct Scaling {
     /// One worker is timed in any case, as the baseline.
     pub workers: Vec<usize>,
-    /// Of each worker. If there are none, from 32 in steps of four until memory or the data runs out.
+    /// Each is one worker's batch. If there are none, they grow fourfold from 32 until memory or the data runs out.
     pub batches: Vec<usize>,
     /// Also shares each batch out among the workers.
     pub strong: bool,
-    /// Taken first, untimed.
+    /// This many steps are taken first, untimed.
     pub warmup_steps: usize,
-    /// In place of a whole epoch.
+    /// Times only this many steps, and extrapolates to an epoch.
     pub steps: Option<usize>,
     /// Times a batch's rows in turn this often, so that a change in the machine's speed reaches all alike.
     /// 0 is taken as 1.
     pub repeats: usize,
-    /// In bytes, for all of a machine's CPU workers. Without it, what is free at the start.
+    /// A machine's CPU workers may take this many bytes together. The default is what is free at the start.
     pub memory: Option<u64>,
 }
 
@@ -53,7 +53,7 @@ impl Scaling {
         Ok(())
     }
 
-    /// Workers and their batch, with one worker's first.
+    /// Lists the `[workers, batch]` pairs to time for this batch. Those of one worker come first, as the baseline.
     fn cells(&self, batch: usize) -> Vec<[usize; 2]> {
         let workers: BTreeSet<usize> = self.workers.iter().copied().chain([1]).collect();
         let shared = workers.iter().filter(|&&workers| self.strong && batch.is_multiple_of(workers));
@@ -149,7 +149,8 @@ impl Run {
         }
     }
 
-    /// Why some machine cannot hold its workers. The system ends a process that takes too much, so this is an estimate.
+    /// Tells why some machine cannot hold its workers, if one cannot. The system kills a process that takes too much,
+    /// so this must be estimated and cannot be tried.
     fn shortage(
         &self,
         hardware: &Hardware,

@@ -16,7 +16,7 @@ use crate::{
     stop::Stop,
 };
 
-/// Low enough that no batch diverges. It has no effect on the time.
+/// This learning rate is low enough that no batch diverges. It has no effect on the time.
 const RATE: f64 = 1e-3;
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub(super) fn time_epoch(run: Run, worker: Worker, scaling: &Scaling) -> Result<
     let mut replica = Replica::new(run, worker, Duties::default())?;
     match replica.find_static_clips().and_then(|()| replica.share_static_clips()) {
         Err(Stop::Failed(error)) => return Err(error),
-        Err(_) => {
+        Err(Stop::Interrupted | Stop::Diverged(_)) => {
             return Err(TrainError::Input("the model's clips are not finite. Give another model".into()));
         }
         Ok(()) => {}
@@ -63,7 +63,7 @@ pub(super) fn time_epoch(run: Run, worker: Worker, scaling: &Scaling) -> Result<
     let seconds = group.all_gather(&[start.elapsed().as_secs_f64()])?.into_iter().fold(0.0, f64::max);
     let costs = of_slowest(&group.exchange(&taken.iter().map(|step| step.0).collect::<Vec<_>>())?);
 
-    // Work goes with the images, of which a last batch has fewer, and communication with the steps.
+    // Computation grows with the images, of which a last batch has fewer. Communication grows with the steps.
     let per_step = steps as f64 / timed_steps as f64;
     let shard = report.data.train_samples.div_ceil(group.size());
     let per_image = shard as f64 / shard.min(timed_steps.saturating_mul(report.recipe.batch)) as f64;
@@ -103,7 +103,7 @@ fn take_steps(
     Ok(taken)
 }
 
-/// The totals of the worker that had the most to do in each step. The others' communication is mostly waiting for it.
+/// Adds up the costs of each step's busiest worker, since the others' communication is mostly waiting for it.
 fn of_slowest(workers: &[Vec<Costs>]) -> Costs {
     let slowest = |step: usize| {
         let work = |costs: &Costs| costs.loading + costs.compute;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Windows;
 
-/// In tokens.
+/// No span of more tokens than this is considered.
 const LONGEST_ANSWER: usize = 30;
 
 /// One window's best span.
@@ -18,7 +18,8 @@ pub(crate) struct Guess {
 }
 
 impl Guess {
-    /// `logits` are those of a start, and then those of an end. `None` for a window with no context.
+    /// `logits` holds each token's logit as a start, and then each one's as an end. A window with no context has no
+    /// guess.
     pub(crate) fn best(windows: &Windows, window: usize, logits: &[f32]) -> Option<Self> {
         let (own, (starts, ends)) = (&windows.windows[window], logits.split_at(windows.max_length));
         let context = own.context_start..own.context_start + own.part.len();
@@ -33,7 +34,8 @@ impl Guess {
     }
 }
 
-/// The exact match and the F1. A question's answer is the best guess of its windows, and the first among equals.
+/// Returns the exact match and the F1. A question's answer is the best guess of its windows, and the first among
+/// equals.
 pub(crate) fn scores(windows: &Windows, mut guesses: Vec<Guess>) -> [f64; 2] {
     guesses.sort_by(|a, b| a.logit.total_cmp(&b.logit).then(b.window.cmp(&a.window)));
     let mut answers = vec![0..0; windows.questions.len()];
@@ -46,7 +48,7 @@ pub(crate) fn scores(windows: &Windows, mut guesses: Vec<Guess>) -> [f64; 2] {
     totals.map(|total| total / windows.questions.len() as f64)
 }
 
-/// Each is the best over the right answers.
+/// Returns the exact match and the F1, each against whichever right answer scores best.
 fn score(answer: &str, right: &[String]) -> [f64; 2] {
     let found = words(answer);
     right.iter().map(|right| words(right)).fold([0.0; 2], |[exact, f1], right| {
@@ -59,7 +61,7 @@ fn score(answer: &str, right: &[String]) -> [f64; 2] {
     })
 }
 
-/// In lower case, without ASCII punctuation, and then without articles.
+/// Splits a text as SQuAD's scorer does: it lowers the case, drops ASCII punctuation, and then drops articles.
 fn words(text: &str) -> Vec<String> {
     let letters: Vec<char> = text.to_lowercase().chars().filter(|c| !c.is_ascii_punctuation()).collect();
     let runs = letters.chunk_by(|a, b| a.is_alphanumeric() == b.is_alphanumeric()).map(String::from_iter);

@@ -10,11 +10,11 @@ use fnv::FnvHasher;
 use super::{Windows, tokenizer::Tokenizer};
 use crate::{Options, TrainError};
 
-/// The paper's.
+/// The paper's windows hold this many tokens.
 const USUAL_LENGTH: usize = 384;
-/// Beside the overlap: the marks, and a little of both the question and the context.
+/// A window needs this many tokens beyond the overlap, for its marks and a little of the question and the context.
 const LEAST_ROOM: usize = 8;
-/// Leaves that beside the usual overlap.
+/// This is the shortest window that leaves [`LEAST_ROOM`] beyond the default overlap.
 const SHORTEST: usize = 12;
 
 /// A data set for BERT.
@@ -31,7 +31,7 @@ pub(crate) struct Splits {
     pub(crate) train: Arc<Windows>,
     pub(crate) test: Arc<Windows>,
     pub(crate) figures: QuestionData,
-    /// Of both splits' text.
+    /// This covers the text of both splits, so that a resumed run notices other data.
     pub(crate) digest: String,
     pub(crate) notes: Vec<Note>,
 }
@@ -50,7 +50,8 @@ impl Questions {
             _ if !trains && !is_static => (Vec::new(), self.test.questions.clone()),
             Some(train) => (train.questions.clone(), self.test.questions.clone()),
             None if trains => self.set_apart()?,
-            // The same questions then come first as in a run that needs no calibration.
+            // Static clips are calibrated on the end of the file, so that the test starts with the same questions as in
+            // a run that needs no calibration.
             None => self.set_apart().map(|(most, last)| (last, most))?,
         };
         train.truncate(options.train_limit.filter(|_| trains).unwrap_or(usize::MAX));
@@ -74,8 +75,8 @@ impl Questions {
         Ok(Splits { train, test, figures, digest, notes })
     }
 
-    /// All but the last tenth of the articles, and that tenth. Where that would be over a quarter of the
-    /// questions, it is the last tenth of the contexts.
+    /// Splits off the last tenth of the articles, and returns the rest and that tenth. Where it would hold over a
+    /// quarter of the questions, the last tenth of the contexts is taken instead.
     fn set_apart(&self) -> Result<(Vec<Question>, Vec<Question>), TrainError> {
         let questions = &self.test.questions;
         let mut seen = HashSet::new();

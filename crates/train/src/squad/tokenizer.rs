@@ -14,7 +14,7 @@ const MOST_SPARE_ROWS: usize = 128;
 pub(super) struct Tokenizer {
     inner: tokenizers::Tokenizer,
     model: String,
-    /// `[CLS]` and `[SEP]`.
+    /// These are the ids of `[CLS]` and `[SEP]`.
     pub(super) marks: [u32; 2],
 }
 
@@ -22,7 +22,7 @@ impl Tokenizer {
     pub(super) fn of(model: &Bert) -> Result<Self, TrainError> {
         let refuse = |cause: String| refusal(model.name(), &cause);
         let mut inner = parse(model).map_err(|error| refuse(format!("cannot be read ({error})")))?;
-        // A saved tokenizer remembers how it last cut and padded.
+        // A saved tokenizer remembers how it last cut and padded, which would spoil the windows.
         inner
             .with_padding(None)
             .with_truncation(None)
@@ -37,7 +37,7 @@ impl Tokenizer {
         Ok(Self { marks: [mark("[CLS]")?, mark("[SEP]")?], inner, model: model.name().to_owned() })
     }
 
-    /// With offsets in bytes.
+    /// The encoding's offsets count bytes, not characters.
     pub(super) fn encode(&self, text: &str) -> Result<Encoding, TrainError> {
         self.inner.encode(text, false).map_err(|error| refusal(&self.model, &format!("failed ({error})")))
     }

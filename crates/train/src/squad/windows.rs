@@ -13,7 +13,7 @@ use crate::{
 };
 
 const LONGEST_QUESTION: usize = 64;
-/// `[CLS]` and two `[SEP]`.
+/// Each window has one `[CLS]` and two `[SEP]`.
 const MARKS: usize = 3;
 /// A batch has a row of floats for each window: its length, the start of its context, and then its tokens, padded.
 const ROW_HEAD: usize = 2;
@@ -25,7 +25,7 @@ pub(crate) struct Windows {
     pub(super) windows: Vec<Window>,
     /// The most tokens that a question keeps.
     pub(super) longest_question: usize,
-    /// How many questions had more.
+    /// This many questions were cut to that length.
     pub(super) shortened: usize,
 }
 
@@ -33,17 +33,17 @@ pub(crate) struct Windows {
 pub(super) struct Window {
     pub(super) question: usize,
     ids: Vec<u32>,
-    /// Among `ids`.
+    /// The context starts at this index of `ids`.
     pub(super) context_start: usize,
-    /// The bytes of each token of the whole context, and those tokens that are here.
+    /// Each token of the whole context has its byte range here. `part` tells which of them are in this window.
     offsets: Arc<[(usize, usize)]>,
     pub(super) part: Range<usize>,
-    /// The answer's first and last token, or `[CLS]` for both unless it is wholly here.
+    /// These index the answer's first and last token. Both point at `[CLS]` unless the whole answer is in this window.
     labels: [u32; 2],
 }
 
 impl Window {
-    /// The bytes of the context from one of `ids` to another.
+    /// The bytes of the context that a span of `ids` covers, both ends included.
     pub(super) fn bytes(&self, [first, last]: [usize; 2]) -> Range<usize> {
         let offsets = |token: usize| self.offsets[self.part.start + token - self.context_start];
         offsets(first).0..offsets(last).1
@@ -96,13 +96,13 @@ impl Windows {
         Ok(Self { max_length, questions, windows, longest_question, shortened })
     }
 
-    /// In tokens.
+    /// The number of tokens in the longest window.
     pub(crate) fn longest(&self) -> usize {
         self.windows.iter().map(|window| window.ids.len()).max().unwrap_or(0)
     }
 }
 
-/// Of `len` tokens. Even an empty context has one.
+/// Cuts a context of `len` tokens into overlapping parts. Even an empty context has one.
 fn parts(len: usize, room: usize, overlap: usize) -> impl Iterator<Item = Range<usize>> {
     (0..len.saturating_sub(overlap).max(1))
         .step_by(room - overlap)
@@ -133,9 +133,9 @@ impl Load for Windows {
 /// A batch's windows end to end. With no padding, no work is wasted and no clip is skewed.
 #[derive(Debug, Default)]
 pub(crate) struct Tokens {
-    /// Of each token: its word, its position, and 1 if it is in the context.
+    /// Each token has a row in three embedding tables: its word, its position, and 1 if it is in the context.
     pub(crate) rows: [Vec<usize>; 3],
-    /// Of each window.
+    /// Each window's tokens lie in one of these ranges.
     pub(crate) spans: Vec<Range<usize>>,
 }
 

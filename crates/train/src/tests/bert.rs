@@ -16,7 +16,7 @@ use crate::{
     net::{Mode, Net},
 };
 
-/// With the file's first windows.
+/// Opens a model, and loads the data's first windows as one batch.
 fn open([config, weights, tokenizer]: [&Path; 3], data: &Path, windows: usize) -> (Bert, usize, Batch) {
     let read = |path| clipscope_store::read(path).unwrap();
     let mut model = Bert::read("bert", &read(config), &read(weights), &read(tokenizer)).unwrap();

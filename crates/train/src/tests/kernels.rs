@@ -89,9 +89,9 @@ pub(super) fn convolutions_and_pools_match_burns<K: Kernels>(device: &Device<K::
     for (input, outputs, window, groups) in [
         (Shape::new(3, 18, 17), 6, Window::new([3, 3]).with_padding(1), 1),
         (Shape::new(5, 8, 9), 21, uneven, 1),
-        // More than one of a GPU's tiles on every side.
+        // This needs more than one of a GPU's tiles on every side.
         (Shape::new(67, 9, 9), 70, Window::new([3, 3]).with_stride(2).with_padding(1), 1),
-        // The widest of the processor's tiles, in each of the three products.
+        // This uses the widest of the processor's tiles in each of the three products.
         (Shape::new(64, 5, 4), 128, Window::new([3, 3]).with_padding(1), 1),
         (Shape::new(10, 7, 7), 10, Window::new([3, 3]).with_stride(2).with_padding(1), 10),
         (Shape::new(4, 3, 3), 6, Window::new([3, 3]), 2),

@@ -15,7 +15,7 @@ use crate::{
     tensor::Tensor,
 };
 
-/// Burn's own operations, and the scalar clips.
+/// The reference kernels, which use only Burn's own operations and the scalar clips.
 struct Twin;
 
 impl Kernels for Twin {

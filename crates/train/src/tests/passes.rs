@@ -130,7 +130,7 @@ fn each_gradient_is_the_slope_of_the_loss_and_they_come_from_last_layer_to_first
 
         for (index, gradient) in gradients {
             let stored = graph.parameter(&net.parameters[index].name).unwrap();
-            // Up the gradient, and as far again in a direction that has nothing to do with it.
+            // The step goes up the gradient, and as far again in an unrelated direction.
             let (norm, noise) =
                 (gradient.iter().map(|slope| slope * slope).sum::<f32>().sqrt(), gaussian(gradient.len(), 9));
             let direction = gradient

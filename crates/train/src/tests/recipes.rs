@@ -19,7 +19,7 @@ fn the_architectures_have_their_published_sizes() {
         (Resnet56, 853_018),
         (CifarResnet18, 11_173_962),
     ];
-    // As torchvision counts them.
+    // These are torchvision's counts.
     let large = [
         (Resnet18, 11_689_512),
         (Resnet50, 25_557_032),
@@ -49,7 +49,7 @@ fn the_schedules_are_pytorchs() {
             (schedule, warmup, 10, 4, 1.0);
         [0, 9, 29, 40, 80, 99].map(|step| learning_rate(&recipe, step, 10))
     };
-    // From OneCycleLR, CosineAnnealingLR and StepLR.
+    // The expected rates come from OneCycleLR, CosineAnnealingLR and StepLR.
     for (schedule, warmup, expected) in [
         (Schedule::OneCycle, 0.0, [0.04, 0.25063, 1.0, 0.940298, 0.171034, 4e-06]),
         (Schedule::Cosine, 0.0, [1.0, 0.980147, 0.806454, 0.654508, 0.0954915, 0.00024672]),
