@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use clipscope_model::{Graph, Normalization, Plan, Preprocessing, Settings, Tensor};
+use clipscope_model::{Graph, Plan, Tensor};
 use safetensors::{Dtype, tensor::TensorView};
 use serde::{
     Deserialize, Serialize,
@@ -11,46 +11,14 @@ use serde::{
 };
 
 use crate::{
-    Bert, File, Fitted, FormatError, Interface, SplitRecord,
+    Bert, File, Fitted, FormatError, Interface, Trained,
     bert::Texts,
-    tensors::{Stored, read_stored},
+    stored::{CHECKPOINT_KEY, OPTIMIZER_PREFIX, Stored},
+    tensors::read_stored,
 };
 
-/// Of the header's metadata.
-pub(crate) const KEY: &str = "clipscope";
 const FORMAT: &str = "clipscope-checkpoint";
 const VERSION: u32 = 1;
-pub(crate) const OPTIMIZER_PREFIX: &str = "clipscope.optimizer.";
-
-/// What a model was trained with.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trained {
-    pub preprocessing: Preprocessing,
-    /// Absent if the images came normalized already.
-    pub normalization: Option<Normalization>,
-    /// Names by label, where the data had them.
-    pub classes: Vec<String>,
-    /// With every clip given, for the folded weights. Absent after training in full precision.
-    pub settings: Option<Settings>,
-    /// The number of images, if the data had a single split and a part of it was kept for testing.
-    #[doc(hidden)]
-    pub single_split_images: Option<usize>,
-    /// Which images those two parts were. A checkpoint need not have this.
-    #[doc(hidden)]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub split: Option<SplitRecord>,
-    #[doc(hidden)]
-    pub unfinished: Option<Unfinished>,
-}
-
-/// How far a run had come.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unfinished {
-    pub steps: usize,
-    pub planned_steps: usize,
-    pub diverged: bool,
-}
 
 /// A model, and what it takes to go on training it.
 #[derive(Clone, Debug)]
@@ -145,7 +113,7 @@ impl Checkpoint {
                 TensorView::new(Dtype::F32, tensor.shape().to_vec(), bytemuck::cast_slice(tensor.values()));
             (tensor.name(), view.expect("a Tensor's shape matches its values"))
         });
-        safetensors::serialize(views, Some(HashMap::from([(KEY.to_owned(), header)])))
+        safetensors::serialize(views, Some(HashMap::from([(CHECKPOINT_KEY.to_owned(), header)])))
             .expect("names differ, and the header is far below the format's limit")
     }
 }

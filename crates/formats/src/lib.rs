@@ -10,6 +10,7 @@ mod element;
 mod error;
 mod export_lines;
 mod file;
+mod fitted;
 mod form;
 mod limits;
 mod model;
@@ -21,13 +22,15 @@ mod safetensors;
 mod split_record;
 mod squad;
 mod stated;
+mod stored;
 mod tensors;
 mod text;
 mod timings;
 mod torch;
+mod trained;
 
 pub use bert::{Bert, BertConfig};
-pub use checkpoint::{Checkpoint, Trainable, Trained, Unfinished};
+pub use checkpoint::{Checkpoint, Trainable};
 pub use data::{
     Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,
 };
@@ -36,8 +39,9 @@ pub use data::{LabelOrder, Numbers, Reading, Survey, has_picture_name, is_archiv
 pub use error::FormatError;
 pub use export_lines::export_lines;
 pub use file::{Contents, File};
+pub use fitted::Fitted;
 pub use form::Form;
-pub use model::{Fitted, Model, Opened, is_model_file};
+pub use model::{Model, Opened, is_model_file};
 pub use onnx::{ExportOptions, Finish, Interface, write_onnx};
 pub use opening::read_model;
 #[doc(hidden)]
@@ -47,3 +51,4 @@ pub use stated::Stated;
 pub use tensors::read_tensors;
 pub use text::decode_text;
 pub use timings::{Timing, Timings, read_timings};
+pub use trained::{Trained, Unfinished};

@@ -1,11 +1,8 @@
 //! A user's model, whichever way it was saved.
 
-use clipscope_model::{Blueprint, Graph, ModelError, Network, Note, Shape, Tensor};
+use clipscope_model::{Blueprint, Note, Shape, Tensor};
 
-use crate::{
-    File, Form, FormatError, Interface, Stated, Trained, form, onnx::Onnx, opening::account_of_onnx,
-    stated::Account,
-};
+use crate::{File, Fitted, Form, FormatError, Stated, Trained, form, onnx::Onnx, stated::Account};
 
 const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
 
@@ -51,42 +48,6 @@ pub(crate) enum Source {
     Onnx(Box<Onnx>, Option<String>),
     Weights(Box<Blueprint>),
     Checkpoint(Box<Fitted>),
-}
-
-/// A model made ready for images of one shape.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Fitted {
-    pub graph: Graph,
-    /// The graph, folded.
-    pub network: Network,
-    pub interface: Interface,
-    /// The built-in architecture that weights were recognized as.
-    pub architecture: Option<String>,
-    /// Present for a checkpoint of ours.
-    pub trained: Option<Trained>,
-    /// What was assumed or passed over.
-    pub notes: Vec<Note>,
-    /// What an export would lose.
-    #[doc(hidden)]
-    pub export_notes: Vec<Note>,
-}
-
-impl Fitted {
-    /// A graph that was built in code.
-    pub fn new(graph: Graph) -> Result<Self, ModelError> {
-        let network = graph.fold()?;
-        let interface = Interface::plain(&network);
-        Ok(Self {
-            graph,
-            network,
-            interface,
-            architecture: None,
-            trained: None,
-            notes: Vec::new(),
-            export_notes: Vec::new(),
-        })
-    }
 }
 
 impl Model {
@@ -172,7 +133,7 @@ impl Model {
         match (output, &mut self.source) {
             (None, _) => {}
             (Some(name), Source::Onnx(onnx, chosen)) if onnx.outputs().contains(&name) => {
-                (*self.account, *chosen) = (account_of_onnx(onnx, output)?, Some(name.to_owned()));
+                (*self.account, *chosen) = (onnx.account(output)?, Some(name.to_owned()));
             }
             (Some(name), Source::Onnx(onnx, _)) => {
                 let known = onnx.outputs().into_iter().map(|name| Form::of_output((name, false)));

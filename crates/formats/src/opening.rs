@@ -1,7 +1,5 @@
 //! From a file, and the configs beside it, to a model.
 
-use std::cell::OnceCell;
-
 use clipscope_model::{Architecture, Blueprint, ModelError, Note};
 
 use crate::{
@@ -9,7 +7,8 @@ use crate::{
     model::Source,
     onnx::Onnx,
     stated::{Account, Config, Subject, Verdict},
-    tensors::{Stored, read_stored},
+    stored::Stored,
+    tensors::read_stored,
 };
 
 /// Reads an ONNX model, a checkpoint of ours, or the weights of a built-in architecture. Weights are
@@ -21,7 +20,7 @@ pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Ope
         onnx.check()?;
         let ignored = architecture
             .map(|asked| format!("an ONNX file has its own graph, so the architecture {asked} was not used"));
-        let account = account_of_onnx(&onnx, None)?;
+        let account = onnx.account(None)?;
         let source = Source::Onnx(Box::new(onnx), None);
         return Ok(Opened::Model(Model::new(file, source, Vec::from_iter(ignored), account)));
     };
@@ -77,24 +76,4 @@ fn open_weights(file: &File, stored: Stored, asked: Option<Architecture>) -> Res
     };
     let account = Account::gather(&subject, verdict.map(|it| (it.0, !matches!(it.1, Verdict::Unrelated))))?;
     Ok(Opened::Model(Model::new(file, Source::Weights(blueprint.into()), stored.notes, account)))
-}
-
-/// For this output, or else the likeliest.
-pub(crate) fn account_of_onnx(onnx: &Onnx, output: Option<&str>) -> Result<Account, FormatError> {
-    let (config, classes) = (Config::beside(onnx.file())?, OnceCell::new());
-    let count = || {
-        let input = onnx.usual_input()?;
-        let output = output.or_else(|| Some(onnx.candidates(input).first()?.0))?;
-        Some(onnx.import(input, output).ok()?.network.classes())
-    };
-    let subject = Subject {
-        file: onnx.file(),
-        metadata: &onnx.metadata,
-        usual_input: onnx.usual_input(),
-        accepts: &|input| onnx.accepts(input),
-        classes: &|| *classes.get_or_init(count),
-    };
-    let mut account = Account::gather(&subject, config.as_ref().map(|it| (it, it.may_describe_graph(onnx))))?;
-    account.stated.normalization.take_if(|_| onnx.takes_bytes());
-    Ok(account)
 }

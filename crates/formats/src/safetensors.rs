@@ -1,10 +1,10 @@
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
 use crate::{
-    File, FormatError, checkpoint,
+    File, FormatError,
     element::Element,
     error::cut_off,
-    tensors::{Stored, choose},
+    stored::{CHECKPOINT_KEY, Stored, choose},
 };
 
 pub(crate) fn read(file: &File, only: Option<&str>) -> Result<Stored, FormatError> {
@@ -25,7 +25,7 @@ fn decode(bytes: &[u8], only: Option<&str>) -> Result<Stored, String> {
     let header = SafeTensors::read_metadata(bytes).ok().and_then(|(_, header)| header.metadata().clone());
     for (key, value) in header.into_iter().flatten().collect::<std::collections::BTreeMap<_, _>>() {
         match &*key {
-            checkpoint::KEY => stored.checkpoint = Some(value),
+            CHECKPOINT_KEY => stored.checkpoint = Some(value),
             _ => stored.metadata.add(&key, || Some(value)),
         }
     }

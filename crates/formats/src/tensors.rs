@@ -4,11 +4,10 @@ use clipscope_model::Tensor;
 
 use crate::{
     File, FormatError, archive,
-    element::Element,
-    error::{already_quantized, listed, lookalike},
+    error::lookalike,
     file::stem,
-    limits, npy, onnx, safetensors,
-    stated::Metadata,
+    npy, onnx, safetensors,
+    stored::{Stored, choose},
     torch,
 };
 
@@ -19,57 +18,6 @@ pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, Form
         Some(stored) if only.is_some() => Ok(stored.tensors),
         Some(stored) => Ok(stored.into_weights()),
         None => Ok(onnx::Onnx::read(file)?.weights(only)?.tensors),
-    }
-}
-
-/// A file's tensors, and what else it showed.
-#[derive(Default)]
-pub(crate) struct Stored {
-    pub(crate) tensors: Vec<Tensor>,
-    /// The first whose values are the codes of a quantizer.
-    pub(crate) quantized: Option<String>,
-    pub(crate) notes: Vec<String>,
-    /// The JSON that makes the file one of our checkpoints.
-    pub(crate) checkpoint: Option<String>,
-    pub(crate) metadata: Metadata,
-    values: u64,
-}
-
-impl Stored {
-    pub(crate) fn push(
-        &mut self,
-        name: &str,
-        sides: &[usize],
-        element: Element,
-        values: impl FnOnce() -> Result<Vec<f32>, String>,
-    ) -> Result<(), String> {
-        self.values += limits::count(sides).map_or(u64::MAX / 2, |count| count as u64);
-        if self.values > limits::WEIGHTS {
-            return Err(format!(
-                "it holds more than the limit of {} values. Use a smaller model",
-                limits::WEIGHTS
-            ));
-        }
-        if matches!(element, Element::I8 | Element::U8) && sides.len() > 1 && name.contains("weight") {
-            self.quantized.get_or_insert_with(|| name.to_owned());
-        }
-        self.tensors.push(Tensor::new(name, sides.to_vec(), values()?).map_err(|error| error.to_string())?);
-        Ok(())
-    }
-
-    /// Without the optimizer's state, which the checkpoint of an unfinished run holds too.
-    pub(crate) fn into_weights(mut self) -> Vec<Tensor> {
-        self.tensors.retain(|tensor| !tensor.name().starts_with(crate::checkpoint::OPTIMIZER_PREFIX));
-        self.tensors
-    }
-
-    pub(crate) fn refuse_quantized(&self, file: &File) -> Result<(), FormatError> {
-        match &self.quantized {
-            Some(tensor) => {
-                Err(file.error(already_quantized(format_args!("\"{tensor}\" holds integer codes"))))
-            }
-            None => Ok(()),
-        }
     }
 }
 
@@ -109,24 +57,4 @@ fn read_arrays(file: &File, entries: &[File], only: Option<&str>) -> Result<Stor
             .map_err(|problem| entry.error(problem))?;
     }
     Ok(stored)
-}
-
-/// The tensors to read: `only` one, or all but the bookkeeping.
-pub(crate) fn choose<T>(
-    mut named: Vec<(String, T)>,
-    only: Option<&str>,
-    element: impl Fn(&T) -> Option<Element>,
-) -> Result<Vec<(String, T)>, String> {
-    let is_weight = |tensor: &(String, T)| !element(&tensor.1).is_some_and(Element::is_bookkeeping);
-    match only {
-        _ if named.is_empty() => return Err("the file holds no tensors. Save it again".into()),
-        None if named.iter().any(is_weight) => named.retain(is_weight),
-        None => {}
-        Some(name) if named.iter().any(|tensor| tensor.0 == name) => named.retain(|tensor| tensor.0 == name),
-        Some(name) => {
-            let names = listed(named.iter().map(|tensor| &tensor.0), 400);
-            return Err(format!("there is no tensor \"{name}\". Choose one of {names}"));
-        }
-    }
-    Ok(named)
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -43,7 +43,7 @@ pub struct Gpu {
     pipelines: Mutex<HashMap<&'static str, wgpu::ComputePipeline>>,
     faults: Arc<Faults>,
     dispatches: AtomicU64,
-    pub(crate) stopwatch: Mutex<Option<Stopwatch>>,
+    stopwatch: Mutex<Option<Stopwatch>>,
 }
 
 impl Gpu {
@@ -118,6 +118,20 @@ impl Gpu {
     #[doc(hidden)]
     pub fn dispatches(&self) -> u64 {
         self.dispatches.load(Ordering::Relaxed)
+    }
+
+    /// Does some work, and gives the seconds of its shaders too, if the adapter has timestamp queries.
+    /// Browsers round each timestamp, Chromium to 0.07 ms.
+    #[doc(hidden)]
+    pub async fn timed<T>(&self, work: impl Future<Output = T>) -> (T, Option<f64>) {
+        *self.stopwatch() = Stopwatch::start(&self.device);
+        let result = work.await;
+        let stopwatch = self.stopwatch().take();
+        (result, stopwatch.map(|stopwatch| stopwatch.seconds(&self.queue)))
+    }
+
+    pub(crate) fn stopwatch(&self) -> MutexGuard<'_, Option<Stopwatch>> {
+        self.stopwatch.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Releases the device at once. Later work fails as it does on a lost one.

@@ -1,5 +1,6 @@
 //! ONNX: float models in, quantized ones out.
 
+mod account;
 mod export;
 mod import;
 mod initializer;
@@ -20,7 +21,7 @@ use crate::{
     File, Fitted, FormatError,
     error::listed,
     stated::Metadata,
-    tensors::{Stored, choose},
+    stored::{Stored, choose},
 };
 
 const OPSETS: std::ops::RangeInclusive<i64> = 7..=23;
@@ -34,7 +35,7 @@ pub(crate) struct Onnx {
     file: File,
     graph: proto::Graph,
     opset: Option<i64>,
-    pub(crate) metadata: Metadata,
+    metadata: Metadata,
 }
 
 impl std::fmt::Debug for Onnx {
@@ -92,24 +93,6 @@ impl Onnx {
     pub(crate) fn import(&self, image: Shape, output: &str) -> Result<Fitted, FormatError> {
         let imported = self.check_output(output).and_then(|()| import::import(self, image, output));
         imported.map_err(|problem| self.file.error(problem))
-    }
-
-    pub(crate) fn file(&self) -> &File {
-        &self.file
-    }
-
-    /// Whether its input is uint8, so that it does its own normalizing.
-    pub(crate) fn takes_bytes(&self) -> bool {
-        self.input().is_ok_and(|input| input.elem_type() == proto::data_type::UINT8)
-    }
-
-    pub(crate) fn has(&self, operator: &str) -> bool {
-        self.graph.node.iter().any(|node| node.op_type == operator)
-    }
-
-    /// Whether a convolution is depthwise, or has groups of another size.
-    pub(crate) fn has_groups(&self) -> bool {
-        self.graph.node.iter().any(|node| node.int("group", 1) > 1)
     }
 
     /// The initializers, whatever the operators.

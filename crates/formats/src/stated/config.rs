@@ -1,13 +1,11 @@
 //! The `config.json` that timm or transformers saves beside a model.
 
-use clipscope_model::{Architecture, Blueprint, Tensor};
 use serde_json::Value;
 
-use super::{class_names, timm, transformers};
+use super::class_names;
 use crate::{
     File, FormatError, decode_text,
     error::{cut_off, lookalike},
-    onnx::Onnx,
 };
 
 pub(super) const NAME: &str = "config.json";
@@ -78,50 +76,6 @@ impl Config {
         let mut lists =
             [&self.json, self.pretrained()].into_iter().flat_map(|part| keys.map(|key| &part[key]));
         class_names(lists.find(|list| list.is_array() || list.is_object())?.to_string())
-    }
-
-    /// Whether these tensors have the names and the classes of the model that it describes.
-    pub(crate) fn may_describe(&self, tensors: &[Tensor]) -> bool {
-        let has_classes = self.class_count().is_none_or(|count| {
-            count == 0 || tensors.iter().any(|tensor| tensor.shape().len() > 1 && tensor.shape()[0] == count)
-        });
-        has_classes
-            && match self.library {
-                Library::Timm => timm::has_named_layers(self, tensors),
-                Library::Transformers => transformers::has_its_prefix(self, tensors),
-            }
-    }
-
-    pub(crate) fn judge(&self, blueprint: &Blueprint, tensors: &[Tensor]) -> Verdict {
-        if !self.may_describe(tensors) || self.class_count().is_some_and(|count| count != blueprint.classes())
-        {
-            return Verdict::Unrelated;
-        }
-        match self.library {
-            // Any plain stack passes for a LeNet, so only the names of its layers can tie a config to it.
-            Library::Timm if blueprint.name() == Architecture::Lenet.to_string() => {
-                if self.pretrained()["first_conv"].is_null() {
-                    Verdict::Unrelated
-                } else {
-                    Verdict::Lacking
-                }
-            }
-            Library::Timm => timm::judge(self, blueprint),
-            Library::Transformers => transformers::judge(self, blueprint),
-        }
-    }
-
-    /// Whether the graph has what the family that it names is known by.
-    pub(crate) fn may_describe_graph(&self, onnx: &Onnx) -> bool {
-        let is_of = |families: &[&str]| families.iter().any(|family| self.architecture().contains(family));
-        let is_for_images = self.library == Library::Timm
-            || self.json["architectures"].to_string().contains("ImageClassification")
-            || self.json.get("num_channels").is_some();
-        is_for_images
-            && !is_of(&["vit", "deit", "beit", "swin", "convnext"])
-            && (!is_of(&["resne", "regnet"]) || (onnx.has("Add") && onnx.has("Conv")))
-            && (!is_of(&["mobilenet", "efficientnet", "mnasnet", "resnext"]) || onnx.has_groups())
-            && !(self.architecture().starts_with("resnet") && !is_of(&["blur"]) && onnx.has_groups())
     }
 
     /// Why its weights cannot be run.

@@ -1,6 +1,7 @@
 //! What a model's files say besides its weights: its architecture, its inputs and its classes.
 
 mod config;
+mod matching;
 mod metadata;
 mod timm;
 mod transformers;

@@ -11,7 +11,7 @@ use crate::{
     error::cut_off,
     limits::{self, Allowance},
     pickle::{Id, Object, Pickle},
-    tensors::{Stored, choose},
+    stored::{Stored, choose},
 };
 
 /// The number that opens a file from before PyTorch 1.6, as its pickle holds it.
