@@ -1,6 +1,6 @@
-//! Clips and errors of tensors in memory.
+//! The choice between scalar and SIMD kernels, and how work is shared among threads.
 
-use crate::{Grid, Method, entropy, kernels, method, octav};
+use fearless_simd::Level;
 
 /// Work is split at this many values whatever the thread count, so sums do not depend on the machine.
 pub(crate) const CHUNK: usize = 1 << 16;
@@ -20,7 +20,7 @@ impl Cpu {
     pub fn instruction_set(self) -> &'static str {
         match self {
             Self::Scalar => "scalar",
-            Self::Simd => kernels::simd::instruction_set(),
+            Self::Simd => widest_instruction_set(),
         }
     }
 
@@ -48,86 +48,19 @@ impl Cpu {
         }
         items.chunks(size).map(work).collect()
     }
-
-    /// One clip for all of `values`: 0 if they are all zero, and otherwise in `(0, max]`.
-    pub fn clip(self, values: &[f32], grid: Grid, method: Method) -> f32 {
-        let given_max = |rule: &dyn Fn(f32) -> f32| {
-            let max = self.map_chunks(values, CHUNK, |chunk| kernels::max(self, chunk));
-            let max = max.into_iter().fold(0.0, f32::max);
-            if max > 0.0 { rule(max) } else { 0.0 }
-        };
-        match method {
-            Method::Octav => octav::root(self, values, grid.noise_constant()),
-            Method::Max => given_max(&|max| max),
-            Method::Sweep => {
-                given_max(&|max| Method::best_of_sweep(max, |clips| self.sweep_errors(values, grid, clips)))
-            }
-            Method::Percentile(percent) => given_max(&|max| {
-                method::percentile(percent, values.len() as u64, max, |rank| {
-                    ranked_pair(values, rank as usize)
-                })
-            }),
-            Method::Sigma(multiple) => given_max(&|max| {
-                let squares = self.map_chunks(values, CHUNK, |chunk| kernels::sum_of_squares(self, chunk));
-                method::sigma(multiple, squares.iter().sum::<f64>() / values.len() as f64, max)
-            }),
-            Method::Entropy => given_max(&|max| {
-                let spans = values.iter().map(|value| f64::from(value.abs())).map(|at| (at, at, 1.0));
-                entropy::threshold(spans, max, grid)
-            }),
-        }
-    }
-
-    /// One clip for each of `rows` equal rows.
-    ///
-    /// # Panics
-    /// If `values` is empty or does not divide into `rows`.
-    pub fn clips(self, values: &[f32], rows: usize, grid: Grid, method: Method) -> Vec<f32> {
-        self.map_chunks(values, row_len(values, rows), |row| self.clip(row, grid, method))
-    }
-
-    /// The mean squared error of `values`, whose equal rows each have a clip.
-    ///
-    /// # Panics
-    /// If `values` is empty or does not divide into one row for each clip.
-    pub fn mse(self, values: &[f32], clips: &[f32], grid: Grid) -> f64 {
-        let rows = values.chunks(row_len(values, clips.len())).zip(clips);
-        let sums = rows.flat_map(|(row, &clip)| {
-            self.map_chunks(row, CHUNK, move |chunk| {
-                chunk.iter().map(|&value| grid.squared_error(value.into(), clip.into())).sum::<f64>()
-            })
-        });
-        sums.sum::<f64>() / values.len() as f64
-    }
-
-    /// Writes each value's code. Codes have at most 8 bits; 16-bit lanes hold either signedness.
-    ///
-    /// # Panics
-    /// If the slices differ in length.
-    pub fn quantize(self, values: &[f32], grid: Grid, step: f32, codes: &mut [i16]) {
-        assert_eq!(values.len(), codes.len(), "quantize needs one code for each value");
-        kernels::quantize(self, values, grid, step, codes);
-    }
-
-    /// Tries all clips on a chunk while it is in cache.
-    fn sweep_errors(self, values: &[f32], grid: Grid, clips: &[f32]) -> Vec<f64> {
-        let by_chunk = self.map_chunks(values, CHUNK, |chunk| {
-            clips.iter().map(|&clip| kernels::squared_error(self, chunk, grid, clip)).collect::<Vec<_>>()
-        });
-        (0..clips.len()).map(|k| by_chunk.iter().map(|errors| errors[k]).sum()).collect()
-    }
 }
 
-fn row_len(values: &[f32], rows: usize) -> usize {
-    let len = values.len();
-    assert!(len > 0 && len.is_multiple_of(rows), "{len} values do not make {rows} equal rows");
-    len / rows
-}
-
-/// The magnitudes at `rank` and just after it, in ascending order.
-fn ranked_pair(values: &[f32], rank: usize) -> (f64, f64) {
-    let mut magnitudes: Vec<u32> = values.iter().map(|value| value.abs().to_bits()).collect();
-    let (_, &mut at, after) = magnitudes.select_nth_unstable(rank);
-    let next = after.iter().copied().min().unwrap_or(at);
-    (f32::from_bits(at).into(), f32::from_bits(next).into())
+fn widest_instruction_set() -> &'static str {
+    let level = Level::new();
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let found = level
+        .as_avx512()
+        .map(|_| "AVX-512")
+        .or(level.as_avx2().map(|_| "AVX2"))
+        .or(level.as_sse2().map(|_| "SSE"));
+    #[cfg(target_arch = "aarch64")]
+    let found = level.as_neon().map(|_| "NEON");
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
+    let found = (!level.is_fallback()).then_some("WASM SIMD");
+    found.unwrap_or("scalar")
 }

@@ -22,6 +22,7 @@ mod multiplier;
 mod octav;
 mod points;
 mod setting;
+mod slices;
 
 pub use cpu::Cpu;
 #[doc(hidden)]

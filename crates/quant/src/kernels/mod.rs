@@ -1,7 +1,7 @@
 //! Single-threaded passes over a slice. Each has a scalar form and a SIMD form of the same name.
 
 pub(crate) mod scalar;
-pub(crate) mod simd;
+mod simd;
 
 use fearless_simd::{Level, dispatch};
 

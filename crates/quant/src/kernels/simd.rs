@@ -1,27 +1,12 @@
 //! Vector kernels. Those that add in f32 use eight lanes on every instruction set, so all round alike.
 
-use fearless_simd::{Level, f32x8, f64x4, i32x8, prelude::*};
+use fearless_simd::{f32x8, f64x4, i32x8, prelude::*};
 
 use super::scalar;
 use crate::Grid;
 
 /// Values handled between two trips to a heap buffer or an f64 total.
 const BLOCK: usize = 512;
-
-pub(crate) fn instruction_set() -> &'static str {
-    let level = Level::new();
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    let found = level
-        .as_avx512()
-        .map(|_| "AVX-512")
-        .or(level.as_avx2().map(|_| "AVX2"))
-        .or(level.as_sse2().map(|_| "SSE"));
-    #[cfg(target_arch = "aarch64")]
-    let found = level.as_neon().map(|_| "NEON");
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
-    let found = (!level.is_fallback()).then_some("WASM SIMD");
-    found.unwrap_or("scalar")
-}
 
 #[inline(always)]
 pub(super) fn max<S: Simd>(simd: S, values: &[f32]) -> f32 {
