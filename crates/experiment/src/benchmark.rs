@@ -4,7 +4,7 @@ use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::words::{count, duration, number};
+use crate::numbers::{count, duration, number};
 
 keyword_enum! {
     #[non_exhaustive]

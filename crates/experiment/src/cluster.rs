@@ -7,7 +7,7 @@ use clipscope_quant::keyword_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::words::plural;
+use crate::numbers::plural;
 
 keyword_enum! {
     #[non_exhaustive]

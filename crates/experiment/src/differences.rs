@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{BatchNorm, Scheme, TrainData, TrainReport, words};
+use crate::{BatchNorm, Scheme, TrainData, TrainReport, numbers};
 
 /// A run's bits and method say these.
 const IN_TITLE: [&str; 5] = ["weight_bits", "activation_bits", "method", "estimator", "static"];
@@ -54,13 +54,13 @@ fn members(parts: impl IntoIterator<Item = Value>) -> Map<String, Value> {
 pub(crate) fn setting_words(key: &str, value: &Value, run: &TrainReport) -> Option<String> {
     let (recipe, name) = (&run.recipe, key.replace('_', " "));
     match (key, value) {
-        ("epochs", _) => Some(words::plural(recipe.epochs, "epoch")),
+        ("epochs", _) => Some(numbers::plural(recipe.epochs, "epoch")),
         ("batch" | "workers", _) if recipe.workers > 1 => {
             Some(format!("batch {} × {}", recipe.workers, recipe.batch))
         }
         ("batch" | "workers", _) => Some(format!("batch {}", recipe.batch)),
         ("base_batch", _) => {
-            recipe.base_batch.map(|_| format!("rate × {}", words::figures(&[recipe.lr_scale()])))
+            recipe.base_batch.map(|_| format!("rate × {}", numbers::figures(&[recipe.lr_scale()])))
         }
         ("warmup", _) => (recipe.warmup > 0.0).then(|| format!("warm-up {}", recipe.warmup)),
         ("batch_norm", _) => {

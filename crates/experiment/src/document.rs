@@ -3,10 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    AllReduceReport, CalibrationReport, ClipReport, QuantizeReport, ScaleReport, StudyReport, TrainReport,
-    checks,
-};
+use crate::{DocumentError, Report, checks, report::KINDS};
 
 /// An experiment exported by Clipscope. Readers ignore keys that they do not know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,42 +14,6 @@ pub struct Document {
     version: u32,
     #[serde(flatten)]
     pub report: Report,
-}
-
-/// A report's keys stand at the top level of its document, beside `kind`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Report {
-    Quantize(Box<QuantizeReport>),
-    Clip(Box<ClipReport>),
-    Train(Box<TrainReport>),
-    Study(Box<StudyReport>),
-    Scale(Box<ScaleReport>),
-    #[serde(rename = "allreduce")]
-    AllReduce(Box<AllReduceReport>),
-    Calibration(Box<CalibrationReport>),
-}
-
-const KINDS: [&str; 7] = ["quantize", "clip", "train", "study", "scale", "allreduce", "calibration"];
-
-/// Why text is not a document. Each message continues the file's name.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum DocumentError {
-    #[error(
-        "this is not a Clipscope experiment. Give the JSON that `clipscope train`, `study`, `scale` or `quantize` saves"
-    )]
-    Foreign,
-    #[error("it has format version {0}, which is newer than this program. Update Clipscope")]
-    Newer(u64),
-    #[error("it is an experiment of the kind \"{0}\", which is newer than this program. Update Clipscope")]
-    NewerKind(String),
-    #[error("this experiment is damaged ({0}). Save or copy it again")]
-    Damaged(String),
-    /// The key is a path, such as `runs[0].recipe.batch`.
-    #[error("its `{key}` is {found}, and must be {expected}. Correct that, or save the experiment again")]
-    OutOfRange { key: String, found: String, expected: String },
 }
 
 impl Document {

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BatchNorm, BucketSizes, Cluster, LinkSweep, Qat, Scheme, Timeline, allreduce::bus_gigabytes, words::count,
+    BatchNorm, BucketSizes, Cluster, LinkSweep, Qat, Scheme, Timeline, allreduce::bus_gigabytes,
+    numbers::count,
 };
 
 /// The time of an epoch by workers and batch.

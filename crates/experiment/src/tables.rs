@@ -3,7 +3,7 @@
 use crate::{
     AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Choice, LinkSweep, Measured,
     Prediction, ScaleReport, ScaleRow,
-    words::{bytes, count, duration, number},
+    numbers::{bytes, count, duration, number},
 };
 
 type Column<'a> = (&'a str, &'a dyn Fn(&ScaleRow) -> Option<String>);

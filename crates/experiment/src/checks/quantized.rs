@@ -6,7 +6,7 @@ use clipscope_quant::Bits;
 use super::{Checked, at_most, each, ensure, filled, index, length};
 use crate::{
     Answer, Answers, ClipReport, Distribution, Explanation, Inspection, LayerReport, LayerTrace,
-    QuantizeReport, Rung, Score, SizeFit, SweepPoint, Trace, Widths, words,
+    QuantizeReport, Rung, Score, SizeFit, SweepPoint, Trace, Widths, numbers,
 };
 
 /// A chart has a place for each of a layer's channels.
@@ -196,7 +196,7 @@ fn shape(key: &str, sides: &[usize], most: usize) -> Checked {
     ensure(
         values.is_some_and(|values| values <= most),
         &format!("{key}.shape"),
-        words::shape(sides),
+        numbers::shape(sides),
         expected,
     )
 }
