@@ -1,11 +1,14 @@
 //! What a result is, in file names, in a list of facts and as a command. All of it comes from the result.
 
-use clipscope_experiment::{DeviceChoice, LayerReport, Operand, QuantizeReport, QuantizeRequest, words::*};
+use clipscope_experiment::{DeviceChoice, Operand, QuantizeReport, QuantizeRequest, words::*};
 use clipscope_formats::Checkpoint;
 use clipscope_model::{Note, Signedness};
-use clipscope_quant::Bits;
 
-use crate::{inputs::Inputs, job::Outcome, prose::run_name};
+use crate::{
+    inputs::Inputs,
+    job::Outcome,
+    prose::{common_widths, run_name},
+};
 
 /// Such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after its folder.
 pub fn file_stem(report: &QuantizeReport) -> String {
@@ -18,18 +21,6 @@ pub fn file_stem(report: &QuantizeReport) -> String {
         Some([weights, activations]) => format!("{stem}-w{weights}a{activations}"),
         None => format!("{stem}-mixed"),
     }
-}
-
-/// The widths of the weights and of the activations, if all layers share them but for what the edge bits add.
-pub fn common_widths(report: &QuantizeReport) -> Option<[Bits; 2]> {
-    let of_layer = |layer: &LayerReport| Some([layer.weight_grid?.bits, layer.input_grid?.bits]);
-    let all: Vec<[Bits; 2]> = report.run.layers.iter().map(of_layer).collect::<Option<_>>()?;
-    let common = *all.get(all.len() / 2)?;
-    let at_edge = common.map(|bits| bits.max(report.settings.edge_bits));
-    let fits = |(nth, &own): (usize, &[Bits; 2])| {
-        own == common || (own == at_edge && (nth == 0 || nth + 1 == all.len()))
-    };
-    all.iter().enumerate().all(fits).then_some(common)
 }
 
 /// A heading, and words that also make sense without it.

@@ -1,9 +1,9 @@
 //! The sentences that state a result. Each follows the figures, whichever method wins.
 
-use clipscope_experiment::{Difference, Explanation, QuantizeReport, Sample, Sensitivity, Work, words::*};
-use clipscope_quant::Method;
-
-use crate::describe::common_widths;
+use clipscope_experiment::{
+    Difference, Explanation, LayerReport, QuantizeReport, Sample, Sensitivity, Work, words::*,
+};
+use clipscope_quant::{Bits, Method};
 
 pub fn method_name(method: Method) -> String {
     match method {
@@ -67,6 +67,18 @@ fn within(name: &str) -> String {
         _ if name.starts_with("OCTAV") => name.to_owned(),
         _ => name.to_lowercase(),
     }
+}
+
+/// The widths of the weights and of the activations, if all layers share them but for what the edge bits add.
+pub(crate) fn common_widths(report: &QuantizeReport) -> Option<[Bits; 2]> {
+    let of_layer = |layer: &LayerReport| Some([layer.weight_grid?.bits, layer.input_grid?.bits]);
+    let all: Vec<[Bits; 2]> = report.run.layers.iter().map(of_layer).collect::<Option<_>>()?;
+    let common = *all.get(all.len() / 2)?;
+    let at_edge = common.map(|bits| bits.max(report.settings.edge_bits));
+    let fits = |(nth, &own): (usize, &[Bits; 2])| {
+        own == common || (own == at_edge && (nth == 0 || nth + 1 == all.len()))
+    };
+    all.iter().enumerate().all(fits).then_some(common)
 }
 
 pub fn headline(report: &QuantizeReport) -> String {

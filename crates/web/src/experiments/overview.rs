@@ -3,10 +3,16 @@
 use clipscope_experiment::{Forecast, Group};
 use clipscope_model::Note;
 
-use super::{Calibrated, Collection, Focus, Results, Scaling, Training, calibrated, scaling, tables};
-use crate::rows::Rows;
+use super::{
+    Calibrated, Collection, Focus, Offered, Results, Scaling, Training, calibrated, distinct, runs, scaling,
+    tables,
+};
+use crate::{
+    figures::{answering, training::MOST_SERIES},
+    rows::Rows,
+};
 
-pub(super) const MOST_NOTES: usize = 6;
+const MOST_NOTES: usize = 6;
 
 /// A table with only its header is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,5 +67,52 @@ impl Overview {
         }
         overview.add_training(&Group::all(&collection.runs), focus);
         overview
+    }
+
+    fn add_training(&mut self, groups: &[Group], focus: &Focus) {
+        let Some(models) =
+            Offered::new(groups.iter().map(|group| group.subject.clone()), &focus.model, |_| 0)
+        else {
+            return;
+        };
+        let mut of_model: Vec<&Group> =
+            groups.iter().filter(|group| group.subject == models.chosen).collect();
+        of_model.sort_by_key(|group| group.rank());
+        let (measure, is_of_questions) =
+            (of_model[0].first().measure(), of_model[0].first().is_of_questions());
+        let alike: Vec<Group> =
+            groups.iter().filter(|group| group.first().measure() == measure).cloned().collect();
+        self.results = Some(Results {
+            table: tables::results(&alike),
+            by_width: answering::by_width(&of_model).filter(|_| is_of_questions),
+            models: models.clone(),
+            is_of_questions,
+        });
+        self.table = is_of_questions.then_some(5);
+        let is_float = |group: &Group| group.first().quantization.is_none();
+        let quantized = of_model.iter().filter(|group| !is_float(group)).map(|group| group.bits());
+        let widths = Offered::new(quantized, &focus.bits, |count| count - 1).unwrap_or_default();
+        let mut shown: Vec<&Group> =
+            of_model.into_iter().filter(|group| is_float(group) || group.bits() == widths.chosen).collect();
+        self.headline = runs::headline(&shown);
+        if shown.len() > MOST_SERIES {
+            self.notes.push(Note::info(format!(
+                "the charts show the {MOST_SERIES} most accurate of {} settings, and the table has all",
+                shown.len()
+            )));
+            let mean = |group: &Group| group.figure().map_or(0.0, |spread| spread.mean);
+            shown.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
+            shown.truncate(MOST_SERIES);
+            shown.sort_by_key(|group| group.rank());
+        }
+        let all_runs = || shown.iter().flat_map(|group| group.runs.iter().copied());
+        self.is_of_workers = widths.names.is_empty() && all_runs().any(|run| run.parallel.is_some());
+        self.about.extend(distinct(all_runs().map(runs::provenance)).into_iter().take(4));
+        let is_alone = all_runs().count() == 1;
+        let notes = shown.iter().flat_map(|group| runs::notes(group, is_alone));
+        self.notes.extend(distinct(notes).into_iter().take(MOST_NOTES));
+
+        self.training = (shown[0].first().recipe.epochs > 0)
+            .then(|| Training::new(&shown, widths, measure, is_of_questions, focus));
     }
 }

@@ -4,13 +4,10 @@ use clipscope_experiment::{Group, Operand, Spread, Status, TrainReport, words::*
 use clipscope_model::{Note, listed};
 use clipscope_quant::{Estimators, Method};
 
-use super::{Focus, Offered, Overview, Recorded, distinct, overview::MOST_NOTES, tables};
+use super::{Focus, Offered, Recorded, distinct};
 use crate::{
     chart::Chart,
-    figures::{
-        answering,
-        training::{self, MOST_SERIES, Series},
-    },
+    figures::training::{self, Series},
     rows::Rows,
 };
 
@@ -44,59 +41,21 @@ pub struct Training {
     pub step: Option<Recorded>,
 }
 
-impl Overview {
-    pub(super) fn add_training(&mut self, groups: &[Group], focus: &Focus) {
-        let Some(models) =
-            Offered::new(groups.iter().map(|group| group.subject.clone()), &focus.model, |_| 0)
-        else {
-            return;
-        };
-        let mut of_model: Vec<&Group> =
-            groups.iter().filter(|group| group.subject == models.chosen).collect();
-        of_model.sort_by_key(|group| group.rank());
-        let (measure, is_of_questions) =
-            (of_model[0].first().measure(), of_model[0].first().is_of_questions());
-        let alike: Vec<Group> =
-            groups.iter().filter(|group| group.first().measure() == measure).cloned().collect();
-        self.results = Some(Results {
-            table: tables::results(&alike),
-            by_width: answering::by_width(&of_model).filter(|_| is_of_questions),
-            models: models.clone(),
-            is_of_questions,
-        });
-        self.table = is_of_questions.then_some(5);
-        let is_float = |group: &Group| group.first().quantization.is_none();
-        let quantized = of_model.iter().filter(|group| !is_float(group)).map(|group| group.bits());
-        let widths = Offered::new(quantized, &focus.bits, |count| count - 1).unwrap_or_default();
-        let mut shown: Vec<&Group> =
-            of_model.into_iter().filter(|group| is_float(group) || group.bits() == widths.chosen).collect();
-        self.headline = headline(&shown);
-        if shown.len() > MOST_SERIES {
-            self.notes.push(Note::info(format!(
-                "the charts show the {MOST_SERIES} most accurate of {} settings, and the table has all",
-                shown.len()
-            )));
-            let mean = |group: &Group| group.figure().map_or(0.0, |spread| spread.mean);
-            shown.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
-            shown.truncate(MOST_SERIES);
-            shown.sort_by_key(|group| group.rank());
-        }
+impl Training {
+    pub(super) fn new(
+        shown: &[&Group],
+        widths: Offered,
+        measure: &'static str,
+        is_of_questions: bool,
+        focus: &Focus,
+    ) -> Self {
         let runs = || shown.iter().flat_map(|group| group.runs.iter().copied());
-        self.is_of_workers = widths.names.is_empty() && runs().any(|run| run.parallel.is_some());
-        self.about.extend(distinct(runs().map(provenance)).into_iter().take(4));
-        let is_alone = runs().count() == 1;
-        let notes = shown.iter().flat_map(|group| notes(group, is_alone));
-        self.notes.extend(distinct(notes).into_iter().take(MOST_NOTES));
-
-        if shown[0].first().recipe.epochs == 0 {
-            return;
-        }
         let layers =
             Offered::new(shown[0].first().layer_names.iter().cloned(), &focus.layer, |count| count / 2)
                 .unwrap_or_default();
-        let (series, layer) = (Series::all(&shown), layers.chosen.as_str());
+        let (series, layer) = (Series::all(shown), layers.chosen.as_str());
         let (gradient_variance, ratio) = training::gradient_variance(&series, &layers.names, focus.moment);
-        self.training = Some(Training {
+        Self {
             accuracy: (!is_of_questions || runs().any(|run| run.recipe.epochs > 1))
                 .then(|| training::accuracy(&series, measure)),
             loss: training::loss(&series, is_of_questions),
@@ -109,12 +68,12 @@ impl Overview {
             step: runs().find_map(|run| run.parallel.as_ref()?.timeline.as_ref()).map(Recorded::new),
             widths,
             layers,
-        });
+        }
     }
 }
 
 /// `is_alone` says that it has the only run in view.
-fn notes(group: &Group, is_alone: bool) -> Vec<Note> {
+pub(super) fn notes(group: &Group, is_alone: bool) -> Vec<Note> {
     let of_run = |run: &&TrainReport| {
         let seed = format!("seed {} of “{}”", run.seed, group.label());
         let repeats = || group.repeats.iter().filter(|repeat| repeat.seed == run.seed);
@@ -142,7 +101,7 @@ fn notes(group: &Group, is_alone: bool) -> Vec<Note> {
     group.runs.iter().flat_map(of_run).collect()
 }
 
-fn provenance(run: &TrainReport) -> String {
+pub(super) fn provenance(run: &TrainReport) -> String {
     let (data, machine) = (&run.data, &run.machine);
     let devices = match &run.parallel {
         Some(parallel) => format!("with {}", parallel.cluster),
@@ -199,7 +158,7 @@ fn verdict(group: &Group, octav: Spread, max: Spread) -> String {
 }
 
 /// OCTAV against max-scaling if both are there, and otherwise the best. `groups` is not empty.
-fn headline(groups: &[&Group]) -> String {
+pub(super) fn headline(groups: &[&Group]) -> String {
     if let Some(comparison) = comparison(groups) {
         return comparison;
     }

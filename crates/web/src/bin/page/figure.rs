@@ -9,10 +9,9 @@ use wasm_bindgen::prelude::*;
 use web_sys::{KeyboardEvent, PointerEvent, ResizeObserver};
 
 use crate::{
-    app::{Latest, app},
+    app::{Latest, Tooltip, app},
     browser,
     memo::memo,
-    tooltip::Tooltip,
 };
 
 /// A finger must move this far, in pixels, before its tap becomes a drag.

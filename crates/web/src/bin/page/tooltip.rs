@@ -1,26 +1,12 @@
 //! The one tooltip, for charts and for terms explained in place.
 
 use leptos::{ev, prelude::*};
-use web_sys::{Element, Event};
+use web_sys::Event;
 
-use crate::app::app;
+use crate::app::{Tooltip, app};
 
 /// Matches `.tooltip` in the style sheet.
 const WIDEST: f64 = 320.0;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Tooltip {
-    /// In the viewport.
-    pub(crate) at: [f64; 2],
-    pub(crate) text: String,
-}
-
-impl Tooltip {
-    pub(crate) fn above(element: &Element, text: String) -> Self {
-        let bounds = element.get_bounding_client_rect();
-        Self { at: [bounds.x() + bounds.width() / 2.0, bounds.y() + 4.0], text }
-    }
-}
 
 #[component]
 pub(crate) fn TooltipLayer() -> impl IntoView {

@@ -7,10 +7,10 @@ use leptos::prelude::*;
 use web_sys::HtmlInputElement;
 
 use crate::{
-    app::{Latest, app},
+    app::{Latest, Tooltip, app},
     memo::memo,
     picking,
-    tooltip::{Term, Tooltip},
+    tooltip::Term,
 };
 
 /// Choices as text, so that one piece of code draws controls of every type.

@@ -1,6 +1,7 @@
 //! The page's session as signals, and its effects carried out in the browser.
 
 mod latest;
+mod tooltip;
 mod worker;
 
 use std::sync::Arc;
@@ -15,11 +16,12 @@ use clipscope_web::{
 };
 pub(crate) use latest::Latest;
 use leptos::{ev, prelude::*};
+pub(crate) use tooltip::Tooltip;
 use wasm_bindgen::JsValue;
 use web_sys::Worker;
 use web_time::{Duration, Instant};
 
-use crate::{browser, memo::memo, picking::Picked, tooltip::Tooltip};
+use crate::{browser, memo::memo, picking::Picked};
 
 /// Nudges closer together than this are one step of the history.
 const NUDGE_PAUSE: Duration = Duration::from_secs(1);

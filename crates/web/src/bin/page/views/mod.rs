@@ -10,6 +10,7 @@ mod inspect;
 mod lab;
 mod saved;
 mod speed;
+mod test_image;
 mod trace;
 mod widths;
 

@@ -4,7 +4,7 @@ use clipscope_experiment::{LayerTrace, Trace, TracedOutput, words::*};
 use clipscope_web::arithmetic::{self, Term, signed};
 use leptos::prelude::*;
 
-use super::images::{Outcomes, Thumbnail};
+use super::test_image::{Outcomes, Thumbnail};
 use crate::{
     app::{Latest, app},
     memo::memo,
