@@ -7,7 +7,7 @@ use crate::{
     describe::{Fact, facts},
     figures::accuracy,
     inputs::FileRef,
-    job::Outcome,
+    outcome::Outcome,
     prose::method_name,
     rows::{Rows, under},
 };

@@ -6,7 +6,7 @@ use clipscope_model::{Note, Signedness};
 
 use crate::{
     inputs::Inputs,
-    job::Outcome,
+    outcome::Outcome,
     prose::{common_widths, run_name},
 };
 

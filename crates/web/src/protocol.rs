@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     inputs::{FileRef, Inputs, Kind, Record},
-    job::{Job, Order},
+    job_spec::{JobSpec, Order},
     link::View,
 };
 
@@ -185,7 +185,7 @@ pub enum Pairing {
 pub struct WayOut {
     /// What its button says.
     pub name: String,
-    pub job: Job,
+    pub job: JobSpec,
 }
 
 /// What the page says about a file, a link or an export.

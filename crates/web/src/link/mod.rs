@@ -14,7 +14,7 @@ pub use setup::{FIGURES, figures_text, parse_figures};
 use crate::{
     experiments::Focus,
     inputs::{FileRef, Inputs},
-    job::{Job, LabTensor},
+    job_spec::{JobSpec, LabTensor},
 };
 
 keyword_enum! {
@@ -133,7 +133,7 @@ impl Default for State {
 
 impl State {
     /// The work that this view needs, if any.
-    pub fn job(&self, timing: bool) -> Option<Job> {
+    pub fn job(&self, timing: bool) -> Option<JobSpec> {
         if self.view == View::Lab {
             let grid = Grid { bits: self.lab.bits, signed: !self.lab.unsigned, kind: self.settings.grid };
             let mut request = ClipRequest::new(ClipSettings {
@@ -142,7 +142,7 @@ impl State {
                 granularity: Granularity::Tensor,
             });
             (request.explain, request.first_guess, request.timing) = (true, self.lab.guess, timing);
-            return Some(Job::Clip { tensor: self.lab.chosen(), histogram: None, request });
+            return Some(JobSpec::Clip { tensor: self.lab.chosen(), histogram: None, request });
         }
         let mut request = QuantizeRequest::default();
         (request.settings, request.baseline, request.limit) =
@@ -163,7 +163,7 @@ impl State {
         }
         self.saved
             .is_none()
-            .then(|| Job::Quantize { inputs: self.inputs.clone().into(), request: request.into() })
+            .then(|| JobSpec::Quantize { inputs: self.inputs.clone().into(), request: request.into() })
     }
 
     /// The view, unless that is a comparison and no saved run is open.
@@ -172,9 +172,9 @@ impl State {
     }
 
     /// Takes the settings of this job. The view stays, and starts afresh where the job says nothing about it.
-    pub fn adopt(&mut self, job: &Job) {
+    pub fn adopt(&mut self, job: &JobSpec) {
         match job {
-            Job::Quantize { inputs, request } => {
+            JobSpec::Quantize { inputs, request } => {
                 self.take_model(
                     (**inputs).clone(),
                     request.settings.clone(),
@@ -184,7 +184,7 @@ impl State {
                 (self.limit, self.image, self.traced) =
                     (request.limit, request.trace.unwrap_or(0), request.trace_outputs.clone());
             }
-            Job::Clip { tensor, request, .. } => {
+            JobSpec::Clip { tensor, request, .. } => {
                 let grid = request.settings.grid;
                 self.lab.choose(tensor.clone());
                 (self.lab.bits, self.lab.unsigned, self.lab.guess) =

@@ -8,8 +8,9 @@ use super::{Session, Step};
 use crate::{
     experiments::{Collection, Focus, OWN},
     inputs::FileRef,
-    job::{LabTensor, Origin, Outcome},
+    job_spec::LabTensor,
     link::{State, View},
+    outcome::{Origin, Outcome},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]

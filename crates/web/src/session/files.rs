@@ -6,7 +6,7 @@ use super::{Documents, Effect, Errand, Session, Step};
 use crate::{
     experiments::{Focus, OWN},
     inputs::{FileRef, Inputs, Kind, Record},
-    job::LabTensor,
+    job_spec::LabTensor,
     link::State,
     protocol::{Context, Recalled, Source, ToWorker, Waiting},
 };

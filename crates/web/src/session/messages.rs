@@ -5,7 +5,7 @@ use clipscope_model::{Note, Question, SettingChange, listed};
 use super::{Doing, Effect, Errand, Session, Step};
 use crate::{
     inputs::{Inputs, Kind},
-    job::{LabTensor, Order},
+    job_spec::{LabTensor, Order},
     link::{State, View},
     protocol::{Message, Source, Waiting, WayOut},
 };

@@ -21,7 +21,7 @@ pub use results::Status;
 
 use crate::{
     inputs::{FileRef, Inputs, Kind, Record, Setup},
-    job::Order,
+    job_spec::Order,
     link::State,
     protocol::{Export, FromWorker, Message, Source, ToWorker, Waiting},
 };

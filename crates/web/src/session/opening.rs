@@ -6,7 +6,7 @@ use clipscope_quant::{Bits, Method};
 use super::{Doing, Errand, Session, Step};
 use crate::{
     inputs::Inputs,
-    job::LabTensor,
+    job_spec::LabTensor,
     link::{State, View},
     protocol::{Opened, Pairing, Source, Waiting},
 };

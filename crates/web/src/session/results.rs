@@ -6,8 +6,9 @@ use clipscope_experiment::{ClipReport, QuantizeReport};
 
 use super::{Doing, Session};
 use crate::{
-    job::{LabTensor, Order, Origin, Outcome},
+    job_spec::{LabTensor, Order},
     link::View,
+    outcome::{Origin, Outcome},
 };
 
 pub(super) struct Results<R> {

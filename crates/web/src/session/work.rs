@@ -6,7 +6,8 @@ use clipscope_model::Question;
 use super::{Doing, Effect, Errand, Session};
 use crate::{
     describe,
-    job::{Job, LabTensor, Order, Origin},
+    job_spec::{JobSpec, LabTensor, Order},
+    outcome::Origin,
     protocol::{Export, ToWorker},
 };
 
@@ -15,8 +16,8 @@ impl<F: Default> Session<F> {
     pub(super) fn wanted(&self) -> Option<Order> {
         let mut job = self.state.job(self.timings > 0)?;
         match &mut job {
-            Job::Clip { .. } if self.saved_clips().is_some() => return None,
-            Job::Clip { tensor: LabTensor::Recorded(name), histogram, .. } => {
+            JobSpec::Clip { .. } if self.saved_clips().is_some() => return None,
+            JobSpec::Clip { tensor: LabTensor::Recorded(name), histogram, .. } => {
                 let recorded = self.recorded.iter().flatten().find(|recorded| recorded.0 == *name);
                 *histogram = recorded.map(|recorded| recorded.1.clone());
             }
@@ -26,14 +27,14 @@ impl<F: Default> Session<F> {
     }
 
     /// Whether all is known that decides which files the job gets.
-    fn can_start(&self, job: &Job) -> bool {
+    fn can_start(&self, job: &JobSpec) -> bool {
         match job {
-            Job::Quantize { inputs, .. } => {
+            JobSpec::Quantize { inputs, .. } => {
                 self.records.is_some() || inputs.files().all(|(_, file)| file.is_built_in())
             }
-            Job::Clip { tensor: LabTensor::Sample(_), .. } => true,
-            Job::Clip { tensor: LabTensor::Own(..), .. } => self.records.is_some(),
-            Job::Clip { tensor: LabTensor::Recorded(_), .. } => {
+            JobSpec::Clip { tensor: LabTensor::Sample(_), .. } => true,
+            JobSpec::Clip { tensor: LabTensor::Own(..), .. } => self.records.is_some(),
+            JobSpec::Clip { tensor: LabTensor::Recorded(_), .. } => {
                 self.records.is_some() && self.recorded.is_some()
             }
         }

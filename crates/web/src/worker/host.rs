@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use clipscope_engine::Monitor;
 
-use super::Album;
+use super::TestImages;
 use crate::{
     inputs::{FileRef, Inputs, Kind, Record},
     protocol::FromWorker,
@@ -38,7 +38,7 @@ pub trait Host {
     fn monitor(&self, id: u32, is_job: bool) -> impl Monitor;
 
     /// Lets the page ask for these pictures, even in the middle of a job.
-    fn show(&self, inputs: &Inputs, album: Album);
+    fn show(&self, inputs: &Inputs, images: TestImages);
 
     /// The site's own files.
     async fn download(&self, paths: &[String]) -> Result<Vec<Vec<u8>>, String>;

@@ -9,7 +9,7 @@ use clipscope_quant::Cpu;
 use super::{Host, Picked, opening, pair::Pair, shelf::Shelf, way_out};
 use crate::{
     inputs::{FileRef, Inputs, Kind},
-    job::{Job, LabTensor, Order},
+    job_spec::{JobSpec, LabTensor, Order},
     protocol::{Export, FromWorker, ToWorker, WayOut},
 };
 
@@ -85,13 +85,13 @@ impl<H: Host + Clone> Worker<H> {
         Ok((self.pair.as_mut().expect("it has just been joined"), &mut self.device))
     }
 
-    async fn run(&mut self, id: u32, job: &Job, monitor: &mut impl Monitor) -> Result<FromWorker, Error> {
+    async fn run(&mut self, id: u32, job: &JobSpec, monitor: &mut impl Monitor) -> Result<FromWorker, Error> {
         let (tensor, histogram, request) = match job {
-            Job::Clip { tensor, histogram, request } => (tensor, histogram, request),
-            Job::Quantize { inputs, request } => {
+            JobSpec::Clip { tensor, histogram, request } => (tensor, histogram, request),
+            JobSpec::Quantize { inputs, request } => {
                 let host = self.host.clone();
                 let (pair, device) = self.pair(inputs, monitor).await?;
-                host.show(inputs, pair.album());
+                host.show(inputs, pair.test_images());
                 let report = pair.workbench.quantize(device, request, monitor).await?;
                 return Ok(FromWorker::Quantized { id, report: report.into(), finished: true });
             }
@@ -134,14 +134,14 @@ impl<H: Host + Clone> Worker<H> {
     }
 
     /// A change helps if the job then runs, or if a second fault in its request takes the place of the first.
-    async fn way_out(&mut self, job: &Job, error: &Error, monitor: &mut impl Monitor) -> Option<WayOut> {
+    async fn way_out(&mut self, job: &JobSpec, error: &Error, monitor: &mut impl Monitor) -> Option<WayOut> {
         let candidates = Some(way_out::candidates(job)).filter(|all| !all.is_empty())?;
-        let is_joined = matches!((job, &self.pair), (Job::Quantize { inputs, .. }, Some(pair)) if pair.inputs == **inputs);
+        let is_joined = matches!((job, &self.pair), (JobSpec::Quantize { inputs, .. }, Some(pair)) if pair.inputs == **inputs);
         if is_joined && self.run(0, &way_out::trial(job), monitor).await.err().as_ref() != Some(error) {
             return None;
         }
         for way in candidates {
-            let keeps_inputs = matches!((job, &way.job), (Job::Quantize { inputs, .. }, Job::Quantize { inputs: same, .. }) if inputs == same);
+            let keeps_inputs = matches!((job, &way.job), (JobSpec::Quantize { inputs, .. }, JobSpec::Quantize { inputs: same, .. }) if inputs == same);
             if keeps_inputs && !is_joined {
                 continue;
             }

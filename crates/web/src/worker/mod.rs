@@ -1,6 +1,5 @@
 //! The worker's work: opening files, running jobs and exporting. A [`Host`] stands for the browser.
 
-mod album;
 mod arrival;
 mod class_lists;
 mod data;
@@ -14,9 +13,10 @@ mod pairing;
 mod picked;
 mod served;
 mod shelf;
+mod test_images;
 mod way_out;
 
-pub use album::Album;
 pub use documents::recall;
 pub use host::{Blob, Host, Picked};
 pub use jobs::Worker;
+pub use test_images::TestImages;

@@ -7,7 +7,7 @@ use clipscope_experiment::QuantizeRequest;
 use clipscope_formats::{Model, read_model};
 use clipscope_model::{Normalization, Note, Question};
 
-use super::{Album, Host, shelf::Shelf};
+use super::{Host, TestImages, shelf::Shelf};
 use crate::inputs::{Inputs, Kind};
 
 /// For a link that does not say, which makes it a part of the links' format.
@@ -53,8 +53,8 @@ impl Pair {
         self.workbench.quantize(device, &trial, monitor).await.map(drop)
     }
 
-    pub(super) fn album(&self) -> Album {
-        Album { data: self.workbench.data().clone(), intake: self.workbench.intake() }
+    pub(super) fn test_images(&self) -> TestImages {
+        TestImages { data: self.workbench.data().clone(), intake: self.workbench.intake() }
     }
 }
 

@@ -4,16 +4,16 @@ use clipscope_experiment::{QuantizeRequest, Sample, Target};
 
 use crate::{
     inputs::Setup,
-    job::{Job, LabTensor},
+    job_spec::{JobSpec, LabTensor},
     protocol::WayOut,
 };
 
 /// The smallest change comes first.
-pub(super) fn candidates(job: &Job) -> Vec<WayOut> {
+pub(super) fn candidates(job: &JobSpec) -> Vec<WayOut> {
     let (inputs, request) = match job {
-        Job::Quantize { inputs, request } => (inputs, request),
-        Job::Clip { request, .. } => {
-            let job = Job::Clip {
+        JobSpec::Quantize { inputs, request } => (inputs, request),
+        JobSpec::Clip { request, .. } => {
+            let job = JobSpec::Clip {
                 tensor: LabTensor::Sample(Sample::Gaussian),
                 histogram: None,
                 request: request.clone(),
@@ -25,7 +25,7 @@ pub(super) fn candidates(job: &Job) -> Vec<WayOut> {
     let mut add = |name: String, change: &dyn Fn(&mut Setup, &mut QuantizeRequest)| {
         let (mut inputs, mut request) = (inputs.clone(), request.clone());
         change(&mut inputs.setup, &mut request);
-        ways.push(WayOut { name, job: Job::Quantize { inputs, request } });
+        ways.push(WayOut { name, job: JobSpec::Quantize { inputs, request } });
     };
     for layer in request.settings.layers.keys() {
         add(format!("Drop the changes to {layer}"), &|_, request| {
@@ -51,9 +51,9 @@ pub(super) fn candidates(job: &Job) -> Vec<WayOut> {
 }
 
 /// The job with as little work as still shows a fault in its settings.
-pub(super) fn trial(job: &Job) -> Job {
+pub(super) fn trial(job: &JobSpec) -> JobSpec {
     let mut trial = job.clone();
-    if let Job::Quantize { request, .. } = &mut trial {
+    if let JobSpec::Quantize { request, .. } = &mut trial {
         (request.limit, request.fit_size, request.benchmark) = (Some(1), None, false);
         (request.ladder, request.bits_sweep, request.snr, request.sensitivity) = (false, false, false, false);
     }

@@ -10,7 +10,7 @@ use clipscope_web::{
     link::State,
     protocol::{FromWorker, Source, ToWorker},
     session::{Effect, Session, Step, Unfinished},
-    worker::{self, Album, Blob, Host, Picked, Worker},
+    worker::{self, Blob, Host, Picked, TestImages, Worker},
 };
 
 #[derive(Clone, Debug)]
@@ -76,7 +76,7 @@ impl Host for Browser {
         Relay(self.clone(), is_job.then_some(id))
     }
 
-    fn show(&self, _: &Inputs, _: Album) {}
+    fn show(&self, _: &Inputs, _: TestImages) {}
 
     async fn download(&self, paths: &[String]) -> Result<Vec<Vec<u8>>, String> {
         paths

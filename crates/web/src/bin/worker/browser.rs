@@ -7,7 +7,7 @@ use clipscope_web::{
     fetch::download,
     inputs::{FileRef, Inputs, Kind, Record},
     protocol::FromWorker,
-    worker::{self, Album, Host, Picked, Worker},
+    worker::{self, Host, Picked, TestImages, Worker},
 };
 use js_sys::{Array, Promise, Uint8Array};
 use web_sys::{Blob, Url};
@@ -51,8 +51,8 @@ impl Host for Browser {
         Relay::new(id, is_job, &self.inbox)
     }
 
-    fn show(&self, inputs: &Inputs, album: Album) {
-        self.inbox.show(inputs, album);
+    fn show(&self, inputs: &Inputs, images: TestImages) {
+        self.inbox.show(inputs, images);
     }
 
     async fn download(&self, paths: &[String]) -> Result<Vec<Vec<u8>>, String> {

@@ -11,7 +11,7 @@ use std::{
 use clipscope_web::{
     inputs::{Inputs, Kind},
     protocol::{FromWorker, ToWorker},
-    worker::{Album, Picked},
+    worker::{Picked, TestImages},
 };
 use js_sys::{Array, Promise};
 use wasm_bindgen::prelude::*;
@@ -20,8 +20,8 @@ use web_sys::{DedicatedWorkerGlobalScope, File, MessageChannel, MessageEvent};
 
 use crate::blob::BrowserBlob;
 
-/// The result in view may be a few jobs old.
-const MOST_ALBUMS: usize = 3;
+/// The test images of this many pairs are kept, since the result in view may be a few jobs old.
+const MOST_PAIRS: usize = 3;
 
 type Letter = (ToWorker, Vec<Picked<BrowserBlob>>);
 
@@ -38,7 +38,7 @@ pub(crate) struct Inbox {
     queue: RefCell<VecDeque<Letter>>,
     waiting: RefCell<Option<Waker>>,
     /// Pictures are answered from here at once, even in the middle of a job.
-    albums: RefCell<Vec<(Inputs, Album)>>,
+    test_images: RefCell<Vec<(Inputs, TestImages)>>,
     loopback: MessageChannel,
 }
 
@@ -48,7 +48,7 @@ impl Inbox {
         let inbox = Rc::new(Self {
             queue: RefCell::default(),
             waiting: RefCell::default(),
-            albums: RefCell::default(),
+            test_images: RefCell::default(),
             loopback,
         });
         let receiver = inbox.clone();
@@ -64,8 +64,8 @@ impl Inbox {
         let json = parts.get(0).as_string().unwrap_or_default();
         match serde_json::from_str(&json).expect("the page and the worker are built together") {
             ToWorker::Pictures(inputs, indices) => {
-                if let Some((_, album)) = self.albums.borrow().iter().find(|album| album.0 == *inputs) {
-                    let pictures = indices.into_iter().filter_map(|index| album.picture(index)).collect();
+                if let Some((_, images)) = self.test_images.borrow().iter().find(|shown| shown.0 == *inputs) {
+                    let pictures = indices.into_iter().filter_map(|index| images.picture(index)).collect();
                     send(&FromWorker::Pictures(inputs, pictures));
                 }
             }
@@ -85,15 +85,15 @@ impl Inbox {
         }
     }
 
-    pub(crate) fn show(&self, inputs: &Inputs, album: Album) {
-        let mut albums = self.albums.borrow_mut();
-        albums.retain(|shown| shown.0 != *inputs);
-        albums.insert(0, (inputs.clone(), album));
-        albums.truncate(MOST_ALBUMS);
+    pub(crate) fn show(&self, inputs: &Inputs, images: TestImages) {
+        let mut test_images = self.test_images.borrow_mut();
+        test_images.retain(|shown| shown.0 != *inputs);
+        test_images.insert(0, (inputs.clone(), images));
+        test_images.truncate(MOST_PAIRS);
     }
 
     pub(crate) fn forget_own_pictures(&self, kind: Option<Kind>) {
-        self.albums.borrow_mut().retain(|album| kind.is_some() || !album.0.has_own_files());
+        self.test_images.borrow_mut().retain(|shown| kind.is_some() || !shown.0.has_own_files());
     }
 
     pub(crate) async fn next(&self) -> Letter {

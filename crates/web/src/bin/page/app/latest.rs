@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clipscope_experiment::QuantizeReport;
-use clipscope_web::{inputs::FileRef, job::Outcome};
+use clipscope_web::{inputs::FileRef, outcome::Outcome};
 use leptos::prelude::*;
 
 use super::App;

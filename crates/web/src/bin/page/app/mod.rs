@@ -9,8 +9,8 @@ use std::sync::Arc;
 use clipscope_experiment::{ClipReport, DeviceInfo, QuantizeReport};
 use clipscope_web::{
     inputs::Inputs,
-    job::Outcome,
     link::{State, View},
+    outcome::Outcome,
     protocol::Picture,
     session::{Effect, Session, Status, Step},
 };

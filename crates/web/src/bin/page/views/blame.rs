@@ -5,7 +5,7 @@ use clipscope_model::LayerSettings;
 use clipscope_quant::Bits;
 use clipscope_web::{
     figures::{accuracy, layers},
-    job::Job,
+    job_spec::JobSpec,
     prose,
     rows::{Rows, under},
 };
@@ -181,7 +181,7 @@ fn Fit() -> impl IntoView {
         format!("{text}kB").parse::<Budget>().map(|budget| app.change(|state| state.budget = budget)).is_ok()
     };
     // A press may come before the fit that it is for, as it does straight after a budget has been typed.
-    let (adopting, job) = (RwSignal::new(None::<Job>), app.select(|state| state.job(false)));
+    let (adopting, job) = (RwSignal::new(None::<JobSpec>), app.select(|state| state.job(false)));
     Effect::new(move || {
         let Some(meant) = adopting.get() else { return };
         let status = app.status.get();

@@ -6,7 +6,7 @@ use clipscope_web::{
     chart::{Chart, Ink},
     figures::{error, histogram::OnGrid},
     inputs::Kind,
-    job::LabTensor,
+    job_spec::LabTensor,
     prose,
     rows::{Rows, under},
 };

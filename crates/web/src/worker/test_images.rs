@@ -11,13 +11,14 @@ use crate::protocol::Picture;
 /// Twice the side that the page draws. More would only lengthen the message.
 const LARGEST_SIDE: usize = 112;
 
+/// The test images of a data set, with the preparation that a model gives them.
 #[derive(Clone)]
-pub struct Album {
+pub struct TestImages {
     pub(super) data: Arc<Dataset>,
     pub(super) intake: Intake,
 }
 
-impl Album {
+impl TestImages {
     /// As the model gets it. `None` for one that is missing or unreadable, which a job reports.
     pub fn picture(&self, index: usize) -> Option<Picture> {
         let picture = self
