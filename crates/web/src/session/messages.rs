@@ -209,9 +209,10 @@ impl<F: Default> Session<F> {
             let value = value.as_deref().unwrap_or_default().trim();
             answered.set(setting, value).map_err(|error| format!("The {setting}: {error}"))?;
         }
-        // Of the messages about the pair in use, only a download's has answers. Advice changes no inputs.
+        // Of the messages about the pair in use, only a download's has remedies. Others may give advice.
+        let of_pair_in_use = self.messages.iter().filter(|it| it.asked.is_none());
         let holds_up_a_download =
-            self.messages.iter().any(|it| it.asked.is_none() && !it.question.answers.is_empty());
+            of_pair_in_use.flat_map(|it| &it.question.answers).any(|answer| !answer.remedy.is_empty());
         let is_answered = holds_up_a_download && asked.is_none() && answered.inputs != self.state.inputs;
         self.owed_export = is_answered.then(|| answered.inputs.clone());
         self.clear_remarks();

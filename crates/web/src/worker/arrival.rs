@@ -113,7 +113,9 @@ impl<B: Blob> Arrival<B> {
             (self.model.is_some() || !self.spare_models.is_empty(), self.picked.len() == 1);
         let reads_lists = self.rest.iter().any(|file| !is_text(file) && !is_archive(file));
         self.take_data(|name, files| Data::find(name, files, if has_model { FEWEST_IMAGES } else { 1 }));
-        if let Some(file) = list.filter(|list| !(self.data.is_some() && reads_lists && is_class_list(list))) {
+        // A list that was read with the data belongs to it, whether the data was taken or refused.
+        let has_read_data = self.data.is_some() || self.messages.len() > earlier;
+        if let Some(file) = list.filter(|list| !(has_read_data && reads_lists && is_class_list(list))) {
             self.is_list_a_guess = !class_lists::is_named_as_one(&file);
             self.classes = Some(self.take(Kind::Classes, &file));
         }
@@ -217,7 +219,8 @@ impl<B: Blob> Arrival<B> {
                 .push(format!("{first} and {second} both hold a data set. Drop one at a time").into());
             return self.rest = others;
         }
-        let name = data_name(if files.is_empty() { &others } else { &files });
+        let has_only_others = files.is_empty();
+        let name = data_name(if has_only_others { &others } else { &files });
         match read(&name, &files) {
             Ok(None) => return,
             Ok(Some(data)) => {
@@ -226,7 +229,11 @@ impl<B: Blob> Arrival<B> {
             }
             Err(error) => self.messages.push(error.into_question().into()),
         }
-        self.rest = others.into_iter().filter(|file| file.name != name).collect();
+        // If nothing could be data, the refusal names one of the others or their folder, and so answers for them.
+        let folder = format!("{name}/");
+        let is_answered =
+            |file: &File| file.name == name || (has_only_others && file.name.starts_with(&folder));
+        self.rest = others.into_iter().filter(|file| !is_answered(file)).collect();
     }
 
     /// Only one that lies loose or beside the model is the model's.

@@ -1,5 +1,6 @@
 //! A message's button mends that message's cause, or is absent.
 
+use clipscope_model::{Note, Question};
 use clipscope_web::{
     inputs::{FileRef, Kind},
     link::View,
@@ -76,6 +77,19 @@ fn a_job_that_fails_after_its_scores_has_a_way_out_too() {
     page.change(|state| state.view = View::Images).settle();
     page.act(|session| session.take_way_out()).settle();
     assert_eq!((page.alert().as_str(), page.link()), ("", "?view=images&calibration=5&limit=5"));
+}
+
+#[test]
+fn a_remedy_leads_on_to_a_download_only_if_a_message_has_offered_one() {
+    let change = Note::advice("Use another mean").set("mean", 0.45);
+    for (answer, downloads) in [(Note::advice("Use the command line"), 0), (change.clone(), 1)] {
+        let mut page = Page::visit("?limit=5&calibration=5");
+        let refusal = FromWorker::Exported(Err(Question::new("It cannot be saved", [answer])));
+        page.act(|session| session.export()).act(|session| session.receive(refusal)).settle();
+        assert_eq!((page.alert().as_str(), page.downloads.len()), ("It cannot be saved", 0));
+        page.act(|session| session.answer(&change.remedy, None).unwrap()).settle();
+        assert_eq!(page.downloads.len(), downloads);
+    }
 }
 
 /// A reload alone would open the stored model again, and crash again.

@@ -150,6 +150,20 @@ fn a_mended_list_goes_to_the_pair_that_refused_the_first() {
 }
 
 #[test]
+fn files_that_are_refused_as_data_get_one_message() {
+    let mut page = Page::visit(QUICK);
+    page.drop([folder("shots", 0), file("classes.txt", "3\n4\n5\n")]).settle();
+    assert!(page.alert().starts_with("classes.txt: it lacks these classes"), "{}", page.alert());
+    assert_eq!(page.session.messages().len(), 1, "{}", page.alert());
+
+    let mut page = Page::visit(QUICK);
+    let project = [file("project/README.md", "# Mine"), file("project/train.py", "pass")].concat();
+    page.act(|session| session.open(Source::Picked(Kind::Data), project)).settle();
+    assert!(page.alert().starts_with("project: there is no data set here"), "{}", page.alert());
+    assert_eq!(page.session.messages().len(), 1, "{}", page.alert());
+}
+
+#[test]
 fn what_is_typed_while_data_is_read_stays() {
     let mut page = Page::visit(QUICK);
     page.drop([model("m.safetensors")]).settle().drop([folder("shots", 0)]).set("mean", "0.45").settle();

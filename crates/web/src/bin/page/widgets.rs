@@ -212,8 +212,17 @@ pub(crate) fn swatch(method: Method) -> impl IntoView {
 }
 
 #[component]
-pub(crate) fn Table(#[prop(into)] label: Signal<String>, rows: Latest<Rows>) -> impl IntoView {
-    let table = |rows: Rows| {
+pub(crate) fn Table(
+    #[prop(into)] label: Signal<String>,
+    rows: Latest<Rows>,
+    /// Draws the first cell of a row from the row's index and the cell's text. Without it, the text is shown.
+    #[prop(optional)]
+    heading: Option<Callback<(usize, String), AnyView>>,
+    /// The row with this index is shown in bold.
+    #[prop(optional)]
+    chosen: Option<Memo<Option<usize>>>,
+) -> impl IntoView {
+    let table = move |rows: Rows| {
         let mut rows = rows.into_iter();
         let head = rows
             .next()
@@ -221,11 +230,20 @@ pub(crate) fn Table(#[prop(into)] label: Signal<String>, rows: Latest<Rows>) -> 
             .flatten()
             .map(|name| view! { <th scope="col">{name}</th> })
             .collect_view();
-        let row = |cells: Vec<String>| {
+        let row = |(nth, cells): (usize, Vec<String>)| {
             let mut cells = cells.into_iter();
-            view! { <tr><th scope="row">{cells.next()}</th>{cells.map(|cell| view! { <td>{cell}</td> }).collect_view()}</tr> }
+            let first = cells.next().map(|text| match heading {
+                Some(heading) => heading.run((nth, text)),
+                None => text.into_any(),
+            });
+            view! {
+                <tr class:chosen=move || chosen.is_some_and(|chosen| chosen.get() == Some(nth))>
+                    <th scope="row">{first}</th>
+                    {cells.map(|cell| view! { <td>{cell}</td> }).collect_view()}
+                </tr>
+            }
         };
-        view! { <table><thead><tr>{head}</tr></thead><tbody>{rows.map(row).collect_view()}</tbody></table> }
+        view! { <table><thead><tr>{head}</tr></thead><tbody>{rows.enumerate().map(row).collect_view()}</tbody></table> }
     };
     view! {
         <div class="scrolls" class:stale=rows.stale role="group" aria-label=label tabindex="0">{move || rows.value.get().map(table)}</div>

@@ -14,7 +14,7 @@ use crate::{
     figure::Figure,
     memo::memo,
     sources::KeptFiles,
-    widgets::{Button, OpenButton},
+    widgets::{Button, OpenButton, Table},
 };
 
 #[component]
@@ -86,27 +86,20 @@ pub(crate) fn Compare() -> impl IntoView {
     });
     let chart = Latest { value: memo(move || comparison.get().map(|it| it.chart)), stale: memo(|| false) };
     let in_view = app.select(|state| state.saved.clone().filter(|_| state.view != View::Experiments));
-    let table = move |Comparison { files, table, .. }| {
-        let mut rows = table.into_iter();
-        let head = rows
-            .next()
-            .into_iter()
-            .flatten()
-            .map(|name| view! { <th scope="col">{name}</th> })
-            .collect_view();
-        let row = |(cells, file): (Vec<String>, FileRef)| {
-            let (mut cells, title, chosen) =
-                (cells.into_iter(), format!("Open {}", file.name), Some(file.clone()));
+    let rows = Latest { value: memo(move || comparison.get().map(|it| it.table)), stale: chart.stale };
+    let chosen = memo(move || {
+        let file = in_view.get()?;
+        comparison.with(|it| it.as_ref()?.files.iter().position(|own| *own == file))
+    });
+    let heading = Callback::new(move |(nth, name): (usize, String)| {
+        let file = comparison.with(|it| it.as_ref()?.files.get(nth).cloned());
+        let link = |file: FileRef| {
+            let title = format!("Open {}", file.name);
             let open = move |_| app.act(|session| session.show_run(file.clone()));
-            view! {
-                <tr class:chosen=move || in_view.get() == chosen>
-                    <th scope="row"><button type="button" class="link" title=title on:click=open>{cells.next()}</button></th>
-                    {cells.map(|cell| view! { <td>{cell}</td> }).collect_view()}
-                </tr>
-            }
+            view! { <button type="button" class="link" title=title on:click=open>{name}</button> }
         };
-        view! { <table><thead><tr>{head}</tr></thead><tbody>{rows.zip(files).map(row).collect_view()}</tbody></table> }
-    };
+        file.map(link).into_any()
+    });
     view! {
         <Show when=chart.is_there()>
             <section class="card">
@@ -114,7 +107,7 @@ pub(crate) fn Compare() -> impl IntoView {
                     <h2>"Quantized models"</h2>
                     <p class="hint">{move || comparison.get().map(|it| it.summary)} " A name opens its run."</p>
                 </div>
-                <div class="scrolls" role="group" aria-label="Quantized models" tabindex="0">{move || comparison.get().map(table)}</div>
+                <Table label="Quantized models" rows heading chosen />
                 <Figure title="What quantizing costs each" chart>"Each against its own float model, with the 95% interval."</Figure>
             </section>
         </Show>
