@@ -11,25 +11,25 @@ use crate::Cluster;
 pub struct AllReduceReport {
     pub name: String,
     pub description: Option<String>,
-    /// One for each number of workers.
+    /// Each number of workers has one sweep.
     pub sweeps: Vec<LinkSweep>,
     #[serde(flatten, with = "crate::notes::remarks")]
     #[schemars(with = "crate::notes::remarks::Remarks")]
     pub notes: Vec<Note>,
 }
 
-/// Sums of 32-bit floats in the host's memory.
+/// A sweep times all-reduces of 32-bit floats in the host's memory, at several sizes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LinkSweep {
     pub cluster: Cluster,
     pub rows: Vec<AllReduceRow>,
-    /// Of the times in place, which is how training reduces.
+    /// The link is fitted to the in-place times, since training reduces in place.
     pub fit: Option<Link>,
-    /// Sizes that were measured too, but kept out of the fit.
+    /// These sizes were measured too, but were kept out of the fit.
     pub predictions: Vec<Prediction>,
 }
 
-/// The columns of nccl-tests.
+/// A row has the columns of nccl-tests.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AllReduceRow {
     pub bytes: usize,
@@ -41,10 +41,10 @@ pub struct AllReduceRow {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AllReduceTiming {
     pub seconds: f64,
-    /// The size over the time.
+    /// This is the size divided by the time.
     pub algorithm_gb_per_second: f64,
     pub bus_gb_per_second: f64,
-    /// The sums that were not right, over all workers.
+    /// This counts the wrong sums of all workers.
     pub wrong: usize,
 }
 
@@ -62,7 +62,7 @@ pub struct Link {
     pub gb_per_second: f64,
 }
 
-/// The gigabytes that each worker of a ring sends.
+/// Returns the gigabytes that each worker of a ring sends.
 pub(crate) fn bus_gigabytes(workers: usize, bytes: f64) -> f64 {
     hops(workers) * bytes / 1e9 / workers.max(1) as f64
 }
@@ -101,12 +101,12 @@ impl LinkSweep {
         self.cluster.workers.len()
     }
 
-    /// The highest bus bandwidth in place.
+    /// Returns the highest bus bandwidth of an in-place all-reduce.
     pub fn peak_gb_per_second(&self) -> Option<f64> {
         self.rows.iter().map(|row| row.in_place.bus_gb_per_second).reduce(f64::max).filter(|&peak| peak > 0.0)
     }
 
-    /// The sums that were not right, over all rows.
+    /// Counts the wrong sums of all rows.
     pub fn wrong(&self) -> usize {
         self.rows
             .iter()
@@ -116,16 +116,17 @@ impl LinkSweep {
 }
 
 impl Prediction {
-    /// As a share of the measured time. Positive where the model is too slow.
+    /// Returns the error as a share of the measured time. It is positive where the model is too slow.
     pub(crate) fn error(self) -> f64 {
         self.predicted_seconds / self.measured_seconds - 1.0
     }
 }
 
 impl Link {
-    /// Of samples of workers, bytes and seconds. The latency has the least squares of the relative errors, so small
-    /// messages settle it. The bandwidth has those weighted by one over the time, so large ones do, which no cache
-    /// flatters. Where the samples give no positive pair, the latency is taken as 0.
+    /// Fits a link to samples of workers, bytes and seconds. The latency minimizes the squared relative
+    /// errors, so small messages settle it. The bandwidth minimizes the squared errors weighted by one over
+    /// the time, so large messages settle it, and no cache flatters those. Where the samples give no positive
+    /// pair, the latency is taken as 0.
     #[doc(hidden)]
     pub fn fit(samples: impl IntoIterator<Item = (usize, usize, f64)>) -> Option<Self> {
         let usable = samples.into_iter().filter(|&(workers, _, seconds)| workers > 1 && seconds > 0.0);
@@ -145,7 +146,7 @@ impl Link {
         seconds_per_gb.is_normal().then(|| Self { latency_seconds, gb_per_second: seconds_per_gb.recip() })
     }
 
-    /// Of one all-reduce.
+    /// Predicts the time of one all-reduce.
     pub fn seconds(self, workers: usize, bytes: f64) -> f64 {
         hops(workers) * self.latency_seconds + bus_gigabytes(workers, bytes) / self.gb_per_second
     }

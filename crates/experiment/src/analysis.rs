@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Benchmark, Difference, Distribution, Explanation, Score};
 
-/// Each is present only if it was asked for.
+/// Each analysis is present only if it was asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
@@ -58,7 +58,7 @@ pub struct Inspection {
     pub operand: Operand,
     /// The output channel studied, where each has its own clip.
     pub channel: Option<usize>,
-    /// The clip in use; absent in a layer left in float.
+    /// This is the clip in use. A layer that is left in float has none.
     pub clip: Option<f32>,
     pub explanation: Explanation,
     /// The weights' error in each output channel, for the main run and then the baseline.
@@ -83,7 +83,7 @@ pub struct Rung {
     #[serde(flatten)]
     pub score: Score,
     pub baseline: Option<Score>,
-    /// The main run's accuracy less the baseline's.
+    /// This is the main run's accuracy minus the baseline's.
     pub gain: Option<Difference>,
 }
 
@@ -93,7 +93,7 @@ pub struct SweepPoint {
     pub bits: Bits,
     #[serde(flatten)]
     pub score: Score,
-    /// This accuracy less max-scaling's at the same width.
+    /// This is the accuracy minus that of max-scaling at the same width.
     pub against_max: Difference,
     pub weight_bytes: usize,
 }
@@ -110,20 +110,20 @@ pub struct Snr {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LayerSnr {
     pub name: String,
-    /// With this layer alone quantized.
+    /// This ratio is measured with this layer alone quantized.
     pub own_db: Option<f64>,
-    /// In the whole quantized model.
+    /// This ratio is measured in the whole quantized model.
     pub accumulated_db: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sensitivity {
     pub name: String,
-    /// With this layer alone quantized.
+    /// The model scores this with this layer alone quantized.
     pub only: Score,
-    /// With this layer alone left in float.
+    /// The model scores this with this layer alone left in float.
     pub spared: Score,
-    /// The accuracy of `spared` less the main run's.
+    /// This is the accuracy of `spared` minus the main run's.
     pub recovered: Difference,
 }
 
@@ -133,17 +133,17 @@ pub struct SizeFit {
     pub budget_bytes: usize,
     /// The size with every free layer at 2 bits.
     pub least_bytes: usize,
-    /// Absent if the budget is below `least_bytes`.
+    /// This is absent if the budget is below `least_bytes`.
     pub fitted: Option<Widths>,
-    /// The fitted accuracy less that of the widest uniform model within the budget.
+    /// This is the fitted accuracy minus that of the widest uniform model within the budget.
     pub gain: Option<Difference>,
-    /// One for each width, from 2 bits.
+    /// Each width has one uniform model, starting from 2 bits.
     pub uniform: Vec<Widths>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Widths {
-    /// For each layer; absent in one left in float.
+    /// Each layer has an entry, which is absent if the layer is left in float.
     pub weight_bits: Vec<Option<Bits>>,
     pub weight_bytes: usize,
     #[serde(flatten)]
@@ -153,11 +153,11 @@ pub struct Widths {
 keyword_enum! {
     /// What quantization did to an answer that it changed.
     pub enum Change {
-        /// Right in float, wrong now.
+        /// The answer was right in float, and is wrong now.
         Broken = "broken",
-        /// Wrong in float, right now.
+        /// The answer was wrong in float, and is right now.
         Fixed = "fixed",
-        /// Wrong in both.
+        /// Both answers are wrong.
         Other = "other",
     }
 }
@@ -172,13 +172,13 @@ pub struct Answers {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
     pub class: u32,
-    /// Its softmax probability.
+    /// This is the class's softmax probability.
     pub confidence: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedAnswer {
-    /// Its index in the test split.
+    /// This is the image's index in the test split.
     pub image: usize,
     pub label: u32,
     pub change: Change,
@@ -194,7 +194,8 @@ pub struct Confusion {
     pub float_count: usize,
 }
 
-/// The arithmetic behind one output of each integer layer, for one image. That is its largest, unless another was asked for.
+/// A trace shows the arithmetic behind one output of each integer layer, for one image. It follows the
+/// layer's largest output, unless another was asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trace {
     pub image: usize,
@@ -215,16 +216,16 @@ pub struct LayerTrace {
     /// The codes under the window, in the order of `weight_codes`. Padding is 0.
     pub input_codes: Vec<i16>,
     pub weight_codes: Vec<i8>,
-    /// The sum of their products.
+    /// This is the sum of the products of the input codes and the weight codes.
     pub products: i32,
     pub bias: i32,
-    /// As the device computed it.
+    /// This is the sum as the device computed it.
     pub sum: i32,
     /// The real number that the sum stands for.
     pub value: f64,
     /// The same output in the float model.
     pub float_value: f64,
-    /// Absent where the sum becomes no code of its own, as when it is a logit or feeds a float layer.
+    /// This is absent where the sum becomes no code of its own, as when it is a logit or feeds a float layer.
     pub rescale: Option<Rescale>,
 }
 
@@ -233,11 +234,11 @@ pub struct LayerTrace {
 pub struct Rescale {
     pub multiplier: u32,
     pub shift: u32,
-    /// Before ReLU and the clamp.
+    /// This is the rounded value before ReLU and the clamp.
     pub rounded: i64,
     pub lowest: i32,
     pub highest: i32,
-    /// As the device computed it, unless the sum is pooled away.
+    /// This is the code as the device computed it, unless the sum is pooled away.
     pub code: i16,
     /// Whether max pooling keeps a larger neighbour in its place. The code is then the one that it would have become.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

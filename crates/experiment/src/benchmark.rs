@@ -11,18 +11,19 @@ keyword_enum! {
     pub enum Work {
         Max = "max",
         Octav = "octav",
-        /// The paper's ten steps, each a pass over the tensor. Only on a GPU.
+        /// Runs the paper's ten steps, each a pass over the tensor. Only a GPU does this.
         Recursion = "recursion",
         FloatModel = "float-model",
         IntegerModel = "integer-model",
     }
 }
 
-/// Clips are of a Gaussian tensor that is on the device already. A model's time includes its images' way there.
+/// Clips are timed on a Gaussian tensor that is on the device already. A model's time includes uploading its
+/// images.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Benchmark {
     pub laps: Vec<Lap>,
-    /// Its user agent, if the page made this.
+    /// This is the browser's user agent, if the page ran the benchmark.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub browser: Option<String>,
 }
@@ -30,20 +31,21 @@ pub struct Benchmark {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lap {
     pub work: Work,
-    /// Values or images.
+    /// This counts values for a clip, and images for a model.
     pub items: usize,
-    /// Until the host has the answer: the median of several rounds.
+    /// This is the time until the host has the answer, as the median of several rounds.
     pub seconds: f64,
-    /// From the start of the first shader to the end of the last, where the adapter has timestamp queries.
+    /// This time runs from the start of the first shader to the end of the last, where the adapter has
+    /// timestamp queries.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shader_seconds: Option<f64>,
-    /// What the work found, unless it is a model.
+    /// This is the clip that the work found. A model's lap has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clip: Option<f32>,
 }
 
 impl Lap {
-    /// Items a second, unless its figures make no sense.
+    /// Returns the items per second, unless the lap's figures make no sense.
     pub fn speed(&self) -> Option<f64> {
         Some(self.items as f64 / self.seconds).filter(|speed| speed.is_normal() && *speed > 0.0)
     }

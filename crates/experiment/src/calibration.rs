@@ -15,23 +15,23 @@ pub struct CalibrationReport {
     pub model: String,
     pub data: String,
     pub bits: Bits,
-    /// An activation's clip is the mean over so many batches.
+    /// An activation's clip is the mean over this many batches.
     pub batches: usize,
-    /// In all of them.
+    /// This counts the windows of all batches.
     pub windows: usize,
     pub device: DeviceInfo,
     pub machine: Machine,
-    /// From the first layer to the last. One that several layers read is there once.
+    /// The tensors run from the first layer to the last. One that several layers read is listed once.
     pub tensors: Vec<CalibratedTensor>,
 }
 
 keyword_enum! {
     #[non_exhaustive]
     pub enum TensorRole {
-        /// Of a linear layer, as is the input.
+        /// The tensor is a linear layer's weights.
         Weights = "weights",
         Input = "input",
-        /// An operand of either product.
+        /// The tensor is an operand of one of attention's two matrix products.
         Attention = "attention",
     }
 }
@@ -41,14 +41,14 @@ pub struct CalibratedTensor {
     pub name: String,
     pub role: TensorRole,
     pub grid: Grid,
-    /// Over all batches, as are the max, the errors and the times.
+    /// This counts the values of all batches. The max, the errors and the times cover all batches too.
     pub values: u64,
     pub max: f32,
     /// For weights, the clip is the mean of the rows' own.
     pub choices: Vec<Choice>,
     pub octav_seconds: f64,
     pub sweep_seconds: f64,
-    /// Present where the sweep disagrees with OCTAV.
+    /// This is present where the sweep disagrees with OCTAV.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub histogram: Option<Binned>,
 }
@@ -65,7 +65,7 @@ impl CalibratedTensor {
         self.choices.iter().find(|choice| choice.method == method).copied()
     }
 
-    /// OCTAV's choice and the sweep's, if outliers have drawn the sweep far above OCTAV.
+    /// Returns OCTAV's choice and the sweep's, if outliers have drawn the sweep far above OCTAV.
     #[doc(hidden)]
     pub fn disagreement(&self) -> Option<[Choice; 2]> {
         let [octav, sweep] = [self.choice(Method::Octav)?, self.choice(Method::Sweep)?];
@@ -74,7 +74,8 @@ impl CalibratedTensor {
 }
 
 impl CalibrationReport {
-    /// The tensors on which the sweep disagrees, the worst first, with OCTAV's choice and the sweep's.
+    /// Returns the tensors on which the sweep disagrees, the worst first, with OCTAV's choice and the
+    /// sweep's.
     #[doc(hidden)]
     pub fn disagreements(&self) -> Vec<(&CalibratedTensor, [Choice; 2])> {
         let mut found: Vec<_> =
@@ -84,7 +85,7 @@ impl CalibrationReport {
         found
     }
 
-    /// OCTAV's and the sweep's, on all weights or on all activations.
+    /// Returns the time that OCTAV and the sweep took, on all weights or on all activations.
     #[doc(hidden)]
     pub fn seconds(&self, of_weights: bool) -> [f64; 2] {
         let tensors = self.tensors.iter().filter(|tensor| (tensor.role == TensorRole::Weights) == of_weights);

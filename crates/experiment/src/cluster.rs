@@ -21,17 +21,17 @@ keyword_enum! {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DeviceInfo {
     pub kind: DeviceKind,
-    /// The instruction set, or the adapter.
+    /// This names the instruction set or the adapter.
     pub name: String,
-    /// The graphics API; absent on the CPU.
+    /// This names the graphics API, and is absent on the CPU.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub api: Option<String>,
-    /// An adapter that runs shaders on the processor. Its speed says nothing about a GPU's.
+    /// This is true of an adapter that runs shaders on the processor. Its speed says nothing about a GPU's.
     pub software: bool,
     pub threads: usize,
-    /// Since the device was opened.
+    /// Launches are counted from when the device was opened.
     pub shader_launches: u64,
-    /// Why this device, where it is not the obvious one.
+    /// This says why the device was chosen, where it is not the obvious one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The GPU's failure, if the CPU took over from it.
@@ -53,7 +53,7 @@ impl fmt::Display for DeviceInfo {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Machine {
     pub processor: String,
-    /// Those that the run may use.
+    /// This counts only the cores that the run may use.
     pub cores: usize,
     pub system: String,
 }
@@ -62,7 +62,7 @@ keyword_enum! {
     /// What carries the workers' messages.
     #[non_exhaustive]
     pub enum Transport {
-        /// The memory of one process.
+        /// The workers share the memory of one process.
         Threads = "threads",
         Mpi = "mpi",
     }
@@ -76,7 +76,7 @@ pub struct Cluster {
     pub library: Option<String>,
     /// Containers and network namespaces on one kernel count as one.
     pub machines: Vec<Machine>,
-    /// By rank.
+    /// The workers are in the order of their ranks.
     pub workers: Vec<Placement>,
 }
 
@@ -85,7 +85,7 @@ pub struct Cluster {
 pub struct Placement {
     /// An index into `machines`.
     pub machine: usize,
-    /// Numbered over all machines. Workers that share an adapter have the same number.
+    /// Adapters are numbered across all machines. Workers that share an adapter have the same number.
     pub adapter: Option<usize>,
     pub device: DeviceInfo,
 }
@@ -97,13 +97,13 @@ impl Placement {
 }
 
 impl Cluster {
-    /// Without software adapters.
+    /// Counts the GPUs, leaving out software adapters.
     fn gpus(&self) -> usize {
         let on_gpus = self.workers.iter().filter(|worker| worker.is_on_gpu());
         on_gpus.map(|worker| worker.adapter).collect::<std::collections::HashSet<_>>().len()
     }
 
-    /// Such as `CPU workers`.
+    /// Returns words such as `CPU workers`.
     #[doc(hidden)]
     pub fn kind_of_workers(&self) -> &'static str {
         match self.workers.iter().filter(|worker| worker.is_on_gpu()).count() {
@@ -118,7 +118,7 @@ impl Cluster {
         !self.warnings().is_empty()
     }
 
-    /// Where workers outnumber what they run on.
+    /// Warns where the workers outnumber their cores or GPUs.
     #[doc(hidden)]
     pub fn warnings(&self) -> Vec<Note> {
         let crowded = self.machines.iter().enumerate().find_map(|(nth, machine)| {
@@ -139,14 +139,14 @@ impl Cluster {
         crowded.into_iter().chain(shared).map(warning).collect()
     }
 
-    /// Such as `MPI (Open MPI v4.1.4)`.
+    /// Names the transport, as in `MPI (Open MPI v4.1.4)`.
     #[doc(hidden)]
     pub fn carrier(&self) -> String {
         self.library.as_ref().map_or(self.transport.to_string(), |library| format!("MPI ({library})"))
     }
 }
 
-/// Its devices, its transport and its cores.
+/// Prints the cluster's devices, its transport and its cores.
 impl fmt::Display for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let distinct = |mut names: Vec<String>| {

@@ -4,17 +4,18 @@ use serde_json::{Map, Value, json};
 
 use crate::{BatchNorm, Scheme, TrainData, TrainReport, numbers};
 
-/// A run's bits and method say these.
+/// A run's title gives its bits and method, and so covers these keys already.
 const IN_TITLE: [&str; 5] = ["weight_bits", "activation_bits", "method", "estimator", "static"];
 
-/// In parts. One that does not apply to a run is absent, and is no difference from a run that has it.
+/// Holds a run's settings in three parts. A part that does not apply to a run is absent, and does not count
+/// as a difference from a run that has it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Conditions([Option<Map<String, Value>>; 3]);
 
 impl Conditions {
     pub(crate) fn of(run: &TrainReport) -> Self {
         let start = json!({ "parameters": run.parameters, "init": run.init });
-        // A nested key would be told as a whole object.
+        // These keys are flattened, since a nested one would be printed as a whole object.
         let windows =
             run.data.questions.map(|it| json!({ "max_length": it.max_length, "overlap": it.overlap }));
         let data = json!(TrainData { questions: None, ..run.data.clone() });
@@ -30,7 +31,7 @@ impl Conditions {
         Self([Some(always), samples.map(|samples| members([json!({ "train_samples": samples })])), quantizer])
     }
 
-    /// Its settings that any of the `others` has otherwise.
+    /// Returns the settings in which any of the `others` differs.
     pub(crate) fn against(&self, others: &[&Self]) -> Vec<(&String, &Value)> {
         let parts = self.0.iter().enumerate().filter_map(|(nth, part)| Some((nth, part.as_ref()?)));
         let telling = parts.flat_map(|(nth, own)| {
@@ -50,7 +51,7 @@ fn members(parts: impl IntoIterator<Item = Value>) -> Map<String, Value> {
     parts.into_iter().flat_map(of_part).collect()
 }
 
-/// Such as `4 epochs` or `lr 0.1`. `None` for one that goes without saying.
+/// Words a setting, as in `4 epochs` or `lr 0.1`. Returns `None` for one that goes without saying.
 pub(crate) fn setting_words(key: &str, value: &Value, run: &TrainReport) -> Option<String> {
     let (recipe, name) = (&run.recipe, key.replace('_', " "));
     match (key, value) {

@@ -48,12 +48,12 @@ impl Document {
         }
     }
 
-    /// The JSON Schema of every kind of document.
+    /// Returns the JSON Schema of every kind of document.
     pub fn schema() -> String {
         serde_json::to_string_pretty(&schemars::schema_for!(Self)).expect("a schema is JSON") + "\n"
     }
 
-    /// Indented, and with a newline at the end.
+    /// The JSON is indented, and ends with a newline.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("every key of a document is a string") + "\n"
     }

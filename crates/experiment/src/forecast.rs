@@ -8,31 +8,34 @@ use crate::{Link, LinkSweep, ScaleReport, ScaleRow, Scheme, Timeline};
 #[doc(hidden)]
 pub struct Scenario {
     pub link: Link,
-    /// Of each worker.
+    /// This is the batch of each worker.
     pub batch: usize,
     /// The width at which gradients are sent.
     pub gradient_bits: usize,
 }
 
-/// Every worker computes as one does alone, and the buckets go round a ring one after another.
+/// A forecast assumes that every worker computes as one does alone, and that the buckets go round a ring one
+/// after another.
 #[derive(Clone, Debug, PartialEq)]
 #[doc(hidden)]
 pub struct Forecast {
-    /// Fitted to the sweep with the fewest workers that is not crowded, or for imported times to the estimates by subtraction.
+    /// The link is fitted to the uncrowded sweep with the fewest workers, or for imported times to the
+    /// estimates by subtraction.
     pub link: Link,
-    /// One worker's batches and the seconds of a step, in order. Never empty.
+    /// Each entry is a lone worker's batch and the seconds of its step. They are in order, and there is at
+    /// least one.
     steps: Vec<[f64; 2]>,
-    /// For each bucket, the share of the computing that is done when it is ready, and its bytes at 32 bits.
+    /// Each bucket has the share of the computing that is done when it is ready, and its bytes at 32 bits.
     buckets: Vec<[f64; 2]>,
-    /// The same share at the end of the backward pass.
+    /// This share of the computing is done when the backward pass ends.
     backward_end: f64,
     /// Whether a recorded step tells when the buckets are ready.
     pub overlaps: bool,
 }
 
 impl Forecast {
-    /// `None` unless the report has one worker's time, the gradient's size and some communication, of a scheme
-    /// that is a ring. Workers that shared cores or GPUs count for nothing.
+    /// Returns `None` unless the report has one worker's time, the gradient's size and some communication, of
+    /// a scheme that is a ring. Workers that shared cores or GPUs count for nothing.
     pub fn new(report: &ScaleReport) -> Option<Self> {
         let (samples, bytes) = (report.samples?, report.gradient_bytes?);
         let estimate = |row: &ScaleRow| {
@@ -81,7 +84,7 @@ impl Forecast {
         Some(Note::info(text))
     }
 
-    /// The measured batch that is nearest to 128.
+    /// Returns the measured batch that is nearest to 128.
     pub fn usual_batch(&self) -> usize {
         let distance = |step: &&[f64; 2]| (step[0] / 128.0).ln().abs();
         self.steps
@@ -90,7 +93,8 @@ impl Forecast {
             .map_or(128, |step| step[0] as usize)
     }
 
-    /// Over one worker with the same batch: with each bucket sent when it is ready, and with all sent at the end.
+    /// Predicts the speedup over one worker with the same batch: first with each bucket sent when it is
+    /// ready, and then with all sent at the end.
     pub fn speedups(&self, scenario: Scenario, workers: usize) -> [f64; 2] {
         let compute = self.compute_seconds(scenario.batch as f64);
         let transfer =
@@ -104,7 +108,7 @@ impl Forecast {
         [exposed, all].map(|waiting| workers as f64 * compute / (compute + waiting))
     }
 
-    /// In a line between the measured batches, and in proportion beyond them.
+    /// Interpolates linearly between the measured batches, and scales in proportion beyond them.
     fn compute_seconds(&self, batch: f64) -> f64 {
         let above = self.steps.partition_point(|step| step[0] < batch);
         match (above.checked_sub(1).map(|below| self.steps[below]), self.steps.get(above)) {

@@ -48,7 +48,8 @@ impl ScaleReport {
         self
     }
 
-    /// Of the rows with no weak speedup that have a strong one, or that have neither.
+    /// Notes the rows that lack a weak speedup: those that have a strong one if `has_strong`, and otherwise
+    /// the rest.
     fn baseline_note(&self, has_strong: bool) -> Option<Note> {
         let timed = self.rows.iter().filter(|row| row.epoch_seconds.is_some() && row.speedup.is_none());
         let rows = timed.filter(|row| row.strong_speedup.is_some() == has_strong);

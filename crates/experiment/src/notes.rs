@@ -11,7 +11,7 @@ macro_rules! stored_notes {
             pub(crate) struct $stored {
                 #[serde(rename = $sentences, default, skip_serializing_if = "Vec::is_empty")]
                 sentences: Vec<String>,
-                /// The same, as data. A document need not have these.
+                /// These are the same notes as data. A document need not have these.
                 #[serde(rename = $details, default, skip_serializing_if = "Vec::is_empty")]
                 details: Vec<Note>,
             }

@@ -1,6 +1,6 @@
 //! Numbers as people read them. [`words`](crate::words) passes these on to other crates.
 
-/// Three significant digits.
+/// Prints three significant digits.
 pub fn number(value: impl Into<f64>) -> String {
     let value: f64 = value.into();
     let scientific = format!("{value:.2e}");
@@ -11,7 +11,7 @@ pub fn number(value: impl Into<f64>) -> String {
     }
 }
 
-/// With commas between the thousands.
+/// Prints commas between the thousands.
 pub fn count(value: usize) -> String {
     match value {
         0..1000 => value.to_string(),
@@ -19,7 +19,7 @@ pub fn count(value: usize) -> String {
     }
 }
 
-/// Such as `1 core` or `2 cores`.
+/// Prints a count with its noun, as in `1 core` or `2 cores`.
 pub fn plural(value: usize, noun: &str) -> String {
     format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
 }
@@ -28,7 +28,7 @@ pub fn percent(share: f64) -> String {
     if share > 0.0 && share < 5e-5 { "<0.01%".into() } else { format!("{:.2}%", 100.0 * share) }
 }
 
-/// A difference of shares, in percentage points.
+/// Prints a difference of shares in percentage points.
 pub fn points(share: f64) -> String {
     format!("{:+.2}", 100.0 * share).replace('-', "−")
 }
@@ -66,14 +66,14 @@ pub fn shape(sides: &[usize]) -> String {
     }
 }
 
-/// One clip, or the least and the greatest of several.
+/// Prints one clip, or the least and the greatest of several.
 pub fn range(clips: &[f32]) -> String {
     let (least, greatest) =
         clips.iter().fold((f32::MAX, 0f32), |(least, greatest), &clip| (least.min(clip), greatest.max(clip)));
     if least >= greatest { number(greatest) } else { format!("{} to {}", number(least), number(greatest)) }
 }
 
-/// Figures as flags take them.
+/// Prints figures as flags take them.
 pub fn figures(figures: &[f64]) -> String {
     figures.iter().map(|figure| format!("{}", (figure * 1e6).round() / 1e6)).collect::<Vec<_>>().join(",")
 }

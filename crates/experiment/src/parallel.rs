@@ -12,11 +12,11 @@ pub struct Parallel {
     pub cluster: Cluster,
     #[serde(flatten)]
     pub buckets: BucketSizes,
-    /// Those that each worker put into the buckets of one step.
+    /// Each worker put this many bytes into the buckets of one step.
     pub gradient_bytes: usize,
-    /// Of batch norm's running statistics.
+    /// Batch norm's running statistics take this many bytes.
     pub buffer_bytes: usize,
-    /// The first worker's, of the latest full batch.
+    /// This is the first worker's timeline of the latest full batch.
     pub timeline: Option<Timeline>,
     /// A hash of each worker's weights after the last epoch, with its running statistics unless those are local.
     pub replica_digests: Vec<String>,
@@ -40,7 +40,7 @@ impl Default for BucketSizes {
 pub struct Timeline {
     pub forward: Span,
     pub backward: Span,
-    /// It begins when the last bucket is back.
+    /// The update begins when the last bucket is back.
     pub update: Span,
     pub buckets: Vec<Bucket>,
 }
@@ -54,9 +54,10 @@ pub struct Span {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Bucket {
     pub bytes: usize,
-    /// When the backward pass handed over its last gradient. A GPU may have computed that later.
+    /// The backward pass handed over the bucket's last gradient at this time. A GPU may have computed that
+    /// later.
     pub ready: f64,
-    /// Of its reduction, with the wait for the other workers.
+    /// The bucket's reduction took this span, including the wait for the other workers.
     #[serde(flatten)]
     pub span: Span,
 }
@@ -68,7 +69,7 @@ impl Span {
 }
 
 impl Timeline {
-    /// The time in which buckets were reduced while the backward pass ran.
+    /// Returns the time in which buckets were reduced while the backward pass ran.
     pub fn hidden_seconds(&self) -> f64 {
         self.buckets
             .iter()
@@ -76,7 +77,7 @@ impl Timeline {
             .sum()
     }
 
-    /// The buckets that were back before the backward pass ended.
+    /// Counts the buckets that were back before the backward pass ended.
     #[doc(hidden)]
     pub fn hidden_buckets(&self) -> usize {
         self.buckets.iter().filter(|bucket| bucket.span.end <= self.backward.end).count()

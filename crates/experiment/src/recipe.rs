@@ -10,23 +10,23 @@ keyword_enum! {
     #[non_exhaustive]
     pub enum Schedule {
         Constant = "constant",
-        /// A tenth of what it was, after every `step_epochs`.
+        /// The rate falls to a tenth after every `step_epochs`.
         Step = "step",
-        /// Half a cosine, down to 0.
+        /// The rate follows half a cosine, down to 0.
         Cosine = "cosine",
-        /// PyTorch's: up from a 25th for 30% of the steps, and then down to almost 0.
+        /// As in PyTorch, the rate rises from a 25th for 30% of the steps, and then falls to almost 0.
         OneCycle = "one-cycle",
-        /// In a line from the end of the warm-up, down to 0.
+        /// The rate falls linearly from the end of the warm-up, down to 0.
         Linear = "linear",
     }
 }
 
 keyword_enum! {
-    /// Each as PyTorch computes it.
+    /// Each optimizer computes what PyTorch's does.
     #[non_exhaustive]
     #[derive(Default)]
     pub enum Optimizer {
-        /// With momentum, and weight decay on every parameter.
+        /// SGD uses momentum, and decays every parameter.
         #[default]
         Sgd = "sgd",
         /// The momentum is its β₁, and β₂ is 0.999. Only matrices decay.
@@ -39,11 +39,11 @@ keyword_enum! {
     #[non_exhaustive]
     pub enum Augmentation {
         None = "none",
-        /// Mirrored half of the time.
+        /// The image is mirrored half of the time.
         Flip = "flip",
-        /// Moved by up to an eighth of its side, with black around it, and flipped.
+        /// The image is moved by up to an eighth of its side, with black around it, and flipped.
         CropFlip = "crop-flip",
-        /// A part with 8% to 100% of the area, stretched to the model's size, and flipped.
+        /// A part with 8% to 100% of the area is stretched to the model's size, and flipped.
         ResizedCrop = "resized-crop",
     }
 }
@@ -53,10 +53,12 @@ keyword_enum! {
     #[non_exhaustive]
     #[derive(Default)]
     pub enum Scheme {
-        /// As DistributedDataParallel: each loads its own images, and all average their gradients and update.
+        /// As in DistributedDataParallel, each worker loads its own images, and all average their gradients
+        /// and update.
         #[default]
         AllReduce = "all-reduce",
-        /// As DataParallel: the first loads and scatters, gathers the outputs and gradients, updates and broadcasts.
+        /// As in DataParallel, the first worker loads and scatters, gathers the outputs and gradients,
+        /// updates and broadcasts.
         Gather = "gather",
     }
 }
@@ -66,12 +68,13 @@ keyword_enum! {
     #[non_exhaustive]
     #[derive(Default)]
     pub enum BatchNorm {
-        /// Each worker's own, in training and in testing.
+        /// Each worker uses its own statistics, in training and in testing.
         Local = "local",
-        /// Each worker's own batch in training. The running statistics are the first worker's.
+        /// Each worker uses its own batch's statistics in training. The running statistics are the first
+        /// worker's.
         #[default]
         Broadcast = "broadcast",
-        /// Those of all workers' batches together.
+        /// The statistics are those of all workers' batches together.
         Synchronized = "synchronized",
     }
 }
@@ -82,7 +85,7 @@ keyword_enum! {
 pub struct Recipe {
     /// With 0, BERT is scored as it is.
     pub epochs: usize,
-    /// Of each worker.
+    /// This is the batch of each worker.
     pub batch: usize,
     /// The highest learning rate, before any scaling.
     pub lr: f64,
@@ -99,10 +102,10 @@ pub struct Recipe {
     pub max_grad_norm: Option<f64>,
     pub schedule: Schedule,
     pub step_epochs: usize,
-    /// Epochs over which the rate rises in a line to the schedule's.
+    /// The rate rises linearly to the schedule's over this many epochs.
     pub warmup: f64,
     pub augment: Augmentation,
-    /// In place of the probability of each of the model's dropout layers.
+    /// This replaces the probability of each of the model's dropout layers.
     pub dropout: Option<f32>,
     #[serde(default = "one")]
     pub workers: usize,
@@ -117,12 +120,12 @@ fn one() -> usize {
 }
 
 impl Recipe {
-    /// The samples in a step, of all workers together.
+    /// Returns the samples in a step, of all workers together.
     pub fn global_batch(&self) -> usize {
         self.batch.saturating_mul(self.workers).max(1)
     }
 
-    /// What `lr` is multiplied by.
+    /// Returns the factor by which `lr` is multiplied.
     pub fn lr_scale(&self) -> f64 {
         self.base_batch.map_or(1.0, |base| self.global_batch() as f64 / base as f64)
     }

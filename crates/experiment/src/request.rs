@@ -13,11 +13,11 @@ keyword_enum! {
     #[derive(Default)]
     #[non_exhaustive]
     pub enum DeviceChoice {
-        /// A real GPU if there is one, and otherwise the CPU.
+        /// Uses a real GPU if there is one, and otherwise the CPU.
         #[default]
         Auto = "auto",
         Cpu = "cpu",
-        /// Any adapter, even a software one.
+        /// Uses any adapter, even a software one.
         Gpu = "gpu",
     }
 }
@@ -27,7 +27,7 @@ keyword_enum! {
 #[non_exhaustive]
 pub struct QuantizeRequest {
     pub settings: Settings,
-    /// Scores only the first so many samples.
+    /// Only this many samples are scored, from the first on.
     pub limit: Option<usize>,
     /// A second method, to score at the same widths.
     pub baseline: Option<Method>,
@@ -39,7 +39,7 @@ pub struct QuantizeRequest {
     pub sensitivity: bool,
     pub fit_size: Option<Budget>,
     pub answers: bool,
-    /// An index in the test split.
+    /// The image with this index in the test split is traced.
     pub trace: Option<usize>,
     /// The outputs that the trace follows. In any other layer it follows the largest.
     pub trace_outputs: Vec<TracedOutput>,
@@ -50,15 +50,15 @@ pub struct QuantizeRequest {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Target {
-    /// The middle layer if absent.
+    /// If this is absent, the middle layer is inspected.
     pub layer: Option<String>,
     pub operand: Operand,
-    /// Used where each channel has its own clip.
+    /// This matters only where each channel has its own clip.
     pub channel: usize,
 }
 
 impl Target {
-    /// In the middle layer, and its first channel.
+    /// Targets the first channel of the middle layer.
     pub fn new(operand: Operand) -> Self {
         Self { operand, ..Self::default() }
     }
@@ -68,7 +68,7 @@ impl Target {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TracedOutput {
     pub layer: String,
-    /// Its channel, row and column.
+    /// These are the output's channel, row and column.
     pub position: [usize; 3],
 }
 
@@ -104,7 +104,7 @@ pub enum Budget {
 }
 
 impl Budget {
-    /// For a model with this many weights.
+    /// Returns the budget in bytes for a model with this many weights.
     pub fn bytes(self, weights: usize) -> usize {
         match self {
             Self::Bytes(bytes) => bytes,
@@ -150,14 +150,14 @@ pub struct ClipRequest {
     pub settings: ClipSettings,
     /// Asks for a [`crate::Explanation`] of each tensor.
     pub explain: bool,
-    /// Where the explanation's recursion starts, in place of the mean nonzero magnitude.
+    /// The explanation's recursion starts here, in place of the mean nonzero magnitude.
     pub first_guess: Option<f32>,
     /// Asks for a [`crate::Timing`] of each tensor.
     pub timing: bool,
 }
 
 impl ClipRequest {
-    /// For the clips alone.
+    /// Asks for the clips alone.
     pub fn new(settings: ClipSettings) -> Self {
         Self { settings, explain: false, first_guess: None, timing: false }
     }
@@ -171,7 +171,7 @@ keyword_enum! {
         #[default]
         Gaussian = "gaussian",
         Laplace = "laplace",
-        /// With 3 degrees of freedom.
+        /// The distribution has 3 degrees of freedom.
         StudentT = "student-t",
         /// A Gaussian with its negatives set to zero.
         Relu = "relu",

@@ -14,16 +14,16 @@ use crate::{
 pub struct ScaleReport {
     pub name: String,
     pub description: Option<String>,
-    /// Absent if the times were reported by others, and imported.
+    /// This is absent if the times were reported by others, and imported.
     pub workload: Option<Workload>,
-    /// In an epoch.
+    /// An epoch has this many samples.
     pub samples: Option<usize>,
     pub gradient_bytes: Option<usize>,
-    /// Of batch norm's running statistics.
+    /// Batch norm's running statistics take this many bytes.
     pub buffer_bytes: Option<usize>,
-    /// By batch, and then by workers.
+    /// The rows are sorted by batch, and then by workers.
     pub rows: Vec<ScaleRow>,
-    /// The link alone, for each number of workers above one.
+    /// These time the link alone, for each number of workers above one.
     pub sweeps: Vec<LinkSweep>,
     #[serde(flatten, with = "crate::notes::remarks")]
     #[schemars(with = "crate::notes::remarks::Remarks")]
@@ -40,11 +40,11 @@ pub struct Workload {
     pub batch_norm: BatchNorm,
     #[serde(flatten)]
     pub buckets: BucketSizes,
-    /// How often each row was timed. It holds the timing with the median epoch.
+    /// Each row was timed this often, and holds the timing with the median epoch.
     pub repeats: usize,
 }
 
-/// Times are of a whole epoch. A figure is absent where something that it needs is.
+/// Times are those of a whole epoch. A figure is absent if something that it is computed from is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ScaleRow {
     pub workers: usize,
@@ -52,20 +52,21 @@ pub struct ScaleRow {
     pub out_of_memory: bool,
     pub steps: Option<usize>,
     pub epoch_seconds: Option<f64>,
-    /// Over one worker with the same batch per worker: weak scaling.
+    /// This is the speedup over one worker with the same batch per worker (weak scaling).
     pub speedup: Option<f64>,
-    /// The speedup over the workers.
+    /// This is the speedup divided by the number of workers.
     pub efficiency: Option<f64>,
-    /// Over one worker with the same global batch: strong scaling.
+    /// This is the speedup over one worker with the same global batch (strong scaling).
     pub strong_speedup: Option<f64>,
     pub strong_efficiency: Option<f64>,
-    /// All of it, as measured. For imported times, the estimate by subtraction.
+    /// This is all measured communication. For imported times, it is the estimate by subtraction.
     pub communication_seconds: Option<f64>,
-    /// The time less one worker's over the workers. It counts every other loss too, and may be negative.
+    /// This is the epoch's time, minus one worker's time divided by the number of workers. It counts every
+    /// other loss too, and may be negative.
     pub communication_by_subtraction_seconds: Option<f64>,
-    /// What a ring sends in all steps, over `communication_seconds`.
+    /// This is what a ring sends in all steps, divided by `communication_seconds`.
     pub bus_gb_per_second: Option<f64>,
-    /// Of the best bus bandwidth in the sweep with as many workers.
+    /// This is the bus bandwidth as a share of the best in the sweep with as many workers.
     pub share_of_peak: Option<f64>,
     pub measured: Option<Measured>,
 }
@@ -76,16 +77,16 @@ pub struct ScaleRow {
 pub struct Measured {
     pub cluster: Cluster,
     pub timed_steps: usize,
-    /// Whether those were fewer than the epoch has.
+    /// This is true if fewer steps were timed than the epoch has.
     pub extrapolated: bool,
-    /// Spent waiting for a batch.
+    /// This time was spent waiting for a batch.
     pub loading_seconds: f64,
     pub compute_seconds: f64,
-    /// While the backward pass ran.
+    /// This communication took place while the backward pass ran.
     pub hidden_communication_seconds: f64,
-    /// While nothing was computed.
+    /// This communication took place while nothing was computed.
     pub exposed_communication_seconds: f64,
-    /// Of the step with the median time. Absent for one worker.
+    /// This is the timeline of the step with the median time. It is absent for one worker.
     pub timeline: Option<Timeline>,
 }
 
@@ -94,13 +95,13 @@ impl ScaleRow {
         self.workers.saturating_mul(self.batch_per_worker)
     }
 
-    /// Such as `2 × 32`.
+    /// Names the row by its workers and batch, as in `2 × 32`.
     #[doc(hidden)]
     pub fn name(&self) -> String {
         format!("{} × {}", count(self.workers), count(self.batch_per_worker))
     }
 
-    /// Whether its workers outnumbered their cores or GPUs.
+    /// Tells whether its workers outnumbered their cores or GPUs.
     #[doc(hidden)]
     pub fn is_crowded(&self) -> bool {
         self.measured.as_ref().is_some_and(|measured| measured.cluster.is_crowded())
@@ -118,13 +119,13 @@ impl ScaleReport {
         self.rows = self.rows.iter().map(|row| self.derived(row.clone())).collect();
     }
 
-    /// The epoch of one worker with this batch.
+    /// Returns the epoch of one worker with this batch.
     #[doc(hidden)]
     pub fn alone_seconds(&self, batch: usize) -> Option<f64> {
         self.rows.iter().find(|row| (row.workers, row.batch_per_worker) == (1, batch))?.epoch_seconds
     }
 
-    /// The one with the most workers.
+    /// Returns the cluster with the most workers.
     pub fn cluster(&self) -> Option<&Cluster> {
         self.rows
             .iter()

@@ -14,7 +14,8 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// From the samples that only the first model got right, and only the second.
+    /// Estimates the difference from the numbers of samples that only the first model got right, and that
+    /// only the second did.
     ///
     /// This is Wald's paired interval with half a sample added to each cell (Agresti and Min), which
     /// keeps a width when the two models never disagree.
@@ -29,7 +30,7 @@ impl Difference {
         }
     }
 
-    /// Whether the interval leaves out zero.
+    /// Tells whether the interval leaves out zero.
     pub fn is_clear(self) -> bool {
         self.low > 0.0 || self.high < 0.0
     }
@@ -38,7 +39,8 @@ impl Difference {
 /// How a model did on the scored samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
-    /// Absent where the data has no labels. The float model's answers then stand in for them in every difference.
+    /// This is absent where the data has no labels. The float model's answers then stand in for them in every
+    /// difference.
     pub accuracy: Option<f64>,
     pub samples: usize,
     /// The share of samples on which it answers as the float model does.
@@ -47,7 +49,7 @@ pub struct Score {
 }
 
 impl Score {
-    /// The accuracy, or without labels the agreement.
+    /// Returns the accuracy, or without labels the agreement.
     pub fn figure(&self) -> f64 {
         self.accuracy.unwrap_or(self.agreement)
     }
@@ -59,7 +61,7 @@ mod tests {
 
     #[test]
     fn the_interval_is_paired() {
-        // (50 ± 1.96 · sqrt(151 − 50² / 10002)) / 10002
+        // The bounds are (50 ± 1.96 · sqrt(151 − 50² / 10002)) / 10002.
         let difference = Difference::paired(100, 50, 10_000);
         assert_eq!(difference.estimate, 0.005);
         assert!((difference.low - 0.002_593).abs() < 1e-6 && (difference.high - 0.007_405).abs() < 1e-6);

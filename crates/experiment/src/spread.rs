@@ -5,7 +5,7 @@
 #[doc(hidden)]
 pub struct Spread {
     pub mean: f64,
-    /// The sample's standard deviation. Absent for one seed.
+    /// This is the sample's standard deviation. It is absent for one seed.
     pub deviation: Option<f64>,
     pub least: f64,
     pub most: f64,

@@ -10,13 +10,14 @@ use crate::{
     words,
 };
 
-/// The runs of one setting. Never empty.
+/// A group holds the runs of one setting, and is never empty.
 #[derive(Clone, Debug)]
 #[doc(hidden)]
 pub struct Group<'a> {
-    /// One for each seed.
+    /// Each seed has one run here.
     pub runs: Vec<&'a TrainReport>,
-    /// Other runs of those seeds, as on another machine. None got further, and they count in nothing.
+    /// These are other runs of the same seeds, as from another machine. None got further, and no figure
+    /// includes them.
     pub repeats: Vec<&'a TrainReport>,
     /// The model, with the data if that is not the same for all groups.
     pub subject: String,
@@ -26,7 +27,7 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    /// In the order of their first runs.
+    /// Groups the runs. The groups are in the order of their first runs.
     pub fn all(runs: impl IntoIterator<Item = &'a TrainReport>) -> Vec<Self> {
         let mut groups: Vec<Self> = Vec::new();
         for run in runs {
@@ -80,7 +81,8 @@ impl<'a> Group<'a> {
         words.join(", ")
     }
 
-    /// The names of the settings in which two groups of one subject differ, beside their bits and method.
+    /// Returns the names of the settings in which two groups of one subject differ, beside their bits and
+    /// method.
     pub fn differences(&self, other: &Self) -> BTreeSet<String> {
         let (own, other) = (&self.conditions, &other.conditions);
         let settings = own.against(&[other]).into_iter().chain(other.against(&[own]));
@@ -110,13 +112,14 @@ impl<'a> Group<'a> {
         self.first().method()
     }
 
-    /// Such as `4 bits, OCTAV`.
+    /// Returns a label such as `4 bits, OCTAV`.
     pub fn label(&self) -> String {
         let parts = [self.bits(), self.method(), self.variant.clone()];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 
-    /// An order with full precision first, and then from wide to narrow, with max-scaling and plain OCTAV before their variants.
+    /// Returns a sort key that puts full precision first, and then goes from wide to narrow, with max-scaling
+    /// and plain OCTAV before their variants.
     pub fn rank(&self) -> impl Ord + use<> {
         self.first().quantization.as_ref().map(|qat| {
             let (widths, method) =
@@ -131,17 +134,17 @@ impl<'a> Group<'a> {
         })
     }
 
-    /// [`TrainReport::figure`], of the runs that finished.
+    /// Returns the spread of [`TrainReport::figure`] over the runs that finished.
     pub fn figure(&self) -> Option<Spread> {
         Spread::of(self.finished().filter_map(TrainReport::figure))
     }
 
-    /// The runs that count in its means.
+    /// Returns the runs that count in its means.
     pub fn finished(&self) -> impl Iterator<Item = &'a TrainReport> {
         self.runs.iter().copied().filter(|run| run.result().is_some())
     }
 
-    /// What stands beside that: the accuracy in integers, or for questions the exact match.
+    /// Returns the spread of the accuracy in integers, or for questions of the exact match.
     pub fn second_figure(&self) -> Option<Spread> {
         let second = |run: &TrainReport| match run.is_of_questions() {
             true => run.result().map(|result| result.accuracy),
@@ -150,12 +153,13 @@ impl<'a> Group<'a> {
         Spread::of(self.finished().filter_map(second))
     }
 
-    /// Of those two.
+    /// Names [`Self::figure`] and [`Self::second_figure`].
     pub fn figure_names(&self) -> [&'static str; 2] {
         if self.first().is_of_questions() { ["F1", "Exact match"] } else { ["Accuracy", "In integers"] }
     }
 
-    /// The number of seeds, how many of them did not finish, and the runs that are left out as repeats.
+    /// Returns the number of seeds, how many of them did not finish, and the runs that are left out as
+    /// repeats.
     pub fn seeds(&self) -> String {
         let count =
             |statuses: &[Status]| self.runs.iter().filter(|run| statuses.contains(&run.status)).count();
@@ -181,13 +185,13 @@ impl<'a> Group<'a> {
 }
 
 impl TrainReport {
-    /// `Float`, or its [`words::widths`].
+    /// Returns `Float`, or the run's [`words::widths`].
     #[doc(hidden)]
     pub fn bits(&self) -> String {
         self.quantization.as_ref().map_or("Float".into(), |qat| words::widths(&qat.settings))
     }
 
-    /// Such as `OCTAV`, or `static OCTAV, PWL`. Empty in full precision.
+    /// Names the method, as in `OCTAV` or `static OCTAV, PWL`. The name is empty in full precision.
     #[doc(hidden)]
     pub fn method(&self) -> String {
         let Some(qat) = &self.quantization else { return String::new() };

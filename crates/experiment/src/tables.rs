@@ -8,7 +8,7 @@ use crate::{
 
 type Column<'a> = (&'a str, &'a dyn Fn(&ScaleRow) -> Option<String>);
 
-/// How the marks in these tables are to be read, if there are any.
+/// Explains how the marks in these tables are to be read, if there are any.
 pub fn marks(report: &ScaleReport) -> Option<&'static str> {
     report
         .rows
@@ -38,7 +38,7 @@ pub fn speedups(report: &ScaleReport) -> Vec<Vec<String>> {
     by_row(report.rows.iter(), &columns)
 }
 
-/// Where an epoch's time goes.
+/// Shows where an epoch's time goes.
 pub fn times(report: &ScaleReport) -> Vec<Vec<String>> {
     let measured = |row: &ScaleRow, part: fn(&Measured) -> f64| row.measured.as_ref().map(part).map(duration);
     let of_several = |row: &ScaleRow, seconds: Option<f64>| seconds.filter(|_| row.workers > 1).map(duration);
@@ -61,7 +61,7 @@ pub fn times(report: &ScaleReport) -> Vec<Vec<String>> {
     )
 }
 
-/// With the names and units of nccl-tests: out of place, and then in place.
+/// Uses the names and units of nccl-tests, with the out-of-place columns before the in-place ones.
 pub fn all_reduce(sweep: &LinkSweep) -> Vec<Vec<String>> {
     let timing = |it: AllReduceTiming| {
         let bandwidths =
@@ -78,7 +78,7 @@ pub fn all_reduce(sweep: &LinkSweep) -> Vec<Vec<String>> {
     [header.map(ToString::to_string).collect()].into_iter().chain(sweep.rows.iter().map(row)).collect()
 }
 
-/// Each sweep's fit, once for each size that tested it.
+/// Lists each sweep's fit, once for each size that tested it.
 pub fn links(sweeps: &[LinkSweep]) -> Vec<Vec<String>> {
     let header = [
         "Workers",
@@ -116,7 +116,7 @@ pub fn links(sweeps: &[LinkSweep]) -> Vec<Vec<String>> {
     rows
 }
 
-/// The paper's Table 6.
+/// Corresponds to the paper's Table 6.
 pub fn calibration_times(report: &CalibrationReport) -> Vec<Vec<String>> {
     let row = |(name, of_weights): (&str, bool)| {
         let [octav, sweep] = report.seconds(of_weights);
@@ -126,7 +126,7 @@ pub fn calibration_times(report: &CalibrationReport) -> Vec<Vec<String>> {
     [header].into_iter().chain([("Weights", true), ("Activations", false)].map(row)).collect()
 }
 
-/// The tensors on which the sweep disagrees with OCTAV.
+/// Returns the tensors on which the sweep disagrees with OCTAV.
 pub fn disagreements(report: &CalibrationReport) -> Vec<Vec<String>> {
     let row = |(tensor, [octav, sweep]): (&CalibratedTensor, [Choice; 2])| {
         let figures = [tensor.max.into(), octav.clip.into(), sweep.clip.into(), octav.mse, sweep.mse];

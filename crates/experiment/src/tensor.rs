@@ -15,7 +15,7 @@ pub struct ClipReport {
     pub device: DeviceInfo,
     /// The clips of all tensors, one after another.
     pub clips: Vec<f32>,
-    /// The mean over all their values.
+    /// The mean is over the values of all tensors.
     pub mse: f64,
     pub tensors: Vec<TensorReport>,
     #[serde(flatten, with = "crate::notes::remarks")]
@@ -43,7 +43,7 @@ pub struct TensorReport {
     pub max: f32,
     pub clips: Vec<f32>,
     pub mse: f64,
-    /// Of the tensor as a whole.
+    /// This explains the tensor as a whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Explanation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -63,10 +63,10 @@ pub struct Timing {
 pub struct Distribution {
     pub low: f64,
     pub high: f64,
-    /// Equal bins from `low` to `high`, without the zeros.
+    /// The bins divide `low` to `high` equally, and leave out the zeros.
     pub counts: Vec<u64>,
     pub zeros: u64,
-    /// Far outliers, left out so that the rest can be seen.
+    /// This counts the far outliers, which are left out so that the rest can be seen.
     pub outside: u64,
     pub mean_square: f64,
 }
@@ -76,7 +76,7 @@ pub struct Distribution {
 pub struct Explanation {
     pub grid: Grid,
     pub distribution: Distribution,
-    /// By ascending clip. It has a point at every choice.
+    /// The curve is sorted by ascending clip, and has a point at every choice.
     pub curve: Vec<CurvePoint>,
     pub choices: Vec<Choice>,
     /// The paper's recursion, from its first guess.
@@ -84,7 +84,7 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// The tensor's largest magnitude, or a larger clip that is in use.
+    /// Returns the tensor's largest magnitude, or a larger clip that is in use.
     #[doc(hidden)]
     pub fn widest_clip(&self) -> f32 {
         self.curve.last().map_or(0.0, |point| point.clip)
@@ -107,7 +107,7 @@ impl CurvePoint {
         self.measured_rounding + self.measured_clipping
     }
 
-    /// OCTAV's `J(s)`.
+    /// Returns OCTAV's `J(s)`.
     pub fn modelled(&self) -> f64 {
         self.modelled_rounding + self.modelled_clipping
     }

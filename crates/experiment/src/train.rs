@@ -10,7 +10,7 @@ use crate::{DeviceInfo, Machine, Parallel, Qat, Recipe};
 keyword_enum! {
     #[non_exhaustive]
     pub enum Status {
-        /// As saved along the way. A run that was killed stays so.
+        /// The report was saved during the run. A run that was killed keeps this status.
         Running = "running",
         Interrupted = "interrupted",
         Diverged = "diverged",
@@ -22,26 +22,26 @@ keyword_enum! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrainReport {
     pub model: TrainModel,
-    /// The values that are trained, without batch norm's running statistics.
+    /// This counts the values that are trained, without batch norm's running statistics.
     pub parameters: usize,
-    /// The file that the weights started from. Absent for a run from scratch.
+    /// The weights started from this file. It is absent for a run from scratch.
     pub init: Option<String>,
-    /// Absent in full precision.
+    /// This is absent in full precision.
     pub quantization: Option<Qat>,
     pub recipe: Recipe,
     pub seed: u64,
     pub data: TrainData,
-    /// The first worker's, as is the machine.
+    /// The device and the machine are the first worker's.
     pub device: DeviceInfo,
     pub machine: Machine,
-    /// Absent for one worker.
+    /// This is absent for one worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parallel: Option<Parallel>,
     pub status: Status,
-    /// Those that have been taken.
+    /// This counts the steps that have been taken.
     pub steps: usize,
     pub epochs: Vec<Epoch>,
-    /// Of a run with no epochs.
+    /// This is the result of a run with no epochs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub without_training: Option<Tested>,
     /// The trained model's accuracy in integers, with its clips frozen.
@@ -63,7 +63,7 @@ impl TrainReport {
         self.steps_per_epoch().saturating_mul(self.recipe.epochs)
     }
 
-    /// At the end of a run that finished.
+    /// Returns the last test of a run that finished.
     pub(crate) fn result(&self) -> Option<Tested> {
         self.epochs
             .last()
@@ -72,7 +72,7 @@ impl TrainReport {
             .filter(|_| self.status == Status::Finished)
     }
 
-    /// The last [`Tested::figure`] of a run that finished.
+    /// Returns the last [`Tested::figure`] of a run that finished.
     pub fn figure(&self) -> Option<f64> {
         self.result().map(Tested::figure)
     }
@@ -82,13 +82,13 @@ impl TrainReport {
         self.data.questions.is_some()
     }
 
-    /// What [`TrainReport::figure`] is.
+    /// Names what [`TrainReport::figure`] measures.
     #[doc(hidden)]
     pub fn measure(&self) -> &'static str {
         if self.is_of_questions() { "F1" } else { "accuracy" }
     }
 
-    /// Of all training and testing.
+    /// Returns the time of all training and testing.
     pub fn seconds(&self) -> f64 {
         self.epochs.iter().map(Epoch::tested).chain(self.without_training).map(|part| part.seconds).sum()
     }
@@ -97,10 +97,10 @@ impl TrainReport {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TrainModel {
     pub name: String,
-    /// Absent for a model from ONNX.
+    /// This is absent for a model from ONNX.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub architecture: Option<String>,
-    /// Absent for BERT, as are the classes.
+    /// The input and the classes are absent for BERT.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<Shape>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -112,7 +112,7 @@ pub struct TrainModel {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrainData {
     pub name: String,
-    /// Images, or windows of a question and its context.
+    /// This counts images, or windows of a question and its context.
     pub train_samples: usize,
     pub test_samples: usize,
     #[serde(flatten)]
@@ -123,7 +123,7 @@ pub struct TrainData {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ImageData {
-    /// As applied to the test images.
+    /// This is the preprocessing of the test images.
     #[serde(flatten)]
     pub preprocessing: Preprocessing,
     #[serde(flatten)]
@@ -132,10 +132,10 @@ pub struct ImageData {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct QuestionData {
-    /// The tokens in a window, and those of the context that it shares with the next.
+    /// A window has `max_length` tokens, and shares `overlap` tokens of the context with the next.
     pub max_length: usize,
     pub overlap: usize,
-    /// Without training, those that static clips were found on.
+    /// In a run without training, these are the questions that static clips were found on.
     pub train: QuestionSplit,
     pub test: QuestionSplit,
 }
@@ -144,9 +144,10 @@ pub struct QuestionData {
 pub struct QuestionSplit {
     pub questions: usize,
     pub articles: usize,
-    /// Questions with no answer that their context holds. They are scored, but not trained on.
+    /// This counts the questions whose context holds none of their answers. They are scored, but not trained
+    /// on.
     pub answers_not_in_context: usize,
-    /// Answers that were found elsewhere than at their `answer_start`.
+    /// This counts the answers that were found elsewhere than at their `answer_start`.
     pub answers_moved: usize,
 }
 
@@ -154,7 +155,7 @@ pub struct QuestionSplit {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tested {
     pub loss: f64,
-    /// For questions, the exact match.
+    /// For questions, this is the exact match.
     pub accuracy: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub f1: Option<f64>,
@@ -162,7 +163,7 @@ pub struct Tested {
 }
 
 impl Tested {
-    /// What runs are compared by: F1 for questions, and accuracy for images.
+    /// Returns the figure that runs are compared by: F1 for questions, and accuracy for images.
     pub fn figure(self) -> f64 {
         self.f1.unwrap_or(self.accuracy)
     }
@@ -170,18 +171,18 @@ impl Tested {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Epoch {
-    /// The mean over the epoch's samples, as is the training accuracy.
+    /// The training loss and accuracy are means over the epoch's samples.
     pub train_loss: f64,
-    /// For questions, the share of the answers' starts and ends that were right.
+    /// For questions, this is the share of the answers' starts and ends that were right.
     pub train_accuracy: f64,
     pub test_loss: f64,
-    /// With the quantizers as they are in training. For questions, the exact match.
+    /// This is measured with the quantizers as they are in training. For questions, it is the exact match.
     pub test_accuracy: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test_f1: Option<f64>,
-    /// At the epoch's last step.
+    /// This is the rate at the epoch's last step.
     pub lr: f64,
-    /// Of training and testing.
+    /// This time includes training and testing.
     pub seconds: f64,
 }
 
@@ -195,17 +196,17 @@ impl Epoch {
 /// Of several workers, it is the first one's, before the gradients are averaged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Probe {
-    /// The steps before this one.
+    /// This counts the steps before the probed one.
     pub step: usize,
     /// The mean over all workers and over the steps since the last probe, this one included.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub train_loss: Option<f32>,
-    /// The mean over the output channels.
+    /// Each figure is the mean over a layer's output channels.
     pub weight_clips: Vec<f32>,
     pub input_clips: Vec<f32>,
     /// The share of the weights that lie beyond their clips.
     pub clipped_weights: Vec<f32>,
-    /// Of the gradient of each sample's own loss at the layer's output.
+    /// Each is the variance of the gradient of a sample's own loss at the layer's output.
     pub gradient_variances: Vec<f32>,
     /// The share of the weights whose gradient is exactly 0, before weight decay.
     pub zero_gradients: Vec<f32>,
@@ -216,7 +217,7 @@ pub struct Probe {
 pub struct StudyReport {
     pub name: String,
     pub description: Option<String>,
-    /// More than there are runs, until the study is complete.
+    /// This exceeds the number of runs until the study is complete.
     pub planned_runs: usize,
     pub runs: Vec<TrainReport>,
 }

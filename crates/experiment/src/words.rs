@@ -17,7 +17,7 @@ pub fn difference(difference: Difference) -> String {
     format!("{} ({})", points(difference.estimate), interval(difference))
 }
 
-/// A mean accuracy, with its standard deviation in points if there is more than one seed.
+/// Prints a mean accuracy, with its standard deviation in points if there is more than one seed.
 pub fn spread(spread: Option<Spread>) -> String {
     match spread {
         Some(Spread { mean, deviation: Some(deviation), .. }) => {
@@ -28,7 +28,7 @@ pub fn spread(spread: Option<Spread>) -> String {
     }
 }
 
-/// What a run learned from, and what it was tested on.
+/// Says what a run learned from, and what it was tested on.
 pub fn samples(run: &TrainReport) -> String {
     let TrainData { train_samples, test_samples, questions, .. } = run.data;
     let Some(QuestionData { train, test, max_length, .. }) = questions else {
@@ -79,7 +79,7 @@ pub fn recipe(run: &TrainReport) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// How workers share a step.
+/// Says how workers share a step.
 pub fn sharing(scheme: Scheme, batch_norm: BatchNorm) -> String {
     let scheme = if scheme == Scheme::Gather { "gathered on one worker, " } else { "" };
     format!("{scheme}{batch_norm} batch norm")
@@ -98,12 +98,12 @@ pub fn workload(workload: &Workload) -> String {
     format!("{model} on {data}, {bits}, {}{repeats}", sharing(*scheme, *batch_norm))
 }
 
-/// Such as `int4` or `uint8`.
+/// Names a grid, as in `int4` or `uint8`.
 pub fn grid(grid: Grid) -> String {
     format!("{}int{}", if grid.signed { "" } else { "u" }, grid.bits)
 }
 
-/// `4 bits`, or `W4 A8` where weights and activations differ.
+/// Prints `4 bits`, or `W4 A8` where weights and activations differ.
 pub fn widths(settings: &Settings) -> String {
     match (settings.weight_bits, settings.activation_bits) {
         (weights, activations) if weights == activations => format!("{weights} bits"),
@@ -119,13 +119,13 @@ pub fn layer_widths(widths: &[Option<Bits>]) -> String {
         .join(" · ")
 }
 
-/// Such as `fc1 weights channel 3`.
+/// Names the inspected tensor, as in `fc1 weights channel 3`.
 pub fn inspected(inspection: &Inspection) -> String {
     let channel = inspection.channel.map(|channel| format!(" channel {channel}"));
     format!("{} {}{}", inspection.layer, inspection.operand, channel.unwrap_or_default())
 }
 
-/// How an image becomes the model's input.
+/// Says how an image becomes the model's input.
 pub fn preprocessing(data: &DataInfo) -> String {
     let Preprocessing { raw, white, alpha, resize, interpolation, crop, bgr, .. } = data.preprocessing;
     let (mean, std) = (figures(&data.normalization.mean), figures(&data.normalization.std));

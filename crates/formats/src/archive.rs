@@ -35,7 +35,8 @@ fn is_tar(head: &[u8]) -> bool {
     head.get(257..262) == Some(b"ustar")
 }
 
-/// The files in a zip or a tar, gzipped or not, named as if it were their folder. `None` for any other file.
+/// Returns the files in a zip or a tar, gzipped or not, named as if it were their folder. Returns `None` for
+/// any other file.
 pub(crate) fn entries(file: &File) -> Result<Option<Vec<File>>, FormatError> {
     let file = gunzipped(file)?;
     match &file.head()? {
@@ -45,7 +46,8 @@ pub(crate) fn entries(file: &File) -> Result<Option<Vec<File>>, FormatError> {
     }
 }
 
-/// Browsers unpack some downloads and keep the name, so the contents decide. The result is seekable.
+/// Unpacks a gzip into a seekable file. The contents decide, since browsers unpack some downloads and keep
+/// the name.
 pub(crate) fn gunzipped(file: &File) -> Result<File, FormatError> {
     let file = file.seekable()?;
     if !is_gzip(&file.head()?) {
@@ -62,7 +64,7 @@ pub(crate) fn gunzipped(file: &File) -> Result<File, FormatError> {
     Ok(File::new(&file.name, bytes.ok_or_else(|| file.error(too_large()))?))
 }
 
-/// `None` if there are more than `most` bytes.
+/// Returns `None` if there are more than `most` bytes.
 fn unpack(mut source: impl Read, expected: u64, most: u64) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(expected as usize)?;

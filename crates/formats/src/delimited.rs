@@ -17,7 +17,7 @@ impl<'a> Text<'a> {
         Ok(Self { file, text: decode_text(&file.bytes()?).replace("\r\n", "\n").replace('\r', "\n") })
     }
 
-    /// Those that occur, the likeliest first, and then a space.
+    /// Lists the separators that occur, the likeliest first, and then a space.
     pub(crate) fn separators(&self) -> Vec<u8> {
         let lines_with = |separator: &u8| {
             self.text.lines().take(1000).filter(|line| line.as_bytes().contains(separator)).count()
@@ -29,12 +29,12 @@ impl<'a> Text<'a> {
         [found, vec![b' ']].concat()
     }
 
-    /// Without empty rows.
+    /// Empty rows are left out.
     pub(crate) fn rows(&self, separator: u8) -> Result<Vec<Row>, FormatError> {
         self.each_row(separator).collect()
     }
 
-    /// As [`Text::rows`], for a table whose cells would not fit in memory together.
+    /// Does what [`Text::rows`] does, for a table whose cells would not fit in memory together.
     pub(crate) fn each_row(&self, separator: u8) -> impl Iterator<Item = Result<Row, FormatError>> {
         let reader = csv::ReaderBuilder::new()
             .has_headers(false)

@@ -38,12 +38,12 @@ impl Element {
         matches!(self, Self::I64 | Self::I32 | Self::Bool)
     }
 
-    /// From little-endian bytes.
+    /// Converts little-endian bytes.
     pub(crate) fn doubles(self, bytes: &[u8]) -> Vec<f64> {
         self.decode(bytes, |value| value)
     }
 
-    /// From little-endian bytes. Refuses finite values whose largest magnitude f32 cannot hold.
+    /// Converts little-endian bytes. Refuses finite values whose largest magnitude f32 cannot hold.
     pub(crate) fn floats(self, tensor: &str, bytes: &[u8]) -> Result<Vec<f32>, String> {
         if self == Self::F64 {
             let finite = self.doubles(bytes).into_iter().filter(|value| value.is_finite());

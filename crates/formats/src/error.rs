@@ -15,7 +15,7 @@ impl FormatError {
         Self { file: file.to_owned(), problem: problem.to_string(), answers: Vec::new() }
     }
 
-    /// With the settings that would each make the file usable.
+    /// Adds the settings that would each make the file usable.
     pub(crate) fn answered_by(self, answers: impl IntoIterator<Item = Note>) -> Self {
         Self { answers: answers.into_iter().collect(), ..self }
     }
@@ -24,7 +24,7 @@ impl FormatError {
         &self.problem
     }
 
-    /// It has no answers where only another file would do.
+    /// The question has no answers where only another file would do.
     pub fn question(&self) -> Question {
         Question::new(format!("{}: {}", self.file, self.problem), self.answers.clone())
     }
@@ -34,7 +34,7 @@ pub(crate) fn cut_off(detail: impl std::fmt::Display) -> String {
     format!("the file is cut off ({detail}). Download or copy it again")
 }
 
-/// What a file is, if it is one that people mistake for the real thing.
+/// Says what a file is, if it is one that people mistake for the real thing.
 pub(crate) fn lookalike(bytes: &[u8]) -> Option<&'static str> {
     let start = bytes[..bytes.len().min(64)].trim_ascii_start().to_ascii_lowercase();
     if bytes.is_empty() {

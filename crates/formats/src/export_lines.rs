@@ -9,8 +9,8 @@ use crate::{
     tensors::read_stored,
 };
 
-/// A few lines that export the model of these weights to ONNX. They are exact if timm or transformers saved it,
-/// and otherwise a template. `None` for BERT, and for what is no file of weights.
+/// Writes a few lines that export the model of these weights to ONNX. They are exact if timm or transformers
+/// saved it, and otherwise a template. Returns `None` for BERT, and for a file that holds no weights.
 #[doc(hidden)]
 pub fn export_lines(file: &File) -> Option<String> {
     let stored = read_stored(file, None).ok()??;
@@ -38,7 +38,7 @@ pub fn export_lines(file: &File) -> Option<String> {
     ))
 }
 
-/// With its last slash.
+/// The length includes the folder's last slash.
 fn folder_len(file: &File) -> usize {
     file.name.rfind(['/', '\\']).map_or(0, |slash| slash + 1)
 }
@@ -51,14 +51,14 @@ struct HubModel<'a> {
 }
 
 impl<'a> HubModel<'a> {
-    /// From `OWNER/NAME[/FILE][@REVISION]`.
+    /// Parses `OWNER/NAME[/FILE][@REVISION]`.
     fn parse(text: &'a str) -> Option<Self> {
         let (path, revision) = text.split_once('@').map_or((text, None), |it| (it.0, Some(it.1)));
         let mut parts = path.splitn(3, '/');
         Some(Self { owner: parts.next()?, name: parts.next()?, revision, file: parts.next() })
     }
 
-    /// The arguments that name it to Hugging Face's functions.
+    /// Returns the arguments that name it to Hugging Face's functions.
     fn arguments(&self) -> String {
         let revision = self.revision.map_or(String::new(), |it| format!(", revision={}", quoted(it)));
         quoted(&format!("{}/{}", self.owner, self.name)) + &revision
@@ -121,7 +121,7 @@ fn template(file: &File, hub: Option<&HubModel>) -> (&'static str, String) {
     (imports, lines)
 }
 
-/// JSON as Python writes it.
+/// Prints JSON as a Python literal.
 fn literal(json: &serde_json::Value) -> String {
     use serde_json::Value::*;
     match json {
@@ -137,7 +137,7 @@ fn literal(json: &serde_json::Value) -> String {
     }
 }
 
-/// A Python string in ASCII, which no name can end or make a terminal act on.
+/// Writes a Python string in ASCII, so that no name can end the string or make a terminal act on it.
 fn quoted(text: &str) -> String {
     let mut quoted = String::from('"');
     for letter in text.chars() {

@@ -8,20 +8,22 @@ use crate::{FormatError, error::cut_off, limits};
 pub trait Contents: Send + Sync {
     fn size(&self) -> u64;
 
-    /// Exactly the bytes of `range`, which lies within the size. An error gives the cause and the way out.
+    /// Reads exactly the bytes of `range`, which lies within the size. An error gives the cause and the way
+    /// out.
     fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>, String>;
 
-    /// Whether reading a part costs less than reading the whole.
+    /// Tells whether reading a part costs less than reading the whole.
     fn seeks(&self) -> bool {
         true
     }
 
-    /// The file at this path from its folder, for a model's external data or its config. The path never leads up.
+    /// Returns the file at this path from its folder, for a model's external data or its config. The path
+    /// never leads up.
     fn beside(&self, _path: &str) -> Option<File> {
         None
     }
 
-    /// The names of the files that [`Contents::beside`] has given.
+    /// Returns the names of the files that [`Contents::beside`] has given.
     #[doc(hidden)]
     fn companions(&self) -> Vec<String> {
         Vec::new()
@@ -41,7 +43,7 @@ impl Contents for Vec<u8> {
 /// A name, and bytes that are fetched when they are needed. Clones share the contents.
 #[derive(Clone)]
 pub struct File {
-    /// What messages call it. Its folders tell the class of an image.
+    /// Messages call the file by this name. Its folders tell the class of an image.
     pub name: String,
     contents: Arc<dyn Contents>,
     span: Range<u64>,
@@ -54,7 +56,7 @@ impl fmt::Debug for File {
 }
 
 impl File {
-    /// From bytes in memory.
+    /// Makes a file from bytes in memory.
     pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         Self::lazy(name, bytes.into())
     }
@@ -82,7 +84,7 @@ impl File {
         self.contents.read(span).map_err(|problem| self.error(problem))
     }
 
-    /// Enough of its start to tell what it is.
+    /// Reads enough of the file's start to tell what it is.
     #[doc(hidden)]
     pub fn head(&self) -> Result<Cow<'_, [u8]>, FormatError> {
         self.read(0, self.size().min(512))
@@ -92,7 +94,7 @@ impl File {
         Ok(Self { name, contents: self.contents.clone(), span: self.within(start, len)? })
     }
 
-    /// The same file, fit to be read piece by piece.
+    /// Returns the same file, fit to be read piece by piece.
     pub(crate) fn seekable(&self) -> Result<Self, FormatError> {
         if self.contents.seeks() { Ok(self.clone()) } else { Ok(Self::new(&self.name, self.bytes()?)) }
     }
@@ -101,7 +103,7 @@ impl File {
         self.contents.beside(path)
     }
 
-    /// The names of the files that have been read together with it.
+    /// Returns the names of the files that have been read together with it.
     #[doc(hidden)]
     pub fn companions(&self) -> Vec<String> {
         self.contents.companions()
@@ -115,7 +117,7 @@ impl File {
         segments(&self.name)
     }
 
-    /// The name without its folders.
+    /// Returns the name without its folders.
     #[doc(hidden)]
     pub fn base_name(&self) -> &str {
         self.segments().next_back().unwrap_or_default()
@@ -144,7 +146,7 @@ impl File {
     }
 }
 
-/// The parts of a path, whichever way its slashes lean.
+/// Returns the parts of a path, whichever way its slashes lean.
 pub(crate) fn segments(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     path.split(['/', '\\']).filter(|segment| !matches!(*segment, "" | "."))
 }

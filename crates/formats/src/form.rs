@@ -15,9 +15,10 @@ pub struct Form {
     pub output: Option<String>,
     /// The value of the setting `variant`, such as `tanh-average`. `None` where there is only one.
     pub variant: Option<String>,
-    /// They complete "Run it with".
+    /// These words complete "Run it with".
     pub words: String,
-    /// If so, it is taken only if evidence speaks for it. If not, it is open until evidence rules it out.
+    /// An unusual form is taken only if evidence speaks for it. Any other is open until evidence rules it
+    /// out.
     pub is_unusual: bool,
 }
 
@@ -40,7 +41,7 @@ impl Form {
     }
 }
 
-/// The settings that would run each of these forms.
+/// Returns the settings that would run each of these forms.
 pub(crate) fn answers(forms: impl IntoIterator<Item = Form>) -> impl Iterator<Item = Note> {
     forms.into_iter().take(MOST_ANSWERS).map(|Form { output, variant, words, .. }| {
         let settings = [("output", output), ("variant", variant)].into_iter();
@@ -49,7 +50,7 @@ pub(crate) fn answers(forms: impl IntoIterator<Item = Form>) -> impl Iterator<It
     })
 }
 
-/// For a value of `setting` that none of these forms has.
+/// Makes the error for a value of `setting` that none of these forms has.
 pub(crate) fn unknown(file: &str, setting: &str, name: &str, known: Vec<Form>) -> FormatError {
     let problem = match known.len() {
         0 => format!("it has no {setting} to choose, so none is called \"{name}\". Leave the {setting} out"),

@@ -11,20 +11,19 @@ use crate::{
 };
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
-/// In the message for an array of text, objects or complex numbers.
-/// NumPy's own limit.
+/// This is NumPy's own limit.
 const LONGEST_HEADER: usize = 10_000;
 
 /// An array of real numbers, whose data is all there.
 pub(crate) struct Array {
     pub(crate) sides: Vec<usize>,
     pub(crate) element: Element,
-    /// In row-major order, little-endian.
+    /// The data is in row-major order, and is little-endian.
     pub(crate) data: File,
 }
 
 impl Array {
-    /// Whether it holds text or objects, say, in place of real numbers.
+    /// Tells whether it holds text or objects, say, in place of real numbers.
     pub(crate) fn is_of_other_values(file: &File) -> bool {
         let dtype = || {
             let file = file.seekable().ok()?;

@@ -8,7 +8,7 @@ use crate::{error::cut_off, limits::PICKLE_STEPS};
 pub(crate) type Id = usize;
 
 pub(crate) enum Object<'a> {
-    /// `None`, or anything else that no reader here looks at.
+    /// This stands for `None`, or anything else that no reader here looks at.
     Other,
     Int(i64),
     Float(f64),
@@ -16,7 +16,7 @@ pub(crate) enum Object<'a> {
     Bytes(&'a [u8]),
     /// A tuple, a list or a set.
     List(Vec<Id>),
-    /// Keys and values in turn.
+    /// Keys and values alternate.
     Dict(Vec<Id>),
     /// The name of a class or a function, without its module.
     Global(&'a [u8]),
@@ -34,7 +34,7 @@ pub(crate) enum Object<'a> {
 pub(crate) struct Pickle<'a> {
     objects: Vec<Object<'a>>,
     pub(crate) root: Id,
-    /// The bytes after it.
+    /// These bytes follow the pickle.
     pub(crate) rest: &'a [u8],
 }
 
@@ -79,12 +79,12 @@ impl<'a> Pickle<'a> {
         str::from_utf8(self.bytes(id)?).ok()
     }
 
-    /// Empty for anything but a list.
+    /// Returns a list's items, or nothing for any other object.
     pub(crate) fn list(&self, id: Id) -> &[Id] {
         if let Object::List(items) = &self.objects[id] { items } else { &[] }
     }
 
-    /// The name of what was called, and its arguments.
+    /// Returns the name of what was called, and its arguments.
     pub(crate) fn call(&self, id: Id) -> Option<(&'a str, &[Id])> {
         let Object::Call { callee, arguments, .. } = self.objects[id] else { return None };
         Some((self.text(callee)?, self.list(arguments)))
@@ -94,7 +94,7 @@ impl<'a> Pickle<'a> {
         if let Object::Call { state, .. } = self.objects[id] { state } else { None }
     }
 
-    /// The keys and values of a dictionary of any class.
+    /// Returns the keys and values of a dictionary of any class.
     pub(crate) fn pairs(&self, id: Id) -> &[[Id; 2]] {
         if let Object::Dict(items) | Object::Call { items, .. } = &self.objects[id] {
             items.as_chunks().0
@@ -233,7 +233,7 @@ impl<'a> Machine<'a> {
         Ok(self.take(width)?.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
     }
 
-    /// Bytes that follow their count.
+    /// Reads bytes that follow their count.
     fn counted(&mut self, width: usize) -> Result<&'a [u8], String> {
         let len = self.unsigned(width)?;
         self.take(len.try_into().unwrap_or(usize::MAX))
@@ -262,7 +262,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// From two's complement, little-endian.
+/// Reads a little-endian integer in two's complement.
 fn long(bytes: &[u8]) -> Object<'static> {
     let sign = -i64::from(bytes.last().is_some_and(|&byte| byte >= 0x80));
     if bytes.len() > 8 {

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-/// Of a fingerprint. Two images that share so many only cost one of them its place in a score.
+/// This many digits of a fingerprint are kept. If two images share them, one merely loses its place in a
+/// score.
 const HEX_DIGITS: usize = 10;
 /// More would not fit in a checkpoint's header.
 const MOST_IMAGES: usize = 1 << 23;
@@ -17,7 +18,8 @@ pub struct SplitRecord {
 }
 
 impl SplitRecord {
-    /// With the training images of an `earlier` run too, which this one continues. `None` if there are too many.
+    /// Records a split, with the training images of an `earlier` run that this one continues. Returns `None`
+    /// if there are too many.
     pub fn new(trained: &[u64], held_out: &[u64], earlier: Option<&Self>) -> Option<Self> {
         let before = earlier.into_iter().flat_map(|earlier| entries(&earlier.trained)).map(str::to_owned);
         let trained: BTreeSet<String> = trained.iter().map(entry).chain(before).collect();
@@ -27,7 +29,8 @@ impl SplitRecord {
         })
     }
 
-    /// Whether each was trained on. A held-out image may have had a twin among those, so it accounts for one copy.
+    /// Tells whether each image was trained on. A held-out image may have had a twin in training, so it
+    /// accounts for one copy.
     pub fn were_trained_on(&self, fingerprints: &[u64]) -> Vec<bool> {
         let trained: HashSet<&str> = entries(&self.trained).collect();
         let mut held_out = HashMap::new();

@@ -17,7 +17,8 @@ const WAY_OUT: &str = "Give SQuAD's JSON: data, paragraphs, context, qas, questi
 #[non_exhaustive]
 pub struct Squad {
     pub questions: Vec<Question>,
-    /// Left out for having no answer, as SQuAD 2.0's impossible ones.
+    /// This counts the questions that were left out for having no answer, such as SQuAD 2.0's impossible
+    /// ones.
     pub unanswered: usize,
 }
 
@@ -25,15 +26,15 @@ pub struct Squad {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Question {
-    /// Numbered from 0 as they first appear.
+    /// Articles are numbered from 0 as they first appear.
     pub article: usize,
     pub context: Arc<str>,
     pub text: String,
-    /// Never empty.
+    /// There is at least one answer.
     pub answers: Vec<String>,
     /// The bytes of the first answer that the context holds.
     pub span: Option<Range<usize>>,
-    /// Whether that is elsewhere than the file says.
+    /// This is true if the span is elsewhere than the file says.
     pub is_moved: bool,
 }
 
@@ -166,7 +167,7 @@ impl Answers {
     }
 }
 
-/// The occurrence nearest to `start`, which counts characters, and whether it is not just there.
+/// Returns the occurrence nearest to `start`, which counts characters, and whether it is not just there.
 fn locate(context: &str, answer: &str, start: Option<usize>) -> Option<(Range<usize>, bool)> {
     let trimmed = answer.trim();
     let start =

@@ -19,7 +19,7 @@ pub(crate) const OPTIMIZER_PREFIX: &str = "clipscope.optimizer.";
 #[derive(Default)]
 pub(crate) struct Stored {
     pub(crate) tensors: Vec<Tensor>,
-    /// The first whose values are the codes of a quantizer.
+    /// This names the first tensor whose values are the codes of a quantizer.
     pub(crate) quantized: Option<String>,
     pub(crate) notes: Vec<String>,
     /// The JSON that makes the file one of our checkpoints.
@@ -50,7 +50,7 @@ impl Stored {
         Ok(())
     }
 
-    /// Without the optimizer's state, which the checkpoint of an unfinished run holds too.
+    /// Leaves out the optimizer's state, which the checkpoint of an unfinished run holds too.
     pub(crate) fn into_weights(mut self) -> Vec<Tensor> {
         self.tensors.retain(|tensor| !tensor.name().starts_with(OPTIMIZER_PREFIX));
         self.tensors
@@ -66,7 +66,7 @@ impl Stored {
     }
 }
 
-/// The tensors to read: `only` one, or all but the bookkeeping.
+/// Chooses the tensors to read: `only` one, or all but the bookkeeping.
 pub(crate) fn choose<T>(
     mut named: Vec<(String, T)>,
     only: Option<&str>,

@@ -11,8 +11,8 @@ use crate::{
     torch,
 };
 
-/// The tensors of a file as f32, or `only` one of them. It may be safetensors, `.npy`, `.npz`, a PyTorch
-/// checkpoint or an ONNX model.
+/// Reads the tensors of a file as f32, or `only` one of them. It may be safetensors, `.npy`, `.npz`, a
+/// PyTorch checkpoint or an ONNX model.
 pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
     match read_stored(file, only)? {
         Some(stored) if only.is_some() => Ok(stored.tensors),
@@ -21,7 +21,7 @@ pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, Form
     }
 }
 
-/// `None` for an ONNX model.
+/// Returns `None` for an ONNX model.
 pub(crate) fn read_stored(file: &File, only: Option<&str>) -> Result<Option<Stored>, FormatError> {
     let head = file.head()?;
     let stored = match &head[..] {

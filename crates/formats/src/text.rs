@@ -9,7 +9,7 @@ pub(crate) fn read_text(file: &File) -> Result<String, FormatError> {
     lookalike(&bytes).map_or_else(|| Ok(decode_text(&bytes)), |problem| Err(file.error(problem)))
 }
 
-/// The text of a file, in the encoding that a browser would find.
+/// Returns the text of a file, in the encoding that a browser would find.
 #[doc(hidden)]
 pub fn decode_text(bytes: &[u8]) -> String {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);

@@ -9,16 +9,17 @@ use crate::SplitRecord;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trained {
     pub preprocessing: Preprocessing,
-    /// Absent if the images came normalized already.
+    /// This is absent if the images came normalized already.
     pub normalization: Option<Normalization>,
-    /// Names by label, where the data had them.
+    /// These are the names by label, where the data had them.
     pub classes: Vec<String>,
-    /// With every clip given, for the folded weights. Absent after training in full precision.
+    /// These settings give every clip, for the folded weights. They are absent after training in full
+    /// precision.
     pub settings: Option<Settings>,
     /// The number of images, if the data had a single split and a part of it was kept for testing.
     #[doc(hidden)]
     pub single_split_images: Option<usize>,
-    /// Which images those two parts were. A checkpoint need not have this.
+    /// This records which images were in each of those two parts. A checkpoint need not have this.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<SplitRecord>,

@@ -44,7 +44,7 @@ fn lenet() -> Vec<u8> {
     weights(&[("conv.weight".into(), vec![1, 1, 5, 5]), ("fc.weight".into(), vec![3, 144])])
 }
 
-/// A ResNet-18 with two channels throughout, and three classes.
+/// Builds a ResNet-18 with two channels throughout, and three classes.
 fn resnet(is_transformers: bool) -> Vec<u8> {
     let mut shapes =
         vec![(if is_transformers { "classifier.1.weight" } else { "fc.weight" }.into(), vec![3, 2])];
@@ -87,7 +87,7 @@ fn timm_config(architecture: &str, classes: usize) -> (&'static str, String) {
     ("config.json", config.to_string())
 }
 
-/// The names of its forms at its usual size, with `?` after the unusual ones.
+/// Returns the names of its forms at its usual size, with `?` after the unusual ones.
 fn forms(model: &Model) -> String {
     let names = model.forms(model.usual_input().unwrap()).into_iter().map(|form| {
         model.fit_as(model.usual_input().unwrap(), &form).unwrap();
@@ -204,7 +204,7 @@ fn transformers_processors_are_read_as_they_run() {
     assert_eq!(read(mobile), "256 8x9 bilinear 0.500 0.500");
 }
 
-/// A field of protobuf that holds bytes.
+/// Encodes a field of protobuf that holds bytes.
 fn field(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
     let (mut field, body) = (vec![tag << 3 | 2], parts.concat());
     prost::encoding::encode_varint(body.len() as u64, &mut field);
@@ -272,7 +272,7 @@ fn metadata_names_the_classes_if_it_has_one_for_each_output() {
 
 #[test]
 fn a_checkpoint_names_its_classes_and_its_normalization() {
-    // What `torch.save` writes for a linear layer of 2×1 under "model", with these beside it.
+    // This is what `torch.save` writes for a linear layer of 2×1 under "model", with these extras beside it.
     let extras = b"U\x0cclass_to_idx}(U\x03dogK\x01U\x03catK\x00uU\x04meanG?\xd0\0\0\0\0\0\0U\x03stdG?\xe0\0\0\0\0\0\0\x85";
     let storage = b"(U\x07storagectorch\nFloatStorage\nU\x010U\x03cpuK\x02tQ";
     let weight =

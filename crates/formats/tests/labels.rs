@@ -10,7 +10,7 @@ fn read(pictures: &str, tables: &[(&str, &str)]) -> Result<Dataset, String> {
         .map_err(|error| error.to_string())
 }
 
-/// The labels of the test split, and then of the training split.
+/// Returns the labels of the test split, and then of the training split.
 fn labels(data: &Dataset) -> String {
     let of = |images: &Images| images.labels().map_or("none".into(), |labels| format!("{labels:?}"));
     [of(&data.test)].into_iter().chain(data.train.iter().map(of)).collect::<Vec<_>>().join(" ")

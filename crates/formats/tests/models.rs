@@ -95,7 +95,7 @@ fn both_kinds_of_checkpoint_are_read_as_they_were_written() {
     }
 }
 
-/// A checkpoint of the format before zip, with this pickle as its object and no storages.
+/// Builds a checkpoint of the format before zip, with this pickle as its object and no storages.
 fn legacy(object: &[u8]) -> File {
     let magic = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.";
     File::new("f", [magic, &b"N.N."[..], object, b".]."].concat())

@@ -9,14 +9,14 @@ pub(crate) const CHUNK: usize = 1 << 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cpu {
-    /// Plain loops on one thread: the twin that every faster kernel is tested against.
+    /// Runs plain loops on one thread. Every faster kernel is tested against these.
     Scalar,
-    /// The widest vectors that the processor has, on every core when native.
+    /// Uses the widest vectors that the processor has, and natively every core.
     Simd,
 }
 
 impl Cpu {
-    /// The instruction set in use, such as "AVX2".
+    /// Returns the instruction set in use, such as "AVX2".
     pub fn instruction_set(self) -> &'static str {
         match self {
             Self::Scalar => "scalar",

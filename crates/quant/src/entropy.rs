@@ -23,7 +23,7 @@ pub(crate) fn threshold(spans: impl Iterator<Item = (f64, f64, f64)>, max: f32, 
         let mut total = self_information[kept - 1] + times_log(counts[kept - 1] + clipped);
         let mut start = 0;
         for code in 0..=highest {
-            // Bins whose centres round to this code.
+            // This code takes the bins whose centres round to it.
             let end = if code == highest { kept } else { ((2 * code + 1) * kept + steps) / (2 * steps) };
             let received = mass[end] - mass[start];
             if received > 0.0 {

@@ -3,17 +3,17 @@
 crate::keyword_enum! {
     /// A gradient estimator. All have slope 1 inside the clip.
     pub enum Estimator {
-        /// Straight through: 1 beyond the clip too.
+        /// The straight-through estimator has slope 1 beyond the clip too.
         Ste = "ste",
-        /// Piecewise linear: 0 beyond the clip.
+        /// The piecewise-linear estimator has slope 0 beyond the clip.
         Pwl = "pwl",
-        /// Magnitude-aware: `clip / |x|` beyond the clip.
+        /// The magnitude-aware derivative has slope `clip / |x|` beyond the clip.
         Mad = "mad",
     }
 }
 
 impl Estimator {
-    /// What the gradient of a value's level is multiplied by.
+    /// Returns the factor by which the gradient passes through the quantizer at this value.
     #[inline]
     pub fn slope(self, value: f32, clip: f32) -> f32 {
         match self {
@@ -32,7 +32,7 @@ crate::keyword_enum! {
         Ste = "ste",
         Pwl = "pwl",
         Mad = "mad",
-        /// The paper's hybrid: MAD for weights, and PWL for activations.
+        /// The paper's hybrid uses MAD for weights and PWL for activations.
         #[default]
         Mph = "mph",
     }

@@ -16,7 +16,7 @@ impl Bits {
     pub const TWO: Self = Self(2);
     pub const FOUR: Self = Self(4);
     pub const EIGHT: Self = Self(8);
-    /// Narrowest first.
+    /// Lists every width, the narrowest first.
     pub const ALL: [Self; 7] = [Self(2), Self(3), Self(4), Self(5), Self(6), Self(7), Self(8)];
 
     /// Refuses a width outside 2 to 8.
@@ -66,10 +66,10 @@ keyword_enum! {
     #[derive(Default)]
     #[non_exhaustive]
     pub enum GridKind {
-        /// On the highest code: the `127 / max` scale that ONNX runtimes execute.
+        /// The clip is on the highest code. This is the `127 / max` scale that ONNX runtimes execute.
         #[default]
         Standard = "standard",
-        /// One step above the highest code, as in Eq. 3 of Sakr et al.
+        /// The clip is one step above the highest code, as in Eq. 3 of Sakr et al.
         Paper = "paper",
     }
 }
@@ -79,13 +79,13 @@ keyword_enum! {
     #[non_exhaustive]
     pub enum Granularity {
         Tensor = "tensor",
-        /// One for each index of the first axis.
+        /// Each index of the first axis has a clip.
         Channel = "channel",
     }
 }
 
 impl Granularity {
-    /// The number of equal rows, each with its own clip, in a tensor of this shape.
+    /// Returns the number of equal rows, each with its own clip, in a tensor of this shape.
     pub fn rows(self, shape: &[usize]) -> usize {
         match self {
             Self::Tensor => 1,
@@ -111,38 +111,38 @@ impl Grid {
         Self { bits, signed: false, kind }
     }
 
-    /// The lowest code: −128 for 8 signed bits, and 0 on an unsigned grid.
+    /// Returns the lowest code: −128 for 8 signed bits, and 0 on an unsigned grid.
     pub fn lowest(self) -> i32 {
         if self.signed { -self.highest() - 1 } else { 0 }
     }
 
-    /// The highest code: 127 for 8 signed bits, and 255 for 8 unsigned ones.
+    /// Returns the highest code: 127 for 8 signed bits, and 255 for 8 unsigned ones.
     pub fn highest(self) -> i32 {
         (1 << (self.bits.0 - u8::from(self.signed))) - 1
     }
 
-    /// The number of steps from zero to the clip.
+    /// Returns the number of steps from zero to the clip.
     pub fn steps(self) -> i32 {
         self.highest() + i32::from(self.kind == GridKind::Paper)
     }
 
-    /// The distance between neighbouring levels. Always positive: a clip of 0 has step 1.
+    /// Returns the distance between neighbouring levels. It is always positive, since a clip of 0 has step 1.
     pub fn step(self, clip: f32) -> f32 {
         if clip > 0.0 { (clip / self.steps() as f32).max(f32::from_bits(1)) } else { 1.0 }
     }
 
-    /// The nearest code, ties to even. A value beyond the grid gets the code at that end.
+    /// Returns the nearest code, ties to even. A value beyond the grid gets the code at that end.
     #[inline]
     pub fn code(self, value: f32, step: f32) -> i32 {
         ((value / step).round_ties_even() as i32).clamp(self.lowest(), self.highest())
     }
 
-    /// OCTAV's `c`: the modelled rounding noise of one value, for a clip of 1.
+    /// Returns OCTAV's `c`, which is the modelled rounding noise of one value for a clip of 1.
     pub fn noise_constant(self) -> f64 {
         1.0 / (12.0 * f64::from(self.steps()).powi(2))
     }
 
-    /// The squared distance from a value to its level, in f64 so that no magnitude overflows.
+    /// Returns the squared distance from a value to its level, in f64 so that no magnitude overflows.
     #[inline]
     pub(crate) fn squared_error(self, value: f64, clip: f64) -> f64 {
         if clip == 0.0 {

@@ -56,7 +56,7 @@ impl Histogram {
         self.zeros += zeros;
     }
 
-    /// As if each value had been added so many times.
+    /// Builds a histogram in which each value occurs the given number of times.
     #[doc(hidden)]
     pub fn of_repeated(values: impl IntoIterator<Item = (f32, u32)>) -> Self {
         let mut histogram = Self::default();
@@ -88,7 +88,7 @@ impl Histogram {
         histogram
     }
 
-    /// Each occupied bin as one point at its mean, or `None` if a NaN or an infinity was counted.
+    /// Returns each occupied bin as one point at its mean, or `None` if a NaN or an infinity was counted.
     pub fn points(&self) -> Option<Points> {
         let max = f32::from_bits(self.max_bits);
         let pages = self.pages.iter().enumerate().filter_map(|(page, bins)| Some((page, bins.as_ref()?)));

@@ -12,27 +12,27 @@ use crate::SettingError;
 #[serde(try_from = "String", into = "String")]
 #[non_exhaustive]
 pub enum Method {
-    /// The largest magnitude.
+    /// Clips at the largest magnitude.
     Max,
-    /// The root of OCTAV's recursion (Sakr et al., 2022).
+    /// Clips at the root of OCTAV's recursion (Sakr et al., 2022).
     Octav,
-    /// The hundredth of the max with the least measured squared error.
+    /// Tries each hundredth of the max, and keeps the clip with the least measured squared error.
     Sweep,
-    /// This percentile of the magnitudes, zeros included; the max where that is 0.
+    /// Clips at this percentile of the magnitudes, zeros included, or at the max where that is 0.
     Percentile(f64),
-    /// This multiple of the root mean square, at most the max.
+    /// Clips at this multiple of the root mean square, or at the max if that is less.
     Sigma(f64),
-    /// The threshold with the least KL divergence on a 2,048-bin histogram.
+    /// Clips at the threshold with the least KL divergence on a 2,048-bin histogram.
     Entropy,
 }
 
 impl Method {
-    /// One of each kind, with its usual parameter.
+    /// Lists one method of each kind, with its usual parameter.
     #[doc(hidden)]
     pub const USUAL: [Self; 6] =
         [Self::Max, Self::Octav, Self::Sweep, Self::Percentile(99.9), Self::Sigma(3.0), Self::Entropy];
 
-    /// The first of the sweep's 100 candidates with the least error. `errors` has one entry for each.
+    /// Returns the first of the sweep's 100 candidates with the least error. `errors` has one entry for each.
     #[doc(hidden)]
     pub fn best_of_sweep(max: f32, errors: impl FnOnce(&[f32]) -> Vec<f64>) -> f32 {
         let clips: Vec<f32> = (1..=100).map(|k| (f64::from(max) * f64::from(k) / 100.0) as f32).collect();

@@ -26,12 +26,12 @@ impl Multiplier {
         self.mantissa
     }
 
-    /// From 1 to 62.
+    /// The shift is from 1 to 62.
     pub fn shift(self) -> u32 {
         self.shift
     }
 
-    /// `sum · mantissa / 2^shift` from the exact product, rounded once, ties to even.
+    /// Computes `sum · mantissa / 2^shift` from the exact product, and rounds once, with ties to even.
     #[inline(always)]
     pub fn apply(self, sum: i32) -> i64 {
         let product = i64::from(sum) * i64::from(self.mantissa);

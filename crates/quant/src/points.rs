@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use crate::{Grid, Method, entropy, method, octav::newton_step};
 
-/// Leaves 64 bins to an octave.
+/// Shifting a float's bits by this leaves 64 bins to an octave.
 const COARSE_SHIFT: u32 = 17;
 
 /// The values of one bin.
@@ -12,7 +12,7 @@ const COARSE_SHIFT: u32 = 17;
 pub(crate) struct Point {
     pub(crate) value: f64,
     pub(crate) count: f64,
-    /// The magnitudes between which they lie.
+    /// The values lie between these two magnitudes.
     pub(crate) span: (f64, f64),
 }
 
@@ -20,9 +20,9 @@ pub(crate) struct Point {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Noise {
-    /// From values within the clip.
+    /// This part comes from values within the clip.
     pub rounding: f64,
-    /// From values beyond it.
+    /// This part comes from values beyond the clip.
     pub clipping: f64,
 }
 
@@ -35,7 +35,7 @@ impl Noise {
 /// A finite distribution as weighted points. Its max is exact; OCTAV and percentiles are within 0.2%.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Points {
-    /// Nonzero, by ascending magnitude.
+    /// The points are nonzero, and are sorted by ascending magnitude.
     points: Vec<Point>,
     zeros: u64,
     len: u64,
@@ -49,17 +49,17 @@ impl Points {
         Self { points, zeros, len, max }
     }
 
-    /// The number of values, zeros included.
+    /// Returns the number of values, zeros included.
     pub fn count(&self) -> u64 {
         self.len
     }
 
-    /// The number of values that are exactly zero.
+    /// Returns the number of values that are exactly zero.
     pub fn zeros(&self) -> u64 {
         self.zeros
     }
 
-    /// The largest magnitude.
+    /// Returns the largest magnitude.
     pub fn max(&self) -> f32 {
         self.max
     }
@@ -68,12 +68,12 @@ impl Points {
         self.points.iter().any(|point| point.value < 0.0)
     }
 
-    /// Over all values, zeros included.
+    /// The mean is over all values, zeros included.
     pub fn mean_square(&self) -> f64 {
         self.mean(self.points.iter().map(|point| point.count * point.value.powi(2)).sum())
     }
 
-    /// The twin of [`Cpu::clip`](crate::Cpu::clip), from the bins and not the values.
+    /// Computes what [`Cpu::clip`](crate::Cpu::clip) does, but from the bins and not the values.
     pub fn clip(&self, grid: Grid, method: Method) -> f32 {
         if self.points.is_empty() {
             return 0.0;
@@ -95,7 +95,7 @@ impl Points {
         }
     }
 
-    /// The error that the grid really makes.
+    /// Returns the error that the grid really makes.
     pub fn measured_noise(&self, grid: Grid, clip: f32) -> Noise {
         let (kept, clipped) = self.split(clip.into());
         let error = |points: &[Point]| {
@@ -106,7 +106,7 @@ impl Points {
         Noise { rounding: error(kept), clipping: error(clipped) }
     }
 
-    /// OCTAV's model of the error, `J(s)`.
+    /// Returns OCTAV's model of the error, `J(s)`.
     pub fn modelled_noise(&self, grid: Grid, clip: f32) -> Noise {
         let clip = f64::from(clip);
         let (kept, clipped) = self.split(clip);
@@ -117,13 +117,13 @@ impl Points {
         }
     }
 
-    /// The share of all values that lie beyond the clip.
+    /// Returns the share of all values that lie beyond the clip.
     pub fn clipped_share(&self, clip: f32) -> f64 {
         self.mean(count(self.split(clip.into()).1))
     }
 
-    /// The paper's recursion as it is written, from `first` or else the mean nonzero magnitude.
-    /// It ends once an iterate repeats, which on odd tensors is a cycle and not the root.
+    /// Runs the paper's recursion as it is written, from `first` or else the mean nonzero magnitude. It ends
+    /// once an iterate repeats, which on odd tensors is a cycle and not the root.
     pub fn octav_iterates(&self, grid: Grid, first: Option<f32>) -> Vec<f32> {
         const MOST_STEPS: usize = 32;
         if self.points.is_empty() {
@@ -148,7 +148,7 @@ impl Points {
         iterates
     }
 
-    /// Counts of the nonzero values in `bins` equal parts of `range`, for drawing.
+    /// Counts the nonzero values in `bins` equal parts of `range`, for drawing.
     #[doc(hidden)]
     pub fn linear_counts(&self, range: RangeInclusive<f64>, bins: usize) -> Vec<u64> {
         let mut counts = vec![0; bins];
@@ -159,8 +159,8 @@ impl Points {
         counts
     }
 
-    /// The means and counts of bins about 1% wide, in ascending order. Each sign has one bin for all below `floor`,
-    /// and the zeros have their own.
+    /// Returns the means and counts of bins about 1% wide, in ascending order. Each sign has one bin for all
+    /// below `floor`, and the zeros have their own.
     #[doc(hidden)]
     pub fn coarse(&self, floor: f32) -> Vec<(f32, u64)> {
         let mut bins = BTreeMap::<u32, (f64, f64)>::new();

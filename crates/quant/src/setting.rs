@@ -27,7 +27,7 @@ macro_rules! keyword_enum {
         }
 
         impl $name {
-            /// Every variant, in the order of declaration.
+            /// Lists every variant, in the order of declaration.
             pub const ALL: &[Self] = &[$(Self::$variant),+];
         }
 
@@ -50,7 +50,7 @@ macro_rules! keyword_enum {
     };
 }
 
-/// Reads a clip: finite, and at least 0.
+/// Reads a clip, which must be finite and at least 0.
 pub fn parse_clip(text: &str) -> Result<f32, SettingError> {
     let clip = text.parse().ok().filter(|clip: &f32| clip.is_finite() && *clip >= 0.0);
     clip.ok_or_else(|| SettingError::new("a clip of at least 0", text))

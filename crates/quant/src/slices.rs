@@ -3,7 +3,7 @@
 use crate::{Cpu, Grid, Method, cpu::CHUNK, entropy, kernels, method, octav};
 
 impl Cpu {
-    /// One clip for all of `values`: 0 if they are all zero, and otherwise in `(0, max]`.
+    /// Finds one clip for all of `values`. It is 0 if they are all zero, and otherwise in `(0, max]`.
     pub fn clip(self, values: &[f32], grid: Grid, method: Method) -> f32 {
         let given_max = |rule: &dyn Fn(f32) -> f32| {
             let max = self.map_chunks(values, CHUNK, |chunk| kernels::max(self, chunk));
@@ -32,7 +32,7 @@ impl Cpu {
         }
     }
 
-    /// One clip for each of `rows` equal rows.
+    /// Finds one clip for each of `rows` equal rows.
     ///
     /// # Panics
     /// If `values` is empty or does not divide into `rows`.
@@ -40,7 +40,7 @@ impl Cpu {
         self.map_chunks(values, row_len(values, rows), |row| self.clip(row, grid, method))
     }
 
-    /// The mean squared error of `values`, whose equal rows each have a clip.
+    /// Returns the mean squared error of `values`, whose equal rows each have a clip.
     ///
     /// # Panics
     /// If `values` is empty or does not divide into one row for each clip.
@@ -78,7 +78,7 @@ fn row_len(values: &[f32], rows: usize) -> usize {
     len / rows
 }
 
-/// The magnitudes at `rank` and just after it, in ascending order.
+/// Returns the magnitudes at `rank` and just after it, in ascending order.
 fn ranked_pair(values: &[f32], rank: usize) -> (f64, f64) {
     let mut magnitudes: Vec<u32> = values.iter().map(|value| value.abs().to_bits()).collect();
     let (_, &mut at, after) = magnitudes.select_nth_unstable(rank);

@@ -90,7 +90,7 @@ fn simple_methods_give_values_worked_out_on_paper() {
     }
 }
 
-/// The divergence of each threshold, bin by bin.
+/// Finds the entropy clip by working out each threshold's divergence bin by bin.
 fn entropy_by_definition(values: &[f32], grid: Grid) -> f32 {
     let max = values.iter().fold(0.0f32, |max, value| max.max(value.abs()));
     let mut counts = [0.0f64; 2048];

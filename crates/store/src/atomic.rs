@@ -26,7 +26,8 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), StoreError> {
     replace().map_err(failed("write", path))
 }
 
-/// A temporary file beside the target, with links followed. A device or a pipe has none: it must not be replaced.
+/// Creates a temporary file beside the target, with links followed. A device or a pipe gets none, since it
+/// must not be replaced.
 fn stage(path: &Path) -> io::Result<Option<(tempfile::NamedTempFile, PathBuf)>> {
     let existing = fs::metadata(path).ok();
     match &existing {

@@ -18,16 +18,16 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub struct RemoteFile<'a> {
     pub name: &'a str,
-    /// As the data set's makers publish it. It guards against damage, not against an attacker.
+    /// This is the sum that the data set's makers publish. It guards against damage, not against an attacker.
     pub md5: &'a str,
-    /// In bytes. No more than this is taken from a server.
+    /// No more than this many bytes are taken from a server.
     pub size: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct DataSource<'a> {
     pub name: &'a str,
-    /// What it is called once it is here.
+    /// The data set has this name once it is fetched.
     pub local_name: &'a str,
     /// The address of the folder that holds its files.
     pub url: &'a str,
@@ -88,7 +88,7 @@ impl DataSource<'_> {
         self.fetch_in(&Environment::of_process(), parent, progress)
     }
 
-    /// The same, with the proxies that `environment` names.
+    /// Does what [`Self::fetch`] does, with the proxies that `environment` names.
     pub fn fetch_in(
         &self,
         environment: &Environment,
@@ -112,7 +112,7 @@ impl DataSource<'_> {
                 fs::rename(partial.join(file.name), folder.join(file.name))
                     .map_err(failed("write", &folder))?;
             }
-            // Only an empty folder goes.
+            // This removes the folder only if it is empty.
             let _ = fs::remove_dir(&partial);
         } else {
             fs::rename(&partial, &folder).map_err(failed("write", &folder))?;

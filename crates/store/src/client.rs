@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const LONGEST_REQUEST: Duration = Duration::from_secs(120);
 const LONGEST_HEAD: Duration = Duration::from_secs(10);
 const MOST_REDIRECTS: usize = 10;
-/// In seconds, before each retry for which the server names no time.
+/// These are the seconds to wait before each retry for which the server names no time.
 const PAUSES: [u64; 4] = [1, 2, 4, 8];
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// Servers send these in a `Location`, though no address may hold them.
@@ -37,7 +37,7 @@ pub(crate) enum Failure {
     Busy(Duration),
     /// What the server sends cannot be the file.
     Unsound(String),
-    /// The text has its own way out.
+    /// The text includes its own advice.
     Refused(String),
     Disk(StoreError),
 }
@@ -86,7 +86,7 @@ impl Reply {
         answers.find_map(|headers| headers.get(name))?.to_str().ok()?.parse().ok()
     }
 
-    /// What tells this version of the file from others.
+    /// Returns the tag that tells this version of the file from others.
     pub(crate) fn etag(&self) -> Option<String> {
         let etag = self.stated("x-linked-etag").or_else(|| self.header("etag").map(String::from))?;
         Some(etag.trim_start_matches("W/").trim_matches('"').to_owned())
@@ -102,7 +102,7 @@ impl Reply {
 #[derive(Clone, Copy)]
 enum Ask {
     Head,
-    /// The bytes from this one on.
+    /// Asks for the bytes from this offset on.
     From(u64),
 }
 
@@ -154,7 +154,7 @@ impl Client {
         self.follow(Ask::From(start), url)
     }
 
-    /// The headers alone, if the server gives them at the first try.
+    /// Asks once for the headers alone.
     pub(crate) fn head(&self, url: &str) -> Option<Reply> {
         self.follow(Ask::Head, url).ok().filter(|reply| reply.status() == 200)
     }
@@ -219,7 +219,7 @@ fn resolve(base: &Uri, location: &[u8]) -> Option<Uri> {
     )
 }
 
-/// Whether it is HTTPS, its host and its port.
+/// Returns whether the address is HTTPS, its host and its port.
 fn origin(uri: &Uri) -> (bool, Option<String>, u16) {
     let is_secure = uri.scheme_str() == Some("https");
     (

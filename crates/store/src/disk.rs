@@ -14,9 +14,9 @@ use clipscope_formats::{Contents, Dataset, File, find_dataset, read_dataset_with
 
 use crate::{StoreError, explain, failed};
 
-/// Folders below the one that is named. A data set needs 4 at most.
+/// A search goes this many folders below the one that is named. A data set needs 4 at most.
 const SEARCH_DEPTH: usize = 8;
-/// Of a pipe, which has no size to check first.
+/// A pipe has no size to check first, so reading it stops at this limit.
 const MOST_PIPED_BYTES: u64 = 2 << 30;
 
 /// It holds no handle, since a data set may have a million files.
@@ -92,12 +92,12 @@ pub fn read(path: &Path) -> Result<File, StoreError> {
     open().map_err(failed("read", path))
 }
 
-/// The data set in a file, in or below a folder, or beside a table of labels.
+/// Opens the data set in a file, in or below a folder, or beside a table of labels.
 pub fn open_dataset(path: &Path) -> Result<Dataset, StoreError> {
     open_dataset_with(path, None)
 }
 
-/// As [`open_dataset`], with the name of the column or the array that holds the labels.
+/// Does what [`open_dataset`] does, with the name of the column or the array that holds the labels.
 pub fn open_dataset_with(path: &Path, labels: Option<&str>) -> Result<Dataset, StoreError> {
     let (name, mut files) = (path.display().to_string(), Vec::new());
     if path.is_dir() {
@@ -117,7 +117,7 @@ pub fn open_dataset_with(path: &Path, labels: Option<&str>) -> Result<Dataset, S
     Ok(read_dataset_with(&name, &files, labels)?)
 }
 
-/// Where the images are that a table names. `None` for any other file.
+/// Returns the folder of the images that a table names. Returns `None` for any other file.
 #[doc(hidden)]
 pub fn folder_of_table(path: &Path) -> Option<&Path> {
     path.extension()

@@ -19,9 +19,9 @@ const MOST_RESTARTS: usize = 3;
 #[non_exhaustive]
 pub struct Transfer<'a> {
     pub file: &'a str,
-    /// Bytes so far, those of an earlier try included.
+    /// This counts the bytes so far, those of an earlier try included.
     pub done: u64,
-    /// Bytes in all, if the server tells.
+    /// This is the size in bytes, if the server tells it.
     pub total: Option<u64>,
 }
 
@@ -30,7 +30,7 @@ pub(crate) struct Download<'a> {
     pub(crate) url: &'a str,
     pub(crate) file: &'a fs::File,
     pub(crate) path: &'a Path,
-    /// In bytes, whatever the server says.
+    /// No more than this many bytes are taken, whatever the server says.
     pub(crate) most: u64,
 }
 
@@ -113,13 +113,13 @@ impl Download<'_> {
     }
 }
 
-/// The size of the whole file, by an answer whose body begins at `start`.
+/// Returns the size of the whole file, by an answer whose body begins at `start`.
 pub(crate) fn size(reply: &Reply, start: u64) -> Option<u64> {
     let by_length = || reply.response.body().content_length()?.checked_add(start);
     reply.stated("x-linked-size").or_else(|| range(reply)?.1).or_else(by_length)
 }
 
-/// The first byte and the whole size, from `bytes FIRST-LAST/SIZE`.
+/// Reads the first byte and the whole size from `bytes FIRST-LAST/SIZE`.
 fn range(reply: &Reply) -> Option<(u64, Option<u64>)> {
     let (part, size) = reply.header("content-range")?.strip_prefix("bytes ")?.split_once('/')?;
     Some((part.split_once('-')?.0.parse().ok()?, size.parse().ok()))

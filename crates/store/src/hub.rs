@@ -18,7 +18,7 @@ use crate::{
     client::{Client, Failure},
 };
 
-/// In the order they are tried.
+/// These files are tried in this order.
 const USUAL_FILES: [&str; 4] = ["model.safetensors", "pytorch_model.bin", "model.onnx", "onnx/model.onnx"];
 
 /// A Hugging Face server, with a folder that keeps what was fetched from it.
@@ -49,8 +49,8 @@ impl Hub {
         }
     }
 
-    /// The weights of `OWNER/NAME`, or the file `OWNER/NAME/FILE`. `@REVISION` may follow `NAME` or `FILE`. One that
-    /// is in the cache is not asked for again.
+    /// Fetches the weights of `OWNER/NAME`, or the file `OWNER/NAME/FILE`. `@REVISION` may follow `NAME` or
+    /// `FILE`. One that is in the cache is not asked for again.
     ///
     /// Beside the returned path are the same commit's `config.json` and `preprocessor_config.json`, and an ONNX
     /// file's external data, where the repository has them.
@@ -58,7 +58,8 @@ impl Hub {
         self.with(name, &mut progress, |repository| first_of(repository, &USUAL_FILES, weights::fetch))
     }
 
-    /// The first of these files that the model has, and nothing else. All files of a revision share a folder.
+    /// Fetches the first of these files that the model has, and nothing else. All files of a revision share a
+    /// folder.
     #[doc(hidden)]
     pub fn fetch_any(
         &self,
@@ -71,7 +72,7 @@ impl Hub {
         })
     }
 
-    /// A file that the model may lack. A server's failure is an error, and is not taken for that.
+    /// Fetches a file that the model may lack. A server's failure is an error, and is not taken for absence.
     #[doc(hidden)]
     pub fn fetch_optional(
         &self,

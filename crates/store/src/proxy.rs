@@ -10,7 +10,8 @@ const FOR_HTTPS: [&str; 2] = ["https_proxy", "HTTPS_PROXY"];
 const FOR_ALL: [&str; 2] = ["all_proxy", "ALL_PROXY"];
 const EXEMPTIONS: [&str; 2] = ["no_proxy", "NO_PROXY"];
 
-/// The proxy with the variable that names it. An error never quotes a value, which may hold a password.
+/// Returns the proxy with the variable that names it. An error never quotes a value, which may hold a
+/// password.
 pub(crate) fn choose(environment: &Environment, uri: &Uri) -> Result<Option<(&'static str, Proxy)>, String> {
     let setting =
         |names: [&'static str; 2]| names.into_iter().find_map(|name| Some((name, environment.text(name)?)));

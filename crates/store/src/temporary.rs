@@ -8,7 +8,7 @@ const PREFIX: &str = ".clipscope-";
 const RANDOM_LEN: usize = 12;
 const SUFFIX: &str = ".tmp";
 
-/// Whether this is a name that Clipscope gives a file until it is whole.
+/// Tells whether this is a name that Clipscope gives a file until it is whole.
 pub fn is_temporary(file_name: &OsStr) -> bool {
     let random = file_name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.strip_suffix(SUFFIX));
     random

@@ -5,7 +5,7 @@ use clipscope_experiment::{LayerTrace, Rescale};
 /// A sign, the name above the figure, and the figure.
 pub type Term = (&'static str, &'static str, String);
 
-/// With commas between the thousands. The page's `usize` is too narrow for a product.
+/// Prints commas between the thousands. The page's `usize` is too narrow for a product.
 pub fn signed(value: impl Into<i128>) -> String {
     match value.into() {
         value @ ..0 => format!("−{}", signed(-value)),
@@ -44,7 +44,7 @@ pub fn lines(layer: &LayerTrace) -> Vec<Vec<Term>> {
     vec![adding, rescaling]
 }
 
-/// Cut off after two decimals, or after as many as show on which side of a half it lies.
+/// Prints a quotient, cut off after two decimals, or after as many as show on which side of a half it lies.
 fn quotient(product: i128, shift: u32) -> String {
     let (one, mut digits) = (1i128 << shift.min(100), String::new());
     let mut rest = product.abs() % one;

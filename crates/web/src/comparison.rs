@@ -17,16 +17,16 @@ const OF_FLOAT: [&str; 4] = ["Model", "Data", "Scored on", "Preprocessing"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Comparison {
-    /// One for each row of the table.
+    /// Each row of the table has one file.
     pub files: Vec<FileRef>,
     pub table: Rows,
     pub chart: Chart,
-    /// What they share, and what that allows the reader to conclude.
+    /// This says what the runs share, and what that allows the reader to conclude.
     pub summary: String,
 }
 
 impl Comparison {
-    /// `None` without a run.
+    /// Returns `None` if there is no run.
     pub fn new(runs: &[&Outcome<QuantizeReport>]) -> Option<Self> {
         let all: Vec<Vec<Fact>> = runs.iter().map(|run| compared_facts(&run.report)).collect();
         let differs = |fact: &Fact| all.iter().any(|other| !other.contains(fact));
@@ -86,7 +86,7 @@ impl Comparison {
     }
 }
 
-/// The changes are named themselves, so the method need not own up to them.
+/// The changes to layers have a fact of their own, so the method's name leaves them out.
 fn compared_facts(report: &QuantizeReport) -> Vec<Fact> {
     let mut facts = facts(report);
     for fact in facts.iter_mut().filter(|fact| fact.0 == "Method" && !report.has_only_given_clips()) {
@@ -95,7 +95,8 @@ fn compared_facts(report: &QuantizeReport) -> Vec<Fact> {
     facts
 }
 
-/// As far as two reports show it. Another device may move an image that is on the edge.
+/// Tells whether two reports are of the same float model, as far as they show it. Another device may move an
+/// image that is on the edge.
 fn have_one_float_model(first: &QuantizeReport, second: &QuantizeReport) -> bool {
     let images_apart =
         (first.float_figure() - second.float_figure()).abs() * first.data.scored_samples as f64;

@@ -10,7 +10,8 @@ use crate::{
     prose::{common_widths, run_name},
 };
 
-/// Such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after its folder.
+/// Returns a name such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after
+/// its folder.
 pub fn file_stem(report: &QuantizeReport) -> String {
     let model = &report.model.name;
     let folder = model.strip_suffix(Checkpoint::FILE_NAME).and_then(|rest| rest.strip_suffix('/'));
@@ -26,10 +27,10 @@ pub fn file_stem(report: &QuantizeReport) -> String {
 /// A heading, and words that also make sense without it.
 pub type Fact = (&'static str, String);
 
-/// All that a report records about how it was made.
+/// Lists all that a report records about how it was made.
 pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
     let QuantizeReport { model, data, .. } = report;
-    // The method's name tells of those, and the Clips view lists them.
+    // Given clips are left out here, since the method's name mentions them and the Clips view lists them.
     let settings = &if report.has_only_given_clips() {
         report.settings.clone().with_method(report.run.method)
     } else {
@@ -79,7 +80,7 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
     ]
 }
 
-/// The command that gives the same document, where the files have these names.
+/// Returns the command that gives the same document, where the files have these names.
 fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> String {
     // A checkpoint has defaults of its own, so no setting goes without saying, unless it is a switch that is off.
     let settings = request.settings.short_pairs().into_iter().filter(|pair| pair.1 != "false");
@@ -130,7 +131,7 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
 }
 
 impl Outcome<QuantizeReport> {
-    /// `None` for a saved run, which does not record its flags.
+    /// Returns `None` for a saved run, which does not record its flags.
     pub fn command(&self) -> Option<String> {
         let (inputs, mut request) = self.asked().map(|(inputs, request)| (inputs, request.clone()))?;
         // The command line has no way to say "the middle layer".

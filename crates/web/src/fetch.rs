@@ -5,7 +5,7 @@ use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::Response;
 
-/// The body of a request for `path`.
+/// Downloads the body of a request for `path`.
 pub async fn download(path: &str, request: Promise) -> Result<Vec<u8>, String> {
     let body = async {
         let response: Response = JsFuture::from(request).await.ok()?.unchecked_into();

@@ -25,7 +25,7 @@ impl FileRef {
         self.id.is_none() && (BUILT_IN_MODELS.contains(&self.name.as_str()) || self.name == BUILT_IN_DATA)
     }
 
-    /// Whether it is no file, but the names of classes with commas between.
+    /// Tells whether this is no file, but the names of classes with commas between.
     pub fn is_typed_list(&self) -> bool {
         self.id.is_none() && self.name.contains(',')
     }

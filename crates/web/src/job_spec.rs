@@ -23,13 +23,13 @@ pub enum JobSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum LabTensor {
     Sample(Sample),
-    /// By name. A link need not say from which file.
+    /// This names a tensor of the user's file. A link need not say which file.
     Own(Option<FileRef>, String),
-    /// By name, from a calibration.
+    /// This names a tensor that a calibration has recorded.
     Recorded(String),
 }
 
-/// All that decides a result.
+/// An order holds all that decides a result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     pub device: DeviceChoice,

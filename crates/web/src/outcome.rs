@@ -33,7 +33,7 @@ impl<R> Outcome<R> {
         if let Origin::Saved(file) = &self.origin { Some(file) } else { None }
     }
 
-    /// What was asked of a model that was quantized here.
+    /// Returns what was asked of a model that was quantized here.
     pub fn asked(&self) -> Option<(&Inputs, &QuantizeRequest)> {
         match &self.order()?.job {
             JobSpec::Quantize { inputs, request } => Some((inputs, request)),
@@ -48,7 +48,7 @@ impl<R> Outcome<R> {
         }
     }
 
-    /// The model and the data that it is about, or the file that it was saved in.
+    /// Returns the model and the data that it is about, or the file that it was saved in.
     pub fn files(&self) -> Vec<FileRef> {
         let pair = self.asked().into_iter().flat_map(|(inputs, _)| [&inputs.model, &inputs.data]);
         pair.chain(self.saved_as()).cloned().collect()

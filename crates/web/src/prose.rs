@@ -46,7 +46,7 @@ pub fn sample_name(sample: Sample) -> &'static str {
     }
 }
 
-/// The main run's name, which admits to any clips that its method did not choose.
+/// Returns the main run's name, which admits to any clips that its method did not choose.
 pub fn run_name(report: &QuantizeReport) -> String {
     if report.has_only_given_clips() {
         return "Given clips".into();
@@ -60,7 +60,7 @@ pub fn capitalized(words: &str) -> String {
     initial.to_uppercase() + rest
 }
 
-/// A name as it stands inside a sentence.
+/// Returns a name as it stands inside a sentence.
 fn within(name: &str) -> String {
     match name {
         "Given clips" => "the model with given clips".into(),
@@ -69,7 +69,8 @@ fn within(name: &str) -> String {
     }
 }
 
-/// The widths of the weights and of the activations, if all layers share them but for what the edge bits add.
+/// Returns the widths of the weights and of the activations, if all layers share them but for what the edge
+/// bits add.
 pub(crate) fn common_widths(report: &QuantizeReport) -> Option<[Bits; 2]> {
     let of_layer = |layer: &LayerReport| Some([layer.weight_grid?.bits, layer.input_grid?.bits]);
     let all: Vec<[Bits; 2]> = report.run.layers.iter().map(of_layer).collect::<Option<_>>()?;
@@ -113,7 +114,7 @@ pub fn headline(report: &QuantizeReport) -> String {
     }
 }
 
-/// What the interval of the headline's difference allows.
+/// Says what the interval of the headline's difference allows.
 pub fn verdict(report: &QuantizeReport) -> String {
     let Some(baseline) = &report.baseline else { return String::new() };
     let (main, other) = (run_name(report), within(&method_name(baseline.run.method)));
@@ -167,7 +168,7 @@ pub fn lab_headline(explanation: &Explanation) -> String {
     }
 }
 
-/// What a report's benchmark shows, in a few sentences.
+/// Says what a report's benchmark shows, in a few sentences.
 pub fn benchmark(report: &QuantizeReport) -> Option<String> {
     let laps = &report.analyses.benchmark.as_ref()?.laps;
     let speed = |work: Work| laps.iter().find(|lap| lap.work == work)?.speed();

@@ -10,7 +10,7 @@ use crate::{
     link::View,
 };
 
-/// Each but `Pictures` cancels a job that is running.
+/// Each message but `Pictures` cancels a job that is running.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToWorker {
     /// Without a result to go back to, the page `needs_a_way_out` of a failure.
@@ -29,9 +29,9 @@ pub enum ToWorker {
         id: u32,
         export: Box<Export>,
     },
-    /// The user's files of this kind, or all of them.
+    /// Forgets the user's files of this kind, or all of them.
     Forget(Option<Kind>),
-    /// Test images, by index.
+    /// Asks for test images by index.
     Pictures(Box<Inputs>, Vec<usize>),
 }
 
@@ -51,7 +51,7 @@ pub enum Source {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Context {
     pub in_use: Inputs,
-    /// Those of its files that a link names and that are not open.
+    /// These are the files in use that a link names and that are not open.
     pub missing: Vec<Kind>,
     pub waiting: Waiting,
     /// The pair that the page shows a question about.
@@ -60,7 +60,7 @@ pub struct Context {
     pub remembered: Vec<Inputs>,
 }
 
-/// Opened, but without a partner that fits: models and data arrive one at a time.
+/// These files are open but have no partner that fits, since models and data arrive one at a time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Waiting {
     pub model: Option<FileRef>,
@@ -70,7 +70,7 @@ pub struct Waiting {
 }
 
 impl Waiting {
-    /// Those of a pair's files that are not in use.
+    /// Keeps those of a pair's files that are not in use.
     pub fn of(pair: &Inputs, in_use: &Inputs) -> Self {
         let new = |file: &FileRef, used: &FileRef| (file != used).then(|| file.clone());
         let (model, data) = (new(&pair.model, &in_use.model), new(&pair.data, &in_use.data));
@@ -81,7 +81,7 @@ impl Waiting {
         }
     }
 
-    /// With any that waited before, and that these do not replace.
+    /// Adds the files that waited before, unless these replace them.
     pub fn or(self, earlier: &Self) -> Self {
         let classes =
             if self.model.is_some() { self.classes } else { self.classes.or(earlier.classes.clone()) };
@@ -124,7 +124,7 @@ pub enum FromWorker {
         report: Box<QuantizeReport>,
         finished: bool,
     },
-    /// With the names of all tensors in the user's file.
+    /// This also names all tensors in the user's file.
     Clipped {
         id: u32,
         report: Box<ClipReport>,
@@ -140,7 +140,7 @@ pub enum FromWorker {
     Exported(Result<String, Question>),
     /// The browser's storage is being changed.
     Storing,
-    /// What it holds once that has ended.
+    /// The storage holds these once the change has ended.
     Stored(Vec<Record>),
     Pictures(Box<Inputs>, Vec<Picture>),
     Crashed(String),
@@ -151,7 +151,7 @@ pub enum FromWorker {
 pub struct Recalled {
     /// The data sets that the server has fetched.
     pub fetched: Vec<String>,
-    /// The oldest is first.
+    /// The oldest record is first.
     pub records: Vec<Record>,
     pub documents: Vec<(FileRef, Document)>,
 }
@@ -165,25 +165,25 @@ pub struct Opened {
     /// Files for the Tensor lab, and the names of their tensors.
     pub tensors: Vec<(FileRef, Vec<String>)>,
     pub documents: Vec<(FileRef, Document)>,
-    /// All that can be named from now on.
+    /// These files can be named from now on.
     pub records: Vec<Record>,
     pub messages: Vec<Message>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Pairing {
-    /// They run together. A checkpoint brings the settings that it was trained with.
+    /// The model and the data run together. A checkpoint brings the settings that it was trained with.
     Paired { inputs: Inputs, trained: Option<Settings> },
     /// The inputs in use, with files that their link was waiting for.
     Supplied(Inputs),
-    /// A message says why they do not run, and what was in use still is.
+    /// A message says why the files do not run, and the pair that was in use stays in use.
     Waiting(Waiting),
 }
 
 /// A job like one that failed, but without the cause of that failure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WayOut {
-    /// What its button says.
+    /// The button shows this name.
     pub name: String,
     pub job: JobSpec,
 }

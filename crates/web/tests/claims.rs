@@ -25,7 +25,8 @@ fn with(mut json: Value, changes: &[(&str, Value)]) -> Value {
     json
 }
 
-/// At 4 bits. Each epoch takes 10 s and ends at this accuracy, and its loss tells it from other runs of its seed.
+/// Makes a run at 4 bits. Each epoch takes 10 s and ends at this accuracy, and its loss tells it from other
+/// runs of its seed.
 fn run(method: &str, epochs: usize, accuracy: f64) -> Value {
     let epoch = json!({ "train_loss": 1.0 - accuracy, "train_accuracy": 0, "test_loss": 1, "test_accuracy": accuracy, "lr": 0, "seconds": 10 });
     let changes = [
@@ -44,13 +45,13 @@ fn run(method: &str, epochs: usize, accuracy: f64) -> Value {
     with(stored("train"), &changes)
 }
 
-/// Of two epochs, after the first.
+/// Makes a run of two epochs that stopped after the first.
 fn stopped(method: &str, status: &str, seed: usize, accuracy: f64) -> Value {
     let changes = [("/recipe/epochs", json!(2)), ("/status", json!(status)), ("/seed", json!(seed))];
     with(run(method, 1, accuracy), &changes)
 }
 
-/// Each row's method, seeds, accuracy, accuracy in integers and time.
+/// Returns each row's method, seeds, accuracy, accuracy in integers and time.
 fn table(overview: &Overview) -> Vec<String> {
     overview.results.as_ref().unwrap().table[1..].iter().map(|row| row[2..].join(" | ")).collect()
 }

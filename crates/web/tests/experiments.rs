@@ -14,7 +14,7 @@ use saved::{bundled, stored};
 
 mod saved;
 
-/// `None` if it is refused.
+/// Returns `None` if the document is refused.
 fn drawn(json: &Value) -> Option<Overview> {
     let mut collection = Collection::default();
     collection.add(Document::from_json(&json.to_string()).ok()?);
@@ -48,7 +48,7 @@ fn drawn(json: &Value) -> Option<Overview> {
     Some(overview)
 }
 
-/// Of every value, but only the first item of each list.
+/// Lists the pointer of every value, but only for the first item of each list.
 fn pointers(value: &Value, path: String) -> Vec<String> {
     let children: Vec<(String, &Value)> = match value {
         Value::Object(members) => members.iter().map(|(key, member)| (key.clone(), member)).collect(),
@@ -125,7 +125,7 @@ fn any_one_value_of_a_quantize_or_a_clip_report_may_be_extreme() {
     }
 }
 
-/// All that the views of a live result draw and say.
+/// Works out all that the views of a live result draw and say.
 fn draw_live(report: &Report) {
     let charts = match report {
         Report::Quantize(report) => of_model(report),

@@ -47,7 +47,7 @@ fn at_most(key: &str, found: usize, most: usize, what: &str) -> Checked {
     ensure(found <= most, key, found, format_args!("at most {most}, {what}"))
 }
 
-/// Of an index among so many things, which `what` names.
+/// Checks an index among `count` things, which `what` names.
 fn index(key: &str, found: usize, count: usize, what: &str) -> Checked {
     ensure(found < count, key, found, format_args!("below {count}, the number of {what}"))
 }

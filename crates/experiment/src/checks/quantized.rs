@@ -82,7 +82,7 @@ impl QuantizeReport {
         at_most(&format!("{key}.samples"), score.samples, self.data.scored_samples, "the scored samples")
     }
 
-    /// Of a list that follows the layers.
+    /// Checks that a list has the layers' names, in their order.
     fn check_names<T>(&self, key: &str, items: &[T], name: fn(&T) -> &String) -> Checked {
         length(key, items, self.run.layers.len(), EACH_LAYER)?;
         items.iter().map(name).zip(&self.run.layers).enumerate().try_for_each(|(nth, (name, layer))| {
@@ -184,7 +184,7 @@ impl QuantizeReport {
     }
 }
 
-/// Of a key that is there just where `other` is.
+/// Checks that a key is present exactly where `other` is.
 fn present(key: &str, is_there: bool, must_be: bool, other: &str) -> Checked {
     let word = |is_there| if is_there { "present" } else { "absent" };
     ensure(is_there == must_be, key, word(is_there), format_args!("{}, to agree with {other}", word(must_be)))

@@ -8,7 +8,8 @@ use super::{Checked, ensure};
 
 const ANY: f64 = f64::MAX;
 
-/// A range, the same in words, and the keys that keep to it. The numbers in a list have its key.
+/// Each row has a range, the same in words, and the keys that must keep to it. A list's numbers have the
+/// list's key.
 const RANGES: [(RangeInclusive<f64>, &str, &str); 10] = [
     (
         0.0..=1.0,
@@ -61,7 +62,7 @@ static RANGE_OF: LazyLock<BTreeMap<&str, (RangeInclusive<f64>, &str)>> = LazyLoc
     RANGES.into_iter().flat_map(of_keys).collect()
 });
 
-/// Objects whose members all keep to the range of the object's own key.
+/// The members of these objects all keep to the range of the object's own key.
 const UNIFORM: [&str; 5] = ["against_float", "against_max", "gain", "recovered", "operand_clips"];
 
 /// In an object that has both, the first is at most the second.
@@ -88,7 +89,7 @@ fn walk(given: &Value, read: &Value, path: &str, key: &str) -> Checked {
             for (name, given, read) in given.iter().filter_map(|(name, it)| Some((name, it, read.get(name)?)))
             {
                 let key = match key {
-                    // These are the names of a user's layers, and no keys.
+                    // The members are named after a user's layers, so their names imply no range.
                     "layers" => "",
                     _ if UNIFORM.contains(&key) => key,
                     _ => name,

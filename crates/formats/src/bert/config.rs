@@ -16,13 +16,13 @@ pub struct BertConfig {
     pub heads: usize,
     /// The most tokens in a sequence.
     pub positions: usize,
-    /// DistilBERT has none.
+    /// This counts the token types. DistilBERT has none.
     pub segments: usize,
-    /// Of layer norm.
+    /// Layer norm adds this to the variance.
     pub epsilon: f32,
     pub dropout: f32,
     pub attention_dropout: f32,
-    /// Before the answer's head.
+    /// This dropout comes before the answer's head.
     pub head_dropout: f32,
 }
 
@@ -89,7 +89,7 @@ impl BertConfig {
         Ok(config)
     }
 
-    /// `bert-base`, `bert-large`, `distilbert`, or for any other size `bert`.
+    /// Returns `bert-base`, `bert-large`, `distilbert`, or for any other size `bert`.
     pub fn architecture(&self) -> &'static str {
         match (self.is_distilled, self.layers, self.hidden) {
             (true, ..) => "distilbert",

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{File, FormatError, decode_text, tensors::read_stored, text::read_text};
 
-/// BERT's words for a layer's parts, and DistilBERT's. An earlier one may end in a later one.
+/// These pair BERT's names for a layer's parts with DistilBERT's. The order matters, since an earlier name
+/// may end in a later one.
 const DISTILLED_NAMES: [(&str, &str); 9] = [
     ("encoder.", "transformer."),
     ("self.query", "q_lin"),
@@ -99,7 +100,8 @@ impl Bert {
         Ok(self)
     }
 
-    /// Whether text is put in lower case before a `vocab.txt` is looked up. Unless that was stated, its words tell.
+    /// Tells whether text is put in lower case before a `vocab.txt` is looked up. Unless that was stated, its
+    /// words tell.
     #[doc(hidden)]
     pub fn is_uncased(&self) -> bool {
         let has_capital =
@@ -115,18 +117,18 @@ impl Bert {
         self.config
     }
 
-    /// The text of its `tokenizer.json` or `vocab.txt`.
+    /// Returns the text of its `tokenizer.json` or `vocab.txt`.
     #[doc(hidden)]
     pub fn tokenizer(&self) -> &str {
         &self.texts.tokenizer
     }
 
-    /// By BERT's name for it, such as `embeddings.LayerNorm.bias`, even in DistilBERT.
+    /// Finds a parameter by BERT's name for it, such as `embeddings.LayerNorm.bias`, even in DistilBERT.
     pub fn parameter(&self, name: &str) -> Option<&Tensor> {
         self.tensors.get(&self.own_name(name))
     }
 
-    /// Under the names that `transformers` has for them.
+    /// The parameters have the names that `transformers` gives them.
     pub fn parameters(&self) -> impl Iterator<Item = &Tensor> {
         self.tensors.values()
     }
@@ -157,7 +159,7 @@ impl Bert {
     }
 }
 
-/// Without the model's prefix, and without TensorFlow's words for layer norm.
+/// Drops the model's prefix from a name, and replaces TensorFlow's words for layer norm.
 fn usual_name(name: &str) -> String {
     let name = ["module.", "bert.", "distilbert."]
         .iter()
@@ -174,7 +176,7 @@ fn head_shapes(config: BertConfig) -> [(String, Vec<usize>); 2] {
     with_bias(Bert::HEAD.into(), vec![2, config.hidden])
 }
 
-/// Of the encoder.
+/// Lists the names and shapes of the encoder's parameters.
 fn shapes(config: BertConfig) -> impl Iterator<Item = (String, Vec<usize>)> {
     let BertConfig { hidden, intermediate, .. } = config;
     let tables =

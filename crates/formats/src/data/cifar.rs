@@ -26,7 +26,7 @@ pub(super) fn read(batches: &[&File]) -> Result<Images, FormatError> {
     let (mut blocks, mut labels) = (Vec::new(), Vec::new());
     for batch in batches {
         let batch = batch.seekable()?;
-        // No label is 0x80.
+        // A pickle starts with 0x80, which is never a label.
         let read = if batch.head()?.starts_with(&[0x80]) { read_pickled } else { read_binary };
         blocks.push(read(&batch, &mut labels)?);
     }

@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use crate::{File, FormatError, limits::CLASSES, text::read_text};
 
-/// Whether a data set reads it as the list of its classes.
+/// Tells whether a data set reads it as the list of its classes.
 #[doc(hidden)]
 pub fn is_class_list(file: &File) -> bool {
     ["classes.txt", "batches.meta.txt"].iter().any(|name| name.eq_ignore_ascii_case(file.base_name()))
 }
 
-/// Class names in the order of a model's outputs: one on each line, or on one line with commas, or as JSON
-/// (a list, names by index, indices by name, or a Hugging Face `config.json`).
+/// Reads class names in the order of a model's outputs: one on each line, or on one line with commas, or as
+/// JSON (a list, names by index, indices by name, or a Hugging Face `config.json`).
 pub fn read_class_names(file: &File) -> Result<Vec<String>, FormatError> {
     let text = read_text(file)?;
     let lines: Vec<&str> = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()).collect();
@@ -34,7 +34,7 @@ pub fn read_class_names(file: &File) -> Result<Vec<String>, FormatError> {
     })
 }
 
-/// Of lines such as `3,cat` or `3: cat`, which count from 0 or 1, perhaps under a header.
+/// Takes the names from lines such as `3,cat` or `3: cat`, which count from 0 or 1, perhaps under a header.
 fn after_indices(lines: &[&str]) -> Option<Vec<String>> {
     let split = |line: &&str| {
         let (index, name) = line.split_once([',', ';', ':', '\t', ' '])?;

@@ -11,15 +11,15 @@ use crate::{FormatError, error::listed, limits::CLASSES};
 /// Where the numbers of a data set's labels came from, and so how far they can be trusted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LabelOrder {
-    /// They are places in [`Dataset::classes`], which the user gave.
+    /// The labels are places in [`Dataset::classes`], which the user gave.
     Given,
-    /// They are places in a list that came with the data.
+    /// The labels are places in a list that came with the data.
     Listed,
-    /// They are places among the sorted names.
+    /// The labels are places among the sorted names.
     Sorted,
-    /// The files hold them.
+    /// The files hold the labels as numbers.
     Numbers {
-        /// The folder of each, if they are the names of folders.
+        /// This gives each label's folder, if the numbers are the names of folders.
         folders: BTreeMap<u32, String>,
         /// Whether [`Dataset::classes`] names the model's outputs, whichever numbers stand for those.
         names_outputs: bool,
@@ -34,7 +34,7 @@ impl LabelOrder {
 #[derive(Clone)]
 pub(super) struct Label {
     pub(super) text: String,
-    /// What another column calls that number.
+    /// Another column gives the label's number this name.
     pub(super) name: Option<String>,
 }
 
@@ -124,14 +124,14 @@ pub(super) fn numeral(label: &str) -> Option<f64> {
     label.replace(',', ".").parse().ok().filter(|&number: &f64| number.is_finite() && number < CLASSES.into())
 }
 
-/// Whether this is how a column of numbers leaves a gap.
+/// Tells whether this is how a column of numbers leaves a gap.
 pub(super) fn is_missing(label: &str) -> bool {
     ["", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "?", "-"]
         .contains(&label.to_lowercase().as_str())
 }
 
-/// The forms under which a list's entry is known, the most exact last. An entry may go on after its name, as in
-/// "n01440764 tench", or give several, as in "tench, Tinca tinca".
+/// Returns the forms under which a list's entry is known, the most exact last. An entry may go on after its
+/// name, as in "n01440764 tench", or give several, as in "tench, Tinca tinca".
 fn aliases(entry: &str) -> [Vec<String>; 4] {
     let first_word = entry.split([' ', ',', '\t']).next().unwrap_or_default();
     let after_it =
@@ -157,7 +157,7 @@ fn loosely(name: &str) -> String {
 }
 
 impl Dataset {
-    /// How many images of both splits have each label.
+    /// Counts the images of both splits that have each label.
     #[doc(hidden)]
     pub fn label_counts(&self) -> BTreeMap<u32, usize> {
         let mut counts = BTreeMap::new();
@@ -169,7 +169,7 @@ impl Dataset {
         counts
     }
 
-    /// What the data itself calls a label.
+    /// Returns what the data itself calls a label.
     #[doc(hidden)]
     pub fn label_name(&self, label: u32) -> String {
         let name = match &self.order {
@@ -181,7 +181,7 @@ impl Dataset {
         name.cloned().unwrap_or_else(|| label.to_string())
     }
 
-    /// The place in a list of each label that occurs, where one entry alone has its name.
+    /// Returns the place in a list of each label that occurs, where one entry alone has its name.
     #[doc(hidden)]
     pub fn places_in(&self, list: &[String]) -> BTreeMap<u32, Option<u32>> {
         let mut by_exactness: [HashMap<String, Option<u32>>; 4] = Default::default();
@@ -258,7 +258,8 @@ impl Dataset {
         Ok(Self { classes: names, order, ..data })
     }
 
-    /// With each label replaced, and without the images of those that have no place. `None` if that empties a split.
+    /// Replaces each label, and drops the images whose label has no place. Returns `None` if that empties a
+    /// split.
     #[doc(hidden)]
     pub fn renumbered(&self, places: &BTreeMap<u32, Option<u32>>) -> Option<Self> {
         let place = |label: u32| places.get(&label).copied().flatten();

@@ -11,7 +11,7 @@ use crate::{FormatError, error::listed};
 
 const LABEL_STEMS: [&str; 7] = ["label", "class", "target", "categor", "species", "breed", "truth"];
 const LABEL_WORDS: [&str; 4] = ["y", "gt", "actual", "gold"];
-/// A name that has only these is as plain as one can be.
+/// A name that has only these words is the plainest name for labels.
 const PLAIN_WORDS: [&str; 9] = ["label", "labels", "y", "target", "targets", "true", "ground", "truth", "gt"];
 const PREDICTION_STEMS: [&str; 8] = ["pred", "prob", "score", "conf", "guess", "logit", "pseudo", "output"];
 const BOOKKEEPING_WORDS: [&str; 14] = [
@@ -58,7 +58,7 @@ pub(super) fn is_named_as_predictions(name: &str) -> bool {
     key(name).iter().any(is_prediction)
 }
 
-/// Whether the user means this column. One name serves every split.
+/// Tells whether the user means this column. One name serves every split.
 pub(super) fn is_asked(name: &str, asked: &str) -> bool {
     name.eq_ignore_ascii_case(asked.trim()) || (!key(asked).is_empty() && key(name) == key(asked))
 }
@@ -77,7 +77,7 @@ impl Column {
         self.cells.iter().all(|cell| numeral(cell).is_some())
     }
 
-    /// Whether both put the rows into the same classes.
+    /// Tells whether both put the rows into the same classes.
     fn agrees_with(&self, other: &Self) -> bool {
         let mut partners = HashMap::new();
         self.class_count() == other.class_count()
@@ -88,7 +88,7 @@ impl Column {
                 .all(|(own, other)| *partners.entry(own).or_insert(other) == other)
     }
 
-    /// Whether it reads like another opinion on the same rows, whatever it is called.
+    /// Tells whether it reads like another opinion on the same rows, whatever it is called.
     fn resembles(&self, other: &Self) -> bool {
         let same = self.cells.iter().zip(&other.cells).filter(|(own, other)| own == other).count();
         let chance = 1.0 / other.class_count() as f64;
@@ -103,7 +103,7 @@ impl Column {
     }
 }
 
-/// The columns of 0 and 1 that have one 1 in each row, as a single one of their headings.
+/// Merges the columns of 0 and 1 that have one 1 in each row into a single column of their headings.
 pub(super) fn merge_one_hot(columns: &mut Vec<Column>) {
     let is_flag = |column: &Column| column.cells.iter().all(|cell| matches!(numeral(cell), Some(0.0 | 1.0)));
     let is_part = |column: &Column| {
@@ -125,12 +125,12 @@ pub(super) fn merge_one_hot(columns: &mut Vec<Column>) {
     }
 }
 
-/// As the index that pandas writes does.
+/// Tells whether the cells count up, as the index that pandas writes does.
 fn counts_up(cells: &[String]) -> bool {
     cells.iter().zip(0u64..).all(|(cell, nth)| cell.parse() == Ok(nth))
 }
 
-/// `None` if no column holds labels. `file` is what errors and notes call the columns' home.
+/// Returns `None` if no column holds labels. `file` is what errors and notes call the columns' home.
 pub(super) fn choose(
     file: &str,
     columns: &[Column],

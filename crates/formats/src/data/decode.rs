@@ -41,7 +41,7 @@ pub(super) fn is_jpeg(bytes: &[u8]) -> bool {
     bytes.starts_with(&[0xff, 0xd8])
 }
 
-/// The image, upright. Of an animation it is the first frame.
+/// Decodes the image and turns it upright. Of an animation it takes the first frame.
 fn open(file: &File) -> Result<DynamicImage, FormatError> {
     let bytes = file.bytes()?;
     if is_jpeg(&bytes) && !reaches_its_end(&bytes) {

@@ -76,7 +76,8 @@ pub(super) fn read(
     Ok(numbered.describe(Dataset { notes, ..data }))
 }
 
-/// By the pictures' indices. A table that has the data's own name is the one that the user pointed to.
+/// Reads the labels from tables, in the order of the pictures. A table that has the data's own name is the
+/// one that the user pointed to.
 fn labels_of_tables(
     name: &str,
     pictures: &[Entry],
@@ -181,7 +182,7 @@ fn are_only_splits(folders: &[&str], by_table: bool) -> bool {
                 && folders.iter().all(|folder| rest(folder) == rest(folders[0]))))
 }
 
-/// Whether parts of one split, such as "train" and "train_extra", hold a folder of one name.
+/// Tells whether parts of one split, such as "train" and "train_extra", hold a folder of one name.
 fn have_the_same_classes(pictures: &[Entry]) -> bool {
     let deep = || pictures.iter().filter(|picture| picture.path.len() > 2);
     let pairs: BTreeSet<(&str, &str)> = deep().map(|picture| (picture.path[1], picture.path[0])).collect();
@@ -190,7 +191,8 @@ fn have_the_same_classes(pictures: &[Entry]) -> bool {
         || (2..pairs.len()).contains(&below.len())
 }
 
-/// Whether several folders have the word of one split, as "negative test" and "positive test" do, and none has another's.
+/// Tells whether several folders have the word of one split, as "negative test" and "positive test" do, and
+/// none has another's.
 fn are_classes_of_one_word(folders: &[&str]) -> bool {
     let parts: Vec<Part> =
         folders.iter().map(|folder| Part::within(folder)).filter(|&part| part != Part::Unnamed).collect();

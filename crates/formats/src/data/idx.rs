@@ -37,7 +37,7 @@ pub(super) fn read(images: &File, labels: &File) -> Result<Images, FormatError> 
     )
 }
 
-/// The sides and the data.
+/// Returns the array's sides and its data.
 fn read_array(file: &File) -> Result<(Vec<usize>, File), FormatError> {
     if let Some(problem) = lookalike(&file.head()?) {
         return Err(file.error(problem));

@@ -12,17 +12,17 @@ use super::{
 };
 use crate::{File, FormatError, element::Element, limits};
 
-/// Images that are looked at to tell what their values stand for. A file must be decoded for that.
+/// This many images are looked at to tell what their values stand for. A file must be decoded for that.
 const SURVEYED_ROWS: usize = 64;
 const SURVEYED_DEEP_FILES: usize = 2048;
 const SURVEYED_FILES: usize = 16;
 
-/// One split of a data set. Never empty. Clones share the images.
+/// One split of a data set. It is never empty, and its clones share the images.
 #[derive(Clone, Debug)]
 pub struct Images {
     source: Arc<Source>,
     pub(super) labels: Option<Vec<u32>>,
-    /// The source's images that these are, if not all in order.
+    /// These are indices into the source's images. They are absent if all are used in order.
     chosen: Option<Arc<[usize]>>,
     reading: Reading,
 }
@@ -37,7 +37,7 @@ enum Source {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
     pub(super) shape: Shape,
-    /// Channel after channel, rather than pixel after pixel.
+    /// If this is true, an image is stored channel after channel, and not pixel after pixel.
     pub(super) planar: bool,
     pub(super) element: Element,
     /// The value of white where no reading gives one, unless the values are normalized already.
@@ -55,7 +55,7 @@ impl Layout {
     }
 }
 
-/// Images at even steps through a file.
+/// A block holds images at even steps through a file.
 #[derive(Debug)]
 pub(super) struct Block {
     pub(super) file: File,
@@ -124,7 +124,7 @@ impl Images {
         }
     }
 
-    /// These of the images, in this order. `None` if there are none.
+    /// Selects these images, in this order. Returns `None` if there are none.
     ///
     /// # Panics
     /// If an index is past the last image.
@@ -138,7 +138,8 @@ impl Images {
         })
     }
 
-    /// Without the images whose label has no new one. `None` if that is all of them.
+    /// Replaces each label, and drops the images whose label has no new one. Returns `None` if that is all of
+    /// them.
     pub(super) fn renumbered(&self, place: impl Fn(u32) -> Option<u32>) -> Option<Self> {
         let Some(labels) = self.labels() else { return Some(self.clone()) };
         let (kept, labels): (Vec<usize>, Vec<u32>) =
@@ -146,7 +147,7 @@ impl Images {
         Some(Self { labels: Some(labels), ..self.subset(&kept)? })
     }
 
-    /// The same images, with what applies to them of this reading.
+    /// Returns the same images, read with the parts of `reading` that apply to them.
     #[doc(hidden)]
     pub fn read_as(&self, mut reading: Reading) -> Self {
         reading.raw &= self.shape().is_some();
@@ -197,22 +198,22 @@ impl Images {
         }
     }
 
-    /// The class of each image, unless they have no labels.
+    /// Returns the class of each image, unless they have no labels.
     pub fn labels(&self) -> Option<&[u32]> {
         self.labels.as_deref()
     }
 
-    /// The shape of an array's images. Image files each have their own.
+    /// Returns the shape of an array's images. Image files each have their own.
     pub fn shape(&self) -> Option<Shape> {
         if let Source::Blocks(layout, _) = &*self.source { Some(layout.shape) } else { None }
     }
 
-    /// Whether these enter a model as they are, with no mean or std.
+    /// Tells whether these enter a model as they are, with no mean or std.
     pub fn are_normalized(&self) -> bool {
         matches!(&*self.source, Source::Blocks(layout, _) if layout.white_in(self.reading).is_none())
     }
 
-    /// The name of the file that holds an image.
+    /// Returns the name of the file that holds an image.
     ///
     /// # Panics
     /// If there is no such image.
@@ -220,7 +221,8 @@ impl Images {
         &self.locate(index).0.name
     }
 
-    /// Bytes that tell an image from others. A file is not decoded, since a later decoder may round differently.
+    /// Returns bytes that tell an image from others. A file is not decoded, since a later decoder may round
+    /// differently.
     #[doc(hidden)]
     pub fn identity(&self, index: usize) -> Result<Vec<u8>, FormatError> {
         match &*self.source {

@@ -46,14 +46,14 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// With both splits read in this way.
+    /// Returns the data set with both splits read in this way.
     #[doc(hidden)]
     pub fn read_as(&self, reading: Reading) -> Self {
         let train = self.train.as_ref().map(|train| train.read_as(reading));
         Self { test: self.test.read_as(reading), train, ..self.clone() }
     }
 
-    /// From the splits that were found.
+    /// Builds a data set from the splits that were found.
     fn of_splits(
         name: &str,
         test: Option<Images>,
@@ -100,7 +100,7 @@ impl Part {
         }
     }
 
-    /// By the last word that names one.
+    /// Finds a path's split by the last of its words that names one.
     fn within(path: &str) -> Self {
         let words = path.rsplit(|c: char| !c.is_ascii_alphabetic());
         words
@@ -110,7 +110,7 @@ impl Part {
     }
 }
 
-/// The words of a name in lower case, also where only capitals part them.
+/// Returns the words of a name in lower case, also where only capitals part them.
 fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for c in name.chars() {
@@ -130,7 +130,7 @@ struct Entry<'a> {
     path: Vec<&'a str>,
 }
 
-/// In the order of their paths, without the folders that all of them share.
+/// Sorts the files by path, and drops the folders that all of them share.
 fn entries<'a>(files: impl IntoIterator<Item = &'a File>) -> Vec<Entry<'a>> {
     let mut entries: Vec<Entry> =
         files.into_iter().map(|file| Entry { file, path: file.segments().collect() }).collect();
@@ -153,7 +153,8 @@ pub fn read_dataset(name: &str, files: &[File]) -> Result<Dataset, FormatError> 
     read_dataset_with(name, files, None)
 }
 
-/// As [`read_dataset`], with the name of the column or the array that holds the labels, or [`NO_LABELS`].
+/// Does what [`read_dataset`] does, with the name of the column or the array that holds the labels, or
+/// [`NO_LABELS`].
 pub fn read_dataset_with(name: &str, files: &[File], labels: Option<&str>) -> Result<Dataset, FormatError> {
     find_dataset(name, files, labels)?.ok_or_else(|| {
         let problem = "there is no data set here. Give images in a folder or a zip, .npy or .npz arrays, a CSV file with \
@@ -162,7 +163,7 @@ pub fn read_dataset_with(name: &str, files: &[File], labels: Option<&str>) -> Re
     })
 }
 
-/// As [`read_dataset_with`], for files that need not hold a data set.
+/// Does what [`read_dataset_with`] does, for files that need not hold a data set.
 #[doc(hidden)]
 pub fn find_dataset(
     name: &str,
@@ -229,7 +230,7 @@ fn no_such_labels(name: &str, asked: &str) -> FormatError {
     FormatError::new(name, problem)
 }
 
-/// Without what systems and tools leave behind.
+/// Leaves out the hidden files that systems and tools leave behind.
 fn visible(files: &[File]) -> Vec<&File> {
     let is_hidden = |segment: &&str| (segment.starts_with('.') && *segment != "..") || *segment == "__MACOSX";
     entries(files)

@@ -10,7 +10,7 @@ use image::{
 
 use crate::limits::IMAGE_PIXELS;
 
-/// How far from a byte a float may be and still be taken for it. Half precision is off by up to 0.07.
+/// A float this close to a byte is taken for that byte. Half precision is off by up to 0.07.
 const BYTE_TOLERANCE: f32 = 0.08;
 
 /// One decoded image. Its values are stored pixel by pixel, channels innermost.
@@ -73,7 +73,7 @@ impl Picture {
         self.shape
     }
 
-    /// The part of this size whose corner is so many rows down and columns across.
+    /// Returns the part of this size whose corner is so many rows down and columns across.
     ///
     /// # Panics
     /// If it is not inside the picture.
@@ -93,8 +93,8 @@ impl Picture {
         Self::new(Shape::new(self.shape.channels, size.height, size.width), pixels)
     }
 
-    /// With this many channels where it has 1 or 3, and preprocessed.
-    /// `None` if the result would be too large, or if it needs bytes and the values are normalized already.
+    /// Converts a picture of 1 or 3 channels to this many, and preprocesses it. Returns `None` if the result
+    /// would be too large, or if it needs bytes and the values are normalized already.
     pub fn prepared(self, channels: usize, preprocessing: &Preprocessing) -> Option<Self> {
         let mut picture = self.sized(channels, preprocessing)?;
         match &mut picture.pixels {
@@ -120,7 +120,7 @@ impl Picture {
         }
         let bytes = match (self.shape.channels, channels, self.into_bytes()) {
             (1, 3, grey) => grey.into_iter().flat_map(|byte| [byte; 3]).collect(),
-            // Pillow's weights, which most models were trained with.
+            // These are Pillow's weights, which most models were trained with.
             (3, 1, colour) => colour
                 .as_chunks()
                 .0
@@ -166,7 +166,7 @@ impl Picture {
         }
     }
 
-    /// Its values as bytes. Normalized ones are stretched from black to white.
+    /// Returns the values as bytes. Normalized ones are stretched from black to white.
     pub fn into_bytes(self) -> Vec<u8> {
         match self.pixels {
             Pixels::Bytes(bytes) => bytes,

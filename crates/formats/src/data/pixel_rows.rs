@@ -14,11 +14,11 @@ use super::{
 };
 use crate::{File, FormatError, decode_text, delimited::Text, element::Element, error::listed};
 
-/// Those of an image of 8 by 8.
+/// An image of 8 by 8 has this many pixels.
 const FEWEST_PIXELS: usize = 64;
 const SEPARATORS: [u8; 3] = [b'\t', b';', b','];
 
-/// Whether some row near its top is as long as an image.
+/// Tells whether some row near its top is as long as an image.
 pub(super) fn is_table(file: &File) -> bool {
     file.has_extension(&["csv", "tsv"]) && separator(file).is_some()
 }
@@ -206,7 +206,8 @@ fn label_is_last(
     }
 }
 
-/// The most headings that differ only in their digits, in the order of those. With no headings, all but any label.
+/// Finds the largest set of headings that differ only in their digits, in the order of those digits. With no
+/// headings, it takes all columns but a label's.
 fn pixel_columns(first: &[String], is_header: bool) -> Option<(Vec<usize>, Shape)> {
     let square = |columns: Vec<usize>| {
         let shape = |channels: usize| {

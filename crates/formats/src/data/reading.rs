@@ -27,7 +27,7 @@ impl Reading {
 /// What a sample of the images shows, before any reading.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Survey {
-    /// Of the values that are not stored as bytes, if there are any.
+    /// This describes the values that are not stored as bytes, if there are any.
     pub numbers: Option<Numbers>,
     pub has_transparency: bool,
     /// Whether each transparent image has a single colour.

@@ -18,11 +18,11 @@ use crate::{
     file::{segments, stem},
 };
 
-/// Parts of headings.
+/// A column of file names has one of these in its heading.
 const FILE_HEADINGS: [&str; 6] = ["file", "path", "image", "img", "name", "id"];
 const MOST_COLUMNS: usize = 64;
 
-/// Others, such as a model's predictions, may have the same columns.
+/// Other files, such as a model's predictions, may have the same columns as a table of labels.
 pub(super) fn is_table(file: &File) -> bool {
     let name = file.base_name().to_lowercase();
     file.has_extension(&["csv", "tsv"])
@@ -31,7 +31,7 @@ pub(super) fn is_table(file: &File) -> bool {
             || Part::named(stem(&name)) != Part::Unnamed)
 }
 
-/// Whether it could be a table under another name or in another form.
+/// Tells whether it could be a table under another name or in another form.
 pub(super) fn may_be_table(file: &File) -> bool {
     let name = stem(file.base_name()).to_lowercase();
     let is_list =
@@ -41,7 +41,7 @@ pub(super) fn may_be_table(file: &File) -> bool {
         && !["submission", "result"].iter().any(|word| name.contains(word))
 }
 
-/// A row of the first object's keys, and then one for each object.
+/// Returns a row of the first object's keys, and then one for each object.
 fn json_rows(file: &File) -> Result<Vec<Row>, FormatError> {
     let (text, mut rows) = (decode_text(&file.bytes()?), Vec::<Row>::new());
     for (line, json) in (1..).zip(text.lines()).filter(|line| !line.1.trim().is_empty()) {
@@ -67,13 +67,13 @@ pub(super) struct Table<'a> {
     file: &'a File,
     /// Each row's line, the name that it gives, and that picture's index.
     rows: Vec<(u64, String, usize)>,
-    /// All but that of the names.
+    /// These are all columns but the one that names the pictures.
     columns: Vec<Column>,
     missing: Vec<String>,
 }
 
 impl<'a> Table<'a> {
-    /// `None` if it names no picture that is here.
+    /// Returns `None` if it names no picture that is here.
     pub(super) fn read(file: &'a File, pictures: &[Entry]) -> Result<Option<Self>, FormatError> {
         let mut rows = match file.has_extension(&["jsonl"]) {
             true => json_rows(file)?,
@@ -117,7 +117,7 @@ impl<'a> Table<'a> {
         Ok(Some(table))
     }
 
-    /// Whether it is plainly meant to give labels, and does not just describe the pictures.
+    /// Tells whether it is plainly meant to give labels, and does not just describe the pictures.
     pub(super) fn is_of_labels(&self, asked: Option<&str>) -> bool {
         let is_meant = |column: &Column| match asked {
             Some(asked) => columns::is_asked(&column.name, asked),
@@ -126,7 +126,7 @@ impl<'a> Table<'a> {
         self.columns.iter().any(is_meant) || self.file.base_name().to_lowercase().contains("label")
     }
 
-    /// Whether it is a bare list of `file label`.
+    /// Tells whether it is a bare list of `file label`.
     pub(super) fn is_bare(&self) -> bool {
         matches!(&self.columns[..], [only] if numeral(&only.name).is_some())
     }

@@ -27,16 +27,16 @@ pub(crate) struct Config {
 
 /// What a config makes of weights that were recognized.
 pub(crate) enum Verdict {
-    /// They are the variant of this name.
+    /// The weights are the variant of this name.
     Variant(&'static str),
-    /// They only look like the architecture that they were recognized as.
+    /// The weights only look like the architecture that they were recognized as.
     Lacking,
-    /// It is some other model's.
+    /// The config is some other model's.
     Unrelated,
 }
 
 impl Config {
-    /// `None` too for one that neither library wrote, such as a training script's own.
+    /// Returns `None` if there is no config, or if neither library wrote it, as with a training script's own.
     pub(crate) fn beside(model: &File) -> Result<Option<Self>, FormatError> {
         let marks = ["pretrained_cfg", "num_features", "architectures", "id2label", "transformers_version"];
         let Some((file, json)) = read_json(model, NAME, &marks)? else { return Ok(None) };
@@ -54,13 +54,13 @@ impl Config {
         Ok(Some(Self { file, json, library }))
     }
 
-    /// timm's name for the architecture, or transformers' for its family.
+    /// Returns timm's name for the architecture, or transformers' for its family.
     pub(crate) fn architecture(&self) -> &str {
         let key = if self.library == Library::Timm { "architecture" } else { "model_type" };
         self.json[key].as_str().unwrap_or_default()
     }
 
-    /// The part of timm's that describes the inputs. The older form is flat.
+    /// Returns the part of timm's config that describes the inputs. The older form is flat.
     pub(crate) fn pretrained(&self) -> &Value {
         self.json.get("pretrained_cfg").unwrap_or(&self.json)
     }
@@ -78,7 +78,7 @@ impl Config {
         class_names(lists.find(|list| list.is_array() || list.is_object())?.to_string())
     }
 
-    /// Why its weights cannot be run.
+    /// Says why the weights that it describes cannot be run.
     pub(crate) fn lacking(&self) -> String {
         let library = if self.library == Library::Timm { "timm's" } else { "transformers'" };
         format!(
@@ -113,7 +113,7 @@ pub(super) fn read_json(
     }
 }
 
-/// The value of `key`, if it has one. One that `read` cannot use is an error.
+/// Returns the value of `key`, if it has one. One that `read` cannot use is an error.
 pub(super) fn value_of<T>(
     file: &File,
     json: &Value,

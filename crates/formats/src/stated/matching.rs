@@ -5,7 +5,7 @@ use clipscope_model::{Architecture, Blueprint, Tensor};
 use super::{Config, Library, Verdict, timm, transformers};
 
 impl Config {
-    /// Whether these tensors have the names and the classes of the model that it describes.
+    /// Tells whether these tensors have the names and the classes of the model that it describes.
     pub(crate) fn may_describe(&self, tensors: &[Tensor]) -> bool {
         let has_classes = self.class_count().is_none_or(|count| {
             count == 0 || tensors.iter().any(|tensor| tensor.shape().len() > 1 && tensor.shape()[0] == count)

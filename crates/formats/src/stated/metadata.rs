@@ -6,7 +6,7 @@ use clipscope_model::Normalization;
 
 use super::{class_names, figures};
 
-/// Those that give each name its index come first.
+/// The keys that give each name its index come first.
 const CLASS_KEYS: [&str; 8] =
     ["class_to_idx", "idx_to_class", "id2label", "label2id", "class_names", "classes", "names", "labels"];
 const FIGURE_KEYS: [[&str; 2]; 4] = [
@@ -15,7 +15,7 @@ const FIGURE_KEYS: [[&str; 2]; 4] = [
     ["norm_mean", "norm_std"],
     ["normalize_mean", "normalize_std"],
 ];
-/// All that are read, in any letter case.
+/// Only these keys are read, in any letter case.
 const KEYS: [&[&str]; 2] = [&CLASS_KEYS, FIGURE_KEYS.as_flattened()];
 const LONGEST_TEXT: usize = 1 << 24;
 
@@ -34,7 +34,7 @@ impl Metadata {
         }
     }
 
-    /// Each list of names that it has.
+    /// Returns each list of class names in the metadata.
     pub(super) fn classes(&self) -> impl Iterator<Item = Vec<String>> {
         CLASS_KEYS.iter().filter_map(|key| class_names(as_json(self.0.get(key)?)))
     }

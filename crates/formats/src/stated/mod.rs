@@ -18,11 +18,11 @@ use crate::{File, FormatError};
 pub struct Stated {
     pub preprocessing: Option<Preprocessing>,
     pub normalization: Option<Normalization>,
-    /// In the order of the outputs. Empty if they are unknown, or mere placeholders.
+    /// The names are in the order of the outputs. There are none if they are unknown, or mere placeholders.
     pub classes: Vec<String>,
-    /// A step that they ask for and that Clipscope lacks. There is then no preprocessing.
+    /// This names a step that the files ask for and that Clipscope lacks. There is then no preprocessing.
     pub lacking: Option<String>,
-    /// Such as `config.json`.
+    /// This names the files that said so, such as `config.json`.
     pub source: String,
 }
 
@@ -32,7 +32,7 @@ struct Inputs {
     size: Option<Size>,
     preprocessing: Option<Preprocessing>,
     normalization: Option<Normalization>,
-    /// A step that it asks for and that Clipscope lacks.
+    /// This names a step that the file asks for and that Clipscope lacks.
     lacking: Option<String>,
 }
 
@@ -92,7 +92,7 @@ impl Account {
         self
     }
 
-    /// The first list that has a name for each output.
+    /// Takes the first list that has a name for each output.
     fn take_classes(
         &mut self,
         subject: &Subject,
@@ -135,7 +135,7 @@ fn are_placeholders(names: &[String]) -> bool {
     })
 }
 
-/// One number, or a list of them.
+/// Reads one number, or a list of them.
 fn figures(json: &serde_json::Value) -> Option<Vec<f64>> {
     match json.as_array() {
         Some(list) => {
@@ -145,12 +145,12 @@ fn figures(json: &serde_json::Value) -> Option<Vec<f64>> {
     }
 }
 
-/// A side of an image, if the settings could hold it too.
+/// Converts a side of an image, if it is in the range that the settings allow.
 fn side(pixels: f64) -> Option<usize> {
     (pixels as usize).to_string().parse::<Size>().ok().map(|size| size.width)
 }
 
-/// In any form that a file of classes may have.
+/// Reads class names in any form that a file of classes may have.
 fn class_names(text: String) -> Option<Vec<String>> {
     crate::read_class_names(&File::new("", text)).ok()
 }

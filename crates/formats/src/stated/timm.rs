@@ -58,7 +58,7 @@ pub(super) fn judge(config: &Config, blueprint: &Blueprint) -> Verdict {
     }
 }
 
-/// Whether the tensors have the first layer that the config names.
+/// Tells whether the tensors have the first layer that the config names.
 pub(super) fn has_named_layers(config: &Config, tensors: &[Tensor]) -> bool {
     let first = &config.pretrained()["first_conv"];
     first.as_str().or(first[0].as_str()).is_none_or(|layer| {

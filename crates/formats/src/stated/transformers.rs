@@ -41,8 +41,8 @@ pub(super) fn has_its_prefix(config: &Config, tensors: &[Tensor]) -> bool {
     tensors.iter().any(|tensor| parts.iter().any(|part| tensor.name().contains(part)))
 }
 
-/// What each processor takes for a key that its file leaves out. `square` is ours: whether a bare size is
-/// both sides, and not the shorter one.
+/// Returns what each processor takes for a key that its file leaves out. `square` is ours: whether a bare
+/// size is both sides, and not the shorter one.
 fn defaults(processor: &str) -> Value {
     let imagenet = Normalization::imagenet();
     match processor {
@@ -73,7 +73,7 @@ fn defaults(processor: &str) -> Value {
     }
 }
 
-/// Nothing, if there is no such file beside the model.
+/// Returns empty inputs if there is no processor's config beside the model.
 pub(super) fn inputs(model: &File, config: Option<&Config>) -> Result<Inputs, FormatError> {
     let marks = [
         "image_processor_type",
@@ -120,7 +120,7 @@ pub(super) fn inputs(model: &File, config: Option<&Config>) -> Result<Inputs, Fo
     Ok(inputs)
 }
 
-/// The resize and the crop.
+/// Returns the resize and the crop.
 fn geometry(
     file: &File,
     json: &Value,

@@ -3,7 +3,8 @@
 use super::figures;
 use crate::delimited::{Row, is_comment};
 
-/// Words in headings, the surest first. Beside a column of GPUs, "workers" are a data loader's.
+/// These words head the column of workers, the surest first. Beside a column of GPUs, "workers" are a data
+/// loader's.
 const WORKERS: [&str; 7] = ["world", "gpu", "rank", "device", "replica", "process", "worker"];
 const BATCH: [&str; 2] = ["batch", "bs"];
 const TIME: [&str; 3] = ["seconds", "time", "duration"];
@@ -23,7 +24,8 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    /// From the last row that heads all three before the figures begin. A title may have the same words.
+    /// Finds the columns from the last row that heads all three before the figures begin. A title may have
+    /// the same words.
     pub(super) fn headed(rows: &[Row]) -> Option<Self> {
         let is_header =
             |nth: usize| rows.get(nth).is_some_and(|row| find(&row.1, &[]).iter().all(Option::is_some));
@@ -54,13 +56,13 @@ impl Columns {
         })
     }
 
-    /// `None` unless the row is a header, as where files were joined.
+    /// Returns `None` unless the row is a header, as where files were joined.
     pub(super) fn is_repeated_by(&self, row: &[String]) -> Option<bool> {
         let layout = |it: &Self| (it.width, it.batch, it.time, it.is_global_batch, it.seconds_per_unit);
         Self::headed(&[(0, row.to_vec())]).map(|other| layout(&other) == layout(self))
     }
 
-    /// Of three columns of figures, with no headings above them.
+    /// Takes a table for three columns of figures with no headings above them.
     pub(super) fn bare(rows: &[Row]) -> Option<Self> {
         let first_row = rows.iter().position(|row| row.1.len() > 1 && !is_comment(row))?;
         let [workers, batch, _] = &rows[first_row].1[..] else { return None };
@@ -80,7 +82,7 @@ impl Columns {
         })
     }
 
-    /// Why neither was found.
+    /// Says why neither `headed` nor `bare` found the columns.
     pub(super) fn lack(rows: &[Row]) -> String {
         let best = rows
             .iter()
@@ -96,7 +98,7 @@ impl Columns {
     }
 }
 
-/// The columns of the workers, the batch and the time. `below` is a row of figures, if one is known.
+/// Returns the columns of the workers, the batch and the time. `below` is a row of figures, if one is known.
 fn find(row: &[String], below: &[String]) -> [Option<usize>; 3] {
     let headings: Vec<Vec<String>> = row.iter().map(|cell| words(cell)).collect();
     let best = |rank: &dyn Fn(&[String]) -> Option<usize>| {

@@ -13,7 +13,7 @@ pub(super) fn is_out_of_memory(cell: &str) -> bool {
     letters.starts_with("oom") || letters.ends_with("oom") || letters.contains("outofmemory")
 }
 
-/// Such as `2048`, `2,048`, `2.048`, `32.0` or `4 GPUs`.
+/// Reads a whole number, such as `2048`, `2,048`, `2.048`, `32.0` or `4 GPUs`.
 pub(super) fn whole(cell: &str) -> Option<usize> {
     let figure = cell.trim_end_matches(char::is_alphabetic).trim_end_matches('-').replace(SPACERS, "");
     let groups: Vec<&str> = figure.split(['.', ',']).collect();
@@ -31,8 +31,8 @@ pub(super) fn whole(cell: &str) -> Option<usize> {
     digits.concat().parse().ok().filter(|&whole| is_grouped && whole > 0 && whole as f64 <= MOST)
 }
 
-/// The mark between thousands in a column of times, if its cells show that there is one. The error is a cell that could
-/// be read either way.
+/// Returns the mark between thousands in a column of times, if its cells show that there is one. The error is
+/// a cell that could be read either way.
 pub(super) fn grouping_mark<'a>(cells: &[&'a str], separator: u8) -> Result<Option<char>, &'a str> {
     let figures = || {
         cells
@@ -64,7 +64,7 @@ pub(super) fn grouping_mark<'a>(cells: &[&'a str], separator: u8) -> Result<Opti
     doubtful.filter(|_| has_hundreds).map_or(Ok(None), |(cell, _)| Err(cell))
 }
 
-/// Without any spread that follows it, and its unit.
+/// Splits a cell into its figure and its unit, and drops any spread that follows the figure.
 fn figure_of(cell: &str) -> (String, String) {
     let figure = cell.trim_end_matches(char::is_alphabetic);
     let mean = figure.split('±').next().and_then(|mean| mean.split("+/-").next()).unwrap_or(figure);
@@ -90,7 +90,7 @@ pub(super) fn seconds(cell: &str, grouping: Option<char>, seconds_per_unit: f64)
     Some(count * unit).filter(|seconds| (1.0 / MOST..=MOST).contains(seconds))
 }
 
-/// In seconds.
+/// Returns the length of a unit of time in seconds.
 pub(super) fn unit(word: &str) -> Option<f64> {
     match word {
         "ms" | "msec" | "milliseconds" => Some(1e-3),

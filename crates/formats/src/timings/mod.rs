@@ -24,7 +24,7 @@ const LAYOUT: &str =
 pub struct Timing {
     pub workers: usize,
     pub batch_per_worker: usize,
-    /// `None` where memory ran out.
+    /// This is `None` where memory ran out.
     pub epoch_seconds: Option<f64>,
 }
 
@@ -32,7 +32,7 @@ pub struct Timing {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Timings {
-    /// One for each pair of workers and batch. Never empty.
+    /// Each pair of workers and batch has one row, and there is at least one.
     pub rows: Vec<Timing>,
     /// What was assumed or passed over.
     pub notes: Vec<Note>,

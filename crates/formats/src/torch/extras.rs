@@ -9,7 +9,7 @@ use crate::{
     stated::Metadata,
 };
 
-/// Where training scripts put their settings.
+/// Training scripts put their settings under these keys.
 const SETTINGS_KEYS: [&str; 4] = ["meta", "metadata", "hyper_parameters", "config"];
 const LONGEST_NAME: usize = 1024;
 /// A few bytes of pickle can repeat a large dictionary or a long name.
@@ -34,7 +34,7 @@ pub(super) fn metadata(pickle: &Pickle, mut floats: impl FnMut(Id) -> Option<Vec
     metadata
 }
 
-/// A number or a text, or a list or a dictionary of those.
+/// Converts a number or a text, or a list or a dictionary of those.
 fn flat(pickle: &Pickle, id: Id, text_left: &mut usize) -> Option<Value> {
     let mut plain = |id: Id| {
         let len = pickle.bytes(id).map_or(0, <[u8]>::len);

@@ -42,7 +42,8 @@ pub(crate) fn read_zip(
         .map_err(|problem| file.error(problem))
 }
 
-/// Three pickles of preamble, the object, a list of storages, and then each storage after its length.
+/// Such a file has three pickles of preamble, the object, a list of storages, and then each storage after its
+/// length.
 pub(crate) fn read_legacy(file: &File, only: Option<&str>) -> Result<Stored, FormatError> {
     if !file.head()?.windows(LEGACY_MAGIC.len()).take(16).any(|window| window == LEGACY_MAGIC) {
         return Err(file.error("this is a pickle, but not one from torch.save. Save the model with torch.save(model.state_dict(), …)"));
@@ -83,7 +84,7 @@ struct View<'a> {
     strides: Vec<usize>,
 }
 
-/// A storage's key and type.
+/// Returns a storage's key and type.
 fn storage<'a>(pickle: &Pickle<'a>, id: Id) -> Option<(&'a str, Option<Element>)> {
     let &Object::Persistent(reference) = pickle.get(id) else { return None };
     let &[tag, kind, key, ..] = pickle.list(reference) else { return None };
@@ -104,7 +105,7 @@ fn storage<'a>(pickle: &Pickle<'a>, id: Id) -> Option<(&'a str, Option<Element>)
 }
 
 impl<'a> View<'a> {
-    /// From the call that would rebuild it.
+    /// Reads a view from the call that would rebuild its tensor.
     fn new(pickle: &Pickle<'a>, id: Id) -> Option<Self> {
         let (
             "_rebuild_tensor" | "_rebuild_tensor_v2" | "_rebuild_qtensor",

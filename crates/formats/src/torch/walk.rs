@@ -5,7 +5,7 @@ use crate::{
     pickle::{Id, Object, Pickle},
 };
 
-/// Where training scripts put the model, the likeliest first.
+/// Training scripts put the model under these keys, the likeliest first.
 pub(super) const MODEL_KEYS: [&str; 10] = [
     "state_dict",
     "model_state_dict",
@@ -26,7 +26,7 @@ const LONGEST_NAME: usize = 1024;
 /// The calls that would rebuild tensors, by name.
 type Found = Vec<(String, Id)>;
 
-/// The model's tensors, and notes on where they were.
+/// Returns the model's tensors, and notes on where they were.
 pub(super) fn model_tensors(pickle: &Pickle) -> Result<(Found, Vec<String>), String> {
     let (mut root, mut notes) = (pickle.root, Vec::new());
     let mut walker = Walker { pickle, path: Vec::new(), visits: 0, found: Vec::new() };
@@ -69,7 +69,7 @@ struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    /// The entry of a plain dictionary that holds a whole `state_dict`, and most of the tensors.
+    /// Returns the entry of a plain dictionary that holds a whole `state_dict`, and most of the tensors.
     fn main_dictionary(&mut self, root: Id) -> Result<Option<(&'a str, Id)>, String> {
         let (pickle, all) = (self.pickle, self.tensors(root)?.len());
         for &[key, value] in pickle.pairs(root).iter().filter(|pair| !pickle.pairs(pair[1]).is_empty()) {

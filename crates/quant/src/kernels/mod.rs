@@ -20,14 +20,14 @@ macro_rules! twins {
 }
 
 twins! {
-    /// The largest magnitude.
+    /// Returns the largest magnitude.
     fn max(values: &[f32]) -> f32;
-    /// How many magnitudes exceed `clip`, and their sum.
+    /// Counts the magnitudes that exceed `clip`, and sums them.
     fn beyond(values: &[f32], clip: f32) -> (usize, f64);
     fn sum_of_squares(values: &[f32]) -> f64;
-    /// The magnitudes above `floor`, and the number of nonzero values.
+    /// Returns the magnitudes above `floor`, and the number of nonzero values.
     fn gather(values: &[f32], floor: f32) -> (Vec<f32>, usize);
-    /// The total squared error, for a clip of at least a hundredth of the max.
+    /// Returns the total squared error, for a clip of at least a hundredth of the max.
     fn squared_error(values: &[f32], grid: Grid, clip: f32) -> f64;
     fn quantize(values: &[f32], grid: Grid, step: f32, codes: &mut [i16]);
 }

@@ -5,7 +5,7 @@ use fearless_simd::{f32x8, f64x4, i32x8, prelude::*};
 use super::scalar;
 use crate::Grid;
 
-/// Values handled between two trips to a heap buffer or an f64 total.
+/// A kernel handles this many values before it writes to a heap buffer or adds to an f64 total.
 const BLOCK: usize = 512;
 
 #[inline(always)]

@@ -3,10 +3,10 @@
 use super::{Part, Tail, solve};
 use crate::{Cpu, kernels};
 
-/// The places that a sample reads.
+/// A sample reads the tensor at this many places.
 const SAMPLE: usize = 1 << 13;
 
-/// The magnitudes above `floor`, up to and with `ceiling`.
+/// A band holds the magnitudes that are above `floor` and at most `ceiling`.
 #[derive(Clone, Copy)]
 pub(super) struct Band {
     pub(super) floor: f32,
@@ -26,14 +26,14 @@ impl Band {
         Self { floor, ceiling: f32::INFINITY }
     }
 
-    /// From well below where a bell curve with this mean magnitude has its root.
+    /// Starts the band well below the root of a bell curve with the same mean magnitude.
     fn usual(cpu: Cpu, values: &[f32], noise: f64) -> Self {
         let (nonzero, sum) = kernels::beyond(cpu, values, 0.0);
         let multiple = 0.9 * f64::from(((1.0 / noise) as u32).max(2).ilog2()).sqrt() - 0.4;
         Self::above((multiple * sum / nonzero.max(1) as f64).min(f32::MAX.into()) as f32)
     }
 
-    /// Around a sample's root by a margin in rank, which suits tails of any weight.
+    /// Puts the band around a sample's root. Its margin is in ranks, which suits tails of any weight.
     fn likely(cpu: Cpu, values: &[f32], noise: f64) -> Self {
         // A whole cache line costs no more than one value. Neighbours may be alike, so its margin is wider.
         let (places, run, deviations) =

@@ -9,7 +9,7 @@ mod band;
 use self::band::Band;
 use crate::{Cpu, cpu::CHUNK, kernels};
 
-/// Near the root, the recursion settles in half as many unless it cycles.
+/// Near the root, the recursion settles in half this many steps unless it cycles.
 const MOST_STEPS: usize = 12;
 /// A pass over fewer values than this takes less time than waking another thread.
 const ONE_THREAD: usize = 1 << 20;
@@ -76,9 +76,9 @@ struct Tail {
     /// The magnitudes within the band.
     parts: Vec<Vec<f32>>,
     all: Totals,
-    /// Of those above the ceiling.
+    /// These are the totals of the magnitudes above the ceiling.
     over: Totals,
-    /// In the whole tensor.
+    /// This counts the nonzero values of the whole tensor.
     nonzero: usize,
 }
 
@@ -112,13 +112,14 @@ impl Tail {
         newton_step(noise, (self.nonzero - count) as f64, count as f64, sum)
     }
 
-    /// Strictly below the root `r`, because `sum − count·r ≤ Σ(|x| − r)⁺ ≤ c·r·nonzero` for any tail.
+    /// Returns a floor strictly below the root `r`, since `sum − count·r ≤ Σ(|x| − r)⁺ ≤ c·r·nonzero` for any
+    /// tail.
     fn safe_floor(&self, noise: f64) -> f32 {
         let bound = newton_step(noise, self.nonzero as f64, self.all.0 as f64, self.all.1);
         (bound as f32).next_down().max(0.0)
     }
 
-    /// The paper's recursion on the tail. A step that clips just what it was computed from is the root.
+    /// Runs the paper's recursion on the tail. A step that clips just what it was computed from is the root.
     fn settle(&self, cpu: Cpu, noise: f64) -> Option<f32> {
         let (mut clipped, together) =
             (self.all, (ONE_THREAD / (self.kept() / self.parts.len()).max(1)).max(1));
@@ -160,7 +161,8 @@ impl Tail {
     }
 }
 
-/// The paper's recursion, from the numbers of kept and clipped magnitudes and the sum of the clipped.
+/// Takes one step of the paper's recursion, from the numbers of kept and clipped magnitudes and the sum of
+/// the clipped.
 pub(crate) fn newton_step(noise: f64, kept: f64, clipped: f64, clipped_sum: f64) -> f64 {
     clipped_sum / (noise * kept + clipped)
 }

@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::name::{Name, is_plain};
 use crate::{StoreError, failed, hex, temporary};
 
-/// Begins the name of a snapshot from a server that tells no commits.
+/// A snapshot's name begins with this if its server tells no commits.
 const UNVERSIONED: &str = "unversioned-";
 
 /// How sure it is that a commit lacks a file.
@@ -67,7 +67,7 @@ impl Snapshot {
         self.commit.as_ref().is_some_and(|commit| commit.starts_with(UNVERSIONED))
     }
 
-    /// The repository's folder and the commit, as a relative path.
+    /// Returns the repository's folder and the commit, as a relative path.
     pub(super) fn identity(&self) -> PathBuf {
         Path::new(self.repository.file_name().unwrap_or_default()).join(self.commit())
     }
@@ -92,7 +92,7 @@ impl Snapshot {
         self.write_absences();
     }
 
-    /// Where a file's contents belong, and whether they are there already from another revision.
+    /// Returns where a file's contents belong, and whether they are there already from another revision.
     pub(super) fn blob(&self, file: &str, etag: Option<String>, size: Option<u64>) -> (PathBuf, bool) {
         let blobs = self.repository.join("blobs");
         // A plain server's ETag is not a hash, and two files may share it.
@@ -148,7 +148,7 @@ impl Snapshot {
     }
 }
 
-/// A commit, or the ETag that the Hub gives a file.
+/// Tells whether the text is a commit, or an ETag that the Hub gives a file.
 fn is_hash(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.chars().all(|c| c.is_ascii_hexdigit())
 }

@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 
 /// Each part is safe both in an address and in a path.
 pub(super) struct Name {
-    /// `OWNER/NAME`.
+    /// This has the form `OWNER/NAME`.
     pub(super) repository: String,
     pub(super) revision: String,
     pub(super) file: Option<String>,
@@ -35,14 +35,14 @@ impl Name {
     }
 }
 
-/// Whether it can only be one name inside a folder.
+/// Tells whether the text can only be one name inside a folder.
 pub(super) fn is_plain(part: &str) -> bool {
     (1..=255).contains(&part.len())
         && !part.starts_with('.')
         && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
-/// The first parts of a path, and the rest.
+/// Splits a path after this many parts.
 fn split_after(path: &str, parts: usize) -> (&str, Option<&str>) {
     path.match_indices('/')
         .nth(parts - 1)

@@ -16,9 +16,9 @@ use crate::{
     failed,
 };
 
-/// In bytes, of a JSON file whose size the server does not tell.
+/// A JSON file whose size the server does not tell may have this many bytes.
 const MOST_UNSIZED_JSON: u64 = 64 << 20;
-/// The same, of any other file.
+/// Any other file of unknown size may have this many bytes.
 const MOST_UNSIZED: u64 = 2 << 30;
 const COMMIT: &str = "x-repo-commit";
 const LOG_IN: &str = "set HF_TOKEN or run `hf auth login`";
@@ -33,13 +33,13 @@ pub(super) struct Repository<'a> {
 }
 
 impl Repository<'_> {
-    /// A file that the model needs. It is asked for even if it was absent before.
+    /// Fetches a file that the model needs. It is asked for even if it was absent before.
     pub(super) fn needed(&mut self, file: &str) -> Result<Result<PathBuf, Absence>, Failure> {
         self.snapshot.find(file).map_or_else(|| self.download(file), |path| Ok(Ok(path)))
     }
 
-    /// A file that the repository may lack. For a model that `is_cached`, the cache has to do while no server can
-    /// be asked.
+    /// Fetches a file that the repository may lack. For a model that `is_cached`, the cache has to do while
+    /// no server can be asked.
     pub(super) fn optional(&mut self, file: &str, is_cached: bool) -> Result<Option<PathBuf>, Failure> {
         let found = self.snapshot.find(file);
         if found.is_some()

@@ -28,7 +28,7 @@ pub(super) fn token(environment: &Environment) -> Option<String> {
         .filter(|_| !is_on(environment, "HF_HUB_DISABLE_IMPLICIT_TOKEN"))
 }
 
-/// There is none for a user who has given Clipscope a cache of its own.
+/// A user who has given Clipscope a cache of its own has no shared one.
 pub(super) fn shared_cache(environment: &Environment) -> Option<PathBuf> {
     let shared = environment.path("HF_HUB_CACHE").or_else(|| Some(home(environment)?.join("hub")));
     shared.filter(|_| environment.path("CLIPSCOPE_CACHE").is_none())

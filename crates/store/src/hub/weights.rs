@@ -12,7 +12,7 @@ use super::{
 use crate::{StoreError, client::Failure, failed};
 
 const CONFIGS: [&str; 2] = ["config.json", "preprocessor_config.json"];
-/// What Optimum and PyTorch append to an ONNX file's name for its external data.
+/// Optimum and PyTorch append these to an ONNX file's name for its external data.
 const DATA_SUFFIXES: [&str; 2] = ["_data", ".data"];
 
 pub(super) fn fetch(repository: &mut Repository, file: &str) -> Result<Result<PathBuf, Absence>, Failure> {

@@ -7,7 +7,7 @@ use crate::{
     *,
 };
 
-/// With its MD5 from RFC 1321.
+/// RFC 1321 gives the MD5 of this text.
 pub(crate) const LETTERS: &str = "abcdefghijklmnopqrstuvwxyz";
 const FILE: RemoteFile =
     RemoteFile { name: "letters.bin", md5: "c3fcd3d76192e4007dfb496cca67e13b", size: 26 };
@@ -43,7 +43,7 @@ fn a_download_resumes_and_appears_only_when_its_checksum_is_right() {
     assert_eq!(text(fetch(&scratch, &server.url, &[]).unwrap().join(FILE.name)), LETTERS);
     assert_eq!(server.headers("range"), ["bytes=10-"]);
 
-    // A server that ignores ranges, and a part that was damaged on disk.
+    // The server ignores ranges, and the saved part was damaged on disk.
     let whole = Answer::new(200, LETTERS);
     for answers in [vec![whole.clone()], vec![Answer::new(206, &LETTERS[3..]), whole]] {
         scratch.write("set/letters.bin", "damaged").write("set.partial/letters.bin", "xyz");

@@ -45,7 +45,7 @@ fn holding(files: &'static [&str]) -> Server {
     Server::new(|request| as_the_hub(&request.path, files, COMMIT))
 }
 
-/// It has no configuration, and gives these answers for the weights.
+/// Starts a server that has no configuration, and gives these answers for the weights.
 fn for_weights(answers: &[Answer]) -> Server {
     Server::in_turn(&[&[Answer::new(404, ""), Answer::new(404, "")], answers].concat())
 }

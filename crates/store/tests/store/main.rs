@@ -19,7 +19,7 @@ use tempfile::TempDir;
 
 struct Scratch {
     folder: TempDir,
-    /// In seconds. They are only noted.
+    /// The pauses are recorded in seconds, and are not waited for.
     pauses: Arc<Mutex<Vec<u64>>>,
 }
 
@@ -50,7 +50,7 @@ impl Scratch {
         std::mem::take(&mut self.pauses.lock().unwrap())
     }
 
-    /// It has only these variables, and this folder as its home.
+    /// Makes an environment with only these variables, and this folder as its home.
     fn environment(&self, variables: &[(&str, &str)]) -> Environment {
         let variables: HashMap<String, OsString> =
             variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();

@@ -8,7 +8,7 @@ use std::{
 
 pub(crate) struct Request {
     pub(crate) path: String,
-    /// Those of a `CONNECT` before it are included.
+    /// The lines of a `CONNECT` before the request are included.
     lines: Vec<String>,
 }
 
@@ -102,7 +102,7 @@ impl Server {
         Self::new(move |_| answers.next().unwrap_or_else(Answer::none))
     }
 
-    /// Those since the last call.
+    /// Returns the requests since the last call.
     pub(crate) fn requests(&self) -> Vec<Request> {
         self.requests.try_iter().collect()
     }
@@ -111,7 +111,7 @@ impl Server {
         self.requests().into_iter().map(|request| request.path).collect()
     }
 
-    /// One header of each request, or a dash.
+    /// Returns one header of each request, or a dash.
     pub(crate) fn headers(&self, name: &str) -> Vec<String> {
         self.requests().iter().map(|request| request.header(name).unwrap_or("-").into()).collect()
     }

@@ -5,12 +5,12 @@ use clipscope_experiment::words::count;
 #[derive(Clone, Debug, PartialEq)]
 enum Scale {
     Linear,
-    /// Linear, with ticks at whole numbers only.
+    /// The axis is linear, with ticks at whole numbers only.
     Whole,
-    /// Linear, for shares shown as percentages.
+    /// The axis is linear, and shows shares as percentages.
     Percent,
     Log,
-    /// Logarithmic, with ticks at powers of two.
+    /// The axis is logarithmic, with ticks at powers of two.
     Doubling,
     /// Name `i` stands at `i`. On the y axis they run downwards.
     Categories(Vec<String>),
@@ -51,7 +51,7 @@ impl Axis {
         Self { scale: Scale::Log, ..Self::between(label, low / margin[0], high * margin[1]) }
     }
 
-    /// For counts from 1.
+    /// Makes a doubling axis for counts from 1.
     pub fn doubling(label: &str, most: f64) -> Self {
         let margin = most.max(2.0).powf(0.05);
         Self { scale: Scale::Doubling, ..Self::between(label, 1.0 / margin, most.max(2.0) * margin) }
@@ -78,7 +78,7 @@ impl Axis {
         matches!(self.scale, Scale::Categories(_))
     }
 
-    /// From 0 at the axis's start to 1 at its end. Far values are held just outside.
+    /// Places a value between 0 at the axis's start and 1 at its end. Far values are held just outside.
     pub(super) fn share(&self, value: f64) -> f64 {
         let share = match self.scale {
             Scale::Log | Scale::Doubling => {
@@ -96,7 +96,7 @@ impl Axis {
         }
     }
 
-    /// About `most` ticks at round values, or fewer.
+    /// Returns about `most` ticks at round values, or fewer.
     pub(super) fn ticks(&self, most: usize) -> Vec<(f64, String)> {
         let most = most.max(2);
         let values: Vec<f64> = match &self.scale {

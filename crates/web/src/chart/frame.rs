@@ -80,18 +80,18 @@ impl Frame {
         [self.left + self.x.share(x) * (self.right - self.left), self.top + down * (self.bottom - self.top)]
     }
 
-    /// The nearest pixel to a point that is inside the plot.
+    /// Returns the nearest pixel to a point that is inside the plot.
     pub fn pixel_within(&self, point: Point) -> Point {
         let [x, y] = self.pixel(point);
         [x.clamp(self.left, self.right), y.clamp(self.top, self.bottom)]
     }
 
-    /// How far along the x axis a pixel lies, held to the axis.
+    /// Returns how far along the x axis a pixel lies, held to the axis.
     pub fn share_at(&self, pixel: f64) -> f64 {
         ((pixel - self.left) / (self.right - self.left)).clamp(0.0, 1.0)
     }
 
-    /// Whether a pixel lies in the plot, or on a handle at its side.
+    /// Tells whether a pixel lies in the plot, or on a handle at its side.
     pub fn holds(&self, [x, y]: Point) -> bool {
         (self.left - 4.0..=self.right + 12.0).contains(&x) && (self.top..=self.bottom).contains(&y)
     }

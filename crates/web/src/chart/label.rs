@@ -4,7 +4,7 @@
 const CHARACTER: f64 = 6.2;
 pub(super) const LINE: f64 = 13.0;
 
-/// Of its longest line.
+/// Returns the width of a label's longest line.
 pub(super) fn width(label: &str) -> f64 {
     CHARACTER * label.lines().map(|line| line.chars().count()).max().unwrap_or(0) as f64
 }

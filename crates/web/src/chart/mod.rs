@@ -26,7 +26,7 @@ pub enum Ink {
 }
 
 impl Ink {
-    /// The CSS custom property.
+    /// Returns the CSS custom property.
     pub fn variable(self) -> &'static str {
         match self {
             Self::Method(Method::Max) => "--max",
@@ -50,7 +50,7 @@ pub enum Stroke {
     Dashed,
     Dotted,
     Hairline,
-    /// Thin and half transparent, for lines that come in dozens.
+    /// The stroke is thin and half transparent, for lines that come in dozens.
     Wash,
 }
 
@@ -63,7 +63,7 @@ pub enum Mark {
         heights: Vec<f64>,
     },
     Line(Ink, Stroke, Vec<Point>),
-    /// Filled down to the axis.
+    /// The area is filled down to the axis.
     Area(Ink, Vec<Point>),
     /// Each method has its own shape, so that colour is never the only cue.
     Dots {
@@ -72,7 +72,7 @@ pub enum Mark {
         hollow: bool,
         points: Vec<Point>,
     },
-    /// Large dots that must all be seen: one that would hide another stands above it.
+    /// These large dots must all be seen, so one that would hide another stands above it.
     Pins(Vec<(Ink, Point)>),
     /// A vertical line across the plot.
     Rule(Ink, Stroke, f64),
@@ -80,7 +80,7 @@ pub enum Mark {
     Level(Ink, Stroke, f64),
     /// A shaded range of x.
     Band(Ink, f64, f64),
-    /// A bar across the middle of a category's row, whose height it has this share of.
+    /// A bar runs along the middle of a category's row, and takes a share of the row's height.
     Span {
         ink: Ink,
         row: usize,
@@ -134,11 +134,11 @@ pub struct Tip {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chart {
     pub title: String,
-    /// Of the plot alone, in pixels.
+    /// This is the height of the plot alone, in pixels.
     pub height: f64,
     pub x: Axis,
     pub y: Axis,
-    /// From the back to the front.
+    /// Marks are drawn from the back to the front.
     pub marks: Vec<Mark>,
     pub legend: Vec<(Key, String)>,
     pub tips: Vec<Tip>,
@@ -157,7 +157,7 @@ impl Chart {
         self.tips.push(Tip { at, text });
     }
 
-    /// The index of the tip nearest to a pixel.
+    /// Returns the index of the tip nearest to a pixel.
     pub fn nearest_tip(&self, frame: &Frame, pixel: Point) -> Option<usize> {
         let distance = |tip: &Tip| {
             let [x, y] = frame.pixel(tip.at);
@@ -167,7 +167,7 @@ impl Chart {
         distances.filter(|tip| tip.1 < 48.0).min_by(|a, b| a.1.total_cmp(&b.1)).map(|tip| tip.0)
     }
 
-    /// A name for its files.
+    /// Returns the name for the chart's files, without an ending.
     pub fn file_stem(&self) -> String {
         let words = self.title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         words.collect::<Vec<_>>().join("-").to_lowercase()

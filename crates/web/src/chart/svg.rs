@@ -7,14 +7,14 @@ use super::{Chart, Frame, Ink, Key, Mark, Point, Stroke, label::LINE};
 const FONT: &str = r#"font-family="Inter, system-ui, sans-serif" font-size="11""#;
 
 impl Chart {
-    /// For the page: colours follow the style sheet.
+    /// Draws the chart for the page, where colours follow the style sheet.
     pub fn to_inline_svg(&self, frame: &Frame) -> String {
         let [width, height] = frame.size;
         let body = self.draw(frame, &|ink| format!("var({})", ink.variable()));
         format!(r#"<svg width="{width}" height="{height:.0}" aria-hidden="true" {FONT}>{body}</svg>"#)
     }
 
-    /// A file that stands alone, with its title, a background and the given colours.
+    /// Writes a file that stands alone, with its title, a background and the given colours.
     pub fn to_svg_file(&self, colour: &dyn Fn(Ink) -> String) -> String {
         let frame = Frame::new(self, 720.0);
         let (width, height) = (frame.size[0] + 32.0, frame.size[1].ceil() + 56.0);
@@ -150,7 +150,7 @@ impl Canvas<'_> {
             Mark::Span { ink, row, xs, thickness } => {
                 let [from, to] = [(xs[0], -0.5), (xs[1], 0.5)]
                     .map(|(x, side)| frame.pixel([x, *row as f64 + side * thickness]));
-                // However short, it must be seen.
+                // A bar must be visible, however short it is.
                 self.rectangle(from, [to[0].max(from[0] + 1.0), to[1]], *ink, 1.0);
             }
             Mark::Rug { ink, row, xs } => {
@@ -234,14 +234,14 @@ impl Canvas<'_> {
             &format!(r#"<path d="{path}" style="fill:{}" fill-opacity="{opacity:.2}"/>"#, (self.colour)(ink));
     }
 
-    /// Downwards from `y`.
+    /// Writes a label's lines downwards from `y`.
     fn lines(&mut self, [x, y]: Point, attributes: &str, label: &str) {
         for (nth, line) in label.lines().enumerate() {
             self.text([x, y + LINE * nth as f64], Ink::Muted, attributes, line);
         }
     }
 
-    /// Centred on its `y`.
+    /// Writes text that is centred on its `y`.
     fn text(&mut self, [x, y]: Point, ink: Ink, attributes: &str, text: &str) {
         let text = text
             .replace('&', "&amp;")
@@ -273,7 +273,7 @@ mod tests {
         chart.legend.push((Key::Dot(Ink::Text), name.into()));
         chart.marks.push(Mark::Tile { at: [0.0, 0.0], ink: Ink::Text, strength: 0.1, text: name.into() });
         let file = chart.to_svg_file(&|_| "black".into());
-        // The title, the legend, the tile, and each axis's label and tick.
+        // The name is in the title, the legend, the tile, and each axis's label and tick.
         assert_eq!((file.matches("&lt;img src=x&gt;&amp;").count(), file.contains("<img")), (7, false));
     }
 }

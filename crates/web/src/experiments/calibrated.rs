@@ -6,7 +6,7 @@ use crate::{chart::Chart, figures::calibration, rows::Rows};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calibrated {
-    /// Of the tensors in view.
+    /// This chart shows the clips of the tensors in view.
     pub clips: Chart,
     pub errors: Chart,
     pub time: Chart,

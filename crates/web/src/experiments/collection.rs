@@ -7,13 +7,13 @@ use clipscope_experiment::{
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Collection {
-    /// Without their runs, and with the number that they had.
+    /// Each study is kept without its runs, and with the number of runs that it had.
     pub(super) studies: Vec<(StudyReport, usize)>,
     pub(super) runs: Vec<TrainReport>,
     pub(super) clipped: Vec<ClipReport>,
-    /// A sweep of all-reduce sizes is one with no rows.
+    /// A sweep of all-reduce sizes is kept as a report with no rows.
     pub(super) timings: Vec<ScaleReport>,
-    /// The one that was opened last.
+    /// Only the calibration that was opened last is kept.
     pub(super) calibration: Option<CalibrationReport>,
 }
 

@@ -6,7 +6,7 @@ use clipscope_quant::keyword_enum;
 use super::{BUNDLED, distinct};
 
 keyword_enum! {
-    /// Of training.
+    /// A moment in the course of training.
     pub enum Moment {
         Start = "start",
         Middle = "middle",
@@ -22,20 +22,20 @@ pub struct Focus {
     pub bits: Option<String>,
     pub layer: Option<String>,
     pub moment: Moment,
-    /// The tensors of a calibration.
+    /// The charts show a calibration's tensors of this role.
     pub role: TensorRole,
-    /// The paper's table, from 1. Without it, the one that is nearest to the experiment.
+    /// This numbers the paper's table from 1. Without it, the table nearest to the experiment is shown.
     pub table: Option<usize>,
     /// The name of a scaling experiment, and the row whose step is drawn.
     pub timing: Option<String>,
     pub timeline: Option<String>,
-    /// In an epoch, and in a step, of imported times. Each takes the place of the report's own.
+    /// These replace an imported report's own samples in an epoch, and its bytes of gradients in a step.
     pub samples: Option<usize>,
     pub gradient_bytes: Option<usize>,
     pub levers: Levers,
 }
 
-/// Of the what-if chart. One that is absent stands where the experiment had it.
+/// The levers of the what-if chart. One that is absent stands where the experiment had it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Levers {
     pub gb_per_second: Option<f64>,

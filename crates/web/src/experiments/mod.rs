@@ -18,7 +18,7 @@ pub use scaling::{Recorded, Scaling, WhatIf};
 
 /// An entry of the menu.
 pub struct Bundle {
-    /// In links.
+    /// Links name the bundle by this key.
     pub key: &'static str,
     pub name: &'static str,
     /// The stems of its files in `www/experiments`.
@@ -51,7 +51,7 @@ pub const BUNDLED: [Bundle; 11] = [
     Bundle { key: "batch-norm", name: "Batch norm across workers", files: &["batch-norm"] },
 ];
 
-/// In place of a bundle's key: the files that the user has opened.
+/// This stands in place of a bundle's key for the files that the user has opened.
 pub const OWN: &str = "own";
 
 fn distinct<T: Clone + Eq + std::hash::Hash>(names: impl Iterator<Item = T>) -> Vec<T> {

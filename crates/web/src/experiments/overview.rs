@@ -22,10 +22,10 @@ pub struct Overview {
     pub about: Vec<String>,
     pub notes: Vec<Note>,
     pub results: Option<Results>,
-    /// Absent if the runs in view were only scored.
+    /// This is absent if the runs in view were only scored.
     pub training: Option<Training>,
     pub calibrated: Option<Calibrated>,
-    /// The paper's table that is nearest to it, from 1, unless that is the first.
+    /// This numbers the paper's nearest table from 1. It is absent if that is the first table.
     pub table: Option<usize>,
     pub scaling: Option<Scaling>,
     /// Whether it is about workers, and not about quantization.

@@ -6,7 +6,7 @@ pub struct Published {
     pub title: &'static str,
     columns: &'static [&'static str],
     pub measure: &'static str,
-    /// `rows` are for the first so many.
+    /// `rows` has figures for the first of these names, and may end before they do.
     names: &'static [&'static str],
     rows: &'static [&'static [f32]],
     decimals: usize,

@@ -13,13 +13,13 @@ use crate::{
 
 const MOST_DIFFERENCES: usize = 4;
 
-/// Of every run that has the same task as the model in view.
+/// The results of every run that has the same task as the model in view.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Results {
     pub models: Offered,
     pub is_of_questions: bool,
     pub table: Rows,
-    /// Of the model in view, for questions.
+    /// This charts the model in view by width, if it answers questions.
     pub by_width: Option<Chart>,
 }
 
@@ -28,16 +28,17 @@ pub struct Results {
 pub struct Training {
     pub widths: Offered,
     pub layers: Offered,
-    /// Absent for a single epoch of fine-tuning, which would be one dot.
+    /// This is absent for a single epoch of fine-tuning, which would be one dot.
     pub accuracy: Option<Chart>,
     pub loss: Chart,
-    /// Of the weights and of the input. Absent if every run is in full precision.
+    /// These chart the clips of the weights and of the input. They are absent if every run is in full
+    /// precision.
     pub clips: Option<[Chart; 2]>,
     pub gradient_variance: Chart,
     /// The setting that the others are divided by, and the ratios.
     pub variance_ratio: Option<(String, Chart)>,
     pub zero_gradients: Chart,
-    /// Of the first setting with several workers.
+    /// This is a recorded step of the first setting with several workers.
     pub step: Option<Recorded>,
 }
 
@@ -72,7 +73,7 @@ impl Training {
     }
 }
 
-/// `is_alone` says that it has the only run in view.
+/// `is_alone` says that the group has the only run in view.
 pub(super) fn notes(group: &Group, is_alone: bool) -> Vec<Note> {
     let of_run = |run: &&TrainReport| {
         let seed = format!("seed {} of “{}”", run.seed, group.label());
@@ -112,7 +113,8 @@ pub(super) fn provenance(run: &TrainReport) -> String {
     format!("{}: {}; {}. Run {devices}.", data.name, samples(run), recipe(run))
 }
 
-/// OCTAV against max-scaling, where just one pair of them is alike in all else. If none is, what differs.
+/// Compares OCTAV with max-scaling, where just one pair of them is alike in all else. If none is, it says
+/// what differs.
 fn comparison(groups: &[&Group]) -> Option<String> {
     let usual = |method: Method| {
         let is_usual = move |group: &&Group| {
@@ -157,7 +159,7 @@ fn verdict(group: &Group, octav: Spread, max: Spread) -> String {
     }
 }
 
-/// OCTAV against max-scaling if both are there, and otherwise the best. `groups` is not empty.
+/// Compares OCTAV with max-scaling if both are there, and otherwise names the best. `groups` is not empty.
 pub(super) fn headline(groups: &[&Group]) -> String {
     if let Some(comparison) = comparison(groups) {
         return comparison;

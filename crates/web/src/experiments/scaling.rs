@@ -14,7 +14,7 @@ use crate::{
 /// A table with only its header is empty.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scaling {
-    /// Of the scaling experiments that are open.
+    /// This offers the scaling experiments that are open.
     pub timings: Offered,
     pub is_reported: bool,
     /// The samples in an epoch and the bytes of gradients that the figures rest on.
@@ -36,7 +36,7 @@ pub struct Scaling {
     pub what_if: Option<WhatIf>,
 }
 
-/// One step.
+/// What the view shows of one recorded training step.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recorded {
     pub chart: Chart,
@@ -45,9 +45,9 @@ pub struct Recorded {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WhatIf {
-    /// Of the speedup and of the efficiency.
+    /// These chart the speedup and the efficiency.
     pub charts: [Chart; 2],
-    /// As the charts have them: the link's speed, its latency, the batch and the gradients' width.
+    /// The charts use these values for the link's speed, its latency, the batch and the gradients' width.
     pub levers: [f64; 4],
     pub summary: String,
     pub method: &'static str,
@@ -65,7 +65,7 @@ impl Recorded {
 }
 
 impl Scaling {
-    /// With the report that is in view.
+    /// Also returns the report that is in view.
     pub(super) fn new(reports: &[ScaleReport], focus: &Focus) -> Option<(Self, ScaleReport)> {
         let name = |(nth, report): (usize, &ScaleReport)| match reports[..nth]
             .iter()
@@ -187,7 +187,7 @@ pub(super) fn headline(report: &ScaleReport) -> String {
     }
 }
 
-/// What was timed, and on what.
+/// Says what was timed, and on what.
 pub(super) fn about(report: &ScaleReport) -> impl Iterator<Item = String> {
     let sizes = [
         report.samples.map(|samples| format!("{} in an epoch", plural(samples, "image"))),

@@ -38,7 +38,7 @@ fn float_key(report: &QuantizeReport) -> (Key, String) {
     (Key::Line(Ink::Muted, Stroke::Dashed), format!("Float {}", percent(report.float_figure())))
 }
 
-/// A difference as a dot and its interval, which `place` is given in points.
+/// Draws a difference as a dot and its interval. `place` turns percentage points into a position.
 fn interval_marks(ink: Ink, gap: Difference, place: impl Fn(f64) -> Point) -> [Mark; 2] {
     let at = |share: f64| place(100.0 * share);
     [Mark::Line(ink, Stroke::Solid, vec![at(gap.low), at(gap.high)]), Mark::dots(ink, vec![at(gap.estimate)])]
@@ -76,7 +76,7 @@ pub fn ladder(report: &QuantizeReport) -> Option<Chart> {
     Some(chart)
 }
 
-/// Each layer quantized alone against float, or spared alone against the whole quantized model.
+/// Charts each layer quantized alone against float, or spared alone against the whole quantized model.
 pub fn sensitivity(report: &QuantizeReport, spared: bool) -> Option<Chart> {
     let (layers, series) = (report.analyses.sensitivity.as_ref()?, series(report).swap_remove(0));
     let pick = |layer: &Sensitivity| {
@@ -151,7 +151,7 @@ pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
     Some(chart)
 }
 
-/// From 4 bits up, where the differences are too small to see beside those at 2.
+/// The chart starts at 4 bits, where the differences are too small to see beside those at 2.
 pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
     let sweep = report.analyses.bits_sweep.as_ref()?;
     let curves: Vec<&[SweepPoint]> =
@@ -235,7 +235,7 @@ pub fn fit_size(report: &QuantizeReport) -> Option<Chart> {
     Some(chart)
 }
 
-/// Each run with its name.
+/// Each run comes with its name.
 pub(crate) fn saved_runs(runs: &[(&str, &QuantizeReport)]) -> Chart {
     let x = points_axis("points against float", runs.iter().map(|run| run.1.run.score.against_float));
     let y = Axis::categories("", runs.iter().map(|run| run.0.to_owned()));
@@ -307,7 +307,8 @@ pub fn confusion(report: &QuantizeReport) -> Option<Chart> {
     Some(chart)
 }
 
-/// All classes if a chart has room for them, and otherwise those of the commonest mistakes. In order.
+/// Returns all classes if a chart has room for them, and otherwise those of the commonest mistakes. They are
+/// in order.
 fn most_confused(cells: &[Confusion], classes: usize) -> Vec<u32> {
     const ROOM: usize = 16;
     if classes <= ROOM {

@@ -8,7 +8,7 @@ use crate::{
     row,
 };
 
-/// `None` unless the finished runs have more than one width.
+/// Returns `None` unless the finished runs have more than one width.
 pub(crate) fn by_width(groups: &[&Group]) -> Option<Chart> {
     let point = |group: &Group| {
         Some([group.first().quantization.as_ref()?.settings.weight_bits.get().into(), group.figure()?.mean])

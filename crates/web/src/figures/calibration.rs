@@ -83,7 +83,7 @@ fn by_tensor(
     chart
 }
 
-/// The paper's Table 6.
+/// Charts the paper's Table 6.
 pub(crate) fn times(report: &CalibrationReport) -> Chart {
     let (kinds, methods) = ([("weights", true), ("activations", false)], [Method::Octav, Method::Sweep]);
     let bars: Vec<_> = kinds

@@ -11,13 +11,13 @@ use crate::{
 
 const OCTAV: Ink = Ink::Method(Method::Octav);
 
-/// The index of the curve's point nearest to a clip.
+/// Returns the index of the curve's point nearest to a clip.
 pub fn nearest_point(explanation: &Explanation, clip: f64) -> usize {
     let distances = explanation.curve.iter().map(|point| (f64::from(point.clip) - clip).abs()).enumerate();
     distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |nearest| nearest.0)
 }
 
-/// The paper's Figure 1, with the first `iterates` of the recursion and a rule at `marked`.
+/// Draws the paper's Figure 1, with the first `iterates` of the recursion and a rule at `marked`.
 pub fn against_clip(
     title: String,
     explanation: &Explanation,
@@ -133,7 +133,7 @@ pub fn against_clip(
     chart
 }
 
-/// The iterates in turn, up to the one in view.
+/// Charts the iterates in turn, up to the one in view.
 pub fn recursion(explanation: &Explanation, in_view: usize) -> Chart {
     let root = explanation
         .choices
@@ -176,7 +176,7 @@ pub fn recursion(explanation: &Explanation, in_view: usize) -> Chart {
     chart
 }
 
-/// The paper's Figure 3, at this clip.
+/// Draws the paper's Figure 3, at this clip.
 pub fn slopes(clip: f32) -> Chart {
     let clip = if clip > 0.0 { clip } else { 1.0 };
     let reach = 3.0 * f64::from(clip);

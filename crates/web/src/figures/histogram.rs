@@ -45,7 +45,7 @@ fn bare(title: String, height: f64, quantity: &str, distribution: &Distribution,
     chart
 }
 
-/// The clip's place on the axis: on both sides of zero, if there are values there.
+/// Returns the clip's place on the axis: on both sides of zero, if there are values there.
 fn sides(distribution: &Distribution, clip: f32) -> impl Iterator<Item = f64> {
     [f64::from(clip), -f64::from(clip)].into_iter().take(if distribution.low < 0.0 { 2 } else { 1 })
 }
@@ -61,7 +61,7 @@ fn clips_of(layer: &LayerReport, operand: Operand) -> Vec<f32> {
     }
 }
 
-/// One tensor of a layer, under both methods' clips.
+/// Charts one tensor of a layer, under both methods' clips.
 pub fn with_both_clips(report: &QuantizeReport, layer: usize, operand: Operand, log: bool) -> Option<Chart> {
     let histograms = report.analyses.histograms.as_ref()?.get(layer)?;
     let (distribution, quantity) = match operand {
@@ -102,7 +102,7 @@ pub struct OnGrid<'a> {
 }
 
 impl OnGrid<'_> {
-    /// The grid's levels behind the bars, and the clipped tails shaded.
+    /// Draws the grid's levels behind the bars, and the clipped tails shaded.
     pub fn chart(self, height: f64, log: bool) -> Chart {
         let Self { distribution, grid, clip, ink, .. } = self;
         let mut chart = bare(self.title, height, self.quantity, distribution, log);

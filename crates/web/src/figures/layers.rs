@@ -54,7 +54,7 @@ fn layer_names(report: &QuantizeReport) -> Vec<String> {
     report.run.layers.iter().map(|layer| layer.name.clone()).collect()
 }
 
-/// The paper's Figure 2. A layer with a clip for each channel shows their median.
+/// Draws the paper's Figure 2. A layer with a clip for each channel shows their median.
 pub fn across_layers(report: &QuantizeReport, operand: Operand, quantity: Quantity) -> Chart {
     let value = |layer: &LayerReport| match (operand, quantity) {
         (Operand::Weights, Quantity::Clip) => median(&layer.weight_clips).map(f64::from),
@@ -73,7 +73,7 @@ pub fn across_layers(report: &QuantizeReport, operand: Operand, quantity: Quanti
     chart
 }
 
-/// The weights of the inspected layer.
+/// Charts the weights of the inspected layer.
 pub fn across_channels(report: &QuantizeReport, quantity: Quantity) -> Option<Chart> {
     let (inspection, series) = (report.analyses.inspection.as_ref()?, series(report));
     let layer = report.run.layers.iter().position(|layer| layer.name == inspection.layer)?;

@@ -24,24 +24,24 @@ struct Series<'a> {
     run: &'a Run,
     ink: Ink,
     name: String,
-    /// For a CSV file.
+    /// This names the series in a CSV file.
     label: String,
 }
 
-/// A method's colour, except for a baseline that would share it with the main run.
+/// Returns a method's colour, except for a baseline that would share it with the main run.
 pub fn ink_of(report: &QuantizeReport, run: &Run) -> Ink {
     let (own, main) = (Ink::Method(run.method), Ink::Method(report.run.method));
     if own.variable() == main.variable() && !std::ptr::eq(run, &report.run) { Ink::Muted } else { own }
 }
 
-/// The main run, then the baseline.
+/// Returns the main run, then the baseline.
 fn series(report: &QuantizeReport) -> Vec<Series<'_>> {
     let baseline = report.baseline.iter().map(|baseline| (&baseline.run, method_name(baseline.run.method)));
     let runs = [(&report.run, run_name(report))].into_iter().chain(baseline);
     runs.map(|(run, name)| Series { run, ink: ink_of(report, run), name, label: report.label(run) }).collect()
 }
 
-/// For series that are no methods, and borrow their colours. These repeat after six.
+/// Lends a method's colour to a series that is no method. The colours repeat after six.
 fn nth_ink(nth: usize) -> Ink {
     Ink::Method(Method::USUAL[[1, 0, 2, 3, 4, 5][nth % 6]])
 }
@@ -50,7 +50,7 @@ fn workers_by_batch(row: &ScaleRow) -> String {
     format!("{} × {}", row.workers, count(row.batch_per_worker))
 }
 
-/// The middle one of a layer's clips.
+/// Returns the middle one of a layer's clips.
 fn median(clips: &[f32]) -> Option<f32> {
     let mut sorted = clips.to_vec();
     sorted.sort_by(f32::total_cmp);

@@ -15,7 +15,7 @@ const HEIGHT: f64 = 220.0;
 /// The rows that share a batch, by their workers.
 type Line<'a> = (usize, Vec<&'a ScaleRow>);
 
-/// Only those that reach beyond one worker.
+/// Returns only the lines that reach beyond one worker.
 fn lines(
     report: &ScaleReport,
     batch: fn(&ScaleRow) -> usize,
@@ -94,7 +94,7 @@ pub(crate) fn time(report: &ScaleReport) -> Option<Chart> {
     Some(chart)
 }
 
-/// With the batch of each worker fixed, or for `strong` scaling that of all together.
+/// Charts the speedup with the batch of each worker fixed, or for `strong` scaling that of all together.
 pub(crate) fn speedup(report: &ScaleReport, strong: bool) -> Option<Chart> {
     type Of<T> = fn(&ScaleRow) -> T;
     let (batch, figure, name, title): (Of<usize>, Of<Option<f64>>, _, _) = match strong {
@@ -115,7 +115,7 @@ pub(crate) fn speedup(report: &ScaleReport, strong: bool) -> Option<Chart> {
     Some(chart)
 }
 
-/// One worker's rate by its batch.
+/// Charts one worker's rate by its batch.
 pub(crate) fn throughput(report: &ScaleReport) -> Option<Chart> {
     let rate =
         |row: &ScaleRow| Some([row.batch_per_worker as f64, report.samples? as f64 / row.epoch_seconds?]);
@@ -150,7 +150,7 @@ pub(crate) fn efficiency(speedup: f64, workers: usize) -> String {
     )
 }
 
-/// The speedup and the efficiency. `known` are the rows to set beside the prediction.
+/// Charts the speedup and the efficiency. `known` are the rows to set beside the prediction.
 pub(crate) fn what_if(
     forecast: &Forecast,
     scenario: Scenario,

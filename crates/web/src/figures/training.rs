@@ -9,14 +9,14 @@ use crate::{
     row,
 };
 
-/// Six colours, solid and dashed.
+/// There are six colours, each solid and dashed.
 pub(crate) const MOST_SERIES: usize = 12;
 /// More dots than this would hide their line.
 const MOST_DOTS: usize = 24;
 
 pub(crate) struct Series<'a> {
     runs: &'a [&'a TrainReport],
-    /// The seeds that make its line. Never empty.
+    /// These seeds make the line, and there is at least one.
     counted: Vec<&'a TrainReport>,
     pub(crate) name: String,
     pub(super) ink: Ink,
@@ -64,7 +64,8 @@ impl<'a> Series<'a> {
     }
 }
 
-/// The seeds that finished, or else those that still may. If all diverged there is no mean, and the furthest stands alone.
+/// Returns the seeds that finished, or else those that still may. If all diverged there is no mean, and the
+/// furthest stands alone.
 fn counted<'a>(group: &Group<'a>) -> Vec<&'a TrainReport> {
     let runs = || group.runs.iter().copied();
     let choices: [Vec<_>; 3] = [
@@ -78,11 +79,11 @@ fn counted<'a>(group: &Group<'a>) -> Vec<&'a TrainReport> {
 /// One chart's data and words.
 struct Curves<'a> {
     title: String,
-    /// What x and y are called in the CSV file.
+    /// The CSV file has these names for x and y.
     columns: [&'a str; 2],
     x: Axis,
     y: fn(Vec<f64>) -> Axis,
-    /// Of one run. The seeds of a setting have the same x at the same index.
+    /// This gives the points of one run. The seeds of a setting have the same x at the same index.
     points: &'a dyn Fn(&TrainReport) -> Vec<Point>,
     x_words: &'a dyn Fn(f64) -> String,
     y_words: fn(f64) -> String,
@@ -177,7 +178,7 @@ fn by_epoch(
     .chart(series, 230.0)
 }
 
-/// The paper's Figure 4.
+/// Draws the paper's Figure 4.
 pub(crate) fn accuracy(series: &[Series], measure: &str) -> Chart {
     let name = format!("test {measure}");
     let mut chart = by_epoch(
@@ -251,7 +252,7 @@ pub(crate) fn clips(series: &[Series], layer: &str, operand: Operand) -> Chart {
     }
 }
 
-/// The paper's Proposition 4.2.
+/// Illustrates the paper's Proposition 4.2.
 pub(crate) fn zero_gradients(series: &[Series], layer: &str) -> Chart {
     let y = |all: Vec<f64>| {
         Axis::from_zero("weights with no gradient", all.into_iter().chain([0.01])).in_percent()
@@ -259,7 +260,8 @@ pub(crate) fn zero_gradients(series: &[Series], layer: &str) -> Chart {
     by_probe(series, layer, "zero gradients", |probe| &probe.zero_gradients, y, percent)
 }
 
-/// The paper's Proposition 4.1: the variance, and if there are several settings its ratio to that of one of them.
+/// Illustrates the paper's Proposition 4.1 with the variance, and if there are several settings with its
+/// ratio to that of one of them.
 pub(crate) fn gradient_variance(
     series: &[Series],
     layers: &[String],
@@ -312,7 +314,8 @@ pub(crate) fn gradient_variance(
     )
 }
 
-/// What the others' variance is set against. PWL on the activations gives the true gradient of clipping.
+/// Chooses the series that the others' variance is divided by. PWL on the activations gives the true gradient
+/// of clipping.
 pub(crate) fn reference<'a>(series: &'a [Series<'a>]) -> Option<&'a Series<'a>> {
     let is_true = |series: &&Series| {
         let qat = series.runs[0].quantization.as_ref();

@@ -32,7 +32,7 @@ keyword_enum! {
 }
 
 impl View {
-    /// Whether it is a tab of the Quantize view.
+    /// Tells whether it is a tab of the Quantize view.
     pub fn is_of_a_model(self) -> bool {
         !matches!(self, Self::Lab | Self::Experiments)
     }
@@ -43,7 +43,7 @@ pub struct State {
     pub view: View,
     pub device: DeviceChoice,
     pub inputs: Inputs,
-    /// A saved run, which is shown in place of those.
+    /// A saved run is shown in place of the result of `inputs`.
     pub saved: Option<FileRef>,
     /// Whether an ONNX download stores its weights as int8.
     pub signed_weights: bool,
@@ -66,14 +66,14 @@ pub struct Lab {
     pub sample: Sample,
     /// A tensor of the user's file, in place of the sample.
     pub tensor: Option<String>,
-    /// That file, which may be a saved report.
+    /// The tensor comes from this file, which may be a saved report.
     pub file: Option<FileRef>,
-    /// A tensor of the experiment in focus, in place of both.
+    /// This names a tensor of the experiment in focus, which replaces both the sample and the user's tensor.
     pub recorded: Option<String>,
     pub bits: Bits,
     pub unsigned: bool,
     pub guess: Option<f32>,
-    /// The iterate in view, counted from 0; the last if absent.
+    /// This is the iterate in view, counted from 0. If it is absent, the last is shown.
     pub step: Option<usize>,
 }
 
@@ -132,7 +132,7 @@ impl Default for State {
 }
 
 impl State {
-    /// The work that this view needs, if any.
+    /// Returns the work that this view needs, if any.
     pub fn job(&self, timing: bool) -> Option<JobSpec> {
         if self.view == View::Lab {
             let grid = Grid { bits: self.lab.bits, signed: !self.lab.unsigned, kind: self.settings.grid };
@@ -166,7 +166,7 @@ impl State {
             .then(|| JobSpec::Quantize { inputs: self.inputs.clone().into(), request: request.into() })
     }
 
-    /// The view, unless that is a comparison and no saved run is open.
+    /// Returns the view, unless that is a comparison and no saved run is open.
     pub fn tab(&self) -> View {
         if self.view == View::Compare && self.saved.is_none() { View::Clips } else { self.view }
     }
@@ -211,7 +211,7 @@ impl State {
         (self.view, self.settings.grid, self.log) = (View::Lab, grid.kind, true);
     }
 
-    /// The layers that have settings of their own.
+    /// Returns the layers that have settings of their own.
     pub fn exceptions(&self) -> impl Iterator<Item = (&String, &LayerSettings)> {
         self.settings.layers.iter().filter(|layer| *layer.1 != LayerSettings::default())
     }

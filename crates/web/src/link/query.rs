@@ -18,7 +18,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/');
 
 impl State {
-    /// The state in a URL's query, and a complaint for each value that had to be passed over.
+    /// Returns the state in a URL's query, and a complaint for each value that had to be passed over.
     pub fn from_query(query: &str) -> (Self, Vec<String>) {
         let (mut state, mut complaints) = (Self::default(), Vec::new());
         for (key, value) in form_urlencoded::parse(query.trim_start_matches('?').as_bytes()) {
@@ -29,7 +29,7 @@ impl State {
         (state, complaints)
     }
 
-    /// Empty for the default state, and otherwise starts with `?`.
+    /// The query is empty for the default state, and otherwise starts with `?`.
     pub fn to_query(&self) -> String {
         let defaults = Self::default().pairs();
         let changed = self.pairs().into_iter().filter(|pair| !defaults.contains(pair));

@@ -5,14 +5,14 @@ use clipscope_quant::SettingError;
 
 use crate::inputs::{FileRef, Setup};
 
-/// What [`parse_figures`] takes.
+/// This describes what [`parse_figures`] takes.
 pub const FIGURES: &str = "a number, or one for each channel with commas between";
 
 /// The keys that have no control of their own, and are set by answering a question.
 const ANSWERED: [&str; 7] = ["raw", "white", "alpha", "labels", "numbering", "output", "variant"];
 
 impl Setup {
-    /// Those that are not left to be worked out, but for `bgr`, which has an earlier place in links.
+    /// Lists the settings that are given, except `bgr`, which has an earlier place in links.
     pub(crate) fn pairs(&self) -> Vec<(&'static str, String)> {
         fn text(value: Option<impl ToString>) -> Option<String> {
             value.map(|value| value.to_string())
@@ -81,7 +81,7 @@ impl Setup {
         }
     }
 
-    /// Such as `labels: truth`.
+    /// Lists the answers that were given, such as `labels: truth`.
     pub fn answers(&self) -> Vec<String> {
         let answered = self.pairs().into_iter().filter(|pair| ANSWERED.contains(&pair.0));
         answered
@@ -101,12 +101,12 @@ impl Setup {
     }
 }
 
-/// Every digit, so that [`parse_figures`] gives them back.
+/// Prints every digit, so that [`parse_figures`] gives the same figures back.
 pub fn figures_text(figures: &[f64]) -> String {
     figures.iter().map(f64::to_string).collect::<Vec<_>>().join(",")
 }
 
-/// A mean or a std, also as it is pasted from Python.
+/// Reads a mean or a std, also as it is pasted from Python.
 pub fn parse_figures(text: &str) -> Result<Vec<f64>, SettingError> {
     let figures = text.split([',', ' ', '[', ']', '(', ')']).filter(|figure| !figure.is_empty());
     let finite = figures.map(|figure| figure.parse().ok().filter(|figure: &f64| figure.is_finite()));

@@ -16,9 +16,9 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Documents {
     files: Vec<FileRef>,
-    /// Those of `quantize`, in the order that they came.
+    /// These are the saved reports of `quantize`, in the order that they came.
     pub runs: Vec<Arc<Outcome<QuantizeReport>>>,
-    /// Those of `clip` that explain their tensors.
+    /// These are the saved reports of `clip` that explain their tensors.
     pub explained: Vec<Arc<Outcome<ClipReport>>>,
     /// What the Experiments view draws.
     pub collection: Arc<Collection>,
@@ -60,7 +60,7 @@ fn saved<R: Clone>(file: FileRef, report: &R) -> Arc<Outcome<R>> {
 }
 
 impl<F: Default> Session<F> {
-    /// If they came with a model, they wait in their views.
+    /// Documents that came with a model are not brought into view, and wait in their own views.
     pub(super) fn show_documents(
         &mut self,
         state: &mut State,
@@ -130,7 +130,7 @@ impl<F: Default> Session<F> {
     }
 }
 
-/// This tab if the run has something for it, and otherwise the first for which it has.
+/// Keeps this tab if the run has something for it, and otherwise returns the first for which it has.
 fn view_with_content(view: View, analyses: &Analyses) -> View {
     let tabs = [
         (View::Clips, analyses.histograms.is_some()),

@@ -19,7 +19,7 @@ pub struct Unfinished {
 }
 
 impl<F: Default> Session<F> {
-    /// The user's files of this kind, the oldest first.
+    /// Returns the user's files of this kind, the oldest first.
     pub fn own(&self, kind: Kind) -> impl Iterator<Item = &FileRef> {
         self.records.iter().flatten().filter(move |record| record.kind == kind).map(|record| &record.file)
     }
@@ -50,12 +50,12 @@ impl<F: Default> Session<F> {
         if self.records.is_some() { Unfinished { waiting, asked } } else { self.resumed.clone() }
     }
 
-    /// For a session that has just begun.
+    /// Hands what was unfinished before a reload to a session that has just begun.
     pub fn resume(&mut self, unfinished: Unfinished) {
         self.resumed = unfinished;
     }
 
-    /// The user's files that a reload would bring back, and those that it would not.
+    /// Returns the user's files that a reload would bring back, and those that it would not.
     pub fn kept_and_not(&self) -> (Vec<Record>, Vec<Record>) {
         self.records
             .iter()
@@ -74,7 +74,7 @@ impl<F: Default> Session<F> {
         }
     }
 
-    /// The inputs' files that are neither served nor open.
+    /// Returns the inputs' files that are neither served nor open.
     pub(super) fn missing(&self) -> Vec<(Kind, FileRef)> {
         let files = self.state.inputs.files().map(|(kind, file)| (kind, file.clone()));
         files

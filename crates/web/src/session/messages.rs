@@ -17,9 +17,9 @@ const BUILT_IN: &str = "Use the built-in model";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub question: Question,
-    /// Its button's name, and a state that is free of the cause.
+    /// This is a button's name, and a state that is free of the cause.
     pub way_out: Option<(String, State)>,
-    /// Whether files would mend it.
+    /// This is true if dropping files would mend the failure.
     pub awaits_files: bool,
 }
 
@@ -37,7 +37,7 @@ impl<F: Default> Session<F> {
         self.messages.push(text.into());
     }
 
-    /// For a reply that could not be read, and that must still end its task.
+    /// Ends the present task when its reply could not be read.
     pub fn fail(&mut self, cause: String) {
         match self.doing {
             Doing::Job(_) => self.failed(cause.into(), None),
@@ -103,7 +103,7 @@ impl<F: Default> Session<F> {
         self.is_ready
     }
 
-    /// All of them at once, so that they can be dropped together.
+    /// Names all missing files at once, so that they can be dropped together.
     fn missing_files(&self) -> Option<Failure> {
         let (mut state, missing) = (self.state.clone(), self.missing());
         let (names, name): (Vec<String>, _) = match (state.view, state.saved.take()) {
@@ -137,7 +137,7 @@ impl<F: Default> Session<F> {
         if self.state.view == View::Lab { self.clipped.last_orders() } else { self.quantized.last_orders() }
     }
 
-    /// The state of the last result that is not of the present job.
+    /// Returns the state of the last result that is not of the present job.
     fn way_back(&self) -> Option<State> {
         self.last_orders().into_iter().find_map(|order| self.way_back_to(order))
     }
@@ -184,7 +184,7 @@ impl<F: Default> Session<F> {
         }
     }
 
-    /// Whether an answer is mere advice, or else changes something that the page has a setting for.
+    /// Tells whether an answer is mere advice, or else changes something that the page has a setting for.
     pub fn can_follow(&self, answer: &Note, asked: Option<&Inputs>) -> bool {
         let mut state = State { inputs: asked.unwrap_or(&self.state.inputs).clone(), ..self.state.clone() };
         let before = state.clone();

@@ -32,7 +32,7 @@ pub enum Effect<F> {
     Send(ToWorker, F),
     /// A new worker is to take the place of one that has stopped.
     Restart,
-    /// A query for the address bar.
+    /// This query goes in the address bar.
     Navigate(String, Step),
     /// The blob at this address goes to the user.
     Save {
@@ -45,14 +45,14 @@ pub enum Effect<F> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     New,
-    /// Back undoes it together with the one before.
+    /// Back undoes the change together with the one before.
     Same,
 }
 
 /// Work that the user asked for once, and that must therefore end with a reply.
 enum Errand<F> {
     Open(Source, F),
-    /// With the name of its file.
+    /// The export comes with the name of its file.
     Export(String, Box<Export>),
     Forget(Option<Kind>),
 }
@@ -62,7 +62,7 @@ enum Errand<F> {
 enum Doing {
     Nothing,
     Job(Box<Order>),
-    /// With the setup that was in use when it began.
+    /// This holds the setup that was in use when the opening began.
     Opening(Box<Setup>),
     Exporting(String, Box<Inputs>),
 }
@@ -105,11 +105,11 @@ pub struct Session<F> {
     is_ready: bool,
     /// Why the worker has stopped.
     crash: Option<String>,
-    /// Of the worker's present task.
+    /// This identifies the worker's present task.
     id: u32,
     doing: Doing,
     progress: Option<Progress>,
-    /// They go one at a time, so that each is about the state that the one before it left.
+    /// Errands go one at a time, so that each is about the state that the one before it left.
     errands: VecDeque<Errand<F>>,
     effects: Vec<Effect<F>>,
 }
@@ -151,14 +151,14 @@ impl<F: Default> Session<F> {
         &self.state
     }
 
-    /// What has become due since the last call. The next task is chosen here, so that changes which come
-    /// together cost only one.
+    /// Returns the effects that have become due since the last call. The next task is chosen here, so that
+    /// changes which come together cost only one.
     pub fn effects(&mut self) -> Vec<Effect<F>> {
         self.advance();
         std::mem::take(&mut self.effects)
     }
 
-    /// For the first address, and for Back and Forward.
+    /// Shows the state of the first address, or of one that Back or Forward has led to.
     pub fn follow_link(&mut self, query: &str) {
         let (state, complaints) = State::from_query(query);
         self.show(state);
@@ -190,7 +190,7 @@ impl<F: Default> Session<F> {
             self.before_opening = None;
         }
         if !state.inputs.is_same_pair(&self.state.inputs) {
-            // Their answers were for the pair before.
+            // Messages with answers are dropped, since those were for the pair before.
             self.messages.retain(|message| message.asked.is_some() || message.question.answers.is_empty());
         }
         self.usages.retain(|usage| usage.inputs.model != state.inputs.model);
@@ -199,7 +199,7 @@ impl<F: Default> Session<F> {
         self.state = state;
     }
 
-    /// Pictures are no concern of this, and are passed over.
+    /// The session passes over pictures, which the page handles itself.
     pub fn receive(&mut self, message: FromWorker) {
         match message {
             FromWorker::Ready => self.is_ready = true,

@@ -12,11 +12,11 @@ use crate::{
 };
 
 pub(super) struct Results<R> {
-    /// It may be partial.
+    /// The latest result may be partial.
     pub(super) latest: Option<Arc<Outcome<R>>>,
-    /// The latest whose scores are whole. It takes the place of a partial one whose job fails.
+    /// This is the latest result whose scores are whole. It takes the place of a partial one whose job fails.
     sound: Option<Arc<Outcome<R>>>,
-    /// The latest whose analyses ended too, so that its job is known to run.
+    /// This is the latest result whose analyses ended too, so that its job is known to run.
     complete: Option<Arc<Outcome<R>>>,
 }
 
@@ -38,7 +38,7 @@ impl<R> Results<R> {
         }
     }
 
-    /// Of the last sound result, and of the last complete one.
+    /// Returns the orders of the last sound result and of the last complete one.
     pub(super) fn last_orders(&self) -> [Option<&Order>; 2] {
         [&self.sound, &self.complete].map(|outcome| outcome.as_ref()?.order())
     }
@@ -62,12 +62,12 @@ pub struct Status {
     pub is_coming: bool,
     /// Whether the result in view is whole, and is not about to be replaced.
     pub can_save: bool,
-    /// The same for its model, which is ready before the analyses are.
+    /// This is like `can_save`, but for the model, which is ready before the analyses are.
     pub can_export: bool,
 }
 
 impl<F: Default> Session<F> {
-    /// What the Quantize view shows.
+    /// Returns what the Quantize view shows.
     pub fn quantized(&self) -> Option<&Arc<Outcome<QuantizeReport>>> {
         match &self.state.saved {
             Some(file) => self.documents.run(file),
@@ -75,7 +75,7 @@ impl<F: Default> Session<F> {
         }
     }
 
-    /// What the Tensor lab shows.
+    /// Returns what the Tensor lab shows.
     pub fn clipped(&self) -> Option<&Arc<Outcome<ClipReport>>> {
         self.saved_clips().or(self.clipped.latest.as_ref())
     }
@@ -85,7 +85,7 @@ impl<F: Default> Session<F> {
         self.documents.clips(&file)
     }
 
-    /// The origin of the result in view, and whether it is complete.
+    /// Returns the origin of the result in view, and whether it is complete.
     pub(super) fn in_view(&self) -> Option<(&Origin, bool)> {
         match self.state.view {
             View::Experiments => None,

@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl<F: Default> Session<F> {
-    /// The job that the view needs, if it needs one.
+    /// Returns the job that the view needs, if it needs one.
     pub(super) fn wanted(&self) -> Option<Order> {
         let mut job = self.state.job(self.timings > 0)?;
         match &mut job {
@@ -26,7 +26,7 @@ impl<F: Default> Session<F> {
         Some(Order { device: self.state.device, job, timings: self.timings })
     }
 
-    /// Whether all is known that decides which files the job gets.
+    /// Tells whether all is known that decides which files the job gets.
     fn can_start(&self, job: &JobSpec) -> bool {
         match job {
             JobSpec::Quantize { inputs, .. } => {

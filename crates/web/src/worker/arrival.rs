@@ -33,18 +33,18 @@ const MOST_MODELS: usize = 4;
 
 pub(super) struct Arrival<B> {
     pub(super) model: Option<Group<B>>,
-    /// Models that are not to run yet: several that came together, or one that is in the Tensor lab.
+    /// These models are not to run yet: several that came together, or one that is in the Tensor lab.
     pub(super) spare_models: Vec<Group<B>>,
     pub(super) data: Option<(Group<B>, Data)>,
     pub(super) classes: Option<Group<B>>,
-    /// Whether only its length can show that it is a list.
+    /// This is true if only its length can show that `classes` is a list of classes.
     pub(super) is_list_a_guess: bool,
-    /// Such a spare model has no group here.
+    /// A file that is also a spare model has its group there, and none here.
     pub(super) tensors: Vec<(FileRef, Option<Group<B>>, Vec<Tensor>)>,
     pub(super) documents: Vec<(Group<B>, Document)>,
     pub(super) messages: Vec<Message>,
     picked: Vec<Picked<B>>,
-    /// Those that have found no place yet.
+    /// These files have found no place yet.
     rest: Vec<File>,
 }
 
@@ -71,7 +71,7 @@ impl<B: Blob> Arrival<B> {
         }
     }
 
-    /// The button has said what they are.
+    /// Sorts files that were picked with the button for this kind.
     pub(super) fn sort_as(&mut self, kind: Kind) {
         let Some(first) = self.rest.first().cloned() else { return };
         match kind {
@@ -192,7 +192,7 @@ impl<B: Blob> Arrival<B> {
         None
     }
 
-    /// One that can also be run is kept as a model, since its data may follow.
+    /// A file that can also be run is kept as a model, since its data may follow.
     fn take_tensors(&mut self, file: &File) {
         let can_run = is_model_file(file) && matches!(read_model(file, None), Ok(Opened::Model(_)));
         match read_tensors(file, None) {
@@ -236,7 +236,7 @@ impl<B: Blob> Arrival<B> {
         self.rest = others.into_iter().filter(|file| !is_answered(file)).collect();
     }
 
-    /// Only one that lies loose or beside the model is the model's.
+    /// Only a list that lies loose or beside the model is taken for the model's.
     fn likeliest_list(&self) -> Option<File> {
         let home = self.model.as_ref().map(|model| File::new(&model.record.file.name, []));
         let is_near =

@@ -9,7 +9,8 @@ use super::names::is_boilerplate;
 const LARGEST: u64 = 4 << 20;
 const TELLING_WORDS: [&str; 5] = ["class", "label", "synset", "categor", "names"];
 
-/// Whether its name says what it is. Any other must also have a line for each of the model's outputs.
+/// Tells whether the file's name says that it is a list of classes. Any other must also have a line for each
+/// of the model's outputs.
 pub(super) fn is_named_as_one(file: &File) -> bool {
     let name = file.base_name().to_lowercase();
     TELLING_WORDS.iter().any(|word| name.contains(word))

@@ -12,7 +12,7 @@ use clipscope_model::Shape;
 pub(super) struct Data {
     name: String,
     files: Rc<[File]>,
-    /// Absent if the user must first say where the labels are.
+    /// This is absent if the user must first say where the labels are.
     usual: Option<Arc<Dataset>>,
 }
 
@@ -21,7 +21,7 @@ impl Data {
         Self::of(name, files, read_dataset(name, files))
     }
 
-    /// `None` if the files hold no data set of at least so many images.
+    /// Returns `None` if the files hold no data set of at least so many images.
     pub(super) fn find(name: &str, files: &[File], fewest: usize) -> Result<Option<Self>, Error> {
         let found =
             find_dataset(name, files, None).map(|data| data.filter(|data| data.test.count() >= fewest));
@@ -36,7 +36,7 @@ impl Data {
         Ok(Self { name: name.to_owned(), files: files.into(), usual })
     }
 
-    /// That of its images, if they are arrays.
+    /// Returns the shape of the images, if they are arrays.
     pub(super) fn shape(&self) -> Option<Shape> {
         self.with_labels(self.usual.is_none().then_some(NO_LABELS)).ok()?.test.shape()
     }

@@ -14,7 +14,7 @@ pub(super) fn is_table(file: &File) -> bool {
     file.has_extension(&["csv", "tsv", "txt", "xlsx", "ods"]) && file.size() <= LARGEST_TABLE
 }
 
-/// `None` for a file that is not JSON of ours.
+/// Returns `None` for a file that is not JSON of ours.
 pub(super) fn experiment(file: &File) -> Option<Result<Document, String>> {
     // A data set's annotations can be huge, and ours name their format first.
     let names_the_format = || file.head().is_ok_and(|head| decode_text(&head).contains(Document::FORMAT));
@@ -39,7 +39,7 @@ pub(super) fn timings(file: &File) -> Result<Document, String> {
     Ok(Document::new(Report::Scale(report.into())))
 }
 
-/// What the server and the browser's storage have. Only documents are read.
+/// Lists what the server and the browser's storage have. Only documents are read.
 pub async fn recall(host: &impl Host) -> Recalled {
     let (records, mut documents) = (host.stored().await, Vec::new());
     for record in records.iter().filter(|record| record.kind == Kind::Document) {

@@ -14,16 +14,16 @@ use crate::{
 pub trait Blob: Clone + Send + Sync + 'static {
     fn size(&self) -> u64;
 
-    /// `None` if the file has changed or gone.
+    /// Returns `None` if the file has changed or gone.
     fn read(&self, range: Range<u64>) -> Option<Vec<u8>>;
 }
 
 /// One of the user's files.
 #[derive(Clone, Debug)]
 pub struct Picked<B> {
-    /// With the folders that it was picked in.
+    /// The path includes the folders that the file was picked in.
     pub path: String,
-    /// When it was last changed, in milliseconds.
+    /// The file was last changed at this time, in milliseconds.
     pub modified: u64,
     pub blob: B,
 }
@@ -40,16 +40,16 @@ pub trait Host {
     /// Lets the page ask for these pictures, even in the middle of a job.
     fn show(&self, inputs: &Inputs, images: TestImages);
 
-    /// The site's own files.
+    /// Downloads the site's own files.
     async fn download(&self, paths: &[String]) -> Result<Vec<Vec<u8>>, String>;
 
-    /// The address of a file for the user to save.
+    /// Offers the bytes as a file for the user to save, and returns its address.
     fn offer(&self, bytes: &[u8]) -> Option<String>;
 
     /// Keeps the files for later visits, if there is room. This need not have ended when it returns.
     fn store(&self, record: Record, files: Vec<Picked<Self::Blob>>);
 
-    /// The oldest is first.
+    /// The oldest record is first.
     async fn stored(&self) -> Vec<Record>;
 
     async fn recall(&self, file: &FileRef) -> Option<Vec<Picked<Self::Blob>>>;

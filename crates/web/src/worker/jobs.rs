@@ -13,7 +13,7 @@ use crate::{
     protocol::{Export, FromWorker, ToWorker, WayOut},
 };
 
-/// It owns the device and the data. All that it keeps between messages only saves time.
+/// The worker owns the device and the data. All that it keeps between messages only saves time.
 pub struct Worker<H: Host> {
     host: H,
     shelf: Shelf<H>,

@@ -32,7 +32,7 @@ fn top_folder(file: &File) -> Option<&str> {
     file.name.split_once('/').map(|split| split.0)
 }
 
-/// The folder that was picked, or else the file that is likeliest to hold the test images.
+/// Returns the folder that was picked, or else the file that is likeliest to hold the test images.
 pub(super) fn data_name(files: &[File]) -> String {
     let rank = |file: &&File| {
         let (name, is_table) = (&file.name, file.has_extension(&["csv"]));
@@ -63,7 +63,7 @@ pub(super) fn is_array(file: &File) -> bool {
     file.has_extension(&["npy", "npz"])
 }
 
-/// Text that any project has.
+/// Tells whether the file is text that any project has, such as a README.
 pub(super) fn is_boilerplate(file: &File) -> bool {
     let name = file.base_name().to_lowercase();
     is_text(file)
@@ -71,7 +71,8 @@ pub(super) fn is_boilerplate(file: &File) -> bool {
         && BOILERPLATE.iter().any(|start| name.starts_with(start))
 }
 
-/// A test for those of these files that a data set among them would pass over in silence. What lies in its folder is its own.
+/// Returns a test for the files that a data set among these would pass over in silence. What lies in the data
+/// set's folder is its own.
 pub(super) fn is_beside_the_data(files: &[File]) -> impl Fn(&File) -> bool + use<> {
     let has_images = files.iter().filter(|file| has_picture_name(file)).count()
         >= FEWEST_IMAGES.max(files.iter().filter(|file| is_array(file)).count() + 1);
@@ -85,7 +86,7 @@ pub(super) fn is_beside_the_data(files: &[File]) -> impl Fn(&File) -> bool + use
     }
 }
 
-/// Two folders that each have folders of images, and that are not the splits of one set.
+/// Finds two folders that each have folders of images, and that are not the splits of one set.
 pub(super) fn rival_folders(files: &[File]) -> Option<[&str; 2]> {
     let is_split =
         |folder: &&str| ["train", "test", "val"].iter().any(|split| folder.to_lowercase().contains(split));

@@ -15,7 +15,7 @@ use crate::{
     protocol::{Context, Opened, Source},
 };
 
-/// With the pair that it led to, which the next job is likely to want.
+/// Also returns the pair that the opening led to, which the next job is likely to want.
 pub(super) async fn open<H: Host>(
     shelf: &mut Shelf<H>,
     device: &mut Device,

@@ -10,7 +10,7 @@ use clipscope_model::{Normalization, Note, Question};
 use super::{Host, TestImages, shelf::Shelf};
 use crate::inputs::{Inputs, Kind};
 
-/// For a link that does not say, which makes it a part of the links' format.
+/// A link that does not say calibrates on this many samples, so the number is a part of the links' format.
 const CALIBRATION: NonZeroUsize = NonZeroUsize::new(1000).unwrap();
 
 pub(super) struct Pair {
@@ -82,7 +82,7 @@ pub(super) async fn have_one_size(shelf: &mut Shelf<impl Host>, inputs: &Inputs)
     }
 }
 
-/// How many classes the model tells apart, where that is known without its data.
+/// Returns how many classes the model tells apart, where that is known without its data.
 pub(super) async fn outputs(shelf: &mut Shelf<impl Host>, inputs: &Inputs) -> Option<usize> {
     let model = open_model(shelf, inputs).await.ok()?;
     let input = model.usual_input().or(shelf.data(&inputs.data).await.ok().and_then(|data| data.shape()))?;

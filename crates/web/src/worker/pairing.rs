@@ -18,7 +18,7 @@ pub(super) struct Newcomers {
     pub(super) model: Option<FileRef>,
     pub(super) data: Option<FileRef>,
     pub(super) classes: Option<FileRef>,
-    /// Whether only its length can show that it is a list.
+    /// This is true if only its length can show that `classes` is a list of classes.
     pub(super) is_list_a_guess: bool,
 }
 
@@ -184,7 +184,7 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
     }
 }
 
-/// The inputs of a link, if these are files that it was waiting for. Its settings are meant for them.
+/// Returns the inputs of a link, if these are files that it was waiting for. Its settings are meant for them.
 fn supplied(new: &Newcomers, Context { in_use, missing, .. }: &Context) -> Option<Inputs> {
     let is_awaited = |kind: Kind, new: &Option<FileRef>, named: Option<&FileRef>| {
         missing.contains(&kind) && new.as_ref().zip(named).is_some_and(|(new, named)| new.name == named.name)
@@ -220,7 +220,7 @@ fn starting_inputs(model: &FileRef, data: &FileRef, context: &Context) -> Inputs
     Inputs { model: model.clone(), data: data.clone(), setup }
 }
 
-/// The list that this model had with other data, or that this data has with the model in use.
+/// Returns the list that this model had with other data, or that this data has with the model in use.
 fn earlier_list(inputs: &Inputs, Context { in_use, remembered, .. }: &Context) -> Option<FileRef> {
     let earlier = remembered.iter().find(|earlier| earlier.model == inputs.model);
     let earlier = earlier.or((in_use.data == inputs.data).then_some(in_use))?;

@@ -41,7 +41,7 @@ impl<B: Blob> Group<B> {
 }
 
 struct Member<B> {
-    /// All that were picked together.
+    /// These are all files that were picked together.
     batch: Arc<[Picked<B>]>,
     index: usize,
     kept: OnceLock<Vec<u8>>,

@@ -15,13 +15,13 @@ const BUILT_IN_FILES: [&str; 4] = [
     "train-labels-idx1-ubyte.gz",
 ];
 
-/// The files of each set that `clipscope data fetch` has downloaded. A plain file server has none.
+/// Returns the files of each set that `clipscope data fetch` has downloaded. A plain file server has none.
 pub(super) async fn fetched(host: &impl Host) -> BTreeMap<String, Vec<String>> {
     let listing = host.download(&["data/fetched.json".into()]).await.ok();
     listing.and_then(|json| serde_json::from_slice(&json[0]).ok()).unwrap_or_default()
 }
 
-/// `None` if the server has nothing of this name.
+/// Returns `None` if the server has nothing of this name.
 pub(super) async fn files(host: &impl Host, kind: Kind, name: &str) -> Result<Option<Vec<File>>, Error> {
     let paths: Vec<String> = match kind {
         Kind::Model if BUILT_IN_MODELS.contains(&name) => vec![format!("models/{name}.safetensors")],

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::inputs::{FileRef, Kind, Record};
 
-/// Enough for the one in use, one that waits and one that is new.
+/// This is enough for the data set in use, one that waits and one that is new.
 const MOST_READ: usize = 3;
 
 pub(super) struct Shelf<H: Host> {
@@ -30,14 +30,14 @@ impl<H: Host> Shelf<H> {
         Self { host, held: HashMap::new(), read: Vec::new(), built_in: HashMap::new() }
     }
 
-    /// For this visit.
+    /// Keeps the files for this visit.
     pub(super) fn hold(&mut self, group: Group<H::Blob>) -> Record {
         let record = group.record.clone();
         self.held.insert(record.file.clone(), group);
         record
     }
 
-    /// For later visits too.
+    /// Keeps the files for later visits too.
     pub(super) fn store(&self, record: &Record) {
         if let Some(group) = self.held.get(&record.file) {
             self.host.store(record.clone(), group.files.clone());
@@ -94,7 +94,7 @@ impl<H: Host> Shelf<H> {
         self.read.truncate(MOST_READ);
     }
 
-    /// What messages call the list, and its classes.
+    /// Returns the name that messages give the list, and its classes.
     pub(super) async fn classes(&mut self, list: &FileRef) -> Result<(String, Vec<String>), Error> {
         let file = match list.is_typed_list() {
             true => File::new("the list", list.name.as_bytes()),

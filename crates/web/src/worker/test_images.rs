@@ -8,7 +8,7 @@ use clipscope_model::{Preprocessing, Resize};
 
 use crate::protocol::Picture;
 
-/// Twice the side that the page draws. More would only lengthen the message.
+/// This is twice the side that the page draws. More would only lengthen the message.
 const LARGEST_SIDE: usize = 112;
 
 /// The test images of a data set, with the preparation that a model gives them.
@@ -19,7 +19,8 @@ pub struct TestImages {
 }
 
 impl TestImages {
-    /// As the model gets it. `None` for one that is missing or unreadable, which a job reports.
+    /// Returns an image as the model gets it. Returns `None` for one that is missing or unreadable, which a
+    /// job reports.
     pub fn picture(&self, index: usize) -> Option<Picture> {
         let picture = self
             .intake

@@ -50,7 +50,7 @@ pub(super) fn candidates(job: &JobSpec) -> Vec<WayOut> {
     ways
 }
 
-/// The job with as little work as still shows a fault in its settings.
+/// Returns the job with as little work as still shows a fault in its settings.
 pub(super) fn trial(job: &JobSpec) -> JobSpec {
     let mut trial = job.clone();
     if let JobSpec::Quantize { request, .. } = &mut trial {

@@ -33,7 +33,7 @@ pub(crate) fn model(path: &str) -> Files {
     copy(path, "www/models/lenet-fashion.safetensors")
 }
 
-/// Of the same size and date, with one weight changed.
+/// Returns a model of the same size and date, with one weight changed.
 pub(crate) fn retrained_model(path: &str) -> Files {
     let mut bytes = model(path)[0].blob.0.to_vec();
     let last = bytes.len() - 4;
@@ -41,7 +41,7 @@ pub(crate) fn retrained_model(path: &str) -> Files {
     file(path, bytes)
 }
 
-/// A folder for each class, named by its label plus `shift`.
+/// Makes a folder for each class, named by its label plus `shift`.
 pub(crate) fn folder(name: &str, shift: u8) -> Files {
     let [pixels, labels] = &*FASHION;
     let image = |nth: usize| {
@@ -56,7 +56,7 @@ pub(crate) fn order(path: &str) -> Files {
     file(path, "3\n4\n5\n6\n7\n8\n9\n0\n1\n2\n")
 }
 
-/// The images with a border of four pixels, as arrays, which no LeNet of 28×28 takes unasked.
+/// Returns the images with a border of four pixels, as arrays, which no LeNet of 28×28 takes unasked.
 pub(crate) fn padded_arrays() -> Files {
     let [pixels, labels] = &*FASHION;
     let padded: Vec<u8> = (0..IMAGES * 36 * 36)

@@ -55,7 +55,7 @@ fn a_download_does_not_run_a_finished_job_again() {
     let jobs = page.jobs;
     page.act(|session| session.export()).settle();
     assert_eq!((page.jobs, page.downloads.len()), (jobs, 1));
-    // One that it interrupted is taken up again.
+    // A job that an opening interrupted is taken up again.
     page.change(|state| state.view = View::Images).drop([file("README.md", "")]).settle();
     assert!(page.report().analyses.answers.is_some());
 }

@@ -123,7 +123,7 @@ pub(crate) struct Page {
 }
 
 impl Page {
-    /// In a browser that has stored nothing.
+    /// Visits the page in a browser that has stored nothing.
     pub(crate) fn visit(query: &str) -> Self {
         Self::load(vec![query.to_owned()], Browser::default(), Unfinished::default())
     }
@@ -196,7 +196,7 @@ impl Page {
         self.act(|session| session.change(Step::New, change))
     }
 
-    /// As the keys of a link do.
+    /// Changes a setting as the key of a link does.
     pub(crate) fn set(&mut self, key: &str, value: &str) -> &mut Self {
         self.change(|state| assert!(state.set(key, value).unwrap()))
     }
@@ -220,7 +220,7 @@ impl Page {
         [&self.report().model.name, &self.report().data.name]
     }
 
-    /// All that the page says, but for its buttons.
+    /// Returns all that the page says, but for its buttons.
     pub(crate) fn alert(&self) -> String {
         let messages = self.session.messages().into_iter().map(|message| message.question.cause);
         messages

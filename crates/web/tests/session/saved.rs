@@ -97,7 +97,7 @@ fn a_table_of_timings_is_analysed_with_the_sizes_that_the_user_gives() {
         |focus: &Focus| Overview::new(&page.session.documents().collection, focus).scaling.unwrap();
     assert!(overview(&Focus::default()).what_if.is_none());
     let scaling = overview(&page.session.state().focus);
-    // 22 − 40 / 2 seconds, for 196 steps of 44,695,848 bytes.
+    // That is 22 − 40 / 2 seconds, for 196 steps of 44,695,848 bytes.
     assert_eq!(
         (&scaling.times[2][..], scaling.what_if.is_some()),
         (&["2 × 128", "2.00 s", "4.38"].map(String::from)[..], true)

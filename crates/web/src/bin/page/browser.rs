@@ -46,7 +46,7 @@ pub(crate) fn save_blob(name: &str, url: String) {
     set_timeout(move || drop(Url::revoke_object_url(&url)), std::time::Duration::from_secs(30));
 }
 
-/// For when the button that was pressed leaves the page with its view.
+/// Moves the focus to the current tab, for when the button that was pressed leaves the page with its view.
 pub(crate) fn focus_current_tab() {
     request_animation_frame(|| {
         if let Ok(Some(tab)) = document().query_selector(".tabs [aria-current]") {
@@ -55,7 +55,7 @@ pub(crate) fn focus_current_tab() {
     });
 }
 
-/// An ink's colour in the present theme, read through the page's hidden probe.
+/// Returns an ink's colour in the present theme, read through the page's hidden probe.
 pub(crate) fn colour(ink: Ink) -> String {
     let read = || {
         let probe = document().get_element_by_id("probe")?;

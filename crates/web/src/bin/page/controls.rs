@@ -90,7 +90,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
     }
 }
 
-/// A reminder that the controls above it do not reach every layer.
+/// Reminds the user that the controls above it do not reach every layer.
 #[component]
 fn Exceptions() -> impl IntoView {
     let app = app();
@@ -106,7 +106,7 @@ fn Exceptions() -> impl IntoView {
     }
 }
 
-/// The usual methods, and one that a link may have brought.
+/// Returns the usual methods, and one that a link may have brought.
 pub(crate) fn method_options(current: Option<Method>) -> Vec<Method> {
     let mut methods = Method::USUAL.to_vec();
     methods.extend([Method::Percentile(99.0), Method::Percentile(99.99), Method::Sigma(4.0)]);

@@ -19,7 +19,7 @@ const TAP_REACH: f64 = 6.0;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Drag {
-    /// To this share of the x axis, which still holds if the chart is replaced under the pointer.
+    /// The pointer moved to this share of the x axis, which still holds if the chart is replaced under it.
     Moved(f64),
     Released,
     Cancelled,
@@ -30,7 +30,7 @@ pub(crate) fn Figure(
     #[prop(into)] title: Signal<String>,
     chart: Latest<Chart>,
     #[prop(optional_no_strip)] on_drag: Option<Callback<Drag>>,
-    /// One sentence on how to read it.
+    /// This is one sentence on how to read the chart.
     #[prop(optional)]
     children: Option<Children>,
 ) -> impl IntoView {
@@ -177,7 +177,7 @@ pub(crate) fn Figure(
     .into_any()
 }
 
-/// An element's width in whole pixels; 0 until it is laid out.
+/// Follows an element's width in whole pixels, which is 0 until it is laid out.
 fn width_of(element: NodeRef<Div>) -> Memo<f64> {
     let width = RwSignal::new(0.0);
     let callback = Closure::<dyn Fn(Array)>::new(move |_| {

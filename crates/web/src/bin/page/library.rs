@@ -16,14 +16,15 @@ use crate::app::App;
 #[derive(Clone, Copy)]
 pub(crate) struct Library {
     in_focus: Memo<String>,
-    /// By the name that a link gives them. One that could not be fetched is empty.
+    /// Bundles are kept by the name that a link gives them. One that could not be fetched is empty.
     bundled: RwSignal<HashMap<String, Arc<Collection>>>,
     own: Memo<Same>,
     /// How many bundles are on their way, and how many dropped folders are being listed.
     readings: RwSignal<usize>,
 }
 
-/// Compared by its address, since comparing a hundred runs at every message would hold up the page.
+/// A collection is compared by its address, since comparing a hundred runs at every message would hold up the
+/// page.
 #[derive(Clone)]
 struct Same(Arc<Collection>);
 
@@ -83,7 +84,7 @@ impl Library {
         }
     }
 
-    /// Those of the experiment in focus that the Tensor lab can open.
+    /// Returns the tensors of the experiment in focus that the Tensor lab can open.
     pub(crate) fn recorded(self) -> Vec<CalibratedTensor> {
         let collection = self.get(&self.in_focus.get()).unwrap_or_default();
         collection.calibrated().iter().filter(|tensor| tensor.histogram.is_some()).cloned().collect()

@@ -5,7 +5,7 @@ use leptos::{
     reactive::graph::{Subscriber, ToAnySubscriber},
 };
 
-/// A memo that unsubscribes when it is disposed of. Leptos's own stays on its signals' lists, and the
+/// Makes a memo that unsubscribes when it is disposed of. Leptos's own stays on its signals' lists, and the
 /// page's signals outlive every view.
 pub(crate) fn memo<T: PartialEq + Send + Sync + 'static>(
     compute: impl Fn() -> T + Send + Sync + 'static,

@@ -68,7 +68,7 @@ pub(crate) fn Messages() -> impl IntoView {
     }
 }
 
-/// They are for the pair that was `asked` about, or else for the one in use.
+/// The answers are for the pair that was `asked` about, or else for the one in use.
 fn answers(answers: Vec<Note>, asked: Option<Inputs>) -> impl IntoView + use<> {
     let (app, asked) = (app(), StoredValue::new(asked));
     let show = move |Note { text, remedy, .. }: Note| match &remedy[..] {
@@ -88,7 +88,7 @@ fn answers(answers: Vec<Note>, asked: Option<Inputs>) -> impl IntoView + use<> {
         .then(|| view! { <ul class="answers">{answers.into_iter().map(show).collect_view()}</ul> })
 }
 
-/// An answer whose values only the user knows.
+/// Shows an answer whose values only the user knows.
 #[component]
 fn OwnAnswer(text: String, remedy: Vec<SettingChange>, asked: StoredValue<Option<Inputs>>) -> impl IntoView {
     let (app, takes_a_list) = (app(), remedy.iter().any(|change| change.setting == "classes"));

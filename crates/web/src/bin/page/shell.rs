@@ -107,7 +107,7 @@ pub(crate) fn Shell() -> impl IntoView {
     }
 }
 
-/// The view that stands for a view's part of the page.
+/// Returns the view that stands for a view's part of the page.
 fn section_of(view: View) -> View {
     if view.is_of_a_model() { View::Clips } else { view }
 }
@@ -177,7 +177,7 @@ fn Bar(section: Memo<View>) -> impl IntoView {
     }
 }
 
-/// A real link, so that it also opens in a new tab.
+/// This is a real link, so that it also opens in a new tab.
 #[component]
 fn ViewLink(view: View, name: &'static str, current: Signal<bool>) -> impl IntoView {
     let app = app();

@@ -71,7 +71,7 @@ pub(crate) fn Sources() -> impl IntoView {
     .into_any()
 }
 
-/// What the site serves, and then the user's own. Namesakes are numbered.
+/// Lists what the site serves, and then the user's own. Namesakes are numbered.
 fn menu(kind: Kind, file: fn(&State) -> &FileRef) -> Choices {
     let (app, in_use) = (app(), app().select(move |state| file(state).clone()));
     let files = app.watch(move |session| {
@@ -99,7 +99,7 @@ fn menu(kind: Kind, file: fn(&State) -> &FileRef) -> Choices {
     Choices::live(options, move || in_use.get(), move |file| app.open(Source::Chosen(kind, file), Vec::new()))
 }
 
-/// What the browser holds of the user's files.
+/// Shows what the browser holds of the user's files.
 #[component]
 pub(crate) fn KeptFiles() -> impl IntoView {
     let (app, files) = (app(), app().watch(|session| session.kept_and_not()));
@@ -204,7 +204,7 @@ fn type_one(own: &mut Vec<f64>, typed: Vec<f64>, other: &mut Vec<f64>, shown: &[
     *own = typed;
 }
 
-/// A field that may be left empty, and then shows what was worked out in its place.
+/// Shows a field that may be left empty, and then shows what was worked out in its place.
 #[component]
 fn Step(
     label: &'static str,
@@ -235,7 +235,7 @@ fn text_of(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// `None` if the text is neither empty nor a value.
+/// Returns `None` if the text is neither empty nor a value.
 fn optional<T: FromStr>(text: &str) -> Option<Option<T>> {
     if text.is_empty() { Some(None) } else { text.parse().ok().map(Some) }
 }

@@ -18,7 +18,7 @@ pub(crate) fn TooltipLayer() -> impl IntoView {
             tooltip.set(None);
         }
     });
-    // Not on `scroll`, which also follows the very focus that opens a tooltip.
+    // This does not listen for `scroll`, which also follows the very focus that opens a tooltip.
     window_event_listener(ev::wheel, move |_| tooltip.set(None));
     window_event_listener(ev::touchmove, move |_| tooltip.set(None));
     let bubble = |Tooltip { at: [x, y], text }| {
@@ -32,7 +32,7 @@ pub(crate) fn TooltipLayer() -> impl IntoView {
     view! { <div role="status">{move || tooltip.get().map(bubble)}</div> }
 }
 
-/// A word that explains itself on hover, focus or touch.
+/// Shows a word that explains itself on hover, focus or touch.
 #[component]
 pub(crate) fn Term(#[prop(into)] word: String, meaning: &'static str) -> impl IntoView {
     let tooltip = app().tooltip;

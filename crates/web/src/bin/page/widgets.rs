@@ -22,7 +22,7 @@ pub(crate) struct Choices {
 }
 
 impl Choices {
-    /// Options that follow the report, for a part of the state.
+    /// Offers options that follow the report, for a part of the state.
     pub(crate) fn live<T: Clone + PartialEq + Send + Sync + 'static>(
         options: impl Fn() -> Vec<(T, String)> + Send + Sync + 'static,
         current: impl Fn() -> T + Send + Sync + 'static,
@@ -41,7 +41,7 @@ impl Choices {
         }
     }
 
-    /// Fixed options for a part of the state.
+    /// Offers fixed options for a part of the state.
     pub(crate) fn of<T: Clone + PartialEq + Send + Sync + 'static>(
         options: impl IntoIterator<Item = (T, impl ToString)>,
         get: impl Fn(&State) -> T + Send + Sync + 'static,
@@ -68,7 +68,7 @@ fn caption(label: &'static str, meaning: Option<&'static str>) -> AnyView {
     }
 }
 
-/// A row of radio buttons.
+/// Draws a row of radio buttons.
 #[component]
 pub(crate) fn Segments(
     label: &'static str,
@@ -79,7 +79,7 @@ pub(crate) fn Segments(
     compact: bool,
 ) -> impl IntoView {
     let Choices { names, chosen, choose } = choices;
-    // Keyed by place, so that a button keeps the focus when its name changes.
+    // Buttons are keyed by place, so that one keeps the focus when its name changes.
     let segment = move |nth: usize| {
         view! {
             <label>
@@ -99,7 +99,7 @@ pub(crate) fn Segments(
     .into_any()
 }
 
-/// A drop-down list, without a visible label.
+/// Draws a drop-down list, without a visible label.
 #[component]
 pub(crate) fn Menu(#[prop(into)] label: String, choices: Choices) -> impl IntoView {
     let Choices { names, chosen, choose } = choices;
@@ -124,7 +124,7 @@ pub(crate) fn Menu(#[prop(into)] label: String, choices: Choices) -> impl IntoVi
     .into_any()
 }
 
-/// Unlike one that is `disabled`, this keeps the keyboard's focus when pressing it makes it unavailable.
+/// Unlike a `disabled` button, this keeps the keyboard's focus when pressing it makes it unavailable.
 #[component]
 pub(crate) fn Button(
     name: &'static str,
@@ -146,7 +146,7 @@ pub(crate) fn NumberField(
     expected: Signal<String>,
     #[prop(into)] value: Signal<String>,
     #[prop(optional, into)] placeholder: Signal<String>,
-    /// For a list of numbers, or a size such as 32x32.
+    /// Set this for a list of numbers, or a size such as 32x32.
     #[prop(optional)]
     takes_text: bool,
     accept: impl Fn(&str) -> bool + 'static,
@@ -165,7 +165,7 @@ pub(crate) fn NumberField(
     }
 }
 
-/// What a report says about itself.
+/// Shows what a report says about itself.
 pub(crate) fn notes(notes: &[Note]) -> impl IntoView + use<> {
     let show = |note: &Note| {
         let (class, word) = if note.is_warning() { ("advice", "Warning") } else { ("hint", "Note") };
@@ -206,7 +206,7 @@ pub(crate) fn OpenButton(
     .into_any()
 }
 
-/// A method's colour, beside its name.
+/// Draws a method's colour, beside its name.
 pub(crate) fn swatch(method: Method) -> impl IntoView {
     view! { <span class="swatch" style=format!("background:var({})", Ink::Method(method).variable())></span> }
 }

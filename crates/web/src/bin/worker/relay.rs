@@ -13,7 +13,7 @@ const UPDATE_INTERVAL: Duration = Duration::from_millis(80);
 /// Passes a job's progress to the page, and the page's next message to the job.
 pub(crate) struct Relay<'a> {
     id: u32,
-    /// Other work must end with a reply, and nobody has asked for its reports.
+    /// This is false for work that must end with a reply, and whose partial reports nobody has asked for.
     is_job: bool,
     inbox: &'a Inbox,
     last_progress: Option<Instant>,

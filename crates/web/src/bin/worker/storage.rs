@@ -74,7 +74,7 @@ impl Storage {
     }
 }
 
-/// The oldest is first.
+/// The oldest record is first.
 pub(crate) async fn records() -> Vec<Record> {
     let Some(cache) = open().await else { return Vec::new() };
     entries(&cache).await.into_iter().map(|entry| entry.0).collect()
@@ -94,7 +94,7 @@ pub(crate) async fn recall(file: &FileRef) -> Option<Vec<Picked<BrowserBlob>>> {
     index.into_iter().map(next).collect()
 }
 
-/// The oldest entries make room.
+/// The oldest entries are removed to make room.
 async fn write(cache: &Cache, record: &Record, files: &[Picked<BrowserBlob>]) -> Option<()> {
     let entries = entries(cache).await;
     if record.bytes > MOST_STORED_BYTES || entries.iter().any(|entry| entry.0 == *record) {
@@ -122,7 +122,8 @@ async fn write(cache: &Cache, record: &Record, files: &[Picked<BrowserBlob>]) ->
     JsFuture::from(cache.put_with_str(&address, &body)).await.ok().map(drop)
 }
 
-/// There is none on a page that came over plain HTTP from another machine, or where storage is switched off.
+/// There is no cache on a page that came over plain HTTP from another machine, or where storage is switched
+/// off.
 async fn open() -> Option<Cache> {
     let caches: CacheStorage = Reflect::get(&scope(), &"caches".into()).ok()?.dyn_into().ok()?;
     resolve(caches.open(CACHE)).await

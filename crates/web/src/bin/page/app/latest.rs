@@ -24,7 +24,7 @@ impl<T: Send + Sync> Clone for Latest<T> {
 impl<T: Send + Sync> Copy for Latest<T> {}
 
 impl<T: Send + Sync> Latest<T> {
-    /// A condition for `Show`, which changes only when the value comes or goes.
+    /// Returns a condition for `Show`, which changes only when the value comes or goes.
     pub(crate) fn is_there(self) -> impl Fn() -> bool + Copy + Send + Sync + 'static {
         let is_there = memo(move || self.value.with(Option::is_some));
         move || is_there.get()
@@ -32,7 +32,7 @@ impl<T: Send + Sync> Latest<T> {
 }
 
 impl App {
-    /// What `part` finds in the report in view.
+    /// Follows what `part` finds in the report in view.
     pub(crate) fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
         self,
         part: impl Fn(&QuantizeReport) -> Option<T> + Send + Sync + 'static,

@@ -31,14 +31,15 @@ type PageSession = Session<Vec<Picked>>;
 #[derive(Clone, Copy)]
 pub(crate) struct App {
     session: RwSignal<PageSession, LocalStorage>,
-    /// Copies of the session's parts that most views read. Unlike it, they do not change with every tick of progress.
+    /// These fields copy the parts of the session that most views read. Unlike it, they do not change with
+    /// every tick of progress.
     state: RwSignal<State>,
     pub(crate) outcome: RwSignal<Option<Arc<Outcome<QuantizeReport>>>>,
     pub(crate) lab_outcome: RwSignal<Option<Arc<Outcome<ClipReport>>>>,
     pub(crate) status: RwSignal<Status>,
     /// Why a typed answer could not be read.
     pub(crate) complaint: RwSignal<Option<String>>,
-    /// Those of these inputs that were last asked for.
+    /// These are the pictures that were last asked for, with the inputs that they belong to.
     pictures: RwSignal<Option<(Inputs, Vec<Picture>)>>,
     pub(crate) tooltip: RwSignal<Option<Tooltip>>,
     last_nudge: StoredValue<Option<Instant>>,
@@ -110,14 +111,14 @@ impl App {
         self.act(|session| session.change(Step::New, change));
     }
 
-    /// A change that comes in runs, as from a held key. Back undoes the whole run.
+    /// Makes a change that comes in runs, as from a held key. Back undoes the whole run.
     pub(crate) fn nudge(self, change: impl FnOnce(&mut State)) {
         let continues = self.last_nudge.get_value().is_some_and(|last| last.elapsed() < NUDGE_PAUSE);
         self.last_nudge.set_value(Some(Instant::now()));
         self.act(|session| session.change(if continues { Step::Same } else { Step::New }, change));
     }
 
-    /// A part of the state, which changes only when that part does.
+    /// Follows a part of the state. The memo changes only when that part does.
     pub(crate) fn select<T: PartialEq + Send + Sync + 'static>(
         self,
         part: impl Fn(&State) -> T + Send + Sync + 'static,
@@ -125,7 +126,7 @@ impl App {
         memo(move || self.state.with(&part))
     }
 
-    /// The same for any other part of the session. It is worked out at every message, so it must be cheap.
+    /// Follows any other part of the session. It is worked out at every message, so it must be cheap.
     pub(crate) fn watch<T: PartialEq + Send + Sync + 'static>(
         self,
         part: impl Fn(&PageSession) -> T + Send + Sync + 'static,
@@ -142,17 +143,17 @@ impl App {
         self.state.get_untracked()
     }
 
-    /// The report in view, which may be partial.
+    /// Returns the report in view, which may be partial.
     pub(crate) fn report(self) -> Option<Arc<QuantizeReport>> {
         self.outcome.with(|outcome| Some(outcome.as_ref()?.report.clone()))
     }
 
-    /// Whether the Quantize view shows a saved run, which cannot be changed.
+    /// Tells whether the Quantize view shows a saved run, which cannot be changed.
     pub(crate) fn shows_saved(self) -> Memo<bool> {
         self.select(|state| state.saved.is_some())
     }
 
-    /// What computed the result in view.
+    /// Returns the device that computed the result in view.
     pub(crate) fn device(self) -> Option<DeviceInfo> {
         match self.state.with(|state| state.view) {
             View::Experiments => None,

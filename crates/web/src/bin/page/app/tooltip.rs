@@ -4,7 +4,7 @@ use web_sys::Element;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Tooltip {
-    /// In the viewport.
+    /// These coordinates are in the viewport.
     pub(crate) at: [f64; 2],
     pub(crate) text: String,
 }

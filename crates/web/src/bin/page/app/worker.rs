@@ -11,7 +11,8 @@ use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
 use super::App;
 use crate::{memo::memo, picking::Picked};
 
-/// Many pages of the gallery. The preview and the traced image stay, as their canvases do not ask again.
+/// This is enough for many pages of the gallery. The preview and the traced image stay, as their canvases do
+/// not ask again.
 const MOST_PICTURES: usize = 120;
 
 impl App {
@@ -79,7 +80,7 @@ impl App {
         }
     }
 
-    /// A test image of the result in view. A saved run has none.
+    /// Returns a test image of the result in view. A saved run has none.
     pub(crate) fn picture(self, index: Signal<usize>) -> Memo<Option<Picture>> {
         let inputs = memo(move || self.outcome.with(|outcome| Some(outcome.as_ref()?.asked()?.0.clone())));
         Effect::new(move || {

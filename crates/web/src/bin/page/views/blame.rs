@@ -239,7 +239,7 @@ fn Fit() -> impl IntoView {
     }
 }
 
-/// The fit between its two uniform neighbours.
+/// Lists the fit between its two uniform neighbours.
 fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
     let fit = report.analyses.fit_size.as_ref()?;
     let row = |name: &str, widths: &Widths| {

@@ -22,7 +22,7 @@ pub(crate) fn Clips() -> impl IntoView {
     move || if has_histograms.get() { Histograms().into_any() } else { ClipsAlone().into_any() }
 }
 
-/// Every report has these.
+/// Every report has what this shows.
 #[component]
 fn ClipsAlone() -> impl IntoView {
     let app = app();

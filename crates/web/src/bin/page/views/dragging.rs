@@ -16,7 +16,7 @@ use crate::{
     memo::memo,
 };
 
-/// All that decides which values a clip is for.
+/// These three decide which values a clip is for.
 type Tensor = (Inputs, Target, Granularity);
 
 /// Where the user points, in terms that hold on whichever chart comes to lie there.
@@ -30,7 +30,7 @@ pub(super) enum Place {
 
 #[derive(Clone)]
 struct Gesture {
-    /// What the controls showed when it was made. Its chart may have come only later.
+    /// The controls showed this tensor when the gesture was made. Its chart may have come only later.
     tensor: Tensor,
     place: Place,
     has_ended: bool,

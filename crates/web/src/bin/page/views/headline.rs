@@ -86,7 +86,7 @@ pub(crate) fn Headline() -> impl IntoView {
     }
 }
 
-/// For the user's own model. The built-in ones are there to be pushed until they break.
+/// Gives advice only on the user's own model. The built-in ones are there to be pushed until they break.
 #[component]
 fn Advice() -> impl IntoView {
     let app = app();
@@ -118,7 +118,7 @@ fn Advice() -> impl IntoView {
     }
 }
 
-/// A run's figures, or the float model's where `run` finds none.
+/// Shows a run's figures, or the float model's where `run` finds none.
 #[component]
 fn Card(
     report: Memo<Option<Arc<QuantizeReport>>>,

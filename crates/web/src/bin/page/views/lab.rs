@@ -30,7 +30,7 @@ fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
     part: impl Fn(&TensorReport, &Explanation) -> Option<T> + Send + Sync + 'static,
 ) -> Latest<T> {
     let (app, name) = (app(), app().select(|state| state.lab.tensor.clone()));
-    // Only a saved report has more than one.
+    // Only a saved report has more than one tensor.
     app.keep(app.lab_outcome, move |outcome| {
         let tensors = &outcome.report.tensors;
         let tensor =
@@ -39,7 +39,7 @@ fn latest<T: Clone + PartialEq + Send + Sync + 'static>(
     })
 }
 
-/// Whether the lab shows a saved report, which cannot be changed.
+/// Tells whether the lab shows a saved report, which cannot be changed.
 fn shows_saved() -> Memo<bool> {
     let app = app();
     memo(move || app.lab_outcome.with(|outcome| outcome.as_ref().is_some_and(|it| it.saved_as().is_some())))

@@ -34,7 +34,7 @@ use crate::{
     widgets::{Choices, Segments},
 };
 
-/// The switch between linear and logarithmic histograms.
+/// Draws the switch between linear and logarithmic histograms.
 #[component]
 fn CountScale() -> impl IntoView {
     let choices =
@@ -49,13 +49,13 @@ fn layer_names() -> Memo<Vec<String>> {
     })
 }
 
-/// A text about the report's measure, which is the accuracy, or without labels the agreement.
+/// Makes a text about the report's measure, which is the accuracy, or without labels the agreement.
 fn measured(text: fn(&str) -> String) -> Memo<String> {
     let app = app();
     memo(move || text(app.report().map_or("accuracy", |report| report.measure())))
 }
 
-/// What computed a result.
+/// Says what computed a result.
 fn device_line(device: &DeviceInfo) -> impl IntoView + use<> {
     let detail = match (device.kind, device.reason.as_ref().or(device.failure.as_ref())) {
         (DeviceKind::Gpu, _) => format!(", in {} shader launches", count(device.shader_launches as usize)),
@@ -65,7 +65,7 @@ fn device_line(device: &DeviceInfo) -> impl IntoView + use<> {
     view! { "Computed on " <strong>{device.to_string()}</strong> {detail} "." }
 }
 
-/// The corner of a table of scores.
+/// Returns the corner of a table of scores.
 fn of_images(report: &QuantizeReport) -> String {
     format!("{} of {} images", prose::capitalized(report.measure()), count(report.data.scored_samples))
 }

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use crate::{app::app, memo::memo, picture::Painted};
 
-/// An image's class if it has one, and both models' answers.
+/// Shows an image's class if it has one, and both models' answers.
 #[component]
 pub(super) fn Outcomes(image: usize, label: u32, float: Answer, quantized: Answer) -> impl IntoView {
     let (app, is_saved) = (app(), app().shows_saved());

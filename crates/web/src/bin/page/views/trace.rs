@@ -11,7 +11,7 @@ use crate::{
     widgets::{Button, Field, NumberField},
 };
 
-/// Pairs of codes shown before the rest are asked for.
+/// This many pairs of codes are shown before the rest are asked for.
 const FIRST_CODES: usize = 25;
 
 #[component]

@@ -30,7 +30,7 @@ const WORKERS_LEDE: &str = "In data-parallel training each worker has a copy of 
 const SCORING_LEDE: &str = "The model points at the answer within a passage, and F1 counts the words that it shares with the right one. Its linear layers and both products of its attention are rounded, and nothing is trained.";
 const CALIBRATION_LEDE: &str = "Calibration fixes each tensor's clip before training. A transformer's activations have a few values far beyond the rest, so the method matters.";
 
-/// `None` for training.
+/// Returns the introduction to an experiment, or `None` for one of training.
 fn lede(overview: &Overview) -> Option<&'static str> {
     match overview {
         Overview { is_of_workers: true, .. } => Some(WORKERS_LEDE),

@@ -89,7 +89,7 @@ pub(super) fn Sources(shown: Shown) -> impl IntoView {
     .into_any()
 }
 
-/// What a table of timings does not say.
+/// Asks for a size that a table of timings does not give.
 #[component]
 fn Size(
     shown: Shown,

@@ -13,13 +13,13 @@ use crate::{
 
 struct Lever {
     label: &'static str,
-    /// Where the slider can stand.
+    /// The slider can stand at these values.
     stops: &'static [f64],
     words: fn(f64) -> String,
     value: fn(&mut Levers) -> &mut Option<f64>,
 }
 
-/// In the order of [`experiments::WhatIf::levers`].
+/// The levers are in the order of [`experiments::WhatIf::levers`].
 static LEVERS: [Lever; 4] = [
     Lever {
         label: "Link speed",
