@@ -1,13 +1,17 @@
 //! What a result is, in file names, in a list of facts and as a command. All of it comes from the result.
 
-use clipscope_experiment::{DeviceChoice, LayerReport, Operand, QuantizeReport, QuantizeRequest, words::*};
+use clipscope_experiment::{DeviceChoice, Operand, QuantizeReport, QuantizeRequest, words::*};
 use clipscope_formats::Checkpoint;
 use clipscope_model::{Note, Signedness};
-use clipscope_quant::Bits;
 
-use crate::{inputs::Inputs, job::Outcome, prose::run_name};
+use crate::{
+    inputs::Inputs,
+    outcome::Outcome,
+    prose::{common_widths, run_name},
+};
 
-/// Such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after its folder.
+/// Returns a name such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after
+/// its folder.
 pub fn file_stem(report: &QuantizeReport) -> String {
     let model = &report.model.name;
     let folder = model.strip_suffix(Checkpoint::FILE_NAME).and_then(|rest| rest.strip_suffix('/'));
@@ -20,25 +24,13 @@ pub fn file_stem(report: &QuantizeReport) -> String {
     }
 }
 
-/// The widths of the weights and of the activations, if all layers share them but for what the edge bits add.
-pub fn common_widths(report: &QuantizeReport) -> Option<[Bits; 2]> {
-    let of_layer = |layer: &LayerReport| Some([layer.weight_grid?.bits, layer.input_grid?.bits]);
-    let all: Vec<[Bits; 2]> = report.run.layers.iter().map(of_layer).collect::<Option<_>>()?;
-    let common = *all.get(all.len() / 2)?;
-    let at_edge = common.map(|bits| bits.max(report.settings.edge_bits));
-    let fits = |(nth, &own): (usize, &[Bits; 2])| {
-        own == common || (own == at_edge && (nth == 0 || nth + 1 == all.len()))
-    };
-    all.iter().enumerate().all(fits).then_some(common)
-}
-
 /// A heading, and words that also make sense without it.
 pub type Fact = (&'static str, String);
 
-/// All that a report records about how it was made.
+/// Lists all that a report records about how it was made.
 pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
     let QuantizeReport { model, data, .. } = report;
-    // The method's name tells of those, and the Clips view lists them.
+    // Given clips are left out here, since the method's name mentions them and the Clips view lists them.
     let settings = &if report.has_only_given_clips() {
         report.settings.clone().with_method(report.run.method)
     } else {
@@ -88,7 +80,7 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
     ]
 }
 
-/// The command that gives the same document, where the files have these names.
+/// Returns the command that gives the same document, where the files have these names.
 fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> String {
     // A checkpoint has defaults of its own, so no setting goes without saying, unless it is a switch that is off.
     let settings = request.settings.short_pairs().into_iter().filter(|pair| pair.1 != "false");
@@ -139,7 +131,7 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
 }
 
 impl Outcome<QuantizeReport> {
-    /// `None` for a saved run, which does not record its flags.
+    /// Returns `None` for a saved run, which does not record its flags.
     pub fn command(&self) -> Option<String> {
         let (inputs, mut request) = self.asked().map(|(inputs, request)| (inputs, request.clone()))?;
         // The command line has no way to say "the middle layer".

@@ -1,13 +1,11 @@
 //! The `config.json` that timm or transformers saves beside a model.
 
-use clipscope_model::{Architecture, Blueprint, Tensor};
 use serde_json::Value;
 
-use super::{class_names, timm, transformers};
+use super::class_names;
 use crate::{
     File, FormatError, decode_text,
     error::{cut_off, lookalike},
-    onnx::Onnx,
 };
 
 pub(super) const NAME: &str = "config.json";
@@ -29,16 +27,16 @@ pub(crate) struct Config {
 
 /// What a config makes of weights that were recognized.
 pub(crate) enum Verdict {
-    /// They are the variant of this name.
+    /// The weights are the variant of this name.
     Variant(&'static str),
-    /// They only look like the architecture that they were recognized as.
+    /// The weights only look like the architecture that they were recognized as.
     Lacking,
-    /// It is some other model's.
+    /// The config is some other model's.
     Unrelated,
 }
 
 impl Config {
-    /// `None` too for one that neither library wrote, such as a training script's own.
+    /// Returns `None` if there is no config, or if neither library wrote it, as with a training script's own.
     pub(crate) fn beside(model: &File) -> Result<Option<Self>, FormatError> {
         let marks = ["pretrained_cfg", "num_features", "architectures", "id2label", "transformers_version"];
         let Some((file, json)) = read_json(model, NAME, &marks)? else { return Ok(None) };
@@ -56,13 +54,13 @@ impl Config {
         Ok(Some(Self { file, json, library }))
     }
 
-    /// timm's name for the architecture, or transformers' for its family.
+    /// Returns timm's name for the architecture, or transformers' for its family.
     pub(crate) fn architecture(&self) -> &str {
         let key = if self.library == Library::Timm { "architecture" } else { "model_type" };
         self.json[key].as_str().unwrap_or_default()
     }
 
-    /// The part of timm's that describes the inputs. The older form is flat.
+    /// Returns the part of timm's config that describes the inputs. The older form is flat.
     pub(crate) fn pretrained(&self) -> &Value {
         self.json.get("pretrained_cfg").unwrap_or(&self.json)
     }
@@ -80,51 +78,7 @@ impl Config {
         class_names(lists.find(|list| list.is_array() || list.is_object())?.to_string())
     }
 
-    /// Whether these tensors have the names and the classes of the model that it describes.
-    pub(crate) fn may_describe(&self, tensors: &[Tensor]) -> bool {
-        let has_classes = self.class_count().is_none_or(|count| {
-            count == 0 || tensors.iter().any(|tensor| tensor.shape().len() > 1 && tensor.shape()[0] == count)
-        });
-        has_classes
-            && match self.library {
-                Library::Timm => timm::has_named_layers(self, tensors),
-                Library::Transformers => transformers::has_its_prefix(self, tensors),
-            }
-    }
-
-    pub(crate) fn judge(&self, blueprint: &Blueprint, tensors: &[Tensor]) -> Verdict {
-        if !self.may_describe(tensors) || self.class_count().is_some_and(|count| count != blueprint.classes())
-        {
-            return Verdict::Unrelated;
-        }
-        match self.library {
-            // Any plain stack passes for a LeNet, so only the names of its layers can tie a config to it.
-            Library::Timm if blueprint.name() == Architecture::Lenet.to_string() => {
-                if self.pretrained()["first_conv"].is_null() {
-                    Verdict::Unrelated
-                } else {
-                    Verdict::Lacking
-                }
-            }
-            Library::Timm => timm::judge(self, blueprint),
-            Library::Transformers => transformers::judge(self, blueprint),
-        }
-    }
-
-    /// Whether the graph has what the family that it names is known by.
-    pub(crate) fn may_describe_graph(&self, onnx: &Onnx) -> bool {
-        let is_of = |families: &[&str]| families.iter().any(|family| self.architecture().contains(family));
-        let is_for_images = self.library == Library::Timm
-            || self.json["architectures"].to_string().contains("ImageClassification")
-            || self.json.get("num_channels").is_some();
-        is_for_images
-            && !is_of(&["vit", "deit", "beit", "swin", "convnext"])
-            && (!is_of(&["resne", "regnet"]) || (onnx.has("Add") && onnx.has("Conv")))
-            && (!is_of(&["mobilenet", "efficientnet", "mnasnet", "resnext"]) || onnx.has_groups())
-            && !(self.architecture().starts_with("resnet") && !is_of(&["blur"]) && onnx.has_groups())
-    }
-
-    /// Why its weights cannot be run.
+    /// Says why the weights that it describes cannot be run.
     pub(crate) fn lacking(&self) -> String {
         let library = if self.library == Library::Timm { "timm's" } else { "transformers'" };
         format!(
@@ -159,7 +113,7 @@ pub(super) fn read_json(
     }
 }
 
-/// The value of `key`, if it has one. One that `read` cannot use is an error.
+/// Returns the value of `key`, if it has one. One that `read` cannot use is an error.
 pub(super) fn value_of<T>(
     file: &File,
     json: &Value,

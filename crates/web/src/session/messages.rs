@@ -5,7 +5,7 @@ use clipscope_model::{Note, Question, SettingChange, listed};
 use super::{Doing, Effect, Errand, Session, Step};
 use crate::{
     inputs::{Inputs, Kind},
-    job::{LabTensor, Order},
+    job_spec::{LabTensor, Order},
     link::{State, View},
     protocol::{Message, Source, Waiting, WayOut},
 };
@@ -17,9 +17,9 @@ const BUILT_IN: &str = "Use the built-in model";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub question: Question,
-    /// Its button's name, and a state that is free of the cause.
+    /// This is a button's name, and a state that is free of the cause.
     pub way_out: Option<(String, State)>,
-    /// Whether files would mend it.
+    /// This is true if dropping files would mend the failure.
     pub awaits_files: bool,
 }
 
@@ -37,7 +37,7 @@ impl<F: Default> Session<F> {
         self.messages.push(text.into());
     }
 
-    /// For a reply that could not be read, and that must still end its task.
+    /// Ends the present task when its reply could not be read.
     pub fn fail(&mut self, cause: String) {
         match self.doing {
             Doing::Job(_) => self.failed(cause.into(), None),
@@ -103,7 +103,7 @@ impl<F: Default> Session<F> {
         self.is_ready
     }
 
-    /// All of them at once, so that they can be dropped together.
+    /// Names all missing files at once, so that they can be dropped together.
     fn missing_files(&self) -> Option<Failure> {
         let (mut state, missing) = (self.state.clone(), self.missing());
         let (names, name): (Vec<String>, _) = match (state.view, state.saved.take()) {
@@ -137,7 +137,7 @@ impl<F: Default> Session<F> {
         if self.state.view == View::Lab { self.clipped.last_orders() } else { self.quantized.last_orders() }
     }
 
-    /// The state of the last result that is not of the present job.
+    /// Returns the state of the last result that is not of the present job.
     fn way_back(&self) -> Option<State> {
         self.last_orders().into_iter().find_map(|order| self.way_back_to(order))
     }
@@ -184,7 +184,7 @@ impl<F: Default> Session<F> {
         }
     }
 
-    /// Whether an answer is mere advice, or else changes something that the page has a setting for.
+    /// Tells whether an answer is mere advice, or else changes something that the page has a setting for.
     pub fn can_follow(&self, answer: &Note, asked: Option<&Inputs>) -> bool {
         let mut state = State { inputs: asked.unwrap_or(&self.state.inputs).clone(), ..self.state.clone() };
         let before = state.clone();
@@ -209,9 +209,10 @@ impl<F: Default> Session<F> {
             let value = value.as_deref().unwrap_or_default().trim();
             answered.set(setting, value).map_err(|error| format!("The {setting}: {error}"))?;
         }
-        // Of the messages about the pair in use, only a download's has answers. Advice changes no inputs.
+        // Of the messages about the pair in use, only a download's has remedies. Others may give advice.
+        let of_pair_in_use = self.messages.iter().filter(|it| it.asked.is_none());
         let holds_up_a_download =
-            self.messages.iter().any(|it| it.asked.is_none() && !it.question.answers.is_empty());
+            of_pair_in_use.flat_map(|it| &it.question.answers).any(|answer| !answer.remedy.is_empty());
         let is_answered = holds_up_a_download && asked.is_none() && answered.inputs != self.state.inputs;
         self.owed_export = is_answered.then(|| answered.inputs.clone());
         self.clear_remarks();

@@ -4,14 +4,14 @@ use clipscope_experiment::{LayerTrace, Trace, TracedOutput, words::*};
 use clipscope_web::arithmetic::{self, Term, signed};
 use leptos::prelude::*;
 
-use super::images::{Outcomes, Thumbnail};
+use super::test_image::{Outcomes, Thumbnail};
 use crate::{
     app::{Latest, app},
     memo::memo,
     widgets::{Button, Field, NumberField},
 };
 
-/// Pairs of codes shown before the rest are asked for.
+/// This many pairs of codes are shown before the rest are asked for.
 const FIRST_CODES: usize = 25;
 
 #[component]

@@ -8,17 +8,19 @@ use clipscope_model::{Preprocessing, Resize};
 
 use crate::protocol::Picture;
 
-/// Twice the side that the page draws. More would only lengthen the message.
+/// This is twice the side that the page draws. More would only lengthen the message.
 const LARGEST_SIDE: usize = 112;
 
+/// The test images of a data set, with the preparation that a model gives them.
 #[derive(Clone)]
-pub struct Album {
+pub struct TestImages {
     pub(super) data: Arc<Dataset>,
     pub(super) intake: Intake,
 }
 
-impl Album {
-    /// As the model gets it. `None` for one that is missing or unreadable, which a job reports.
+impl TestImages {
+    /// Returns an image as the model gets it. Returns `None` for one that is missing or unreadable, which a
+    /// job reports.
     pub fn picture(&self, index: usize) -> Option<Picture> {
         let picture = self
             .intake
