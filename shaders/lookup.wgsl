@@ -1,7 +1,13 @@
-// An activation on codes, by a table.
+// An activation on codes, by a table for each channel or by one for all.
 
-// The sum for each code, from -128.
-@group(0) @binding(2) var<storage, read> table: array<i32>;
+struct Tables {
+    count: u32,
+    // The number of entries in each, of which the first is for code -128.
+    entries: u32,
+    sums: array<i32>,
+}
+
+@group(0) @binding(2) var<storage, read> tables: Tables;
 @group(0) @binding(3) var<storage, read_write> output: array<i32>;
 
 @compute @workgroup_size(WORKGROUP)
@@ -10,5 +16,5 @@ fn main(thread: Thread) {
     if index >= op.threads {
         return;
     }
-    output[index] = table[first_value(index) + 128];
+    output[index] = tables.sums[index % tables.count * tables.entries + u32(first_value(index) + 128)];
 }

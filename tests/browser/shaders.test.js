@@ -17,7 +17,9 @@ test("every shader becomes a pipeline in Chromium, within the default limits", (
 
     const sources = table.map(([, name, shared]) => {
       const parts = ["dot_packed", "grid", ...JSON.parse(shared)].map((part) => `shared/${part}`);
-      return [...parts, name].map((part) => read(`shaders/${part}.wgsl`)).join("\n");
+      // The product writes each activation's own formula, which `operators.test.js` runs.
+      const formula = "fn formula(x: f32, figure: f32) -> f32 { return x * figure; }";
+      return [...[...parts, name].map((part) => read(`shaders/${part}.wgsl`)), formula].join("\n");
     });
     const complaints = await page.evaluate(async (sources) => {
       const device = await (await navigator.gpu.requestAdapter()).requestDevice();

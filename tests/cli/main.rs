@@ -12,6 +12,7 @@ mod held;
 mod manual;
 mod onnx_cases;
 mod onnx_runtime;
+mod outputs;
 mod own_data;
 mod pretrained;
 mod reference;

@@ -1,6 +1,6 @@
 //! ONNX's own node tests and some awkward graphs: read, run, exported, and run again in ONNX Runtime.
 
-use clipscope_formats::{ExportOptions, Fitted, read_model, write_onnx};
+use clipscope_formats::{BuiltModel, ExportOptions, read_model, write_onnx};
 use clipscope_model::{Arithmetic, Plan, Program, Settings, Shape};
 use clipscope_quant::Method;
 use clipscope_testkit::{files::npy, programs};
@@ -9,7 +9,7 @@ use crate::*;
 
 struct Case {
     name: String,
-    model: Fitted,
+    model: BuiltModel,
     /// Channels innermost.
     input: Vec<f32>,
     expected: Vec<f64>,
@@ -24,7 +24,7 @@ fn cases(scratch: &Scratch, prefix: &str) -> Vec<Case> {
         let path = |ending: &str| scratch.path(&format!("cases/{name}.{ending}"));
         let model = read_model(&clipscope_store::read(&path("onnx")).unwrap(), None)
             .and_then(|opened| opened.runnable());
-        let model = match model.and_then(|model| model.fit(model.usual_input().unwrap())) {
+        let model = match model.and_then(|model| model.build(model.usual_input().unwrap())) {
             Ok(model) => model,
             Err(error) => {
                 assert!(name.contains("training") && error.to_string().contains("training mode"), "{error}");
@@ -103,7 +103,7 @@ fn node_tests_pass_in_float(scratch: &Scratch) {
         let logits = programs::logits(&model.network, &Program::float(&model.network), input);
         assert_near(
             name,
-            &model.interface.finish.map_or(logits.clone(), |finish| finish.apply(&logits)),
+            &model.interface.finish("scores").map_or(logits.clone(), |finish| finish.apply(&logits)),
             expected,
             tolerance,
         );
@@ -129,6 +129,10 @@ fn awkward_graphs_quantize(scratch: &Scratch) {
         exported
             .iter()
             .for_each(|outputs| assert_near(&format!("the export of {name}"), outputs, &integer, 0.005));
+        if name.contains("written_gelu") {
+            // The input, the convolution, one activation, and the flattening.
+            assert_eq!(model.network.nodes().len(), 4, "{name}");
+        }
         if name.contains("tiny_scale") {
             // The faint channel is its bias, 5, and is the second of three planes of 16.
             assert!(exported.iter().chain([&integer]).all(|outputs| (outputs[16] - 5.0).abs() < 1e-4));
@@ -144,7 +148,7 @@ fn unusable_models_are_refused(scratch: &Scratch) {
     #[cfg(unix)]
     std::os::unix::fs::symlink("../secret.bin", scratch.path("cases/link.bin")).unwrap();
     for (name, message) in [
-        ("unsupported", "cannot run: Erf (2 nodes), LRN, Sqrt, com.microsoft.Gelu."),
+        ("unsupported", "cannot run: Cos (2 nodes), LRN, Sqrt, com.microsoft.Gelu."),
         ("picture", "not one score for each class"),
         ("ancient", "it has opset 6. Export it with one from 7 to 23"),
         ("climbing", "\"../secret.bin\" lies outside the model's folder"),

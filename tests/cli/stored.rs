@@ -1,7 +1,8 @@
 //! What format version 1 wrote still opens whole. `tests/stored/README.md` describes the files.
 
 use clipscope_experiment::Document;
-use clipscope_testkit::{assert_close, files::repository};
+use clipscope_formats::{BuiltModel, Checkpoint, Trainable};
+use clipscope_testkit::{assert_close, files::repository, graphs};
 
 use crate::*;
 
@@ -66,10 +67,31 @@ fn checkpoints_and_saved_clips_give_the_sums_that_they_gave() {
     }
 }
 
+/// The JSON in the header of a checkpoint's bytes.
+fn header_of(bytes: &[u8]) -> Value {
+    let metadata: Value =
+        serde_json::Deserializer::from_slice(&bytes[8..]).into_iter().next().unwrap().unwrap();
+    serde_json::from_str(metadata["__metadata__"]["clipscope"].as_str().unwrap()).unwrap()
+}
+
+#[test]
+fn a_checkpoint_is_written_again_as_it_was_stored() {
+    let scratch = version_1();
+    let entries = fs::read_dir(scratch.path("finished")).unwrap().map(|entry| entry.unwrap().path());
+    let paths: Vec<_> =
+        entries.filter(|path| path.extension().is_some_and(|it| it == "safetensors")).collect();
+    assert!(!paths.is_empty());
+    for path in paths {
+        let written = Checkpoint::read(&clipscope_store::read(&path).unwrap()).unwrap().to_bytes();
+        assert_keeps(&header_of(&written), &header_of(&fs::read(&path).unwrap()), &path.to_string_lossy());
+    }
+}
+
 #[test]
 fn the_one_operation_that_those_checkpoints_lack_keeps_its_spelling() {
-    let op: clipscope_model::Op = serde_json::from_str(r#"{"dropout":{"probability":0.25}}"#).unwrap();
-    assert_eq!(op, clipscope_model::Op::Dropout { probability: 0.25 });
+    let model = Trainable::Graph(BuiltModel::new(graphs::residual()).unwrap().into());
+    let header = header_of(&Checkpoint { model, momentum: Vec::new(), progress: Value::Null }.to_bytes());
+    assert!(header.to_string().contains(r#"{"dropout":{"probability":0.2}}"#), "{header}");
 }
 
 #[test]

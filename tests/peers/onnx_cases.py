@@ -17,7 +17,8 @@ from onnx.backend.test.case.node import collect_testcases
 OPERATORS = set(
     """Add AveragePool BatchNormalization Clip Concat Conv Dropout Flatten Gemm GlobalAveragePool GlobalMaxPool
     HardSigmoid HardSwish Identity LogSoftmax MatMul MaxPool Mul Neg Pad ReduceMean Relu Reshape Sigmoid Slice
-    Softmax Squeeze Sub Sum Tanh Transpose Unsqueeze Expand Gather Div""".split()  # noqa: SIM905
+    Softmax Squeeze Sub Sum Tanh Transpose Unsqueeze Expand Gather Div
+    Elu Erf Gelu LeakyRelu PRelu Split""".split()  # noqa: SIM905
 )
 JOINING = {"Add", "Concat", "Mul", "Sub", "Sum"}
 random = np.random.default_rng(4)
@@ -37,7 +38,7 @@ def save(folder, name, model, images, expected):
     np.save(folder / f"{name}.output.npy", expected.astype(np.float32))
 
 
-def wrapped(node, opset, operands, live):
+def wrapped(node, opset, operands, live, result=0):
     """The first `live` operands are cut from one flat input, and the others are constants."""
     names = [name for name in node.input if name]
     constants, nodes, start = dict(zip(names[live:], operands[live:])), [], 0
@@ -47,7 +48,7 @@ def wrapped(node, opset, operands, live):
         start += operand.size
     constants |= {"row": [1, -1], "line": [-1]}
     nodes = [helper.make_node("Reshape", ["images", "line"], ["flat"]), *nodes, node]
-    nodes.append(helper.make_node("Reshape", [node.output[0], "row"], ["scores"]))
+    nodes.append(helper.make_node("Reshape", [node.output[result], "row"], ["scores"]))
     images = np.concatenate([operand.ravel() for operand in operands[:live]])[None]
     return model_of(nodes, constants, [1, start], min(opset, 23), "images"), images
 
@@ -79,6 +80,8 @@ def node_cases(folder):
             ]
         if node.op_type != "Concat":
             save(folder, name, *wrapped(node, opset, operands, 1), expected)
+        if node.op_type == "Split":
+            save(folder, f"{name}_last", *wrapped(node, opset, operands, 1, -1), results[-1])
         if node.op_type in JOINING:
             save(folder, f"{name}_joined", *wrapped(node, opset, operands, len(operands)), expected)
 
@@ -147,6 +150,36 @@ def awkward_cases(folder):
     last += [("Add", "2 b", {}), ("Concat", "3 x", {"axis": 3}), ("Flatten", "4", {}), ("MatMul", "5 m", {})]
     case("channels_last", [5, 6, 3], last, w=normal(2, 3, 1, 1), b=normal(2), m=normal(150, 4))
 
+    for nth, (op, more) in enumerate(
+        [("LeakyRelu", {"alpha": 0.2}), ("Elu", {}), ("Gelu", {"approximate": "tanh"})]
+    ):
+        case(f"leaky_{nth}", [2, 4, 4], [first, (op, "0", more), ("Conv", "1 w", {})], 20, w=w)
+    for name, sides in (("one", [1]), ("channels", [2, 1, 1]), ("columns", [4]), ("values", [2, 4, 4])):
+        case(f"prelu_{name}", [2, 4, 4], [first, ("PRelu", "0 s", {})], w=w, s=normal(*sides))
+    figures = {
+        "root": np.float32(2**0.5),
+        "inverse": np.float32(0.5**0.5),
+        "one": np.float32(1),
+        "half": np.float32(0.5),
+    }
+    for name, operands in (
+        (
+            "halved_last",
+            [("Div", "0 root"), ("Erf", "1"), ("Add", "2 one"), ("Mul", "0 3"), ("Mul", "4 half")],
+        ),
+        (
+            "halved_gate",
+            [("Div", "0 root"), ("Erf", "1"), ("Add", "2 one"), ("Mul", "half 3"), ("Mul", "0 4")],
+        ),
+        (
+            "halved_first",
+            [("Mul", "0 inverse"), ("Erf", "1"), ("Add", "one 2"), ("Mul", "0 half"), ("Mul", "3 4")],
+        ),
+    ):
+        case(
+            f"written_gelu_{name}", [2, 4, 4], [first, *((op, it, {}) for op, it in operands)], w=w, **figures
+        )
+
     for name, kind in (("float16", TensorProto.FLOAT16), ("bfloat16", TensorProto.BFLOAT16)):
         narrow = normal(3, 2, 3, 3).astype(helper.tensor_dtype_to_np_dtype(kind))
         case(name, [2, 4, 4], [("Cast", "w", {"to": TensorProto.FLOAT}), ("Conv", "x 0", {})], w=narrow)
@@ -154,7 +187,7 @@ def awkward_cases(folder):
 
 def refused_models(folder):
     node, zero = helper.make_node, np.float32(0)
-    steps = [node("Erf", ["x"], ["a"]), node("Erf", ["a"], ["b"]), node("Sqrt", ["b"], ["c"])]
+    steps = [node("Cos", ["x"], ["a"]), node("Cos", ["a"], ["b"]), node("Sqrt", ["b"], ["c"])]
     steps += [node("Gelu", ["c"], ["d"], domain="com.microsoft"), node("LRN", ["d"], ["scores"], size=3)]
     onnx.save(model_of(steps, {}, [1, 1, 28, 28], 13), folder / "unsupported.refused")
     onnx.save(model_of([node("Relu", ["x"], ["scores"])], {}, [1, 1, 28, 28], 13), folder / "picture.refused")

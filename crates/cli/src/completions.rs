@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::{Arg, Command, ValueHint};
 use clap_complete::Shell;
 use clipscope_experiment::DeviceChoice;
-use clipscope_model::{Architecture, Signedness};
-use clipscope_quant::{Bits, Granularity, GridKind, Method};
+use clipscope_model::{Architecture, Setting};
+use clipscope_quant::{Bits, Method};
 
 use crate::print;
 
@@ -24,10 +24,10 @@ fn with_choices(command: Command) -> Command {
 /// Settings parse themselves, so clap knows neither their words nor which text is a path.
 fn offer_choices(flag: Arg) -> Arg {
     let parsed = flag.get_value_parser().type_id();
-    match choices().into_iter().find(|choice| parsed == choice.0) {
-        Some((_, words)) => {
-            flag.value_parser(words.into_iter().map(|word| &*word.leak()).collect::<Vec<_>>())
-        }
+    let by_type = choices().into_iter().find(|choice| parsed == choice.0).map(|choice| choice.1);
+    let setting = Setting::named(flag.get_id().as_str()).filter(|setting| setting.value_name.is_some());
+    match by_type.or(setting.map(|setting| (setting.words)())) {
+        Some(words) => flag.value_parser(words.into_iter().map(|word| &*word.leak()).collect::<Vec<_>>()),
         None if ["model", "init", "data", "classes"].contains(&flag.get_id().as_str()) => {
             flag.value_hint(ValueHint::AnyPath)
         }
@@ -39,15 +39,11 @@ fn choices() -> Vec<(TypeId, Vec<String>)> {
     fn of<T: Display + 'static>(values: &[T]) -> (TypeId, Vec<String>) {
         (TypeId::of::<T>(), values.iter().map(T::to_string).collect())
     }
-    let methods = ["max", "octav", "sweep", "percentile:99.9", "sigma:3", "entropy"];
     vec![
-        (TypeId::of::<Method>(), methods.map(String::from).into()),
+        (TypeId::of::<Method>(), Setting::named("method").map_or(Vec::new(), |it| (it.words)())),
         of(&Bits::ALL),
         of(Architecture::ALL),
         of(DeviceChoice::ALL),
-        of(Granularity::ALL),
-        of(GridKind::ALL),
-        of(Signedness::ALL),
         #[cfg(feature = "train")]
         of(clipscope_experiment::Augmentation::ALL),
         #[cfg(feature = "train")]

@@ -171,7 +171,10 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         }
     }
     if let Some(path) = &arguments.preview {
-        clipscope_store::write(path, &workbench.intake().picture(&workbench.data().test, 0)?.into_png())?;
+        clipscope_store::write(
+            path,
+            &workbench.preprocessor().picture(&workbench.data().test, 0)?.into_png(),
+        )?;
     }
     emitted
 }

@@ -4,7 +4,6 @@ use clipscope_experiment::BucketSizes;
 
 /// As in PyTorch, an item is never split, and a bucket closes with the one that fills it.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct Buckets<T> {
     open: Vec<T>,
     room: usize,

@@ -11,7 +11,6 @@ use crate::{
 };
 
 /// All members must make the same calls in the same order, with slices of equal lengths. Member 0 is the leader.
-#[doc(hidden)]
 pub struct Group {
     shard: Shard,
     pub(crate) transport: Box<dyn Transport>,

@@ -14,7 +14,6 @@ pub(crate) type Fetch = Box<dyn FnOnce() -> Result<Vec<f32>, String> + Send>;
 /// A bucket's mean over the workers.
 #[derive(Debug)]
 #[non_exhaustive]
-#[doc(hidden)]
 pub struct Averaged {
     pub values: Vec<f32>,
     /// The two instants bound the all-reduce, including the wait for the other workers.

@@ -2,7 +2,6 @@
 
 /// One worker's place among all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Shard {
     pub rank: usize,
     pub workers: usize,

@@ -15,7 +15,6 @@ const MOST_REPEATS: f64 = 500.0;
 const MODULUS: usize = 251;
 
 /// Times an all-reduce of `count` floats, in place and out of place. Every member gets the same row.
-#[doc(hidden)]
 pub fn time_all_reduce(group: &Group, count: usize) -> Result<AllReduceRow, GroupError> {
     let value = |rank: usize, at: usize| ((at + 1) * (rank + 1) % MODULUS) as f32;
     let own: Vec<f32> = (0..count).map(|at| value(group.shard().rank, at)).collect();

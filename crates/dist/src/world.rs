@@ -56,14 +56,12 @@ impl World {
     }
 
     /// The group that has one member in each process.
-    #[doc(hidden)]
     pub fn processes(&self) -> &Group {
         &self.processes
     }
 
     /// Makes a group, and returns this process's members: all of them if it is alone, and otherwise one or none. Every
     /// process must call it, and there must be a process for each worker.
-    #[doc(hidden)]
     pub fn groups(&self, workers: usize) -> Vec<Group> {
         #[cfg(feature = "mpi")]
         if let Some(runtime) = &self.runtime {
@@ -73,7 +71,6 @@ impl World {
     }
 
     /// The MPI library and its choice of network, if the workers are processes.
-    #[doc(hidden)]
     pub fn library(&self) -> Option<String> {
         #[cfg(feature = "mpi")]
         if self.runtime.is_some() {

@@ -6,23 +6,22 @@ use std::{
     sync::Arc,
 };
 
-use clipscope_model::Plan;
-use clipscope_quant::Points;
+use clipscope_quant::BinnedValues;
 
-use crate::score::Predictions;
+use crate::predictions::Predictions;
 
 /// All of it belongs to one device.
 #[derive(Default)]
 pub(crate) struct Caches {
     pub(crate) device: u64,
-    /// By node: the mean of the float model's tensor over the calibration samples.
-    pub(crate) means: HashMap<usize, Vec<f64>>,
-    /// By node: the float model's tensors over the calibration samples.
-    pub(crate) activations: HashMap<usize, Arc<Points>>,
-    /// By node.
-    pub(crate) weights: HashMap<usize, Arc<Points>>,
+    /// For each layer, the mean of its input over the calibration samples.
+    pub(crate) mean_inputs: Option<Arc<[Vec<f64>]>>,
+    /// By node, the float model's values over the calibration samples.
+    pub(crate) activations: HashMap<usize, Arc<BinnedValues>>,
+    /// By node, the weights of a layer.
+    pub(crate) weights: HashMap<usize, Arc<BinnedValues>>,
     pub(crate) clips: Recent<Vec<f32>, 2048>,
-    /// Unfinished ones too: a cancelled run resumes.
+    /// Unfinished ones are kept too, so that a cancelled run resumes.
     pub(crate) predictions: Recent<Predictions, 96>,
     /// Divergences and signal-to-noise ratios.
     pub(crate) measures: Recent<Vec<f64>, 512>,
@@ -54,18 +53,5 @@ impl<T: Clone, const N: usize> Recent<T, N> {
 pub(crate) fn key(parts: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     parts.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// Equal for plans that give the same program, however their clips were chosen.
-pub(crate) fn plan_key(plan: &Plan) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for (index, node) in plan.nodes.iter().enumerate() {
-        node.bias_shift.iter().for_each(|shift| (index, shift.to_bits()).hash(&mut hasher));
-        for quantizer in node.weights.iter().chain(&node.inputs) {
-            (index, quantizer.grid, quantizer.clips.len()).hash(&mut hasher);
-            quantizer.clips.iter().for_each(|clip| clip.to_bits().hash(&mut hasher));
-        }
-    }
     hasher.finish()
 }

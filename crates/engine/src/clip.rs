@@ -8,8 +8,7 @@ use clipscope_quant::{Cpu, Histogram, Method};
 
 use crate::{
     Device, Error, Monitor,
-    calibrate::points_of,
-    explanation::{explanation, methods_with},
+    explanation::{binned, explanation, methods_with},
     timing,
 };
 
@@ -80,7 +79,7 @@ pub async fn clip(
 pub fn clip_binned(name: &str, binned: &Binned, request: &ClipRequest) -> Result<ClipReport, Error> {
     let histogram = Histogram::of_repeated(binned.means.iter().copied().zip(binned.counts.iter().copied()));
     let points =
-        histogram.points().filter(|points| points.count() > 0 && binned.means.len() == binned.counts.len());
+        histogram.binned().filter(|points| points.count() > 0 && binned.means.len() == binned.counts.len());
     let points = points.ok_or_else(|| {
         Error::Input(format!("{name}: its histogram is damaged. Run `clipscope calibrate` again"))
     })?;
@@ -138,7 +137,7 @@ async fn study_whole(
         checkpoint().await?;
         choices.push((method, device.clips(tensor.values(), 1, grid, method).await?[0]));
     }
-    Ok(explanation(&points_of(tensor.values()), grid, &choices, None, request.first_guess))
+    Ok(explanation(&binned(tensor.values()), grid, &choices, None, request.first_guess))
 }
 
 async fn time(

@@ -78,7 +78,6 @@ impl Device {
     }
 
     /// The GPU in use, if any.
-    #[doc(hidden)]
     pub fn gpu(&self) -> Option<&Gpu> {
         self.gpu.as_ref()
     }
@@ -188,10 +187,7 @@ impl Runner<'_> {
             Self::Cpu(loaded) => {
                 while let Some(input) = next_batch().await? {
                     for (histogram, values) in histograms.iter_mut().zip(loaded.run(&input, slots)) {
-                        let Values::Floats(floats) = values else {
-                            unreachable!("only float programs are observed")
-                        };
-                        histogram.add(&floats);
+                        histogram.add(values.floats());
                     }
                 }
             }

@@ -1,17 +1,17 @@
 //! A tensor's histogram and error curve, ready to draw.
 
 use clipscope_experiment::{Choice, CurvePoint, Distribution, Explanation};
-use clipscope_quant::{Grid, Method, Points};
+use clipscope_quant::{BinnedValues, Grid, Histogram, Method};
 
 /// These divide 256, so that 8-bit pixels fill them evenly.
 pub(crate) const FEW_BINS: usize = 64;
 pub(crate) const MANY_BINS: usize = 128;
 
-pub(crate) fn distribution(points: &Points, bins: usize) -> Distribution {
+pub(crate) fn distribution(points: &BinnedValues, bins: usize) -> Distribution {
     distribution_within(points, bins, points.max())
 }
 
-fn distribution_within(points: &Points, bins: usize, reach: f32) -> Distribution {
+fn distribution_within(points: &BinnedValues, bins: usize, reach: f32) -> Distribution {
     let high = if reach > 0.0 { reach.into() } else { 1.0 };
     let low = if points.has_negatives() { -high } else { 0.0 };
     let (counts, zeros) = (points.linear_counts(low..=high, bins), points.zeros());
@@ -37,7 +37,7 @@ pub(crate) fn methods_with(chosen: impl IntoIterator<Item = Method>) -> Vec<Meth
 
 /// The curve has a point at each choice and at `in_use`, so a slider over its points can reach them exactly.
 pub(crate) fn explanation(
-    points: &Points,
+    points: &BinnedValues,
     grid: Grid,
     choices: &[(Method, f32)],
     in_use: Option<f32>,
@@ -78,4 +78,9 @@ pub(crate) fn explanation(
             .collect(),
         iterates: points.octav_iterates(grid, first_guess).into_iter().map(at).collect(),
     }
+}
+
+/// `values` come from a `Tensor`, so they are finite.
+pub(crate) fn binned(values: &[f32]) -> BinnedValues {
+    Histogram::of(values).binned().expect("a Tensor is finite")
 }

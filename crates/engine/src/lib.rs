@@ -4,24 +4,28 @@
 
 mod advice;
 mod analysis;
+mod batches;
 mod cache;
-mod calibrate;
 mod clip;
+mod context;
+mod describe;
 mod device;
 mod error;
 mod explanation;
-mod intake;
-mod job;
+mod metric;
 mod monitor;
 mod options;
-mod quantize;
-mod sample;
-mod score;
+mod passes;
+mod predictions;
+mod preprocess;
+mod progress;
+mod report;
 mod settle;
 mod split;
-mod subject;
+mod synthetic;
 mod timing;
 mod workbench;
+mod workload;
 
 pub use clip::clip;
 pub use device::Device;
@@ -31,12 +35,11 @@ pub use options::DataOptions;
 pub use workbench::Workbench;
 
 // For the page, training and the benchmarks.
-#[doc(hidden)]
 pub use self::{
     clip::clip_binned,
-    intake::{Intake, check_raw},
-    sample::{sample_tensor, sample_values},
-    score::top_class,
+    metric::top_class,
+    preprocess::{Preprocessor, check_raw},
     settle::{Places, Settled, natural_reading, numbered_by, reading_notes},
     split::{fingerprints, held_out_for_training, training_splits},
+    synthetic::{sample_tensor, sample_values},
 };

@@ -3,23 +3,26 @@
 use std::sync::Arc;
 
 use clipscope_experiment::{ModelInfo, QuantizeReport, QuantizeRequest};
-use clipscope_formats::{Dataset, ExportOptions, Fitted, Model, Trained, write_onnx};
+use clipscope_formats::{BuiltModel, Dataset, ExportOptions, Model, Trained, write_onnx};
 use clipscope_model::{Network, Normalization, Note, Plan, Preprocessing, Settings, Signedness};
 use clipscope_quant::Cpu;
 use serde_json::json;
 
 use crate::{
-    DataOptions, Device, Error, Intake, Monitor, Unwatched,
+    DataOptions, Device, Error, Monitor, Preprocessor, Unwatched,
     cache::Caches,
-    job::{Job, Stage},
+    context::Context,
+    passes,
+    progress::Tracker,
+    report::report,
     settle::{Settled, Source, settle},
-    subject::Subject,
+    workload::Workload,
 };
 
 /// A model with its data. It keeps what its jobs work out, a cancelled one too, so that a change of settings costs
 /// only what it changes. A job on another device starts afresh.
 pub struct Workbench {
-    subject: Subject,
+    workload: Workload,
     caches: Caches,
 }
 
@@ -34,8 +37,13 @@ impl Workbench {
     }
 
     /// As [`Workbench::open`], for a model whose size is settled. Reports and errors call it `name`.
-    pub fn new(name: &str, model: Fitted, data: Arc<Dataset>, options: DataOptions) -> Result<Self, Error> {
-        Self::settle_now(Source::Fitted(name, &model), &data, options)
+    pub fn new(
+        name: &str,
+        model: BuiltModel,
+        data: Arc<Dataset>,
+        options: DataOptions,
+    ) -> Result<Self, Error> {
+        Self::settle_now(Source::Built(name, &model), &data, options)
     }
 
     fn settle_now(source: Source, data: &Arc<Dataset>, options: DataOptions) -> Result<Self, Error> {
@@ -43,40 +51,38 @@ impl Workbench {
         Self::of(pollster::block_on(settle(source, data, options, false, &device, &mut Unwatched))?)
     }
 
-    #[doc(hidden)]
     pub fn of(settled: Settled) -> Result<Self, Error> {
-        Ok(Self { subject: Subject::new(settled)?, caches: Caches::default() })
+        Ok(Self { workload: Workload::new(settled)?, caches: Caches::default() })
     }
 
     /// The data as the model gets it: its labels are the model's outputs.
     pub fn data(&self) -> &Arc<Dataset> {
-        &self.subject.data
+        &self.workload.data
     }
 
     /// The float network, which the plans of [`Workbench::calibrate`] are for.
     pub fn network(&self) -> &Network {
-        &self.subject.network
+        &self.workload.network
     }
 
     /// The model as a report describes it.
     pub fn model_info(&self) -> ModelInfo {
-        self.subject.model_info()
+        self.workload.model_info()
     }
 
     /// What a checkpoint was trained with.
-    #[doc(hidden)]
     pub fn trained(&self) -> Option<&Trained> {
-        self.subject.trained.as_ref()
+        self.workload.trained.as_ref()
     }
 
     /// What was assumed about the model and the data.
     pub fn notes(&self) -> &[Note] {
-        &self.subject.notes
+        &self.workload.notes
     }
 
     /// How an export differs from the model that it is made of.
     pub fn export_notes(&self) -> &[Note] {
-        &self.subject.export_notes
+        &self.workload.export_notes
     }
 
     /// Asks what [`Workbench::export`] would: it fails if a guess was made that would cost the export accuracy.
@@ -86,15 +92,16 @@ impl Workbench {
         monitor: &mut impl Monitor,
     ) -> Result<(), Error> {
         device
-            .with_fallback(async |device: &Device| self.job(device, monitor, None).check_guesses().await)
+            .with_fallback(async |device: &Device| {
+                passes::check_guesses(&mut self.context(device, monitor, None)).await
+            })
             .await?;
-        self.subject.doubt = None;
+        self.workload.doubt = None;
         Ok(())
     }
 
-    #[doc(hidden)]
-    pub fn intake(&self) -> Intake {
-        self.subject.intake
+    pub fn preprocessor(&self) -> Preprocessor {
+        self.workload.preprocessor
     }
 
     /// Calibrates, scores and analyses as asked. Whatever an earlier call worked out is reused.
@@ -106,7 +113,7 @@ impl Workbench {
     ) -> Result<QuantizeReport, Error> {
         device
             .with_fallback(async |device: &Device| {
-                self.job(device, monitor, request.limit).report(request).await
+                report(&mut self.context(device, monitor, request.limit), request).await
             })
             .await
     }
@@ -119,9 +126,9 @@ impl Workbench {
         monitor: &mut impl Monitor,
     ) -> Result<(Plan, Normalization), Error> {
         let calibrate = async |device: &Device| {
-            let mut job = self.job(device, monitor, None);
-            job.begin("Calibrating", 1);
-            Ok((job.plan(settings).await?, job.subject.applied_normalization()))
+            let mut cx = self.context(device, monitor, None);
+            cx.progress.begin("Calibrating", 1);
+            Ok((passes::quantize(&mut cx, settings).await?, cx.workload.applied_normalization()))
         };
         device.with_fallback(calibrate).await
     }
@@ -137,9 +144,9 @@ impl Workbench {
     ) -> Result<Vec<u8>, Error> {
         self.check_guesses(device, monitor).await?;
         let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
-        let Subject { name, network, interface, data, intake, .. } = &self.subject;
+        let Workload { name, network, interface, data, preprocessor, .. } = &self.workload;
         let Preprocessing { white, alpha, resize, interpolation, crop, bgr, .. } =
-            intake.preprocessing(&data.test);
+            preprocessor.preprocessing(&data.test);
         // Images that came normalized do not tell how they were.
         let (mean, std) = (!data.test.are_normalized()).then_some((mean, std)).unzip();
         let mut steps = json!({ "resize": resize, "crop": crop, "bgr": bgr, "mean": mean, "std": std });
@@ -153,13 +160,17 @@ impl Workbench {
         write_onnx(network, interface, &plan, &export).map_err(Error::in_file(name))
     }
 
-    fn job<'a, M>(&'a mut self, device: &'a Device, monitor: &'a mut M, limit: Option<usize>) -> Job<'a, M> {
-        let Self { subject, caches } = self;
+    fn context<'a, M: Monitor>(
+        &'a mut self,
+        device: &'a Device,
+        monitor: &'a mut M,
+        limit: Option<usize>,
+    ) -> Context<'a, M> {
+        let Self { workload, caches } = self;
         if caches.device != device.id() {
             *caches = Caches { device: device.id(), ..Caches::default() };
         }
-        let scored = &subject.split.scored;
-        let scored = &scored[..limit.map_or(scored.len(), |limit| limit.clamp(1, scored.len()))];
-        Job { subject, caches, device, monitor, scored, float_classes: Vec::new(), stage: Stage::default() }
+        let scored = workload.scored(limit, device.host());
+        Context { workload, device, caches, progress: Tracker::new(monitor), scored }
     }
 }

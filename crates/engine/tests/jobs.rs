@@ -4,7 +4,7 @@ use std::{fs, num::NonZeroUsize, sync::Arc};
 
 use clipscope_engine::{Cancelled, DataOptions, Device, Error, Monitor, Unwatched, Workbench};
 use clipscope_experiment::{DeviceChoice, DeviceKind, Progress, QuantizeReport, QuantizeRequest};
-use clipscope_formats::{Dataset, File, Fitted, read_dataset, read_model};
+use clipscope_formats::{BuiltModel, Dataset, File, read_dataset, read_model};
 use clipscope_gpu::GpuError;
 use clipscope_model::Normalization;
 use clipscope_quant::{Bits, Cpu, Method};
@@ -72,7 +72,7 @@ fn calibration_takes_the_right_samples_and_never_scores_them() {
         options.normalization = Some(Normalization::new(&[0.0], &[1.0 / 255.0]));
         let mut workbench = Workbench::new(
             "m",
-            Fitted::new(single_linear_graph(&[1.0, -1.0], &[0.0, 0.0])).unwrap(),
+            BuiltModel::new(single_linear_graph(&[1.0, -1.0], &[0.0, 0.0])).unwrap(),
             data,
             options,
         )
@@ -112,7 +112,8 @@ fn a_residual_network_goes_through_every_analysis() {
     ];
     let data = read_dataset("noise", &files).unwrap().into();
     let mut workbench =
-        Workbench::new("residual", Fitted::new(residual()).unwrap(), data, DataOptions::default()).unwrap();
+        Workbench::new("residual", BuiltModel::new(residual()).unwrap(), data, DataOptions::default())
+            .unwrap();
     let mut request = QuantizeRequest::default();
     (request.ladder, request.snr, request.sensitivity, request.trace) = (true, true, true, Some(0));
     (request.inspection, request.fit_size) = (Some(Default::default()), "6bits".parse().ok());

@@ -72,7 +72,6 @@ fn hops(workers: usize) -> f64 {
 }
 
 impl AllReduceTiming {
-    #[doc(hidden)]
     pub fn new(workers: usize, bytes: usize, seconds: f64, wrong: usize) -> Self {
         let seconds = seconds.max(1e-9);
         Self {
@@ -86,7 +85,6 @@ impl AllReduceTiming {
 
 impl LinkSweep {
     /// Fits the `rows`, and sets the fit against those that are `held_out`.
-    #[doc(hidden)]
     pub fn new(cluster: Cluster, rows: Vec<AllReduceRow>, held_out: &[AllReduceRow]) -> Self {
         let workers = cluster.workers.len();
         let fit = Link::fit(rows.iter().map(|row| (workers, row.bytes, row.in_place.seconds)));
@@ -127,7 +125,6 @@ impl Link {
     /// errors, so small messages settle it. The bandwidth minimizes the squared errors weighted by one over
     /// the time, so large messages settle it, and no cache flatters those. Where the samples give no positive
     /// pair, the latency is taken as 0.
-    #[doc(hidden)]
     pub fn fit(samples: impl IntoIterator<Item = (usize, usize, f64)>) -> Option<Self> {
         let usable = samples.into_iter().filter(|&(workers, _, seconds)| workers > 1 && seconds > 0.0);
         let terms: Vec<[f64; 3]> = usable

@@ -53,7 +53,6 @@ impl Lap {
 
 impl Benchmark {
     /// The first row is the header.
-    #[doc(hidden)]
     pub fn table(&self) -> Vec<Vec<String>> {
         let has_timestamps = self.laps.iter().any(|lap| lap.shader_seconds.is_some());
         let row = |[work, size, time, shaders, speed]: [String; 5]| {

@@ -66,7 +66,6 @@ impl CalibratedTensor {
     }
 
     /// Returns OCTAV's choice and the sweep's, if outliers have drawn the sweep far above OCTAV.
-    #[doc(hidden)]
     pub fn disagreement(&self) -> Option<[Choice; 2]> {
         let [octav, sweep] = [self.choice(Method::Octav)?, self.choice(Method::Sweep)?];
         (sweep.clip > DISAGREEMENT * octav.clip).then_some([octav, sweep])
@@ -76,7 +75,6 @@ impl CalibratedTensor {
 impl CalibrationReport {
     /// Returns the tensors on which the sweep disagrees, the worst first, with OCTAV's choice and the
     /// sweep's.
-    #[doc(hidden)]
     pub fn disagreements(&self) -> Vec<(&CalibratedTensor, [Choice; 2])> {
         let mut found: Vec<_> =
             self.tensors.iter().filter_map(|tensor| Some((tensor, tensor.disagreement()?))).collect();
@@ -86,7 +84,6 @@ impl CalibrationReport {
     }
 
     /// Returns the time that OCTAV and the sweep took, on all weights or on all activations.
-    #[doc(hidden)]
     pub fn seconds(&self, of_weights: bool) -> [f64; 2] {
         let tensors = self.tensors.iter().filter(|tensor| (tensor.role == TensorRole::Weights) == of_weights);
         tensors.fold([0.0; 2], |[octav, sweep], tensor| {

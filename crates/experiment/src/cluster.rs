@@ -104,7 +104,6 @@ impl Cluster {
     }
 
     /// Returns words such as `CPU workers`.
-    #[doc(hidden)]
     pub fn kind_of_workers(&self) -> &'static str {
         match self.workers.iter().filter(|worker| worker.is_on_gpu()).count() {
             0 => "CPU workers",
@@ -119,7 +118,6 @@ impl Cluster {
     }
 
     /// Warns where the workers outnumber their cores or GPUs.
-    #[doc(hidden)]
     pub fn warnings(&self) -> Vec<Note> {
         let crowded = self.machines.iter().enumerate().find_map(|(nth, machine)| {
             let here = self.workers.iter().filter(|worker| worker.machine == nth && !worker.is_on_gpu());
@@ -140,7 +138,6 @@ impl Cluster {
     }
 
     /// Names the transport, as in `MPI (Open MPI v4.1.4)`.
-    #[doc(hidden)]
     pub fn carrier(&self) -> String {
         self.library.as_ref().map_or(self.transport.to_string(), |library| format!("MPI ({library})"))
     }

@@ -5,7 +5,6 @@ use clipscope_model::Note;
 use crate::{Link, LinkSweep, ScaleReport, ScaleRow, Scheme, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[doc(hidden)]
 pub struct Scenario {
     pub link: Link,
     /// This is the batch of each worker.
@@ -17,7 +16,6 @@ pub struct Scenario {
 /// A forecast assumes that every worker computes as one does alone, and that the buckets go round a ring one
 /// after another.
 #[derive(Clone, Debug, PartialEq)]
-#[doc(hidden)]
 pub struct Forecast {
     /// The link is fitted to the uncrowded sweep with the fewest workers, or for imported times to the
     /// estimates by subtraction.

@@ -11,7 +11,6 @@ const NO_SIZES: &str = "the bus bandwidth needs";
 
 impl ScaleReport {
     /// Each time is the workers, the batch of each, and the seconds of an epoch unless memory ran out.
-    #[doc(hidden)]
     pub fn imported(
         name: String,
         times: impl IntoIterator<Item = (usize, usize, Option<f64>)>,
@@ -28,13 +27,11 @@ impl ScaleReport {
             .with_sizes(None, None)
     }
 
-    #[doc(hidden)]
     pub fn is_imported(&self) -> bool {
         self.workload.is_none() && !self.rows.is_empty()
     }
 
     /// Sets the sizes that are given, and works out the figures and their notes again. A measured report stays as it is.
-    #[doc(hidden)]
     pub fn with_sizes(mut self, samples: Option<usize>, gradient_bytes: Option<usize>) -> Self {
         if !self.is_imported() {
             return self;

@@ -25,11 +25,9 @@ mod scale;
 mod score;
 mod spread;
 mod summary;
-#[doc(hidden)]
 pub mod tables;
 mod tensor;
 mod train;
-#[doc(hidden)]
 pub mod words;
 
 pub use allreduce::*;

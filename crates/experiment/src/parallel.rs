@@ -78,7 +78,6 @@ impl Timeline {
     }
 
     /// Counts the buckets that were back before the backward pass ended.
-    #[doc(hidden)]
     pub fn hidden_buckets(&self) -> usize {
         self.buckets.iter().filter(|bucket| bucket.span.end <= self.backward.end).count()
     }

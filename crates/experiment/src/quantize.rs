@@ -14,13 +14,13 @@ pub struct QuantizeReport {
     pub settings: Settings,
     pub data: DataInfo,
     pub device: DeviceInfo,
-    /// Absent where the data has no labels.
+    /// This is absent where the data has no labels.
     pub float_accuracy: Option<f64>,
     #[serde(flatten)]
     pub run: Run,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
-    /// Present once scored, if the settings correct the biases.
+    /// This is present once scored, if the settings correct the biases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bias_correction: Option<BiasCorrection>,
     #[serde(flatten)]
@@ -37,7 +37,6 @@ pub struct QuantizeReport {
 
 impl QuantizeReport {
     /// The float model's [`Score::figure`].
-    #[doc(hidden)]
     pub fn float_figure(&self) -> f64 {
         self.float_accuracy.unwrap_or(1.0)
     }
@@ -54,20 +53,17 @@ impl QuantizeReport {
     }
 
     /// Whether the scores cover all the samples that were to be scored.
-    #[doc(hidden)]
     pub fn is_scored(&self) -> bool {
         self.run.score.samples == self.data.scored_samples
     }
 
     /// Whether the method chose none of the layers' clips, as with a file of clips.
-    #[doc(hidden)]
     pub fn has_only_given_clips(&self) -> bool {
         let is_given = |layer: &LayerReport| layer.given_clips || layer.method.is_none();
         self.settings.overrides_clips() && self.run.layers.iter().all(is_given)
     }
 
     /// A run's method as flags spell it, which admits to any clips that the method did not choose.
-    #[doc(hidden)]
     pub fn label(&self, run: &Run) -> String {
         match std::ptr::eq(run, &self.run) && self.settings.overrides_clips() {
             true if self.has_only_given_clips() => "given clips".to_owned(),
@@ -76,8 +72,12 @@ impl QuantizeReport {
         }
     }
 
+    /// What one of its samples is called.
+    pub fn sample_noun(&self) -> &'static str {
+        if (self.model.input.channels, self.model.input.height) == (1, 1) { "row" } else { "image" }
+    }
+
     /// What [`Score::figure`] is.
-    #[doc(hidden)]
     pub fn measure(&self) -> &'static str {
         if self.data.labelled { "accuracy" } else { "agreement" }
     }
@@ -114,7 +114,7 @@ pub struct DataInfo {
     /// Which samples those were, in words.
     pub calibration_source: String,
     pub labelled: bool,
-    /// As applied to the scored images, with any steps that the model's size implied.
+    /// These are the steps applied to the scored images, with any steps that the model's size implied.
     #[serde(flatten)]
     pub preprocessing: Preprocessing,
     #[serde(flatten)]
@@ -137,6 +137,25 @@ pub struct Run {
     /// The quantizers of operations without weights, such as additions and averages.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub operands: Vec<OperandReport>,
+    /// Every output of the model, beginning with the one that is scored. This is present once all samples have run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<OutputReport>,
+}
+
+/// How close one output of a quantized model is to the float model's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OutputReport {
+    pub name: String,
+    /// The power of the float output over that of the error, on the scored samples. A large output is measured on an
+    /// even part of its values. This is absent where there is no error or no signal.
+    pub snr_db: Option<f64>,
+}
+
+impl OutputReport {
+    /// Its ratio, as tables show it.
+    pub fn snr_words(&self) -> String {
+        self.snr_db.map_or("–".into(), |decibels| format!("{decibels:.1} dB"))
+    }
 }
 
 /// The same widths under another method.
@@ -161,7 +180,7 @@ pub struct LayerReport {
     pub weight_mse: f64,
     pub input_grid: Option<Grid>,
     pub input_clip: Option<f32>,
-    /// On the calibration samples.
+    /// The error of the input on the calibration samples.
     pub input_mse: f64,
     /// Channels whose step was widened to keep their sums inside i32.
     pub widened_channels: Vec<usize>,

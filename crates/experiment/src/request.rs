@@ -166,7 +166,6 @@ impl ClipRequest {
 keyword_enum! {
     /// A seeded tensor to experiment on.
     #[derive(Default)]
-    #[doc(hidden)]
     pub enum Sample {
         #[default]
         Gaussian = "gaussian",

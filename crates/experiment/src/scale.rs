@@ -96,13 +96,11 @@ impl ScaleRow {
     }
 
     /// Names the row by its workers and batch, as in `2 × 32`.
-    #[doc(hidden)]
     pub fn name(&self) -> String {
         format!("{} × {}", count(self.workers), count(self.batch_per_worker))
     }
 
     /// Tells whether its workers outnumbered their cores or GPUs.
-    #[doc(hidden)]
     pub fn is_crowded(&self) -> bool {
         self.measured.as_ref().is_some_and(|measured| measured.cluster.is_crowded())
     }
@@ -120,7 +118,6 @@ impl ScaleReport {
     }
 
     /// Returns the epoch of one worker with this batch.
-    #[doc(hidden)]
     pub fn alone_seconds(&self, batch: usize) -> Option<f64> {
         self.rows.iter().find(|row| (row.workers, row.batch_per_worker) == (1, batch))?.epoch_seconds
     }

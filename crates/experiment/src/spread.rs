@@ -2,7 +2,6 @@
 
 /// The mean of a figure over seeds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[doc(hidden)]
 pub struct Spread {
     pub mean: f64,
     /// This is the sample's standard deviation. It is absent for one seed.

@@ -12,7 +12,6 @@ use crate::{
 
 /// A group holds the runs of one setting, and is never empty.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
 pub struct Group<'a> {
     /// Each seed has one run here.
     pub runs: Vec<&'a TrainReport>,
@@ -186,13 +185,11 @@ impl<'a> Group<'a> {
 
 impl TrainReport {
     /// Returns `Float`, or the run's [`words::widths`].
-    #[doc(hidden)]
     pub fn bits(&self) -> String {
         self.quantization.as_ref().map_or("Float".into(), |qat| words::widths(&qat.settings))
     }
 
     /// Names the method, as in `OCTAV` or `static OCTAV, PWL`. The name is empty in full precision.
-    #[doc(hidden)]
     pub fn method(&self) -> String {
         let Some(qat) = &self.quantization else { return String::new() };
         let method = match qat.settings.method {

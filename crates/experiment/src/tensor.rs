@@ -85,7 +85,6 @@ pub struct Explanation {
 
 impl Explanation {
     /// Returns the tensor's largest magnitude, or a larger clip that is in use.
-    #[doc(hidden)]
     pub fn widest_clip(&self) -> f32 {
         self.curve.last().map_or(0.0, |point| point.clip)
     }

@@ -77,13 +77,11 @@ impl TrainReport {
         self.result().map(Tested::figure)
     }
 
-    #[doc(hidden)]
     pub fn is_of_questions(&self) -> bool {
         self.data.questions.is_some()
     }
 
     /// Names what [`TrainReport::figure`] measures.
-    #[doc(hidden)]
     pub fn measure(&self) -> &'static str {
         if self.is_of_questions() { "F1" } else { "accuracy" }
     }

@@ -11,7 +11,6 @@ use crate::{
 
 /// Writes a few lines that export the model of these weights to ONNX. They are exact if timm or transformers
 /// saved it, and otherwise a template. Returns `None` for BERT, and for a file that holds no weights.
-#[doc(hidden)]
 pub fn export_lines(file: &File) -> Option<String> {
     let stored = read_stored(file, None).ok()??;
     let is_bert = stored.checkpoint.as_ref().is_some_and(|it| checkpoint::holds_bert(file, it) == Ok(true));

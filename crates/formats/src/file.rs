@@ -24,7 +24,6 @@ pub trait Contents: Send + Sync {
     }
 
     /// Returns the names of the files that [`Contents::beside`] has given.
-    #[doc(hidden)]
     fn companions(&self) -> Vec<String> {
         Vec::new()
     }
@@ -85,7 +84,6 @@ impl File {
     }
 
     /// Reads enough of the file's start to tell what it is.
-    #[doc(hidden)]
     pub fn head(&self) -> Result<Cow<'_, [u8]>, FormatError> {
         self.read(0, self.size().min(512))
     }
@@ -104,7 +102,6 @@ impl File {
     }
 
     /// Returns the names of the files that have been read together with it.
-    #[doc(hidden)]
     pub fn companions(&self) -> Vec<String> {
         self.contents.companions()
     }
@@ -118,17 +115,14 @@ impl File {
     }
 
     /// Returns the name without its folders.
-    #[doc(hidden)]
     pub fn base_name(&self) -> &str {
         self.segments().next_back().unwrap_or_default()
     }
 
-    #[doc(hidden)]
     pub fn folder(&self) -> &str {
         self.name.rfind(['/', '\\']).map_or("", |end| &self.name[..end])
     }
 
-    #[doc(hidden)]
     pub fn has_extension(&self, extensions: &[&str]) -> bool {
         let found = self.base_name().rsplit_once('.').map_or("", |split| split.1);
         extensions.iter().any(|extension| extension.eq_ignore_ascii_case(found))

@@ -8,7 +8,6 @@ use crate::{FormatError, error::listed};
 const MOST_ANSWERS: usize = 24;
 
 /// One way to run a model whose file leaves a choice.
-#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Form {
     /// The value of the setting `output`, which is the name of an ONNX output. `None` where there is only one.

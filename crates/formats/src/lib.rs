@@ -3,6 +3,7 @@
 
 mod archive;
 mod bert;
+mod built;
 mod checkpoint;
 mod data;
 mod delimited;
@@ -10,7 +11,6 @@ mod element;
 mod error;
 mod export_lines;
 mod file;
-mod fitted;
 mod form;
 mod limits;
 mod model;
@@ -30,21 +30,19 @@ mod torch;
 mod trained;
 
 pub use bert::{Bert, BertConfig};
+pub use built::BuiltModel;
 pub use checkpoint::{Checkpoint, Trainable};
 pub use data::{
     Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,
 };
-#[doc(hidden)]
 pub use data::{LabelOrder, Numbers, Reading, Survey, has_picture_name, is_archive, is_class_list};
 pub use error::FormatError;
 pub use export_lines::export_lines;
 pub use file::{Contents, File};
-pub use fitted::Fitted;
 pub use form::Form;
 pub use model::{Model, Opened, is_model_file};
 pub use onnx::{ExportOptions, Finish, Interface, write_onnx};
 pub use opening::read_model;
-#[doc(hidden)]
 pub use split_record::SplitRecord;
 pub use squad::{Question, Squad, read_squad};
 pub use stated::Stated;

@@ -2,12 +2,11 @@
 
 use clipscope_model::{Blueprint, Note, Shape, Tensor};
 
-use crate::{File, Fitted, Form, FormatError, Stated, Trained, form, onnx::Onnx, stated::Account};
+use crate::{BuiltModel, File, Form, FormatError, Stated, Trained, form, onnx::Onnx, stated::Account};
 
 const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
 
 /// Whether its name makes it likely to be a model, rather than data.
-#[doc(hidden)]
 pub fn is_model_file(file: &File) -> bool {
     !file.base_name().starts_with('.')
         && (file.has_extension(&EXTENSIONS) || file.base_name() == "pytorch_model.bin")
@@ -47,7 +46,7 @@ pub(crate) enum Source {
     /// With the output that the user chose.
     Onnx(Box<Onnx>, Option<String>),
     Weights(Box<Blueprint>),
-    Checkpoint(Box<Fitted>),
+    Checkpoint(Box<BuiltModel>),
 }
 
 impl Model {
@@ -58,7 +57,6 @@ impl Model {
 
     /// For weights that are known to be what they are recognized as. They then take only their usual size
     /// and form, and nothing is noted as assumed.
-    #[doc(hidden)]
     pub fn known(self, is_known: bool) -> Self {
         Self { is_known, ..self }
     }
@@ -70,11 +68,10 @@ impl Model {
 
     /// What a checkpoint of ours was trained with.
     pub fn trained(&self) -> Option<&Trained> {
-        if let Source::Checkpoint(fitted) = &self.source { fitted.trained.as_ref() } else { None }
+        if let Source::Checkpoint(built) = &self.source { built.trained.as_ref() } else { None }
     }
 
     /// What its files say about its inputs and classes.
-    #[doc(hidden)]
     pub fn stated(&self) -> &Stated {
         &self.account.stated
     }
@@ -84,7 +81,7 @@ impl Model {
         match &self.source {
             Source::Onnx(..) => None,
             Source::Weights(blueprint) => Some(blueprint.name()),
-            Source::Checkpoint(fitted) => fitted.architecture.clone(),
+            Source::Checkpoint(built) => built.architecture.clone(),
         }
     }
 
@@ -94,7 +91,7 @@ impl Model {
             _ if self.account.input.is_some() => self.account.input,
             Source::Onnx(onnx, _) => onnx.usual_input(),
             Source::Weights(blueprint) => blueprint.usual_input(),
-            Source::Checkpoint(fitted) => Some(fitted.network.input_shape()),
+            Source::Checkpoint(built) => Some(built.network.input_shape()),
         }
     }
 
@@ -104,12 +101,11 @@ impl Model {
             Source::Onnx(onnx, _) => onnx.accepts(input),
             Source::Weights(_) if self.is_known => self.usual_input() == Some(input),
             Source::Weights(blueprint) => blueprint.accepts(input),
-            Source::Checkpoint(fitted) => fitted.network.input_shape() == input,
+            Source::Checkpoint(built) => built.network.input_shape() == input,
         }
     }
 
     /// The ways to run it on such images, the likeliest first. There is at least one.
-    #[doc(hidden)]
     pub fn forms(&self, input: Shape) -> Vec<Form> {
         match &self.source {
             Source::Onnx(onnx, _) if onnx.outputs().len() == 1 => vec![Form::only()],
@@ -128,7 +124,6 @@ impl Model {
     }
 
     /// Narrows its forms to those that the user named.
-    #[doc(hidden)]
     pub fn choose(mut self, output: Option<&str>, variant: Option<&str>) -> Result<Self, FormatError> {
         match (output, &mut self.source) {
             (None, _) => {}
@@ -163,20 +158,19 @@ impl Model {
     }
 
     /// Builds its graph for images of this shape. If its file leaves a choice, the likeliest is taken.
-    pub fn fit(&self, input: Shape) -> Result<Fitted, FormatError> {
-        self.fit_as(input, &self.forms(input)[0])
+    pub fn build(&self, input: Shape) -> Result<BuiltModel, FormatError> {
+        self.build_as(input, &self.forms(input)[0])
     }
 
     /// Builds the graph of one of its forms.
-    #[doc(hidden)]
-    pub fn fit_as(&self, input: Shape, form: &Form) -> Result<Fitted, FormatError> {
-        let mut fitted = match &self.source {
+    pub fn build_as(&self, input: Shape, form: &Form) -> Result<BuiltModel, FormatError> {
+        let mut built = match &self.source {
             Source::Onnx(onnx, chosen) => {
                 let outputs = onnx.outputs();
                 let output = form.output.as_ref().or(chosen.as_ref()).map(String::as_str);
                 let output = output.or(outputs.first().copied()).unwrap_or_default();
                 let others = outputs.iter().filter(|&&other| other != output);
-                let usable = others.take(8).filter(|other| onnx.import(input, other).is_ok());
+                let usable = others.take(8).filter(|other| onnx.classes(input, other).is_some());
                 let answers = || form::answers(usable.map(|other| Form::of_output((other, false))));
                 onnx.import(input, output).map_err(|error| error.answered_by(answers()))?
             }
@@ -190,18 +184,18 @@ impl Model {
                 let failed = |error| FormatError::new(&self.name, error);
                 let built = blueprint.build(input).map_err(failed)?;
                 let taken = Note::info(format!("the weights are taken as {}", built.description));
-                Fitted {
+                BuiltModel {
                     architecture: Some(blueprint.name()),
                     notes: if self.is_known { Vec::new() } else { vec![taken] },
-                    ..Fitted::new(built.graph).map_err(failed)?
+                    ..BuiltModel::new(built.graph).map_err(failed)?
                 }
             }
-            Source::Checkpoint(fitted) if self.accepts(input) => (**fitted).clone(),
+            Source::Checkpoint(built) if self.accepts(input) => (**built).clone(),
             Source::Checkpoint(_) => {
                 return Err(FormatError::new(&self.name, format!("it was not trained on {input} images")));
             }
         };
-        fitted.notes.splice(..0, self.notes.iter().chain(&self.account.notes).cloned());
-        Ok(fitted)
+        built.notes.splice(..0, self.notes.iter().chain(&self.account.notes).cloned());
+        Ok(built)
     }
 }

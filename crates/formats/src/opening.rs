@@ -30,14 +30,14 @@ pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Ope
             let why = file.error("BERT has no integer inference and no ONNX export").answered_by([answer]);
             return Ok(Opened::Weights(stored.into_weights(), why));
         }
-        let (fitted, _) = checkpoint::read_graph(file, header, stored.tensors)?;
-        if let Some(asked) = architecture.filter(|asked| Some(asked.to_string()) != fitted.architecture) {
-            let found = fitted.architecture.unwrap_or("a model from ONNX".into());
+        let (built, _) = checkpoint::read_graph(file, header, stored.tensors)?;
+        if let Some(asked) = architecture.filter(|asked| Some(asked.to_string()) != built.architecture) {
+            let found = built.architecture.unwrap_or("a model from ONNX".into());
             return Err(file.error(ModelError::OtherArchitecture { asked, found }));
         }
         return Ok(Opened::Model(Model::new(
             file,
-            Source::Checkpoint(fitted.into()),
+            Source::Checkpoint(built.into()),
             Vec::new(),
             Account::default(),
         )));

@@ -10,7 +10,6 @@ pub(crate) fn read_text(file: &File) -> Result<String, FormatError> {
 }
 
 /// Returns the text of a file, in the encoding that a browser would find.
-#[doc(hidden)]
 pub fn decode_text(bytes: &[u8]) -> String {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);

@@ -90,15 +90,15 @@ fn timm_config(architecture: &str, classes: usize) -> (&'static str, String) {
 /// Returns the names of its forms at its usual size, with `?` after the unusual ones.
 fn forms(model: &Model) -> String {
     let names = model.forms(model.usual_input().unwrap()).into_iter().map(|form| {
-        model.fit_as(model.usual_input().unwrap(), &form).unwrap();
+        model.build_as(model.usual_input().unwrap(), &form).unwrap();
         form.variant.or(form.output).unwrap_or("only".into()) + if form.is_unusual { "?" } else { "" }
     });
     names.collect::<Vec<_>>().join(" ")
 }
 
 fn notes(model: &Model) -> String {
-    let fitted = model.fit(model.usual_input().unwrap()).unwrap();
-    fitted.notes.iter().chain(&fitted.export_notes).map(|note| format!("{note}\n")).collect()
+    let built = model.build(model.usual_input().unwrap()).unwrap();
+    built.notes.iter().chain(&built.export_notes).map(|note| format!("{note}\n")).collect()
 }
 
 #[test]
@@ -234,7 +234,7 @@ fn each_output_that_may_be_the_scores_is_a_form() {
         ["Tanh", "features", "logits"],
         ["Softmax", "logits", "probs"],
         ["ArgMax", "logits", "label"],
-        ["Erf", "features", "scores"],
+        ["Cos", "features", "scores"],
         ["Relu", "x", "map"],
     ];
     let model = |outputs: &[&str]| open(onnx(4, &nodes, outputs, &[]), &[]).unwrap();
@@ -244,13 +244,16 @@ fn each_output_that_may_be_the_scores_is_a_form() {
     assert_eq!(forms(&model(&["scores", "c"])), "c");
     assert_eq!(forms(&model(&["b"]).choose(Some("b"), None).unwrap()), "only");
 
-    let chosen = model(&["features", "logits"]).choose(Some("features"), None).unwrap();
-    assert!(
-        notes(&chosen).contains("warning: the export has only the output \"features\", and drops \"logits\"")
+    let chosen = model(&["logits", "label", "map", "features"]).choose(Some("features"), None).unwrap();
+    let network = chosen.build(Shape::new(3, 1, 4)).unwrap().network;
+    assert_eq!(
+        network.outputs().iter().map(|it| &it.name).collect::<Vec<_>>(),
+        ["features", "logits", "map"]
     );
+    assert!(notes(&chosen).contains("warning: the export drops the output \"label\": it has operators"));
     assert_eq!(model(&["a", "b"]).choose(Some("z"), None).unwrap_err().question().answers.len(), 2);
-    let refusal = model(&["features", "scores"]).fit(Shape::new(3, 1, 4)).unwrap_err().to_string();
-    assert!(refusal.contains("Erf") && refusal.ends_with("(--output features)"), "{refusal}");
+    let refusal = model(&["features", "scores"]).build(Shape::new(3, 1, 4)).unwrap_err().to_string();
+    assert!(refusal.contains("Cos") && refusal.ends_with("(--output features)"), "{refusal}");
 }
 
 #[test]

@@ -50,11 +50,11 @@ fn each_architecture_gives_its_librarys_logits() {
         }
         let (model, shape) = (model.unwrap(), Shape::new(3, 64, 64));
         assert_eq!(model.forms(shape).len() == 1, folder.join("config.json").exists(), "{folder:?}");
-        let fitted = model.fit(shape).unwrap();
-        assert_eq!(fitted.architecture.as_deref(), Some(architecture));
+        let built = model.build(shape).unwrap();
+        assert_eq!(built.architecture.as_deref(), Some(architecture));
         let floats = |name| read_tensors(&saved(&folder, name).unwrap(), None).unwrap()[0].values().to_vec();
         let input = shape.interleave(&floats("input.npy"));
-        let logits = programs::logits(&fitted.network, &Program::float(&fitted.network), &input);
+        let logits = programs::logits(&built.network, &Program::float(&built.network), &input);
         let error =
             relative_error(&logits, &floats("output.npy").into_iter().map(f64::from).collect::<Vec<_>>());
         println!("{folder:?}: {error:.1e}");

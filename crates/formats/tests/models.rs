@@ -7,7 +7,7 @@ use std::{
     ops::Range,
 };
 
-use clipscope_formats::{Bert, Checkpoint, Contents, File, Fitted, Trainable, read_model, read_tensors};
+use clipscope_formats::{Bert, BuiltModel, Checkpoint, Contents, File, Trainable, read_model, read_tensors};
 use clipscope_model::{Program, Shape};
 use clipscope_testkit::{files::repository, graphs, programs};
 
@@ -38,9 +38,10 @@ fn check(answers: &str, key: &str, models: &[&str]) {
         tensor("images").chunks(shape.size()).flat_map(|planes| shape.interleave(planes)).collect();
     let expected: Vec<f64> = tensor(key).into_iter().map(f64::from).collect();
     for name in models {
-        let model = read_model(&fixture(name), None).unwrap().runnable().unwrap().fit(shape).unwrap();
+        let model = read_model(&fixture(name), None).unwrap().runnable().unwrap().build(shape).unwrap();
         let logits = programs::logits(&model.network, &Program::float(&model.network), &input);
-        let finished = |row: &[f64]| model.interface.finish.map_or(row.to_vec(), |finish| finish.apply(row));
+        let finish = model.interface.finish(&model.network.outputs()[0].name);
+        let finished = |row: &[f64]| finish.map_or(row.to_vec(), |finish| finish.apply(row));
         let error = clipscope_testkit::relative_error(
             &logits.chunks(5).flat_map(finished).collect::<Vec<_>>(),
             &expected,
@@ -86,8 +87,9 @@ fn bert_takes_no_tensor_of_another_shape() {
 
 #[test]
 fn both_kinds_of_checkpoint_are_read_as_they_were_written() {
-    let graph = Fitted::new(graphs::mobile()).unwrap();
-    for model in [Trainable::Graph(graph.into()), Trainable::Bert(tiny_bert().into())] {
+    let graphs = [graphs::mobile(), graphs::leaky()]
+        .map(|graph| Trainable::Graph(BuiltModel::new(graph).unwrap().into()));
+    for model in graphs.into_iter().chain([Trainable::Bert(tiny_bert().into())]) {
         let momentum = vec![graphs::tensor("w", &[2], &[1.0, -2.0])];
         let bytes = Checkpoint { model, momentum, progress: 7.into() }.to_bytes();
         let read = Checkpoint::read(&File::new("f", bytes.clone())).unwrap();

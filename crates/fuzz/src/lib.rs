@@ -38,11 +38,11 @@ pub fn onnx(bytes: &[u8]) -> Outcome {
     let Some(input) = model.usual_input().filter(|input| input.size() as u64 <= MOST_WORK / 64) else {
         return Ok(());
     };
-    let fitted = model.fit(input)?;
-    let (network, program) = (&fitted.network, Program::float(&fitted.network));
+    let built = model.build(input)?;
+    let (network, program) = (&built.network, Program::float(&built.network));
     if program.work_per_sample() <= MOST_WORK {
         assert_eq!(programs::logits(network, &program, &vec![0.5; input.size()]).len(), network.classes());
-        write_onnx(network, &fitted.interface, &Plan::float(network), &ExportOptions::default())
+        write_onnx(network, &built.interface, &Plan::float(network), &ExportOptions::default())
             .expect("a float plan needs no clips");
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::{
     io::{Cursor, Write},
 };
 
-use clipscope_formats::{Checkpoint, File, Fitted, Trainable, read_dataset};
+use clipscope_formats::{BuiltModel, Checkpoint, File, Trainable, read_dataset};
 use clipscope_testkit::{
     files::{f32_bytes, idx, npy, npy_raw, repository, safetensors},
     graphs,
@@ -50,11 +50,11 @@ pub fn pickle() -> Vec<Vec<u8>> {
 
 pub fn checkpoint() -> Vec<Vec<u8>> {
     let saved = |graph| Checkpoint {
-        model: Trainable::Graph(Fitted::new(graph).unwrap().into()),
+        model: Trainable::Graph(BuiltModel::new(graph).unwrap().into()),
         momentum: Vec::new(),
         progress: ().into(),
     };
-    [graphs::residual(), graphs::mobile()].map(|graph| saved(graph).to_bytes()).into()
+    [graphs::residual(), graphs::mobile(), graphs::leaky()].map(|graph| saved(graph).to_bytes()).into()
 }
 
 pub fn tensors() -> Vec<Vec<u8>> {

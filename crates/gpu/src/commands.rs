@@ -90,7 +90,7 @@ impl Commands<'_> {
         buffers: &[&Buffer],
         workgroups: [usize; 2],
     ) {
-        let pipeline = self.gpu.pipeline_for_launch(shader);
+        let pipeline = self.gpu.pipeline_for_launch(&shader);
         let uniform = self.gpu.buffer(size_of_val(params) as u64, BufferUsages::UNIFORM);
         self.gpu.write(&uniform, bytemuck::bytes_of(params));
         let entries: Vec<_> = (0..)

@@ -40,7 +40,7 @@ pub struct Gpu {
     pub(crate) device: wgpu::Device,
     pub(crate) queue: wgpu::Queue,
     adapter: Adapter,
-    pipelines: Mutex<HashMap<&'static str, wgpu::ComputePipeline>>,
+    pipelines: Mutex<HashMap<(&'static str, String), wgpu::ComputePipeline>>,
     faults: Arc<Faults>,
     dispatches: AtomicU64,
     stopwatch: Mutex<Option<Stopwatch>>,
@@ -103,7 +103,6 @@ impl Gpu {
     }
 
     /// Uses the kernels meant for browsers that lack the packed dot product.
-    #[doc(hidden)]
     pub fn without_packed_dot(mut self) -> Self {
         self.adapter.packed_dot = false;
         self.pipelines = Mutex::default();
@@ -115,14 +114,12 @@ impl Gpu {
     }
 
     /// How many times a shader has been launched on this device.
-    #[doc(hidden)]
     pub fn dispatches(&self) -> u64 {
         self.dispatches.load(Ordering::Relaxed)
     }
 
     /// Does some work, and gives the seconds of its shaders too, if the adapter has timestamp queries.
     /// Browsers round each timestamp, Chromium to 0.07 ms.
-    #[doc(hidden)]
     pub async fn timed<T>(&self, work: impl Future<Output = T>) -> (T, Option<f64>) {
         *self.stopwatch() = Stopwatch::start(&self.device);
         let result = work.await;
@@ -165,7 +162,7 @@ impl Gpu {
     }
 
     /// Counts the launch, and compiles the shader on first use.
-    pub(crate) fn pipeline_for_launch(&self, shader: Shader) -> wgpu::ComputePipeline {
+    pub(crate) fn pipeline_for_launch(&self, shader: &Shader) -> wgpu::ComputePipeline {
         self.dispatches.fetch_add(1, Ordering::Relaxed);
         let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
         let compile = || {
@@ -180,7 +177,7 @@ impl Gpu {
                 cache: None,
             })
         };
-        pipelines.entry(shader.name).or_insert_with(compile).clone()
+        pipelines.entry((shader.name, shader.generated.clone())).or_insert_with(compile).clone()
     }
 }
 

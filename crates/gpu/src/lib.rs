@@ -5,6 +5,7 @@
 mod commands;
 mod device;
 mod error;
+mod formula;
 mod histogram;
 mod pack;
 mod platform;
@@ -13,12 +14,10 @@ mod reduce;
 mod resident;
 mod shader;
 mod stopwatch;
-#[doc(hidden)]
 pub mod training;
 
 pub use device::{Adapter, Gpu};
 pub use error::GpuError;
 
 // A program runs on the GPU through `clipscope-engine`, which batches it and can fall back.
-#[doc(hidden)]
 pub use self::{histogram::GpuHistogram, program::GpuProgram, resident::GpuTensor};

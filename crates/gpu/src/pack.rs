@@ -1,10 +1,13 @@
 //! A step's constants, laid out as its shader reads them.
 
 use bytemuck::{Pod, Zeroable};
-use clipscope_model::{Conv, Curve, IntegerWeights, Kernel, Kind, Slot};
+use clipscope_model::{Conv, IntegerWeights, Kernel, Slot};
 use clipscope_quant::Grid;
 
-use crate::shader::{self, Shader};
+use crate::{
+    formula,
+    shader::{self, Shader},
+};
 
 /// `Block` in WGSL.
 #[repr(C)]
@@ -17,64 +20,49 @@ struct Block {
     padding: u32,
 }
 
-/// `Curve` in WGSL.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct CurveParams {
-    kind: u32,
-    slope: f32,
-    offset: f32,
-}
-
-impl CurveParams {
-    fn of(curve: Curve) -> Self {
-        match curve {
-            Curve::Sigmoid => Self::zeroed(),
-            Curve::HardSigmoid { slope, offset } => Self { kind: 1, slope, offset },
-            Curve::HardSwish => Self { kind: 2, ..Self::of(Curve::HARD_SIGMOID) },
-            Curve::Tanh => Self { kind: 3, ..Self::zeroed() },
-        }
-    }
-}
-
 /// The shader of a step, and the buffers that it binds between its inputs and its output.
 pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec<Vec<u32>>) {
-    match (kernel, &from.kind, &to.kind) {
-        (Kernel::ConvFloat { conv, weights, bias }, ..) => {
+    match kernel {
+        Kernel::ConvFloat { conv, weights, bias } => {
             let weight = |output, channel, tap| conv.weight(weights, output, channel, tap).to_bits();
             (shader::CONV_FLOAT, blocks(*conv, 1, |output| bias[output].to_bits(), weight))
         }
-        (Kernel::ConvInt { conv, weights }, Kind::Codes { grid, .. }, _) => {
-            (shader::CONV_INT, integer_blocks(*conv, weights, *grid))
+        Kernel::ConvInt { conv, weights } => {
+            (shader::CONV_INT, integer_blocks(*conv, weights, from.levels().0))
         }
-        (Kernel::Relu, ..) => (shader::RELU, vec![]),
-        (Kernel::MaxPool(_), ..) => (shader::MAX_POOL, vec![]),
-        (Kernel::AddFloat, ..) => (shader::ADD_FLOAT, vec![]),
-        (Kernel::AddInt { factors }, ..) => (shader::ADD_INT, table(factors)),
-        (Kernel::MulFloat, ..) => (shader::MUL_FLOAT, vec![]),
-        (Kernel::MulInt, ..) => (shader::MUL_INT, vec![]),
-        (Kernel::MeanFloat { counts, .. }, ..) => {
+        Kernel::Relu => (shader::RELU, vec![]),
+        Kernel::MaxPool(_) => (shader::MAX_POOL, vec![]),
+        Kernel::AddFloat => (shader::ADD_FLOAT, vec![]),
+        Kernel::AddInt { factors } => (shader::ADD_INT, table(factors)),
+        Kernel::MulFloat => (shader::MUL_FLOAT, vec![]),
+        Kernel::MulInt => (shader::MUL_INT, vec![]),
+        Kernel::MeanFloat { counts, .. } => {
             (shader::MEAN_FLOAT, vec![counts.iter().map(|&count| (count as f32).to_bits()).collect()])
         }
-        (Kernel::MeanInt { factors, .. }, ..) => (shader::MEAN_INT, table(factors)),
-        (Kernel::ClampFloat(bounds), ..) => (shader::CLAMP, table(&bounds.repeat(from.shape.channels))),
-        (Kernel::ClampInt(bounds), ..) => (shader::CLAMP, table(bounds)),
-        (Kernel::CurveFloat(curve), ..) => (shader::CURVE_FLOAT, table(&[CurveParams::of(*curve)])),
-        (Kernel::Lookup(sums), ..) => (shader::LOOKUP, table(sums)),
-        (Kernel::Concat, ..) => (shader::CONCAT, vec![]),
-        (Kernel::Gather(rearrangement), ..) => (shader::GATHER, table(rearrangement.sources())),
-        (Kernel::Quantize, _, Kind::Codes { grid, step }) => {
-            (shader::QUANTIZE, vec![thresholds(*grid, *step)])
+        Kernel::MeanInt { factors, .. } => (shader::MEAN_INT, table(factors)),
+        Kernel::ClampFloat(bounds) => (shader::CLAMP, table(&bounds.repeat(from.shape.channels))),
+        Kernel::ClampInt(bounds) => (shader::CLAMP, table(bounds)),
+        Kernel::ActivationFloat { function, figures } => {
+            (shader::ACTIVATION_FLOAT.with(formula::wgsl(*function)), table(figures))
         }
-        (Kernel::Requantize(multipliers), ..) => (
+        Kernel::Lookup(tables) => {
+            let header = vec![tables.len() as i32, tables[0].len() as i32];
+            (shader::LOOKUP, table(&[header, tables.concat()].concat()))
+        }
+        Kernel::Concat => (shader::CONCAT, vec![]),
+        Kernel::Gather(rearrangement) => (shader::GATHER, table(rearrangement.sources())),
+        Kernel::Quantize => {
+            let (grid, step) = to.levels();
+            (shader::QUANTIZE, vec![thresholds(grid, step)])
+        }
+        Kernel::Requantize(multipliers) => (
             shader::REQUANTIZE,
             vec![multipliers.iter().flat_map(|by| [by.mantissa(), by.shift()]).collect()],
         ),
-        (Kernel::Dequantize, ..) => (
+        Kernel::Dequantize => (
             shader::DEQUANTIZE,
-            vec![from.units().into_iter().flatten().map(|unit| (unit as f32).to_bits()).collect()],
+            vec![from.scales().into_iter().flatten().map(|scale| (scale as f32).to_bits()).collect()],
         ),
-        _ => unreachable!("lowering gives each kernel operands of its kind"),
     }
 }
 

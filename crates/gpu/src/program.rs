@@ -1,7 +1,7 @@
 //! Runs a program on the device.
 
 use bytemuck::{Pod, Zeroable};
-use clipscope_model::{Conv, Kernel, Kind, Program, Slot, SlotId, Values, Window};
+use clipscope_model::{Kernel, Kind, Program, Slot, SlotId, Values, Window};
 
 use crate::{
     Gpu, GpuError, GpuHistogram,
@@ -148,7 +148,7 @@ impl GpuProgram {
             let params = self.params(index, samples);
             let inputs = self.program.steps()[index].inputs.iter().map(|&slot| &self.slots[source(slot)]);
             let buffers: Vec<&Buffer> = inputs.chain(constants).chain([&self.slots[index + 1]]).collect();
-            commands.launch(*shader, &params, &buffers, workgroups_for(params.threads as usize));
+            commands.launch(shader.clone(), &params, &buffers, workgroups_for(params.threads as usize));
         }
         Ok((commands, samples))
     }
@@ -157,14 +157,11 @@ impl GpuProgram {
         let (step, slots) = (&self.program.steps()[index], self.program.slots());
         let (from, to) = (slots[step.inputs[0]].shape, &slots[index + 1]);
         let pixels = samples * to.shape.pixels();
-        let (window, threads) = match &step.kernel {
-            Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => {
-                (conv.window, pixels.div_ceil(4) * to.shape.channels.div_ceil(4))
-            }
-            Kernel::MaxPool(window) | Kernel::MeanFloat { window, .. } | Kernel::MeanInt { window, .. } => {
-                (*window, samples * words(to))
-            }
-            _ => (Window::new([1, 1]), samples * words(to)),
+        let window = step.kernel.window().unwrap_or(Window::new([1, 1]));
+        // A convolution's thread computes four channels of four pixels, and any other thread one word.
+        let threads = match step.kernel.conv() {
+            Some(_) => pixels.div_ceil(4) * to.shape.channels.div_ceil(4),
+            None => samples * words(to),
         };
         let kind = |operand: usize| match step.inputs.get(operand).map(|&slot| &slots[slot].kind) {
             None | Some(Kind::Floats) => 0,
@@ -197,16 +194,11 @@ impl GpuProgram {
 
 /// The values that one thread reads, and a bound on the turns of its loops. Leaving a loop takes a turn too.
 fn loop_length(kernel: &Kernel) -> (usize, usize) {
-    let nested = |window: Window, inner: usize| window.kernel[0] * (window.kernel[1] * (inner + 2) + 2);
-    let channels = |conv: &Conv| conv.input.channels.min(4 * conv.input.channels / conv.groups);
-    match kernel {
-        Kernel::ConvFloat { conv, .. } => (conv.fan_in(), nested(conv.window, channels(conv))),
-        Kernel::ConvInt { conv, .. } => (conv.fan_in(), nested(conv.window, channels(conv).div_ceil(4) + 1)),
-        Kernel::MaxPool(window) | Kernel::MeanFloat { window, .. } | Kernel::MeanInt { window, .. } => {
-            (window.taps(), window.kernel[0] * (window.kernel[1] + 2))
-        }
-        _ => (1, 1),
-    }
+    let Some(window) = kernel.window() else { return (1, 1) };
+    let Some(conv) = kernel.conv() else { return (window.taps(), window.kernel[0] * (window.kernel[1] + 2)) };
+    let channels = conv.input.channels.min(4 * conv.input.channels / conv.groups);
+    let inner = if matches!(kernel, Kernel::ConvInt { .. }) { channels.div_ceil(4) + 1 } else { channels };
+    (conv.fan_in(), window.kernel[0] * (window.kernel[1] * (inner + 2) + 2))
 }
 
 /// The words that one sample takes.

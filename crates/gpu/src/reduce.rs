@@ -91,7 +91,12 @@ impl Piece<'_> {
 
     fn reduce_with(&self, commands: &mut Commands, shader: Shader, params: RowParams, others: &[&Buffer]) {
         let params = RowParams { row_len: self.row_len as u32, tile_len: TILE as u32, ..params };
-        commands.launch(shader, &params, &[&[self.values], others].concat(), [self.tiles(), self.rows]);
+        commands.launch(
+            shader.clone(),
+            &params,
+            &[&[self.values], others].concat(),
+            [self.tiles(), self.rows],
+        );
     }
 
     fn tiles(&self) -> usize {
@@ -161,7 +166,7 @@ impl Gpu {
         let results = self.zeros(pieces[0].rows)?;
         let mut commands = self.commands();
         for piece in pieces {
-            piece.reduce_with(&mut commands, shader, params, &[&results]);
+            piece.reduce_with(&mut commands, shader.clone(), params, &[&results]);
         }
         commands.read_one(&results, pieces[0].rows).await
     }

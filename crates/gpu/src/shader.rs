@@ -1,9 +1,11 @@
 //! The kernels in `shaders/`, each joined to the shared files that it needs.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shader {
     pub(crate) name: &'static str,
     parts: &'static [&'static str],
+    /// WGSL that is written at run time, and that the parts call.
+    pub(crate) generated: String,
 }
 
 macro_rules! wgsl {
@@ -15,6 +17,7 @@ macro_rules! shaders {
         pub(crate) const $constant: Shader = Shader {
             name: $name,
             parts: &[wgsl!("shared/grid"), $(wgsl!("shared/", $shared),)+ wgsl!($name)],
+            generated: String::new(),
         };
     )+};
 }
@@ -44,7 +47,7 @@ shaders! {
     MUL_INT = "mul_int" with ["step", "operand", "second"];
     MEAN_FLOAT = "mean_float" with ["step", "operand", "mean"];
     MEAN_INT = "mean_int" with ["step", "operand", "mean"];
-    CURVE_FLOAT = "curve_float" with ["step"];
+    ACTIVATION_FLOAT = "activation_float" with ["step"];
     LOOKUP = "lookup" with ["step", "operand"];
     CONCAT = "concat" with ["step", "operand", "second"];
     GATHER = "gather" with ["step", "operand"];
@@ -54,13 +57,17 @@ shaders! {
 }
 
 impl Shader {
-    pub(crate) fn source(self, packed_dot: bool) -> String {
+    pub(crate) fn with(self, generated: String) -> Self {
+        Self { generated, ..self }
+    }
+
+    pub(crate) fn source(&self, packed_dot: bool) -> String {
         // This comes first, as a `requires` directive must.
         let dot = match (self.name == CONV_INT.name, packed_dot) {
             (false, _) => "",
             (true, true) => wgsl!("shared/dot_packed"),
             (true, false) => wgsl!("shared/dot_unpacked"),
         };
-        [dot, &self.parts.join("\n")].join("\n")
+        [dot, &self.parts.join("\n"), &self.generated].join("\n")
     }
 }

@@ -109,11 +109,11 @@ fn histograms_equal_the_cpus() {
         let mut taps = [(0, GpuHistogram::new(&gpu).unwrap())];
         values.chunks(400_000).for_each(|batch| block_on(program.observe(&gpu, batch, &mut taps)).unwrap());
         let [(_, histogram)] = taps;
-        block_on(histogram.read(&gpu)).unwrap().points()
+        block_on(histogram.read(&gpu)).unwrap().binned()
     };
     // The constant's offsets overflow one word.
     for (name, values) in hard_cases(600_000) {
-        assert!(observe(&values) == Histogram::of(&values).points(), "{name}");
+        assert!(observe(&values) == Histogram::of(&values).binned(), "{name}");
     }
     assert_eq!(observe(&[1.0, f32::NAN]), None);
 }
@@ -142,6 +142,7 @@ fn float_and_mixed_programs_follow_the_cpus() {
     let Some(gpu) = gpu() else { return };
     follow_the_cpu(&gpu, residual(), "pointwise");
     follow_the_cpu(&gpu, mobile(), "side");
+    follow_the_cpu(&gpu, leaky(), "conv1");
 }
 
 fn follow_the_cpu(gpu: &Gpu, graph: Graph, in_float: &str) {

@@ -22,8 +22,27 @@ pub enum ModelError {
     Uncalibrated(String),
     #[error("the plan is for a network of {planned} nodes, and this one has {nodes}. Place a plan on it")]
     OtherPlan { planned: usize, nodes: usize },
+    #[error("its inputs or outputs do not suit its graph, or two of them share a name")]
+    OtherInterface,
     #[error("{0}")]
     Normalization(String),
+}
+
+/// Why an operator cannot take its operands. It does not know the name of its node.
+#[derive(Clone, Debug)]
+pub struct Mismatch {
+    expected: String,
+    found: String,
+}
+
+impl Mismatch {
+    pub(crate) fn new(expected: impl ToString, found: impl ToString) -> Self {
+        Self { expected: expected.to_string(), found: found.to_string() }
+    }
+
+    pub(crate) fn at(self, node: &str) -> ModelError {
+        ModelError::mismatch(node, self.expected, self.found)
+    }
 }
 
 impl ModelError {

@@ -2,26 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Average, Curve, Folded, ModelError, Move, Network, Shape, Tensor, Window};
+use crate::{Activation, Average, ModelError, Move, Shape, Tensor, Window};
 
 /// A node of one [`Graph`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeId(pub(crate) usize);
 
 impl NodeId {
-    /// 0 for the input, and one more than its place in [`Graph::nodes`] for any other.
+    /// This is 0 for the first input, and one more than its place in [`Graph::nodes`] for any other.
     pub fn index(self) -> usize {
         self.0
     }
 }
 
 /// An operation, with its parameters by name. Weights have PyTorch's layout.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Op {
+    /// A further input, which takes no operands. A sample holds the values of all inputs, in their order.
+    Input(Shape),
     Conv {
         weight: String,
         bias: Option<String>,
@@ -54,8 +52,11 @@ pub enum Op {
         low: f32,
         high: f32,
     },
-    #[doc(hidden)]
-    Curve(Curve),
+    /// `figures` has a value for each channel, if the function takes any.
+    Activation {
+        function: Activation,
+        figures: Option<String>,
+    },
     MaxPool(Window),
     AveragePool(Average),
     GlobalAveragePool,
@@ -65,15 +66,21 @@ pub enum Op {
     /// Joins the channels of any number of operands.
     Concat,
     /// Moves values, taken in PyTorch's order, and gives the result this shape.
-    #[doc(hidden)]
     Rearrange {
         moves: Vec<Move>,
         output: Shape,
     },
 }
 
+impl Op {
+    /// An activation that takes no figures.
+    pub const fn activation(function: Activation) -> Self {
+        Self::Activation { function, figures: None }
+    }
+}
+
 /// An operation with its operands. Settings and reports call it by its name, which must be its own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct GraphNode {
     pub name: String,
@@ -81,24 +88,24 @@ pub struct GraphNode {
     pub inputs: Vec<NodeId>,
 }
 
-/// Nodes in the order they run. The last one is the output. It serializes without its parameters.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Nodes in the order they run. The last one is the only output, unless [`Graph::set_outputs`] has chosen others.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Graph {
     pub(crate) input: Shape,
     /// Node `i` has the id `i + 1`, after the input.
     pub(crate) nodes: Vec<GraphNode>,
-    #[serde(skip)]
+    pub(crate) outputs: Vec<(String, NodeId)>,
     parameters: BTreeMap<String, Tensor>,
 }
 
 impl Graph {
-    /// The input of every graph.
+    /// The first input of every graph.
     pub const INPUT: NodeId = NodeId(0);
 
-    /// A graph without nodes, for samples of this shape. Of parameters that share a name, the last is kept.
+    /// A graph without nodes, whose first input has this shape. Of parameters that share a name, the last is kept.
     pub fn new(input: Shape, parameters: impl IntoIterator<Item = Tensor>) -> Self {
         let parameters = parameters.into_iter().map(|tensor| (tensor.name().to_owned(), tensor)).collect();
-        Self { input, nodes: Vec::new(), parameters }
+        Self { input, nodes: Vec::new(), outputs: Vec::new(), parameters }
     }
 
     /// Appends a node. Shapes and parameters are checked by [`Graph::fold`].
@@ -112,12 +119,17 @@ impl Graph {
         self.parameters.insert(parameter.name().to_owned(), parameter);
     }
 
-    /// Makes this node the output, and drops the nodes that it does not depend on.
-    #[doc(hidden)]
-    pub fn end_at(&mut self, output: NodeId) {
+    /// Names the outputs, and drops the nodes that none of them depends on. Labels are compared with the first.
+    ///
+    /// # Panics
+    /// If there is none, or one is no node of this graph.
+    pub fn set_outputs(&mut self, outputs: impl IntoIterator<Item = (String, NodeId)>) {
+        self.outputs = outputs.into_iter().collect();
+        assert!(!self.outputs.is_empty(), "a graph needs an output");
         let mut needed = vec![false; self.nodes.len() + 1];
-        needed[output.0] = true;
+        self.outputs.iter().for_each(|output| needed[output.1.0] = true);
         for (index, node) in self.nodes.iter().enumerate().rev() {
+            needed[index + 1] |= matches!(node.op, Op::Input(_));
             if needed[index + 1] {
                 node.inputs.iter().for_each(|input| needed[input.0] = true);
             }
@@ -130,33 +142,35 @@ impl Graph {
             }
             new_ids.push(NodeId(self.nodes.len()));
         }
+        self.outputs.iter_mut().for_each(|output| output.1 = new_ids[output.1.0]);
     }
 
-    /// Every node but the input.
+    /// Each output's name and node.
+    pub fn outputs(&self) -> Vec<(String, NodeId)> {
+        match self.outputs.is_empty() {
+            true => vec![("logits".to_owned(), NodeId(self.nodes.len()))],
+            false => self.outputs.clone(),
+        }
+    }
+
+    /// The shape of its first input, for one sample.
+    pub fn input_shape(&self) -> Shape {
+        self.input
+    }
+
+    /// Every node but the first input.
     pub fn nodes(&self) -> &[GraphNode] {
         &self.nodes
     }
 
-    /// In the order of their names. Batch norm's running statistics are among them.
+    /// They come in the order of their names. Batch norm's running statistics are among them.
     pub fn parameters(&self) -> impl Iterator<Item = &Tensor> {
         self.parameters.values()
     }
 
     /// A node's operation and inputs, for any but the input.
-    #[doc(hidden)]
     pub fn node(&self, id: NodeId) -> Option<(&Op, &[NodeId])> {
         self.nodes.get(id.0.checked_sub(1)?).map(|node| (&node.op, &node.inputs[..]))
-    }
-
-    /// The network that inference runs: batch norm folded into the layer before it, dropout gone.
-    pub fn fold(&self) -> Result<Network, ModelError> {
-        Ok(crate::fold::fold(self)?.network)
-    }
-
-    /// As [`Graph::fold`], with what folding did to each node.
-    #[doc(hidden)]
-    pub fn fold_traced(&self) -> Result<Folded, ModelError> {
-        crate::fold::fold(self)
     }
 
     /// The parameter of this name.

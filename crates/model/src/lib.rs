@@ -22,51 +22,56 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod activation;
 mod arch;
+mod architecture;
+mod bias;
 mod cpu;
-mod curve;
 mod error;
 mod fold;
 mod graph;
 mod lower;
 mod misfit;
+mod moves;
 mod network;
+mod node_plan;
 mod normalization;
 mod note;
+pub mod onnx;
+mod ops;
 mod plan;
 mod preprocessing;
 mod program;
-mod rearrange;
+mod quantizer;
+mod real;
 mod settings;
 mod shape;
 mod tensor;
+mod values;
 mod weights;
 
-pub use arch::Architecture;
+pub use activation::Activation;
+pub use arch::{Blueprint, Built, IMAGENET_SIDE, Variant};
+pub use architecture::Architecture;
+pub use bias::bias_shift;
 pub use cpu::CpuProgram;
-pub use error::ModelError;
+pub use error::{Mismatch, ModelError};
+pub use fold::Folded;
 pub use graph::{Graph, GraphNode, NodeId, Op};
-pub use network::Network;
+pub use misfit::DECISIVE_MISFIT;
+pub use moves::{Fill, Move, MoveKind, Rearrangement, Span};
+pub use network::{Network, Node, Output};
+pub use node_plan::NodePlan;
 pub use normalization::Normalization;
 pub use note::{Note, Question, SettingChange, Severity, listed, shell_word};
-pub use plan::{NodePlan, Plan, Quantizer};
+pub use ops::{IntegerForm, IntegerKernel, Layer, OnCodes, OnSums, Operator, Shapes};
+pub use plan::Plan;
 pub use preprocessing::{Alpha, Interpolation, Numbering, Preprocessing, Resize, Size};
-pub use program::{Arithmetic, Program};
-pub use settings::{LayerSettings, Settings, Signedness};
-pub use shape::{Average, Shape, Window};
+pub use program::{Arithmetic, Kernel, Kind, Program, Slot, SlotId, Step};
+pub use quantizer::Quantizer;
+pub use real::Real;
+pub use settings::{LayerSettings, Reach, SETTINGS, Setting, Settings, Signedness, parse_switch};
+pub use shape::{Average, Conv, Shape, Window, volume};
 pub use tensor::Tensor;
-
-// What the other back ends, the formats and training are built on. It changes with every new operator.
-#[doc(hidden)]
-pub use self::{
-    arch::{Blueprint, Built, IMAGENET_SIDE, Variant},
-    curve::Curve,
-    fold::Folded,
-    misfit::DECISIVE_MISFIT,
-    network::{Layer, Node, NodeOp},
-    program::{Kernel, Kind, Slot, SlotId, Step, Values},
-    rearrange::{Fill, Move, MoveKind, Rearrangement, Span},
-    settings::{Reach, SETTINGS, Setting, parse_switch},
-    shape::{Conv, volume},
-    weights::{IntegerWeights, bias_shift},
-};
+pub use values::Values;
+pub use weights::IntegerWeights;

@@ -3,7 +3,7 @@
 
 use clipscope_quant::Cpu;
 
-use crate::{CpuProgram, Graph, NodeId, Op, Program, Values};
+use crate::{CpuProgram, Graph, NodeId, Op, Program};
 
 /// A form whose misfit is this many times another's, on 8 or more real images, is decisively wrong.
 pub const DECISIVE_MISFIT: f64 = 2.5;
@@ -24,7 +24,7 @@ struct Watched<'a> {
     mean: &'a [f32],
     variance: &'a [f32],
     count: usize,
-    /// Of the distances from the mean, and of their squares.
+    /// The sums of the distances from the mean, and of their squares.
     sums: Vec<[f64; 2]>,
 }
 
@@ -35,31 +35,25 @@ impl Graph {
     /// Images with more or less contrast move the variances of all layers together, while a wrong operation moves
     /// them where it is. So this measures the steps from each batch norm to the next, and is 1 if there are none.
     ///
-    /// `None` with too few batch norms whose statistics were trained, or if the graph cannot run on this input.
-    #[doc(hidden)]
+    /// This gives `None` with too few batch norms whose statistics were trained, or if the graph cannot run on this input.
     pub fn statistics_misfit(&self, input: &[f32]) -> Option<f64> {
         let mut norms: Vec<Watched> =
             self.nodes.iter().filter_map(|it| self.watch(&it.op, &it.inputs)).collect();
         if norms.len() < FEWEST_NORMS {
             return None;
         }
-        // A value with a second reader is not folded away. The last reader keeps the output what it was.
+        // An output is not folded away.
         let mut open = self.clone();
-        for (nth, value) in norms.iter().map(|norm| norm.input).chain([NodeId(self.nodes.len())]).enumerate()
-        {
-            open.push(format!("\0{nth}"), Op::Dropout { probability: 0.0 }, &[value]);
-        }
+        open.outputs = norms.iter().map(|norm| (String::new(), norm.input)).collect();
         let folded = open.fold_traced().ok()?;
-        if input.is_empty() || !input.len().is_multiple_of(self.input.size()) {
+        if input.is_empty() || !input.len().is_multiple_of(folded.network.sample_size()) {
             return None;
         }
         let program = Program::float(&folded.network);
-        let slots: Vec<_> = norms.iter().map(|norm| program.slot_of(folded.places[norm.input.0])).collect();
-        let program = CpuProgram::new(program, Cpu::Simd);
-        for sample in input.chunks(self.input.size()) {
+        let (slots, program) = (program.outputs().to_vec(), CpuProgram::new(program, Cpu::Simd));
+        for sample in input.chunks(folded.network.sample_size()) {
             for (norm, values) in norms.iter_mut().zip(program.run(sample, &slots)) {
-                let Values::Floats(values) = values else { return None };
-                norm.add(&values);
+                norm.add(values.floats());
             }
         }
         let excesses: Vec<f64> = norms.iter().map(Watched::excess).collect();

@@ -1,95 +1,116 @@
 //! A graph made ready for inference, with every shape checked.
 
-use crate::{Average, Conv, Curve, ModelError, Rearrangement, Shape, Tensor, Window};
+use std::{any::Any, sync::Arc};
 
-/// A convolution or linear layer.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Layer {
-    pub conv: Conv,
-    pub weights: Tensor,
-    pub bias: Vec<f32>,
-}
+use crate::{Layer, ModelError, Operator, Shape, Shapes};
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum NodeOp {
-    Input,
-    Layer(Layer),
-    /// A scale and a shift with no layer to fold into. Each channel's weight is its scale.
-    Affine(Layer),
-    Relu,
-    Clamp {
-        low: f32,
-        high: f32,
-    },
-    Curve(Curve),
-    MaxPool(Window),
-    AveragePool(Average),
-    Add,
-    Mul,
-    Concat,
-    Rearrange(Rearrangement),
-}
-
-impl NodeOp {
-    /// Whether it can work on a layer's sums as they are, and so needs no quantizer.
-    pub fn passes_sums(&self) -> bool {
-        match self {
-            Self::Relu | Self::Clamp { .. } | Self::MaxPool(_) => true,
-            Self::Rearrange(rearrangement) => rearrangement.channel_origins().is_some(),
-            _ => false,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Node {
     pub name: String,
-    pub op: NodeOp,
-    /// Indices of earlier nodes.
+    pub op: Arc<dyn Operator>,
+    /// The indices of the earlier nodes that it reads. One of the network's inputs reads none.
     pub inputs: Vec<usize>,
     pub shape: Shape,
-    /// Proved by the graph, whatever the data.
+    /// Whether the graph proves that no data can make it negative.
     pub non_negative: bool,
 }
 
+impl Node {
+    /// Its weights, if it is a convolution or a linear layer.
+    pub fn layer(&self) -> Option<&Layer> {
+        (&*self.op as &dyn Any).downcast_ref()
+    }
+}
+
+/// One of the results of a network.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Output {
+    pub name: String,
+    /// The index of the node that holds it.
+    pub node: usize,
+}
+
 /// A graph ready for inference, from [`Graph::fold`](crate::Graph::fold). Its nodes are numbered in the order they
-/// run, from the input at 0.
-#[derive(Clone, Debug, PartialEq)]
+/// run, from the first input at 0.
+#[derive(Clone, Debug)]
 pub struct Network {
     pub(crate) nodes: Vec<Node>,
-    pub(crate) output: usize,
+    pub(crate) outputs: Vec<Output>,
 }
 
 impl Network {
-    #[doc(hidden)]
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 
-    /// Of one sample.
+    /// The nodes whose values a sample holds, in that order.
+    pub fn inputs(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.inputs.is_empty())
+    }
+
+    /// The shape of the first input, for one sample.
     pub fn input_shape(&self) -> Shape {
         self.nodes[0].shape
     }
 
-    /// The index of the node whose values are the logits.
-    #[doc(hidden)]
-    pub fn output(&self) -> usize {
-        self.output
+    /// The number of values in all the inputs of one sample.
+    pub fn sample_size(&self) -> usize {
+        self.inputs().map(|input| input.shape.size()).sum()
     }
 
-    /// The number of logits for one sample.
+    /// There is at least one, and labels are compared with the first.
+    pub fn outputs(&self) -> &[Output] {
+        &self.outputs
+    }
+
+    /// The index of the node that holds the first output.
+    pub fn output(&self) -> usize {
+        self.outputs[0].node
+    }
+
+    /// The number of values in the first output, for one sample.
     pub fn classes(&self) -> usize {
-        self.nodes[self.output].shape.size()
+        self.nodes[self.output()].shape.size()
+    }
+
+    /// Fails unless it takes one input, and its first output is a row of scores.
+    pub fn check_is_classifier(&self) -> Result<(), ModelError> {
+        match (self.inputs().nth(1), self.nodes[self.output()].shape) {
+            (Some(second), _) => Err(ModelError::mismatch(&second.name, "to be the only input", "a second")),
+            (_, shape) if shape.pixels() > 1 => {
+                Err(ModelError::mismatch("output", "one logit for each class", shape))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The shapes of a node's first operand and of its result. An input counts as its own operand.
+    pub fn shapes(&self, index: usize) -> Shapes {
+        let node = &self.nodes[index];
+        Shapes { input: self.nodes[*node.inputs.first().unwrap_or(&index)].shape, output: node.shape }
     }
 
     /// The weighted layers, each with its node's index.
-    #[doc(hidden)]
     pub fn layers(&self) -> impl Iterator<Item = (usize, &Layer)> {
-        self.nodes.iter().enumerate().filter_map(|(index, node)| match &node.op {
-            NodeOp::Layer(layer) => Some((index, layer)),
-            _ => None,
-        })
+        self.nodes.iter().enumerate().filter_map(|(index, node)| Some((index, node.layer()?)))
+    }
+
+    /// The first weighted layer, and the last one of each output that has layers of its own.
+    pub fn edge_layers(&self) -> Vec<usize> {
+        let mut edges = Vec::from_iter(self.layers().next().map(|layer| layer.0));
+        let mut is_reached = vec![false; self.nodes.len()];
+        for output in &self.outputs {
+            let (mut pending, mut last) = (vec![output.node], None);
+            while let Some(index) = pending.pop() {
+                if !std::mem::replace(&mut is_reached[index], true) {
+                    last = last.max(self.nodes[index].layer().map(|_| index));
+                    pending.extend(&self.nodes[index].inputs);
+                }
+            }
+            edges.extend(last);
+        }
+        edges
     }
 
     /// The number of weights, without biases.
@@ -107,10 +128,9 @@ impl Network {
     }
 
     /// The ReLU or ReLU6 that reads this node, if one does.
-    #[doc(hidden)]
     pub fn relu_after(&self, index: usize) -> Option<usize> {
-        self.nodes.iter().position(|node| {
-            matches!(node.op, NodeOp::Relu | NodeOp::Clamp { low: 0.0, .. }) && node.inputs == [index]
-        })
+        self.nodes
+            .iter()
+            .position(|node| matches!(node.op.bounds(), Some([0.0, _])) && node.inputs == [index])
     }
 }

@@ -25,7 +25,6 @@ impl Normalization {
     }
 
     /// From what the user gave, unless that is nothing. The one that is left out is 0.5.
-    #[doc(hidden)]
     pub fn given(mean: &[f64], std: &[f64]) -> Option<Self> {
         let or_half = |figures: &[f64]| if figures.is_empty() { vec![0.5] } else { figures.to_vec() };
         (mean.len() + std.len() > 0).then(|| Self { mean: or_half(mean), std: or_half(std) })
@@ -63,7 +62,6 @@ impl Normalization {
     }
 
     /// The input for each byte of this channel.
-    #[doc(hidden)]
     pub fn table(&self, channel: usize) -> [f32; 256] {
         std::array::from_fn(|byte| self.apply(channel, byte as f64 / 255.0))
     }

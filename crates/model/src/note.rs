@@ -90,7 +90,6 @@ impl fmt::Display for SettingChange {
 }
 
 /// Any text as one word of a POSIX shell.
-#[doc(hidden)]
 pub fn shell_word(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-_.,:/=+".contains(c);
     if text.chars().all(is_plain) { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
@@ -136,7 +135,6 @@ impl fmt::Display for Question {
 impl std::error::Error for Question {}
 
 /// The first `most` names, and how many more there are.
-#[doc(hidden)]
 pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
     let mut names = names.into_iter();
     let shown: Vec<String> = names.by_ref().take(most).map(|name| name.as_ref().to_owned()).collect();

@@ -1,8 +1,10 @@
 //! The steps that every back end executes.
 
+use std::sync::Arc;
+
 use clipscope_quant::{Grid, Multiplier, keyword_enum};
 
-use crate::{Conv, Curve, IntegerWeights, Rearrangement, Shape, Window};
+use crate::{Activation, Conv, IntegerWeights, Rearrangement, Shape, Values, Window};
 
 keyword_enum! {
     /// How much of a plan is carried out: the rungs between a float model and an integer one.
@@ -18,7 +20,7 @@ keyword_enum! {
     }
 }
 
-/// An index into [`Program::slots`]. Slot 0 is the input, in float, and step `i` writes slot `i + 1`.
+/// An index into [`Program::slots`]. Slot 0 is the sample, in float, and step `i` writes slot `i + 1`.
 pub type SlotId = usize;
 
 /// What the numbers in a slot are.
@@ -27,7 +29,7 @@ pub enum Kind {
     Floats,
     /// i32 sums, with the real value of 1 in each channel.
     Sums {
-        units: Vec<f64>,
+        scales: Vec<f64>,
     },
     /// Codes of at most 8 bits.
     Codes {
@@ -43,20 +45,21 @@ pub struct Slot {
     pub kind: Kind,
 }
 
-/// A slot's numbers, sample after sample.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Values {
-    Floats(Vec<f32>),
-    Sums(Vec<i32>),
-    Codes(Vec<i16>),
-}
-
 impl Slot {
+    /// The grid and the step of a slot that holds codes.
+    ///
+    /// # Panics
+    /// If it holds anything else. Lowering gives each kernel the kind of slots that it needs.
+    pub fn levels(&self) -> (Grid, f32) {
+        let Kind::Codes { grid, step } = self.kind else { panic!("this slot holds no codes") };
+        (grid, step)
+    }
+
     /// The real value of 1 in each channel, unless the slot holds floats.
-    pub fn units(&self) -> Option<Vec<f64>> {
+    pub fn scales(&self) -> Option<Vec<f64>> {
         match &self.kind {
             Kind::Floats => None,
-            Kind::Sums { units } => Some(units.clone()),
+            Kind::Sums { scales } => Some(scales.clone()),
             Kind::Codes { step, .. } => Some(vec![f64::from(*step); self.shape.channels]),
         }
     }
@@ -65,8 +68,8 @@ impl Slot {
     pub fn reals(&self, values: &Values) -> Vec<f64> {
         match (values, &self.kind) {
             (Values::Floats(values), _) => values.iter().map(|&value| value.into()).collect(),
-            (Values::Sums(sums), Kind::Sums { units }) => {
-                sums.iter().zip(units.iter().cycle()).map(|(&sum, unit)| f64::from(sum) * unit).collect()
+            (Values::Sums(sums), Kind::Sums { scales }) => {
+                sums.iter().zip(scales.iter().cycle()).map(|(&sum, scale)| f64::from(sum) * scale).collect()
             }
             (Values::Codes(codes), Kind::Codes { step, .. }) => {
                 codes.iter().map(|&code| f64::from(code) * f64::from(*step)).collect()
@@ -76,7 +79,7 @@ impl Slot {
     }
 }
 
-/// Each has a shader and a CPU twin of the same name.
+/// What executors can do. Operators are lowered to these, and each has a shader and a CPU twin of the same name.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kernel {
     ConvFloat {
@@ -84,50 +87,88 @@ pub enum Kernel {
         weights: Vec<f32>,
         bias: Vec<f32>,
     },
-    /// Codes to sums.
+    /// This turns codes into sums.
     ConvInt {
         conv: Conv,
-        weights: IntegerWeights,
+        weights: Arc<IntegerWeights>,
     },
-    /// On floats or sums.
+    /// This takes floats or sums.
     Relu,
     ClampFloat([f32; 2]),
-    /// On sums, with the bounds of each channel.
+    /// This takes sums, and has the bounds of each channel.
     ClampInt(Vec<[i32; 2]>),
-    /// On floats or sums. Sums are pooled before they are rescaled, which gives the same codes for less work.
+    /// This takes floats or sums. Sums are pooled before they are rescaled, which gives the same codes for less work.
     MaxPool(Window),
     AddFloat,
-    /// Codes to sums: each operand times its factor.
+    /// This turns codes into sums, and multiplies each operand by its factor.
     AddInt {
         factors: [i32; 2],
     },
     /// The second operand may have one pixel.
     MulFloat,
-    /// Codes to sums.
+    /// This turns codes into sums.
     MulInt,
     /// Divides each output pixel's total by its count.
     MeanFloat {
         window: Window,
         counts: Vec<u32>,
     },
-    /// Codes to sums: each output pixel's total times its factor. The division is left to the slot's unit.
+    /// This multiplies each output pixel's total of codes by its factor. The division is left to the slot's scale.
     MeanInt {
         window: Window,
         factors: Vec<i32>,
     },
-    CurveFloat(Curve),
-    /// Codes to sums, by a table that starts at code −128.
-    Lookup(Vec<i32>),
+    /// There is one figure for each channel, or a single one for all.
+    ActivationFloat {
+        function: Activation,
+        figures: Vec<f32>,
+    },
+    /// This turns codes into sums by a table for each channel, or by one for all. Each starts at [`Kernel::FIRST_CODE`].
+    Lookup(Vec<Vec<i32>>),
     /// Joins the channels of two operands. Codes become sums.
     Concat,
-    /// On floats or sums. Codes become sums.
+    /// This takes floats or sums. Codes become sums.
     Gather(Rearrangement),
-    /// Floats to codes.
+    /// This turns floats into codes.
     Quantize,
-    /// Sums to codes, with a multiplier for each channel.
+    /// This turns sums into codes, with a multiplier for each channel.
     Requantize(Vec<Multiplier>),
-    /// Sums or codes to floats.
+    /// This turns sums or codes into floats.
     Dequantize,
+}
+
+impl Kernel {
+    /// The lowest code of any grid.
+    pub const FIRST_CODE: i32 = -128;
+
+    /// The geometry of a convolution.
+    pub fn conv(&self) -> Option<Conv> {
+        if let Self::ConvFloat { conv, .. } | Self::ConvInt { conv, .. } = self { Some(*conv) } else { None }
+    }
+
+    /// The window of a kernel that slides one.
+    pub fn window(&self) -> Option<Window> {
+        match self {
+            Self::ConvFloat { conv, .. } | Self::ConvInt { conv, .. } => Some(conv.window),
+            Self::MaxPool(window) | Self::MeanFloat { window, .. } | Self::MeanInt { window, .. } => {
+                Some(*window)
+            }
+            Self::Relu
+            | Self::ClampFloat(_)
+            | Self::ClampInt(_)
+            | Self::AddFloat
+            | Self::AddInt { .. }
+            | Self::MulFloat
+            | Self::MulInt
+            | Self::ActivationFloat { .. }
+            | Self::Lookup(_)
+            | Self::Concat
+            | Self::Gather(_)
+            | Self::Quantize
+            | Self::Requantize(_)
+            | Self::Dequantize => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -142,44 +183,34 @@ pub struct Program {
     pub(crate) slots: Vec<Slot>,
     pub(crate) steps: Vec<Step>,
     pub(crate) slot_of_node: Vec<SlotId>,
-    /// The slot of the logits.
-    pub(crate) output: SlotId,
+    pub(crate) outputs: Vec<SlotId>,
 }
 
 impl Program {
-    #[doc(hidden)]
     pub fn slots(&self) -> &[Slot] {
         &self.slots
     }
 
-    #[doc(hidden)]
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }
 
     /// The slot that holds a network node's result.
-    #[doc(hidden)]
     pub fn slot_of(&self, node: usize) -> SlotId {
         self.slot_of_node[node]
     }
 
     /// The step that writes a slot, for any but the input.
-    #[doc(hidden)]
     pub fn writer(&self, slot: SlotId) -> Option<&Step> {
         self.steps.get(slot.checked_sub(1)?)
     }
 
-    /// The codes of a node that is a layer in integers.
-    #[doc(hidden)]
-    pub fn integer_weights(&self, node: usize) -> Option<&IntegerWeights> {
-        match &self.writer(self.slot_of(node))?.kernel {
-            Kernel::ConvInt { weights, .. } => Some(weights),
-            _ => None,
-        }
+    /// The slot of each of the network's outputs.
+    pub fn outputs(&self) -> &[SlotId] {
+        &self.outputs
     }
 
     /// For each step, whether it is a ReLU that changes no wanted slot. An unsigned grid after it does its work.
-    #[doc(hidden)]
     pub fn idle_steps(&self, wanted: &[SlotId]) -> Vec<bool> {
         let mut keeps_negatives: Vec<bool> =
             (0..self.slots.len()).map(|slot| wanted.contains(&slot)).collect();
@@ -196,20 +227,16 @@ impl Program {
     }
 
     /// The number of values in all slots for one sample, a measure of working memory.
-    #[doc(hidden)]
     pub fn values_per_sample(&self) -> usize {
         self.slots.iter().map(|slot| slot.shape.size()).sum()
     }
 
     /// Multiply-adds for one sample, a measure of time.
-    #[doc(hidden)]
     pub fn work_per_sample(&self) -> u64 {
-        let work = self.steps.iter().zip(&self.slots[1..]).map(|(step, slot)| match &step.kernel {
-            Kernel::ConvFloat { conv, .. } | Kernel::ConvInt { conv, .. } => {
-                slot.shape.size() as u64 * conv.fan_in() as u64
-            }
-            _ => slot.shape.size() as u64,
-        });
+        let work =
+            self.steps.iter().zip(&self.slots[1..]).map(|(step, slot)| {
+                slot.shape.size() as u64 * step.kernel.conv().map_or(1, Conv::fan_in) as u64
+            });
         work.sum()
     }
 }

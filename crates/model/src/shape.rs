@@ -5,6 +5,8 @@ use std::{fmt, ops::Range};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::error::Mismatch;
+
 /// The most values in one sample's activation. ResNet-50's largest has 802,816.
 pub(crate) const MOST_VALUES: usize = 1 << 26;
 
@@ -38,7 +40,6 @@ impl Shape {
     }
 
     /// Whether an activation may have this shape: at least one value, and at most `MOST_VALUES`.
-    #[doc(hidden)]
     pub fn is_within_limits(self) -> bool {
         volume(&self.sides()).is_some()
     }
@@ -68,14 +69,14 @@ impl fmt::Display for Shape {
 }
 
 /// A sliding window. Each pair is vertical, then horizontal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
     pub kernel: [usize; 2],
     pub stride: [usize; 2],
     pub dilation: [usize; 2],
-    /// Above and to the left.
+    /// The padding above and to the left.
     pub pad_before: [usize; 2],
-    /// Below and to the right.
+    /// The padding below and to the right.
     pub pad_after: [usize; 2],
 }
 
@@ -101,13 +102,11 @@ impl Window {
     }
 
     /// The input pixels from the first tap to the last, along one axis.
-    #[doc(hidden)]
     pub fn reach(self, axis: usize) -> usize {
         self.kernel[axis].saturating_sub(1).saturating_mul(self.dilation[axis]).saturating_add(1)
     }
 
     /// The input with its padding.
-    #[doc(hidden)]
     pub fn padded(self, input: Shape) -> Shape {
         let side = |axis: usize, len: usize| {
             len.saturating_add(self.pad_before[axis]).saturating_add(self.pad_after[axis])
@@ -128,8 +127,36 @@ impl Window {
             .filter(|output| output.is_within_limits())
     }
 
+    /// As [`Window::output`], with the reason if there is none.
+    pub(crate) fn slid(self, input: Shape, channels: usize) -> Result<Shape, Mismatch> {
+        self.output(input, channels).ok_or_else(|| {
+            let [height, width] = self.kernel;
+            Mismatch::new(
+                format!("room for a {height}×{width} window, in at most {MOST_VALUES} values"),
+                input,
+            )
+        })
+    }
+
+    /// The shape that a pool with this window gives.
+    pub(crate) fn pooled(self, input: Shape) -> Result<Shape, Mismatch> {
+        let output = self.slid(input, input.channels)?;
+        let reaches_input = |axis: usize, len: usize, places: usize| {
+            let span = self.pad_before[axis]..self.pad_before[axis] + len;
+            (0..places).all(|place| self.taps_within(axis, place, span.clone()) > 0)
+        };
+        if !(reaches_input(0, input.height, output.height) && reaches_input(1, input.width, output.width)) {
+            return Err(Mismatch::new("a pixel in every window", "one of nothing but padding"));
+        }
+        // A code of 255 in each tap must fit an i32, and the work on one channel is bounded too.
+        if self.taps() > 1 << 23 || self.taps() as u64 * output.pixels() as u64 > MOST_VALUES as u64 {
+            return Err(Mismatch::new("a smaller window", format!("{:?} on {input}", self.kernel)));
+        }
+        Ok(output)
+    }
+
     /// How many taps fall within `span` of the padded input, for the output at `place` along one axis.
-    pub(crate) fn taps_within(self, axis: usize, place: usize, span: Range<usize>) -> usize {
+    fn taps_within(self, axis: usize, place: usize, span: Range<usize>) -> usize {
         let before = |edge: usize| {
             edge.saturating_sub(place * self.stride[axis])
                 .div_ceil(self.dilation[axis])
@@ -140,7 +167,6 @@ impl Window {
 
     /// The taps that fall inside the input for output pixel (`y`, `x`), each with its input pixel.
     #[inline(always)]
-    #[doc(hidden)]
     pub fn visit(self, input: Shape, y: usize, x: usize, mut visitor: impl FnMut(usize, usize)) {
         let position = |axis: usize, out: usize, tap: usize| {
             (out * self.stride[axis] + tap * self.dilation[axis]).wrapping_sub(self.pad_before[axis])
@@ -157,7 +183,7 @@ impl Window {
 }
 
 /// An average pool.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Average {
     pub window: Window,
     /// If padding counts as zeros, how much of `pad_after` does: what PyTorch's `ceil_mode` adds never counts.
@@ -171,7 +197,6 @@ impl Average {
     }
 
     /// What the total of each output pixel is divided by.
-    #[doc(hidden)]
     pub fn counts(self, input: Shape, output: Shape) -> Vec<u32> {
         let along = |axis: usize, place: usize, len: usize| {
             let end = self.window.pad_before[axis] + len;

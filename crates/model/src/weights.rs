@@ -1,8 +1,8 @@
 //! A layer's weights and bias as integers.
 
-use clipscope_quant::Cpu;
+use clipscope_quant::{Cpu, Grid};
 
-use crate::{Conv, Layer, Quantizer};
+use crate::Quantizer;
 
 /// The bias of an all-zero channel has this many codes.
 const LONE_BIAS_CODES: f64 = (1 << 24) as f64;
@@ -11,22 +11,22 @@ const LONE_BIAS_CODES: f64 = (1 << 24) as f64;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct IntegerWeights {
-    /// In PyTorch's layout.
+    /// These have PyTorch's layout.
     pub codes: Vec<i8>,
     pub bias: Vec<i32>,
     /// The weight step of each output channel.
     pub steps: Vec<f64>,
-    /// Channels whose step had to exceed the one that their clip gives.
+    /// The channels whose step had to exceed the one that their clip gives.
     pub widened: Vec<usize>,
 }
 
 impl IntegerWeights {
-    pub(crate) fn new(layer: &Layer, bias: &[f32], quantizer: &Quantizer, input: &Quantizer) -> Self {
+    /// `values` has a row for each bias.
+    pub(crate) fn nearest(values: &[f32], bias: &[f32], quantizer: &Quantizer, input: &Quantizer) -> Self {
         let (grid, input_step) = (quantizer.grid, f64::from(input.step()));
-        let largest_input = f64::from(input.grid.highest().max(-input.grid.lowest()));
         let mut weights = Self::default();
-        let mut codes = vec![0; layer.conv.fan_in()];
-        for (channel, row) in layer.weights.values().chunks(codes.len()).enumerate() {
+        let mut codes = vec![0; values.len() / bias.len()];
+        for (channel, row) in values.chunks(codes.len()).enumerate() {
             let clip = quantizer.clips[channel % quantizer.clips.len()];
             let bias = f64::from(bias[channel]);
             let bias_code = |step: f64| (bias / (input_step * step)).round_ties_even();
@@ -40,8 +40,7 @@ impl IntegerWeights {
                 loop {
                     Cpu::Simd.quantize(row, grid, step as f32, &mut codes);
                     let reach: u64 = codes.iter().map(|code| u64::from(code.unsigned_abs())).sum();
-                    let overshoot =
-                        (reach as f64 * largest_input + bias_code(step).abs()) / f64::from(i32::MAX);
+                    let overshoot = share_of_accumulator(reach, input.grid, bias_code(step));
                     if overshoot <= 1.0 {
                         break;
                     }
@@ -57,52 +56,37 @@ impl IntegerWeights {
         }
         weights
     }
+
+    /// The same steps and biases with other codes, if those are on the grid and keep every sum inside an i32.
+    pub(crate) fn with_codes(&self, codes: Vec<i8>, grid: Grid, input: Grid) -> Option<Self> {
+        let fits = |(row, &bias): (&[i8], &i32)| {
+            let reach = row.iter().map(|code| u64::from(code.unsigned_abs())).sum();
+            row.iter().all(|&code| (grid.lowest()..=grid.highest()).contains(&code.into()))
+                && share_of_accumulator(reach, input, bias.into()) <= 1.0
+        };
+        let are_sound = codes.len() == self.codes.len()
+            && codes.chunks(codes.len() / self.bias.len()).zip(&self.bias).all(fits);
+        are_sound.then(|| Self { codes, ..self.clone() })
+    }
+
+    /// The real value that each code stands for.
+    pub(crate) fn levels(&self) -> Vec<f32> {
+        let rows = self.codes.chunks(self.codes.len() / self.steps.len()).zip(&self.steps);
+        rows.flat_map(|(row, step)| row.iter().map(move |&code| (f64::from(code) * step) as f32)).collect()
+    }
+
+    /// The real value of 1 in each channel of the layer's sums.
+    pub(crate) fn sum_scales(&self, input: &Quantizer) -> Vec<f64> {
+        self.steps.iter().map(|step| step * f64::from(input.step())).collect()
+    }
+}
+
+/// The largest sum that a channel can have, as a share of the largest i32. `reach` is the sum of its codes' magnitudes.
+fn share_of_accumulator(reach: u64, input: Grid, bias: f64) -> f64 {
+    (reach as f64 * f64::from(input.highest().max(-input.lowest())) + bias.abs()) / f64::from(i32::MAX)
 }
 
 /// Codes are computed with an f32 step, so the recorded step is that f32, rounded up.
 fn as_f32_if_finite(step: f64) -> f64 {
     Some((step as f32).next_up()).filter(|step| step.is_finite()).map_or(step, f64::from)
-}
-
-/// Each weight moved to its level, still as a float.
-pub(crate) fn rounded(layer: &Layer, quantizer: &Quantizer) -> Vec<f32> {
-    let values = layer.weights.values();
-    let rows = values.chunks(values.len() / quantizer.clips.len()).zip(&quantizer.clips);
-    rows.flat_map(|(row, &clip)| {
-        let step = quantizer.grid.step(clip);
-        row.iter().map(
-            move |&weight| if clip > 0.0 { quantizer.grid.code(weight, step) as f32 * step } else { 0.0 },
-        )
-    })
-    .collect()
-}
-
-/// What to add to each bias, so that rounding the weights does not move the mean output.
-/// `mean_input` is one sample: the mean of the layer's inputs.
-pub fn bias_shift(layer: &Layer, quantizer: &Quantizer, mean_input: &[f64]) -> Vec<f32> {
-    let Conv { input, output, window, .. } = layer.conv;
-    // A convolution is linear, so its mean output needs only the mean value under each tap.
-    let mut under_taps = vec![0.0; input.channels * window.taps()];
-    for pixel in 0..output.pixels() {
-        window.visit(input, pixel / output.width, pixel % output.width, |tap, source| {
-            let values = &mean_input[source * input.channels..][..input.channels];
-            under_taps[tap..]
-                .iter_mut()
-                .step_by(window.taps())
-                .zip(values)
-                .for_each(|(total, value)| *total += value);
-        });
-    }
-    let (levels, fan_in) = (rounded(layer, quantizer), layer.conv.fan_in());
-    let rows = layer.weights.values().chunks(fan_in).zip(levels.chunks(fan_in)).enumerate();
-    rows.map(|(channel, (row, levels))| {
-        let totals = &under_taps[layer.conv.input_channels(channel..channel + 1).start * window.taps()..];
-        let errors = row
-            .iter()
-            .zip(levels)
-            .zip(totals)
-            .map(|((weight, level), total)| f64::from(weight - level) * total);
-        (errors.sum::<f64>() / output.pixels() as f64) as f32
-    })
-    .collect()
 }

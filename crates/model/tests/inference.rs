@@ -1,12 +1,19 @@
 //! Lowering and the CPU executor.
 
 use clipscope_model::{
-    Arithmetic, CpuProgram, Graph, Kernel, Kind, Op, Plan, Program, Settings, Shape, Values, Window,
-    bias_shift,
+    Arithmetic, CpuProgram, Graph, IntegerWeights, Kernel, Kind, Op, Plan, Program, Settings, Shape, Values,
+    Window, bias_shift,
 };
 use clipscope_quant::{Bits, Cpu, Method};
 use clipscope_testkit::{assert_close, graphs::*, programs::*, relative_error, tensors::gaussian};
 use proptest::{prelude::*, test_runner::RngSeed};
+
+fn codes_of(program: &Program, node: usize) -> &IntegerWeights {
+    let Kernel::ConvInt { weights, .. } = &program.writer(program.slot_of(node)).unwrap().kernel else {
+        panic!()
+    };
+    weights
+}
 
 fn scalar_equals_simd(program: &Program, input: &[f32]) -> bool {
     let [scalar, simd] = [Cpu::Scalar, Cpu::Simd].map(|cpu| CpuProgram::new(program.clone(), cpu));
@@ -59,7 +66,7 @@ fn an_integer_layer_gives_sums_worked_out_on_paper() {
 
 #[test]
 fn every_operation_runs_in_integers_alone_and_follows_its_float_form() {
-    for (graph, most_error) in [(residual(), 0.02), (mobile(), 0.08)] {
+    for (graph, most_error) in [(residual(), 0.02), (mobile(), 0.08), (leaky(), 0.08)] {
         let network = graph.fold().unwrap();
         let input = gaussian(64 * network.input_shape().size(), 2);
         let plan = calibrated(&network, &Settings::default(), &input);
@@ -125,7 +132,7 @@ fn any_subset_of_layers_can_stay_in_float() {
 fn zero_channels_and_tiny_weights_keep_their_bias() {
     let network = single_linear(&[0.0, 0.0, 0.0, 0.0, 1e-9, -1e-9, 0.5, 0.25], &[-0.3, 0.0, 5.0, 0.1]);
     let program = integer_program(&network, &Settings::default(), &[1.0, -1.0]);
-    let weights = program.integer_weights(1).unwrap();
+    let weights = codes_of(&program, 1);
     assert_eq!(
         (&weights.bias[..2], weights.steps[1], &weights.widened[..]),
         (&[-1 << 24, 0][..], 1.0, &[2][..])
@@ -139,7 +146,7 @@ fn zero_channels_and_tiny_weights_keep_their_bias() {
 #[test]
 fn a_sum_that_would_leave_i32_widens_its_step() {
     let (_, program, input) = hard_programs().pop().unwrap();
-    assert_eq!(program.integer_weights(2).unwrap().widened, [0, 1]);
+    assert_eq!(codes_of(&program, 2).widened, [0, 1]);
     let last = program.slots().len() - 1;
     let reals =
         program.slots()[last].reals(&CpuProgram::new(program.clone(), Cpu::Simd).run(&input, &[last])[0]);

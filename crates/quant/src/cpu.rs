@@ -34,7 +34,6 @@ impl Cpu {
     }
 
     /// Applies `work` to each run of `size` items, on all threads, and keeps the results in order.
-    #[doc(hidden)]
     pub fn map_chunks<T: Sync, R: Send>(
         self,
         items: &[T],

@@ -39,7 +39,6 @@ crate::keyword_enum! {
 }
 
 impl Estimators {
-    #[doc(hidden)]
     pub fn weights(self) -> Estimator {
         match self {
             Self::Ste => Estimator::Ste,
@@ -48,7 +47,6 @@ impl Estimators {
         }
     }
 
-    #[doc(hidden)]
     pub fn activations(self) -> Estimator {
         if self == Self::Mph { Estimator::Pwl } else { self.weights() }
     }

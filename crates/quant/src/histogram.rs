@@ -1,6 +1,6 @@
 //! A summary of any number of values in bounded memory.
 
-use crate::{Points, points::Point};
+use crate::{BinnedValues, binned::Point};
 
 /// A page holds the bins of one sign and exponent, and is allocated when first touched.
 const PAGE: usize = 1 << 9;
@@ -33,7 +33,6 @@ impl Default for Histogram {
 impl Histogram {
     /// A value's bin is its bits shifted right by this many.
     const OFFSET_BITS: u32 = 14;
-    #[doc(hidden)]
     pub const BINS: usize = 1 << (32 - Self::OFFSET_BITS);
 
     pub fn of(values: &[f32]) -> Self {
@@ -57,7 +56,6 @@ impl Histogram {
     }
 
     /// Builds a histogram in which each value occurs the given number of times.
-    #[doc(hidden)]
     pub fn of_repeated(values: impl IntoIterator<Item = (f32, u32)>) -> Self {
         let mut histogram = Self::default();
         for (bits, count) in
@@ -78,7 +76,6 @@ impl Histogram {
 
     /// Builds a histogram from bins counted elsewhere, each an index, a count and a sum of offsets.
     /// `len` includes the zeros, which are in no bin.
-    #[doc(hidden)]
     pub fn from_bins(bins: impl Iterator<Item = (u32, u64, u64)>, len: u64, max: f32) -> Self {
         let mut histogram = Self { zeros: len, max_bits: max.to_bits(), ..Self::default() };
         for (index, count, offsets) in bins.filter(|bin| bin.1 > 0) {
@@ -89,7 +86,7 @@ impl Histogram {
     }
 
     /// Returns each occupied bin as one point at its mean, or `None` if a NaN or an infinity was counted.
-    pub fn points(&self) -> Option<Points> {
+    pub fn binned(&self) -> Option<BinnedValues> {
         let max = f32::from_bits(self.max_bits);
         let pages = self.pages.iter().enumerate().filter_map(|(page, bins)| Some((page, bins.as_ref()?)));
         let bins = pages.flat_map(|(page, bins)| (page * PAGE..).zip(bins.iter()));
@@ -101,7 +98,7 @@ impl Histogram {
             let span = if bin.count > 1 { (near.abs(), far.into()) } else { (value.abs(), value.abs()) };
             Point { value, count: bin.count as f64, span }
         });
-        max.is_finite().then(|| Points::new(points.collect(), self.zeros, max))
+        max.is_finite().then(|| BinnedValues::new(points.collect(), self.zeros, max))
     }
 
     #[inline]

@@ -11,6 +11,7 @@
 //! # Ok::<(), clipscope_quant::SettingError>(())
 //! ```
 
+mod binned;
 mod cpu;
 mod entropy;
 mod estimator;
@@ -20,20 +21,16 @@ mod kernels;
 mod method;
 mod multiplier;
 mod octav;
-mod points;
 mod setting;
 mod slices;
 
+pub use binned::{BinnedValues, Noise};
 pub use cpu::Cpu;
-#[doc(hidden)]
 pub use estimator::Estimator;
 pub use estimator::Estimators;
 pub use grid::{Bits, Granularity, Grid, GridKind};
 pub use histogram::Histogram;
 pub use method::Method;
-#[doc(hidden)]
 pub use multiplier::Multiplier;
-pub use points::{Noise, Points};
 pub use setting::SettingError;
-#[doc(hidden)]
 pub use setting::parse_clip;

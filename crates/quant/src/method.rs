@@ -28,12 +28,10 @@ pub enum Method {
 
 impl Method {
     /// Lists one method of each kind, with its usual parameter.
-    #[doc(hidden)]
     pub const USUAL: [Self; 6] =
         [Self::Max, Self::Octav, Self::Sweep, Self::Percentile(99.9), Self::Sigma(3.0), Self::Entropy];
 
     /// Returns the first of the sweep's 100 candidates with the least error. `errors` has one entry for each.
-    #[doc(hidden)]
     pub fn best_of_sweep(max: f32, errors: impl FnOnce(&[f32]) -> Vec<f64>) -> f32 {
         let clips: Vec<f32> = (1..=100).map(|k| (f64::from(max) * f64::from(k) / 100.0) as f32).collect();
         let scored = clips.iter().zip(errors(&clips)).filter(|(clip, _)| **clip > 0.0);

@@ -9,14 +9,12 @@ pub struct SettingError {
 }
 
 impl SettingError {
-    #[doc(hidden)]
     pub fn new(expected: impl Into<String>, found: impl ToString) -> Self {
         Self { expected: expected.into(), found: found.to_string() }
     }
 }
 
 /// Declares an enum whose variants print, parse and serialize as the given words.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! keyword_enum {
     ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {

@@ -39,7 +39,7 @@ fn the_scalar_and_simd_paths_choose_the_same_clips() {
 #[test]
 fn a_histogram_gives_the_clips_of_its_values() {
     for (name, values) in hard_cases(100_000) {
-        let points = Histogram::of(&values).points().unwrap();
+        let points = Histogram::of(&values).binned().unwrap();
         for grid in grids() {
             for method in [
                 Method::Max,
@@ -71,7 +71,7 @@ fn a_histogram_ignores_order_and_batches() {
 #[test]
 fn a_histogram_refuses_nan_and_infinity() {
     for bad in [f32::NAN, -f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
-        assert_eq!(Histogram::of(&[1.0, bad]).points(), None);
+        assert_eq!(Histogram::of(&[1.0, bad]).binned(), None);
     }
 }
 
@@ -129,7 +129,7 @@ fn entropy_has_the_least_divergence() {
 #[test]
 fn error_curves_split_the_true_error_and_bottom_out_at_octav() {
     let values = gaussian(200_000, 4);
-    let (points, grid) = (Histogram::of(&values).points().unwrap(), four_bits());
+    let (points, grid) = (Histogram::of(&values).binned().unwrap(), four_bits());
     let root = points.clip(grid, Method::Octav);
     for clip in [0.5 * root, 0.9 * root, 1.1 * root, points.max()] {
         assert_close(
@@ -154,7 +154,7 @@ fn error_curves_split_the_true_error_and_bottom_out_at_octav() {
 
 #[test]
 fn the_bare_recursion_swings_on_a_constant_tensor() {
-    let points = Histogram::of(&[3.0; 10]).points().unwrap();
+    let points = Histogram::of(&[3.0; 10]).binned().unwrap();
     assert_eq!(points.octav_iterates(four_bits(), None), [3.0, 0.0, 3.0]);
     assert_eq!(points.clip(four_bits(), Method::Octav), 3.0);
 }
@@ -168,7 +168,7 @@ proptest! {
         grid in prop::sample::select(grids().to_vec()),
     ) {
         let max = Cpu::Scalar.clip(&values, grid, Method::Max);
-        let points = Histogram::of(&values).points().unwrap();
+        let points = Histogram::of(&values).binned().unwrap();
         for method in Method::USUAL {
             for clip in [Cpu::Scalar.clip(&values, grid, method), Cpu::Simd.clip(&values, grid, method), points.clip(grid, method)] {
                 prop_assert!(clip <= max && (clip > 0.0) == (max > 0.0), "{method} gave {clip} of {max}");

@@ -118,7 +118,6 @@ pub fn open_dataset_with(path: &Path, labels: Option<&str>) -> Result<Dataset, S
 }
 
 /// Returns the folder of the images that a table names. Returns `None` for any other file.
-#[doc(hidden)]
 pub fn folder_of_table(path: &Path) -> Option<&Path> {
     path.extension()
         .filter(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"))?;

@@ -38,7 +38,6 @@ impl Hub {
         Self::new(&Environment::of_process(), cache)
     }
 
-    #[doc(hidden)]
     pub fn new(environment: &Environment, cache: &Path) -> Self {
         Self {
             endpoint: settings::endpoint(environment),
@@ -60,7 +59,6 @@ impl Hub {
 
     /// Fetches the first of these files that the model has, and nothing else. All files of a revision share a
     /// folder.
-    #[doc(hidden)]
     pub fn fetch_any(
         &self,
         name: &str,
@@ -73,7 +71,6 @@ impl Hub {
     }
 
     /// Fetches a file that the model may lack. A server's failure is an error, and is not taken for absence.
-    #[doc(hidden)]
     pub fn fetch_optional(
         &self,
         name: &str,

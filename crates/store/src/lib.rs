@@ -16,15 +16,12 @@ use std::{
 };
 
 pub use atomic::{check_writable, write};
-#[doc(hidden)]
 pub use catalogue::{DataSource, RemoteFile};
 use clipscope_formats::FormatError;
 pub use disk::{folder_of_table, open_dataset, open_dataset_with, read};
 pub use download::Transfer;
-#[doc(hidden)]
 pub use environment::Environment;
 pub use hub::Hub;
-#[doc(hidden)]
 pub use temporary::is_temporary;
 
 /// Why a file could not be read, written or fetched. The message names it, the cause and the way out.

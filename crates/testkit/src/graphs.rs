@@ -1,7 +1,8 @@
 //! Small networks with seeded weights.
 
 use clipscope_model::{
-    Average, Curve, Fill, Graph, Move, MoveKind, Network, NodeId, Op, Shape, Span, Tensor, Window,
+    Activation, Average, Fill, Graph, Move, MoveKind, Network, NodeId, Op, Shape, Span, Tensor, Window,
+    activation::*,
 };
 
 use crate::tensors::gaussian;
@@ -122,14 +123,14 @@ pub fn mobile() -> Graph {
     let mut graph = Graph::new(Shape::new(3, 7, 5), parameters);
     let mut add = |name: &str, op: Op, inputs: &[NodeId]| graph.push(name, op, inputs);
     let x = add("stem", conv("stem", same, 1), &[Graph::INPUT]);
-    let stem = add("swish", Op::Curve(Curve::HardSwish), &[x]);
+    let stem = add("swish", Op::activation(Activation::HardSwish(HardSwish)), &[x]);
     let gate = add("squeeze", Op::GlobalAveragePool, &[stem]);
     let gate = add("gate", conv("gate", point, 1), &[gate]);
-    let gate = add("hard", Op::Curve(Curve::HARD_SIGMOID), &[gate]);
+    let gate = add("hard", Op::activation(Activation::HardSigmoid(HardSigmoid::PYTORCH)), &[gate]);
     let gated = add("excite", Op::Mul, &[stem, gate]);
     let side = add("side", conv("side", point, 1), &[gated]);
     let clamped = add("clamp", Op::Clamp { low: 0.0, high: 1.5 }, &[side]);
-    let sigmoid = add("sigmoid", Op::Curve(Curve::Sigmoid), &[side]);
+    let sigmoid = add("sigmoid", Op::activation(Activation::Sigmoid(Sigmoid)), &[side]);
     let product = add("product", Op::Mul, &[clamped, sigmoid]);
     let x = add("join", Op::Concat, &[gated, product, stem]);
     let x = add("affine", Op::Affine { scale: Some("scale".into()), shift: Some("shift".into()) }, &[x]);
@@ -138,7 +139,35 @@ pub fn mobile() -> Graph {
     let x = add("keep", Op::Rearrange { moves: keeping_channels, output: Shape::new(20, 3, 3) }, &[x]);
     let x = add("shuffle", Op::Rearrange { moves: mixing_channels, output: Shape::new(3, 3, 10) }, &[x]);
     let x = add("mix", conv("mix", point, 1), &[x]);
-    let x = add("tanh", Op::Curve(Curve::Tanh), &[x]);
+    let x = add("tanh", Op::activation(Activation::Tanh(Tanh)), &[x]);
     add("head", linear("head"), &[x]);
+    graph
+}
+
+/// Activations that let negative values through, each after a convolution of its own.
+pub fn leaky() -> Graph {
+    let functions = [
+        Activation::LeakyRelu(LeakyRelu { alpha: 0.2 }),
+        Activation::PRelu(PRelu),
+        Activation::Elu(Elu { alpha: 1.5 }),
+        Activation::Gelu(Gelu { by_tanh: false }),
+        Activation::Gelu(Gelu { by_tanh: true }),
+        Activation::Erf(Erf),
+    ];
+    let ends = [
+        random_tensor("fc.weight", &[4, 45]),
+        random_tensor("fc.bias", &[4]),
+        tensor("slopes", &[5], &[0.25, -0.5, 0.0, 1.5, 0.1]),
+    ];
+    let (mut graph, mut x) = (Graph::new(Shape::new(5, 3, 3), ends), Graph::INPUT);
+    for (nth, function) in functions.into_iter().enumerate() {
+        let name = format!("conv{nth}");
+        graph.insert(random_tensor(&format!("{name}.weight"), &[5, 5, 1, 1]));
+        graph.insert(random_tensor(&format!("{name}.bias"), &[5]));
+        x = graph.push(&name, conv(&name, Window::new([1, 1]), 1), &[x]);
+        let figures = function.takes_figures().then(|| "slopes".to_owned());
+        x = graph.push(format!("activation{nth}"), Op::Activation { function, figures }, &[x]);
+    }
+    graph.push("fc", linear("fc"), &[x]);
     graph
 }

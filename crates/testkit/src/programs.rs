@@ -1,8 +1,7 @@
 //! A plain way to quantize a network, and programs that strain a back end.
 
 use clipscope_model::{
-    Arithmetic, CpuProgram, Graph, Network, NodeOp, Op, Plan, Program, Settings, Shape, Signedness, SlotId,
-    Values,
+    Arithmetic, CpuProgram, Graph, Network, Op, Plan, Program, Settings, Shape, Signedness, SlotId,
 };
 use clipscope_quant::{Bits, Cpu, Granularity, GridKind};
 
@@ -24,12 +23,11 @@ pub fn calibrated(network: &Network, settings: &Settings, input: &[f32]) -> Plan
     let mut plan = Plan::place(network, settings).unwrap();
     for (node, placed) in network.nodes().iter().zip(&mut plan.nodes) {
         let mut tensors: Vec<&[f32]> = Vec::new();
-        if let NodeOp::Layer(layer) = &node.op {
+        if let Some(layer) = node.layer() {
             tensors.push(layer.weights.values());
         }
         for &source in &node.inputs {
-            let Values::Floats(floats) = &values[float.slot_of(source)] else { unreachable!() };
-            tensors.push(floats);
+            tensors.push(values[float.slot_of(source)].floats());
         }
         for (quantizer, tensor) in placed.weights.iter_mut().chain(&mut placed.inputs).zip(tensors) {
             if quantizer.clips.is_empty() {
@@ -52,7 +50,7 @@ pub fn integer_program(network: &Network, settings: &Settings, input: &[f32]) ->
 /// Programs, with an input for each, that strain the integer kernels of a back end.
 pub fn hard_programs() -> Vec<(String, Program, Vec<f32>)> {
     let mut cases = Vec::new();
-    for (name, graph) in [("residual", residual()), ("mobile", mobile())] {
+    for (name, graph) in [("residual", residual()), ("mobile", mobile()), ("leaky", leaky())] {
         let network = graph.fold().unwrap();
         let input = gaussian(37 * network.input_shape().size(), 3);
         for (nth, bits) in Bits::ALL.into_iter().enumerate() {

@@ -162,7 +162,7 @@ fn of_weights(layer: &str, values: &[f32], rows: usize, grid: Grid) -> Calibrate
 
 fn keep_histogram(tensor: &mut CalibratedTensor, histogram: impl FnOnce() -> Histogram) {
     tensor.histogram = tensor.disagreement().and_then(|[octav, _]| {
-        let bins = histogram().points()?.coarse(FINEST_SHARE * octav.clip).into_iter();
+        let bins = histogram().binned()?.coarse(FINEST_SHARE * octav.clip).into_iter();
         let (means, counts) =
             bins.map(|(mean, count)| (mean, u32::try_from(count).unwrap_or(u32::MAX))).unzip();
         Some(Binned { means, counts })
@@ -201,7 +201,7 @@ impl Gathered {
     fn finish(self, batches: usize) -> CalibratedTensor {
         let Self { name, role, grid, histogram, clips, seconds: [_, octav_seconds, sweep_seconds, ..] } =
             self;
-        let points = histogram.points().expect("each batch was finite");
+        let points = histogram.binned().expect("each batch was finite");
         let choice = |(method, total): (Method, f64)| {
             let clip = (total / batches as f64) as f32;
             Choice { method, clip, mse: points.measured_noise(grid, clip).total() }

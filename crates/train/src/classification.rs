@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clipscope_engine::{
-    Device, Intake, Places, Settled, Unwatched, Workbench, check_raw, fingerprints, held_out_for_training,
-    natural_reading, numbered_by, reading_notes, training_splits,
+    Device, Places, Preprocessor, Settled, Unwatched, Workbench, check_raw, fingerprints,
+    held_out_for_training, natural_reading, numbered_by, reading_notes, training_splits,
 };
 use clipscope_experiment::{ImageData, TrainData, TrainModel};
 use clipscope_formats::{Dataset, Model, Reading, SplitRecord, Trained};
@@ -36,6 +36,12 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
         Start::Model(model) => trained(&model, data, options)?,
         Start::Bert(_) => unreachable!("BERT has a beginning of its own"),
     };
+    // An output that no label trains would go wrong as the layers before it change.
+    let dropped =
+        model.drop_other_outputs().map_err(|error| TrainError::Input(format!("{name}: {error}")))?;
+    notes.extend(dropped.into_iter().map(|output| {
+        Note::warning(format!("no labels train the output \"{output}\", so the trained model is without it"))
+    }));
     let earlier = model.trained.take();
     let held_out = held_out_for_training(&whole, earlier.as_ref())?;
     let data = training_splits(&whole, options.train_limit, options.test_limit, held_out.as_deref())?;
@@ -44,9 +50,9 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
     let prints = [fingerprints(train_split(&data))?, fingerprints(&data.test)?];
 
     let network = &model.network;
-    let intake = Intake::new(network.input_shape(), settled.preprocessing);
-    intake.picture(&data.test, 0)?;
-    let (preprocessing, is_raw) = (intake.preprocessing(&data.test), data.test.are_normalized());
+    let preprocessor = Preprocessor::new(network.input_shape(), settled.preprocessing);
+    preprocessor.picture(&data.test, 0)?;
+    let (preprocessing, is_raw) = (preprocessor.preprocessing(&data.test), data.test.are_normalized());
     let normalization = settled.normalization.filter(|_| !is_raw);
     notes.extend(options.quantization.as_ref().and_then(|qat| static_warning(qat, network, is_from_scratch)));
     let earlier = earlier.as_ref().and_then(|earlier| earlier.split.as_ref());
@@ -65,6 +71,7 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
         normalization: normalization.clone(),
         classes: data.classes.clone(),
         settings: None,
+        plan: None,
         single_split_images: (whole.train.is_none() && held_out.is_none()).then(|| whole.test.count()),
         split: needs_record
             .then(|| SplitRecord::new(&prints[0], if is_seen { &[] } else { &prints[1] }, earlier))
@@ -148,7 +155,8 @@ fn untrained(architecture: Architecture, data: &Dataset, options: &Options) -> R
         )));
     }
     let [largest_side, usual_side] = fresh::sides(architecture);
-    let input = Intake::natural_input(train_split(&splits), options.preprocessing, largest_side, usual_side)?;
+    let input =
+        Preprocessor::natural_input(train_split(&splits), options.preprocessing, largest_side, usual_side)?;
     let model = fresh::model(architecture, input, classes, seed).map_err(|error| {
         let answers = [
             Note::advice("Choose another size").give("resize"),

@@ -1,13 +1,13 @@
 //! Clips on the host: averaged over batches, and carried over to the folded network that is deployed.
 
-use clipscope_model::{Folded, Graph, Settings};
+use clipscope_model::{Folded, Graph, ModelError, Plan, Settings};
 use serde::{Deserialize, Serialize};
 
-/// Of one node of a graph.
+/// The clips of one node of a graph.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NodeClips {
     pub(crate) weights: Vec<f32>,
-    /// One for each operand, or none.
+    /// There is one for each operand, or none.
     pub(crate) inputs: Vec<f32>,
 }
 
@@ -24,22 +24,31 @@ pub(crate) fn mean(batches: &[Vec<NodeClips>]) -> Vec<NodeClips> {
     (0..batches[0].len()).map(of_node).collect()
 }
 
-/// `settings` with every clip given. Folding scales a channel's weights, and so scales its clip, which keeps the codes.
-pub(crate) fn frozen(settings: &Settings, graph: &Graph, folded: &Folded, clips: Vec<NodeClips>) -> Settings {
-    let mut settings = settings.clone();
-    for ((node, place), NodeClips { mut weights, inputs }) in
+/// The plan of the folded network with these clips. Folding scales a channel's weights, and so scales its clip, which
+/// keeps the codes.
+pub(crate) fn frozen(
+    settings: &Settings,
+    graph: &Graph,
+    folded: &Folded,
+    clips: Vec<NodeClips>,
+) -> Result<Plan, ModelError> {
+    let mut plan = Plan::place(&folded.network, settings)?;
+    for ((node, &place), NodeClips { mut weights, inputs }) in
         graph.nodes().iter().zip(&folded.places[1..]).zip(clips)
     {
-        if !weights.is_empty() {
-            if let Some(gains) = folded.gains.get(place) {
+        let placed = &mut plan.nodes[place];
+        if let Some(quantizer) = placed.weights.as_mut().filter(|_| !weights.is_empty()) {
+            if let Some(gains) = folded.gains.get(&place) {
                 let pairs = gains.iter().zip(weights.iter().cycle());
                 weights = pairs.map(|(gain, &clip)| (gain.abs() * f64::from(clip)) as f32).collect();
             }
-            let layer = settings.layer_mut(&node.name);
-            (layer.weight_clips, layer.input_clip) = (Some(weights), inputs.first().copied());
-        } else if !inputs.is_empty() {
-            settings.operand_clips.insert(node.name.clone(), inputs);
+            quantizer.fix(&node.name, &weights, folded.network.nodes()[place].shape.channels)?;
         }
+        placed
+            .inputs
+            .iter_mut()
+            .zip(inputs)
+            .try_for_each(|(input, clip)| input.fix(&node.name, &[clip], 1))?;
     }
-    settings
+    Ok(plan)
 }

@@ -6,7 +6,6 @@ use clipscope_model::{Architecture, IMAGENET_SIDE, Normalization, Resize, Size};
 use crate::Preset;
 
 /// A run on images that names no model trains this one from scratch.
-#[doc(hidden)]
 pub const DEFAULT_ARCHITECTURE: Architecture = Architecture::Lenet;
 
 /// A batch below this is too noisy for the quick recipe's rate.
@@ -22,7 +21,6 @@ const IMAGENET_RESIZE: usize = 256;
 
 /// What [`Preset::recipe_for`] adapts a recipe to. An option is `None` where the caller has left the choice open.
 #[derive(Clone, Copy, Debug)]
-#[doc(hidden)]
 pub struct RecipeRequest<'a> {
     /// The paper's recipes differ by architecture, such as `resnet50`.
     pub architecture: &'a str,
@@ -39,7 +37,6 @@ pub struct RecipeRequest<'a> {
 
 impl Preset {
     /// The preset of a run that names none.
-    #[doc(hidden)]
     pub fn default_for(is_of_questions: bool, is_from_scratch: bool) -> Self {
         match (is_of_questions, is_from_scratch) {
             (true, _) => Self::Squad,
@@ -58,7 +55,6 @@ impl Preset {
     ///
     /// Unless a batch is chosen, the workers share out the preset's own, so their number does not change the rate. A
     /// larger batch scales the rate up, unless a rate is chosen too, and a rate that is scaled up gets a warm-up.
-    #[doc(hidden)]
     pub fn recipe_for(self, request: RecipeRequest) -> Recipe {
         let RecipeRequest { workers, epochs, batch, lr, base_batch, .. } = request;
         let mut recipe = self.recipe(request.architecture);
@@ -81,14 +77,12 @@ impl Preset {
     }
 
     /// How images are resized and then cropped where the caller has chosen neither. `None` leaves it to the model.
-    #[doc(hidden)]
     pub fn resize_and_crop(self) -> Option<(Resize, Size)> {
         let crop = Size { height: IMAGENET_SIDE, width: IMAGENET_SIDE };
         self.is_for_imagenet().then_some((Resize::ShorterSide(IMAGENET_RESIZE), crop))
     }
 
     /// The normalization that the preset asks for, if any. A model that is already trained keeps its own.
-    #[doc(hidden)]
     pub fn normalization(self, is_from_scratch: bool) -> Option<Normalization> {
         (self.is_for_imagenet() && is_from_scratch).then(Normalization::imagenet)
     }

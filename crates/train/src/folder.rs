@@ -43,7 +43,6 @@ impl Folder {
     pub const REPORT: &str = "experiment.json";
 
     /// Whether it exists and holds more than what a process that was killed at its start leaves.
-    #[doc(hidden)]
     pub fn is_used(path: &Path) -> bool {
         let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
         entries.any(|entry| entry.file_name() != LOCK && !clipscope_store::is_temporary(&entry.file_name()))

@@ -1,7 +1,7 @@
 //! Untrained weights for the built-in architectures, under torchvision's names and with its distributions.
 //! The graph then comes from recognizing them, as it does for a user's file.
 
-use clipscope_formats::Fitted;
+use clipscope_formats::BuiltModel;
 use clipscope_model::{Architecture, Blueprint, IMAGENET_SIDE, ModelError, Shape, Tensor};
 use rand::Rng;
 use rand_distr::StandardNormal;
@@ -40,7 +40,7 @@ pub(crate) fn model(
     input: Shape,
     classes: usize,
     seed: u64,
-) -> Result<Fitted, ModelError> {
+) -> Result<BuiltModel, ModelError> {
     let mut fresh = Fresh { seed, channels: input.channels, tensors: Vec::new() };
     match architecture {
         Architecture::Lenet => fresh.lenet(input, classes)?,
@@ -58,9 +58,9 @@ pub(crate) fn model(
         other => return Err(ModelError::Unrecognized(format!("{other} has no untrained form"))),
     }
     let blueprint = Blueprint::recognize(&fresh.tensors, Some(architecture))?;
-    let mut fitted = Fitted::new(blueprint.build(input)?.graph)?;
-    fitted.architecture = Some(architecture.to_string());
-    Ok(fitted)
+    let mut built = BuiltModel::new(blueprint.build(input)?.graph)?;
+    built.architecture = Some(architecture.to_string());
+    Ok(built)
 }
 
 #[derive(Clone, Copy)]

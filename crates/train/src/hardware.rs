@@ -32,7 +32,6 @@ impl Resources {
     }
 
     /// Sets the sizes that are given. The first bucket is meant to start early, so by default it is never the larger.
-    #[doc(hidden)]
     pub fn with_buckets(mut self, bucket_bytes: Option<usize>, first_bucket_bytes: Option<usize>) -> Self {
         let buckets = &mut self.buckets;
         buckets.bucket_bytes = bucket_bytes.unwrap_or(buckets.bucket_bytes);
@@ -83,7 +82,6 @@ impl<'a> Hardware<'a> {
     }
 
     /// Every process calls it, so that the leader alone can refuse what all would.
-    #[doc(hidden)]
     pub fn wait_for_leader(&self) -> Result<(), TrainError> {
         Ok(self.world.processes().rest()?)
     }

@@ -1,8 +1,8 @@
 //! Images as a model gets them: read, augmented and normalized.
 
-use clipscope_engine::{DataOptions, Error, Intake};
+use clipscope_engine::{DataOptions, Error, Preprocessor};
 use clipscope_experiment::Augmentation;
-use clipscope_formats::{Fitted, Images};
+use clipscope_formats::{BuiltModel, Images};
 use clipscope_model::{Normalization, Shape};
 use rand::Rng;
 
@@ -14,7 +14,7 @@ use crate::{
 
 pub(crate) struct Loader {
     pub(crate) images: Images,
-    pub(crate) intake: Intake,
+    pub(crate) preprocessor: Preprocessor,
     pub(crate) shape: Shape,
     pub(crate) normalization: Normalization,
 }
@@ -25,7 +25,7 @@ impl Load for Loader {
     }
 
     fn load(&self, samples: &[usize], draw: Draw, augmentation: Augmentation) -> Result<Batch, Error> {
-        let Self { images, intake, shape, normalization } = self;
+        let Self { images, preprocessor, shape, normalization } = self;
         let tables: Vec<_> = (0..shape.channels).map(|channel| normalization.table(channel)).collect();
         let black: Vec<f32> = tables.iter().map(|table| table[0]).collect();
         let mut inputs = Vec::with_capacity(samples.len() * shape.size());
@@ -33,9 +33,9 @@ impl Load for Loader {
             let random = &mut generator(draw.seed, Purpose::Augmentation { epoch: draw.epoch, sample });
             let picture = match augmentation {
                 Augmentation::ResizedCrop => {
-                    intake.stretched_part(images, sample, |whole| augment::random_part(whole, random))
+                    preprocessor.stretched_part(images, sample, |whole| augment::random_part(whole, random))
                 }
-                _ => intake.picture(images, sample),
+                _ => preprocessor.picture(images, sample),
             };
             picture?.normalize_into(normalization, &tables, &mut inputs);
             let image = &mut inputs[nth * shape.size()..];
@@ -56,7 +56,7 @@ impl Load for Loader {
 }
 
 /// The preprocessing and the normalization that a model is being trained with.
-pub(crate) fn options_of(model: &Fitted) -> DataOptions {
+pub(crate) fn options_of(model: &BuiltModel) -> DataOptions {
     let mut options = DataOptions::default();
     if let Some(trained) = &model.trained {
         (options.preprocessing, options.normalization) =

@@ -36,7 +36,6 @@ impl SweepSizes {
 
     /// Fills in a list that is empty. By default the sizes run from 16 bytes to 64 MiB in steps of four, and
     /// [`SweepSizes::new`] holds one out. A size that is held out is never fitted, so none may be left to fit.
-    #[doc(hidden)]
     pub fn with_defaults(sizes: &[usize], held_out: &[usize]) -> Self {
         let usual = || (4..=26).step_by(2).map(|power| 1 << power).collect();
         let mut sizes = Self::new(if sizes.is_empty() { usual() } else { sizes.to_vec() });
@@ -50,7 +49,6 @@ impl SweepSizes {
 
 impl Hardware<'_> {
     /// The numbers of workers to sweep, in order and once each. If none are chosen, it is all processes or two threads.
-    #[doc(hidden)]
     pub fn workers_to_sweep(&self, chosen: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let chosen = BTreeSet::from_iter(chosen);
         if chosen.is_empty() { vec![self.processes().unwrap_or(2)] } else { Vec::from_iter(chosen) }
@@ -58,7 +56,6 @@ impl Hardware<'_> {
 
     /// Sweeps with each number of workers, of which there must be at least one. Every process must call it, and only
     /// the leader gets the report.
-    #[doc(hidden)]
     pub fn all_reduce_report(
         &self,
         workers: &[usize],

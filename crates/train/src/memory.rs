@@ -2,13 +2,13 @@
 
 use clipscope_experiment::{Optimizer, TrainReport};
 use clipscope_formats::BertConfig;
-use clipscope_model::{Network, NodeOp};
+use clipscope_model::{Kernel, Network, Node};
 
 /// The weights, their gradients and momentum, a bucket on its way, and the last checkpoint's graph and network.
 const COPIES_OF_WEIGHTS: u64 = 8;
-/// Of those, for each part of the optimizer's state: on the device, in the checkpoint, and in its bytes.
+/// Each part of the optimizer's state has this many of those: on the device, in the checkpoint, and in its bytes.
 const STATE_COPIES: u64 = 3;
-/// For the gradients in flight, the batches that are loaded ahead, and the gaps in the heap.
+/// This allows for the gradients in flight, the batches that are loaded ahead, and the gaps in the heap.
 const MARGIN: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug)]
@@ -18,21 +18,26 @@ pub(crate) struct Footprint {
 }
 
 impl Footprint {
-    /// The backward pass keeps about one tensor for each node, one more for a curve, and one for each quantizer.
+    /// The backward pass keeps about one tensor for each node, one more for an activation, and one for each quantizer.
     pub(crate) fn of(network: &Network, report: &TrainReport) -> Self {
-        let kept = |node: &clipscope_model::Node| match &node.op {
-            NodeOp::Layer(layer) if report.quantization.is_some() => {
-                node.shape.size() + layer.conv.input.size()
-            }
-            NodeOp::Add | NodeOp::Mul if report.quantization.is_some() => 2 * node.shape.size(),
-            NodeOp::Curve(_) => 2 * node.shape.size(),
-            _ => node.shape.size(),
+        let kept = |(index, node): (usize, &Node)| {
+            let (shapes, is_quantized) = (network.shapes(index), report.quantization.is_some());
+            let extra = match node.layer() {
+                Some(_) if is_quantized => shapes.input.size(),
+                Some(_) => 0,
+                None => match node.op.float(shapes) {
+                    Kernel::AddFloat | Kernel::MulFloat if is_quantized => node.shape.size(),
+                    Kernel::ActivationFloat { .. } => node.shape.size(),
+                    _ => 0,
+                },
+            };
+            node.shape.size() + extra
         };
-        let values: usize = network.nodes().iter().map(kept).sum();
+        let values: usize = network.nodes().iter().enumerate().map(kept).sum();
         Self::keeping(values, report)
     }
 
-    /// For windows of so many tokens. Without training, one layer's tensors exist at a time.
+    /// The footprint for windows of so many tokens. Without training, one layer's tensors exist at a time.
     pub(crate) fn of_bert(config: BertConfig, tokens: usize, report: &TrainReport) -> Self {
         let layers = if report.recipe.epochs > 0 { config.layers } else { 1 };
         let of_token = 16 * config.hidden + 3 * config.intermediate + 4 * config.heads * tokens;

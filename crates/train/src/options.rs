@@ -39,7 +39,6 @@ pub struct Options {
     /// From scratch, the default normalization is 0.5 and 0.5, and ImageNet's is averaged for grey images.
     pub data: DataOptions,
     /// The checkpoint keeps this for the caller, who reads it back from [`crate::SavedRun::origin`].
-    #[doc(hidden)]
     pub origin: serde_json::Value,
 }
 

@@ -29,7 +29,6 @@ keyword_enum! {
 }
 
 impl Preset {
-    #[doc(hidden)]
     pub fn is_for_imagenet(self) -> bool {
         matches!(self, Self::Imagenet | Self::ImagenetShort | Self::ImagenetLong)
     }

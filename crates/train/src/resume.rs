@@ -78,19 +78,16 @@ impl SavedRun {
     }
 
     /// What [`crate::Options::origin`] was.
-    #[doc(hidden)]
     pub fn origin(&self) -> &serde_json::Value {
         &self.progress.origin
     }
 
     /// Whether [`SavedRun::check_data`] compares every sample. Format version 1 need not record them all.
-    #[doc(hidden)]
     pub fn knows_its_data(&self) -> bool {
         self.progress.contents_digest.is_some() || self.report().data.images.is_none()
     }
 
     /// Fails unless the data and the limits are those that the run started with. The run is not resumed.
-    #[doc(hidden)]
     pub fn check_data(
         &self,
         data: &Data,

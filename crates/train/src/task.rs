@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use burn_backend::tensor::Device;
-use clipscope_engine::Intake;
+use clipscope_engine::Preprocessor;
 use clipscope_experiment::TrainReport;
-use clipscope_formats::{Bert, Dataset, Fitted, Images, Trainable};
+use clipscope_formats::{Bert, BuiltModel, Dataset, Images, Trainable};
 use clipscope_model::Note;
 
 use crate::{
@@ -31,7 +31,7 @@ pub enum Data {
 pub(crate) enum Task {
     /// `data` always has a training split and a test split.
     Images {
-        model: Box<Fitted>,
+        model: Box<BuiltModel>,
         data: Box<Dataset>,
     },
     Questions {
@@ -42,7 +42,6 @@ pub(crate) enum Task {
 
 impl Data {
     /// How many images a run with this limit trains on. Questions are counted only once they are in windows.
-    #[doc(hidden)]
     pub fn train_samples(&self, limit: Option<usize>) -> usize {
         let Self::Images(data) = self else { return usize::MAX };
         let of_one_split = data.test.count() - data.test.count().div_ceil(10);
@@ -91,11 +90,12 @@ impl Task {
     pub(crate) fn feeds(&self, report: &TrainReport) -> Result<[Feed; 2], TrainError> {
         match self {
             Self::Images { model, data } => {
-                let intake = Intake::new(model.network.input_shape(), options_of(model).preprocessing);
+                let preprocessor =
+                    Preprocessor::new(model.network.input_shape(), options_of(model).preprocessing);
                 let feed = |images: &Images| {
                     Feed(Arc::new(Loader {
                         images: images.clone(),
-                        intake,
+                        preprocessor,
                         shape: model.network.input_shape(),
                         normalization: report
                             .data

@@ -6,6 +6,7 @@ use burn_backend::{
     Backend, DeviceOps, FloatDType, Shape, Slice, TensorData, TensorMetadata,
     tensor::{Device, FloatTensor, IndexingUpdateOp, IntTensor},
 };
+use clipscope_model::Real;
 
 use crate::TrainError;
 
@@ -178,6 +179,38 @@ impl<B: Backend> Tensor<B> {
             B::float_lower_equal_elem(test.0, 0f32.into(), mask_type),
             other.into(),
         ))
+    }
+}
+
+impl<B: Backend> Real for Tensor<B> {
+    fn constant(&self, value: f32) -> Self {
+        Self::new(vec![value], &vec![1; self.sides().len()], &self.device()).expand(&self.sides())
+    }
+
+    fn clamp(self, low: f32, high: f32) -> Self {
+        Tensor::clamp(self, low, high)
+    }
+
+    fn if_positive(self, then: Self, otherwise: Self) -> Self {
+        let mask_type = self.device().defaults().bool_dtype;
+        let is_not_positive = B::float_lower_equal_elem(self.0, 0f32.into(), mask_type);
+        Self(B::float_mask_where(then.0, is_not_positive, otherwise.0))
+    }
+
+    fn exp(self) -> Self {
+        Self(B::float_exp(self.0))
+    }
+
+    fn sigmoid(self) -> Self {
+        Self(B::sigmoid(self.0))
+    }
+
+    fn tanh(self) -> Self {
+        Self(B::float_tanh(self.0))
+    }
+
+    fn erf(self) -> Self {
+        Self(B::float_erf(self.0))
     }
 }
 

@@ -68,7 +68,7 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
             "Scored on",
             format!(
                 "{}{}",
-                plural(data.scored_samples, "image"),
+                plural(data.scored_samples, report.sample_noun()),
                 if data.labelled { "" } else { " with no labels" }
             ),
         ),

@@ -94,7 +94,9 @@ pub fn headline(report: &QuantizeReport) -> String {
     let Some(baseline) = &report.baseline else {
         return match report.float_accuracy.map(percent) {
             Some(float) => format!("{widths}, {main} scores {figure}, against {float} in float."),
-            None => format!("{widths}, {main} agrees with float on {figure} of the images."),
+            None => {
+                format!("{widths}, {main} agrees with float on {figure} of the {}s.", report.sample_noun())
+            }
         };
     };
     let other = within(&method_name(baseline.run.method));

@@ -95,7 +95,8 @@ fn the_output_with_the_classes_is_found_or_named() {
     assert_eq!(scratch.float_accuracy("two-outputs.onnx --data good"), IN_FOLDERS);
     assert_eq!(scratch.float_accuracy("two-outputs.onnx --data good --output logits"), IN_FOLDERS);
     scratch.asks("quantize two-outputs.onnx --data good --output scores", &["--output logits"]);
-    assert!(scratch.notes("two-outputs.onnx --data good --out o.onnx").contains("drops \\\"features\\\""));
+    let outputs = &scratch.json("quantize two-outputs.onnx --data good --out o.onnx")["outputs"];
+    assert_eq!([&outputs[0]["name"], &outputs[1]["name"]], ["logits", "features"]);
 }
 
 #[test]

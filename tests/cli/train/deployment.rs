@@ -49,7 +49,7 @@ fn an_onnx_model_is_retrained_and_keeps_its_interface() {
             .unwrap()
             .runnable()
             .unwrap();
-        let before = model.fit(model.usual_input().unwrap()).unwrap();
+        let before = model.build(model.usual_input().unwrap()).unwrap();
         let data = clipscope_store::open_dataset(&scratch.bands("d", 32, 1, 80).path("d")).unwrap();
         for index in 0..80 {
             scratch.write(

@@ -13,7 +13,7 @@ mod scale;
 mod studies;
 mod workers;
 
-use clipscope_formats::{Checkpoint, File, Fitted, Trainable};
+use clipscope_formats::{BuiltModel, Checkpoint, File, Trainable};
 use clipscope_model::{Architecture, Tensor};
 use clipscope_testkit::{files::idx, tensors::gaussian};
 
@@ -42,7 +42,7 @@ impl Scratch {
         Checkpoint::read(&File::new(run, self.read(&format!("{run}/checkpoint.safetensors")))).unwrap()
     }
 
-    fn model(&self, run: &str) -> Fitted {
+    fn model(&self, run: &str) -> BuiltModel {
         let Trainable::Graph(model) = self.checkpoint(run).model else { panic!("{run} holds no graph") };
         *model
     }

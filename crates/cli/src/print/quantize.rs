@@ -1,4 +1,4 @@
-use clipscope_experiment::{LayerReport, QuantizeReport, Run, words::*};
+use clipscope_experiment::{LayerReport, OutputReport, QuantizeReport, Run, words::*};
 
 use super::{analyses, device_line, notes, table};
 
@@ -38,6 +38,10 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
     text += &table(&header, [float].into_iter().chain(baseline).chain([run(name.clone(), &report.run)]));
     if let Some(baseline) = &report.baseline {
         text += &format!("\n{name} against {}: {}\n", baseline.run.method, difference(baseline.gain));
+    }
+    if report.run.outputs.len() > 1 {
+        let row = |output: &OutputReport| vec![output.name.clone(), output.snr_words()];
+        text += &table(&["output", "signal to noise"], report.run.outputs.iter().map(row));
     }
     if let Some(correction) = &report.bias_correction {
         text += &format!("\nbias correction: {}\n", bias_effect(correction));

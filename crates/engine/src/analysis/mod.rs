@@ -1,8 +1,9 @@
 //! What a report can hold beyond the accuracies.
 
 mod answers;
+mod basis;
 mod benchmark;
-mod fit;
+mod fit_size;
 mod inspect;
 mod snr;
 mod trace;
@@ -10,39 +11,41 @@ mod variants;
 
 use clipscope_experiment::{QuantizeReport, QuantizeRequest};
 
-use crate::{Error, Monitor, job::Job, quantize::Basis};
+pub(crate) use self::{
+    basis::{Basis, Scored},
+    inspect::{histograms, inspect},
+};
+use crate::{Error, Monitor, context::Context};
 
-impl<M: Monitor> Job<'_, M> {
-    /// The quick ones come first.
-    pub(crate) async fn analyse(
-        &mut self,
-        request: &QuantizeRequest,
-        basis: &Basis<'_>,
-        report: &mut QuantizeReport,
-    ) -> Result<(), Error> {
-        report.analyses.answers = request.answers.then(|| self.answers(basis));
-        if let Some(image) = request.trace {
-            report.analyses.trace = Some(self.trace(image, &request.trace_outputs, basis).await?);
-        }
-        if request.snr {
-            report.analyses.snr = Some(self.snr(basis).await?);
-            self.publish(report);
-        }
-        if request.ladder {
-            self.ladder(basis, report).await?;
-        }
-        if request.sensitivity {
-            self.sensitivity(basis, report).await?;
-        }
-        if request.bits_sweep {
-            self.bits_sweep(basis, report).await?;
-        }
-        if let Some(budget) = request.fit_size {
-            report.analyses.fit_size = Some(self.fit(budget, basis).await?);
-        }
-        if request.benchmark {
-            report.analyses.benchmark = Some(self.benchmark(basis).await?);
-        }
-        Ok(())
+/// The quick ones come first.
+pub(crate) async fn analyse(
+    cx: &mut Context<'_, impl Monitor>,
+    request: &QuantizeRequest,
+    basis: &Basis<'_>,
+    report: &mut QuantizeReport,
+) -> Result<(), Error> {
+    report.analyses.answers = request.answers.then(|| answers::answers(cx, basis));
+    if let Some(image) = request.trace {
+        report.analyses.trace = Some(trace::trace(cx, image, &request.trace_outputs, basis).await?);
     }
+    if request.snr {
+        report.analyses.snr = Some(snr::snr(cx, basis).await?);
+        cx.publish(report);
+    }
+    if request.ladder {
+        variants::ladder(cx, basis, report).await?;
+    }
+    if request.sensitivity {
+        variants::sensitivity(cx, basis, report).await?;
+    }
+    if request.bits_sweep {
+        variants::bits_sweep(cx, basis, report).await?;
+    }
+    if let Some(budget) = request.fit_size {
+        report.analyses.fit_size = Some(fit_size::fit_size(cx, budget, basis).await?);
+    }
+    if request.benchmark {
+        report.analyses.benchmark = Some(benchmark::benchmark(cx, basis).await?);
+    }
+    Ok(())
 }

@@ -5,64 +5,63 @@ use std::collections::HashMap;
 use clipscope_experiment::{LayerTrace, Rescale, Trace, TracedOutput};
 use clipscope_model::{Arithmetic, Kernel, Kind, Program, SlotId, Values};
 
+use super::Basis;
 use crate::{
     Error, Monitor,
-    job::Job,
-    quantize::Basis,
-    score::{top_answer, top_class},
+    batches::Samples,
+    context::Context,
+    metric::{top_answer, top_class},
+    workload::Selection,
 };
 
-impl<M: Monitor> Job<'_, M> {
-    pub(super) async fn trace(
-        &mut self,
-        image: usize,
-        outputs: &[TracedOutput],
-        basis: &Basis<'_>,
-    ) -> Result<Trace, Error> {
-        let (network, data) = (self.network(), &self.subject.data);
-        if image >= data.test.count() {
-            let last = data.test.count() - 1;
-            return Err(Error::Input(format!(
-                "{}: there is no image {image}. Choose one from 0 to {last}",
-                data.name
-            )));
-        }
-        let places =
-            outputs.iter().map(|output| self.locate(output)).collect::<Result<HashMap<_, _>, _>>()?;
-        let input = self.test_input(&[image])?;
-        let nodes: Vec<usize> = (0..network.nodes().len()).collect();
-        let float = self.device.load(Program::float(network))?.reals(&input, &nodes).await?;
-        let program = self.lower(&basis.main.plan, Arithmetic::Integer)?;
-        let slots: Vec<SlotId> = (0..program.slots().len()).collect();
-        let values = self.device.load(program.clone())?.run(&input, &slots).await?;
-
-        let layers = network.layers().filter_map(|(node, _)| {
-            let (name, place) = (&network.nodes()[node].name, places.get(&node).copied());
-            trace_layer(name, place, &program, program.slot_of(node), &values, &float[node])
-        });
-        let output = program.slot_of(network.output());
-        let float_answer = top_answer(&float[network.output()]);
-        Ok(Trace {
-            image,
-            label: data.test.labels().map_or(float_answer.class, |labels| labels[image]),
-            float: float_answer,
-            quantized: top_answer(&program.slots()[output].reals(&values[output])),
-            layers: layers.collect(),
-        })
+pub(super) async fn trace(
+    cx: &mut Context<'_, impl Monitor>,
+    image: usize,
+    outputs: &[TracedOutput],
+    basis: &Basis<'_>,
+) -> Result<Trace, Error> {
+    let (network, data) = (cx.network(), &cx.workload.data);
+    if image >= data.test.count() {
+        let last = data.test.count() - 1;
+        return Err(Error::Input(format!(
+            "{}: there is no image {image}. Choose one from 0 to {last}",
+            data.name
+        )));
     }
+    let places = outputs.iter().map(|output| locate(cx, output)).collect::<Result<HashMap<_, _>, _>>()?;
+    let input = Selection { indices: &[image], ..cx.scored }.read(0..1)?;
+    let nodes: Vec<usize> = (0..network.nodes().len()).collect();
+    let float = cx.load_float()?.reals(&input, &nodes).await?;
+    let program = cx.lower(basis.main.plan, Arithmetic::Integer)?;
+    let slots: Vec<SlotId> = (0..program.slots().len()).collect();
+    let values = cx.device.load(program.clone())?.run(&input, &slots).await?;
 
-    /// The layer's node, and the output's index among its values.
-    fn locate(&self, output: &TracedOutput) -> Result<(usize, usize), Error> {
-        let model = &self.subject.name;
-        let node = self.network().find_layer(&output.layer).map_err(Error::in_file(model))?;
-        let (shape, [channel, y, x]) = (self.network().nodes()[node].shape, output.position);
-        if channel >= shape.channels || y >= shape.height || x >= shape.width {
-            return Err(Error::Input(format!(
-                "{model}: there is no output {output}. Choose a channel, row and column within {shape}, counted from 0"
-            )));
-        }
-        Ok((node, (y * shape.width + x) * shape.channels + channel))
+    let layers = network.layers().filter_map(|(node, _)| {
+        let (name, place) = (&network.nodes()[node].name, places.get(&node).copied());
+        trace_layer(name, place, &program, program.slot_of(node), &values, &float[node])
+    });
+    let output = program.slot_of(network.output());
+    let float_answer = top_answer(&float[network.output()]);
+    Ok(Trace {
+        image,
+        label: data.test.labels().map_or(float_answer.class, |labels| labels[image]),
+        float: float_answer,
+        quantized: top_answer(&program.slots()[output].reals(&values[output])),
+        layers: layers.collect(),
+    })
+}
+
+/// The layer's node, and the output's index among its values.
+fn locate(cx: &Context<'_, impl Monitor>, output: &TracedOutput) -> Result<(usize, usize), Error> {
+    let model = &cx.workload.name;
+    let node = cx.network().find_layer(&output.layer).map_err(Error::in_file(model))?;
+    let (shape, [channel, y, x]) = (cx.network().nodes()[node].shape, output.position);
+    if channel >= shape.channels || y >= shape.height || x >= shape.width {
+        return Err(Error::Input(format!(
+            "{model}: there is no output {output}. Choose a channel, row and column within {shape}, counted from 0"
+        )));
     }
+    Ok((node, (y * shape.width + x) * shape.channels + channel))
 }
 
 /// Without an index, this follows the layer's largest output: it survives pooling, and in the last layer it is the answer.

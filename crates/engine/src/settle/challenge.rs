@@ -76,7 +76,7 @@ impl<M: Monitor> Race<'_, M> {
         places: &Places,
     ) -> Result<(), Error> {
         let present: Vec<u32> = places.values().flatten().copied().collect();
-        let is_few = (2..=best.build.fitted.network.classes() / 2).contains(&present.len())
+        let is_few = (2..=best.build.model.network.classes() / 2).contains(&present.len())
             && present.len() <= FEW_CLASSES;
         if !is_few || best.input.guess.is_none() || best.input == likeliest.input {
             return Ok(());

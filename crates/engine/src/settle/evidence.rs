@@ -4,7 +4,7 @@
 //! Evidence is in nats. It is the log-likelihood that the float model gives to the labels under each explanation,
 //! which tells two apart on far fewer images than their accuracies do.
 
-use crate::score::top_class;
+use crate::metric::top_class;
 
 /// Odds of a hundred to one. An explanation that starts this far behind counts only if evidence speaks for it.
 pub(super) const DECISIVE: f64 = 4.6;

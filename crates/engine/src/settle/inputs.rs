@@ -77,7 +77,7 @@ impl Circumstances {
 
     fn readings(&self, images: &Images) -> Result<Vec<(Reading, f64)>, Error> {
         let is_array = images.shape().is_some();
-        if self.asked.raw && is_array {
+        if (self.asked.raw && is_array) || images.are_features() {
             return Ok(vec![(Reading::RAW, 0.0)]);
         }
         let survey = images.survey()?;

@@ -18,10 +18,10 @@ mod votes;
 
 use std::{rc::Rc, sync::Arc};
 
-use clipscope_formats::{Dataset, Fitted, Model, Reading, Stated};
+use clipscope_formats::{BuiltModel, Dataset, Model, Reading, Stated};
 use clipscope_model::{Normalization, Note, Preprocessing, Question};
 
-pub(crate) use self::{doubt::Doubt, inputs::unchanged};
+pub(crate) use self::{doubt::Doubt, evidence::divergence, inputs::unchanged};
 use self::{
     inputs::{Circumstances, Scaling},
     numbering::on_images,
@@ -33,20 +33,20 @@ pub use self::{
     orders::numbered_by,
     votes::Places,
 };
-use crate::{DataOptions, Device, Error, Intake, Monitor, intake, split};
+use crate::{DataOptions, Device, Error, Monitor, Preprocessor, preprocess, split};
 
 /// A model before its form is chosen, or one that has only one.
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
     Model(&'a Model),
-    Fitted(&'a str, &'a Fitted),
+    Built(&'a str, &'a BuiltModel),
 }
 
 /// A model and its data, with nothing left open.
 #[derive(Clone)]
 pub struct Settled {
     pub name: String,
-    pub model: Fitted,
+    pub model: BuiltModel,
     /// Read as the model needs it, and with the model's outputs for labels.
     pub data: Arc<Dataset>,
     /// Its preprocessing and normalization are those that were settled.
@@ -59,7 +59,7 @@ pub struct Settled {
 
 impl Settled {
     /// Takes everything as it is, as for a model that is being trained on this data.
-    pub fn unquestioned(name: &str, model: Fitted, data: Arc<Dataset>, options: DataOptions) -> Self {
+    pub fn unquestioned(name: &str, model: BuiltModel, data: Arc<Dataset>, options: DataOptions) -> Self {
         let (places, notes) = (Places::new(), [&model.notes[..], &data.notes].concat());
         Self { name: name.to_owned(), model, data, options, places, notes, doubt: None }
     }
@@ -91,14 +91,14 @@ impl Source<'_> {
     fn name(&self) -> &str {
         match self {
             Self::Model(model) => model.name(),
-            Self::Fitted(name, _) => name,
+            Self::Built(name, _) => name,
         }
     }
 
     fn stated(&self) -> Stated {
         let (trained, stated) = match self {
             Self::Model(model) => (model.trained(), model.stated().clone()),
-            Self::Fitted(_, fitted) => (fitted.trained.as_ref(), Stated::default()),
+            Self::Built(_, built) => (built.trained.as_ref(), Stated::default()),
         };
         trained.map_or(stated, |trained| Stated {
             preprocessing: Some(trained.preprocessing),
@@ -129,7 +129,7 @@ pub(crate) async fn settle(
     let (steps, mut notes) = steps_for(source, &stated, asked, data)?;
     let first = Rc::new(search::first_build(source, data, steps)?);
     check(name, &first, [data].into_iter().chain(&apart), &options)?;
-    if !trains && apart.is_none() && first.fitted.trained.is_none() {
+    if !trains && apart.is_none() && first.model.trained.is_none() {
         split::check_size(data)?;
     }
     let circumstances = circumstances(&first, &stated, &options, &mut notes);
@@ -149,10 +149,10 @@ pub(crate) async fn settle(
         if !stated.source.is_empty()
             && (steps != asked || (options.normalization.is_none() && stated.normalization.is_some()))
         {
-            let input = standing[0].build.fitted.network.input_shape();
+            let input = standing[0].build.model.network.input_shape();
             let plain = search::first_build(source, data, asked)
                 .ok()
-                .filter(|plain| plain.fitted.network.input_shape() != input);
+                .filter(|plain| plain.model.network.input_shape() != input);
             race.extend(&mut standing[..1], 32).await?;
             race.check_config([name, &stated.source], &standing[0], plain, &circumstances).await?;
         }
@@ -175,7 +175,7 @@ pub(crate) async fn settle(
     if data.classes.is_empty() && !stated.classes.is_empty() {
         Arc::make_mut(&mut data).classes = stated.classes.clone();
     }
-    let mut all_notes = taken.build.fitted.notes.clone();
+    let mut all_notes = taken.build.model.notes.clone();
     for data in [&data].into_iter().chain(&calibration_data) {
         let own = data.notes.iter().cloned().chain(reading_notes(
             &data.name,
@@ -197,7 +197,7 @@ pub(crate) async fn settle(
         Arc::new(Doubt::new(race.probes.clone(), &standing, question(cause, &standing)))
     });
     drop((standing, tried));
-    let model = Rc::try_unwrap(taken.build).map_or_else(|shared| shared.fitted.clone(), |build| build.fitted);
+    let model = Rc::try_unwrap(taken.build).map_or_else(|shared| shared.model.clone(), |build| build.model);
     Ok(Settled {
         name: name.to_owned(),
         model,
@@ -249,7 +249,8 @@ fn check<'a>(
     sets: impl Iterator<Item = &'a Arc<Dataset>> + Clone,
     options: &DataOptions,
 ) -> Result<(), Error> {
-    let network = &build.fitted.network;
+    let network = &build.model.network;
+    network.check_is_classifier().map_err(Error::in_file(name))?;
     if network.classes() == 1 {
         return Err(Error::Input(format!(
             "{name}: it has a single output, and an answer here is the largest of several. Give a model with one score for each class"
@@ -260,14 +261,22 @@ fn check<'a>(
             .check(network.input_shape().channels)
             .map_err(|error| Error::Input(error.to_string()))?;
     }
+    let is_scaled = options.normalization.as_ref().is_some_and(|given| *given != unchanged());
+    if let Some(data) = sets.clone().find(|data| is_scaled && data.test.are_features()) {
+        return Err(Error::Input(format!(
+            "{}: its rows are features, and a mean and std apply only to pixels. Leave those out, and save the rows as the model takes them",
+            data.name
+        )));
+    }
     if let Some(given) = options.normalization.as_ref().filter(|given| given.std.iter().all(|&std| std > 4.0))
     {
         for data in sets.clone() {
             check_units(data, given)?;
         }
     }
-    intake::check_raw(options.preprocessing, sets.clone().map(|data| &**data))?;
-    sets.into_iter().try_for_each(|data| Intake::new(network.input_shape(), build.steps).check(name, data))
+    preprocess::check_raw(options.preprocessing, sets.clone().map(|data| &**data))?;
+    sets.into_iter()
+        .try_for_each(|data| Preprocessor::new(network.input_shape(), build.steps).check(name, data))
 }
 
 /// A std this large is in bytes, as mmcv and Caffe write it, unless the data has units of its own.
@@ -294,7 +303,7 @@ fn circumstances(
     options: &DataOptions,
     notes: &mut Vec<Note>,
 ) -> Circumstances {
-    let (Fitted { network, interface, trained, .. }, asked) = (&first.fitted, options.preprocessing);
+    let (BuiltModel { network, interface, trained, .. }, asked) = (&first.model, options.preprocessing);
     let channels = network.input_shape().channels;
     let scaling = match (
         &options.normalization,
@@ -367,7 +376,7 @@ fn input_notes(
         };
         note.give("mean").give("std")
     });
-    let is_stated = taken.build.fitted.trained.is_some();
+    let is_stated = taken.build.model.trained.is_some();
     let order = (taken.input.bgr && !asked.bgr && !is_stated)
         .then(|| Note::info("the model gets blue first").set("rgb", true));
     guess.into_iter().chain(order).collect()

@@ -114,7 +114,7 @@ impl<M: Monitor> Race<'_, M> {
         let is_guess = taken.input.guess.is_some() || has_other_forms;
         let is_overconfident =
             support.images() >= 50 && taken.answers.confidence() - support.accuracy() > OVERCONFIDENCE;
-        let has_many_of_each = support.images() >= (10 * taken.build.fitted.network.classes()).max(100);
+        let has_many_of_each = support.images() >= (10 * taken.build.model.network.classes()).max(100);
         let is_unlike_itself = is_overconfident || (has_many_of_each && support.skew > SKEW);
         let is_in_doubt = match support.beats_chance() {
             true => is_guess && is_unlike_itself,

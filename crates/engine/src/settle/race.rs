@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use clipscope_experiment::Progress;
-use clipscope_formats::{Dataset, Fitted, Form, Images, Picture, Reading};
+use clipscope_formats::{BuiltModel, Dataset, Form, Images, Picture, Reading};
 use clipscope_model::{Normalization, Note, Numbering, Preprocessing, Program, Resize, Shape, Size};
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     inputs::{Input, unchanged},
     orders::{Orders, Weighed},
 };
-use crate::{Device, Error, Intake, Monitor, intake::normalized, split::take_turns};
+use crate::{Device, Error, Monitor, Preprocessor, preprocess::normalized, split::take_turns};
 
 /// Multiply-adds for one round, unless that leaves it fewer images than `FEWEST_IMAGES`.
 const WORK: u64 = 1 << 37;
@@ -25,7 +25,7 @@ pub(super) const UNLABELLED_IMAGES: usize = 16;
 
 /// The model in one of its forms, for one size of image.
 pub(super) struct Build {
-    pub(super) fitted: Fitted,
+    pub(super) model: BuiltModel,
     pub(super) form: Option<Form>,
     pub(super) steps: Preprocessing,
     pub(super) handicap: f64,
@@ -51,8 +51,8 @@ impl Trial {
         steps
     }
 
-    pub(super) fn intake(&self) -> Intake {
-        Intake::new(self.build.fitted.network.input_shape(), self.steps())
+    pub(super) fn preprocessor(&self) -> Preprocessor {
+        Preprocessor::new(self.build.model.network.input_shape(), self.steps())
     }
 
     pub(super) fn normalization(&self) -> Normalization {
@@ -60,7 +60,7 @@ impl Trial {
     }
 
     fn sizing(&self) -> (Resize, Option<Size>) {
-        let Shape { height, width, .. } = self.build.fitted.network.input_shape();
+        let Shape { height, width, .. } = self.build.model.network.input_shape();
         let usual = if height == width {
             Resize::ShorterSide(width)
         } else {
@@ -154,14 +154,17 @@ impl Probes {
     pub(crate) fn pictures(
         &self,
         device: &Device,
-        intake: Intake,
+        preprocessor: Preprocessor,
         reading: Reading,
         range: std::ops::Range<usize>,
     ) -> Result<Vec<Picture>, Error> {
         let splits: Vec<Images> = self.splits.iter().map(|images| images.read_as(reading)).collect();
         let members = &self.members[range];
         let read = |members: &[(usize, usize)]| {
-            members.iter().map(|&(split, index)| intake.picture(&splits[split], index)).collect::<Vec<_>>()
+            members
+                .iter()
+                .map(|&(split, index)| preprocessor.picture(&splits[split], index))
+                .collect::<Vec<_>>()
         };
         let cpu = device.host();
         cpu.map_chunks(members, members.len().div_ceil(cpu.threads()).max(1), read)
@@ -187,7 +190,7 @@ impl<'a, M: Monitor> Race<'a, M> {
     }
 
     pub(super) fn orders(&self, trial: &Trial) -> Orders<'a> {
-        let model = &trial.build.fitted;
+        let model = &trial.build.model;
         Orders::new(self.data, model.network.classes(), self.names, self.numbering, model.trained.is_some())
     }
 
@@ -205,7 +208,7 @@ impl<'a, M: Monitor> Race<'a, M> {
         let mut orders: Vec<(usize, Orders)> = Vec::new();
         let labels = &self.probes.labels[..images.min(self.probes.labels.len())];
         let support = |trial: &Trial| {
-            let outputs = trial.build.fitted.network.classes();
+            let outputs = trial.build.model.network.classes();
             let nth = orders.iter().position(|known| known.0 == outputs).unwrap_or_else(|| {
                 orders.push((outputs, self.orders(trial)));
                 orders.len() - 1
@@ -260,7 +263,7 @@ impl<'a, M: Monitor> Race<'a, M> {
                 continue;
             };
             let build = group[0].build.clone();
-            let network = &build.fitted.network;
+            let network = &build.model.network;
             // A small model costs less on the CPU than a GPU's round trips do.
             let cpu = Device::cpu(self.device.host());
             let is_worth_a_gpu =
@@ -281,7 +284,7 @@ impl<'a, M: Monitor> Race<'a, M> {
                         Some((steps, pictures)) if steps == trial.steps() => pictures,
                         _ => self.probes.pictures(
                             device,
-                            trial.intake(),
+                            trial.preprocessor(),
                             trial.input.reading,
                             range.clone(),
                         )?,
@@ -301,7 +304,7 @@ impl<'a, M: Monitor> Race<'a, M> {
 /// Multiply-adds for one image.
 pub(super) fn work_of(build: &Build) -> u64 {
     build
-        .fitted
+        .model
         .network
         .layers()
         .map(|(_, layer)| layer.conv.output.size() as u64 * layer.conv.fan_in() as u64)

@@ -12,7 +12,7 @@ use super::{
     orders::Weighed,
     race::{Build, Race, Trial, work_of},
 };
-use crate::{Error, Monitor, intake};
+use crate::{Error, Monitor, preprocess};
 
 /// A model of fewer multiply-adds than this tries every form with every input.
 pub(super) const SMALL_MODEL: u64 = 1 << 25;
@@ -30,12 +30,12 @@ pub(super) struct Found {
 /// The likeliest form, at the likeliest size.
 pub(super) fn first_build(source: Source, data: &Dataset, steps: Preprocessing) -> Result<Build, Error> {
     match source {
-        Source::Fitted(_, fitted) => Ok(Build { fitted: fitted.clone(), form: None, steps, handicap: 0.0 }),
+        Source::Built(_, built) => Ok(Build { model: built.clone(), form: None, steps, handicap: 0.0 }),
         Source::Model(model) => {
-            let sizes = intake::sizes(model, data, steps)?;
+            let sizes = preprocess::sizes(model, data, steps)?;
             let form = model.forms(sizes.likeliest).swap_remove(0);
             let mut build = build(model, sizes.likeliest, form, steps, 0.0)?;
-            build.fitted.notes.extend(sizes.note(sizes.likeliest));
+            build.model.notes.extend(sizes.note(sizes.likeliest));
             Ok(build)
         }
     }
@@ -48,7 +48,7 @@ fn build(
     steps: Preprocessing,
     handicap: f64,
 ) -> Result<Build, Error> {
-    Ok(Build { fitted: model.fit_as(input, &form)?, form: Some(form), steps, handicap })
+    Ok(Build { model: model.build_as(input, &form)?, form: Some(form), steps, handicap })
 }
 
 impl<M: Monitor> Race<'_, M> {
@@ -112,7 +112,7 @@ impl<M: Monitor> Race<'_, M> {
 
     /// Many models are trained with the mean and the std of their own images.
     fn own_statistics(&self, first: &Rc<Build>, inputs: &[Input]) -> Result<Option<Input>, Error> {
-        let network = &first.fitted.network;
+        let network = &first.model.network;
         let Some(usual) = inputs
             .iter()
             .find(|input| input.guess.is_some() && self.is_labelled() && network.classes() < 1000)
@@ -121,8 +121,8 @@ impl<M: Monitor> Race<'_, M> {
         };
         let (trial, channels) = (Trial::new(first, usual.clone()), network.input_shape().channels);
         let images = ((1 << 22) / network.input_shape().size()).clamp(1, 256).min(self.probes.len());
-        let pictures = self.probes.pictures(self.device, trial.intake(), usual.reading, 0..images)?;
-        let values = intake::normalized(&pictures, &unchanged());
+        let pictures = self.probes.pictures(self.device, trial.preprocessor(), usual.reading, 0..images)?;
+        let values = preprocess::normalized(&pictures, &unchanged());
         let of_channel = |channel: usize| {
             let values = || values.iter().skip(channel).step_by(channels).map(|&value| f64::from(value));
             let (count, rounded) = (values().count() as f64, |figure: f64| (figure * 1e3).round() / 1e3);
@@ -148,23 +148,24 @@ impl<M: Monitor> Race<'_, M> {
 
     /// Those that batch norm's statistics do not rule out, which takes no labels, and whether the first is among them.
     fn other_builds(&self, model: &Model, data: &Dataset, best: &Trial) -> Result<(Vec<Build>, bool), Error> {
-        let (input, steps) = (best.build.fitted.network.input_shape(), best.build.steps);
-        let (forms, sizes) = (model.forms(input), intake::sizes(model, data, steps)?);
+        let (input, steps) = (best.build.model.network.input_shape(), best.build.steps);
+        let (forms, sizes) = (model.forms(input), preprocess::sizes(model, data, steps)?);
         let (mut others, mut first_stands) = (Vec::new(), true);
         if forms.len() > 1 {
             let images = 0..STATISTICS_IMAGES.min(self.probes.len());
             let has_enough = images.len() == STATISTICS_IMAGES;
-            let pictures = self.probes.pictures(self.device, best.intake(), best.input.reading, images)?;
-            let values = intake::normalized(&pictures, &best.normalization());
+            let pictures =
+                self.probes.pictures(self.device, best.preprocessor(), best.input.reading, images)?;
+            let values = preprocess::normalized(&pictures, &best.normalization());
             let misfit = |build: &Build| {
-                build.fitted.graph.statistics_misfit(&values).filter(|_| has_enough).unwrap_or(0.0)
+                build.model.graph.statistics_misfit(&values).filter(|_| has_enough).unwrap_or(0.0)
             };
             let own = misfit(&best.build);
             let mut least = own;
             for form in forms.into_iter().skip(1) {
                 let handicap = if form.is_unusual { DECISIVE } else { 2.0 };
                 let Ok(mut other) = build(model, input, form, steps, handicap) else { continue };
-                other.fitted.notes.extend(sizes.note(input));
+                other.model.notes.extend(sizes.note(input));
                 let misfit = misfit(&other);
                 least = least.min(misfit);
                 others.push((other, misfit));
@@ -180,19 +181,19 @@ impl<M: Monitor> Race<'_, M> {
         if let Some(size) = sizes.other.filter(|_| self.is_labelled())
             && let Ok(mut other) = build(model, size, model.forms(size).swap_remove(0), steps, DECISIVE)
         {
-            other.fitted.notes.extend(sizes.note(size));
+            other.model.notes.extend(sizes.note(size));
             others.push(other);
         }
         let is_cropped_unasked =
             steps.resize.is_none() && steps.crop.is_none() && input.height == input.width;
         if is_cropped_unasked
             && self.is_labelled()
-            && best.build.fitted.network.classes() < 1000
+            && best.build.model.network.classes() < 1000
             && self.probes.are_oblong()?
         {
-            let (Build { fitted, form, .. }, mut steps) = (&*best.build, steps);
+            let (Build { model: built, form, .. }, mut steps) = (&*best.build, steps);
             steps.resize = Some(Resize::Exactly(Size { height: input.height, width: input.width }));
-            others.push(Build { fitted: fitted.clone(), form: form.clone(), steps, handicap: 2.0 });
+            others.push(Build { model: built.clone(), form: form.clone(), steps, handicap: 2.0 });
         }
         Ok((others, first_stands))
     }

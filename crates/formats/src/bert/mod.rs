@@ -102,7 +102,6 @@ impl Bert {
 
     /// Tells whether text is put in lower case before a `vocab.txt` is looked up. Unless that was stated, its
     /// words tell.
-    #[doc(hidden)]
     pub fn is_uncased(&self) -> bool {
         let has_capital =
             |token: &str| !token.starts_with('[') && token.contains(|c: char| c.is_ascii_uppercase());
@@ -118,7 +117,6 @@ impl Bert {
     }
 
     /// Returns the text of its `tokenizer.json` or `vocab.txt`.
-    #[doc(hidden)]
     pub fn tokenizer(&self) -> &str {
         &self.texts.tokenizer
     }
@@ -137,7 +135,6 @@ impl Bert {
     ///
     /// # Panics
     /// If the model has no place for a tensor of this name and shape.
-    #[doc(hidden)]
     pub fn insert(&mut self, tensor: Tensor) {
         let (name, shape) = (tensor.name(), tensor.shape());
         let fits = match self.tensors.get(name) {

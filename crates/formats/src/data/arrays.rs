@@ -1,4 +1,4 @@
-//! Images and labels as NumPy arrays. Their shapes and names tell which is which, and their names the split.
+//! Images or rows of features, and their labels, as NumPy arrays. Their shapes and names tell which is which, and their names the split.
 
 use clipscope_model::{Note, Shape};
 
@@ -9,7 +9,7 @@ use super::{
     entries,
     images::{Block, Layout},
 };
-use crate::{File, FormatError, archive, error::listed, file::stem, npy::Array};
+use crate::{File, FormatError, archive, element::Element, error::listed, file::stem, npy::Array};
 
 /// Rows that are looked at to tell labels from other numbers.
 const SAMPLES: usize = 64;
@@ -25,7 +25,7 @@ pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<D
     for &file in files {
         unpacked.extend(archive::entries(file)?.unwrap_or_else(|| vec![file.clone()]));
     }
-    let (mut images, mut labels, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut images, mut rows, mut labels, mut unused) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for entry in entries(&unpacked) {
         let (part, own_name) = (Part::within(&entry.path.join("/")), stem(entry.file.base_name()));
         let named = |array| Named { name: own_name.to_owned(), part, array };
@@ -48,10 +48,19 @@ pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<D
             }
             Err(error) => return Err(error),
             Ok(array) if is_meant && array.sides.len() <= 2 => labels.push((named(array), true)),
-            Ok(array) if layout(&array).is_some() => images.push(named(array)),
+            Ok(array) if image_layout(&array).is_some() => images.push(named(array)),
             Ok(array) if looks_like_labels(&array) => labels.push((named(array), false)),
-            Ok(array) => unused.push(format!("{} {:?}", entry.file.name, array.sides)),
+            Ok(array) if feature_layout(&array).is_some() && !is_named_as_predictions(own_name) => {
+                rows.push(named(array))
+            }
+            Ok(array) => unused.push(described(&array)),
         }
+    }
+    // Beside images, rows of numbers are boxes, embeddings or the like.
+    if images.is_empty() {
+        images = rows;
+    } else {
+        unused.extend(rows.iter().map(|rows| described(&rows.array)));
     }
     if asked == Some(NO_LABELS) {
         labels.clear();
@@ -75,14 +84,14 @@ pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<D
             Err(FormatError::new(
                 name,
                 format!(
-                    "{first} and {second} both hold images. Keep one, or put \"train\" and \"test\" in their names"
+                    "{first} and {second} both hold samples. Keep one, or put \"train\" and \"test\" in their names"
                 ),
             ))
         }
     };
     let mut data = Dataset::of_splits(name, split(scored)?, split(Some(Part::Train))?)?.ok_or_else(|| {
         let found = if unused.is_empty() { "labels alone".into() } else { listed(&unused, 3) };
-        FormatError::new(name, format!("no array holds images; there is {found}. Save them as [N, height, width], or with the channels second or last"))
+        FormatError::new(name, format!("no array holds images or features; there is {found}. Save them as [N, features], as [N, height, width], or with the channels second or last"))
     })?;
     if let Some(asked) = asked.filter(|&asked| asked != NO_LABELS && data.test.labels().is_none()) {
         return Err(super::no_such_labels(name, asked));
@@ -143,7 +152,23 @@ fn looks_like_labels(array: &Array) -> bool {
         && (columns == 1 || values.chunks_exact(columns).all(|row| row.iter().sum::<f64>() == 1.0))
 }
 
-fn layout(array: &Array) -> Option<Layout> {
+fn described(array: &Array) -> String {
+    format!("{} {:?}", array.data.name, array.sides)
+}
+
+/// Each row is one sample of a single line of values.
+fn feature_layout(array: &Array) -> Option<Layout> {
+    let [_, features @ (2..)] = array.sides[..] else { return None };
+    let (shape, are_bytes) = (Shape::new(1, 1, features), array.element == Element::U8);
+    // Bytes may be the pixels of a flattened image, which is left for the model's answers to show.
+    shape.is_within_limits().then_some(Layout {
+        element: array.element,
+        are_features: !are_bytes,
+        ..Layout::bytes(shape, true)
+    })
+}
+
+fn image_layout(array: &Array) -> Option<Layout> {
     let (shape, planar) = match *array.sides.get(1..)? {
         [784] => (Shape::new(1, 28, 28), true),
         [3072] => (Shape::new(3, 32, 32), true),
@@ -159,7 +184,8 @@ fn layout(array: &Array) -> Option<Layout> {
 }
 
 fn read_split(images: &Array, labels: Option<Vec<u32>>) -> Result<Images, FormatError> {
-    let layout = layout(images).expect("only arrays with a layout are images");
+    let layout =
+        image_layout(images).or(feature_layout(images)).expect("only arrays with a layout hold samples");
     let stride = (layout.shape.size() * images.element.size()) as u64;
     let block = Block { file: images.data.clone(), start: 0, stride, count: images.sides[0] };
     Images::of_array(layout, block, images.sides.len() == 2, labels)

@@ -5,7 +5,6 @@ use serde_json::Value;
 use crate::{File, FormatError, limits::CLASSES, text::read_text};
 
 /// Tells whether a data set reads it as the list of its classes.
-#[doc(hidden)]
 pub fn is_class_list(file: &File) -> bool {
     ["classes.txt", "batches.meta.txt"].iter().any(|name| name.eq_ignore_ascii_case(file.base_name()))
 }

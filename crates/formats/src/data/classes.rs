@@ -158,7 +158,6 @@ fn loosely(name: &str) -> String {
 
 impl Dataset {
     /// Counts the images of both splits that have each label.
-    #[doc(hidden)]
     pub fn label_counts(&self) -> BTreeMap<u32, usize> {
         let mut counts = BTreeMap::new();
         for &label in
@@ -170,7 +169,6 @@ impl Dataset {
     }
 
     /// Returns what the data itself calls a label.
-    #[doc(hidden)]
     pub fn label_name(&self, label: u32) -> String {
         let name = match &self.order {
             LabelOrder::Numbers { folders, names_outputs } if *names_outputs || self.classes.is_empty() => {
@@ -182,7 +180,6 @@ impl Dataset {
     }
 
     /// Returns the place in a list of each label that occurs, where one entry alone has its name.
-    #[doc(hidden)]
     pub fn places_in(&self, list: &[String]) -> BTreeMap<u32, Option<u32>> {
         let mut by_exactness: [HashMap<String, Option<u32>>; 4] = Default::default();
         for (place, entry) in (0..).zip(list) {
@@ -260,7 +257,6 @@ impl Dataset {
 
     /// Replaces each label, and drops the images whose label has no place. Returns `None` if that empties a
     /// split.
-    #[doc(hidden)]
     pub fn renumbered(&self, places: &BTreeMap<u32, Option<u32>>) -> Option<Self> {
         let place = |label: u32| places.get(&label).copied().flatten();
         let train = self.train.as_ref().map(|train| train.renumbered(place).ok_or(())).transpose().ok()?;

@@ -42,16 +42,18 @@ pub(super) struct Layout {
     pub(super) element: Element,
     /// The value of white where no reading gives one, unless the values are normalized already.
     pub(super) white: Option<f32>,
+    /// Features are no pixels, whatever their range, so they have no white.
+    pub(super) are_features: bool,
 }
 
 impl Layout {
     pub(super) fn bytes(shape: Shape, planar: bool) -> Self {
-        Self { shape, planar, element: Element::U8, white: Some(255.0) }
+        Self { shape, planar, element: Element::U8, white: Some(255.0), are_features: false }
     }
 
     fn white_in(&self, reading: Reading) -> Option<f32> {
         let given = reading.white.filter(|_| self.element != Element::U8);
-        given.map(|white| white.get() as f32).or(self.white).filter(|_| !reading.raw)
+        given.map(|white| white.get() as f32).or(self.white).filter(|_| !reading.raw && !self.are_features)
     }
 }
 
@@ -148,18 +150,15 @@ impl Images {
     }
 
     /// Returns the same images, read with the parts of `reading` that apply to them.
-    #[doc(hidden)]
     pub fn read_as(&self, mut reading: Reading) -> Self {
         reading.raw &= self.shape().is_some();
         Self { reading, ..self.clone() }
     }
 
-    #[doc(hidden)]
     pub fn reading(&self) -> Reading {
         self.reading
     }
 
-    #[doc(hidden)]
     pub fn survey(&self) -> Result<Survey, FormatError> {
         let first = self.survey_of(if self.shape().is_some() { SURVEYED_ROWS } else { SURVEYED_FILES })?;
         // A white that is too low would cut off the bright images that a few files do not show.
@@ -208,6 +207,11 @@ impl Images {
         if let Source::Blocks(layout, _) = &*self.source { Some(layout.shape) } else { None }
     }
 
+    /// Tells whether each sample is a row of features, and no image.
+    pub fn are_features(&self) -> bool {
+        matches!(&*self.source, Source::Blocks(layout, _) if layout.are_features)
+    }
+
     /// Tells whether these enter a model as they are, with no mean or std.
     pub fn are_normalized(&self) -> bool {
         matches!(&*self.source, Source::Blocks(layout, _) if layout.white_in(self.reading).is_none())
@@ -223,7 +227,6 @@ impl Images {
 
     /// Returns bytes that tell an image from others. A file is not decoded, since a later decoder may round
     /// differently.
-    #[doc(hidden)]
     pub fn identity(&self, index: usize) -> Result<Vec<u8>, FormatError> {
         match &*self.source {
             Source::Files(_) => Ok(self.locate(index).0.bytes()?.to_vec()),
@@ -233,7 +236,6 @@ impl Images {
 
     /// Tells an image from others, whatever its name and its lossless format. Checkpoints store these.
     /// It fails for an image that cannot be decoded.
-    #[doc(hidden)]
     pub fn fingerprint(&self, index: usize) -> Result<u64, FormatError> {
         // An array is the same whatever it is taken for. A drawing in the transparency shows only in its reading.
         let reading = if self.shape().is_some() { Reading::default() } else { self.reading };

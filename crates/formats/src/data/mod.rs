@@ -41,13 +41,11 @@ pub struct Dataset {
     pub classes: Vec<String>,
     /// What was assumed or passed over.
     pub notes: Vec<Note>,
-    #[doc(hidden)]
     pub order: LabelOrder,
 }
 
 impl Dataset {
     /// Returns the data set with both splits read in this way.
-    #[doc(hidden)]
     pub fn read_as(&self, reading: Reading) -> Self {
         let train = self.train.as_ref().map(|train| train.read_as(reading));
         Self { test: self.test.read_as(reading), train, ..self.clone() }
@@ -164,7 +162,6 @@ pub fn read_dataset_with(name: &str, files: &[File], labels: Option<&str>) -> Re
 }
 
 /// Does what [`read_dataset_with`] does, for files that need not hold a data set.
-#[doc(hidden)]
 pub fn find_dataset(
     name: &str,
     files: &[File],

@@ -77,7 +77,6 @@ impl Picture {
     ///
     /// # Panics
     /// If it is not inside the picture.
-    #[doc(hidden)]
     pub fn part(&self, top: usize, left: usize, size: Size) -> Self {
         fn cut<T: Copy>(values: &[T], from: Shape, top: usize, left: usize, size: Size) -> Vec<T> {
             let row = |y: usize| &values[y * from.width * from.channels..][..from.width * from.channels];
@@ -142,7 +141,6 @@ impl Picture {
     }
 
     /// Appends a network's input. `tables` has [`Normalization::table`] of each channel.
-    #[doc(hidden)]
     pub fn normalize_into(&self, normalization: &Normalization, tables: &[[f32; 256]], input: &mut Vec<f32>) {
         match (&self.pixels, tables) {
             (Pixels::Bytes(bytes), [grey]) => input.extend(bytes.iter().map(|&byte| grey[usize::from(byte)])),

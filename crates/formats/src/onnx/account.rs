@@ -15,7 +15,7 @@ impl Onnx {
         let count = || {
             let input = self.usual_input()?;
             let output = output.or_else(|| Some(self.candidates(input).first()?.0))?;
-            Some(self.import(input, output).ok()?.network.classes())
+            self.classes(input, output)
         };
         let subject = Subject {
             file: &self.file,

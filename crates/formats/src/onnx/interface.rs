@@ -1,13 +1,13 @@
 //! How a model meets its caller: names, layout and types, which an export keeps.
 
-use clipscope_model::{IMAGENET_SIDE, Network, Shape, volume};
-use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
-use super::proto::{self, data_type};
+use clipscope_model::{ModelError, Network, Node, Output, volume};
+
+use super::proto::data_type;
 
 /// What a model does to its logits at the very end. It changes no answer, so networks leave it out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Finish {
     Softmax,
@@ -15,7 +15,7 @@ pub enum Finish {
 }
 
 impl Finish {
-    /// Of one sample's logits.
+    /// `logits` are those of one sample.
     pub fn apply(self, logits: &[f64]) -> Vec<f64> {
         let top = logits.iter().copied().fold(f64::MIN, f64::max);
         let normalizer = top + logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln();
@@ -24,135 +24,89 @@ impl Finish {
     }
 }
 
-/// The names, layout and types of a model's input and output, which an export keeps.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The names, layouts and types of a model's inputs and outputs, which an export keeps.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
-    pub(super) input: Terminal,
-    pub(super) output: Terminal,
+    /// These are in the order of the network's inputs.
+    pub(crate) inputs: Vec<Port>,
+    /// These are in the order of the model's file, and have the names of the network's outputs.
+    pub(crate) outputs: Vec<Port>,
     /// The name of the batch axis.
-    #[serde(rename = "batch_axis")]
-    pub(super) batch: String,
-    pub(super) channels_last: bool,
-    pub finish: Option<Finish>,
+    pub(crate) batch: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Terminal {
-    pub(super) name: String,
-    /// Without the batch.
-    pub(super) sides: Vec<usize>,
-    #[serde(rename = "onnx_type")]
-    pub(super) data_type: i32,
+/// One input or output, as the model's caller sees it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Port {
+    pub(crate) name: String,
+    /// These leave out the batch.
+    pub(crate) sides: Vec<usize>,
+    pub(crate) data_type: i32,
+    /// Only an input can have its channels last. The graph itself moves those of an output.
+    pub(crate) channels_last: bool,
+    /// Only an output can have this.
+    pub(crate) finish: Option<Finish>,
+}
+
+impl Port {
+    pub(crate) fn new(name: &str, sides: Vec<usize>, data_type: i32) -> Self {
+        Self { name: name.to_owned(), sides, data_type, channels_last: false, finish: None }
+    }
 }
 
 impl Interface {
-    /// Whether the input is uint8, so that the model does its own normalizing.
-    #[doc(hidden)]
+    /// Whether the first input is uint8, so that the model does its own normalizing.
     pub fn takes_bytes(&self) -> bool {
-        self.input.data_type == data_type::UINT8
+        self.inputs[0].data_type == data_type::UINT8
     }
 
-    /// Whether it has room for exactly this network's input and output.
-    pub(crate) fn suits(&self, network: &Network) -> bool {
-        volume(&self.input.sides) == Some(network.input_shape().size())
-            && volume(&self.output.sides) == Some(network.classes())
+    /// The last step of the output with this name, which the network leaves out.
+    pub fn finish(&self, output: &str) -> Option<Finish> {
+        self.outputs.iter().find(|port| port.name == output)?.finish
     }
 
-    /// Float NCHW `input` to `logits`, for weights that came with no graph.
+    /// Float NCHW throughout, except that an output of one pixel is a row. It serves a model that came with no graph.
     pub(crate) fn plain(network: &Network) -> Self {
-        let terminal = |name: &str, sides: &[usize]| Terminal {
-            name: name.into(),
-            sides: sides.to_vec(),
-            data_type: data_type::FLOAT,
-        };
-        Self {
-            input: terminal("input", &network.input_shape().sides()),
-            output: terminal("logits", &[network.classes()]),
-            batch: "batch".into(),
-            channels_last: false,
-            finish: None,
-        }
-    }
-}
-
-/// A model's input as its file declares it, where a side may be left open.
-#[derive(Debug)]
-pub(super) struct Declared {
-    pub(super) batch: usize,
-    pub(super) batch_name: String,
-    /// Without the batch: 1, 2 or 3 of them.
-    sides: Vec<Option<usize>>,
-    pub(super) channels_last: bool,
-}
-
-impl Declared {
-    pub(super) fn new(port: &proto::Port) -> Result<Self, String> {
-        let open = vec![proto::Dimension::default(); 4];
-        let side = |dimension: &proto::Dimension| {
-            dimension.value.filter(|&side| side > 0).map(|side| side.try_into().unwrap_or(usize::MAX))
-        };
-        let (batch, sides) = match port.dimensions().unwrap_or(&open) {
-            [batch, rest @ ..] if (1..=3).contains(&rest.len()) => {
-                (batch, rest.iter().map(side).collect::<Vec<_>>())
-            }
-            other => {
-                return Err(format!(
-                    "its input \"{}\" has {} axes. Export it for a batch of images, with 2 to 4",
-                    port.name,
-                    other.len()
-                ));
-            }
-        };
-        let channels_last = match sides[..] {
-            [Some(1 | 3), ..] => false,
-            [first, _, Some(last)] => last <= 4 && first.is_none_or(|first| first > last),
-            _ => false,
-        };
-        let batch_name =
-            batch.symbol.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| "batch".into());
-        Ok(Self { batch: side(batch).unwrap_or(1), batch_name, sides, channels_last })
-    }
-
-    /// Whether a side other than the batch is symbolic.
-    pub(super) fn is_open(&self) -> bool {
-        self.sides.contains(&None)
-    }
-
-    /// The input's sides for images of this shape, if it takes them.
-    pub(super) fn sides_for(&self, image: Shape) -> Option<Vec<usize>> {
-        let sides = match self.sides.len() {
-            1 => vec![image.size()],
-            2 if image.channels == 1 => vec![image.height, image.width],
-            2 => vec![image.channels, image.pixels()],
-            _ if self.channels_last => vec![image.height, image.width, image.channels],
-            _ => image.sides().to_vec(),
-        };
-        sides
-            .iter()
-            .zip(&self.sides)
-            .all(|(&side, declared)| declared.is_none_or(|declared| declared == side))
-            .then_some(sides)
-    }
-
-    pub(super) fn usual(&self) -> Option<Shape> {
-        let shape = |channels: Option<usize>, height: Option<usize>, width: Option<usize>| {
-            Shape::new(
-                channels.unwrap_or(3),
-                height.or(width).unwrap_or(IMAGENET_SIDE),
-                width.or(height).unwrap_or(IMAGENET_SIDE),
+        let input = |node: &Node| Port::new(&node.name, node.shape.sides().to_vec(), data_type::FLOAT);
+        let output = |output: &Output| {
+            let shape = network.nodes()[output.node].shape;
+            Port::new(
+                &output.name,
+                shape.sides()[..if shape.pixels() == 1 { 1 } else { 3 }].to_vec(),
+                data_type::FLOAT,
             )
         };
-        let square = |channels: usize, len: usize| {
-            Some(Shape::new(channels, (len / channels).isqrt(), (len / channels).isqrt()))
-                .filter(|shape| shape.size() == len)
+        Self {
+            inputs: network.inputs().map(input).collect(),
+            outputs: network.outputs().iter().map(output).collect(),
+            batch: "batch".into(),
+        }
+    }
+
+    pub(crate) fn ports(&self) -> impl Iterator<Item = &Port> {
+        self.inputs.iter().chain(&self.outputs)
+    }
+
+    /// # Panics
+    /// If it has no such output, which [`Interface::check`] rules out for those of a network.
+    pub(crate) fn output(&self, name: &str) -> &Port {
+        self.outputs.iter().find(|port| port.name == name).expect("the interface suits the network")
+    }
+
+    /// Fails unless it has room for exactly this network's inputs and outputs, under names that differ.
+    pub(crate) fn check(&self, network: &Network) -> Result<(), ModelError> {
+        let holds = |port: &Port, node: &Node| volume(&port.sides) == Some(node.shape.size());
+        let has_port = |output: &Output| {
+            self.outputs
+                .iter()
+                .any(|port| port.name == output.name && holds(port, &network.nodes()[output.node]))
         };
-        let usual = match self.sides[..] {
-            [len] => square(1, len?).or(square(3, len?)).unwrap_or(Shape::new(1, 1, len?)),
-            [height, width] => shape(Some(1), height, width),
-            [height, width, channels] if self.channels_last => shape(channels, height, width),
-            [channels, height, width] => shape(channels, height, width),
-            _ => return None,
-        };
-        Some(usual).filter(|usual| usual.is_within_limits())
+        let names: HashSet<&str> = self.ports().map(|port| port.name.as_str()).collect();
+        let suits = (self.inputs.len(), self.outputs.len())
+            == (network.inputs().count(), network.outputs().len())
+            && names.len() == self.ports().count()
+            && self.inputs.iter().zip(network.inputs()).all(|(port, node)| holds(port, node))
+            && network.outputs().iter().all(has_port);
+        if suits { Ok(()) } else { Err(ModelError::OtherInterface) }
     }
 }

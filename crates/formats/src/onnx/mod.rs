@@ -1,6 +1,7 @@
 //! ONNX: float models in, quantized ones out.
 
 mod account;
+mod declared;
 mod export;
 mod import;
 mod initializer;
@@ -16,9 +17,11 @@ use prost::{Message, bytes::Bytes};
 pub use export::{ExportOptions, write_onnx};
 pub use interface::{Finish, Interface};
 
-use self::interface::Declared;
+pub(crate) use interface::Port;
+
+use self::declared::Declared;
 use crate::{
-    File, Fitted, FormatError,
+    BuiltModel, File, FormatError,
     error::listed,
     stated::Metadata,
     stored::{Stored, choose},
@@ -90,9 +93,16 @@ impl Onnx {
         self.input().and_then(Declared::new).is_ok_and(|declared| declared.sides_for(image).is_some())
     }
 
-    pub(crate) fn import(&self, image: Shape, output: &str) -> Result<Fitted, FormatError> {
-        let imported = self.check_output(output).and_then(|()| import::import(self, image, output));
+    /// Reads all the outputs that can be read. `scored` is the one that labels are compared with.
+    pub(crate) fn import(&self, image: Shape, scored: &str) -> Result<BuiltModel, FormatError> {
+        let imported = self.check_output(scored).and_then(|()| import::import(self, image, scored, true));
         imported.map_err(|problem| self.file.error(problem))
+    }
+
+    /// The number of scores in this output, if it can be read as a row of them.
+    pub(crate) fn classes(&self, image: Shape, output: &str) -> Option<usize> {
+        let imported = self.check_output(output).and_then(|()| import::import(self, image, output, false));
+        Some(imported.ok()?.network.classes())
     }
 
     /// The initializers, whatever the operators.

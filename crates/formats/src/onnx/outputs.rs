@@ -67,8 +67,7 @@ impl Onnx {
     /// be, the one whose import tells why.
     pub(crate) fn candidates(&self, image: Shape) -> Vec<(&str, bool)> {
         let all = self.outputs();
-        let gives_scores =
-            |output: &&str| self.import(image, output).is_ok_and(|fitted| fitted.network.classes() > 1);
+        let gives_scores = |output: &&str| self.classes(image, output).is_some_and(|classes| classes > 1);
         let usable: Vec<&str> = match all.len() {
             1 => all.clone(),
             _ => all.iter().copied().take(MOST_TRIED).filter(gives_scores).collect(),

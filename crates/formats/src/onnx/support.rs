@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use clipscope_model::Activation;
+
 use super::proto;
 use crate::error::already_quantized;
 
-/// These work on images.
-const ON_IMAGES: [&str; 40] = [
+/// These work on samples, as every [`Activation`] does.
+const ON_SAMPLES: &[&str] = &[
     "Add",
     "AveragePool",
     "BatchNormalization",
@@ -23,8 +25,6 @@ const ON_IMAGES: [&str; 40] = [
     "Gemm",
     "GlobalAveragePool",
     "GlobalMaxPool",
-    "HardSigmoid",
-    "HardSwish",
     "Identity",
     "LogSoftmax",
     "MatMul",
@@ -38,13 +38,12 @@ const ON_IMAGES: [&str; 40] = [
     "Relu",
     "Reshape",
     "Shape",
-    "Sigmoid",
     "Slice",
     "Softmax",
+    "Split",
     "Squeeze",
     "Sub",
     "Sum",
-    "Tanh",
     "Transpose",
     "Unsqueeze",
 ];
@@ -91,7 +90,10 @@ pub(super) fn check(nodes: &[&proto::Node], input: &str) -> Result<(), String> {
         }
         if !is_standard(&node.domain) {
             *unsupported.entry(format!("{}.{kind}", node.domain)).or_default() += 1;
-        } else if !(ON_IMAGES.contains(&kind) || (ON_CONSTANTS.contains(&kind) && !on_images)) {
+        } else if !(ON_SAMPLES.contains(&kind)
+            || Activation::ONNX_NAMES.contains(&kind)
+            || (ON_CONSTANTS.contains(&kind) && !on_images))
+        {
             *unsupported.entry(kind.to_owned()).or_default() += 1;
         }
     }

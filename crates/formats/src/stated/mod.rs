@@ -13,7 +13,6 @@ pub(crate) use self::metadata::Metadata;
 use crate::{File, FormatError};
 
 /// What a model's files say about its inputs and classes.
-#[doc(hidden)]
 #[derive(Clone, Debug, Default)]
 pub struct Stated {
     pub preprocessing: Option<Preprocessing>,

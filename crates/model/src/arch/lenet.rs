@@ -8,15 +8,21 @@ use super::{
     layout::{LAYOUTS, Layout},
     stack::{Layer, Stack},
 };
-use crate::{Average, Curve, ModelError, Op, Shape, Tensor, Window};
+use crate::{
+    Activation, Average, ModelError, Op, Shape, Tensor, Window,
+    activation::{Sigmoid, Tanh},
+};
 
 const EPSILON: f32 = 1e-5;
 /// Deeper stacks, such as VGG and Darknet, have shortcuts, strides or pools that no layout here has.
 const MOST_CONVOLUTIONS: usize = 7;
 
 /// Each with its words. Its name is those in lower case.
-static ACTIVATIONS: [(&str, Op); 3] =
-    [("ReLU", Op::Relu), ("tanh", Op::Curve(Curve::Tanh)), ("sigmoid", Op::Curve(Curve::Sigmoid))];
+static ACTIVATIONS: [(&str, Op); 3] = [
+    ("ReLU", Op::Relu),
+    ("tanh", Op::activation(Activation::Tanh(Tanh))),
+    ("sigmoid", Op::activation(Activation::Sigmoid(Sigmoid))),
+];
 
 /// What a layer's batch norm comes after.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

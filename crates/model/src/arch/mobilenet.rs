@@ -5,7 +5,10 @@ use super::{
     builder::{Builder, Flow, tensorflow_same},
     count, shape_of,
 };
-use crate::{Curve, ModelError, Op, Shape, Tensor};
+use crate::{
+    Activation, ModelError, Op, Shape, Tensor,
+    activation::{HardSigmoid, HardSwish},
+};
 
 /// What a version is at any width.
 #[derive(Debug)]
@@ -170,7 +173,7 @@ impl Mobilenet {
         match self.version.first_hard_swish {
             None => Op::Clamp { low: 0.0, high: 6.0 },
             Some(first) if block < first => Op::Relu,
-            Some(_) => Op::Curve(Curve::HardSwish),
+            Some(_) => Op::activation(Activation::HardSwish(HardSwish)),
         }
     }
 
@@ -187,7 +190,11 @@ impl Mobilenet {
             let gate = net.conv(reduce, gate, 1)?;
             let gate = net.push(format!("{reduce}.act"), Op::Relu, &[gate]);
             let gate = net.conv(expand, gate, 1)?;
-            let gate = net.push(format!("{expand}.act"), Op::Curve(Curve::HARD_SIGMOID), &[gate]);
+            let gate = net.push(
+                format!("{expand}.act"),
+                Op::activation(Activation::HardSigmoid(HardSigmoid::PYTORCH)),
+                &[gate],
+            );
             x = net.push(format!("{name}.excite"), Op::Mul, &[x, gate]);
         }
         x = self.unit(net, &block.project, x, 1, None)?;

@@ -4,7 +4,7 @@ use std::ops::{AddAssign, Mul};
 
 use clipscope_quant::{Grid, Multiplier};
 
-use crate::{Conv, Shape, Window};
+use crate::{Conv, Kernel, Shape, Window};
 
 /// `conv_float` or `conv_int`, by its multiply-add.
 pub(super) fn conv<X: Copy, W: Copy + Default, Sum: Copy>(
@@ -96,8 +96,13 @@ pub(super) fn clamp<T: Copy + PartialOrd>(input: &[T], bounds: &[[T; 2]]) -> Vec
     input.iter().zip(bounds.iter().cycle()).map(clamp).collect()
 }
 
-pub(super) fn lookup(codes: &[i16], table: &[i32]) -> Vec<i32> {
-    codes.iter().map(|&code| table[(code + 128) as usize]).collect()
+/// `tables` has one for all channels, or one for each.
+pub(super) fn lookup(codes: &[i16], tables: &[Vec<i32>]) -> Vec<i32> {
+    let sum = |code: i16, table: &[i32]| table[(i32::from(code) - Kernel::FIRST_CODE) as usize];
+    match tables {
+        [table] => codes.iter().map(|&code| sum(code, table)).collect(),
+        _ => codes.iter().zip(tables.iter().cycle()).map(|(&code, table)| sum(code, table)).collect(),
+    }
 }
 
 pub(super) fn concat<A: Copy, B: Copy, T: From<A> + From<B>>(

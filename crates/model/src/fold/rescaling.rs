@@ -1,6 +1,6 @@
 //! Batch norms and affine maps, as changes to a layer's weights and bias.
 
-use crate::{Conv, Graph, GraphNode, Layer, ModelError, Op, Shape, Tensor, Window};
+use crate::{Graph, GraphNode, Layer, ModelError, Op, Tensor};
 
 /// A channel's value becomes `(value − centre) · gain + shift`.
 pub(super) struct Rescaling {
@@ -9,7 +9,7 @@ pub(super) struct Rescaling {
     shift: f64,
 }
 
-/// One for each channel, if the node is a batch norm or an affine map.
+/// There is one for each channel, if the node is a batch norm or an affine map.
 pub(super) fn rescaling(
     graph: &Graph,
     node: &GraphNode,
@@ -35,12 +35,6 @@ pub(super) fn rescaling(
 }
 
 impl Layer {
-    pub(super) fn identity(name: &str, shape: Shape) -> Result<Self, ModelError> {
-        let conv = Conv { input: shape, output: shape, window: Window::new([1, 1]), groups: shape.channels };
-        let weights = Tensor::new(name, vec![shape.channels, 1, 1, 1], vec![1.0; shape.channels])?;
-        Ok(Self { conv, weights, bias: vec![0.0; shape.channels] })
-    }
-
     pub(super) fn rescale(&mut self, channels: &[Rescaling]) -> Result<(), ModelError> {
         let mut weights = self.weights.values().to_vec();
         for ((row, bias), by) in weights.chunks_mut(self.conv.fan_in()).zip(&mut self.bias).zip(channels) {

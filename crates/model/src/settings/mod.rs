@@ -1,5 +1,6 @@
 //! What the user asks of a quantization.
 
+mod changes;
 mod layer;
 mod table;
 
@@ -43,7 +44,7 @@ pub struct Settings {
     /// Exceptions, by layer name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub layers: BTreeMap<String, LayerSettings>,
-    /// In place of the method's choice, for the operands of nodes without weights, by node name.
+    /// These replace the method's choice for the operands of nodes without weights, by node name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub operand_clips: BTreeMap<String, Vec<f32>>,
 }
@@ -86,14 +87,22 @@ impl Settings {
         Self { method, operand_clips: BTreeMap::new(), ..self }
     }
 
-    /// Without any exception or given clip.
-    #[doc(hidden)]
+    /// The same settings without any exception or given clip.
     pub fn without_exceptions(&self) -> Self {
         Self { layers: BTreeMap::new(), operand_clips: BTreeMap::new(), ..*self }
     }
 
+    /// The same settings with every clip left to its method.
+    pub fn without_clips(&self) -> Self {
+        let mut settings = Self { operand_clips: BTreeMap::new(), ..self.clone() };
+        settings.layers.retain(|_, layer| {
+            (layer.weight_clips, layer.channel_clips, layer.input_clip) = (None, Vec::new(), None);
+            *layer != LayerSettings::default()
+        });
+        settings
+    }
+
     /// Whether any layer has a method or a clip of its own.
-    #[doc(hidden)]
     pub fn overrides_clips(&self) -> bool {
         self.clone().with_method(self.method) != *self
     }

@@ -1,8 +1,8 @@
 //! Each setting of the quantizer, spelled once. Flags, links, a layer's changes and study files all read this table.
 
-use clipscope_quant::SettingError;
+use clipscope_quant::{Bits, Granularity, GridKind, SettingError};
 
-use super::{LayerSettings, Settings};
+use super::{LayerSettings, Settings, Signedness};
 
 /// The simplest work that a setting has a say in. It applies to all that follow too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +27,8 @@ pub struct Setting {
     pub key: &'static str,
     /// What help calls its value. A switch has none, and is spelled `true` or `false`.
     pub value_name: Option<&'static str>,
+    /// The values that a shell offers to complete.
+    pub words: fn() -> Vec<String>,
     pub help: &'static str,
     pub reach: Reach,
     /// The key of a shorthand that sets this one together with others.
@@ -61,6 +63,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: "method",
         value_name: Some("METHOD"),
+        words: || words(&["max", "octav", "sweep", "percentile:99.9", "sigma:3", "entropy"]),
         help: "max, octav, sweep, percentile:P, sigma:K or entropy.",
         reach: Reach::Tensor,
         part_of: None,
@@ -70,6 +73,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: Setting::BITS,
         value_name: Some("N"),
+        words: || words(&Bits::ALL),
         help: "The width of the codes, from 2 to 8.",
         reach: Reach::Tensor,
         part_of: None,
@@ -87,6 +91,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: "weight-bits",
         value_name: Some("N"),
+        words: || words(&Bits::ALL),
         help: "The width of the weights.",
         reach: Reach::Training,
         part_of: Some(Setting::BITS),
@@ -96,6 +101,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: "activation-bits",
         value_name: Some("N"),
+        words: || words(&Bits::ALL),
         help: "The width of the layers' inputs.",
         reach: Reach::Training,
         part_of: Some(Setting::BITS),
@@ -105,6 +111,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: "edge-bits",
         value_name: Some("N"),
+        words: || words(&Bits::ALL),
         help: "The least width of the first and the last layer.",
         reach: Reach::Training,
         part_of: None,
@@ -114,6 +121,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: "granularity",
         value_name: Some("GRANULARITY"),
+        words: || words(Granularity::ALL),
         help: "One weight clip for each output channel, or for each tensor.",
         reach: Reach::Training,
         part_of: None,
@@ -123,6 +131,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: "grid",
         value_name: Some("GRID"),
+        words: || words(GridKind::ALL),
         help: "standard puts the clip on the highest code; paper puts it one step above.",
         reach: Reach::Tensor,
         part_of: None,
@@ -132,6 +141,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: "activations",
         value_name: Some("ACTIVATIONS"),
+        words: || words(Signedness::ALL),
         help: "auto makes an activation unsigned where the graph proves that it can be; signed never does.",
         reach: Reach::Training,
         part_of: None,
@@ -141,6 +151,7 @@ pub static SETTINGS: [Setting; 9] = [
     Setting {
         key: "bias-correction",
         value_name: None,
+        words: Vec::new,
         help: "Move each bias to cancel the mean error of its rounded weights, and show the effect.",
         reach: Reach::Quantizing,
         part_of: None,
@@ -173,13 +184,11 @@ impl Setting {
 
 impl Settings {
     /// Each key and its value, with no shorthand and without the layers' exceptions.
-    #[doc(hidden)]
     pub fn pairs(&self) -> Vec<(&'static str, String)> {
         self.pairs_of(|setting| SETTINGS.iter().all(|other| other.part_of != Some(setting.key)))
     }
 
     /// The same, with a shorthand wherever one serves.
-    #[doc(hidden)]
     pub fn short_pairs(&self) -> Vec<(&'static str, String)> {
         let is_printed = |setting: &Setting| (setting.in_model.print)(self).is_some();
         self.pairs_of(|setting| !setting.part_of.and_then(Setting::named).is_some_and(is_printed))
@@ -189,6 +198,10 @@ impl Settings {
         let wanted = SETTINGS.iter().filter(|setting| is_wanted(setting));
         wanted.filter_map(|setting| Some((setting.key, (setting.in_model.print)(self)?))).collect()
     }
+}
+
+fn words(values: &[impl ToString]) -> Vec<String> {
+    values.iter().map(ToString::to_string).collect()
 }
 
 pub fn parse_switch(text: &str) -> Result<bool, SettingError> {
@@ -210,7 +223,7 @@ mod tests {
         let [before, after] =
             [Settings::plain(), changed.clone()].map(|it| serde_json::to_value(it).unwrap());
         assert!(after.as_object().unwrap().iter().all(|(field, value)| before[field] != *value), "{after}");
-        for settings in [changed.clone(), changed.with_bits(clipscope_quant::Bits::FOUR)] {
+        for settings in [changed.clone(), changed.with_bits(Bits::FOUR)] {
             for pairs in [settings.pairs(), settings.short_pairs()] {
                 let mut read = Settings::plain();
                 pairs.iter().for_each(|(key, text)| {

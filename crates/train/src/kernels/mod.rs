@@ -11,7 +11,7 @@ mod portable;
 #[cfg(feature = "gpu")]
 pub(crate) use adapter::Adapter;
 use burn_backend::Backend;
-use clipscope_model::{Conv, Curve, Rearrangement, Shape, Window};
+use clipscope_model::{Activation, Conv, Rearrangement, Shape, Window};
 use clipscope_quant::{Estimator, Grid, Method};
 pub(crate) use cpu::CpuKernels;
 #[cfg(feature = "gpu")]
@@ -24,8 +24,12 @@ pub(crate) type TensorOf<K> = Tensor<<K as Kernels>::Backend>;
 /// A function of each value alone.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Pointwise {
-    Clamp { low: f32, high: f32 },
-    Curve(Curve),
+    Clamp {
+        low: f32,
+        high: f32,
+    },
+    /// This one takes no figures.
+    Activation(Activation),
 }
 
 /// The normal density at 0.

@@ -7,7 +7,7 @@ use burn_backend::{
     ops::{ConvOptions, PadMode},
     tensor::{FloatTensor, IndexingUpdateOp, IntTensor},
 };
-use clipscope_model::{Conv, Curve, Rearrangement, Shape, Window};
+use clipscope_model::{Conv, Real, Rearrangement, Shape, Window};
 use clipscope_quant::{Estimator, Grid};
 
 use super::{ADAM_EPSILON, AdamStep, NORMAL_PEAK, Pointwise, Pool, batch_of, weight_sides};
@@ -87,10 +87,7 @@ pub(super) fn conv_weight_gradient<B: Backend>(conv: Conv, gradient: &Tensor<B>,
 pub(super) fn pointwise<B: Backend>(function: Pointwise, x: Tensor<B>) -> Tensor<B> {
     match function {
         Pointwise::Clamp { low, high } => x.clamp(low, high),
-        Pointwise::Curve(Curve::Sigmoid) => Tensor(B::sigmoid(x.0)),
-        Pointwise::Curve(Curve::Tanh) => Tensor(B::float_tanh(x.0)),
-        Pointwise::Curve(Curve::HardSigmoid { slope, offset }) => (x * slope + offset).clamp(0.0, 1.0),
-        Pointwise::Curve(Curve::HardSwish) => x.clone() * pointwise(Pointwise::Curve(Curve::HARD_SIGMOID), x),
+        Pointwise::Activation(function) => function.at(x.clone(), x.constant(0.0)),
     }
 }
 
@@ -99,23 +96,12 @@ pub(super) fn pointwise_backward<B: Backend>(
     gradient: Tensor<B>,
     x: &Tensor<B>,
 ) -> Tensor<B> {
-    let below = |x: &Tensor<B>, bound: f32| x.clone() * -1.0 + bound;
-    let between = |gradient: Tensor<B>, x: &Tensor<B>, low: f32, high: f32| {
-        gradient.where_positive(x.clone() - low, 0.0).where_positive(below(x, high), 0.0)
-    };
-    let output = || pointwise(function, x.clone());
     match function {
         Pointwise::Clamp { low, high: f32::MAX } => gradient.where_positive(x.clone() - low, 0.0),
-        Pointwise::Clamp { low, high } => between(gradient, x, low, high),
-        Pointwise::Curve(Curve::Sigmoid) => Tensor(B::sigmoid_backward(output().0, gradient.0)),
-        Pointwise::Curve(Curve::Tanh) => gradient * below(&(output() * output()), 1.0),
-        Pointwise::Curve(Curve::HardSigmoid { slope, .. }) => between(gradient * slope, &output(), 0.0, 1.0),
-        Pointwise::Curve(Curve::HardSwish) => {
-            gradient
-                * (x.clone() / 3.0 + 0.5)
-                    .where_positive(below(x, 3.0), 1.0)
-                    .where_positive(x.clone() + 3.0, 0.0)
+        Pointwise::Clamp { low, high } => {
+            gradient.where_positive(x.clone() - low, 0.0).where_positive(x.clone().below(high), 0.0)
         }
+        Pointwise::Activation(function) => gradient * function.slope(x.clone(), x.constant(0.0)),
     }
 }
 

@@ -3,7 +3,7 @@
 use burn_backend::tensor::Device;
 use clipscope_experiment::Qat;
 use clipscope_model::{
-    Average, Conv, Graph, ModelError, Node as FoldedNode, NodeOp, Op, Plan, Quantizer, Shape,
+    Average, Conv, Graph, Kernel, ModelError, Node as FoldedNode, Op, Plan, Quantizer, Shapes,
 };
 
 use super::{
@@ -34,6 +34,7 @@ impl<K: Kernels> Net<K> {
     ) -> Result<Self, ModelError> {
         let folded = graph.fold_traced()?;
         let network = &folded.network;
+        network.check_is_classifier()?;
         let plan = qat.map_or_else(|| Ok(Plan::float(network)), |qat| Plan::place(network, &qat.settings))?;
         let estimators = qat.map(|qat| qat.estimator).unwrap_or_default();
         let mut builder = Builder { graph, device, dropout, parameters: Vec::new() };
@@ -41,8 +42,7 @@ impl<K: Kernels> Net<K> {
         for (node, &place) in graph.nodes().iter().zip(&folded.places[1..]) {
             let inputs: Vec<usize> = node.inputs.iter().map(|input| input.index()).collect();
             let (holder, earlier_parameters) = (&network.nodes()[place], builder.parameters.len());
-            let operation =
-                builder.operation(&node.op, holder, network.nodes()[folded.places[inputs[0]]].shape)?;
+            let operation = builder.operation(&node.op, holder, network.shapes(place))?;
             let inputs_learn: Vec<bool> = inputs.iter().map(|&input| learns[input]).collect();
             learns.push(
                 inputs_learn.contains(&true)
@@ -71,16 +71,13 @@ impl<K: Kernels> Net<K> {
 
 impl<K: Kernels> Builder<'_, K> {
     /// `holder` is the folded network's node that holds the result.
-    fn operation(&mut self, op: &Op, holder: &FoldedNode, input: Shape) -> Result<Operation, ModelError> {
-        let output = holder.shape;
-        Ok(match (op, &holder.op) {
-            (Op::Conv { weight, bias, .. } | Op::Linear { weight, bias }, NodeOp::Layer(layer)) => {
-                Operation::Layer {
-                    conv: layer.conv,
-                    weights: self.parameter(weight, Some(layer.conv), Role::Trained)?,
-                    bias: self.optional(bias, Role::Trained)?,
-                }
-            }
+    fn operation(&mut self, op: &Op, holder: &FoldedNode, shapes: Shapes) -> Result<Operation, ModelError> {
+        Ok(match (op, holder.layer()) {
+            (Op::Conv { weight, bias, .. } | Op::Linear { weight, bias }, Some(layer)) => Operation::Layer {
+                conv: layer.conv,
+                weights: self.parameter(weight, Some(layer.conv), Role::Trained)?,
+                bias: self.optional(bias, Role::Trained)?,
+            },
             (Op::BatchNorm { scale, shift, mean, variance, epsilon }, _) => Operation::BatchNorm {
                 scale: self.parameter(scale, None, Role::Trained)?,
                 shift: self.parameter(shift, None, Role::Trained)?,
@@ -91,34 +88,19 @@ impl<K: Kernels> Builder<'_, K> {
                 epsilon: *epsilon,
             },
             // A shift straight after a layer is its bias. Any other figure may be a constant such as 1 / 255.
-            (Op::Affine { scale, shift }, holder) => Operation::Affine {
+            (Op::Affine { scale, shift }, layer) => Operation::Affine {
                 scale: self.optional(scale, Role::Constant)?,
-                shift: self.optional(
-                    shift,
-                    if matches!(holder, NodeOp::Layer(_)) { Role::Trained } else { Role::Constant },
-                )?,
+                shift: self.optional(shift, if layer.is_some() { Role::Trained } else { Role::Constant })?,
             },
             (Op::Dropout { probability }, _) => Operation::Dropout(Dropout {
                 probability: self.dropout.unwrap_or(*probability),
                 share: Share::Equal,
             }),
-            (_, NodeOp::Relu) => Operation::Pointwise(Pointwise::Clamp { low: 0.0, high: f32::MAX }),
-            (_, &NodeOp::Clamp { low, high }) => Operation::Pointwise(Pointwise::Clamp { low, high }),
-            (_, &NodeOp::Curve(curve)) => Operation::Pointwise(Pointwise::Curve(curve)),
-            (_, &NodeOp::MaxPool(window)) => Operation::MaxPool(Pool { window, input, output }),
-            (_, &NodeOp::AveragePool(average)) if average == Average::global(input) => Operation::Mean,
-            (_, &NodeOp::AveragePool(average)) => Operation::AveragePool {
-                conv: Conv { input, output, window: average.window, groups: input.channels },
-                counts: average.counts(input, output).into_iter().map(|count| count as f32).collect(),
-            },
-            (_, NodeOp::Add) => Operation::Add,
-            (_, NodeOp::Mul) => Operation::Mul,
-            (_, NodeOp::Concat) => Operation::Concat,
-            (_, NodeOp::Rearrange(moves)) => Operation::Gather { moves: moves.clone(), input, output },
-            (_, NodeOp::Input | NodeOp::Layer(_) | NodeOp::Affine(_)) => {
+            // Any other operator has nothing to train, so its gradient is that of its float kernel.
+            _ => differentiable(holder.op.float(shapes), shapes).ok_or_else(|| {
                 let (expected, found) = ("an operation with a gradient".into(), format!("{op:?}"));
-                return Err(ModelError::Mismatch { node: holder.name.clone(), expected, found });
-            }
+                ModelError::Mismatch { node: holder.name.clone(), expected, found }
+            })?,
         })
     }
 
@@ -141,4 +123,36 @@ impl<K: Kernels> Builder<'_, K> {
         });
         Ok(self.parameters.len() - 1)
     }
+}
+
+/// The operation that computes this kernel and its gradient, if training has one.
+fn differentiable(kernel: Kernel, Shapes { input, output }: Shapes) -> Option<Operation> {
+    Some(match kernel {
+        Kernel::Relu => Operation::Pointwise(Pointwise::Clamp { low: 0.0, high: f32::MAX }),
+        Kernel::ClampFloat([low, high]) => Operation::Pointwise(Pointwise::Clamp { low, high }),
+        Kernel::ActivationFloat { function, figures } if function.takes_figures() => {
+            Operation::ByChannel { function, figures }
+        }
+        Kernel::ActivationFloat { function, .. } => Operation::Pointwise(Pointwise::Activation(function)),
+        Kernel::MaxPool(window) => Operation::MaxPool(Pool { window, input, output }),
+        Kernel::MeanFloat { window, .. } if window == Average::global(input).window => Operation::Mean,
+        Kernel::MeanFloat { window, counts } => Operation::AveragePool {
+            conv: Conv { input, output, window, groups: input.channels },
+            counts: counts.into_iter().map(|count| count as f32).collect(),
+        },
+        Kernel::AddFloat => Operation::Add,
+        Kernel::MulFloat => Operation::Mul,
+        Kernel::Concat => Operation::Concat,
+        Kernel::Gather(moves) => Operation::Gather { moves, input, output },
+        Kernel::ConvFloat { .. }
+        | Kernel::ConvInt { .. }
+        | Kernel::ClampInt(_)
+        | Kernel::AddInt { .. }
+        | Kernel::MulInt
+        | Kernel::MeanInt { .. }
+        | Kernel::Lookup(_)
+        | Kernel::Quantize
+        | Kernel::Requantize(_)
+        | Kernel::Dequantize => return None,
+    })
 }

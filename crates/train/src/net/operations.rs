@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use clipscope_model::{Conv, Rearrangement, Shape};
+use clipscope_model::{Activation, Conv, Rearrangement, Shape};
 
 use super::{
     Mode, Node, UsedClips,
@@ -38,6 +38,11 @@ pub(super) enum Operation {
     },
     Dropout(Dropout),
     Pointwise(Pointwise),
+    /// An activation with a figure for each channel. The figures stay as they are.
+    ByChannel {
+        function: Activation,
+        figures: Vec<f32>,
+    },
     MaxPool(Pool),
     /// Averages each channel over all its pixels.
     Mean,
@@ -123,10 +128,17 @@ impl<K: Kernels> Node<K> {
             Operation::Dropout(dropout) => dropout.forward::<K>(next(), index, mode, tokens),
             Operation::Pointwise(function) => {
                 let x = next();
-                let input = matches!(function, Pointwise::Curve(_)).then(|| x.clone());
+                let input = matches!(function, Pointwise::Activation(_)).then(|| x.clone());
                 let output = K::pointwise(function, x);
                 let kept = input.unwrap_or_else(|| output.clone());
                 unary(output, move |gradient| K::pointwise_backward(function, gradient, &kept))
+            }
+            Operation::ByChannel { function, ref figures } => {
+                let x = next();
+                let figures = Tensor::per_channel(figures.clone(), &x.device()).expand(&x.sides());
+                unary(function.at(x.clone(), figures.clone()), move |gradient| {
+                    gradient * function.slope(x, figures)
+                })
             }
             Operation::MaxPool(pool) => {
                 let x = next();

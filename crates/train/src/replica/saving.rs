@@ -3,8 +3,8 @@
 use clipscope_dist::Shard;
 use clipscope_engine::{Cancelled, Error, Monitor, Settled, Workbench};
 use clipscope_experiment::{DeviceChoice, DeviceKind, QuantizeRequest, Report, Status, TrainReport};
-use clipscope_formats::{Checkpoint, Fitted};
-use clipscope_model::{Note, Plan};
+use clipscope_formats::{BuiltModel, Checkpoint};
+use clipscope_model::Note;
 
 use super::Replica;
 use crate::{
@@ -73,7 +73,7 @@ impl Replica<'_> {
     }
 
     /// Any checkpoint of a graph can be exported, which needs fixed clips, so each save freezes them.
-    fn freeze(&mut self, model: &mut Fitted) -> Result<(), Stop> {
+    fn freeze(&mut self, model: &mut BuiltModel) -> Result<(), Stop> {
         let folded = model.graph.fold_traced()?;
         if let (Some(qat), Some(trained)) = (self.report().quantization.clone(), &mut model.trained) {
             let batch = self.report().recipe.batch;
@@ -82,9 +82,8 @@ impl Replica<'_> {
             } else {
                 self.first_clips(FREEZING_SAMPLES.div_ceil(batch), batch, Mode::Test)?
             };
-            let settings =
-                trained.settings.insert(clips::frozen(&qat.settings, &model.graph, &folded, clips));
-            Plan::place(&folded.network, settings)?;
+            trained.plan = Some(clips::frozen(&qat.settings, &model.graph, &folded, clips)?);
+            trained.settings = Some(qat.settings.without_clips());
         }
         model.network = folded.network;
         Ok(())
@@ -149,19 +148,17 @@ impl Replica<'_> {
                 self.0.tell(Stage::ScoringIntegers)
             }
         }
-        let (
-            TrainReport { quantization: Some(qat), model, device, .. },
-            Task::Images { model: fitted, data },
-        ) = (self.report(), self.run.task.clone())
+        let (TrainReport { quantization: Some(qat), model, device, .. }, Task::Images { model: built, data }) =
+            (self.report(), self.run.task.clone())
         else {
             return Ok(None);
         };
         let mut request = QuantizeRequest::default();
         request.settings = qat.settings.clone();
         // Every clip is given, so calibration decides nothing.
-        let mut options = options_of(&fitted);
+        let mut options = options_of(&built);
         options.calibration = std::num::NonZeroUsize::MIN;
-        let mut workbench = Workbench::of(Settled::unquestioned(&model.name, *fitted, data.into(), options))?;
+        let mut workbench = Workbench::of(Settled::unquestioned(&model.name, *built, data.into(), options))?;
         let choice = if device.kind == DeviceKind::Gpu { DeviceChoice::Auto } else { DeviceChoice::Cpu };
         let score = async {
             let mut device = clipscope_engine::Device::open(choice).await?;

@@ -37,7 +37,6 @@ pub struct Scaling {
 
 impl Scaling {
     /// The numbers of workers to time where none are chosen: each power of two that fits the hardware, and all of it.
-    #[doc(hidden)]
     pub fn default_workers(hardware: &Hardware) -> Vec<usize> {
         let most = hardware.capacity();
         (0..=most.ilog2()).map(|power| 1 << power).chain([most]).collect()

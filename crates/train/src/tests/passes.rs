@@ -6,7 +6,7 @@ use burn_backend::tensor::Device;
 use burn_flex::FlexDevice;
 use clipscope_dist::Group;
 use clipscope_experiment::{BucketSizes, Qat, Recipe};
-use clipscope_model::{Arithmetic, Graph, Plan, Program, Tensor as Stored};
+use clipscope_model::{Arithmetic, Graph, Program, Tensor as Stored};
 use clipscope_quant::{Bits, Granularity};
 use clipscope_testkit::{graphs, programs, tensors::gaussian};
 
@@ -26,8 +26,8 @@ use crate::{
 const SAMPLES: [usize; 6] = [0, 1, 2, 3, 4, 5];
 const DRAW: Draw = Draw { seed: 1, epoch: 0 };
 
-fn all_graphs() -> [Graph; 2] {
-    [graphs::residual(), graphs::mobile()]
+fn all_graphs() -> [Graph; 3] {
+    [graphs::residual(), graphs::mobile(), graphs::leaky()]
 }
 
 fn batch(graph: &Graph) -> Batch {
@@ -180,8 +180,7 @@ fn frozen_clips_give_the_folded_network_the_same_logits() {
         let clips =
             learner::<CpuKernels>(&graph, Some(&qat), &FlexDevice).clips(batch(&graph), Mode::Test).unwrap();
         let folded = graph.fold_traced().unwrap();
-        let plan =
-            Plan::place(&folded.network, &clips::frozen(&qat.settings, &graph, &folded, clips)).unwrap();
+        let plan = clips::frozen(&qat.settings, &graph, &folded, clips).unwrap();
         let program = Program::lower(&folded.network, &plan, Arithmetic::Simulated).unwrap();
         let deployed: Vec<f32> = programs::logits(&folded.network, &program, &batch(&graph).inputs)
             .into_iter()

@@ -54,7 +54,7 @@ impl Pair {
     }
 
     pub(super) fn test_images(&self) -> TestImages {
-        TestImages { data: self.workbench.data().clone(), intake: self.workbench.intake() }
+        TestImages { data: self.workbench.data().clone(), preprocessor: self.workbench.preprocessor() }
     }
 }
 
@@ -86,7 +86,7 @@ pub(super) async fn have_one_size(shelf: &mut Shelf<impl Host>, inputs: &Inputs)
 pub(super) async fn outputs(shelf: &mut Shelf<impl Host>, inputs: &Inputs) -> Option<usize> {
     let model = open_model(shelf, inputs).await.ok()?;
     let input = model.usual_input().or(shelf.data(&inputs.data).await.ok().and_then(|data| data.shape()))?;
-    Some(model.fit(input).ok()?.network.classes())
+    Some(model.build(input).ok()?.network.classes())
 }
 
 /// Resizing mends nothing where the size is not all that keeps the two apart. A built-in partner was only
@@ -106,7 +106,7 @@ fn drop_idle_resizing(
         return;
     }
     let labels = data.test.labels().and_then(|labels| labels.iter().max()).map(|&last| last as usize + 1);
-    let classes = model.fit(input).map_or(0, |fitted| fitted.network.classes());
+    let classes = model.build(input).map_or(0, |built| built.network.classes());
     let helps = match inputs.model.is_built_in() || inputs.data.is_built_in() {
         true => input.channels == shape.channels && labels.is_none_or(|labels| labels == classes),
         false => true,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clipscope_engine::Intake;
+use clipscope_engine::Preprocessor;
 use clipscope_formats::Dataset;
 use clipscope_model::{Preprocessing, Resize};
 
@@ -15,7 +15,7 @@ const LARGEST_SIDE: usize = 112;
 #[derive(Clone)]
 pub struct TestImages {
     pub(super) data: Arc<Dataset>,
-    pub(super) intake: Intake,
+    pub(super) preprocessor: Preprocessor,
 }
 
 impl TestImages {
@@ -23,7 +23,7 @@ impl TestImages {
     /// job reports.
     pub fn picture(&self, index: usize) -> Option<Picture> {
         let picture = self
-            .intake
+            .preprocessor
             .picture(Some(&self.data.test).filter(|images| index < images.count())?, index)
             .ok()?;
         let (shape, mut smaller) = (picture.shape(), Preprocessing::default());

@@ -1,9 +1,12 @@
 //! Quantize and dequantize nodes.
 
-use clipscope_model::{IntegerWeights, Layer, Network, Plan, Quantizer};
+use clipscope_model::{
+    IntegerWeights, Layer, Network, Plan, Quantizer,
+    onnx::{Attribute, OnnxWriter},
+};
 use clipscope_quant::Grid;
 
-use super::writer::{Attribute, Writer};
+use super::writer::Writer;
 use crate::onnx::proto::data_type;
 
 /// Where unsigned bytes put the zero of a signed grid.
@@ -48,7 +51,7 @@ impl Levels {
 /// that follows it directly.
 pub(super) fn demands(network: &Network, plan: &Plan) -> Vec<Option<Levels>> {
     let mut wishes: Vec<Vec<Option<Levels>>> = vec![Vec::new(); network.nodes().len()];
-    wishes[network.output()].push(None);
+    network.outputs().iter().for_each(|output| wishes[output.node].push(None));
     let mut demands = vec![None; wishes.len()];
     for (index, node) in network.nodes().iter().enumerate().rev() {
         demands[index] = wishes[index]

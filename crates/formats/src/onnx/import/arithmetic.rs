@@ -1,6 +1,9 @@
 //! Operators that work value by value, with broadcasting.
 
-use clipscope_model::{Curve, Op, Shape};
+use clipscope_model::{
+    Activation, Op, Shape,
+    activation::{HardSigmoid, HardSwish},
+};
 
 use super::{
     Importer,
@@ -89,7 +92,7 @@ impl Importer<'_> {
         })
     }
 
-    /// `x · scale + shift`. Where that is not one figure for each channel, every value becomes a channel.
+    /// `x · scale + shift`.
     pub(super) fn affine(
         &mut self,
         node: &Node,
@@ -97,21 +100,32 @@ impl Importer<'_> {
         scale: Option<&Constant>,
         shift: Option<&Constant>,
     ) -> Result<Live, String> {
-        let sides = scale
-            .into_iter()
-            .chain(shift)
-            .try_fold(x.sides.clone(), |sides, constant| common_sides(&sides, &constant.sides))?;
+        let (x, [scale, shift]) = self.by_channel(node, x, [("scale", scale), ("shift", shift)])?;
+        let result = self.each_value(node, &x, Op::Affine { scale, shift });
+        Ok(Live { node: self.without_idle_scalings(result.node), ..result })
+    }
+
+    /// Makes each constant, which comes with its role, a parameter with one figure for each channel of `x`. Where a
+    /// constant varies within a channel, every value of `x` becomes a channel.
+    pub(super) fn by_channel<const N: usize>(
+        &mut self,
+        node: &Node,
+        x: Live,
+        constants: [(&str, Option<&Constant>); N],
+    ) -> Result<(Live, [Option<String>; N]), String> {
+        let mut given = constants.iter().filter_map(|constant| constant.1);
+        let sides =
+            given.try_fold(x.sides.clone(), |sides, constant| common_sides(&sides, &constant.sides))?;
         let mut x = self.permutation(node, &x.broadcast(&sides)?);
-        let spread =
-            |constant: Option<&Constant>| constant.map(|constant| constant.broadcast(&sides)).transpose();
-        let terms = [spread(scale)?, spread(shift)?];
-        if terms.iter().flatten().any(|term| by_channel(&x, term).is_none()) {
+        let spread = constants.iter().map(|it| it.1.map(|constant| constant.broadcast(&sides)).transpose());
+        let terms = spread.collect::<Result<Vec<_>, _>>()?;
+        if terms.iter().flatten().any(|term| channel_figures(&x, term).is_none()) {
             let flat = Shape::new(x.len(), 1, 1);
             x = Live::new(self.settle(node.title(), &x, flat), flat, sides);
         }
-        let mut names = [None, None];
-        for ((name, term), role) in names.iter_mut().zip(terms).zip(["scale", "shift"]) {
-            if let Some(figures) = term.and_then(|term| by_channel(&x, &term)) {
+        let mut names = [const { None }; N];
+        for ((name, term), (role, _)) in names.iter_mut().zip(terms).zip(constants) {
+            if let Some(figures) = term.and_then(|term| channel_figures(&x, &term)) {
                 *name = Some(self.parameter(
                     &format!("{}.{role}", node.title()),
                     vec![figures.len()],
@@ -119,8 +133,7 @@ impl Importer<'_> {
                 )?);
             }
         }
-        let [scale, shift] = names;
-        Ok(self.each_value(node, &x, Op::Affine { scale, shift }))
+        Ok((x, names))
     }
 
     fn pair(&mut self, node: &Node, op: Op, first: Live, second: Live) -> Result<Live, String> {
@@ -132,18 +145,24 @@ impl Importer<'_> {
             && small.shape == Shape::new(large.shape.channels, 1, 1)
             && (0..small.len()).all(|index| small.place(index) == index / large.shape.pixels());
         let other = if is_gate { small.node } else { self.settle(node.title(), &small, large.shape) };
+        if op == Op::Mul
+            && let Some(gelu) = self.gelu(node, [large.node, other], &large)?
+        {
+            return Ok(gelu);
+        }
         // Before opset 14, hard-swish is written as x times the hard sigmoid of x.
         let is_gate_of = |gate, x| match self.graph.node(gate) {
-            Some((&Op::Curve(Curve::HardSigmoid { slope, offset }), inputs)) => {
-                inputs == [x] && (slope - 1.0 / 6.0).abs() < 1e-6 && offset == 0.5
-            }
+            Some((
+                &Op::Activation { function: Activation::HardSigmoid(HardSigmoid { slope, offset }), .. },
+                inputs,
+            )) => inputs == [x] && (slope - 1.0 / 6.0).abs() < 1e-6 && offset == 0.5,
             _ => false,
         };
         let result = match [(large.node, other), (other, large.node)]
             .into_iter()
             .find(|&(gate, x)| op == Op::Mul && is_gate_of(gate, x))
         {
-            Some((_, x)) => self.push(node.title(), Op::Curve(Curve::HardSwish), &[x]),
+            Some((_, x)) => self.push(node.title(), Op::activation(Activation::HardSwish(HardSwish)), &[x]),
             None => self.push(node.title(), op, &[large.node, other]),
         };
         Ok(Live { node: result, ..large })
@@ -155,7 +174,7 @@ fn clamp(low: f32, high: f32) -> Op {
 }
 
 /// The figure of each channel of a permutation's node, if `term`, which has its sides, has only one there.
-fn by_channel(x: &Live, term: &Constant) -> Option<Vec<f64>> {
+fn channel_figures(x: &Live, term: &Constant) -> Option<Vec<f64>> {
     let mut figures = vec![None; x.shape.channels];
     for (index, value) in term.values.iter().enumerate() {
         if figures[x.place(index) / x.shape.pixels()].get_or_insert(*value).to_bits() != value.to_bits() {

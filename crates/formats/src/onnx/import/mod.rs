@@ -1,28 +1,31 @@
 //! From an ONNX graph to ours, for one image. All that does not depend on the image is worked out here.
 
+mod activations;
 mod arithmetic;
 mod building;
 mod constants;
+mod gelu;
 mod layers;
 mod layout;
 mod operands;
+mod outputs;
 mod pools;
+mod split;
 mod value;
 mod window;
 
 use std::collections::{HashMap, HashSet};
 
-use clipscope_model::{Curve, Graph, Note, Op, Shape};
+use clipscope_model::{Activation, Graph, Note, Op, Shape};
 
 use self::value::{Live, Value, axis_of};
 use super::{
-    Finish, Interface, Onnx,
-    interface::{Declared, Terminal},
+    Finish, Interface, Onnx, Port,
+    declared::Declared,
     proto::{self, Node},
 };
 use crate::{
-    Fitted,
-    error::listed,
+    BuiltModel,
     limits::{self, Allowance},
 };
 
@@ -30,7 +33,13 @@ use crate::{
 const WORKING_VALUES: u64 = 1 << 28;
 const MOST_PENDING_MOVES: usize = 32;
 
-pub(super) fn import(onnx: &Onnx, image: Shape, output: &str) -> Result<Fitted, String> {
+/// `scored` is the output that labels are compared with. With `keeps_others`, every other that can be read follows it.
+pub(super) fn import(
+    onnx: &Onnx,
+    image: Shape,
+    scored: &str,
+    keeps_others: bool,
+) -> Result<BuiltModel, String> {
     let port = onnx.input()?;
     let declared = Declared::new(port)?;
     let sides =
@@ -42,74 +51,52 @@ pub(super) fn import(onnx: &Onnx, image: Shape, output: &str) -> Result<Fitted, 
     }
     input.sides = [&[1], &sides[..]].concat();
 
+    let others: Vec<&str> =
+        onnx.outputs().into_iter().filter(|&other| keeps_others && other != scored).collect();
     let mut importer = Importer {
         onnx,
         opset: onnx.opset.unwrap_or_default(),
         batch: declared.batch,
         stored: onnx.graph.initializer.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect(),
         values: HashMap::from([(port.name.as_str(), Value::Live(input))]),
+        forgets_values: others.is_empty(),
         graph: Graph::new(image, []),
         names: HashSet::from(["input".to_owned()]),
         weights: Allowance::new(limits::WEIGHTS),
         work: Allowance::new(WORKING_VALUES),
     };
-    let output = onnx.graph.output.iter().find(|port| port.name == output);
-    let output = output.ok_or("it has no such output. Export it again")?;
-    importer.run(&output.name)?;
-    let Value::Live(logits) =
-        importer.value(&output.name).map_err(|problem| format!("its output {problem}. Export it again"))?
-    else {
-        return Err("its output does not depend on its input. Export it again".into());
-    };
-    if logits.sides.iter().filter(|&&side| side > 1).count() > 1 {
-        return Err(format!(
-            "its output \"{}\" has shape {:?}, not one score for each class. Give an image classifier",
-            output.name, logits.sides
-        ));
+    let (mut outputs, mut export_notes) = (vec![importer.scores(scored)?], Vec::new());
+    for other in others {
+        match importer.other_output(other, &outputs) {
+            Ok(output) => outputs.push(output),
+            Err(problem) => export_notes
+                .push(Note::warning(format!("the export drops the output \"{other}\": {problem}"))),
+        }
     }
-    let last = importer.settle(&output.name, &logits, Shape::new(logits.len(), 1, 1));
-    importer.graph.end_at(last);
-    let network = importer.graph.fold().map_err(|error| error.to_string())?;
+    let mut graph = importer.graph;
+    graph.set_outputs(outputs.iter().map(|(port, node)| (port.name.clone(), *node)));
+    let network = graph.fold().map_err(|error| error.to_string())?;
 
-    let export_notes = export_notes(onnx, &output.name, &declared, image);
-    let interface = Interface {
-        input: Terminal { name: port.name.clone(), sides, data_type: port.elem_type() },
-        output: Terminal {
-            name: output.name.clone(),
-            sides: logits.sides.strip_prefix(&[1]).unwrap_or(&logits.sides).to_vec(),
-            data_type: output.elem_type(),
-        },
-        batch: declared.batch_name,
-        channels_last: declared.channels_last,
-        finish: logits.finish,
-    };
+    let mut outputs: Vec<Port> = outputs.into_iter().map(|output| output.0).collect();
+    outputs.sort_by_cached_key(|output| onnx.graph.output.iter().position(|port| port.name == output.name));
+    let input =
+        Port { channels_last: declared.channels_last, ..Port::new(&port.name, sides, port.elem_type()) };
+    export_notes.extend(declared.is_open().then(|| {
+        Note::warning(format!(
+            "the export takes only {image} images, though the model leaves their size symbolic"
+        ))
+    }));
     let notes = (onnx.graph.output.len() > 1)
-        .then(|| Note::info(format!("the scores are taken from the output \"{}\"", output.name)));
-    Ok(Fitted {
-        graph: importer.graph,
+        .then(|| Note::info(format!("the scores are taken from the output \"{scored}\"")));
+    Ok(BuiltModel {
+        graph,
         network,
-        interface,
+        interface: Interface { inputs: vec![input], outputs, batch: declared.batch_name },
         architecture: None,
         trained: None,
         notes: Vec::from_iter(notes),
         export_notes,
     })
-}
-
-/// What the source has and an export would not.
-fn export_notes(onnx: &Onnx, output: &str, declared: &Declared, image: Shape) -> Vec<Note> {
-    let others: Vec<String> = onnx
-        .outputs()
-        .into_iter()
-        .filter(|&other| other != output)
-        .map(|other| format!("\"{other}\""))
-        .collect();
-    let dropped = (!others.is_empty())
-        .then(|| format!("the export has only the output \"{output}\", and drops {}", listed(&others, 4)));
-    let fixed = declared.is_open().then(|| {
-        format!("the export takes only {image} images, though the model leaves their size symbolic")
-    });
-    dropped.into_iter().chain(fixed).map(Note::warning).collect()
 }
 
 /// The errors of its methods continue a sentence about the node.
@@ -120,6 +107,8 @@ struct Importer<'a> {
     batch: usize,
     stored: HashMap<&'a str, &'a proto::Tensor>,
     values: HashMap<&'a str, Value>,
+    /// With a single output to read, each value is forgotten after its last use.
+    forgets_values: bool,
     graph: Graph,
     names: HashSet<String>,
     weights: Allowance,
@@ -127,30 +116,53 @@ struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    /// Reads the nodes that `output` needs, and forgets each value after its last use.
+    /// Reads the nodes that `output` needs and that have not been read yet.
     fn run(&mut self, output: &'a str) -> Result<(), String> {
         let (mut needed, mut steps) = (HashSet::from([output]), Vec::new());
         for node in self.onnx.graph.node.iter().rev() {
-            if node.output.iter().any(|name| needed.contains(name.as_str())) {
+            if node
+                .output
+                .iter()
+                .any(|name| needed.contains(name.as_str()) && !self.values.contains_key(name.as_str()))
+            {
                 let last_uses: Vec<&String> =
                     node.input.iter().filter(|name| !name.is_empty() && needed.insert(name)).collect();
                 steps.push((node, last_uses));
             }
         }
         for (node, last_uses) in steps.into_iter().rev() {
-            let value =
-                self.evaluate(node).and_then(|value| self.account(node, value)).map_err(|problem| {
-                    let way_out = if problem.contains(". ") {
-                        ""
-                    } else {
-                        ". Change that part of the model, and export it again"
-                    };
-                    format!("the {} node \"{}\" {problem}{way_out}", node.op_type, node.title())
-                })?;
-            last_uses.into_iter().for_each(|name| drop(self.values.remove(name.as_str())));
-            self.values.insert(&node.output[0], value);
+            let results = self.results(node).map_err(|problem| {
+                let way_out = if problem.contains(". ") {
+                    ""
+                } else {
+                    ". Change that part of the model, and export it again"
+                };
+                format!("the {} node \"{}\" {problem}{way_out}", node.op_type, node.title())
+            })?;
+            if self.forgets_values {
+                last_uses.into_iter().for_each(|name| drop(self.values.remove(name.as_str())));
+            }
+            self.values.extend(node.output.iter().map(String::as_str).zip(results));
         }
         Ok(())
+    }
+
+    /// Only a Split has more than one result.
+    fn results(&mut self, node: &Node) -> Result<Vec<Value>, String> {
+        let kind = node.op_type.as_str();
+        let is_finished = |name: &String| {
+            matches!(self.values.get(name.as_str()), Some(Value::Live(Live { finish: Some(_), .. })))
+        };
+        if node.input.iter().any(is_finished)
+            && !matches!(
+                kind,
+                "Identity" | "Cast" | "Shape" | "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze"
+            )
+        {
+            return Err("follows a softmax, which can only be the last step".into());
+        }
+        let results = if kind == "Split" { self.split(node)? } else { vec![self.evaluate(node)?] };
+        results.into_iter().map(|value| self.account(node, value)).collect()
     }
 
     fn account(&mut self, node: &Node, value: Value) -> Result<Value, String> {
@@ -168,17 +180,6 @@ impl<'a> Importer<'a> {
 
     fn evaluate(&mut self, node: &Node) -> Result<Value, String> {
         let kind = node.op_type.as_str();
-        let is_finished = |name: &String| {
-            matches!(self.values.get(name.as_str()), Some(Value::Live(Live { finish: Some(_), .. })))
-        };
-        if node.input.iter().any(is_finished)
-            && !matches!(
-                kind,
-                "Identity" | "Cast" | "Shape" | "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze"
-            )
-        {
-            return Err("follows a softmax, which can only be the last step".into());
-        }
         let live = match kind {
             "Conv" => self.conv(node),
             "Gemm" | "MatMul" => self.product(node),
@@ -188,16 +189,6 @@ impl<'a> Importer<'a> {
             "Softmax" | "LogSoftmax" => self.softmax(node),
             "Dropout" => self.dropout(node),
             "Relu" => self.pointwise(node, Op::Relu),
-            "Sigmoid" => self.pointwise(node, Op::Curve(Curve::Sigmoid)),
-            "Tanh" => self.pointwise(node, Op::Curve(Curve::Tanh)),
-            "HardSwish" => self.pointwise(node, Op::Curve(Curve::HardSwish)),
-            "HardSigmoid" => self.pointwise(
-                node,
-                Op::Curve(Curve::HardSigmoid {
-                    slope: node.float("alpha", 0.2),
-                    offset: node.float("beta", 0.5),
-                }),
-            ),
             "Clip" => return self.clip(node),
             "Add" | "Sum" | "Sub" | "Mul" | "Div" | "Max" | "Min" | "Neg" => return self.arithmetic(node),
             "Identity" => return self.input(node, 0),
@@ -205,7 +196,10 @@ impl<'a> Importer<'a> {
             "Transpose" | "Slice" | "Pad" | "Expand" | "Gather" => return self.rearrange(node),
             "Concat" => return self.concat(node),
             "Cast" | "CastLike" => return self.cast(node),
-            _ => return self.fold_constant(node).map(Value::Constant),
+            _ => match Activation::read(kind, node) {
+                Some(function) => return self.activation(node, function?),
+                None => return self.fold_constant(node).map(Value::Constant),
+            },
         };
         live.map(Value::Live)
     }
@@ -244,7 +238,7 @@ impl<'a> Importer<'a> {
         Ok(self.each_value(node, &operand, op))
     }
 
-    /// For an operation that does not care where a value is.
+    /// Adds an operation that does not care where a value is.
     fn each_value(&mut self, node: &Node, operand: &Live, op: Op) -> Live {
         let operand = self.permutation(node, operand);
         Live { node: self.push(node.title(), op, &[operand.node]), ..operand }

@@ -12,7 +12,7 @@ mod windows;
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use burn_flex::Flex;
-use clipscope_model::{Conv, Curve, Rearrangement, Shape};
+use clipscope_model::{Activation, Conv, Rearrangement, Shape, activation::HardSwish};
 use clipscope_quant::{Cpu, Estimator, Grid, Method};
 use rayon::prelude::*;
 
@@ -33,6 +33,8 @@ macro_rules! vectorized {
 use vectorized;
 
 pub(crate) struct CpuKernels;
+
+const HARD_SWISH: Activation = Activation::HardSwish(HardSwish);
 
 impl Kernels for CpuKernels {
     type Backend = Flex;
@@ -136,8 +138,9 @@ impl Kernels for CpuKernels {
     fn pointwise(function: Pointwise, x: Tensor) -> Tensor {
         match function {
             Pointwise::Clamp { low, high } => map(x, 1, |_| move |x| clamp(x, low, high)),
-            Pointwise::Curve(Curve::HardSwish) => map(x, 1, |_| |x| Curve::HardSwish.at(x)),
-            Pointwise::Curve(curve) => map(x, 1, |_| move |x| curve.at(x)),
+            // Naming MobileNet's activation lets the compiler vectorize its loop.
+            Pointwise::Activation(HARD_SWISH) => map(x, 1, |_| |x| HARD_SWISH.at(x, 0.0)),
+            Pointwise::Activation(function) => map(x, 1, |_| move |x| function.at(x, 0.0)),
         }
     }
 
@@ -146,11 +149,11 @@ impl Kernels for CpuKernels {
             Pointwise::Clamp { low, high } => combine(gradient, x, 1, |_| {
                 move |gradient, x| if (x > low) & (x < high) { gradient } else { 0.0 }
             }),
-            Pointwise::Curve(Curve::HardSwish) => {
-                combine(gradient, x, 1, |_| |gradient, x| gradient * Curve::HardSwish.slope(x))
+            Pointwise::Activation(HARD_SWISH) => {
+                combine(gradient, x, 1, |_| |gradient, x| gradient * HARD_SWISH.slope(x, 0.0))
             }
-            Pointwise::Curve(curve) => {
-                combine(gradient, x, 1, |_| move |gradient, x| gradient * curve.slope(x))
+            Pointwise::Activation(function) => {
+                combine(gradient, x, 1, |_| move |gradient, x| gradient * function.slope(x, 0.0))
             }
         }
     }

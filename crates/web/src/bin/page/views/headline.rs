@@ -39,15 +39,19 @@ pub(crate) fn Headline() -> impl IntoView {
     let subject = text(|report| {
         let (model, data) = (&report.model, &report.data);
         format!(
-            " Here {} ({} weights) is calibrated on {} images, then runs in integers on {} others from {}.",
+            " Here {} ({} weights) is calibrated on {}, then runs in integers on {} others from {}.",
             model.name,
             count(model.weights),
-            count(data.calibration_samples),
+            plural(data.calibration_samples, report.sample_noun()),
             count(data.scored_samples),
             data.name
         )
     });
     let correction = text(|report| report.bias_correction.as_ref().map(bias_effect).unwrap_or_default());
+    let outputs = text(|report| {
+        let all = report.run.outputs.iter().filter(|_| report.run.outputs.len() > 1);
+        all.map(|output| format!("{} {}", output.name, output.snr_words())).collect::<Vec<_>>().join(", ")
+    });
     let remarks = memo(move || Some(report.get()?.notes.clone()));
     let method =
         |method: Method, word: &'static str| view! { <Term word meaning=prose::method_meaning(method) /> };
@@ -73,6 +77,9 @@ pub(crate) fn Headline() -> impl IntoView {
         </Show>
         {move || correction.get().filter(|effect| !effect.is_empty()).map(|effect| view! {
             <p class="verdict" class:stale=scored.stale><Term word="Bias correction" meaning=meaning::BIAS /> ": " {effect} "."</p>
+        })}
+        {move || outputs.get().filter(|outputs| !outputs.is_empty()).map(|outputs| view! {
+            <p class="verdict" id="outputs" class:stale=scored.stale>"Signal to noise in each output: " {outputs} "."</p>
         })}
         <div class="origin" class:stale=scored.stale class:invisible=move || report.with(Option::is_none)>
             <p class="hint" id="device">{move || report.get().map(|report| device_line(&report.device))}</p>
@@ -141,10 +148,12 @@ fn Card(
     let change = text(|_, run| run.map(|run| points(run.score.against_float.estimate)).unwrap_or_default());
     let range = text(|_, run| run.map(|run| interval(run.score.against_float)).unwrap_or_default());
     let agreement = text(|_, run| run.map(|run| percent(run.score.agreement)).unwrap_or_default());
-    let samples = text(|report, run| match (report.data.labelled, run, count(report.run.score.samples)) {
-        (true, _, images) => format!("correct, of {images} images"),
-        (false, Some(_), images) => format!("agreement, on {images} images"),
-        (false, None, images) => format!("the reference, on {images} images"),
+    let samples = text(|report, run| {
+        match (report.data.labelled, run, plural(report.run.score.samples, report.sample_noun())) {
+            (true, _, samples) => format!("correct, of {samples}"),
+            (false, Some(_), samples) => format!("agreement, on {samples}"),
+            (false, None, samples) => format!("the reference, on {samples}"),
+        }
     });
     let is_repeated = move || report.get().is_some_and(|report| !report.data.labelled);
     let absent = move || method.get().flatten().is_none();

@@ -1,0 +1,204 @@
+//! Weight widths for a size budget.
+//!
+//! Each layer is tried alone at each width, and costs the KL divergence that it causes from the
+//! float model's predictions on the calibration samples. A knapsack finds the cheapest sums of costs
+//! within the budget. Costs only roughly add up, so the best few and the uniform width then run as
+//! whole integer models, and the closest to float wins. The scored samples play no part in the choice.
+
+use clipscope_experiment::{Budget, SizeFit, Widths};
+use clipscope_formats::Finish;
+use clipscope_model::{Arithmetic, Plan, Settings};
+use clipscope_quant::Bits;
+
+use super::Basis;
+use crate::{
+    Error, Monitor,
+    batches::Samples,
+    cache::key,
+    context::Context,
+    device::Runner,
+    passes::{calibrate, predict},
+    predictions::Predictions,
+};
+
+const FINALISTS: usize = 4;
+/// Keeps the knapsack's memory bounded in deep networks.
+const MOST_PARTIAL_CHOICES: usize = 4096;
+
+/// Widths for the first so many layers. A layer left in float has none.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Choice {
+    bits: Vec<Option<Bits>>,
+    bytes: usize,
+    cost: f64,
+}
+
+pub(super) async fn fit_size(
+    cx: &mut Context<'_, impl Monitor>,
+    budget: Budget,
+    basis: &Basis<'_>,
+) -> Result<SizeFit, Error> {
+    let network = cx.network();
+    let budget_bytes = budget.bytes(network.weight_count());
+    // Clips set by hand were chosen for one width.
+    let mut free = basis.settings.clone();
+    for layer in free.layers.values_mut() {
+        (layer.weight_bits, layer.weight_clips, layer.channel_clips) = (None, None, Vec::new());
+    }
+    cx.progress.begin("Fitting the size", (network.layers().count() + 1) * Bits::ALL.len() + FINALISTS + 2);
+    let mut uniform = Vec::new();
+    for bits in Bits::ALL {
+        free.weight_bits = bits;
+        uniform.push(calibrate(cx, &free).await?);
+    }
+    let widest_within = uniform.iter().rposition(|plan| plan.weight_bytes(network) <= budget_bytes);
+    let fitted = match widest_within {
+        Some(widest) => Some(choose(cx, &free, &uniform, widest, budget_bytes).await?),
+        None => None,
+    };
+
+    let mut rows = Vec::new();
+    for plan in uniform.iter().chain(&fitted) {
+        let predictions = predict(cx, plan, Arithmetic::Integer).await?;
+        rows.push((widths(cx, plan, &predictions, basis), predictions));
+    }
+    let fitted = fitted.and_then(|_| rows.pop());
+    let gain = fitted
+        .as_ref()
+        .zip(widest_within)
+        .map(|(fitted, widest)| basis.accuracy.difference(&fitted.1.answers, &rows[widest].1.answers));
+    Ok(SizeFit {
+        budget_bytes,
+        least_bytes: uniform[0].weight_bytes(network),
+        fitted: fitted.map(|fitted| fitted.0),
+        gain,
+        uniform: rows.into_iter().map(|row| row.0).collect(),
+    })
+}
+
+async fn choose(
+    cx: &mut Context<'_, impl Monitor>,
+    free: &Settings,
+    uniform: &[Plan],
+    widest: usize,
+    budget: usize,
+) -> Result<Plan, Error> {
+    let network = cx.network();
+    let mut reference = None;
+    let mut options = Vec::new();
+    for (node, _) in network.layers() {
+        let mut widths: Vec<Choice> = Vec::new();
+        for plan in uniform {
+            let cost = divergence(cx, &plan.only(node), Arithmetic::Weights, &mut reference).await?;
+            let bits = plan.nodes[node].weights.as_ref().map(|weights| weights.grid.bits);
+            widths.push(Choice { bits: vec![bits], bytes: plan.layer_bytes(network, node), cost });
+        }
+        options.push(widths);
+    }
+    let mut best = uniform[widest].clone();
+    let mut least = divergence(cx, &best, Arithmetic::Integer, &mut reference).await?;
+    for choice in cheapest(&options, budget).iter().take(FINALISTS) {
+        let mut settings = free.clone();
+        for ((node, _), &bits) in network.layers().zip(&choice.bits) {
+            settings.layer_mut(&network.nodes()[node].name).weight_bits = bits;
+        }
+        let plan = calibrate(cx, &settings).await?;
+        let divergence = divergence(cx, &plan, Arithmetic::Integer, &mut reference).await?;
+        if divergence < least {
+            (best, least) = (plan, divergence);
+        }
+    }
+    Ok(best)
+}
+
+/// `reference` keeps the float model's log-probabilities between calls.
+async fn divergence(
+    cx: &mut Context<'_, impl Monitor>,
+    plan: &Plan,
+    arithmetic: Arithmetic,
+    reference: &mut Option<Vec<f64>>,
+) -> Result<f64, Error> {
+    let key = key(("divergence", plan, arithmetic));
+    let divergence = match cx.caches.measures.get(key) {
+        Some(known) => known[0],
+        None => {
+            let float = match reference {
+                Some(float) => float,
+                None => reference.insert(log_probabilities(cx, cx.load_float()?).await?),
+            };
+            let quantized = log_probabilities(cx, cx.load(plan, arithmetic)?).await?;
+            float.iter().zip(quantized).map(|(p, q)| p.exp() * (p - q)).sum()
+        }
+    };
+    cx.caches.measures.insert(key, vec![divergence]);
+    cx.progress.finish_part();
+    Ok(divergence)
+}
+
+async fn log_probabilities(
+    cx: &mut Context<'_, impl Monitor>,
+    mut runner: Runner<'_>,
+) -> Result<Vec<f64>, Error> {
+    let (network, samples, mut all) = (cx.network(), cx.calibration(), Vec::new());
+    let mut batches = samples.batches(cx.device.batch(runner.program()));
+    while let Some(batch) = batches.next(&mut cx.progress).await? {
+        let logits = runner.reals(&batch.input, &[network.output()]).await?;
+        all.extend(logits[0].chunks(network.classes()).flat_map(|logits| Finish::LogSoftmax.apply(logits)));
+    }
+    Ok(all)
+}
+
+fn widths(cx: &Context<'_, impl Monitor>, plan: &Plan, predictions: &Predictions, basis: &Basis) -> Widths {
+    let bits = |node: usize| plan.nodes[node].weights.as_ref().map(|weights| weights.grid.bits);
+    Widths {
+        weight_bits: cx.network().layers().map(|layer| bits(layer.0)).collect(),
+        weight_bytes: plan.weight_bytes(cx.network()),
+        score: basis.accuracy.score(&predictions.answers),
+    }
+}
+
+/// Ways to take one option of each layer within the budget that no smaller one beats, cheapest first.
+fn cheapest(options: &[Vec<Choice>], budget: usize) -> Vec<Choice> {
+    let mut frontier = vec![Choice::default()];
+    for layer in options {
+        let extend = |(so_far, next): (&Choice, &Choice)| Choice {
+            bits: [&so_far.bits[..], &next.bits].concat(),
+            bytes: so_far.bytes + next.bytes,
+            cost: so_far.cost + next.cost,
+        };
+        let pairs = frontier.iter().flat_map(|so_far| layer.iter().map(move |next| (so_far, next)));
+        let mut longer: Vec<Choice> = pairs.map(extend).filter(|choice| choice.bytes <= budget).collect();
+        longer.sort_by(|a, b| a.bytes.cmp(&b.bytes).then(a.cost.total_cmp(&b.cost)));
+        longer.dedup_by(|larger, kept| larger.cost >= kept.cost);
+        let stride = longer.len().div_ceil(MOST_PARTIAL_CHOICES).max(1);
+        frontier = longer.into_iter().step_by(stride).collect();
+    }
+    frontier.reverse();
+    frontier
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_knapsack_finds_what_trying_everything_finds() {
+        let layer = |weights: usize, fragility: f64| {
+            let option = |bits: Bits| Choice {
+                bits: vec![Some(bits)],
+                bytes: weights * usize::from(bits.get()),
+                cost: fragility / 4f64.powi(bits.get().into()),
+            };
+            Bits::ALL.map(option).to_vec()
+        };
+        let options = [layer(3, 50.0), layer(40, 1.0), layer(11, 7.0)];
+        for budget in (108..440).step_by(13) {
+            let all = (0..343)
+                .map(|pick| [&options[0][pick % 7], &options[1][pick / 7 % 7], &options[2][pick / 49]]);
+            let within = all.filter(|picks| picks.iter().map(|pick| pick.bytes).sum::<usize>() <= budget);
+            let least = within.map(|picks| picks.iter().map(|pick| pick.cost).sum()).fold(f64::MAX, f64::min);
+            assert_eq!(cheapest(&options, budget)[0].cost, least, "within {budget}");
+        }
+        assert_eq!(cheapest(&options, 107), []);
+    }
+}

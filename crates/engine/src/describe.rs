@@ -1,0 +1,115 @@
+//! All that a report says before anything is scored: the model, the data and each layer's quantizers.
+
+use clipscope_experiment::{
+    Analyses, Baseline, DataInfo, Difference, LayerReport, OperandReport, QuantizeReport, QuantizeRequest,
+    Run, Score,
+};
+use clipscope_model::{Note, Plan, Quantizer, Settings};
+use clipscope_quant::Method;
+
+use crate::{Monitor, batches::Samples, context::Context, passes::Activations};
+
+/// `plans` are the main run's and any baseline's, both rounded.
+pub(crate) fn unscored_report(
+    cx: &Context<'_, impl Monitor>,
+    request: &QuantizeRequest,
+    plans: &[Plan],
+    activations: &Activations,
+) -> QuantizeReport {
+    let (workload, network) = (cx.workload, cx.network());
+    let run = describe(cx, &plans[0], request.settings.method, activations);
+    let baseline = request.baseline.map(|method| describe(cx, &plans[1], method, activations));
+
+    let methods = run.layers.iter().filter_map(|layer| layer.method).chain(request.baseline);
+    let mut on_host: Vec<Note> = methods.filter_map(|method| cx.device.host_method_note(method)).collect();
+    on_host.sort_by(|a, b| a.text.cmp(&b.text));
+    on_host.dedup();
+    let others = workload.trained_settings().map(trained_note).into_iter().chain(widening_note(&run));
+    let notes = workload.notes.iter().cloned().chain(on_host).chain(others.map(Note::info)).collect();
+    let labels = workload.data.test.labels();
+    let classes =
+        labels.into_iter().flatten().map(|&label| label as usize + 1).fold(network.classes(), usize::max);
+    let class_name =
+        |class: usize| workload.data.classes.get(class).cloned().unwrap_or_else(|| class.to_string());
+    QuantizeReport {
+        model: workload.model_info(),
+        settings: request.settings.clone(),
+        data: DataInfo {
+            name: workload.data.name.clone(),
+            test_samples: workload.data.test.count(),
+            scored_samples: cx.scored.count(),
+            calibration_samples: workload.split.calibration.len(),
+            calibration_source: workload.split.source.clone(),
+            labelled: labels.is_some(),
+            preprocessing: workload.preprocessor.preprocessing(&workload.data.test),
+            normalization: workload.applied_normalization(),
+            class_names: (0..classes).map(class_name).collect(),
+        },
+        device: cx.device.info(),
+        float_accuracy: labels.map(|_| 0.0),
+        run,
+        baseline: baseline.map(|run| Baseline { run, gain: Difference::default() }),
+        bias_correction: None,
+        analyses: Analyses::default(),
+        advice: Vec::new(),
+        notes,
+    }
+}
+
+fn describe(cx: &Context<'_, impl Monitor>, plan: &Plan, method: Method, activations: &Activations) -> Run {
+    let network = cx.network();
+    let layers = network.layers().map(|(index, layer)| {
+        let (node, weights, input) =
+            (&network.nodes()[index], plan.nodes[index].weights.as_ref(), plan.nodes[index].inputs.first());
+        let activations = &activations[&node.inputs[0]];
+        LayerReport {
+            name: node.name.clone(),
+            shape: layer.weights.shape().to_vec(),
+            method: weights.map(|weights| weights.method),
+            given_clips: weights.into_iter().chain(input).any(Quantizer::is_given),
+            weight_grid: weights.map(|weights| weights.grid),
+            weight_clips: weights.map_or(Vec::new(), |weights| weights.clips.clone()),
+            weight_mse: weights.map_or(0.0, |weights| {
+                cx.device.host().mse(layer.weights.values(), &weights.clips, weights.grid)
+            }),
+            input_grid: input.map(|input| input.grid),
+            input_clip: input.map(|input| input.clips[0]),
+            input_mse: input
+                .map_or(0.0, |input| activations.measured_noise(input.grid, input.clips[0]).total()),
+            widened_channels: plan.nodes[index].codes().map_or(Vec::new(), |weights| weights.widened.clone()),
+        }
+    });
+    let unweighted = network.nodes().iter().zip(&plan.nodes).filter(|(_, placed)| placed.weights.is_none());
+    let operands =
+        unweighted.filter(|(_, placed)| !placed.inputs.is_empty()).map(|(node, placed)| OperandReport {
+            name: node.name.clone(),
+            clips: placed.inputs.iter().map(|input| input.clips[0]).collect(),
+        });
+    Run {
+        method,
+        score: Score { accuracy: cx.workload.data.test.labels().map(|_| 0.0), ..Score::default() },
+        weight_bytes: plan.weight_bytes(network),
+        sums_digest: None,
+        layers: layers.collect(),
+        operands: operands.collect(),
+        outputs: Vec::new(),
+    }
+}
+
+fn trained_note(settings: &Settings) -> String {
+    format!(
+        "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those. The float figure is of its unrounded weights, which it was not trained to run with",
+        settings.weight_bits, settings.activation_bits, settings.method
+    )
+}
+
+fn widening_note(run: &Run) -> Option<String> {
+    let layers: Vec<&LayerReport> =
+        run.layers.iter().filter(|layer| !layer.widened_channels.is_empty()).collect();
+    let (name, channels) = (&layers.first()?.name, &layers[0].widened_channels);
+    let which = match layers.iter().map(|layer| layer.widened_channels.len()).sum::<usize>() {
+        all if layers.len() > 1 => format!("the weight step of {all} channels in {} layers", layers.len()),
+        _ => format!("{name}: the weight step of channels {channels:?}"),
+    };
+    Some(format!("{which} was widened, to keep their sums inside i32"))
+}

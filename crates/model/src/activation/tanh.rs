@@ -1,0 +1,25 @@
+use super::Function;
+use crate::{Real, onnx::ReadAttributes};
+
+/// The hyperbolic tangent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tanh;
+
+impl Function for Tanh {
+    const ONNX_NAME: &str = "Tanh";
+
+    fn read(_: &dyn ReadAttributes) -> Result<Self, String> {
+        Ok(Self)
+    }
+
+    #[inline]
+    fn at<R: Real>(&self, x: R, _: R) -> R {
+        x.tanh()
+    }
+
+    #[inline]
+    fn slope<R: Real>(&self, x: R, _: R) -> R {
+        let y = x.tanh();
+        (y.clone() * y).below(1.0)
+    }
+}

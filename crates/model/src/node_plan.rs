@@ -1,0 +1,84 @@
+//! All that quantizing has decided about one node.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use crate::{IntegerWeights, Quantizer};
+
+/// The quantizers of one node, and a layer's codes. A node with no quantizers computes in float.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct NodePlan {
+    pub weights: Option<Quantizer>,
+    /// There is one for each of the node's inputs, or none.
+    pub inputs: Vec<Quantizer>,
+    /// This is added to the bias of a layer whose weights are quantized. It is empty unless the bias is corrected.
+    pub bias_shift: Vec<f32>,
+    rounded: Option<Rounded>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Rounded {
+    weights: Arc<IntegerWeights>,
+    /// A hash of the clips and the bias shift that the codes were made for.
+    made_for: u64,
+    /// A hash of the codes. The nearest codes need none, since they follow from the clips.
+    choice: Option<u64>,
+}
+
+impl NodePlan {
+    pub(crate) fn new(weights: Option<Quantizer>, inputs: Vec<Quantizer>) -> Self {
+        Self { weights, inputs, ..Self::default() }
+    }
+
+    /// A layer's codes, biases and steps, once it is rounded. Changing a clip or the bias shift discards them.
+    pub fn codes(&self) -> Option<&Arc<IntegerWeights>> {
+        self.current().map(|rounded| &rounded.weights)
+    }
+
+    /// Gives a rounded layer other codes than the nearest, in PyTorch's layout. Its steps and biases stay.
+    ///
+    /// This returns false, and changes nothing, unless each code is on the grid and no sum can leave an i32.
+    #[must_use]
+    pub fn choose_codes(&mut self, codes: Vec<i8>) -> bool {
+        let chosen = self.codes().zip(self.weights.as_ref());
+        let chosen = chosen
+            .and_then(|(weights, quantizer)| weights.with_codes(codes, quantizer.grid, self.inputs[0].grid));
+        let Some(weights) = chosen else { return false };
+        let choice = Some(hash_of(&weights.codes));
+        self.rounded = Some(Rounded { weights: weights.into(), made_for: self.clips_hash(), choice });
+        true
+    }
+
+    pub(crate) fn set_nearest_codes(&mut self, weights: IntegerWeights) {
+        self.rounded = Some(Rounded { weights: weights.into(), made_for: self.clips_hash(), choice: None });
+    }
+
+    /// The real value of one code of an operand.
+    pub(crate) fn input_scale(&self, operand: usize) -> f64 {
+        self.inputs[operand].step().into()
+    }
+
+    fn current(&self) -> Option<&Rounded> {
+        self.rounded.as_ref().filter(|rounded| rounded.made_for == self.clips_hash())
+    }
+
+    fn clips_hash(&self) -> u64 {
+        hash_of((&self.weights, &self.inputs, bytemuck::cast_slice::<f32, u32>(&self.bias_shift)))
+    }
+}
+
+/// Plans that lower to the same steps hash alike, however their clips were chosen.
+impl Hash for NodePlan {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.clips_hash(), self.current().and_then(|rounded| rounded.choice)).hash(hasher);
+    }
+}
+
+fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,94 @@
+use std::hash::{Hash, Hasher};
+
+use clipscope_quant::{Bits, Grid, GridKind, Method};
+
+use crate::ModelError;
+
+/// How one tensor becomes codes: its grid, and a clip for each of its equal rows.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Quantizer {
+    pub grid: Grid,
+    pub method: Method,
+    /// The number of clips that it needs.
+    pub rows: usize,
+    /// These are empty until calibrated, unless the settings gave them.
+    pub clips: Vec<f32>,
+    /// The rows whose clip the settings gave, each with that clip.
+    pinned: Vec<(usize, f32)>,
+}
+
+impl Quantizer {
+    pub(crate) fn new(grid: Grid, method: Method, rows: usize) -> Self {
+        Self { grid, method, rows, clips: Vec::new(), pinned: Vec::new() }
+    }
+
+    /// Holds the one weight of each channel of an affine map exactly, as the highest code.
+    pub(crate) fn exact(scales: &[f32]) -> Self {
+        let clips = scales.iter().map(|scale| scale.abs()).collect();
+        Self { clips, ..Self::new(Grid::signed(Bits::EIGHT, GridKind::Standard), Method::Max, scales.len()) }
+    }
+
+    /// The step of its first row, which is an activation's only one.
+    ///
+    /// # Panics
+    /// If it has no clips yet.
+    pub fn step(&self) -> f32 {
+        self.grid.step(self.clips[0])
+    }
+
+    /// Whether the settings gave any of its clips.
+    pub fn is_given(&self) -> bool {
+        !self.pinned.is_empty()
+    }
+
+    /// Takes the method's clips, one for each row, except where the settings gave their own.
+    pub fn calibrate(&mut self, clips: Vec<f32>) {
+        self.clips = clips;
+        for &(row, clip) in &self.pinned {
+            if let Some(chosen) = self.clips.get_mut(row) {
+                *chosen = clip;
+            }
+        }
+    }
+
+    /// Gives it these clips, which no calibration replaces. There must be one, or one for each of `channels`.
+    pub fn fix(&mut self, layer: &str, clips: &[f32], channels: usize) -> Result<(), ModelError> {
+        if clips.len() != 1 && clips.len() != channels {
+            return Err(ModelError::mismatch(layer, format!("1 or {channels} weight clips"), clips.len()));
+        }
+        clips.iter().try_for_each(|&clip| check_clip(layer, clip))?;
+        (self.rows, self.clips) = (clips.len(), clips.to_vec());
+        self.pinned = clips.iter().copied().enumerate().collect();
+        Ok(())
+    }
+
+    pub(crate) fn pin(&mut self, layer: &str, clips: &[(usize, f32)]) -> Result<(), ModelError> {
+        for &(row, clip) in clips {
+            check_clip(layer, clip)?;
+            if row >= self.rows {
+                let expected = format!("clips for channels below {}", self.rows);
+                return Err(ModelError::mismatch(layer, expected, format!("one for channel {row}")));
+            }
+        }
+        self.pinned.extend(clips);
+        let given = std::mem::take(&mut self.clips);
+        self.calibrate(given);
+        Ok(())
+    }
+}
+
+/// Quantizers that give the same codes hash alike, however their clips were chosen.
+impl Hash for Quantizer {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.grid, bytemuck::cast_slice::<f32, u32>(&self.clips)).hash(hasher);
+    }
+}
+
+fn check_clip(layer: &str, clip: f32) -> Result<(), ModelError> {
+    if clip.is_finite() && clip >= 0.0 {
+        Ok(())
+    } else {
+        Err(ModelError::mismatch(layer, "clips of at least 0", clip))
+    }
+}

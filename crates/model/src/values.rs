@@ -1,0 +1,43 @@
+/// A slot's numbers, sample after sample.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Values {
+    Floats(Vec<f32>),
+    Sums(Vec<i32>),
+    Codes(Vec<i16>),
+}
+
+impl Values {
+    /// # Panics
+    /// If these are of another kind. Lowering gives each kernel the kind of operands that it needs.
+    pub fn floats(&self) -> &[f32] {
+        let Self::Floats(values) = self else { panic!("these values are no floats") };
+        values
+    }
+
+    /// # Panics
+    /// If these are of another kind. Lowering gives each kernel the kind of operands that it needs.
+    pub fn sums(&self) -> &[i32] {
+        let Self::Sums(values) = self else { panic!("these values are no sums") };
+        values
+    }
+
+    /// # Panics
+    /// If these are of another kind. Lowering gives each kernel the kind of operands that it needs.
+    pub fn codes(&self) -> &[i16] {
+        let Self::Codes(values) = self else { panic!("these values are no codes") };
+        values
+    }
+
+    /// Adds more samples of the same slot.
+    ///
+    /// # Panics
+    /// If they are of another kind.
+    pub fn append(&mut self, more: Self) {
+        match (self, more) {
+            (Self::Floats(all), Self::Floats(more)) => all.extend(more),
+            (Self::Sums(all), Self::Sums(more)) => all.extend(more),
+            (Self::Codes(all), Self::Codes(more)) => all.extend(more),
+            _ => panic!("these values come from slots of different kinds"),
+        }
+    }
+}
