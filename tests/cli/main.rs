@@ -9,6 +9,7 @@ mod downloads;
 #[cfg(feature = "train")]
 mod held;
 #[cfg(feature = "train")]
+mod library;
 mod manual;
 mod onnx_cases;
 mod onnx_runtime;

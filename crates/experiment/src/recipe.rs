@@ -155,7 +155,7 @@ impl Default for Recipe {
 }
 
 /// The quantizers that a model is trained with.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Qat {
     #[serde(flatten)]
@@ -164,4 +164,11 @@ pub struct Qat {
     /// Whether the clips are fixed before training, and not found anew at every step.
     #[serde(rename = "static")]
     pub is_static: bool,
+}
+
+/// Study files leave out what they share with this, so it keeps to the textbook quantizer whatever `quantize` does.
+impl Default for Qat {
+    fn default() -> Self {
+        Self { settings: Settings::plain(), estimator: Estimators::default(), is_static: false }
+    }
 }

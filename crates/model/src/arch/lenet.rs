@@ -10,19 +10,30 @@ use super::{
 };
 use crate::{
     Activation, Average, ModelError, Op, Shape, Tensor, Window,
-    activation::{Sigmoid, Tanh},
+    activation::{Elu, Gelu, LeakyRelu, Sigmoid, Tanh},
 };
 
 const EPSILON: f32 = 1e-5;
 /// Deeper stacks, such as VGG and Darknet, have shortcuts, strides or pools that no layout here has.
 const MOST_CONVOLUTIONS: usize = 7;
 
-/// Each with its words. Its name is those in lower case.
-static ACTIVATIONS: [(&str, Op); 3] = [
-    ("ReLU", Op::Relu),
-    ("tanh", Op::activation(Activation::Tanh(Tanh))),
-    ("sigmoid", Op::activation(Activation::Sigmoid(Sigmoid))),
+/// Each comes with its name and its words.
+static ACTIVATIONS: [(&str, &str, Op); 8] = [
+    ("relu", "ReLU", Op::Relu),
+    ("tanh", "tanh", Op::activation(Activation::Tanh(Tanh))),
+    ("sigmoid", "sigmoid", Op::activation(Activation::Sigmoid(Sigmoid))),
+    ("elu", "ELU", Op::activation(Activation::Elu(Elu { alpha: 1.0 }))),
+    ("gelu", "GELU", Op::activation(Activation::Gelu(Gelu { by_tanh: false }))),
+    ("leaky0.01", "LeakyReLU(0.01)", leaky(0.01)),
+    ("leaky0.1", "LeakyReLU(0.1)", leaky(0.1)),
+    ("leaky0.2", "LeakyReLU(0.2)", leaky(0.2)),
 ];
+/// The activations after these resemble ReLU, so they are taken only if evidence speaks for them.
+const USUAL_ACTIVATIONS: usize = 3;
+
+const fn leaky(alpha: f32) -> Op {
+    Op::activation(Activation::LeakyRelu(LeakyRelu { alpha }))
+}
 
 /// What a layer's batch norm comes after.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,7 +47,7 @@ enum NormPlace {
 /// All that weights do not record.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Choices {
-    /// Of `ACTIVATIONS`.
+    /// An index into `ACTIVATIONS`.
     activation: usize,
     averages: bool,
     norm: NormPlace,
@@ -205,9 +216,9 @@ impl Lenet {
     pub(super) fn variant(&self, input: Option<Shape>) -> Variant {
         let Choices { activation, averages, norm, has_bare_head, layout, order } = self.choices;
         let (stack, pool) = (self.settled(input).0, if averages { "average" } else { "max" });
-        let mut name = ACTIVATIONS[activation].0.to_lowercase();
+        let mut name = ACTIVATIONS[activation].0.to_owned();
         let mut words =
-            if self.activations() > 1 { ACTIVATIONS[activation].0 } else { "no activation" }.to_owned();
+            if self.activations() > 1 { ACTIVATIONS[activation].1 } else { "no activation" }.to_owned();
         let mut add = |to_name: &str, to_words: &str| {
             name += to_name;
             words += to_words;
@@ -235,8 +246,10 @@ impl Lenet {
             let number = order.map_or(String::new(), |order| format!("-order{}", order + 1));
             add(&number, &format!(", layers in the order {}", names.join(", ")));
         }
-        let is_rare =
-            norm == NormPlace::Pool || has_bare_head || layout.is_some_and(|layout| !layout.is_usual());
+        let is_rare = norm == NormPlace::Pool
+            || has_bare_head
+            || activation >= USUAL_ACTIVATIONS
+            || layout.is_some_and(|layout| !layout.is_usual());
         let is_unusual = is_rare || (self.is_asked && self.choices != Choices::default());
         Variant { name, words, is_unusual, family: Family::Lenet(self.clone()) }
     }
@@ -273,8 +286,8 @@ impl Lenet {
         };
         x = norm(net, x, NormPlace::Layer);
         if activates {
-            let (words, op) = &ACTIVATIONS[self.choices.activation];
-            x = net.push(format!("{}.{}", layer.name, words.to_lowercase()), op.clone(), &[x]);
+            let (name, _, op) = &ACTIVATIONS[self.choices.activation];
+            x = net.push(format!("{}.{name}", layer.name), op.clone(), &[x]);
         }
         x = norm(net, x, NormPlace::Activation);
         if let Some(window) = pool {

@@ -6,7 +6,7 @@ use clipscope_engine::Error;
 use clipscope_experiment::{Document, DocumentError, Report};
 use clipscope_formats::{
     File, Opened, decode_text, export_lines, has_picture_name, is_archive, is_class_list, is_model_file,
-    read_class_names, read_model, read_tensors,
+    read_class_names, read_dataset, read_model, read_tensors,
 };
 use clipscope_model::{Tensor, listed};
 
@@ -76,8 +76,8 @@ impl<B: Blob> Arrival<B> {
         let Some(first) = self.rest.first().cloned() else { return };
         match kind {
             Kind::Model if !self.rest.iter().any(is_model_file) => self.model = self.take_model(&first),
-            Kind::Model => return self.sort(View::Clips),
-            Kind::Document => return self.sort(View::Experiments),
+            Kind::Model => return self.sort(View::Clips, true),
+            Kind::Document => return self.sort(View::Experiments, false),
             Kind::Data => self.take_data(|name, files| Data::read(name, files).map(Some)),
             Kind::Classes => match read_class_names(&first) {
                 Ok(_) => self.classes = Some(self.take(Kind::Classes, &first)),
@@ -88,8 +88,8 @@ impl<B: Blob> Arrival<B> {
         self.answer_the_rest(View::Clips);
     }
 
-    /// The view decides only where a file has two uses.
-    pub(super) fn sort(&mut self, view: View) {
+    /// The view decides only where a file has two uses. So does `has_own_model`, for a matrix that may be rows of features.
+    pub(super) fn sort(&mut self, view: View, has_own_model: bool) {
         self.take_documents(view);
         let of_tensors: Vec<File> =
             self.rest.iter().filter(|file| is_model_file(file) || is_array(file)).cloned().collect();
@@ -106,6 +106,16 @@ impl<B: Blob> Arrival<B> {
         {
             of_tensors.iter().for_each(|file| self.take_tensors(file));
             return self.answer_the_rest(view);
+        }
+        if let ([array], [_], false) = (&of_tensors[..], &self.rest[..], has_own_model)
+            && is_bare_matrix(array)
+        {
+            let name = &array.name;
+            let text = format!(
+                "{name} is open here, in the Tensor lab. If its rows are samples, drop it with their model"
+            );
+            self.messages.push(text.into());
+            return self.take_tensors(array);
         }
         self.choose_model();
         let (list, earlier) = (self.likeliest_list(), self.messages.len());
@@ -302,4 +312,12 @@ impl<B: Blob> Arrival<B> {
             self.picked.iter().filter(|picked| paths.contains(&picked.path)).cloned().collect(),
         )
     }
+}
+
+/// Whether it reads as rows of features without labels, as any matrix of weights does.
+fn is_bare_matrix(file: &File) -> bool {
+    let data = is_array(file).then(|| read_dataset(&file.name, std::slice::from_ref(file)).ok()).flatten();
+    data.is_some_and(|data| {
+        data.test.labels().is_none() && data.test.shape().is_some_and(|shape| shape.height == 1)
+    })
 }

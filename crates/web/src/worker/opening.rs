@@ -26,7 +26,9 @@ pub(super) async fn open<H: Host>(
 ) -> (Opened, Option<Pair>) {
     let (mut arrival, mut new) = (Arrival::new(files), Newcomers::default());
     match &source {
-        Source::Dropped(view) => arrival.sort(*view),
+        Source::Dropped(view) => {
+            arrival.sort(*view, context.waiting.model.is_some() || !context.in_use.model.is_built_in())
+        }
         Source::Picked(kind) => arrival.sort_as(*kind),
         Source::Chosen(Kind::Model, file) => new.model = Some(file.clone()),
         Source::Chosen(_, file) => new.data = Some(file.clone()),

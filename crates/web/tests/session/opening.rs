@@ -281,3 +281,16 @@ fn any_file_on_any_view_goes_where_it_belongs() {
         }
     }
 }
+
+#[test]
+fn a_lone_matrix_goes_to_the_lab_and_leaves_the_result_alone() {
+    let mut page = Page::visit(QUICK);
+    let before = page.settle().report().clone();
+    page.drop([file("w.npy", npy(&[6, 20], &clipscope_testkit::tensors::gaussian(120, 1)))]).settle();
+    assert!(
+        page.link().contains("view=lab") && page.alert().contains("drop it with their model"),
+        "{}",
+        page.alert()
+    );
+    assert_eq!(*page.change(|state| state.view = View::Clips).settle().report(), before);
+}
