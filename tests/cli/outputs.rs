@@ -1,6 +1,6 @@
 //! Models that are more than an image in and class scores out, against ONNX Runtime.
 
-use clipscope_testkit::files::{npy, repository};
+use clipscope_testkit::files::{npy, npy_raw, repository};
 
 use crate::*;
 
@@ -73,6 +73,38 @@ fn outputs_of_any_rank_keep_their_order_and_each_head_is_an_edge() {
         (&report["outputs"][0]["name"], number(&report["float_accuracy"])),
         (&"probabilities".into(), 1.0)
     );
+}
+
+#[test]
+fn rows_of_any_type_enter_raw_and_no_neighbour_stands_in_for_a_table() {
+    let Some(scratch) = case("tabular") else { return };
+    let one_hot: Vec<u8> = (0..40 * 20).map(|at| u8::from(at % 20 == at / 20 % 20)).collect();
+    scratch
+        .write("bytes/x.npy", npy_raw("|u1", false, &[40, 20], &one_hot))
+        .write("bytes/y.npy", npy(&[40], &[0.0; 40]));
+    assert_eq!(scratch.json("quantize model.onnx --data bytes --numbering as-is")["data"]["raw"], true);
+    scratch.write("rows.csv", "a,b,label\n1.5,2,0\n");
+    assert!(
+        scratch.refusal("quantize model.onnx --data rows.csv").contains("rows.csv: there is no data set")
+    );
+    #[cfg(feature = "train")]
+    assert!(
+        scratch.refusal("train --init model.onnx --data data.npz --augment flip").contains("--augment none")
+    );
+}
+
+#[test]
+fn fitting_a_size_spares_every_head_and_reports_the_model_that_is_saved() {
+    let (Some(mut compare), scratch) = (needs::peer_script("compare_outputs.py"), branching()) else {
+        return;
+    };
+    let flags = "--device cpu --edge-bits 2 --fit-size 7bits --out q.onnx";
+    let report = scratch.json(&format!("quantize model.onnx --data data.npz {flags}"));
+    compare.current_dir(scratch.path("")).args(["model.onnx", "q.onnx", "data.npz"]);
+    let theirs: Value = serde_json::from_str(&stdout_of(&mut compare)).unwrap();
+    let [ours, theirs] =
+        [&report["fit_size"]["fitted"]["outputs"][2], &theirs[2]].map(|it| number(&it["snr_db"]));
+    assert!(theirs > 25.0 && (ours - theirs).abs() < 0.5, "the box has {theirs} dB, and {ours} are reported");
 }
 
 #[cfg(feature = "train")]

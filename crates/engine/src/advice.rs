@@ -15,9 +15,14 @@ pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
     // The weights of a model that was trained quantized may work only when they are rounded.
     let best = report.float_accuracy.map(|accuracy| accuracy.max(score.figure()));
     if best.is_some_and(|accuracy| score.samples >= 50 && accuracy < chance + 0.05) {
-        return vec![Note::advice(
-            "Check the mean and std, the size, the colour order and the order of the classes: even the float model does little better than guessing",
-        )];
+        let suspects = match report.has_rows() {
+            true => "the scaling and the order of the features,",
+            false => "the mean and std, the size, the colour order",
+        };
+        let text = format!(
+            "Check {suspects} and the order of the classes: even the float model does little better than guessing"
+        );
+        return vec![Note::advice(text)];
     }
     let large = if report.data.labelled { LARGE_DROP } else { LARGE_DISAGREEMENT };
     if score.against_float.estimate > -large || !score.against_float.is_clear() {

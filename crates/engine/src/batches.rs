@@ -1,4 +1,4 @@
-//! The one way in which a pass goes through samples.
+//! How every pass and analysis goes through samples.
 
 use std::ops::Range;
 

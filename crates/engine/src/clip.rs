@@ -78,29 +78,29 @@ pub async fn clip(
 /// The same for a tensor of which only a histogram is left. It has one clip, and cannot be timed.
 pub fn clip_binned(name: &str, binned: &Binned, request: &ClipRequest) -> Result<ClipReport, Error> {
     let histogram = Histogram::of_repeated(binned.means.iter().copied().zip(binned.counts.iter().copied()));
-    let points =
-        histogram.binned().filter(|points| points.count() > 0 && binned.means.len() == binned.counts.len());
-    let points = points.ok_or_else(|| {
+    let values =
+        histogram.binned().filter(|values| values.count() > 0 && binned.means.len() == binned.counts.len());
+    let values = values.ok_or_else(|| {
         Error::Input(format!("{name}: its histogram is damaged. Run `clipscope calibrate` again"))
     })?;
-    let (ClipSettings { grid, method, .. }, values) =
-        (request.settings, usize::try_from(points.count()).unwrap_or(usize::MAX));
+    let (ClipSettings { grid, method, .. }, len) =
+        (request.settings, usize::try_from(values.count()).unwrap_or(usize::MAX));
     // Entropy needs finer bins than these.
     let methods = methods_with([method]).into_iter().filter(|&method| method != Method::Entropy);
-    let choices: Vec<_> = methods.map(|method| (method, points.clip(grid, method))).collect();
-    let clip = points.clip(grid, method);
+    let choices: Vec<_> = methods.map(|method| (method, values.clip(grid, method))).collect();
+    let clip = values.clip(grid, method);
     let tensor = TensorReport {
         name: name.to_owned(),
-        shape: vec![values],
-        max: points.max(),
+        shape: vec![len],
+        max: values.max(),
         clips: vec![clip],
-        mse: points.measured_noise(grid, clip).total(),
-        explanation: request.explain.then(|| explanation(&points, grid, &choices, None, request.first_guess)),
+        mse: values.measured_noise(grid, clip).total(),
+        explanation: request.explain.then(|| explanation(&values, grid, &choices, None, request.first_guess)),
         timing: None,
     };
     Ok(ClipReport {
         settings: request.settings,
-        data: TensorSource { name: name.to_owned(), values },
+        data: TensorSource { name: name.to_owned(), values: len },
         device: Device::cpu(Cpu::Simd).info(),
         clips: vec![clip],
         mse: tensor.mse,

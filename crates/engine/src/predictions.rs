@@ -2,8 +2,11 @@
 
 use std::{hash::Hasher, sync::Arc};
 
-use clipscope_experiment::Answer;
+use clipscope_experiment::{Answer, OutputReport};
+use clipscope_model::{Network, Output};
 use fnv::FnvHasher;
+
+use crate::metric::Powers;
 
 /// A model's results on the first so many scored samples.
 #[derive(Clone, Default)]
@@ -21,6 +24,21 @@ impl Predictions {
         let mut hasher = self.digest.map_or_else(FnvHasher::default, FnvHasher::with_key);
         sums.iter().for_each(|sum| hasher.write(&sum.to_le_bytes()));
         self.digest = Some(hasher.finish());
+    }
+
+    /// How far each output is from that of `float`. Both must have run the same samples.
+    pub(crate) fn outputs(&self, network: &Network, float: &Self) -> Vec<OutputReport> {
+        let of_output = |(nth, output): (usize, &Output)| {
+            let [clean, noisy] = [float, self]
+                .map(|run| run.excerpts[nth].iter().flat_map(|batch| batch.iter().copied().map(f64::from)));
+            let mut powers = Powers::default();
+            powers.add(clean.zip(noisy));
+            OutputReport {
+                name: output.name.clone(),
+                snr_db: Some(powers.decibels()).filter(|it| it.is_finite()),
+            }
+        };
+        network.outputs().iter().enumerate().map(of_output).collect()
     }
 
     pub(crate) fn digest(&self) -> Option<String> {

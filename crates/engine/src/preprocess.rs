@@ -227,7 +227,7 @@ fn own_shape(images: &Images) -> Result<(Shape, bool), Error> {
 }
 
 fn misfit(model: &str, data: &Dataset, takes: Option<Shape>, found: Shape) -> Error {
-    if let Some(takes) = takes.filter(|_| found.height == 1 && data.test.shape() == Some(found)) {
+    if let Some(takes) = takes.filter(|_| data.test.are_features() && data.test.shape() == Some(found)) {
         return Error::Input(format!(
             "{model} does not fit {}: it takes {} values ({takes}), and each row here has {}. Use the data that the model was trained for, in the shape that it takes",
             data.name,
@@ -241,8 +241,9 @@ fn misfit(model: &str, data: &Dataset, takes: Option<Shape>, found: Shape) -> Er
     let converts = |takes: &Shape| {
         takes.channels == found.channels || matches!([takes.channels, found.channels], [1 | 3, 1 | 3])
     };
-    let resize = takes
-        .filter(|takes| converts(takes) && !data.test.are_normalized() && data.test.shape() == Some(found));
+    let resize = takes.filter(|takes| {
+        converts(takes) && takes.height > 1 && !data.test.are_normalized() && data.test.shape() == Some(found)
+    });
     let resize = resize.map(|takes| Note::advice("Resize the images").set("resize", size_of_image(takes)));
     let other_data = Note::advice("Use the data that the model was trained for, at its size");
     Error::Question(Question::new(

@@ -1,7 +1,7 @@
 //! The main job: a report, filled in the order that a reader wants it.
 
-use clipscope_experiment::{BiasCorrection, OutputReport, QuantizeReport, QuantizeRequest, Run};
-use clipscope_model::{Arithmetic, Network, Output, Plan};
+use clipscope_experiment::{BiasCorrection, QuantizeReport, QuantizeRequest, Run};
+use clipscope_model::{Arithmetic, Plan};
 
 use crate::{
     Error, Monitor, advice,
@@ -9,7 +9,7 @@ use crate::{
     batches::Samples,
     context::Context,
     describe::unscored_report,
-    metric::{Accuracy, Powers},
+    metric::Accuracy,
     passes,
     predictions::Predictions,
 };
@@ -79,7 +79,7 @@ fn record_scores(
         run.score = accuracy.score(answers(nth));
         if is_complete {
             run.sums_digest = predictions[nth].digest();
-            run.outputs = output_noise(cx.network(), &predictions[0], &predictions[nth]);
+            run.outputs = predictions[nth].outputs(cx.network(), &predictions[0]);
         }
     };
     report.float_accuracy = accuracy.score(answers(0)).accuracy;
@@ -92,18 +92,4 @@ fn record_scores(
         report.advice = advice::after(report);
     }
     cx.publish(report);
-}
-
-fn output_noise(network: &Network, float: &Predictions, quantized: &Predictions) -> Vec<OutputReport> {
-    let of_output = |(nth, output): (usize, &Output)| {
-        let [clean, noisy] = [float, quantized]
-            .map(|run| run.excerpts[nth].iter().flat_map(|batch| batch.iter().copied().map(f64::from)));
-        let mut powers = Powers::default();
-        powers.add(clean.zip(noisy));
-        OutputReport {
-            name: output.name.clone(),
-            snr_db: Some(powers.decibels()).filter(|it| it.is_finite()),
-        }
-    };
-    network.outputs().iter().enumerate().map(of_output).collect()
 }

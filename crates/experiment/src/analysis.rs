@@ -5,7 +5,7 @@ use clipscope_quant::{Bits, Grid, Method, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Benchmark, Difference, Distribution, Explanation, Score};
+use crate::{Benchmark, Difference, Distribution, Explanation, OutputReport, Score};
 
 /// Each analysis is present only if it was asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -148,6 +148,8 @@ pub struct Widths {
     pub weight_bytes: usize,
     #[serde(flatten)]
     pub score: Score,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<OutputReport>,
 }
 
 keyword_enum! {

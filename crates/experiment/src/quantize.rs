@@ -5,7 +5,7 @@ use clipscope_quant::{Grid, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Analyses, DeviceInfo, Difference, Score};
+use crate::{Analyses, DeviceInfo, Difference, OutputReport, Score};
 
 /// A quantized model: its clips, its score and any analyses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,9 +72,14 @@ impl QuantizeReport {
         }
     }
 
+    /// Whether its samples are rows of features, and no images.
+    pub fn has_rows(&self) -> bool {
+        (self.model.input.channels, self.model.input.height) == (1, 1)
+    }
+
     /// What one of its samples is called.
     pub fn sample_noun(&self) -> &'static str {
-        if (self.model.input.channels, self.model.input.height) == (1, 1) { "row" } else { "image" }
+        if self.has_rows() { "row" } else { "image" }
     }
 
     /// What [`Score::figure`] is.
@@ -140,22 +145,6 @@ pub struct Run {
     /// Every output of the model, beginning with the one that is scored. This is present once all samples have run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<OutputReport>,
-}
-
-/// How close one output of a quantized model is to the float model's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct OutputReport {
-    pub name: String,
-    /// The power of the float output over that of the error, on the scored samples. A large output is measured on an
-    /// even part of its values. This is absent where there is no error or no signal.
-    pub snr_db: Option<f64>,
-}
-
-impl OutputReport {
-    /// Its ratio, as tables show it.
-    pub fn snr_words(&self) -> String {
-        self.snr_db.map_or("–".into(), |decibels| format!("{decibels:.1} dB"))
-    }
 }
 
 /// The same widths under another method.

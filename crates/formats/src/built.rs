@@ -44,6 +44,7 @@ impl BuiltModel {
         let others: Vec<String> = outputs.drain(1..).map(|output| output.0).collect();
         if !others.is_empty() {
             self.graph.set_outputs(outputs);
+            self.graph.drop_unused_parameters();
             self.network = self.graph.fold()?;
             self.interface.outputs.retain(|port| !others.contains(&port.name));
         }

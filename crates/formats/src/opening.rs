@@ -6,7 +6,7 @@ use crate::{
     File, FormatError, Model, Opened, checkpoint,
     model::Source,
     onnx::Onnx,
-    stated::{Account, Config, Subject, Verdict},
+    stated::{Account, Config, Described, Verdict},
     stored::Stored,
     tensors::read_stored,
 };
@@ -67,13 +67,13 @@ fn open_weights(file: &File, stored: Stored, asked: Option<Architecture>) -> Res
         Some((_, Verdict::Variant(name))) => blueprint = blueprint.choose(name).unwrap_or(blueprint),
         _ => {}
     }
-    let subject = Subject {
+    let described = Described {
         file,
         metadata: &stored.metadata,
         usual_input: blueprint.usual_input(),
         accepts: &|input| blueprint.accepts(input),
         classes: &|| Some(blueprint.classes()),
     };
-    let account = Account::gather(&subject, verdict.map(|it| (it.0, !matches!(it.1, Verdict::Unrelated))))?;
+    let account = Account::gather(&described, verdict.map(|it| (it.0, !matches!(it.1, Verdict::Unrelated))))?;
     Ok(Opened::Model(Model::new(file, Source::Weights(blueprint.into()), stored.notes, account)))
 }

@@ -1,6 +1,6 @@
 //! An architecture as it is trained: named parameters, batch norm and dropout included.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::{Activation, Average, ModelError, Move, Shape, Tensor, Window};
 
@@ -52,7 +52,7 @@ pub enum Op {
         low: f32,
         high: f32,
     },
-    /// `figures` has a value for each channel, if the function takes any.
+    /// Some functions have a learned value for each channel, as PRelu has its slopes. `figures` names that parameter.
     Activation {
         function: Activation,
         figures: Option<String>,
@@ -76,6 +76,29 @@ impl Op {
     /// An activation that takes no figures.
     pub const fn activation(function: Activation) -> Self {
         Self::Activation { function, figures: None }
+    }
+
+    /// The names of the parameters that it reads.
+    fn parameters(&self) -> Vec<&String> {
+        match self {
+            Self::Conv { weight, bias, .. } | Self::Linear { weight, bias } => {
+                bias.iter().chain([weight]).collect()
+            }
+            Self::BatchNorm { scale, shift, mean, variance, .. } => vec![scale, shift, mean, variance],
+            Self::Affine { scale, shift } => scale.iter().chain(shift).collect(),
+            Self::Activation { figures, .. } => figures.iter().collect(),
+            Self::Input(_)
+            | Self::Dropout { .. }
+            | Self::Relu
+            | Self::Clamp { .. }
+            | Self::MaxPool(_)
+            | Self::AveragePool(_)
+            | Self::GlobalAveragePool
+            | Self::Add
+            | Self::Mul
+            | Self::Concat
+            | Self::Rearrange { .. } => Vec::new(),
+        }
     }
 }
 
@@ -143,6 +166,12 @@ impl Graph {
             new_ids.push(NodeId(self.nodes.len()));
         }
         self.outputs.iter_mut().for_each(|output| output.1 = new_ids[output.1.0]);
+    }
+
+    /// Drops the parameters that no node reads.
+    pub fn drop_unused_parameters(&mut self) {
+        let used: HashSet<&String> = self.nodes.iter().flat_map(|node| node.op.parameters()).collect();
+        self.parameters.retain(|name, _| used.contains(name));
     }
 
     /// Each output's name and node.

@@ -10,7 +10,7 @@ use std::{
     sync::Mutex,
 };
 
-use clipscope_formats::{Contents, Dataset, File, find_dataset, read_dataset_with};
+use clipscope_formats::{Contents, Dataset, File, find_dataset, is_archive, read_dataset_with};
 
 use crate::{StoreError, explain, failed};
 
@@ -109,8 +109,17 @@ pub fn open_dataset_with(path: &Path, labels: Option<&str>) -> Result<Dataset, S
             return Ok(data);
         }
         list(folder, SEARCH_DEPTH, &mut HashSet::new(), &mut files)?;
-        files.retain(|file| folder_of_table(Path::new(&file.name)).is_none());
-        files.extend(table);
+        // The table labels image files. Other data that happens to lie beside it must not be scored under its name.
+        files.retain(|file| {
+            folder_of_table(Path::new(&file.name)).is_none()
+                && !is_archive(file)
+                && !file.has_extension(&["npy", "npz"])
+        });
+        files.extend(table.clone());
+        return match find_dataset(&name, &files, labels)?.filter(|data| data.test.shape().is_none()) {
+            Some(data) => Ok(data),
+            None => Ok(read_dataset_with(&name, &table, labels)?),
+        };
     } else {
         files.push(read(path)?);
     }

@@ -147,12 +147,12 @@ pub fn mobile() -> Graph {
 /// Activations that let negative values through, each after a convolution of its own.
 pub fn leaky() -> Graph {
     let functions = [
+        Activation::Erf(Erf),
         Activation::LeakyRelu(LeakyRelu { alpha: 0.2 }),
         Activation::PRelu(PRelu),
         Activation::Elu(Elu { alpha: 1.5 }),
         Activation::Gelu(Gelu { by_tanh: false }),
         Activation::Gelu(Gelu { by_tanh: true }),
-        Activation::Erf(Erf),
     ];
     let ends = [
         random_tensor("fc.weight", &[4, 45]),

@@ -6,7 +6,7 @@ use clipscope_engine::{
     Device, Places, Preprocessor, Settled, Unwatched, Workbench, check_raw, fingerprints,
     held_out_for_training, natural_reading, numbered_by, reading_notes, training_splits,
 };
-use clipscope_experiment::{ImageData, TrainData, TrainModel};
+use clipscope_experiment::{Augmentation, ImageData, TrainData, TrainModel};
 use clipscope_formats::{Dataset, Model, Reading, SplitRecord, Trained};
 use clipscope_model::{Architecture, Network, Normalization, Note};
 use clipscope_quant::Cpu;
@@ -42,6 +42,15 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
     notes.extend(dropped.into_iter().map(|output| {
         Note::warning(format!("no labels train the output \"{output}\", so the trained model is without it"))
     }));
+    notes.append(&mut model.export_notes);
+    if whole.test.are_features() && options.recipe.augment != Augmentation::None {
+        let cause =
+            format!("{}: its rows are features, and {} is for images", data.name, options.recipe.augment);
+        return Err(TrainError::asking(
+            cause,
+            [Note::advice("Leave the rows as they are").set("augment", Augmentation::None)],
+        ));
+    }
     let earlier = model.trained.take();
     let held_out = held_out_for_training(&whole, earlier.as_ref())?;
     let data = training_splits(&whole, options.train_limit, options.test_limit, held_out.as_deref())?;

@@ -28,7 +28,24 @@ impl Footprint {
                 None => match node.op.float(shapes) {
                     Kernel::AddFloat | Kernel::MulFloat if is_quantized => node.shape.size(),
                     Kernel::ActivationFloat { .. } => node.shape.size(),
-                    _ => 0,
+                    Kernel::ConvFloat { .. }
+                    | Kernel::ConvInt { .. }
+                    | Kernel::Relu
+                    | Kernel::ClampFloat(_)
+                    | Kernel::ClampInt(_)
+                    | Kernel::MaxPool(_)
+                    | Kernel::AddFloat
+                    | Kernel::AddInt { .. }
+                    | Kernel::MulFloat
+                    | Kernel::MulInt
+                    | Kernel::MeanFloat { .. }
+                    | Kernel::MeanInt { .. }
+                    | Kernel::Lookup(_)
+                    | Kernel::Concat
+                    | Kernel::Gather(_)
+                    | Kernel::Quantize
+                    | Kernel::Requantize(_)
+                    | Kernel::Dequantize => 0,
                 },
             };
             node.shape.size() + extra

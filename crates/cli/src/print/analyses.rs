@@ -1,7 +1,7 @@
-use clipscope_experiment::{words::*, *};
+use clipscope_experiment::{OutputReport, words::*, *};
 use clipscope_quant::Bits;
 
-use super::table;
+use super::{harmless, table};
 
 pub(super) fn all(report: &QuantizeReport) -> String {
     let analyses = &report.analyses;
@@ -106,7 +106,11 @@ fn fit_size(fit: &SizeFit, measure: &str) -> String {
             count(fit.least_bytes)
         ),
     };
-    table(&[&format!("within {}", bytes(fit.budget_bytes)), "weight bits", "size", measure], rows) + &verdict
+    let outputs = fit.fitted.as_ref().and_then(|fitted| OutputReport::listed(&fitted.outputs));
+    let outputs = outputs.map(|outputs| format!("signal to noise when fitted: {}\n", harmless(&outputs)));
+    table(&[&format!("within {}", bytes(fit.budget_bytes)), "weight bits", "size", measure], rows)
+        + &verdict
+        + &outputs.unwrap_or_default()
 }
 
 fn answers(answers: &Answers) -> String {

@@ -1,22 +1,18 @@
 //! Weight widths for a size budget.
 //!
-//! Each layer is tried alone at each width, and costs the KL divergence that it causes from the
-//! float model's predictions on the calibration samples. A knapsack finds the cheapest sums of costs
+//! Each layer is tried alone at each width, and costs the divergence that it causes from the
+//! float model's outputs on the calibration samples. A knapsack finds the cheapest sums of costs
 //! within the budget. Costs only roughly add up, so the best few and the uniform width then run as
 //! whole integer models, and the closest to float wins. The scored samples play no part in the choice.
 
 use clipscope_experiment::{Budget, SizeFit, Widths};
-use clipscope_formats::Finish;
 use clipscope_model::{Arithmetic, Plan, Settings};
 use clipscope_quant::Bits;
 
-use super::Basis;
+use super::{Basis, divergence::divergence};
 use crate::{
     Error, Monitor,
-    batches::Samples,
-    cache::key,
     context::Context,
-    device::Runner,
     passes::{calibrate, predict},
     predictions::Predictions,
 };
@@ -111,49 +107,13 @@ async fn choose(
     Ok(best)
 }
 
-/// `reference` keeps the float model's log-probabilities between calls.
-async fn divergence(
-    cx: &mut Context<'_, impl Monitor>,
-    plan: &Plan,
-    arithmetic: Arithmetic,
-    reference: &mut Option<Vec<f64>>,
-) -> Result<f64, Error> {
-    let key = key(("divergence", plan, arithmetic));
-    let divergence = match cx.caches.measures.get(key) {
-        Some(known) => known[0],
-        None => {
-            let float = match reference {
-                Some(float) => float,
-                None => reference.insert(log_probabilities(cx, cx.load_float()?).await?),
-            };
-            let quantized = log_probabilities(cx, cx.load(plan, arithmetic)?).await?;
-            float.iter().zip(quantized).map(|(p, q)| p.exp() * (p - q)).sum()
-        }
-    };
-    cx.caches.measures.insert(key, vec![divergence]);
-    cx.progress.finish_part();
-    Ok(divergence)
-}
-
-async fn log_probabilities(
-    cx: &mut Context<'_, impl Monitor>,
-    mut runner: Runner<'_>,
-) -> Result<Vec<f64>, Error> {
-    let (network, samples, mut all) = (cx.network(), cx.calibration(), Vec::new());
-    let mut batches = samples.batches(cx.device.batch(runner.program()));
-    while let Some(batch) = batches.next(&mut cx.progress).await? {
-        let logits = runner.reals(&batch.input, &[network.output()]).await?;
-        all.extend(logits[0].chunks(network.classes()).flat_map(|logits| Finish::LogSoftmax.apply(logits)));
-    }
-    Ok(all)
-}
-
 fn widths(cx: &Context<'_, impl Monitor>, plan: &Plan, predictions: &Predictions, basis: &Basis) -> Widths {
     let bits = |node: usize| plan.nodes[node].weights.as_ref().map(|weights| weights.grid.bits);
     Widths {
         weight_bits: cx.network().layers().map(|layer| bits(layer.0)).collect(),
         weight_bytes: plan.weight_bytes(cx.network()),
         score: basis.accuracy.score(&predictions.answers),
+        outputs: predictions.outputs(cx.network(), basis.float.predictions),
     }
 }
 

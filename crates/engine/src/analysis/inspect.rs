@@ -62,7 +62,7 @@ pub(crate) async fn inspect(
 
     let values = layer.weights.values();
     let values = &values[row * (values.len() / rows)..][..values.len() / rows];
-    let points = match target.operand {
+    let tensor = match target.operand {
         Operand::Weights => Arc::new(binned(values)),
         Operand::Input => observe(cx, &node.inputs).await?[&node.inputs[0]].clone(),
     };
@@ -71,7 +71,7 @@ pub(crate) async fn inspect(
     for method in methods_with([method].into_iter().chain(in_use.iter().map(|quantizer| quantizer.method))) {
         choices.push(match target.operand {
             Operand::Weights => (method, cx.device.clips(values, 1, grid, method).await?[0]),
-            Operand::Input => (method, points.clip(grid, method)),
+            Operand::Input => (method, tensor.clip(grid, method)),
         });
     }
     let clip = in_use.first().map(|quantizer| quantizer.clips[row]);
@@ -81,7 +81,7 @@ pub(crate) async fn inspect(
         operand: target.operand,
         channel: (rows > 1).then_some(row),
         clip,
-        explanation: explanation(&points, grid, &choices, clip, None),
+        explanation: explanation(&tensor, grid, &choices, clip, None),
         channel_mse: weights.map(|quantizer| channel_errors(cx, layer, quantizer)).collect(),
         outputs: outputs(cx, index, settings, &plans[0]).await?,
     })
@@ -101,14 +101,14 @@ async fn outputs(
     let nodes: Vec<usize> = [layer].into_iter().chain(cx.network().relu_after(layer)).collect();
     let activations = observe(cx, &nodes).await?;
     let output = |node: usize| {
-        let (points, after_relu) = (&activations[&node], node != layer);
+        let (tensor, after_relu) = (&activations[&node], node != layer);
         let signed = !after_relu || settings.activations == Signedness::Signed;
         let grid = Grid { bits: settings.activation_bits, signed, kind: settings.grid };
         let (grid, clip) = match reader(cx, node, plan).filter(|_| after_relu) {
             Some(quantizer) => (quantizer.grid, quantizer.clips[0]),
-            None => (grid, points.clip(grid, settings.method)),
+            None => (grid, tensor.clip(grid, settings.method)),
         };
-        Output { after_relu, distribution: distribution(points, MANY_BINS), grid, clip }
+        Output { after_relu, distribution: distribution(tensor, MANY_BINS), grid, clip }
     };
     Ok(nodes.into_iter().map(output).collect())
 }

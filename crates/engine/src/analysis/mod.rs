@@ -3,6 +3,7 @@
 mod answers;
 mod basis;
 mod benchmark;
+mod divergence;
 mod fit_size;
 mod inspect;
 mod snr;

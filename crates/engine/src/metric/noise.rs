@@ -21,6 +21,11 @@ impl Powers {
         (self.signal, self.noise) = (self.signal + signal, self.noise + noise);
     }
 
+    /// The power of the noise over that of the signal, or 0 where there is no signal.
+    pub(crate) fn noise_share(self) -> f64 {
+        if self.signal > 0.0 { self.noise / self.signal } else { 0.0 }
+    }
+
     /// This is not finite where there is no noise or no signal.
     pub(crate) fn decibels(self) -> f64 {
         10.0 * libm::log10(self.signal / self.noise)

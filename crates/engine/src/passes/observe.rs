@@ -35,8 +35,8 @@ pub(crate) async fn observe(
         let mut batches = samples.batches(cx.device.batch(runner.program()));
         let next_batch = async || Ok(batches.next(&mut cx.progress).await?.map(|batch| batch.input));
         for (histogram, node) in runner.histograms(&slots, next_batch).await?.iter().zip(missing) {
-            let points = histogram.binned().ok_or_else(|| cx.workload.overflow(node))?;
-            cx.caches.activations.insert(node, Arc::new(points));
+            let tensor = histogram.binned().ok_or_else(|| cx.workload.overflow(node))?;
+            cx.caches.activations.insert(node, Arc::new(tensor));
         }
     }
     Ok(nodes.iter().map(|&node| (node, cx.caches.activations[&node].clone())).collect())

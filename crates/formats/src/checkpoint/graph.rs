@@ -1,4 +1,4 @@
-//! A graph as format version 1 stores it. These types change only with the format, whatever becomes of those in memory.
+//! A graph as format version 1 stores it. These types change only with the format, whatever becomes of the operators.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,6 @@ struct StoredNode {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum StoredOp {
-    Input(Shape),
     Conv {
         weight: String,
         bias: Option<String>,
@@ -170,7 +169,7 @@ impl StoredGraph {
 impl StoredOp {
     fn of(op: Op) -> Self {
         match op {
-            Op::Input(shape) => Self::Input(shape),
+            Op::Input(_) => panic!("a checkpoint holds a model of one input"),
             Op::Conv { weight, bias, window, groups } => Self::Conv { weight, bias, window, groups },
             Op::Linear { weight, bias } => Self::Linear { weight, bias },
             Op::BatchNorm { scale, shift, mean, variance, epsilon } => {
@@ -213,7 +212,6 @@ impl StoredOp {
     /// An error continues a sentence about the node.
     fn into_op(self) -> Result<Op, String> {
         Ok(match self {
-            Self::Input(shape) => Op::Input(shape),
             Self::Conv { weight, bias, window, groups } => Op::Conv { weight, bias, window, groups },
             Self::Linear { weight, bias } => Op::Linear { weight, bias },
             Self::BatchNorm { scale, shift, mean, variance, epsilon } => {

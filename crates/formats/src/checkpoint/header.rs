@@ -66,8 +66,8 @@ struct ProgressFields {
 }
 
 impl StoredModel {
-    /// The model has one input and one output, as every model that can be trained has.
     pub(super) fn of(model: &BuiltModel) -> Self {
+        assert_eq!(model.interface.outputs.len(), 1, "a checkpoint holds a model of one output");
         let (input, output) = (&model.interface.inputs[0], &model.interface.outputs[0]);
         let port = |port: &Port| StoredPort {
             name: port.name.clone(),

@@ -91,6 +91,9 @@ impl Checkpoint {
     }
 
     /// The bytes of a safetensors file.
+    ///
+    /// # Panics
+    /// If its graph has several inputs or outputs, which no model that is being trained has.
     pub fn to_bytes(&self) -> Vec<u8> {
         let (format, version, progress) = (FORMAT.to_owned(), VERSION, self.progress.clone());
         let (parameters, header): (Vec<&Tensor>, _) = match &self.model {

@@ -9,7 +9,7 @@ use super::{
     entries,
     images::{Block, Layout},
 };
-use crate::{File, FormatError, archive, element::Element, error::listed, file::stem, npy::Array};
+use crate::{File, FormatError, archive, error::listed, file::stem, npy::Array};
 
 /// Rows that are looked at to tell labels from other numbers.
 const SAMPLES: usize = 64;
@@ -58,10 +58,17 @@ pub(super) fn read(name: &str, files: &[&File], asked: Option<&str>) -> Result<D
     }
     // Beside images, rows of numbers are boxes, embeddings or the like.
     if images.is_empty() {
-        images = rows;
-    } else {
-        unused.extend(rows.iter().map(|rows| described(&rows.array)));
+        // One-hot features look like labels, and a single column is more often a weight for each sample.
+        if rows.is_empty() && labels.iter().any(|labels| labels.1) {
+            rows = labels
+                .extract_if(.., |it| !it.1 && feature_layout(&it.0.array).is_some())
+                .map(|it| it.0)
+                .collect();
+        }
+        let has_wide = rows.iter().any(|rows| rows.array.sides[1] > 1);
+        images = rows.extract_if(.., |rows| rows.array.sides[1] > 1 || !has_wide).collect();
     }
+    unused.extend(rows.iter().map(|rows| described(&rows.array)));
     if asked == Some(NO_LABELS) {
         labels.clear();
     }
@@ -158,12 +165,11 @@ fn described(array: &Array) -> String {
 
 /// Each row is one sample of a single line of values.
 fn feature_layout(array: &Array) -> Option<Layout> {
-    let [_, features @ (2..)] = array.sides[..] else { return None };
-    let (shape, are_bytes) = (Shape::new(1, 1, features), array.element == Element::U8);
-    // Bytes may be the pixels of a flattened image, which is left for the model's answers to show.
+    let [_, features] = array.sides[..] else { return None };
+    let shape = Shape::new(1, 1, features);
     shape.is_within_limits().then_some(Layout {
         element: array.element,
-        are_features: !are_bytes,
+        are_features: true,
         ..Layout::bytes(shape, true)
     })
 }

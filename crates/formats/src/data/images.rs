@@ -266,7 +266,11 @@ impl Images {
         } else {
             let values = element.floats("images", &bytes).map_err(|problem| file.error(problem))?;
             if !values.iter().all(|value| value.is_finite()) {
-                return Err(file.error(format!("image {index} holds NaN or infinity. Save finite pixels")));
+                let [sample, values] =
+                    if layout.are_features { ["row", "values"] } else { ["image", "pixels"] };
+                return Err(
+                    file.error(format!("{sample} {index} holds NaN or infinity. Save finite {values}"))
+                );
             }
             Pixels::of_numbers(if planar { shape.interleave(&values) } else { values }, white)
         };

@@ -155,7 +155,7 @@ pub fn read_dataset(name: &str, files: &[File]) -> Result<Dataset, FormatError> 
 /// [`NO_LABELS`].
 pub fn read_dataset_with(name: &str, files: &[File], labels: Option<&str>) -> Result<Dataset, FormatError> {
     find_dataset(name, files, labels)?.ok_or_else(|| {
-        let problem = "there is no data set here. Give images in a folder or a zip, .npy or .npz arrays, a CSV file with \
+        let problem = "there is no data set here. Give images in a folder or a zip, .npy or .npz arrays of images or features, a CSV file with \
                        an image in each row, IDX files (t10k-images-idx3-ubyte and its labels) or CIFAR-10's batches";
         FormatError::new(name, problem)
     })

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::{Onnx, proto};
 use crate::{
     FormatError,
-    stated::{Account, Config, Library, Subject},
+    stated::{Account, Config, Described, Library},
 };
 
 impl Onnx {
@@ -17,7 +17,7 @@ impl Onnx {
             let output = output.or_else(|| Some(self.candidates(input).first()?.0))?;
             self.classes(input, output)
         };
-        let subject = Subject {
+        let described = Described {
             file: &self.file,
             metadata: &self.metadata,
             usual_input: self.usual_input(),
@@ -25,7 +25,7 @@ impl Onnx {
             classes: &|| *classes.get_or_init(count),
         };
         let mut account =
-            Account::gather(&subject, config.as_ref().map(|it| (it, self.may_be_described_by(it))))?;
+            Account::gather(&described, config.as_ref().map(|it| (it, self.may_be_described_by(it))))?;
         account.stated.normalization.take_if(|_| self.takes_bytes());
         Ok(account)
     }

@@ -36,7 +36,7 @@ struct Inputs {
 }
 
 /// The model that the files must agree with.
-pub(crate) struct Subject<'a> {
+pub(crate) struct Described<'a> {
     pub(crate) file: &'a File,
     pub(crate) metadata: &'a Metadata,
     pub(crate) usual_input: Option<Shape>,
@@ -55,28 +55,31 @@ pub(crate) struct Account {
 
 impl Account {
     /// `config` is the `config.json` beside the model, with whether it is of this architecture.
-    pub(crate) fn gather(subject: &Subject, config: Option<(&Config, bool)>) -> Result<Self, FormatError> {
+    pub(crate) fn gather(
+        described: &Described,
+        config: Option<(&Config, bool)>,
+    ) -> Result<Self, FormatError> {
         let mut account = Self::default();
-        let file = subject.file.base_name();
-        account.take_classes(subject, file, subject.metadata.classes());
-        account.take_normalization(subject, file, subject.metadata.normalization());
+        let file = described.file.base_name();
+        account.take_classes(described, file, described.metadata.classes());
+        account.take_normalization(described, file, described.metadata.normalization());
 
         let counts_agree =
-            |config: &Config| config.class_count().is_none_or(|count| Some(count) == (subject.classes)());
+            |config: &Config| config.class_count().is_none_or(|count| Some(count) == (described.classes)());
         let (source, inputs) = match config {
             Some((config, is_alike)) if !is_alike || !counts_agree(config) => {
                 return Ok(account.passing_over(config::NAME));
             }
             Some((config, _)) if config.library == Library::Timm => (config::NAME, timm::inputs(config)?),
-            _ => (transformers::PROCESSOR, transformers::inputs(subject.file, config.map(|it| it.0))?),
+            _ => (transformers::PROCESSOR, transformers::inputs(described.file, config.map(|it| it.0))?),
         };
-        let input = inputs.size.zip(subject.usual_input);
+        let input = inputs.size.zip(described.usual_input);
         let input = input.map(|(size, usual)| Shape::new(usual.channels, size.height, size.width));
-        if input.is_some_and(|input| !(subject.accepts)(input)) {
+        if input.is_some_and(|input| !(described.accepts)(input)) {
             return Ok(account.passing_over(source));
         }
-        account.take_classes(subject, config::NAME, config.and_then(|it| it.0.class_names()));
-        account.take_normalization(subject, source, inputs.normalization);
+        account.take_classes(described, config::NAME, config.and_then(|it| it.0.class_names()));
+        account.take_normalization(described, source, inputs.normalization);
         if inputs.preprocessing.is_some() {
             account.credit(source);
         }
@@ -94,12 +97,12 @@ impl Account {
     /// Takes the first list that has a name for each output.
     fn take_classes(
         &mut self,
-        subject: &Subject,
+        described: &Described,
         source: &str,
         lists: impl IntoIterator<Item = Vec<String>>,
     ) {
         let suits =
-            |names: &Vec<String>| !are_placeholders(names) && Some(names.len()) == (subject.classes)();
+            |names: &Vec<String>| !are_placeholders(names) && Some(names.len()) == (described.classes)();
         if self.stated.classes.is_empty()
             && let Some(names) = lists.into_iter().find(suits)
         {
@@ -108,9 +111,9 @@ impl Account {
         }
     }
 
-    fn take_normalization(&mut self, subject: &Subject, source: &str, figures: Option<Normalization>) {
+    fn take_normalization(&mut self, described: &Described, source: &str, figures: Option<Normalization>) {
         let suits =
-            |it: &Normalization| subject.usual_input.is_some_and(|usual| it.check(usual.channels).is_ok());
+            |it: &Normalization| described.usual_input.is_some_and(|usual| it.check(usual.channels).is_ok());
         if self.stated.normalization.is_none() && figures.as_ref().is_some_and(suits) {
             self.stated.normalization = figures;
             self.credit(source);

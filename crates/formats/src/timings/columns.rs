@@ -128,8 +128,8 @@ fn rank_as_time(words: &[String]) -> Option<usize> {
     let cut = words.iter().position(|word| {
         ["without", "excluding", "excl", "no", "with", "including", "incl"].contains(&word.as_str())
     });
-    let subject = format!(" {}", words[..cut.unwrap_or(words.len())].join(" "));
-    let is_part = NOT_AN_EPOCH.iter().any(|part| subject.contains(&format!(" {part}")));
+    let described = format!(" {}", words[..cut.unwrap_or(words.len())].join(" "));
+    let is_part = NOT_AN_EPOCH.iter().any(|part| described.contains(&format!(" {part}")));
     let is_time = rank_of(&TIME, words).is_some() || unit_of(words).is_some();
     (is_time && !is_part)
         .then(|| 2 * rank_of(&["epoch", "total"], words).unwrap_or(2) + usize::from(cut.is_some()))

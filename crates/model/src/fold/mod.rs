@@ -68,7 +68,7 @@ impl Graph {
             }
             let inputs: Vec<usize> = operands.iter().map(|operand| operand.node).collect();
             let added = checked(&node.name, operator(self, node, &inputs, &nodes)?, inputs, &nodes)?;
-            values += added.shape.size() as u64;
+            values += (added.shape.size() + added.op.table_entries()) as u64;
             if values > MOST_VALUES_IN_ALL {
                 let expected = format!("at most {MOST_VALUES_IN_ALL} activations in all for one image");
                 return Err(ModelError::mismatch(&node.name, expected, values));

@@ -1,7 +1,7 @@
 //! The operators of a network, one module each.
 //!
 //! An operator knows its shape, the kernel that computes it in floats, and its spelling in ONNX. It may also have an
-//! integer form. Executors and training know only kernels, so they need no word about a new operator.
+//! integer form. The executors know only kernels, so they need no word about a new operator.
 
 mod add;
 mod affine;
@@ -52,6 +52,11 @@ pub trait Operator: Any + Debug + Send + Sync {
 
     /// Whether no data can make its result negative, given whether that holds for all its operands.
     fn is_non_negative(&self, operands_are: bool) -> bool;
+
+    /// The most entries that its integer form keeps in tables. They count towards a network's limit on values.
+    fn table_entries(&self) -> usize {
+        0
+    }
 
     /// The lowest and highest value that it lets through, if clamping is all that it does.
     fn bounds(&self) -> Option<[f32; 2]> {

@@ -60,6 +60,10 @@ impl Operator for Pointwise {
         self.function.is_non_negative(operand_is)
     }
 
+    fn table_entries(&self) -> usize {
+        self.figures.len() * (Kernel::FIRST_CODE..=u8::MAX.into()).count()
+    }
+
     fn write_onnx(&self, writer: &mut dyn OnnxWriter, node: &OnnxNode) -> String {
         let sides = if self.figures.len() > 1 { node.channel_sides() } else { vec![1] };
         let figures = self.function.takes_figures().then(|| writer.floats("slope", &sides, &self.figures));

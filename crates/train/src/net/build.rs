@@ -96,8 +96,24 @@ impl<K: Kernels> Builder<'_, K> {
                 probability: self.dropout.unwrap_or(*probability),
                 share: Share::Equal,
             }),
-            // Any other operator has nothing to train, so its gradient is that of its float kernel.
-            _ => differentiable(holder.op.float(shapes), shapes).ok_or_else(|| {
+            (Op::Conv { .. } | Op::Linear { .. }, None) => {
+                unreachable!("folding makes a layer of each of these")
+            }
+            // These have nothing to train, so their gradient is that of their float kernel.
+            (
+                Op::Input(_)
+                | Op::Relu
+                | Op::Clamp { .. }
+                | Op::Activation { .. }
+                | Op::MaxPool(_)
+                | Op::AveragePool(_)
+                | Op::GlobalAveragePool
+                | Op::Add
+                | Op::Mul
+                | Op::Concat
+                | Op::Rearrange { .. },
+                _,
+            ) => differentiable(holder.op.float(shapes), shapes).ok_or_else(|| {
                 let (expected, found) = ("an operation with a gradient".into(), format!("{op:?}"));
                 ModelError::Mismatch { node: holder.name.clone(), expected, found }
             })?,

@@ -26,11 +26,14 @@ use super::{
 };
 use crate::{
     BuiltModel,
+    error::listed,
     limits::{self, Allowance},
 };
 
 /// Bounds the time and memory of working out shapes, beyond the weights themselves.
 const WORKING_VALUES: u64 = 1 << 28;
+/// Each output is folded to see that it can run, which bounds how many are worth trying.
+const MOST_OUTPUTS: usize = 64;
 const MOST_PENDING_MOVES: usize = 32;
 
 /// `scored` is the output that labels are compared with. With `keeps_others`, every other that can be read follows it.
@@ -66,6 +69,13 @@ pub(super) fn import(
         work: Allowance::new(WORKING_VALUES),
     };
     let (mut outputs, mut export_notes) = (vec![importer.scores(scored)?], Vec::new());
+    let (others, surplus) = others.split_at(others.len().min(MOST_OUTPUTS - 1));
+    if !surplus.is_empty() {
+        let names = listed(surplus, 4);
+        export_notes.push(Note::warning(format!(
+            "the export keeps at most {MOST_OUTPUTS} outputs, and drops {names}"
+        )));
+    }
     for other in others {
         match importer.other_output(other, &outputs) {
             Ok(output) => outputs.push(output),

@@ -15,7 +15,9 @@ impl Importer<'_> {
             return Ok(value.clone());
         }
         let tensor = *self.stored.get(name).ok_or_else(|| {
-            format!("needs \"{name}\", which is neither stored nor the first result of an earlier node")
+            format!(
+                "needs \"{name}\", which is neither stored nor a result of an earlier node that can be read"
+            )
         })?;
         self.decode(tensor).map(Value::Constant)
     }

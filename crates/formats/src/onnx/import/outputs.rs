@@ -8,9 +8,6 @@ use super::{
 };
 use crate::onnx::Port;
 
-/// Each is folded to see that it can run, which bounds how many are worth reading.
-const MOST_OUTPUTS: usize = 64;
-
 impl<'a> Importer<'a> {
     /// The output that labels are compared with.
     pub(super) fn scores(&mut self, name: &'a str) -> Result<(Port, NodeId), String> {
@@ -30,13 +27,13 @@ impl<'a> Importer<'a> {
         name: &'a str,
         earlier: &[(Port, NodeId)],
     ) -> Result<(Port, NodeId), String> {
-        if earlier.len() == MOST_OUTPUTS {
-            return Err(format!("only {MOST_OUTPUTS} outputs are kept"));
-        }
         self.onnx.check_output(name)?;
         let (port, value) = self.output(name)?;
-        if value.sides.first() != Some(&1) || self.onnx.input()?.name == name {
-            return Err("it is the input itself, or its first axis is not the batch".into());
+        if self.onnx.input()?.name == name {
+            return Err("it is the input itself. Use that in its place".into());
+        }
+        if value.sides.first() != Some(&1) {
+            return Err("its first axis is not the batch. Export it with one row for each sample".into());
         }
         let node = self.settle(name, &value, natural_shape(&value.sides));
         let mut trial = self.graph.clone();

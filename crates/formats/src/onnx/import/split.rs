@@ -5,7 +5,7 @@ use clipscope_model::{MoveKind, Span};
 use super::{
     Importer,
     constants::sizes,
-    value::{Value, axis_of},
+    value::{Constant, Value, axis_of},
 };
 use crate::onnx::proto::Node;
 
@@ -32,7 +32,14 @@ impl Importer<'_> {
         let next_part = |count: usize| {
             self.work.spend(value.len())?;
             spans[axis] = Span { start: spans[axis].start + spans[axis].count, step: 1, count };
-            value.clone().moved(MoveKind::Slice(spans.clone()))
+            match count {
+                0 => Ok(Value::Constant(Constant::new(
+                    spans.iter().map(|span| span.count).collect(),
+                    Vec::new(),
+                    false,
+                ))),
+                _ => value.clone().moved(MoveKind::Slice(spans.clone())),
+            }
         };
         lengths.into_iter().map(next_part).collect()
     }

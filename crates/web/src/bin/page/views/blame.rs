@@ -1,6 +1,6 @@
 //! Which layer loses most, settings for each, and widths for a size.
 
-use clipscope_experiment::{Budget, QuantizeReport, Sensitivity, Widths, words::*};
+use clipscope_experiment::{Budget, OutputReport, QuantizeReport, Sensitivity, Widths, words::*};
 use clipscope_model::LayerSettings;
 use clipscope_quant::Bits;
 use clipscope_web::{
@@ -230,6 +230,9 @@ fn Fit() -> impl IntoView {
                     </div>
                     <Table label="Fitted and uniform widths" rows=app.latest(fit_rows) />
                     <p class="verdict" id="fit" class:stale=fit.stale>{verdict}</p>
+                    {move || fit.value.with(|fit| OutputReport::listed(&fit.as_ref()?.fitted.as_ref()?.outputs)).map(|outputs| view! {
+                        <p class="verdict" class:stale=fit.stale>"Signal to noise in each output of the fitted model: " {outputs} "."</p>
+                    })}
                 </div>
                 <Figure title=measured(|measure| format!("{} against size", prose::capitalized(measure))) chart=app.latest(accuracy::fit_size)>
                     "A fit above the line beats one width for all layers."

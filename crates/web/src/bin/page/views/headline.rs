@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clipscope_experiment::{QuantizeReport, Run, words::*};
+use clipscope_experiment::{OutputReport, QuantizeReport, Run, words::*};
 use clipscope_model::Note;
 use clipscope_quant::Method;
 use clipscope_web::{chart::Ink, figures::ink_of, inputs::BUILT_IN_MODELS, link::View, prose};
@@ -48,10 +48,7 @@ pub(crate) fn Headline() -> impl IntoView {
         )
     });
     let correction = text(|report| report.bias_correction.as_ref().map(bias_effect).unwrap_or_default());
-    let outputs = text(|report| {
-        let all = report.run.outputs.iter().filter(|_| report.run.outputs.len() > 1);
-        all.map(|output| format!("{} {}", output.name, output.snr_words())).collect::<Vec<_>>().join(", ")
-    });
+    let outputs = text(|report| OutputReport::listed(&report.run.outputs).unwrap_or_default());
     let remarks = memo(move || Some(report.get()?.notes.clone()));
     let method =
         |method: Method, word: &'static str| view! { <Term word meaning=prose::method_meaning(method) /> };
