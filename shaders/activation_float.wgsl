@@ -1,7 +1,7 @@
 // An activation in f32. `formula` is written from its definition in Rust, and joined to this file.
 
 @group(0) @binding(1) var<storage, read> input: array<f32>;
-// There is one for each channel, or a single one for all.
+// A figure for each channel, or a single one for all.
 @group(0) @binding(2) var<storage, read> figures: array<f32>;
 @group(0) @binding(3) var<storage, read_write> output: array<f32>;
 

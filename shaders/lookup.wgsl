@@ -2,7 +2,7 @@
 
 struct Tables {
     count: u32,
-    // The number of entries in each, of which the first is for code -128.
+    // The number of entries in each table. The first entry is for code -128.
     entries: u32,
     sums: array<i32>,
 }

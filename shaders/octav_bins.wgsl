@@ -48,7 +48,7 @@ fn main(thread: Thread) {
         let is_counted = (places == at) & (magnitudes != vec4u());
         below += vec4u(is_counted & (coarse < lowest));
         let is_binned = is_counted & (coarse >= lowest) & (coarse <= highest);
-        // Few are, so threads that run in step seldom go round twice.
+        // Few values are binned, so threads that run in step seldom go round twice.
         for (var left = dot(vec4u(is_binned), vec4u(1u, 2u, 4u, 8u)); left != 0u; left &= left - 1u) {
             add(magnitudes[firstTrailingBit(left)], chosen);
         }

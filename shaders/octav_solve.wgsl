@@ -13,11 +13,11 @@ const SHARE = 2u * BINS / THREADS;
 
 var<workgroup> largest: atomic<u32>;
 var<workgroup> root: atomic<u32>;
-// Of each thread's share of the points.
+// The count and the sum of each thread's share of the points.
 var<workgroup> counts: array<u32, THREADS>;
 var<workgroup> sums: array<f32, THREADS>;
 
-// The bits of its magnitude, and its count. Points ascend, with the fine bins in place of the chosen coarse one.
+// The bits of a point's magnitude, and its count. Points ascend, with the fine bins in place of the chosen coarse one.
 fn point(place: u32, chosen: u32) -> vec2u {
     let is_fine = place >= chosen && place < chosen + BINS;
     let index = select(select(place, place - BINS, place >= chosen), BINS + place - chosen, is_fine);

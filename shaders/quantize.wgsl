@@ -1,7 +1,7 @@
 // Floats to codes. A shader's arithmetic may be off by a few units in the last place, so it only makes
 // a guess, and then walks the exact values at which the CPU's code changes.
 
-// `thresholds` in Rust.
+// The function `thresholds` in Rust writes this.
 struct Thresholds {
     // Roughly 1 / step.
     scale: f32,

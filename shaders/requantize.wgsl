@@ -1,6 +1,6 @@
 // Sums to codes: the exact 64-bit product with a 31-bit multiplier, shifted, ties to even.
 
-// `Multiplier` in Rust.
+// The twin of `Multiplier` in Rust.
 struct Multiplier {
     mantissa: u32,
     shift: u32,

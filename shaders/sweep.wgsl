@@ -11,7 +11,8 @@ var<workgroup> staged: array<f32, WORKGROUP>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(
-    // Separate, because the barriers' loop must depend on nothing that varies within a workgroup.
+    // The built-ins are separate parameters, because the barriers' loop must depend on nothing that varies within a
+    // workgroup.
     @builtin(workgroup_id) workgroup: vec3u,
     @builtin(num_workgroups) workgroups: vec3u,
     @builtin(local_invocation_index) lane: u32,

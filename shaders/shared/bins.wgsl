@@ -2,8 +2,8 @@
 // splits the bin that holds the coarse root by 11 more, to a width of 2^-14 of the root.
 // `totals` has the coarse bins and then the fine ones, each a count and a 64-bit sum of offsets.
 
-// `Pass` in Rust. GUESSED does both at once, for a coarse root that a sample has suggested. It only
-// counts what lies below that bin, so its root holds only if it is in the bin.
+// The passes, as `Pass` numbers them in Rust. GUESSED does both at once, for a coarse root that a sample has suggested.
+// It only counts what lies below that bin, so its root holds only if it is in the bin.
 const COARSE = 0u;
 const FINE = 1u;
 const GUESSED = 2u;

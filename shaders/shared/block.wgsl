@@ -1,6 +1,6 @@
 // A thread computes four output channels of four pixels, so that each load serves four sums.
 
-// Four output channels. `Block` in Rust.
+// Four output channels: the twin of `Block` in Rust.
 struct Block {
     // The bits of four floats or integers.
     bias: vec4u,

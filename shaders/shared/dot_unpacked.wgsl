@@ -1,4 +1,4 @@
-// For browsers without the packed dot product.
+// These functions serve browsers that lack the packed dot product.
 fn signed_bytes(word: u32) -> vec4i {
     return bitcast<vec4i>(vec4u(word) << vec4u(24u, 16u, 8u, 0u)) >> vec4u(24u);
 }

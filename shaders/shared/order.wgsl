@@ -3,7 +3,7 @@ fn float_order(bits: i32) -> i32 {
     return bits ^ ((bits >> 31u) & 0x7fffffff);
 }
 
-// The same for a word of the first operand, be it a sum or a float.
+// An integer of the same order as a word of the first operand, be it a sum or a float.
 fn order(bits: i32) -> i32 {
     return select(bits, float_order(bits), op.first_kind == FLOATS);
 }

@@ -3,7 +3,7 @@
 //
 // The kernel defines `row_of` and `depth_of`, which take an index apart, and `left`, `right` and `place`.
 
-// `ProductParams` in Rust. Each pair is down, then across.
+// The twin of `ProductParams` in Rust. Each pair is down, then across.
 struct Product {
     input: vec2i,
     output: vec2i,
@@ -32,17 +32,17 @@ const NOWHERE = -1;
 @group(0) @binding(3) var<storage, read_write> result: array<f32>;
 
 var<private> op: Product;
-// By depth and lane. A lane has every sixteenth row or column of the tile.
+// The staged values of both matrices, by depth and lane. A lane has every sixteenth row or column of the tile.
 var<workgroup> lefts: array<vec4f, 256>;
 var<workgroup> rights: array<vec4f, 256>;
 
-// Its row, its column and its image.
+// The row, the column and the image of the pixel with this index.
 fn pixel_of(index: u32, sides: vec2i) -> vec3i {
     let line = index / u32(sides.y);
     return vec3i(vec3u(line % u32(sides.x), index % u32(sides.y), line / u32(sides.x)));
 }
 
-// Its row and its column in the window, and its channel.
+// The row and the column in the window, and the channel, of the tap with this index.
 fn tap_of(index: u32, channels: i32) -> vec3i {
     let tap = index / u32(channels);
     return vec3i(vec3u(tap / u32(op.kernel.y), tap % u32(op.kernel.y), index % u32(channels)));

@@ -1,7 +1,7 @@
 // Reductions over equal rows of floats. Workgroup (x, y) takes tile x of row y. Floats are read as
 // bits, because shaders may flush subnormals and assume that NaN does not occur.
 
-// `RowParams` in Rust.
+// The twin of `RowParams` in Rust.
 struct Rows {
     row_len: u32,
     tile_len: u32,
@@ -13,7 +13,7 @@ struct Rows {
     lowest: f32,
     highest: f32,
     steps: f32,
-    // Of all rows together, for the kernels that have a thread for each value.
+    // The number of values in all rows together, for the kernels that have a thread for each value.
     len: u32,
 }
 

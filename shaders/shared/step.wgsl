@@ -1,7 +1,7 @@
 // Activations are stored pixel by pixel. Floats and sums take a word each. Codes take a byte each,
 // and a pixel's channels are padded to whole words.
 
-// `StepParams` in Rust. Pairs are vertical, then horizontal.
+// The twin of `StepParams` in Rust. Pairs are vertical, then horizontal.
 struct Step {
     threads: u32,
     // One of the kinds below, for each operand.
@@ -17,9 +17,9 @@ struct Step {
     // The lowest and highest code of the output.
     codes: vec2i,
     output_channels: u32,
-    // In the whole batch.
+    // The number of output pixels in the whole batch.
     output_pixels: u32,
-    // In one sample.
+    // The number of pixels in one sample of the second operand.
     second_pixels: u32,
 }
 

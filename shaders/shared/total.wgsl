@@ -12,7 +12,7 @@ fn sixteen_from(first: u32, step: u32) -> vec4f {
     return sum;
 }
 
-// Only the first lane gets it.
+// Only the first lane gets the total.
 fn total(share: vec4f, lane: u32) -> vec4f {
     shares[lane] = share;
     workgroupBarrier();

@@ -105,7 +105,7 @@ impl Lacking {
         Self { why, lines: export_lines(file) }
     }
 
-    /// The Python that exports them, as whole lines.
+    /// The lines of Python that export such weights to ONNX.
     pub(crate) fn export_help(&self) -> String {
         let help = self.lines.as_ref().map(|lines| format!("\nIn Python:\n\n{}\n", lines.trim_end()));
         print::harmless(&help.unwrap_or_default())
@@ -161,7 +161,7 @@ impl Preparation {
         Ok(open_dataset(path, self.labels.as_deref())?.with_classes(&list.name, read_class_names(&list)?)?)
     }
 
-    /// In the form that these flags choose.
+    /// The opened model, in the form that these flags choose.
     pub(crate) fn model(&self, file: &File, opened: Opened) -> Result<Model> {
         let model = opened.runnable().map_err(|why| Lacking::new(file, why))?;
         let model = model.known(embedded::model(&file.name).is_some());

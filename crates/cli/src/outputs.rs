@@ -30,7 +30,7 @@ pub(crate) struct Output {
 /// What an output is. Each names this program in its first bytes.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
-    /// With the `kind` of its document.
+    /// An experiment document, with the value of its `kind` key.
     Report(&'static str),
     Export,
     Preview,
@@ -105,7 +105,7 @@ impl Output {
         self.report.as_deref().is_some_and(|report| resolved(report) == resolved(path))
     }
 
-    /// To the file alone.
+    /// Saves the report to its file, and prints nothing.
     #[cfg(feature = "train")]
     pub(crate) fn save(&self, report: Report) -> Result<()> {
         let Some(path) = self.report.as_ref().filter(|path| path.is_file() || !path.exists()) else {
@@ -124,14 +124,14 @@ impl Output {
     }
 }
 
-/// With links followed, also where the file itself does not exist yet.
+/// The absolute path with its links followed, even if the file itself does not exist yet.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
     let absolute = std::path::absolute(path).unwrap_or(path.to_owned());
     let in_real_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
     path.canonicalize().ok().or_else(in_real_folder).unwrap_or(absolute)
 }
 
-/// By its name or by what it links to, since a data set may be put together from links.
+/// Whether the path or its target is in the folder. Both count, since a data set may be put together from links.
 fn is_in(path: &Path, folder: &Path) -> bool {
     let (folder, named) = (resolved(folder), std::path::absolute(path).unwrap_or_default());
     let is_direct = !named.components().any(|part| part == Component::ParentDir);
@@ -161,7 +161,7 @@ fn is_companion(path: &Path, model: &Path) -> bool {
     file.companions().iter().any(|name| resolved(Path::new(name)) == path)
 }
 
-/// A run's or a study's own record is not to be had again by running one command.
+/// Whether the file is a run's or a study's own record, which no single command can make again.
 fn belongs_to_a_run(path: &Path) -> bool {
     let has_checkpoint = |folder: &Path| folder.join(Checkpoint::FILE_NAME).exists();
     let folder = resolved(path).with_file_name("");

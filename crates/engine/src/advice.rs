@@ -4,11 +4,13 @@ use clipscope_experiment::QuantizeReport;
 use clipscope_model::{Note, Signedness};
 use clipscope_quant::{Bits, Granularity, Method};
 
-/// Of accuracy. Answers change more often than they turn wrong, so agreement may fall by more.
+/// The drop in accuracy that counts as large. Answers change more often than they turn wrong, so agreement may fall by
+/// more.
 const LARGE_DROP: f64 = 0.03;
 const LARGE_DISAGREEMENT: f64 = 0.12;
 
-/// The cheapest remedy first. Empty unless the model has lost much, or its float form is no better than a guess.
+/// The remedies, cheapest first. There are none unless the model has lost much, or its float form is no better than a
+/// guess.
 pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
     let (settings, score) = (&report.settings, report.run.score);
     let chance = 1.0 / report.model.classes as f64;

@@ -25,7 +25,7 @@ pub(crate) struct Batch {
     pub(crate) input: Vec<f32>,
 }
 
-/// It checks in before each batch, so every pass shows its progress and can be cancelled.
+/// A walk through samples that checks in before each batch, so every pass shows its progress and can be cancelled.
 pub(crate) struct Batches<'a> {
     samples: &'a dyn Samples,
     size: usize,

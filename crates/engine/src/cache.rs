@@ -10,7 +10,7 @@ use clipscope_quant::BinnedValues;
 
 use crate::predictions::Predictions;
 
-/// All of it belongs to one device.
+/// The results that are kept between jobs. All of them come from one device.
 #[derive(Default)]
 pub(crate) struct Caches {
     pub(crate) device: u64,
@@ -21,7 +21,7 @@ pub(crate) struct Caches {
     /// By node, the weights of a layer.
     pub(crate) weights: HashMap<usize, Arc<BinnedValues>>,
     pub(crate) clips: Recent<Vec<f32>, 2048>,
-    /// Unfinished ones are kept too, so that a cancelled run resumes.
+    /// Recent predictions. Unfinished ones are kept too, so that a cancelled run resumes.
     pub(crate) predictions: Recent<Predictions, 96>,
     /// Divergences and signal-to-noise ratios.
     pub(crate) measures: Recent<Vec<f64>, 512>,

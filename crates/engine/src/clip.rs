@@ -75,7 +75,7 @@ pub async fn clip(
     })
 }
 
-/// The same for a tensor of which only a histogram is left. It has one clip, and cannot be timed.
+/// As [`clip()`], for a tensor of which only a histogram is left. It has one clip, and cannot be timed.
 pub fn clip_binned(name: &str, binned: &Binned, request: &ClipRequest) -> Result<ClipReport, Error> {
     let histogram = Histogram::of_repeated(binned.means.iter().copied().zip(binned.counts.iter().copied()));
     let values =

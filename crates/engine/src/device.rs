@@ -86,7 +86,7 @@ impl Device {
         self.id
     }
 
-    /// For the work that has no shader.
+    /// The processor, which does the work that has no shader.
     pub(crate) fn host(&self) -> Cpu {
         self.cpu
     }

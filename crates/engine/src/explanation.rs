@@ -3,7 +3,7 @@
 use clipscope_experiment::{Choice, CurvePoint, Distribution, Explanation};
 use clipscope_quant::{BinnedValues, Grid, Histogram, Method};
 
-/// These divide 256, so that 8-bit pixels fill them evenly.
+/// Both numbers of bins divide 256, so that 8-bit pixels fill the bins evenly.
 pub(crate) const FEW_BINS: usize = 64;
 pub(crate) const MANY_BINS: usize = 128;
 

@@ -34,7 +34,7 @@ pub use monitor::{Cancelled, Monitor, Unwatched};
 pub use options::DataOptions;
 pub use workbench::Workbench;
 
-// For the page, training and the benchmarks.
+// These are exported for the page, training and the benchmarks.
 pub use self::{
     clip::clip_binned,
     metric::top_class,

@@ -9,7 +9,7 @@ use clipscope_model::{Normalization, Numbering, Preprocessing};
 pub struct DataOptions {
     /// The most samples to calibrate on: 1,000 by default.
     pub calibration: NonZeroUsize,
-    /// Takes the place of the training split.
+    /// A data set to calibrate on in place of the training split.
     pub calibration_data: Option<Arc<Dataset>>,
     /// Image files are brought to the model's size by any step that is left out.
     pub preprocessing: Preprocessing,

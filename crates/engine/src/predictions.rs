@@ -11,11 +11,12 @@ use crate::metric::Powers;
 /// A model's results on the first so many scored samples.
 #[derive(Clone, Default)]
 pub(crate) struct Predictions {
-    /// These come from the first output.
+    /// The answer for each sample, from the first output.
     pub(crate) answers: Vec<Answer>,
     /// The digest of the first output's sums, if it has any.
     digest: Option<u64>,
-    /// For each output, the values that its noise is measured on. They are kept batch by batch, so that a clone is cheap.
+    /// For each output, the values that its noise is measured on. They are kept batch by batch, so that a clone is
+    /// cheap.
     pub(crate) excerpts: Vec<Vec<Arc<[f32]>>>,
 }
 

@@ -6,7 +6,7 @@ use clipscope_quant::Cpu;
 
 use crate::Error;
 
-/// Image files that are looked at to tell whether all have one size.
+/// The number of image files that are looked at to tell whether all have one size.
 const PROBES: usize = 8;
 const IMAGENET_CLASSES: usize = 1000;
 
@@ -22,8 +22,8 @@ impl Preprocessor {
         Self { input, asked }
     }
 
-    /// For a model that is yet to be made: the size asked for, or else the images' own if they share one of at
-    /// most `largest_side`, or else a square of `usual_side`. An array always keeps its size unless asked.
+    /// The input shape of a model that is yet to be made: the size asked for, or else the images' own if they share one
+    /// of at most `largest_side`, or else a square of `usual_side`. An array always keeps its size unless asked.
     pub fn natural_input(
         images: &Images,
         asked: Preprocessing,
@@ -157,13 +157,13 @@ pub(crate) fn normalized(pictures: &[Picture], normalization: &Normalization) ->
 /// The sizes at which a model could get the images.
 pub(crate) struct Sizes {
     pub(crate) likeliest: Shape,
-    /// For a model that takes both the images' own size and its usual one.
+    /// The second choice, if the model takes both the images' own size and its usual one.
     pub(crate) other: Option<Shape>,
     own: Option<Shape>,
 }
 
 impl Sizes {
-    /// For the size that was taken, where there was a choice.
+    /// The note that tells which size was taken, where there was a choice.
     pub(crate) fn note(&self, input: Shape) -> Option<Note> {
         let [input, own] = [input, self.own?].map(|shape| format!("{}×{}", shape.height, shape.width));
         Some(
@@ -215,7 +215,8 @@ fn either_size(model: &Model, own: Shape, usual: Shape) -> Sizes {
     Sizes { likeliest, other, own: Some(own) }
 }
 
-/// The first image's shape with the most channels that any seems to have, and whether the others seem to share its size.
+/// The first image's shape with the most channels that any seems to have, and whether the others seem to share its
+/// size.
 fn own_shape(images: &Images) -> Result<(Shape, bool), Error> {
     let probes = (0..images.count()).step_by(images.count().div_ceil(PROBES));
     let shapes = probes.map(|index| Ok(images.picture(index)?.shape())).collect::<Result<Vec<_>, Error>>()?;

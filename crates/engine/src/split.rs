@@ -138,7 +138,7 @@ fn trained_and_unseen(
         .unwrap_or([trained, unseen]))
 }
 
-/// Of every image, which is decoded for that.
+/// The fingerprint of every image. This decodes them all.
 pub fn fingerprints(images: &Images) -> Result<Vec<u64>, Error> {
     let all: Vec<usize> = (0..images.count()).collect();
     let of_part =
@@ -200,7 +200,7 @@ pub fn training_splits(
     Ok(split)
 }
 
-/// Those to train on, and the tenth to test on.
+/// The indices of the images to train on, and of the tenth to test on.
 fn single_split(images: &Images) -> [Vec<usize>; 2] {
     let test = held_out(images.count().div_ceil(10), images);
     [(0..images.count()).filter(|index| test.binary_search(index).is_err()).collect(), test]
@@ -218,8 +218,8 @@ fn pool(data: &Dataset) -> &Images {
     data.train.as_ref().unwrap_or(&data.test)
 }
 
-/// Evenly spaced. Where labels come round in a cycle, that could take all of a class, so it is then
-/// evenly spaced in the order of the labels.
+/// The indices of `count` evenly spaced images. Where labels come round in a cycle, that could take all of a class, so
+/// they are then evenly spaced in the order of the labels.
 fn held_out(count: usize, images: &Images) -> Vec<usize> {
     let (mut chosen, labels) = (evenly_spaced(count, images.count()), images.labels().unwrap_or_default());
     let mut tallies: HashMap<u32, [usize; 2]> = HashMap::new();
@@ -239,7 +239,7 @@ fn evenly_spaced(count: usize, len: usize) -> Vec<usize> {
     (0..count as u64).map(|nth| (nth * len as u64 / count as u64) as usize).collect()
 }
 
-/// Each class is one unbroken run, in any order.
+/// Whether each class is one unbroken run. The runs may come in any order.
 fn is_sorted_by_class(labels: &[u32]) -> bool {
     let mut seen = HashSet::new();
     labels.chunk_by(|a, b| a == b).all(|run| seen.insert(run[0])) && seen.len() > 1

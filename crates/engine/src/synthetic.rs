@@ -8,12 +8,12 @@ const LEN: usize = 1 << 18;
 /// Enough outliers that clipping them costs more than rounding all else to zero.
 const OUTLIERS: [f32; 5] = [400.0, -392.0, 397.0, -404.0, 388.0];
 
-/// The same 2^18 values on every machine.
+/// A tensor of 2^18 values, which are the same on every machine.
 pub fn sample_tensor(sample: Sample) -> Tensor {
     Tensor::new(sample.to_string(), vec![LEN], sample_values(sample, LEN)).expect("samples are finite")
 }
 
-/// The same on every machine.
+/// Random values of this kind, which are the same on every machine.
 pub fn sample_values(sample: Sample, len: usize) -> Vec<f32> {
     let mut random = Pcg64Mcg::seed_from_u64(2022);
     let student = StudentT::new(3.0).expect("three degrees of freedom are valid");

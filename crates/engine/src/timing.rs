@@ -15,7 +15,8 @@ pub(crate) struct Timed<T> {
     pub(crate) shader_seconds: Option<f64>,
 }
 
-/// The median round, and with `gpu` one more for its own clock, which slows the host. `checkpoint` is called before each.
+/// Times `work` by its median round. With `gpu`, one more round reads the device's own clock, which slows the host.
+/// `checkpoint` is called before each round.
 pub(crate) async fn time<T>(
     gpu: Option<&Gpu>,
     mut work: impl AsyncFnMut() -> Result<T, Error>,

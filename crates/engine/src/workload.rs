@@ -60,7 +60,7 @@ impl Workload {
         })
     }
 
-    /// What the scored images get.
+    /// The normalization that the scored images get.
     pub(crate) fn applied_normalization(&self) -> Normalization {
         if self.data.test.are_normalized() { unchanged() } else { self.normalization.clone() }
     }
@@ -116,7 +116,7 @@ pub(crate) struct Selection<'a> {
     pub(crate) workload: &'a Workload,
     pub(crate) images: &'a Images,
     pub(crate) indices: &'a [usize],
-    /// This decodes them.
+    /// The processor that decodes the samples.
     pub(crate) cpu: Cpu,
 }
 

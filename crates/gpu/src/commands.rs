@@ -5,13 +5,13 @@ use wgpu::BufferUsages;
 
 use crate::{Gpu, GpuError, platform, shader::Shader};
 
-/// `WORKGROUP` in `shaders/shared/grid.wgsl`.
+/// This must equal `WORKGROUP` in `shaders/shared/grid.wgsl`.
 const WORKGROUP: usize = 64;
-/// Along one dimension of a launch.
+/// The most workgroups along one dimension of a launch.
 pub(crate) const MOST_WORKGROUPS: usize = 65_535;
 
-/// Freed when dropped, where a browser would wait for its garbage collector.
-/// It must outlive the submission of the commands that use it.
+/// A buffer that is freed when dropped, where a browser would wait for its garbage collector. It must outlive the
+/// submission of the commands that use it.
 pub(crate) struct Buffer(wgpu::Buffer);
 
 impl Drop for Buffer {

@@ -22,13 +22,14 @@ pub struct Adapter {
     pub name: String,
     /// Vulkan, Metal, Direct3D 12 or WebGPU.
     pub api: &'static str,
-    /// Shaders run on the processor, far slower than its own SIMD.
+    /// Whether shaders run on the processor, which is far slower than its own SIMD.
     pub software: bool,
-    /// WGSL's dot product of four packed bytes is there. The sums are the same without it.
+    /// Whether WGSL's dot product of four packed bytes is there. The sums are the same without it.
     pub packed_dot: bool,
 }
 
-/// A loss also causes errors, which may be reported before it.
+/// The device's loss and its first error. They are kept apart because a loss causes errors, which may be reported
+/// before it.
 #[derive(Default)]
 struct Faults {
     loss: OnceLock<String>,

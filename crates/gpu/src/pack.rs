@@ -9,7 +9,7 @@ use crate::{
     shader::{self, Shader},
 };
 
-/// `Block` in WGSL.
+/// The twin of `Block` in WGSL.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Block {
@@ -115,7 +115,7 @@ fn blocks(
     vec![bytemuck::cast_slice(&blocks).to_vec(), weights]
 }
 
-/// `Thresholds` in WGSL.
+/// The words of `Thresholds` in WGSL.
 fn thresholds(grid: Grid, step: f32) -> Vec<u32> {
     let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
     let order = |value: f32| flip(value.to_bits().cast_signed());

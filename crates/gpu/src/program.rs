@@ -17,7 +17,7 @@ const SOFTWARE_WORK_PER_SUBMISSION: u64 = 1 << 26;
 /// lavapipe silently ends a thread's loops after 65,535 turns in all.
 const LAVAPIPE_TURNS: usize = 65_000;
 
-/// `Step` in WGSL.
+/// The twin of `Step` in WGSL.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct StepParams {

@@ -21,10 +21,10 @@ const SWEEP_CLIPS: usize = 100;
 const SAMPLED_ROW: usize = 1 << 20;
 const SAMPLE_RUN: usize = 1 << 12;
 const SAMPLE_STRIDE: usize = 1 << 17;
-/// As in `shaders/shared/bins.wgsl`.
+/// This must equal `COARSE_SHIFT` in `shaders/shared/bins.wgsl`.
 const COARSE_SHIFT: u32 = 20;
 
-/// Of OCTAV over a long row. `shaders/shared/bins.wgsl` describes them.
+/// A pass of OCTAV over a long row. `shaders/shared/bins.wgsl` describes each.
 #[derive(Clone, Copy)]
 pub(crate) enum Pass {
     Coarse,
@@ -51,7 +51,7 @@ impl Reduction {
     }
 }
 
-/// `Rows` in WGSL.
+/// The twin of `Rows` in WGSL.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub(crate) struct RowParams {

@@ -25,7 +25,7 @@ impl GpuTensor {
         Ok(Self { values: gpu.upload(values)?, len: values.len() })
     }
 
-    /// As [`Gpu::clips`] finds it for one row.
+    /// The clip that [`Gpu::clips`] would find for the tensor as one row.
     pub async fn clip(&self, gpu: &Gpu, grid: Grid, method: Method) -> Result<f32, GpuError> {
         Ok(gpu.clips_of(&[self.whole()], grid, Reduction::of(method)?).await?[0])
     }

@@ -2,7 +2,7 @@
 
 /// While it runs, each submission is timed from the start of its first launch to the end of its last.
 pub(crate) struct Stopwatch {
-    /// The start and the end.
+    /// The two timestamps of a submission: its start and its end.
     pub(crate) queries: wgpu::QuerySet,
     pub(crate) ticks: u64,
 }

@@ -192,7 +192,7 @@ impl Graph {
         &self.nodes
     }
 
-    /// They come in the order of their names. Batch norm's running statistics are among them.
+    /// The parameters in the order of their names. Batch norm's running statistics are among them.
     pub fn parameters(&self) -> impl Iterator<Item = &Tensor> {
         self.parameters.values()
     }

@@ -8,7 +8,7 @@ use crate::{CpuProgram, Graph, NodeId, Op, Program};
 /// A form whose misfit is this many times another's, on 8 or more real images, is decisively wrong.
 pub const DECISIVE_MISFIT: f64 = 2.5;
 
-/// With fewer, a wrong normalization can make the wrong graph fit best.
+/// With fewer batch norms than this, a wrong normalization can make the wrong graph fit best.
 const FEWEST_NORMS: usize = 8;
 /// The sum of squared steps that a few images leave even in the right graph, and the least for each step.
 const NOISE: [f64; 2] = [0.08, 0.003];
@@ -35,7 +35,8 @@ impl Graph {
     /// Images with more or less contrast move the variances of all layers together, while a wrong operation moves
     /// them where it is. So this measures the steps from each batch norm to the next, and is 1 if there are none.
     ///
-    /// This gives `None` with too few batch norms whose statistics were trained, or if the graph cannot run on this input.
+    /// This gives `None` with too few batch norms whose statistics were trained, or if the graph cannot run on this
+    /// input.
     pub fn statistics_misfit(&self, input: &[f32]) -> Option<f64> {
         let mut norms: Vec<Watched> =
             self.nodes.iter().filter_map(|it| self.watch(&it.op, &it.inputs)).collect();

@@ -59,7 +59,7 @@ impl Network {
         self.inputs().map(|input| input.shape.size()).sum()
     }
 
-    /// There is at least one, and labels are compared with the first.
+    /// The outputs. There is at least one, and labels are compared with the first.
     pub fn outputs(&self) -> &[Output] {
         &self.outputs
     }

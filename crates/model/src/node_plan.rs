@@ -12,7 +12,7 @@ use crate::{IntegerWeights, Quantizer};
 #[non_exhaustive]
 pub struct NodePlan {
     pub weights: Option<Quantizer>,
-    /// There is one for each of the node's inputs, or none.
+    /// A quantizer for each of the node's inputs, or none at all.
     pub inputs: Vec<Quantizer>,
     /// This is added to the bias of a layer whose weights are quantized. It is empty unless the bias is corrected.
     pub bias_shift: Vec<f32>,

@@ -24,7 +24,7 @@ impl Normalization {
         Self { mean: mean.to_vec(), std: std.to_vec() }
     }
 
-    /// From what the user gave, unless that is nothing. The one that is left out is 0.5.
+    /// The figures that the user gave, or `None` if there are none. A mean or a std that is left out is 0.5.
     pub fn given(mean: &[f64], std: &[f64]) -> Option<Self> {
         let or_half = |figures: &[f64]| if figures.is_empty() { vec![0.5] } else { figures.to_vec() };
         (mean.len() + std.len() > 0).then(|| Self { mean: or_half(mean), std: or_half(std) })

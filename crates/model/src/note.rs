@@ -99,9 +99,9 @@ pub fn shell_word(text: &str) -> String {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Question {
-    /// It has no final full stop.
+    /// The reason for asking, without a final full stop.
     pub cause: String,
-    /// Each is an imperative with a capital letter. The likeliest is first.
+    /// The answers, the likeliest first. Each is an imperative with a capital letter.
     pub answers: Vec<Note>,
 }
 

@@ -6,7 +6,7 @@ use clipscope_quant::{SettingError, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Far above the input of any classifier.
+/// The longest side that may be asked for. It is far above the input of any classifier.
 const LONGEST_SIDE: usize = 4096;
 
 /// The steps run in the order of the fields.
@@ -62,9 +62,9 @@ keyword_enum! {
         /// A number is its output. Names are in the order of their list, or else sorted.
         AsItIs = "as-is",
         FromOne = "from-1",
-        /// In the order of their text, as in torchvision's `ImageFolder`, which puts 10 before 2.
+        /// Labels are in the order of their text, as in torchvision's `ImageFolder`, which puts 10 before 2.
         Sorted = "sorted",
-        /// In the order of their numbers, with no gaps.
+        /// Labels are in the order of their numbers, with no gaps.
         Ranked = "ranked",
         /// Output 0 is no class, as in TensorFlow's ImageNet models.
         AfterBackground = "after-background",
@@ -84,9 +84,9 @@ pub struct Size {
 #[serde(into = "String", try_from = "String")]
 #[non_exhaustive]
 pub enum Resize {
-    /// Keeps the proportions. Written `256`.
+    /// The length of the shorter side, written `256`. The proportions are kept.
     ShorterSide(usize),
-    /// Written `HEIGHTxWIDTH`.
+    /// An exact size, written `HEIGHTxWIDTH`.
     Exactly(Size),
 }
 

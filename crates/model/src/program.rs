@@ -123,7 +123,8 @@ pub enum Kernel {
         function: Activation,
         figures: Vec<f32>,
     },
-    /// This turns codes into sums by a table for each channel, or by one for all. Each starts at [`Kernel::FIRST_CODE`].
+    /// This turns codes into sums by a table for each channel, or by one for all. Each starts at
+    /// [`Kernel::FIRST_CODE`].
     Lookup(Vec<Vec<i32>>),
     /// Joins the channels of two operands. Codes become sums.
     Concat,

@@ -12,7 +12,7 @@ pub struct Quantizer {
     pub method: Method,
     /// The number of clips that it needs.
     pub rows: usize,
-    /// These are empty until calibrated, unless the settings gave them.
+    /// The clip of each row. There are none until calibration, unless the settings gave them.
     pub clips: Vec<f32>,
     /// The rows whose clip the settings gave, each with that clip.
     pinned: Vec<(usize, f32)>,

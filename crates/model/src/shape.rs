@@ -81,7 +81,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// Stride 1, with no padding.
+    /// A window with a stride of 1 and no padding.
     pub fn new(kernel: [usize; 2]) -> Self {
         Self { kernel, stride: [1; 2], dilation: [1; 2], pad_before: [0; 2], pad_after: [0; 2] }
     }

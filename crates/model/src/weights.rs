@@ -11,7 +11,7 @@ const LONE_BIAS_CODES: f64 = (1 << 24) as f64;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct IntegerWeights {
-    /// These have PyTorch's layout.
+    /// The weights' codes, in PyTorch's layout.
     pub codes: Vec<i8>,
     pub bias: Vec<i32>,
     /// The weight step of each output channel.

@@ -43,7 +43,7 @@ fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String
     format!("\n{}\n", table.trim_fmt())
 }
 
-/// The first row is the header. Nothing, if there is no other.
+/// A table whose header is the first row. It is empty if there is no other row.
 fn headed(mut rows: Vec<Vec<String>>) -> String {
     let header = rows.remove(0);
     if rows.is_empty() {

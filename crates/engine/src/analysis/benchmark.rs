@@ -15,7 +15,7 @@ use crate::{
 };
 
 const VALUES: usize = 1 << 24;
-/// A software adapter would take minutes over more.
+/// The number of values that a software adapter is timed on. It would take minutes over more.
 const SOFTWARE_VALUES: usize = 1 << 20;
 const RECURSION_STEPS: usize = 10;
 

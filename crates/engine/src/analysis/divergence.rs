@@ -20,7 +20,8 @@ pub(super) struct Response {
 }
 
 /// The KL divergence of the scores, summed over the samples. Any other output counts as a Gaussian as wide as its own
-/// signal, whose divergence is half the noise's share of the power. `float` keeps the float model's response between calls.
+/// signal, whose divergence is half the noise's share of the power. `float` keeps the float model's response between
+/// calls.
 pub(super) async fn divergence(
     cx: &mut Context<'_, impl Monitor>,
     plan: &Plan,

@@ -18,7 +18,7 @@ pub(crate) use self::{
 };
 use crate::{Error, Monitor, context::Context};
 
-/// The quick ones come first.
+/// Runs the analyses that were asked for, the quick ones first.
 pub(crate) async fn analyse(
     cx: &mut Context<'_, impl Monitor>,
     request: &QuantizeRequest,

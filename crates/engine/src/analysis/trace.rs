@@ -64,7 +64,8 @@ fn locate(cx: &Context<'_, impl Monitor>, output: &TracedOutput) -> Result<(usiz
     Ok((node, (y * shape.width + x) * shape.channels + channel))
 }
 
-/// Without an index, this follows the layer's largest output: it survives pooling, and in the last layer it is the answer.
+/// Without an index, this follows the layer's largest output: it survives pooling, and in the last layer it is the
+/// answer.
 fn trace_layer(
     name: &str,
     index: Option<usize>,

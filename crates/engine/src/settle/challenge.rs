@@ -16,7 +16,7 @@ use super::{
 use crate::{Error, Monitor};
 
 const FEW_CLASSES: usize = 32;
-/// Steps away from a guess, for a small model.
+/// The most steps that the search takes away from a guess, for a small model.
 const LONGEST_CLIMB: usize = 6;
 /// Other images than a model's own can favour other steps by a few points, so a config yields only to more.
 const CONTRADICTION: f64 = 0.1;

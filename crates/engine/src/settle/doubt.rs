@@ -12,7 +12,7 @@ const IMAGES: usize = 64;
 
 pub(crate) struct Doubt {
     probes: Probes,
-    /// The one that was taken is first.
+    /// The explanations that still stand, beginning with the one that was taken.
     standing: Vec<Explanation>,
     pub(crate) question: Question,
     /// Whether the normalization is a guess that no label has tested. The true one may then be any at all.

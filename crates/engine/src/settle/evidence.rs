@@ -8,7 +8,8 @@ use crate::metric::top_class;
 
 /// Odds of a hundred to one. An explanation that starts this far behind counts only if evidence speaks for it.
 pub(super) const DECISIVE: f64 = 4.6;
-/// For each image. Data that differs a little from the training data favours some neighbour by this much.
+/// The evidence per image that counts for nothing. Data that differs a little from the training data favours some
+/// neighbour by this much.
 const NEGLIGIBLE: f64 = 0.005;
 /// The share of labels that may be wrong, so that no single image decides.
 const LABEL_NOISE: f64 = 0.02;
@@ -44,7 +45,7 @@ impl Answers {
         self.tops.len()
     }
 
-    /// As if the model had only these outputs.
+    /// The answers that the model would give if it had only these outputs.
     pub(super) fn among(&self, outputs: &[u32]) -> Self {
         let mut narrowed = Self::default();
         for logits in &self.logits {
@@ -87,7 +88,7 @@ fn normalizer(logits: &[f64], scale: f64) -> f64 {
     top * scale + logits.iter().map(|logit| ((logit - top) * scale).exp()).sum::<f64>().ln()
 }
 
-/// Of softmax's distributions for these logits.
+/// The KL divergence between the softmax distributions of two rows of logits.
 pub(crate) fn divergence(from: &[f64], to: &[f64]) -> f64 {
     let [own, other] = [from, to].map(|logits| normalizer(logits, 1.0));
     from.iter().zip(to).map(|(from, to)| (from - own).exp() * ((from - own) - (to - other))).sum()
@@ -96,9 +97,9 @@ pub(crate) fn divergence(from: &[f64], to: &[f64]) -> f64 {
 /// How well one explanation accounts for the labels.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Support {
-    /// How far behind the likeliest it starts.
+    /// How far this explanation starts behind the likeliest one, in nats.
     pub(super) handicap: f64,
-    /// For each image.
+    /// The log-likelihood of each image's label.
     likelihoods: Vec<f64>,
     pub(super) right: usize,
     /// How many would be right if the same answers were given in another order.
@@ -164,7 +165,8 @@ impl Support {
         self.likelihoods.iter().sum::<f64>() - self.handicap
     }
 
-    /// The difference of the likelihoods, but at most its square in standard errors, so that a few images cannot decide.
+    /// The difference of the likelihoods, but at most its square in standard errors, so that a few images cannot
+    /// decide.
     pub(super) fn evidence_over(&self, other: &Self) -> f64 {
         let differences: Vec<f64> =
             self.likelihoods.iter().zip(&other.likelihoods).map(|(a, b)| a - b).collect();
@@ -185,10 +187,10 @@ impl Support {
     }
 }
 
-/// Places among the explanations that were weighed.
+/// The best explanation and its rivals, as indices among those that were weighed.
 pub(super) struct Verdict {
     pub(super) best: usize,
-    /// Those that it does not beat decisively, the closest first.
+    /// The explanations that the best does not beat decisively, the closest first.
     pub(super) rivals: Vec<usize>,
 }
 

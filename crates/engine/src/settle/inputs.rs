@@ -18,39 +18,39 @@ const BYTE: f64 = 1.0 / 255.0;
 #[derive(Clone, Debug)]
 pub(super) enum Scaling {
     Unknown,
-    /// By the user.
+    /// The user gave these figures.
     Given(Normalization),
-    /// By the model's files.
+    /// The model's files state these figures.
     Stated(Normalization),
 }
 
-/// One way, with how far behind the likeliest it starts.
+/// One way to turn stored values into the model's input, with how far it starts behind the likeliest.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Input {
     pub(super) reading: Reading,
     pub(super) bgr: bool,
-    /// Absent for raw arrays.
+    /// The mean and the std. Raw arrays have none.
     pub(super) normalization: Option<Normalization>,
     /// What a normalization that was guessed is called.
     pub(super) guess: Option<&'static str>,
     pub(super) handicap: f64,
 }
 
-/// What narrows the ways.
+/// The known facts that narrow down how stored values become the model's input.
 #[derive(Clone)]
 pub(super) struct Circumstances {
     pub(super) asked: Reading,
-    /// That of a checkpoint's training data.
+    /// How a checkpoint's training data was read.
     pub(super) trained: Option<Reading>,
     pub(super) scaling: Scaling,
-    /// Absent if the colour order is open.
+    /// Whether blue comes first, or `None` if the colour order is open.
     pub(super) bgr: Option<bool>,
     pub(super) channels: usize,
     pub(super) outputs: usize,
 }
 
 impl Circumstances {
-    /// Never empty, and the likeliest first.
+    /// The possible inputs, the likeliest first. There is at least one.
     pub(super) fn inputs(&self, images: &Images) -> Result<Vec<Input>, Error> {
         let (readings, bgr) = (self.readings(images)?, self.bgr == Some(true));
         let mut inputs = Vec::new();
@@ -191,7 +191,7 @@ impl Circumstances {
     }
 }
 
-/// For a model that is yet to be trained, where only the values can tell.
+/// The likeliest reading of the images for a model that is yet to be trained, where only the values can tell.
 pub fn natural_reading(
     images: &Images,
     asked: Reading,
@@ -263,7 +263,7 @@ impl Input {
         self.bgr == other.bgr && (is_same || (is_as_stored(self) && is_as_stored(other)))
     }
 
-    /// The same with blue first. Figures that the user gave may be in either order.
+    /// This input with blue first. Figures that the user gave may be in either order.
     pub(super) fn with_blue_first(&self) -> Vec<Self> {
         let flipped = |normalization| Self {
             bgr: true,
@@ -277,7 +277,7 @@ impl Input {
         both
     }
 
-    /// With other figures than any usual ones.
+    /// This input with a normalization that is none of the usual ones.
     pub(super) fn with_figures(&self, name: &'static str, normalization: Normalization, behind: f64) -> Self {
         Self {
             normalization: Some(normalization),
@@ -300,7 +300,7 @@ impl Input {
         around.map(|change| self.with_figures("the figures that were found", moved(change), DECISIVE)).into()
     }
 
-    /// The same with black and white exchanged, which no setting does.
+    /// This input with black and white exchanged, which no setting does.
     pub(super) fn inverted(&self) -> Option<Self> {
         let Normalization { mean, std } = self.normalization.as_ref().filter(|_| self.guess.is_some())?;
         let (mean, std) =
@@ -308,7 +308,7 @@ impl Input {
         Some(self.with_figures("inverted images", Normalization { mean, std }, DECISIVE))
     }
 
-    /// Such as `ImageNet's (mean …; std …)`.
+    /// The words for a guessed normalization, such as `ImageNet's (mean …; std …)`.
     pub(super) fn describe_guess(&self) -> Option<String> {
         let (name, Normalization { mean, std }) = (self.guess?, self.normalization.as_ref()?);
         Some(format!("{name} (mean {}; std {})", figures(mean), figures(std)))

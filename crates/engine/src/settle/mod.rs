@@ -47,7 +47,7 @@ pub(crate) enum Source<'a> {
 pub struct Settled {
     pub name: String,
     pub model: BuiltModel,
-    /// Read as the model needs it, and with the model's outputs for labels.
+    /// The data, read as the model needs it and with the model's outputs for labels.
     pub data: Arc<Dataset>,
     /// Its preprocessing and normalization are those that were settled.
     pub options: DataOptions,

@@ -10,7 +10,7 @@ use super::{
     votes::Votes,
 };
 
-/// A longer list is no answer that anyone could read.
+/// The most classes in a suggested list. Nobody could read a longer one.
 const LONGEST_SUGGESTION: usize = 32;
 
 impl Orders<'_> {
@@ -94,7 +94,7 @@ impl Orders<'_> {
         question
     }
 
-    /// For a model that does no better than chance.
+    /// The orders to offer the user when the model does no better than chance.
     pub(super) fn answers(&self) -> Vec<Note> {
         self.question(String::new(), &self.allowed).answers
     }
@@ -120,7 +120,7 @@ impl Orders<'_> {
         Question::new(cause, answers)
     }
 
-    /// As a list of classes gives it, if one can.
+    /// The order as a list of class names, if such a list can express it.
     fn as_list(&self, order: &Order) -> Option<String> {
         let mut names: Vec<String> =
             (0..self.outputs.min(LONGEST_SUGGESTION)).map(|place| format!("output {place}")).collect();

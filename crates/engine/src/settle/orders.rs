@@ -15,7 +15,7 @@ use crate::Error;
 const IMAGENET_SYNSETS: &str = include_str!("imagenet-synsets.txt");
 /// Below this skill, an order that fits the answers is what any model's prejudices would give.
 pub(super) const TELLING_SKILL: f64 = 1.0 / 3.0;
-/// More of the images than this are not passed over unasked.
+/// The largest share of images that may be passed over without asking the user.
 const MOST_STRAYS: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,7 +39,7 @@ pub(super) struct Orders<'a> {
     pub(super) data: &'a Dataset,
     pub(super) counts: BTreeMap<u32, usize>,
     pub(super) outputs: usize,
-    /// As the model's files give them.
+    /// The names of the classes, as the model's files give them.
     names: &'a [String],
     pub(super) allowed: Vec<Order>,
     /// Whether the user has settled it, so that no answer of the model's could change it.
@@ -257,7 +257,7 @@ impl Weighed {
     }
 }
 
-/// For a model that is made for the data, and so has no order of its own.
+/// The data numbered by this rule, for a model that is made for the data and so has no order of its own.
 pub fn numbered_by(rule: Numbering, data: &Dataset) -> Result<(Dataset, Places), Error> {
     let orders = Orders::new(data, data.label_counts().len(), &[], Some(rule), false);
     let order = orders.by_rule(rule, 0.0);

@@ -14,14 +14,14 @@ use crate::{Error, Monitor};
 const MOST_ANSWERS: usize = 4;
 /// A model that is surer of its answers than they deserve by this share is not being run as it was trained.
 const OVERCONFIDENCE: f64 = 0.4;
-/// Nor is one that favours some classes by this much.
+/// A model that favours some classes by this much is not being run as it was trained either.
 const SKEW: f64 = 0.3;
 
 pub(super) fn own_figures() -> Note {
     Note::advice("Give the mean and std that it was trained with").give("mean").give("std")
 }
 
-/// Each of these is an answer.
+/// A question whose answers choose among these trials.
 pub(super) fn question(cause: String, trials: &[Trial]) -> Question {
     let variant = |trial: &Trial| trial.build.form.as_ref().and_then(|form| form.variant.clone());
     let (alike, others): (Vec<&Trial>, Vec<&Trial>) =
@@ -42,7 +42,7 @@ pub(super) fn question(cause: String, trials: &[Trial]) -> Question {
 }
 
 impl<M: Monitor> Race<'_, M> {
-    /// The start of a question about these.
+    /// The opening words of a question about the trials that still stand.
     pub(super) fn undecided(&self, model: &str, standing: &[Trial]) -> String {
         let varies = |part: &dyn Fn(&Trial) -> bool| standing.iter().any(part);
         let first = &standing[0];

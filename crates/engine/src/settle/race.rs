@@ -15,7 +15,7 @@ use crate::{Device, Error, Monitor, Preprocessor, preprocess::normalized, split:
 
 /// Multiply-adds for one round, unless that leaves it fewer images than `FEWEST_IMAGES`.
 const WORK: u64 = 1 << 37;
-/// For a crowd, and for a final of three.
+/// The images that a round can always afford: with more than three trials, and with three or fewer.
 const FEWEST_IMAGES: [usize; 2] = [32, 128];
 const FIRST_ROUND: usize = 8;
 const LONGEST_RACE: usize = 1024;
@@ -99,9 +99,9 @@ impl Trial {
 #[derive(Clone)]
 pub(crate) struct Probes {
     splits: Vec<Images>,
-    /// A place in `splits`, and an image of that.
+    /// For each probe, the index of its split in `splits` and of its image in that split.
     members: Vec<(usize, usize)>,
-    /// Empty if there are none.
+    /// The label of each probe. It is empty if the data has no labels.
     pub(super) labels: Vec<u32>,
 }
 
@@ -194,12 +194,12 @@ impl<'a, M: Monitor> Race<'a, M> {
         Orders::new(self.data, model.network.classes(), self.names, self.numbering, model.trained.is_some())
     }
 
-    /// On the first so many images.
+    /// Weighs the orders of classes by the trial's answers to the first `images` probes.
     pub(super) fn weigh(&self, trial: &Trial, images: usize) -> Weighed {
         self.orders(trial).weigh(&trial.answers, &self.probes.labels[..images.min(self.probes.labels.len())])
     }
 
-    /// On the images that all have answered.
+    /// The support of each trial, on the images that all of them have answered.
     pub(super) fn supports(&self, trials: &[Trial]) -> Vec<Support> {
         self.supports_on(trials, trials.iter().map(|trial| trial.answers.len()).min().unwrap_or(0))
     }
@@ -252,7 +252,7 @@ impl<'a, M: Monitor> Race<'a, M> {
         Ok(standing)
     }
 
-    /// Has each answer the first so many images, or all if there are fewer.
+    /// Runs each trial until it has answered the first `images` probes, or all of them if there are fewer.
     pub(super) async fn extend(&mut self, trials: &mut [Trial], images: usize) -> Result<(), Error> {
         let (images, total) = (images.min(self.probes.len()), trials.len());
         let mut done = 0;

@@ -19,7 +19,7 @@ pub(super) const SMALL_MODEL: u64 = 1 << 25;
 const STATISTICS_IMAGES: usize = 8;
 
 pub(super) struct Found {
-    /// The best, and then its rivals.
+    /// The best trial, and then its rivals.
     pub(super) standing: Vec<Trial>,
     /// The first form with each input.
     pub(super) tried: Vec<Trial>,
@@ -146,7 +146,8 @@ impl<M: Monitor> Race<'_, M> {
         Ok(is_new.then(|| usual.with_figures("the images' own figures", own, 3.0)))
     }
 
-    /// Those that batch norm's statistics do not rule out, which takes no labels, and whether the first is among them.
+    /// The other builds that batch norm's statistics do not rule out, and whether the first build passes too. This
+    /// check needs no labels.
     fn other_builds(&self, model: &Model, data: &Dataset, best: &Trial) -> Result<(Vec<Build>, bool), Error> {
         let (input, steps) = (best.build.model.network.input_shape(), best.build.steps);
         let (forms, sizes) = (model.forms(input), preprocess::sizes(model, data, steps)?);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// By label: an output, or none for a class that the model lacks.
+/// The output that each label stands for, or `None` for a class that the model lacks.
 pub type Places = BTreeMap<u32, Option<u32>>;
 
 /// Standard errors by which an output must lead any other for its class.

@@ -67,7 +67,7 @@ struct BertHeader {
 }
 
 impl Checkpoint {
-    /// Its name in the folder of a run.
+    /// The name of a checkpoint's file in the folder of a run.
     pub const FILE_NAME: &str = "checkpoint.safetensors";
 
     /// Refuses a file that `clipscope train` did not save, or that a newer format version did.

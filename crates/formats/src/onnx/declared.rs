@@ -7,7 +7,7 @@ use super::proto;
 pub(super) struct Declared {
     pub(super) batch: usize,
     pub(super) batch_name: String,
-    /// There are 1, 2 or 3 of them, without the batch.
+    /// The input's 1, 2 or 3 sides, without the batch.
     sides: Vec<Option<usize>>,
     pub(super) channels_last: bool,
 }

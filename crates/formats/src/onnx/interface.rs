@@ -27,9 +27,9 @@ impl Finish {
 /// The names, layouts and types of a model's inputs and outputs, which an export keeps.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
-    /// These are in the order of the network's inputs.
+    /// The inputs, in the network's order.
     pub(crate) inputs: Vec<Port>,
-    /// These are in the order of the model's file, and have the names of the network's outputs.
+    /// The outputs, in the order of the model's file. They have the names of the network's outputs.
     pub(crate) outputs: Vec<Port>,
     /// The name of the batch axis.
     pub(crate) batch: String,
@@ -39,12 +39,12 @@ pub struct Interface {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Port {
     pub(crate) name: String,
-    /// These leave out the batch.
+    /// The sides, without the batch.
     pub(crate) sides: Vec<usize>,
     pub(crate) data_type: i32,
     /// Only an input can have its channels last. The graph itself moves those of an output.
     pub(crate) channels_last: bool,
-    /// Only an output can have this.
+    /// The last step of an output, which the network leaves out. An input has none.
     pub(crate) finish: Option<Finish>,
 }
 
@@ -65,7 +65,8 @@ impl Interface {
         self.outputs.iter().find(|port| port.name == output)?.finish
     }
 
-    /// Float NCHW throughout, except that an output of one pixel is a row. It serves a model that came with no graph.
+    /// The interface of a model that came with no graph: float NCHW throughout, except that an output of one pixel is a
+    /// row.
     pub(crate) fn plain(network: &Network) -> Self {
         let input = |node: &Node| Port::new(&node.name, node.shape.sides().to_vec(), data_type::FLOAT);
         let output = |output: &Output| {

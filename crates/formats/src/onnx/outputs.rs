@@ -6,7 +6,7 @@ use clipscope_model::Shape;
 
 use super::{Onnx, proto, support};
 
-/// Each is imported to see what it is, so only the likeliest are tried.
+/// The most outputs that are tried. Each must be imported to see what it is, so only the likeliest are.
 const MOST_TRIED: usize = 16;
 
 /// What an output's name says that it holds.

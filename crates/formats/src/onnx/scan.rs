@@ -13,7 +13,7 @@ enum Message {
     Type,
     TensorType,
     Dimensions,
-    /// One with no messages inside that hold others.
+    /// A message that holds no messages with others inside them.
     Leaf,
 }
 

@@ -7,7 +7,7 @@ use clipscope_model::Activation;
 use super::proto;
 use crate::error::already_quantized;
 
-/// These work on samples, as every [`Activation`] does.
+/// The operators that work on samples, as every [`Activation`] does too.
 const ON_SAMPLES: &[&str] = &[
     "Add",
     "AveragePool",
@@ -47,7 +47,7 @@ const ON_SAMPLES: &[&str] = &[
     "Transpose",
     "Unsqueeze",
 ];
-/// These are worked out while reading, so they may touch only shapes and weights.
+/// The operators that are worked out while reading, and so may touch only shapes and weights.
 const ON_CONSTANTS: [&str; 10] = [
     "Ceil",
     "Constant",

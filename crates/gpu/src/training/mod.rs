@@ -48,7 +48,7 @@ pub struct ClipLaunches {
     pub launches: Vec<Launch>,
 }
 
-/// For `rows` equal rows. `None` unless the method is `max` or `octav`.
+/// The launches that find the clips of `rows` equal rows, or `None` unless the method is `max` or `octav`.
 pub fn clips(rows: usize, row_len: usize, grid: Grid, method: Method) -> Option<ClipLaunches> {
     let params = RowParams { row_len: row_len as u32, tile_len: TILE as u32, ..RowParams::of(grid) };
     let tiles = [row_len.div_ceil(TILE), rows];

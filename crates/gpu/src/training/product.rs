@@ -6,13 +6,13 @@ use clipscope_model::{Conv, Shape, Window};
 use super::Launch;
 use crate::{commands::MOST_WORKGROUPS, shader};
 
-/// `SIDE` in the shader.
+/// This must equal `SIDE` in the shader.
 const TILE_SIDE: usize = 64;
 /// A weight gradient has few tiles and a long depth, which is sliced to make about this many workgroups.
 const BUSY_WORKGROUPS: usize = 2048;
 const SHORTEST_SLICE: usize = 256;
 
-/// Each names its two operands in the order of their buffers.
+/// A convolution or one of its gradients. Each variant names its two operands in the order of their buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConvPass {
     /// The input and the weights.
@@ -32,7 +32,7 @@ pub struct Product {
     pub len: usize,
 }
 
-/// `Product` in WGSL.
+/// The twin of `Product` in WGSL.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct ProductParams {
@@ -44,7 +44,7 @@ struct ProductParams {
     unused: u32,
 }
 
-/// `None` for a layer with groups, or a batch too large for the shader's indices.
+/// The launch of this pass, or `None` for a layer with groups or a batch too large for the shader's indices.
 pub fn convolution(pass: ConvPass, conv: Conv, batch: usize) -> Option<Product> {
     let Conv { input, output, window, groups } = conv;
     let (shader, sides @ [rows, columns, depth]) = match pass {

@@ -97,7 +97,8 @@ macro_rules! activations {
                 match self { $(Self::$name(it) => it.slope(x, figure),)+ }
             }
 
-            /// The function of each value, whose figures repeat. The loop is compiled for each function, so that it can be vectorized.
+            /// Applies the function to each value, repeating the figures. The loop is compiled for each function, so
+            /// that it can be vectorized.
             pub(crate) fn map(self, values: &[f32], figures: &[f32]) -> Vec<f32> {
                 match (self, figures) {
                     $((Self::$name(it), &[figure]) => values.iter().map(|&x| it.at(x, figure)).collect(),)+

@@ -46,7 +46,7 @@ impl Builder {
         }
     }
 
-    /// Padded so that a stride of 1 keeps the size.
+    /// Adds a convolution that is padded so that a stride of 1 keeps the size.
     pub(super) fn conv(&mut self, name: &str, x: Flow, stride: usize) -> Result<Flow, ModelError> {
         self.conv_with(name, x, |kernel| same_size(kernel).with_stride(stride))
     }
@@ -83,7 +83,7 @@ impl Builder {
         self.push(name, Op::BatchNorm { scale, shift, mean, variance, epsilon }, &[x])
     }
 
-    /// For an operation without parameters.
+    /// Adds an operation that has no parameters.
     pub(super) fn push(&mut self, name: impl Into<String>, op: Op, inputs: &[Flow]) -> Flow {
         let input = inputs[0].shape;
         let shape = match &op {

@@ -6,11 +6,11 @@ use crate::{Shape, Window};
 /// How a convolution's output is halved.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Shrink {
-    /// By a 2×2 pool.
+    /// A 2×2 pool.
     Pool,
-    /// By a 3×3 pool with a stride of 2, and so much padding.
+    /// A 3×3 pool with a stride of 2 and this much padding.
     Overlap(usize),
-    /// By the convolution's own stride.
+    /// The convolution's own stride.
     Stride,
 }
 
@@ -20,9 +20,9 @@ pub(super) struct Layout {
     /// How many convolutions, from the first, are padded to keep their size.
     padded: usize,
     shrink: Shrink,
-    /// It shrinks at every so many convolutions.
+    /// The number of convolutions from one shrinking to the next.
     period: usize,
-    /// Whether that holds for the last convolution too.
+    /// Whether the last convolution shrinks too when its turn comes.
     shrinks_last: bool,
 }
 
@@ -30,7 +30,7 @@ const UNPADDED: Layout =
     Layout { name: "unpadded", padded: 0, shrink: Shrink::Pool, period: 1, shrinks_last: true };
 const PADDED: Layout = Layout { name: "padded", padded: usize::MAX, ..UNPADDED };
 
-/// The first is PyTorch's tutorial.
+/// The known layouts. The first is that of PyTorch's tutorial.
 pub(super) const LAYOUTS: [Layout; 12] = [
     UNPADDED,
     PADDED,

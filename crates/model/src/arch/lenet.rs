@@ -17,7 +17,7 @@ const EPSILON: f32 = 1e-5;
 /// Deeper stacks, such as VGG and Darknet, have shortcuts, strides or pools that no layout here has.
 const MOST_CONVOLUTIONS: usize = 7;
 
-/// Each comes with its name and its words.
+/// The activations that a LeNet may have, each with its name and its description.
 static ACTIVATIONS: [(&str, &str, Op); 8] = [
     ("relu", "ReLU", Op::Relu),
     ("tanh", "tanh", Op::activation(Activation::Tanh(Tanh))),
@@ -53,9 +53,9 @@ struct Choices {
     norm: NormPlace,
     /// Whether the linear layers have no activation between them.
     has_bare_head: bool,
-    /// If absent, the first usual one that fits.
+    /// The layout. Without one, the first usual layout that fits is taken.
     layout: Option<Layout>,
-    /// Of the stacks. If absent, the first that fits.
+    /// An index into the stacks. Without one, the first stack that fits is taken.
     order: Option<usize>,
 }
 
@@ -254,7 +254,7 @@ impl Lenet {
         Variant { name, words, is_unusual, family: Family::Lenet(self.clone()) }
     }
 
-    /// Returns what it built.
+    /// Adds the layers to `net`, and returns a description of the network.
     pub(super) fn build(&self, net: &mut Builder, input: Shape) -> Result<String, ModelError> {
         let (stack, layout) = self.settled(Some(input));
         let mut x = net.input();

@@ -126,7 +126,7 @@ impl Mobilenet {
         Shape::new(self.channels, IMAGENET_SIDE, IMAGENET_SIDE)
     }
 
-    /// Returns what it built.
+    /// Adds the layers to `net`, and returns a description of the network.
     pub(super) fn build(&self, net: &mut Builder) -> Result<String, ModelError> {
         let Names { library, stem, blocks, last, hidden, classifier } = &self.names;
         let outer = self.activation(blocks.len());

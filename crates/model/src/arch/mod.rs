@@ -32,9 +32,9 @@ enum Family {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Variant {
-    /// Short and stable, such as `tanh-average`.
+    /// A short and stable name, such as `tanh-average`.
     pub name: String,
-    /// They complete "Run it with".
+    /// The words that complete "Run it with".
     pub words: String,
     /// Whether it is to be taken only if evidence speaks for it.
     pub is_unusual: bool,
@@ -46,7 +46,7 @@ pub struct Variant {
 #[non_exhaustive]
 pub struct Built {
     pub graph: Graph,
-    /// All that was taken and that the weights do not record.
+    /// The network in words, with every choice that the weights do not record.
     pub description: String,
 }
 
@@ -81,7 +81,7 @@ impl Blueprint {
         }
     }
 
-    /// An [`Architecture`]'s, or one like it for another depth, such as `resnet34`.
+    /// The name of its [`Architecture`], or a similar one for another depth, such as `resnet34`.
     pub fn name(&self) -> String {
         match &self.family {
             Family::Lenet(_) => Architecture::Lenet.to_string(),
@@ -150,7 +150,7 @@ impl Blueprint {
 }
 
 impl Family {
-    /// Without an input, all that have a name.
+    /// The variants for this input. Without an input, this lists every variant that has a name.
     fn variants(&self, input: Option<Shape>) -> Vec<Variant> {
         match self {
             Self::Lenet(lenet) => lenet.variants(input),
@@ -160,7 +160,7 @@ impl Family {
     }
 }
 
-/// Without the prefixes that wrappers add to every name, such as `DataParallel`'s, or what inference has no use for.
+/// The tensors that inference uses, without the prefixes that wrappers such as `DataParallel` add to every name.
 fn unwrapped(tensors: &[Tensor]) -> Vec<Tensor> {
     let mut tensors: Vec<Tensor> =
         tensors.iter().filter(|tensor| !is_for_training(tensor.name())).cloned().collect();
@@ -178,7 +178,7 @@ fn unwrapped(tensors: &[Tensor]) -> Vec<Tensor> {
     tensors
 }
 
-/// Batch norm's counters, a profiler's, and the class weights of a loss.
+/// Whether the tensor is a counter of batch norm or of a profiler, or the class weights of a loss.
 fn is_for_training(name: &str) -> bool {
     ["num_batches_tracked", "total_ops", "total_params"].iter().any(|end| name.ends_with(end))
         || ["criterion.", "loss.", "loss_fn.", "loss_func."].iter().any(|start| name.starts_with(start))

@@ -42,15 +42,15 @@ enum Halving {
     Stride,
     /// A stride on a bottleneck's first convolution, as in the paper.
     StrideFirst,
-    /// Zhang's (2019), as in timm's `resnetblur`.
+    /// Zhang's (2019) blur filter, as in timm's `resnetblur`.
     Blur,
-    /// As in timm's `resnetaa`.
+    /// An average pool, as in timm's `resnetaa`.
     Average,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Names {
-    /// timm's too.
+    /// The names that torchvision and timm share.
     Torchvision,
     Transformers,
 }
@@ -73,7 +73,7 @@ impl Names {
         }
     }
 
-    /// They count from 1.
+    /// The names of a block's `nth` convolution and batch norm, counting from 1.
     fn unit(self, block: &str, nth: usize) -> Unit {
         match self {
             Self::Torchvision => [format!("{block}.conv{nth}"), format!("{block}.bn{nth}")],
@@ -93,11 +93,11 @@ pub(super) struct Resnet {
     channels: usize,
     /// The blocks of each stage.
     stages: Vec<usize>,
-    /// 2, or 3 in a bottleneck.
+    /// The number of convolutions in a block: 2, or 3 in a bottleneck.
     convolutions: usize,
     /// The stem that its kernel suggests, or that was asked for.
     usual_stem: Stem,
-    /// The others that it may have.
+    /// The other stems that these weights may have.
     other_stems: Vec<Stem>,
     /// Whether it began as a library's ImageNet model, whose pool is often left in when its stem is replaced.
     may_keep_pool: bool,
@@ -201,7 +201,7 @@ impl Resnet {
         }
     }
 
-    /// Returns what it built.
+    /// Adds the layers to `net`, and returns a description of the network.
     pub(super) fn build(&self, net: &mut Builder) -> Result<String, ModelError> {
         let [conv, norm] = self.names.stem();
         let x = net.conv(&conv, net.input(), if self.stem.strides { 2 } else { 1 })?;

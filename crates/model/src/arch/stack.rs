@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::builder::fits_no_layer;
 use crate::{ModelError, Tensor};
 
-/// Far more than any plain stack has. It bounds the searches.
+/// This bounds the searches, and is far more layers than any plain stack has.
 const MOST_LAYERS: usize = 256;
-/// Of the layers of one kind.
+/// The most orders that are searched for among the convolutions, or among the linear layers.
 const MOST_ORDERS: usize = 6;
 const NORM_ROLES: [&str; 4] = ["weight", "bias", "running_mean", "running_var"];
 
@@ -108,7 +108,7 @@ fn homeless(norm: &str) -> ModelError {
     ModelError::Unrecognized(format!("nothing tells which layer the batch norm \"{norm}\" follows"))
 }
 
-/// In the order of their names.
+/// The layers whose weights have this rank, in the order of their names.
 fn layers_of_rank(tensors: &[Tensor], rank: usize) -> Vec<Layer> {
     let layer = |tensor: &Tensor| {
         let name = tensor.name().strip_suffix(".weight").filter(|_| tensor.shape().len() == rank)?;
@@ -144,7 +144,8 @@ fn distance(layer: &str, other: &str) -> Option<usize> {
     other.1.parse::<usize>().ok()?.checked_sub(layer.1.parse().ok()?).filter(|_| layer.0 == other.0)
 }
 
-/// As `conv1_bn` is for `conv1`, and `block1.bn` for `block1.conv`.
+/// Whether the batch norm is named after the layer, as `conv1_bn` is after `conv1`, and `block1.bn` after
+/// `block1.conv`.
 fn is_named_for(norm: &str, layer: &str) -> bool {
     let (norm, layer) = (parent_and_own(norm), parent_and_own(layer));
     norm.0 == layer.0 && (!norm.0.is_empty() || norm.1.split('_').any(|word| word == layer.1))

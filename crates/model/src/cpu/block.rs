@@ -12,7 +12,7 @@ pub(super) struct Block<M: MultiplyAdd> {
 }
 
 impl<M: MultiplyAdd> Block<M> {
-    /// Of `width` channels from `first`. Those that the layer lacks have weights of zero.
+    /// The block of `width` channels from `first`. Channels that the layer lacks have weights of zero.
     pub(super) fn new<W: Copy + Into<M::Operand>>(
         conv: Conv,
         (weights, bias): (&[W], &[M::Sum]),

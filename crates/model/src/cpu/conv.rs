@@ -13,14 +13,14 @@ use super::{
 };
 use crate::{Conv, IntegerWeights};
 
-/// From whole samples to their sums.
+/// A function from whole samples to their sums.
 pub(super) type Convolution<X, Sum> = Box<dyn Fn(&[X]) -> Vec<Sum> + Send + Sync>;
 
 pub(super) fn of_floats(level: Level, conv: Conv, weights: &[f32], bias: &[f32]) -> Convolution<f32, f32> {
     dispatch!(level, simd => Packed::new(Floats(simd), conv, (weights, bias)).reading(|value| value))
 }
 
-/// By the best instruction that the processor has.
+/// The convolution of codes, by the best instruction that the processor has.
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables))]
 pub(super) fn of_codes(conv: Conv, weights: &IntegerWeights, signed: bool) -> Convolution<i16, i32> {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -44,7 +44,7 @@ fn of_pairs(level: Level, conv: Conv, weights: &IntegerWeights) -> Convolution<i
 struct Packed<M: MultiplyAdd> {
     instruction: M,
     conv: Conv,
-    /// In a block.
+    /// The number of vectors of output channels in a block.
     vectors: usize,
     blocks: Vec<Block<M>>,
     /// Where each output pixel's window starts in a padded sample.
@@ -174,7 +174,7 @@ mod tests {
         vec![best]
     }
 
-    /// Half of them at the ends of the range, where an instruction that saturates would show.
+    /// Codes of which half are at the ends of the range, where an instruction that saturates would show.
     fn codes(len: usize, lowest: i16) -> Vec<i16> {
         let code = |nth: usize| (nth.wrapping_mul(2_654_435_761) >> 11) as i16 % 512;
         (0..len).map(|nth| lowest + (code(nth).abs() - 128).clamp(0, 255)).collect()

@@ -83,7 +83,7 @@ impl Dot {
         std::arch::is_aarch64_feature_detected!("dotprod").then_some(Self(()))
     }
 
-    /// Its intrinsic is not stable yet.
+    /// The instruction is written in assembly, since its intrinsic is not stable.
     #[inline]
     #[target_feature(enable = "dotprod")]
     fn sdot(mut sums: int32x4_t, values: int8x16_t, weights: int8x16_t) -> int32x4_t {

@@ -15,9 +15,9 @@ pub(super) trait MultiplyAdd: Copy + Send + Sync + 'static {
 
     /// Compiles a kernel that is always inlined for this instruction set.
     fn enable<R>(self, kernel: impl FnOnce() -> R) -> R;
-    /// From `LANES` times `DEPTH` weights.
+    /// Loads `LANES` times `DEPTH` weights.
     fn weights(self, weights: &[Self::Operand]) -> Self::Operands;
-    /// The same `DEPTH` values for every channel.
+    /// Loads the same `DEPTH` values for every channel.
     fn broadcast(self, values: &[Self::Operand]) -> Self::Operands;
     fn sums(self, sums: &[Self::Sum]) -> Self::Sums;
     fn add(self, sums: Self::Sums, values: Self::Operands, weights: Self::Operands) -> Self::Sums;
@@ -28,7 +28,7 @@ const fn registers(lanes: usize) -> usize {
     if lanes == 16 || cfg!(target_arch = "aarch64") { 32 } else { 16 }
 }
 
-/// Never fused, so that every instruction set rounds alike.
+/// The multiply-add of floats. It is never fused, so that every instruction set rounds alike.
 #[derive(Clone, Copy)]
 pub(super) struct Floats<S>(pub(super) S);
 

@@ -6,7 +6,7 @@
 use clipscope_quant::{Grid, Multiplier};
 use fearless_simd::{Level, dispatch, prelude::*};
 
-/// Two of the widest vectors.
+/// The lanes in two of the widest vectors.
 const MOST_LANES: usize = 32;
 const TOO_NEAR_HALF: f32 = 0.5 - 1.0 / 8192.0;
 /// Adding this rounds a small float to a whole number, which is then in its lowest bits.
@@ -14,7 +14,7 @@ const ROUNDER: f32 = (3 << 22) as f32;
 
 pub(super) struct Requantizer {
     grid: Grid,
-    /// Each channel's, repeated until they fill whole vectors.
+    /// The channels' multipliers, repeated until they fill whole vectors.
     multipliers: Vec<Multiplier>,
     ratios: Vec<f32>,
 }

@@ -6,7 +6,7 @@ use clipscope_quant::{Grid, Multiplier};
 
 use crate::{Conv, Kernel, Shape, Window};
 
-/// `conv_float` or `conv_int`, by its multiply-add.
+/// The twin of `conv_float` or `conv_int`, depending on the multiply-add that it is given.
 pub(super) fn conv<X: Copy, W: Copy + Default, Sum: Copy>(
     conv: Conv,
     input: &[X],
@@ -57,7 +57,7 @@ pub(super) fn weighted_sum(a: i16, b: i16, factors: [i32; 2]) -> i32 {
     i32::from(a) * factors[0] + i32::from(b) * factors[1]
 }
 
-/// `mul_float` or `mul_int`.
+/// The twin of `mul_float` or `mul_int`.
 pub(super) fn mul<X: Copy, T: From<X> + Mul<Output = T>>(a: &[X], b: &[X], from: Shape) -> Vec<T> {
     // A gate of one pixel serves every pixel of its sample.
     let (run, repeats) = if a.len() == b.len() { (a.len(), 1) } else { (from.channels, from.pixels()) };
@@ -68,7 +68,7 @@ pub(super) fn mul<X: Copy, T: From<X> + Mul<Output = T>>(a: &[X], b: &[X], from:
     products
 }
 
-/// `mean_float` or `mean_int`, by what it does with the total of an output pixel.
+/// The twin of `mean_float` or `mean_int`, depending on what is done with the total of an output pixel.
 pub(super) fn mean<X: Copy, T: Copy + From<X> + Default + AddAssign>(
     input: &[X],
     from: Shape,

@@ -9,7 +9,7 @@ pub(super) struct Rescaling {
     shift: f64,
 }
 
-/// There is one for each channel, if the node is a batch norm or an affine map.
+/// The rescaling of each channel, if the node is a batch norm or an affine map.
 pub(super) fn rescaling(
     graph: &Graph,
     node: &GraphNode,

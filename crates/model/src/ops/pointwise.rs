@@ -13,7 +13,7 @@ const MOST_FIGURES: usize = 1 << 16;
 #[derive(Debug)]
 pub(crate) struct Pointwise {
     function: Activation,
-    /// There is one for each channel, or a single one that serves all.
+    /// A figure for each channel, or a single one that serves all.
     figures: Vec<f32>,
 }
 

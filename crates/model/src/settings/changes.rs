@@ -4,7 +4,7 @@ use clipscope_quant::{SettingError, parse_clip};
 
 use super::{LayerSettings, SETTINGS, Setting};
 
-/// How the changes begin that only a layer has.
+/// The prefixes of the changes that only a layer can have.
 const OWN_CHANGES: [&str; 3] = ["float", "weight-clip", "input-clip="];
 
 impl LayerSettings {

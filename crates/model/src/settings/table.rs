@@ -175,7 +175,7 @@ impl Setting {
         self.part_of.unwrap_or(self.key) == Self::BITS
     }
 
-    /// As help shows it. A switch is off unless it is given, so it has none.
+    /// The default as help shows it. A switch is off unless it is given, so it has none.
     pub fn default_text(&self) -> Option<String> {
         self.value_name?;
         self.part_of.map(|shorthand| format!("--{shorthand}")).or((self.in_model.print)(&Settings::default()))
@@ -188,7 +188,7 @@ impl Settings {
         self.pairs_of(|setting| SETTINGS.iter().all(|other| other.part_of != Some(setting.key)))
     }
 
-    /// The same, with a shorthand wherever one serves.
+    /// As [`Settings::pairs`], but with a shorthand wherever one serves.
     pub fn short_pairs(&self) -> Vec<(&'static str, String)> {
         let is_printed = |setting: &Setting| (setting.in_model.print)(self).is_some();
         self.pairs_of(|setting| !setting.part_of.and_then(Setting::named).is_some_and(is_printed))

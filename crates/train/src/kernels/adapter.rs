@@ -12,7 +12,7 @@ use cubecl::{Device, wgpu::WgpuDeviceKind};
 
 use crate::TrainError;
 
-/// From the most capable.
+/// The kinds of adapter, the most capable first.
 const KINDS: [DeviceType; 5] = [
     DeviceType::DiscreteGpu,
     DeviceType::IntegratedGpu,
@@ -31,7 +31,7 @@ pub(crate) struct Adapter {
 }
 
 impl Adapter {
-    /// All of the most capable kind that the machine has, and at least one.
+    /// The machine's adapters of the most capable kind that it has. There is at least one.
     pub(crate) fn all() -> Result<Vec<Self>, TrainError> {
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle());
         let found = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));

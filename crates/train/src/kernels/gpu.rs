@@ -80,7 +80,7 @@ fn in_order(x: &Tensor) -> Tensor {
     crate::tensor::Tensor(into_contiguous(x.0.clone()))
 }
 
-/// For a kernel whose last buffer is its result, with the first operand's shape.
+/// Launches a kernel whose last buffer is its result, which has the first operand's shape.
 fn map(step: Launch, operands: &[&Tensor]) -> Tensor {
     let result = Wgpu::float_empty([operands[0].len()].into(), &operands[0].device(), FloatDType::F32);
     let mut buffers: Vec<Tensor> =

@@ -28,7 +28,7 @@ pub(crate) enum Pointwise {
         low: f32,
         high: f32,
     },
-    /// This one takes no figures.
+    /// An activation that takes no figures.
     Activation(Activation),
 }
 
@@ -40,7 +40,7 @@ const ADAM_EPSILON: f32 = 1e-8;
 pub(crate) struct AdamStep {
     pub(crate) gradient_scale: f32,
     pub(crate) betas: [f32; 2],
-    /// These two make up for means that began at 0.
+    /// `rate` and `root_scale` make up for means that began at 0.
     pub(crate) rate: f32,
     pub(crate) root_scale: f32,
     /// The share of each value that weight decay leaves.
@@ -97,7 +97,7 @@ pub(crate) trait Kernels: Sized + 'static {
         [mean, (centred.clone() * centred).sum_over_batch() / count]
     }
 
-    /// Of each channel.
+    /// The total of each channel.
     fn totals(x: &TensorOf<Self>) -> TensorOf<Self> {
         x.clone().sum_over_batch()
     }
@@ -151,7 +151,7 @@ pub(crate) trait Kernels: Sized + 'static {
         portable::gelu_backward(gradient, x)
     }
 
-    /// As a tensor of one value.
+    /// The sum of the squares, as a tensor of one value.
     fn sum_of_squares(x: &TensorOf<Self>) -> TensorOf<Self> {
         let row = x.clone().reshape(&[x.len()]);
         (row.clone() * row).sum_over_last()

@@ -110,7 +110,7 @@ pub(super) fn normal_share<B: Backend>(x: Tensor<B>) -> Tensor<B> {
     (Tensor::<B>(B::float_erf((x * FRAC_1_SQRT_2).0)) + 1.0) * 0.5
 }
 
-/// Burn's own is that of an approximation.
+/// Burn's own gradient of GELU is that of an approximation, so this computes the exact one.
 pub(super) fn gelu_backward<B: Backend>(gradient: Tensor<B>, x: &Tensor<B>) -> Tensor<B> {
     let density = Tensor(B::float_exp((x.clone() * x.clone() * -0.5).0)) * NORMAL_PEAK;
     gradient * (normal_share(x.clone()) + x.clone() * density)

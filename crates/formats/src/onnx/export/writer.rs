@@ -17,7 +17,7 @@ fn encoded((name, value): (&str, Attribute)) -> proto::Attribute {
     }
 }
 
-/// Each method returns the name of what it adds.
+/// An ONNX graph that is being written. Each method returns the name of what it adds.
 pub(super) struct Writer {
     pub(super) graph: proto::Graph,
     /// This is the oldest opset that has all that is used, and no older than runtimes tune for.

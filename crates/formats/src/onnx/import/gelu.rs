@@ -62,7 +62,8 @@ impl Importer<'_> {
         Some((x.source, 2.0 * linear.scale * gate.scale))
     }
 
-    /// A value in terms of itself, and then of each earlier one that it is scaled and shifted from, alike in all channels.
+    /// A value in terms of itself, and then of each earlier one that it is scaled and shifted from, alike in all
+    /// channels.
     fn scalings(&self, value: NodeId) -> impl Iterator<Item = Scaled> {
         let figure = |name: &Option<String>, absent: f32| match name {
             Some(name) => {

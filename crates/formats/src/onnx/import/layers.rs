@@ -39,7 +39,7 @@ impl Importer<'_> {
         ))
     }
 
-    /// Gemm and MatMul.
+    /// Reads a Gemm or a MatMul.
     pub(super) fn product(&mut self, node: &Node) -> Result<Live, String> {
         let (mut x, matrix, addend) = (self.live(node, 0)?, self.constant(node, 1)?, self.optional(node, 2)?);
         if node.int("transA", 0) != 0 {
@@ -191,7 +191,7 @@ impl Importer<'_> {
     }
 }
 
-/// As in the model's source where the weights have kept their name, and otherwise the node's.
+/// The layer's name in the model's source if its weights have kept that name, and otherwise the node's title.
 fn layer_name(node: &Node) -> &str {
     node.input
         .get(1)

@@ -109,7 +109,7 @@ pub(super) fn import(
     })
 }
 
-/// The errors of its methods continue a sentence about the node.
+/// The state of one import. The errors of its methods continue a sentence about the node.
 struct Importer<'a> {
     onnx: &'a Onnx,
     opset: i64,

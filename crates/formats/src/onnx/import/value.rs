@@ -12,7 +12,7 @@ pub(super) enum Value {
     Live(Live),
 }
 
-/// Known without an image. Every integer that a shape needs is exact as an f64.
+/// A value that is known without an image. Every integer that a shape needs is exact as an f64.
 #[derive(Clone)]
 pub(super) struct Constant {
     pub(super) sides: Vec<usize>,
@@ -20,17 +20,17 @@ pub(super) struct Constant {
     pub(super) is_integer: bool,
 }
 
-/// Computed from one image. Moves are put off until an operator needs them, because most cancel: a
+/// A value that is computed from one image. Moves are put off until an operator needs them, because most cancel: a
 /// channels-last model transposes before and after each convolution.
 #[derive(Clone)]
 pub(super) struct Live {
     pub(super) node: NodeId,
-    /// The node's.
+    /// The shape of the node's result, before the moves.
     pub(super) shape: Shape,
     pub(super) moves: Vec<Move>,
     /// After the moves, each value's place in the node's planes. `None` if there are no moves.
     pub(super) places: Option<Rc<Vec<u32>>>,
-    /// As the ONNX graph sees it.
+    /// The value's sides, as the ONNX graph sees them.
     pub(super) sides: Vec<usize>,
     pub(super) finish: Option<Finish>,
 }
@@ -112,7 +112,8 @@ impl Live {
         }
     }
 
-    /// In the order of the node of `other`, which is a permutation of the same length.
+    /// This value with the transposes of `other` undone, so that it is in the order of that one's node. `other` must be
+    /// a permutation of the same length.
     pub(super) fn aligned_with(self, other: &Self) -> Result<Self, String> {
         other.moves.iter().rev().try_fold(self, |live, step| {
             let (MoveKind::Transpose(axes), Some(sides)) = (&step.kind, step.output()) else {
@@ -157,7 +158,7 @@ fn unsuited(step: &Move) -> String {
     format!("does not suit an operand of shape {:?}, or gives an empty or huge result", step.sides)
 }
 
-/// With sides of 1 in front.
+/// The sides, with sides of 1 put in front to reach this rank.
 fn widened(sides: &[usize], rank: usize) -> Vec<usize> {
     [&vec![1; rank.saturating_sub(sides.len())], sides].concat()
 }
@@ -179,7 +180,7 @@ pub(super) fn inverse(permutation: &[usize]) -> Vec<usize> {
     axes
 }
 
-/// Counts from the end if negative.
+/// The index of an axis. A negative `axis` counts from the end.
 pub(super) fn axis_of(axis: i64, rank: usize) -> Result<usize, String> {
     let index = if axis < 0 { axis + rank as i64 } else { axis };
     usize::try_from(index)

@@ -147,7 +147,7 @@ fn input_gradient_group<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS:
     }
 }
 
-/// On one thread.
+/// This runs on one thread.
 pub(super) fn weight_gradient(conv: Conv, gradient: &[f32], x: &[f32]) -> Vec<f32> {
     let geometry = Geometry::new(conv, x.len() / conv.input.size());
     with_tile!(lanes_for(conv.output.channels), weight_gradient_tiles(&geometry, gradient, x))

@@ -11,11 +11,11 @@ pub(super) const BLOCK: usize = 264;
 /// Tiles reach this far past a run, with zeros or with sums that are dropped.
 const SLACK: usize = 16;
 
-/// Of a group of padded images.
+/// Where a convolution's windows lie in a group of padded images.
 pub(super) struct Geometry {
     pub(super) conv: Conv,
     padded: Shape,
-    /// Images in a group.
+    /// The number of images in a group.
     pub(super) images: usize,
     /// The start of each output pixel's window.
     pub(super) corners: Vec<usize>,
@@ -54,7 +54,7 @@ impl Geometry {
         }
     }
 
-    /// For a batch that all threads share.
+    /// The geometry of one thread's share of a batch.
     pub(super) fn shared(conv: Conv, batch: usize) -> Self {
         Self::new(conv, batch.div_ceil(rayon::current_num_threads()))
     }
