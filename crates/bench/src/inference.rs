@@ -72,7 +72,7 @@ fn integer_side(folder: &Path, images: usize) -> Result<Side<'static>> {
     let mut workbench = Workbench::open(&model, open("test.npz")?, options)?;
     let (plan, _) = pollster::block_on(workbench.calibrate(
         &mut Device::cpu(Cpu::Simd),
-        &Settings::default(),
+        &Settings::plain(),
         &mut Unwatched,
     ))?;
     let network = workbench.network();

@@ -50,7 +50,7 @@ pub(crate) struct Arguments {
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let Settings { weight_bits: bits, method, grid: kind, .. } =
-        arguments.quantization.over(Settings::default());
+        arguments.quantization.over(Settings::plain());
     let device = arguments.device.choice;
     let name = arguments.file.display().to_string();
     let tensors = match name.strip_prefix("sample:") {
