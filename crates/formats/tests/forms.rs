@@ -106,15 +106,14 @@ fn a_lenets_forms_are_open_until_the_user_names_one() {
     let model = || open(lenet(), &[]).unwrap();
     assert_eq!(
         forms(&model()),
-        "relu-max relu-average tanh-max tanh-average sigmoid-max sigmoid-average elu-max? elu-average? gelu-max? \
-         gelu-average? leaky0.01-max? leaky0.01-average? leaky0.1-max? leaky0.1-average? leaky0.2-max? \
-         leaky0.2-average? relu-max-strided?"
+        "relu-max relu-average tanh-max tanh-average sigmoid-max sigmoid-average elu-max? elu-average? relu-max-strided?"
     );
     let asked = read_model(&File::new("m", lenet()), Some(Architecture::Lenet)).unwrap().runnable().unwrap();
     assert!(forms(&asked).starts_with("relu-max relu-average? tanh-max?"));
 
     let chosen = model().choose(None, Some("tanh-average")).unwrap();
     assert!(forms(&chosen) == "only" && notes(&chosen).contains("a lenet with tanh and average pooling"));
+    assert!(notes(&model().choose(None, Some("leaky0.2-max")).unwrap()).contains("LeakyReLU(0.2) and max"));
     let question = model().choose(None, Some("gelu")).unwrap_err().question();
     assert_eq!(
         question.answers[3].to_string(),

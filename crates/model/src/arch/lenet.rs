@@ -28,8 +28,11 @@ static ACTIVATIONS: [(&str, &str, Op); 8] = [
     ("leaky0.1", "LeakyReLU(0.1)", leaky(0.1)),
     ("leaky0.2", "LeakyReLU(0.2)", leaky(0.2)),
 ];
-/// The activations after these resemble ReLU, so they are taken only if evidence speaks for them.
+/// The activations after these are taken only if evidence speaks for them.
 const USUAL_ACTIVATIONS: usize = 3;
+/// The activations after these must be named. They are so near ReLU that a network trained with that can do better
+/// with one of them by luck.
+const TRIED_ACTIVATIONS: usize = 4;
 
 const fn leaky(alpha: f32) -> Op {
     Op::activation(Activation::LeakyRelu(LeakyRelu { alpha }))
@@ -180,6 +183,7 @@ impl Lenet {
         for structure in self.structures(input) {
             let with = |choices| Self { choices, ..self.clone() };
             let (pools, activations) = (with(structure).pools(input), self.activations());
+            let activations = if input.is_some() { activations.min(TRIED_ACTIVATIONS) } else { activations };
             // Each rare choice is tried with ReLU alone, which keeps the variants few.
             let activations = if structure.layout.is_none_or(Layout::is_usual) { activations } else { 1 };
             let places = [NormPlace::Layer, NormPlace::Activation, NormPlace::Pool];
