@@ -48,7 +48,10 @@ pub(crate) fn Headline() -> impl IntoView {
         )
     });
     let correction = text(|report| report.bias_correction.as_ref().map(bias_effect).unwrap_or_default());
-    let outputs = text(|report| OutputReport::listed(&report.run.outputs).unwrap_or_default());
+    let outputs = text(|report| {
+        let outputs = OutputReport::listed(&report.run.outputs);
+        outputs.map(|outputs| format!("under {}: {outputs}", prose::run_name(report))).unwrap_or_default()
+    });
     let remarks = memo(move || Some(report.get()?.notes.clone()));
     let method =
         |method: Method, word: &'static str| view! { <Term word meaning=prose::method_meaning(method) /> };
@@ -76,7 +79,7 @@ pub(crate) fn Headline() -> impl IntoView {
             <p class="verdict" class:stale=scored.stale><Term word="Bias correction" meaning=meaning::BIAS /> ": " {effect} "."</p>
         })}
         {move || outputs.get().filter(|outputs| !outputs.is_empty()).map(|outputs| view! {
-            <p class="verdict" id="outputs" class:stale=scored.stale>"Signal to noise in each output: " {outputs} "."</p>
+            <p class="verdict" id="outputs" class:stale=scored.stale>"Signal to noise in each output " {outputs} "."</p>
         })}
         <div class="origin" class:stale=scored.stale class:invisible=move || report.with(Option::is_none)>
             <p class="hint" id="device">{move || report.get().map(|report| device_line(&report.device))}</p>
