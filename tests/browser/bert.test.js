@@ -73,7 +73,7 @@ test("a damaged histogram, or a link to a file that is not open, gets a message"
     const document = bundled("bert-calibration");
     const tensor = document.tensors.find(({ histogram }) => histogram);
     tensor.name = "<b>mine</b>";
-    tensor.histogram.counts.pop();
+    tensor.histogram.counts.fill(0);
     await page.goto(`${site.address}?view=experiments`);
     await open(page, "Open experiment files (JSON)", scratchFile("mine.json", JSON.stringify(document)));
     await press(page, "Open <b>mine</b> in the Tensor lab");
