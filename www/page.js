@@ -9,10 +9,22 @@ try {
   // Storage may be switched off. The system's theme then applies.
 }
 
+// Until the page can open a file it refuses one, which the browser would otherwise open in the page's place.
+const starting = new AbortController();
+addEventListener(
+  "dragover",
+  (event) => {
+    event.preventDefault();
+    if (event.dataTransfer) event.dataTransfer.dropEffect = "none";
+  },
+  { signal: starting.signal },
+);
+
 try {
   /** @type {{ default: () => Promise<unknown> }} */
   const page = await import(new URL("wasm/page.js", import.meta.url).href);
   await page.default();
+  starting.abort();
   loading?.remove();
 } catch (error) {
   if (loading) {

@@ -123,6 +123,8 @@ export async function visitTab(page, name) {
 
 /** Drops files and folders as a file manager does. */
 export async function drop(page, files) {
+  // The page takes no files until it has started.
+  await page.locator("main").waitFor();
   const devtools = await page.context().newCDPSession(page);
   for (const type of ["dragEnter", "dragOver", "drop"]) {
     await devtools.send("Input.dispatchDragEvent", {

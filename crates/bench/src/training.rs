@@ -14,11 +14,13 @@ use crate::{
 const LAYOUTS: [&str; 2] = ["nchw", "nhwc"];
 
 pub(crate) fn steps(setup: &Setup) -> Result<()> {
-    for (model, name, batch, steps) in
-        [("resnet20", "ResNet-20", 128, 8), ("cifar-resnet18", "CIFAR ResNet-18", 32, 3)]
-    {
+    // Untrained weights give no evidence of whether the stem strides, so it is named.
+    for (model, name, variant, batch, steps) in [
+        ("resnet20", "ResNet-20", "", 128, 8),
+        ("cifar-resnet18", "CIFAR ResNet-18", "--variant plain", 32, 3),
+    ] {
         let (folder, python) = (weights_and_images(setup, model)?, setup.python()?);
-        let ours = |flags: &str| step_side(setup, &folder, batch, steps, flags);
+        let ours = |flags: &str| step_side(setup, &folder, batch, steps, &format!("{variant} {flags}"));
         let peer = |quantizer: &str| {
             LAYOUTS.map(|layout| {
                 python.side(json!(["training.step", model, folder, batch, quantizer, layout, "cpu"]))
