@@ -1,8 +1,16 @@
 // An activation in f32. `formula` is written from its definition in Rust, and joined to this file.
 
 @group(0) @binding(1) var<storage, read> input: array<f32>;
-// A figure for each channel, or a single one for all.
-@group(0) @binding(2) var<storage, read> figures: array<f32>;
+
+struct Channel {
+    figure: f32,
+    // These multiply the operand and the result.
+    before: f32,
+    after: f32,
+}
+
+// There is one for each channel, or a single one for all.
+@group(0) @binding(2) var<storage, read> channels: array<Channel>;
 @group(0) @binding(3) var<storage, read_write> output: array<f32>;
 
 // A shader may assume that nothing overflows.
@@ -29,5 +37,6 @@ fn main(thread: Thread) {
     if index >= op.threads {
         return;
     }
-    output[index] = formula(input[index], figures[index % arrayLength(&figures)]);
+    let channel = channels[index % arrayLength(&channels)];
+    output[index] = formula(input[index] * channel.before, channel.figure) * channel.after;
 }

@@ -13,8 +13,7 @@ fn main(thread: Thread) {
     let words = words_per_pixel(op.input_channels);
     let tile = tile_of(index, words);
     let block = blocks[tile.block];
-    // The dot product is signed, so unsigned codes enter less 128. The bias makes up for that.
-    let flip = vec4u(select(0u, 0x80808080u, op.first_kind == UNSIGNED_CODES));
+    let padding = vec4u(u32(op.zero_points.x) * 0x01010101u);
 
     let bias = bitcast<vec4i>(block.bias);
     var sums = array(bias, bias, bias, bias);
@@ -28,7 +27,8 @@ fn main(thread: Thread) {
             let mask = in_rows & inside(tile.x + x, size.y);
             let first = (y * size.y + x) * words + block.first_word;
             for (var word = first; word < first + block.words; word++) {
-                let codes = load_words(tile.start + word, mask) ^ flip;
+                // The dot product is signed, so bytes enter less 128. The bias makes up for that, and for the zero point.
+                let codes = (load_words(tile.start + word, mask) | (padding & ~mask)) ^ vec4u(0x80808080u);
                 let w = weights[weight];
                 sums[0] += dot_channels(codes.x, w);
                 sums[1] += dot_channels(codes.y, w);

@@ -2,7 +2,7 @@
 
 struct Tables {
     count: u32,
-    // The number of entries in each table. The first entry is for code -128.
+    // The number of entries in each table. The first entry is for the lowest code.
     entries: u32,
     sums: array<i32>,
 }
@@ -16,5 +16,5 @@ fn main(thread: Thread) {
     if index >= op.threads {
         return;
     }
-    output[index] = tables.sums[index % tables.count * tables.entries + u32(first_value(index) + 128)];
+    output[index] = tables.sums[index % tables.count * tables.entries + u32(first_value(index) + op.zero_points.x)];
 }

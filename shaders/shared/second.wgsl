@@ -3,11 +3,11 @@
 @group(0) @binding(2) var<storage, read> second: array<u32>;
 
 fn second_value(index: u32, channels: u32) -> i32 {
-    if op.second_kind <= SUMS {
+    if op.second_kind != CODES {
         return bitcast<i32>(second[index]);
     }
     let at = locate_code(index, channels);
-    return unpack_code(second[at.x], at.y, op.second_kind);
+    return unpack_code(second[at.x], at.y, op.zero_points.y);
 }
 
 // The value that meets this one of the first operand. A gate of one pixel serves every pixel of its sample.

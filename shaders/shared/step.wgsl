@@ -1,5 +1,5 @@
-// Activations are stored pixel by pixel. Floats and sums take a word each. Codes take a byte each,
-// and a pixel's channels are padded to whole words.
+// Activations are stored pixel by pixel. Floats and sums take a word each. Codes take an unsigned byte each,
+// with their zero point added, and a pixel's channels are padded to whole words.
 
 // The twin of `StepParams` in Rust. Pairs are vertical, then horizontal.
 struct Step {
@@ -21,12 +21,13 @@ struct Step {
     output_pixels: u32,
     // The number of pixels in one sample of the second operand.
     second_pixels: u32,
+    // The zero point of each operand that holds codes.
+    zero_points: vec2i,
 }
 
 const FLOATS = 0u;
 const SUMS = 1u;
-const SIGNED_CODES = 2u;
-const UNSIGNED_CODES = 3u;
+const CODES = 2u;
 const OUTSIDE = 0xffffffffu;
 
 @group(0) @binding(0) var<uniform> op: Step;
@@ -41,13 +42,12 @@ fn locate_code(index: u32, channels: u32) -> vec2u {
     return vec2u(index / channels * words_per_pixel(channels) + channel / 4u, channel % 4u);
 }
 
-fn unpack_code(word: u32, byte: u32, kind: u32) -> i32 {
-    let top = word << (24u - 8u * byte);
-    return select(i32(top >> 24u), bitcast<i32>(top) >> 24u, kind == SIGNED_CODES);
+fn unpack_code(word: u32, byte: u32, zero_point: i32) -> i32 {
+    return i32((word >> (8u * byte)) & 0xffu) - zero_point;
 }
 
 fn pack_code(code: i32, byte: u32) -> u32 {
-    return (bitcast<u32>(code) & 0xffu) << (8u * byte);
+    return u32(code - op.codes.x) << (8u * byte);
 }
 
 // A window over the input. Its corner wraps below zero where it lies in the padding.

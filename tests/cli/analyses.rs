@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::*;
 
 fn run(flags: &str) -> Value {
-    Scratch::new().json(&format!("quantize --limit 600 --calibration 200 --device cpu {flags}"))
+    Scratch::new().json(&format!("quantize --plain --limit 600 --calibration 200 --device cpu {flags}"))
 }
 
 const LAYERS: [&str; 5] = ["conv1", "conv2", "fc1", "fc2", "fc3"];
@@ -100,8 +100,8 @@ fn a_fit_keeps_its_budget_ignores_the_scored_images_and_can_be_run() {
     assert!(bits / 8.0 == number(&fitted["weight_bytes"]) && bits / 8.0 <= 18_500.0);
     assert!(list(&fit["uniform"]).iter().all(|uniform| uniform["weight_bits"] != fitted["weight_bits"]));
 
-    let on_one_image =
-        Scratch::new().json("quantize --limit 1 --calibration 200 --device cpu --bits 4 --fit-size 18.5kB");
+    let on_one_image = Scratch::new()
+        .json("quantize --plain --limit 1 --calibration 200 --device cpu --bits 4 --fit-size 18.5kB");
     assert_eq!(on_one_image["fit_size"]["fitted"]["weight_bits"], fitted["weight_bits"]);
     let layers: String =
         LAYERS.iter().zip(widths).map(|(name, bits)| format!(" --layer {name}:weight-bits={bits}")).collect();
@@ -136,8 +136,9 @@ fn changed_answers_and_the_confusion_matrix_add_up_to_the_scores() {
 #[test]
 fn a_trace_is_the_arithmetic_that_the_device_did() {
     for device in devices() {
-        let report = Scratch::new()
-            .json(&format!("quantize --bits 4 --limit 1 --calibration 100 --trace 7 --device {device}"));
+        let report = Scratch::new().json(&format!(
+            "quantize --plain --bits 4 --limit 1 --calibration 100 --trace 7 --device {device}"
+        ));
         let layers = list(&report["trace"]["layers"]);
         assert_eq!(
             layers.iter().map(|layer| layer["rescale"].is_object()).collect::<Vec<_>>(),

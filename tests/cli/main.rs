@@ -19,6 +19,7 @@ mod pretrained;
 mod reference;
 #[cfg(feature = "site")]
 mod serve;
+mod steps;
 #[cfg(feature = "train")]
 mod stored;
 #[cfg(feature = "train")]

@@ -61,7 +61,9 @@ fn check_table(model: &str, data: &Path) {
         };
         let on_cpu = ["", "--clips clips.json"].map(|clips| {
             json_of(
-                scratch.command(&format!("quantize {model} {flags} --device cpu {clips} --data")).arg(data),
+                scratch
+                    .command(&format!("quantize {model} --plain {flags} --device cpu {clips} --data"))
+                    .arg(data),
             )
         });
         check(&on_cpu);

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clipscope_engine::{Device, Settled, Workbench};
 use clipscope_experiment::{
@@ -41,14 +41,16 @@ pub(crate) struct Arguments {
     quantizers: QuantizingFlags,
     #[command(flatten)]
     device: DeviceFlag,
-    /// The textbook quantizer, which is the paper's baseline. Its sums are the same in every release.
+    /// The textbook quantizer, which is the paper's baseline: no zero points, no equalization, and nearest rounding.
+    /// Its sums are the same in every release.
     #[arg(long)]
     plain: bool,
     /// One layer's exceptions, such as conv2:weight-bits=3,method=max. Changes are float, method, bits,
-    /// weight-bits, activation-bits, input-clip, weight-clip and weight-clip.CHANNEL. May be repeated.
+    /// weight-bits, activation-bits, input-clip, weight-clip, weight-clip.CHANNEL and keep-codes. In NAME, * stands
+    /// for any text. May be repeated.
     #[arg(long, value_name = "NAME:CHANGES")]
     layer: Vec<String>,
-    /// Use the clips of a saved report in place of the method's.
+    /// Use the clips of a saved report in place of the method's, and the steps that it took.
     #[arg(long, value_name = "FILE")]
     clips: Option<PathBuf>,
     #[command(flatten)]
@@ -78,6 +80,9 @@ struct Analyses {
     /// Score weights only, activations only, both, and all-integer.
     #[arg(long)]
     ladder: bool,
+    /// Score max-scaling, OCTAV, and then each further step.
+    #[arg(long)]
+    stages: bool,
     /// Time the device: both clips of a large tensor, and the float and integer models.
     #[arg(long)]
     benchmark: bool,
@@ -238,7 +243,7 @@ impl Arguments {
         (request.baseline, request.ladder, request.bits_sweep) = (baseline, ladder, bits_sweep);
         (request.snr, request.sensitivity, request.fit_size) = (snr, sensitivity, fit_size);
         (request.answers, request.trace, request.histograms) = (answers, trace, histograms);
-        request.benchmark = self.analyses.benchmark;
+        (request.benchmark, request.stages) = (self.analyses.benchmark, self.analyses.stages);
         request.trace_outputs = self.analyses.trace_output.clone();
         request.inspection = self.analyses.inspect.clone();
         Ok(request)
@@ -250,10 +255,18 @@ impl Arguments {
             let (name, changes) = LayerSettings::split(text).context("--layer")?;
             settings.layer_mut(name).apply(changes).context("--layer")?;
         }
+        // A clip that is given by hand is in the model's own units, which equalization would change.
+        settings.equalize &= !settings.layers.values().any(LayerSettings::has_clips);
         if let Some(path) = &self.clips {
             let file = clipscope_store::read(path)?;
             apply_clips(&decode_text(&file.bytes()?), &mut settings).context(file.name.clone())?;
+            ensure!(
+                !self.plain || settings.is_plain(),
+                "{}: its clips were made with steps that --plain leaves out. Give one of --plain and --clips",
+                file.name
+            );
         }
-        Ok(settings)
+        // A flag for a step has the last word.
+        Ok(self.quantizers.over(settings))
     }
 }

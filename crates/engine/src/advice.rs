@@ -1,7 +1,7 @@
 //! What to try next after a poor result.
 
 use clipscope_experiment::QuantizeReport;
-use clipscope_model::{Note, Signedness};
+use clipscope_model::{Note, Rounding, Signedness};
 use clipscope_quant::{Bits, Granularity, Method};
 
 /// The drop in accuracy that counts as large. Answers change more often than they turn wrong, so agreement may fall by
@@ -11,7 +11,7 @@ const LARGE_DISAGREEMENT: f64 = 0.12;
 
 /// The remedies, cheapest first. There are none unless the model has lost much, or its float form is no better than a
 /// guess.
-pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
+pub(crate) fn after(report: &QuantizeReport, is_trained: bool) -> Vec<Note> {
     let (settings, score) = (&report.settings, report.run.score);
     let chance = 1.0 / report.model.classes as f64;
     // The weights of a model that was trained quantized may work only when they are rounded.
@@ -32,8 +32,18 @@ pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
     }
     let is_narrow = settings.weight_bits.min(settings.activation_bits) < Bits::EIGHT;
     let may_help = |method: Method| figure_of(report, method).is_none_or(|figure| figure > score.figure());
+    let has_all_steps =
+        settings.zero_points && settings.equalize && settings.rounding == Rounding::Compensated;
     let fit = report.analyses.fit_size.as_ref();
     let remedies = [
+        (
+            // A checkpoint's weights were trained for the quantizer that it has.
+            !has_all_steps && !is_trained,
+            Note::advice("Add zero points, equalization and compensated rounding, which need no labels")
+                .set("zero-points", "on")
+                .set("equalize", "on")
+                .set("rounding", Rounding::Compensated),
+        ),
         (
             settings.granularity == Granularity::Tensor,
             Note::advice("Give each channel its own weight clip").set("granularity", Granularity::Channel),
@@ -47,7 +57,7 @@ pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
             Note::advice("Keep the outliers, which some models depend on").set("method", Method::Max),
         ),
         (
-            !settings.bias_correction,
+            !settings.bias_correction && report.steps.rounding == Rounding::Nearest,
             Note::advice("Correct the biases, which costs nothing at run time").set("bias-correction", true),
         ),
         (
@@ -75,7 +85,7 @@ pub(crate) fn after(report: &QuantizeReport) -> Vec<Note> {
         (
             is_narrow,
             Note::advice(
-                "Retrain with the quantizers in the loop: deep models seldom survive 4 bits or fewer without that",
+                "Retrain with the quantizers in the loop: deep models seldom survive under 4 bits without that",
             ),
         ),
     ];

@@ -42,11 +42,18 @@ impl Batches<'_> {
         &mut self,
         progress: &mut Tracker<'_, impl Monitor>,
     ) -> Result<Option<Batch>, Error> {
+        if self.done < self.samples.count() {
+            progress.check_in(self.done, self.samples.count()).await?;
+        }
+        self.read_next()
+    }
+
+    /// The next batch, for a caller that checks in by itself.
+    pub(crate) fn read_next(&mut self) -> Result<Option<Batch>, Error> {
         let total = self.samples.count();
         if self.done >= total {
             return Ok(None);
         }
-        progress.check_in(self.done, total).await?;
         let range = self.done..total.min(self.done + self.size);
         self.done = range.end;
         Ok(Some(Batch { input: self.samples.read(range.clone())?, range }))

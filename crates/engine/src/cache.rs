@@ -6,25 +6,42 @@ use std::{
     sync::Arc,
 };
 
+use clipscope_model::{Equalization, NodePlan};
 use clipscope_quant::BinnedValues;
+use clipscope_rounding::Nudge;
 
-use crate::predictions::Predictions;
+use crate::predictions::{Predictions, Response};
 
 /// The results that are kept between jobs. All of them come from one device.
 #[derive(Default)]
 pub(crate) struct Caches {
     pub(crate) device: u64,
-    /// For each layer, the mean of its input over the calibration samples.
-    pub(crate) mean_inputs: Option<Arc<[Vec<f64>]>>,
-    /// By node, the float model's values over the calibration samples.
-    pub(crate) activations: HashMap<usize, Arc<BinnedValues>>,
-    /// By node, the weights of a layer.
-    pub(crate) weights: HashMap<usize, Arc<BinnedValues>>,
+    pub(crate) equalization: Option<Arc<Equalization>>,
+    /// Without equalization and with it, for each layer, the mean of its input over the calibration samples.
+    pub(crate) mean_inputs: [Option<Arc<[Vec<f64>]>>; 2],
+    /// By node and by whether it is equalized, the float model's values over the calibration samples.
+    pub(crate) activations: HashMap<(usize, bool), Arc<BinnedValues>>,
+    /// Likewise, the weights of a layer.
+    pub(crate) weights: HashMap<(usize, bool), Arc<BinnedValues>>,
+    /// By node, a layer's recent results of compensated rounding.
+    pub(crate) compensated: HashMap<usize, Recent<CompensatedLayer, 4>>,
+    /// The float model's outputs on the held-out calibration samples, and on all of them.
+    pub(crate) responses: Recent<Arc<Response>, 2>,
+    /// The float model's log-probabilities for the first scored samples.
+    pub(crate) float_scores: Vec<f32>,
     pub(crate) clips: Recent<Vec<f32>, 2048>,
     /// Recent predictions. Unfinished ones are kept too, so that a cancelled run resumes.
     pub(crate) predictions: Recent<Predictions, 96>,
     /// Divergences and signal-to-noise ratios.
     pub(crate) measures: Recent<Vec<f64>, 512>,
+}
+
+/// What compensated rounding made of one layer.
+#[derive(Clone)]
+pub(crate) struct CompensatedLayer {
+    pub(crate) placed: NodePlan,
+    /// For each output channel, the first weights that were rounded.
+    pub(crate) nudges: Arc<[Vec<Nudge>]>,
 }
 
 /// The `N` entries used last.

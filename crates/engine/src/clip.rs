@@ -8,7 +8,7 @@ use clipscope_quant::{Cpu, Histogram, Method};
 
 use crate::{
     Device, Error, Monitor,
-    explanation::{binned, explanation, methods_with},
+    explanation::{binned, explanation, methods_with, two_sided},
     timing,
 };
 
@@ -32,12 +32,9 @@ pub async fn clip(
             monitor.check_in(progress("Clipping")).await?;
             let mut report = measure(device, tensor, request.settings).await?;
             if request.explain {
-                report.explanation = Some(
-                    study_whole(device, tensor, request, async || {
-                        Ok(monitor.check_in(progress("Explaining")).await?)
-                    })
-                    .await?,
-                );
+                let checkpoint = async || Ok(monitor.check_in(progress("Explaining")).await?);
+                let (explanation, two_sided) = study_whole(device, tensor, request, checkpoint).await?;
+                (report.explanation, report.two_sided) = (Some(explanation), two_sided);
             }
             if request.timing {
                 report.timing = Some(
@@ -87,7 +84,7 @@ pub fn clip_binned(name: &str, binned: &Binned, request: &ClipRequest) -> Result
         (request.settings, usize::try_from(values.count()).unwrap_or(usize::MAX));
     // Entropy needs finer bins than these.
     let methods = methods_with([method]).into_iter().filter(|&method| method != Method::Entropy);
-    let choices: Vec<_> = methods.map(|method| (method, values.clip(grid, method))).collect();
+    let choices: Vec<_> = methods.map(|method| (method, values.clip(grid, method).into())).collect();
     let clip = values.clip(grid, method);
     let tensor = TensorReport {
         name: name.to_owned(),
@@ -96,6 +93,7 @@ pub fn clip_binned(name: &str, binned: &Binned, request: &ClipRequest) -> Result
         clips: vec![clip],
         mse: values.measured_noise(grid, clip).total(),
         explanation: request.explain.then(|| explanation(&values, grid, &choices, None, request.first_guess)),
+        two_sided: request.explain.then(|| two_sided(&values, grid, request.first_guess)).flatten(),
         timing: None,
     };
     Ok(ClipReport {
@@ -122,6 +120,7 @@ async fn measure(device: &Device, tensor: &Tensor, settings: ClipSettings) -> Re
         mse: device.host().mse(values, &clips, grid),
         clips,
         explanation: None,
+        two_sided: None,
         timing: None,
     })
 }
@@ -131,13 +130,17 @@ async fn study_whole(
     tensor: &Tensor,
     request: &ClipRequest,
     mut checkpoint: impl AsyncFnMut() -> Result<(), Error>,
-) -> Result<Explanation, Error> {
+) -> Result<(Explanation, Option<Explanation>), Error> {
     let (grid, mut choices) = (request.settings.grid, Vec::new());
     for method in methods_with([request.settings.method]) {
         checkpoint().await?;
-        choices.push((method, device.clips(tensor.values(), 1, grid, method).await?[0]));
+        choices.push((method, device.clips(tensor.values(), 1, grid, method).await?[0].into()));
     }
-    Ok(explanation(&binned(tensor.values()), grid, &choices, None, request.first_guess))
+    let values = binned(tensor.values());
+    Ok((
+        explanation(&values, grid, &choices, None, request.first_guess),
+        two_sided(&values, grid, request.first_guess),
+    ))
 }
 
 async fn time(

@@ -31,6 +31,16 @@ impl<'a, M: Monitor> Context<'a, M> {
         self.workload.calibration(self.device.host())
     }
 
+    /// The calibration samples that equalization and compensated rounding may see, in an order without a pattern.
+    pub(crate) fn fitting(&self) -> Selection<'a> {
+        Selection { indices: &self.workload.split.fitting, ..self.calibration() }
+    }
+
+    /// The other calibration samples. There are none if there is only one in all.
+    pub(crate) fn held_out(&self) -> Selection<'a> {
+        Selection { indices: &self.workload.split.held_out, ..self.calibration() }
+    }
+
     pub(crate) fn lower(&self, plan: &Plan, arithmetic: Arithmetic) -> Result<Program, Error> {
         Program::lower(self.network(), plan, arithmetic).map_err(Error::in_file(&self.workload.name))
     }

@@ -7,25 +7,45 @@ use clipscope_experiment::{
 use clipscope_model::{Note, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
 
-use crate::{Monitor, batches::Samples, context::Context, passes::Activations};
+use crate::{
+    Monitor,
+    batches::Samples,
+    context::Context,
+    explanation::{Ends, at},
+    passes::{Activations, Quantized},
+};
 
-/// `plans` are the main run's and any baseline's, both rounded.
+/// The baseline's plan must be rounded.
 pub(crate) fn unscored_report(
     cx: &Context<'_, impl Monitor>,
     request: &QuantizeRequest,
-    plans: &[Plan],
+    main: &Quantized,
+    baseline: Option<&Plan>,
     activations: &Activations,
 ) -> QuantizeReport {
     let (workload, network) = (cx.workload, cx.network());
-    let run = describe(cx, &plans[0], request.settings.method, activations);
-    let baseline = request.baseline.map(|method| describe(cx, &plans[1], method, activations));
+    let run = describe(cx, &main.plan, request.settings.method, activations);
+    let baseline =
+        request.baseline.zip(baseline).map(|(method, plan)| describe(cx, plan, method, activations));
 
     let methods = run.layers.iter().filter_map(|layer| layer.method).chain(request.baseline);
     let mut on_host: Vec<Note> = methods.filter_map(|method| cx.device.host_method_note(method)).collect();
     on_host.sort_by(|a, b| a.text.cmp(&b.text));
     on_host.dedup();
-    let others = workload.trained_settings().map(trained_note).into_iter().chain(widening_note(&run));
-    let notes = workload.notes.iter().cloned().chain(on_host).chain(others.map(Note::info)).collect();
+    let others = workload
+        .trained_settings()
+        .map(trained_note)
+        .into_iter()
+        .chain(widening_note(&run))
+        .chain(multiplications_note(&main.plan));
+    let notes = workload
+        .notes
+        .iter()
+        .chain(&main.notes)
+        .cloned()
+        .chain(on_host)
+        .chain(others.map(Note::info))
+        .collect();
     let labels = workload.data.test.labels();
     let classes =
         labels.into_iter().flatten().map(|&label| label as usize + 1).fold(network.classes(), usize::max);
@@ -34,6 +54,8 @@ pub(crate) fn unscored_report(
     QuantizeReport {
         model: workload.model_info(),
         settings: request.settings.clone(),
+        steps: main.steps,
+        is_preview: false,
         data: DataInfo {
             name: workload.data.name.clone(),
             test_samples: workload.data.test.count(),
@@ -57,7 +79,7 @@ pub(crate) fn unscored_report(
 }
 
 fn describe(cx: &Context<'_, impl Monitor>, plan: &Plan, method: Method, activations: &Activations) -> Run {
-    let network = cx.network();
+    let network = plan.network(cx.network());
     let layers = network.layers().map(|(index, layer)| {
         let (node, weights, input) =
             (&network.nodes()[index], plan.nodes[index].weights.as_ref(), plan.nodes[index].inputs.first());
@@ -74,8 +96,8 @@ fn describe(cx: &Context<'_, impl Monitor>, plan: &Plan, method: Method, activat
             }),
             input_grid: input.map(|input| input.grid),
             input_clip: input.map(|input| input.clips[0]),
-            input_mse: input
-                .map_or(0.0, |input| activations.measured_noise(input.grid, input.clips[0]).total()),
+            input_low: input.and_then(|input| input.low),
+            input_mse: input.map_or(0.0, |input| at(activations, input.grid, Ends::of(input, 0)).measured()),
             widened_channels: plan.nodes[index].codes().map_or(Vec::new(), |weights| weights.widened.clone()),
         }
     });
@@ -84,11 +106,15 @@ fn describe(cx: &Context<'_, impl Monitor>, plan: &Plan, method: Method, activat
         unweighted.filter(|(_, placed)| !placed.inputs.is_empty()).map(|(node, placed)| OperandReport {
             name: node.name.clone(),
             clips: placed.inputs.iter().map(|input| input.clips[0]).collect(),
+            lows: Some(Vec::from_iter(placed.inputs.iter().map(|input| input.low)))
+                .filter(|lows| lows.iter().any(Option::is_some))
+                .unwrap_or_default(),
         });
     Run {
         method,
         score: Score { accuracy: cx.workload.data.test.labels().map(|_| 0.0), ..Score::default() },
         weight_bytes: plan.weight_bytes(network),
+        kl_divergence: None,
         sums_digest: None,
         layers: layers.collect(),
         operands: operands.collect(),
@@ -101,6 +127,14 @@ fn trained_note(settings: &Settings) -> String {
         "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those. The float figure is of its unrounded weights, which it was not trained to run with",
         settings.weight_bits, settings.activation_bits, settings.method
     )
+}
+
+fn multiplications_note(plan: &Plan) -> Option<String> {
+    let count = Some(plan.equalization.as_ref()?.multiplications()).filter(|&count| count > 0)?;
+    let multiplications = if count == 1 { "multiplication" } else { "multiplications" };
+    Some(format!(
+        "equalization adds {count} {multiplications} to an export, beside activations that no weights can absorb it for"
+    ))
 }
 
 fn widening_note(run: &Run) -> Option<String> {

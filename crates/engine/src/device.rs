@@ -165,6 +165,18 @@ impl Runner<'_> {
         }
     }
 
+    /// As [`Runner::run`], for a program whose samples are codes.
+    pub(crate) async fn run_codes(
+        &mut self,
+        input: &[i16],
+        wanted: &[SlotId],
+    ) -> Result<Vec<Values>, GpuError> {
+        match self {
+            Self::Cpu(loaded) => Ok(loaded.run_codes(input, wanted)),
+            Self::Gpu(gpu, loaded) => loaded.run_codes(gpu, input, wanted).await,
+        }
+    }
+
     /// The real values of network nodes.
     pub(crate) async fn reals(&mut self, input: &[f32], nodes: &[usize]) -> Result<Vec<Vec<f64>>, GpuError> {
         let slots: Vec<SlotId> = nodes.iter().map(|&node| self.program().slot_of(node)).collect();
@@ -186,9 +198,10 @@ impl Runner<'_> {
         match self {
             Self::Cpu(loaded) => {
                 while let Some(input) = next_batch().await? {
-                    for (histogram, values) in histograms.iter_mut().zip(loaded.run(&input, slots)) {
-                        histogram.add(values.floats());
-                    }
+                    let values = loaded.run(&input, slots);
+                    loaded
+                        .cpu()
+                        .change_chunks(&mut histograms, 1, |nth, one| one[0].add(values[nth].floats()));
                 }
             }
             Self::Gpu(gpu, loaded) => {

@@ -1,7 +1,7 @@
 //! The main job: a report, filled in the order that a reader wants it.
 
 use clipscope_experiment::{BiasCorrection, QuantizeReport, QuantizeRequest, Run};
-use clipscope_model::{Arithmetic, Plan};
+use clipscope_model::{Arithmetic, Plan, Rounding};
 
 use crate::{
     Error, Monitor, advice,
@@ -10,7 +10,7 @@ use crate::{
     context::Context,
     describe::unscored_report,
     metric::Accuracy,
-    passes,
+    passes::{self, Quantized},
     predictions::Predictions,
 };
 
@@ -19,28 +19,18 @@ pub(crate) async fn report<M: Monitor>(
     request: &QuantizeRequest,
 ) -> Result<QuantizeReport, Error> {
     let settings = &request.settings;
-    cx.progress.begin("Calibrating", 1);
-    let mut plans = vec![Plan::float(cx.network()), passes::quantize(cx, settings).await?];
-    if let Some(method) = request.baseline {
-        plans.push(passes::quantize(cx, &settings.clone().with_method(method)).await?);
+    let chosen = passes::choose_steps(cx, settings).await?;
+    if request.preview && !passes::is_quick_to_finish(cx, settings, chosen.steps).await? {
+        let nearest = passes::with_steps(cx, settings, chosen.steps.nearest()).await?;
+        score(cx, request, &nearest, true).await?;
     }
-    let activations = passes::observe_operands(cx).await?;
-    let mut report = unscored_report(cx, request, &plans[1..], &activations);
-    report.analyses.histograms = request.histograms.then(|| analysis::histograms(cx, &activations));
-    if let Some(target) = &request.inspection {
-        report.analyses.inspection = Some(analysis::inspect(cx, target, settings, &plans[1..]).await?);
-    }
-    cx.publish(&mut report);
-
-    cx.progress.begin("Scoring", 1);
-    let on_batch = |cx: &mut Context<'_, M>, so_far: &[Predictions]| record_scores(cx, &mut report, so_far);
-    let predictions =
-        passes::predict_together(cx, &Vec::from_iter(&plans), Arithmetic::Integer, on_batch).await?;
-    record_scores(cx, &mut report, &predictions);
+    let main = passes::finish(cx, settings, chosen).await?;
+    let (mut report, plans, predictions) = score(cx, request, &main, false).await?;
 
     let scored = |nth: usize| Scored { plan: &plans[nth], predictions: &predictions[nth] };
     let basis = Basis {
         settings,
+        steps: main.steps,
         accuracy: Accuracy::new(cx.scored.labels(), &predictions[0].answers),
         float: scored(0),
         main: scored(1),
@@ -52,14 +42,57 @@ pub(crate) async fn report<M: Monitor>(
     }
     analysis::analyse(cx, request, &basis, &mut report).await?;
     // The analyses may have shown that some advice would do harm.
-    (report.advice, report.device) = (advice::after(&report), cx.device.info());
+    (report.advice, report.device) =
+        (advice::after(&report, cx.workload.trained_settings().is_some()), cx.device.info());
     Ok(report)
 }
 
+/// The report without its slow analyses. Its plans and predictions are the float model's, the main run's and any
+/// baseline's. The baseline takes the main run's steps, so that only the method differs.
+async fn score<M: Monitor>(
+    cx: &mut Context<'_, M>,
+    request: &QuantizeRequest,
+    main: &Quantized,
+    is_preview: bool,
+) -> Result<(QuantizeReport, Vec<Plan>, Vec<Predictions>), Error> {
+    let mut plans = vec![Plan::float(cx.network()), main.plan.clone()];
+    if let Some(method) = request.baseline {
+        plans.push(
+            passes::with_steps(cx, &request.settings.clone().with_method(method), main.steps).await?.plan,
+        );
+    }
+    let activations = passes::observe_operands(cx, &main.plan).await?;
+    let mut report = unscored_report(cx, request, main, plans.get(2), &activations);
+    report.is_preview = is_preview;
+    report.analyses.histograms =
+        request.histograms.then(|| analysis::histograms(cx, &main.plan, &activations));
+    if let Some(target) = &request.inspection {
+        report.analyses.inspection =
+            Some(analysis::inspect(cx, target, &request.settings, main, plans.get(2)).await?);
+    }
+    cx.publish(&mut report);
+
+    cx.progress.begin("Scoring", 1);
+    let on_batch = |cx: &mut Context<'_, M>, so_far: &[Predictions]| record_scores(cx, &mut report, so_far);
+    let predictions =
+        passes::predict_together(cx, &Vec::from_iter(&plans), Arithmetic::Integer, on_batch).await?;
+    record_scores(cx, &mut report, &predictions);
+    Ok((report, plans, predictions))
+}
+
+/// Compensated rounding corrects the biases by itself, so its codes are scored without that.
 async fn bias_effect(cx: &mut Context<'_, impl Monitor>, basis: &Basis<'_>) -> Result<BiasCorrection, Error> {
     cx.progress.begin("Scoring without bias correction", 1);
-    let mut uncorrected = basis.main.plan.clone();
-    uncorrected.nodes.iter_mut().for_each(|node| node.bias_shift.clear());
+    let (main, mut uncorrected) = (basis.main.plan, basis.main.plan.clone());
+    for (node, layer) in main.network(cx.network()).layers() {
+        uncorrected.nodes[node].bias_shift.clear();
+        if let Some(codes) =
+            main.nodes[node].codes().filter(|_| basis.steps.rounding == Rounding::Compensated)
+        {
+            // Codes that no longer fit an i32 give way to the nearest.
+            _ = uncorrected.nodes[node].round_to(layer, codes.codes.chunks(layer.conv.fan_in()).map(Some));
+        }
+    }
     let without = passes::predict(cx, &uncorrected, Arithmetic::Integer).await?.answers;
     let gain = basis.accuracy.difference(&basis.main.predictions.answers, &without);
     Ok(BiasCorrection { without: basis.accuracy.score(&without), gain })
@@ -79,6 +112,7 @@ fn record_scores(
         run.score = accuracy.score(answers(nth));
         if is_complete {
             run.sums_digest = predictions[nth].digest();
+            run.kl_divergence = Some(predictions[nth].kl_divergence());
             run.outputs = predictions[nth].outputs(cx.network(), &predictions[0]);
         }
     };
@@ -88,8 +122,8 @@ fn record_scores(
         record(&mut baseline.run, 2);
         baseline.gain = accuracy.difference(answers(1), answers(2));
     }
-    if is_complete {
-        report.advice = advice::after(report);
+    if is_complete && !report.is_preview {
+        report.advice = advice::after(report, cx.workload.trained_settings().is_some());
     }
     cx.publish(report);
 }

@@ -9,16 +9,22 @@ use clipscope_experiment::words::count;
 use clipscope_formats::{Dataset, Images, Trained};
 use clipscope_model::Note;
 use clipscope_quant::Cpu;
+use rand::{SeedableRng, seq::SliceRandom};
+use rand_pcg::Pcg64;
 
 use crate::{DataOptions, Error, cache::key};
 
-/// A single split gives at most one image in so many for calibration.
+/// A single split gives at most one image in so many for calibration, and so many of those are held out in turn.
 const CALIBRATING_ONE_IN: usize = 5;
+const MOST_HELD_OUT: usize = 200;
 
 pub(crate) struct Split {
     calibration_data: Arc<Dataset>,
     /// Indices into [`Split::calibration_images`].
     pub(crate) calibration: Vec<usize>,
+    /// The same, shuffled and in two parts: those that steps are fitted to, and those that they are checked on.
+    pub(crate) fitting: Vec<usize>,
+    pub(crate) held_out: Vec<usize>,
     /// Indices into the test split.
     pub(crate) scored: Vec<usize>,
     pub(crate) source: String,
@@ -81,7 +87,11 @@ impl Split {
         if calibration.is_empty() || scored.is_empty() {
             return Err(too_few(data));
         }
-        Ok(Self { calibration_data, calibration, scored, source })
+        let mut fitting = calibration.clone();
+        fitting.shuffle(&mut Pcg64::seed_from_u64(0));
+        let checking = (fitting.len() / CALIBRATING_ONE_IN).clamp(1, MOST_HELD_OUT).min(fitting.len() - 1);
+        let held_out = fitting.split_off(fitting.len() - checking);
+        Ok(Self { calibration_data, calibration, fitting, held_out, scored, source })
     }
 
     pub(crate) fn calibration_images(&self) -> &Images {

@@ -24,6 +24,7 @@ pub fn sample_values(sample: Sample, len: usize) -> Vec<f32> {
             Sample::Laplace => random.sample::<f32, _>(Exp1).copysign(normal),
             Sample::StudentT => random.sample::<f64, _>(student) as f32,
             Sample::Relu => normal.max(0.0),
+            Sample::Silu => 2.0 * normal / (1.0 + libm::expf(-2.0 * normal)),
             Sample::Sparse => normal * f32::from(random.random_ratio(1, 10)),
             Sample::Outliers => OUTLIERS.get(index).copied().unwrap_or(normal),
         }

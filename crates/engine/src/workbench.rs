@@ -127,8 +127,7 @@ impl Workbench {
     ) -> Result<(Plan, Normalization), Error> {
         let calibrate = async |device: &Device| {
             let mut cx = self.context(device, monitor, None);
-            cx.progress.begin("Calibrating", 1);
-            Ok((passes::quantize(&mut cx, settings).await?, cx.workload.applied_normalization()))
+            Ok((passes::quantize(&mut cx, settings).await?.plan, cx.workload.applied_normalization()))
         };
         device.with_fallback(calibrate).await
     }

@@ -121,6 +121,11 @@ pub(crate) struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
+    /// At most this many of them.
+    pub(crate) fn first(self, count: usize) -> Self {
+        Self { indices: &self.indices[..count.min(self.indices.len())], ..self }
+    }
+
     pub(crate) fn labels(&self) -> Option<impl Iterator<Item = u32> + use<'a>> {
         let (labels, indices) = (self.images.labels()?, self.indices);
         Some(indices.iter().map(|&index| labels[index]))

@@ -1,12 +1,12 @@
 //! Splits, caches, cancelling, and the loss of a device.
 
-use std::{fs, num::NonZeroUsize, sync::Arc};
+use std::{collections::BTreeSet, fs, num::NonZeroUsize, sync::Arc};
 
 use clipscope_engine::{Cancelled, DataOptions, Device, Error, Monitor, Unwatched, Workbench};
 use clipscope_experiment::{DeviceChoice, DeviceKind, Progress, QuantizeReport, QuantizeRequest};
 use clipscope_formats::{BuiltModel, Dataset, File, read_dataset, read_model};
 use clipscope_gpu::GpuError;
-use clipscope_model::Normalization;
+use clipscope_model::{Normalization, Rounding, Settings};
 use clipscope_quant::{Bits, Cpu, Method};
 use clipscope_testkit::{
     files::{idx, repository},
@@ -33,7 +33,7 @@ fn lenet() -> Workbench {
 
 fn request(limit: usize) -> QuantizeRequest {
     let mut request = QuantizeRequest::default();
-    request.settings = request.settings.with_bits(Bits::FOUR);
+    request.settings = Settings::plain().with_bits(Bits::FOUR);
     (request.limit, request.baseline) = (Some(limit), Some(Method::Max));
     request
 }
@@ -149,6 +149,53 @@ fn a_cancelled_run_resumes_and_a_finished_one_costs_nothing() {
         block_on(workbench.quantize(&mut device, &request, &mut Each(|_| Err(Cancelled)))),
         Ok(resumed)
     );
+}
+
+/// Keeps the layers that compensated rounding works on, counted from 0, and the reports that have all their scores.
+#[derive(Default)]
+struct Watcher {
+    layers: BTreeSet<usize>,
+    scored: Vec<QuantizeReport>,
+    cancels_at: Option<usize>,
+}
+
+impl Monitor for Watcher {
+    async fn check_in(&mut self, progress: Progress) -> Result<(), Cancelled> {
+        let layer = (progress.stage == "Compensating").then(|| 5 * progress.done / progress.total);
+        self.layers.extend(layer);
+        if layer.is_some() && layer == self.cancels_at { Err(Cancelled) } else { Ok(()) }
+    }
+
+    fn partial(&mut self, report: &QuantizeReport) {
+        self.scored.extend(report.is_scored().then(|| report.clone()));
+    }
+}
+
+#[test]
+fn compensation_cancels_resumes_and_redoes_only_what_follows_a_change() {
+    let (mut workbench, mut device, mut request) =
+        (lenet(), Device::cpu(Cpu::Simd), QuantizeRequest::default());
+    (request.settings, request.limit, request.preview) =
+        (Settings::default().with_bits(Bits::FOUR), Some(100), true);
+    let mut watch = |request: &QuantizeRequest, cancels_at| {
+        let mut watcher = Watcher { cancels_at, ..Watcher::default() };
+        let report = block_on(workbench.quantize(&mut device, request, &mut watcher));
+        (report, Vec::from_iter(watcher.layers), watcher.scored)
+    };
+    let (cancelled, _, shown) = watch(&request, Some(3));
+    assert_eq!(cancelled, Err(Error::Cancelled));
+    assert!(shown[0].is_preview && shown[0].steps.rounding == Rounding::Nearest);
+    let (resumed, layers, _) = watch(&request, None);
+    assert_eq!(layers, [3, 4]);
+    assert_eq!(resumed.unwrap(), run(&mut lenet(), &mut Device::cpu(Cpu::Simd), &request));
+
+    request.settings.layer_mut("fc1").apply("input-clip=2,keep-codes").unwrap();
+    let (_, layers, shown) = watch(&request, None);
+    assert!(layers.is_empty() && !shown[0].is_preview);
+    request.settings.layer_mut("fc1").keep_codes = false;
+    let (changed, layers, _) = watch(&request, None);
+    assert_eq!(layers, [2, 3, 4]);
+    assert_eq!(changed.unwrap(), run(&mut lenet(), &mut Device::cpu(Cpu::Simd), &request));
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! The optional parts of a [`crate::QuantizeReport`].
 
-use clipscope_model::Arithmetic;
+use clipscope_model::{Arithmetic, Rounding};
 use clipscope_quant::{Bits, Grid, Method, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Benchmark, Difference, Distribution, Explanation, OutputReport, Score};
+use crate::{
+    Benchmark, Difference, Distribution, Explanation, OutputReport, RoundedWeight, Score, StageScore,
+};
 
 /// Each analysis is present only if it was asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,9 +21,13 @@ pub struct Analyses {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ladder: Option<Vec<Rung>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub stages: Option<Vec<StageScore>>,
+    /// Its rows use nearest rounding, whatever the main run does.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub bits_sweep: Option<Vec<SweepPoint>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snr: Option<Snr>,
+    /// Its rows use nearest rounding, whatever the main run does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sensitivity: Option<Vec<Sensitivity>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +66,12 @@ pub struct Inspection {
     pub channel: Option<usize>,
     /// This is the clip in use. A layer that is left in float has none.
     pub clip: Option<f32>,
+    /// This is the lower end in use, for an input with a zero point.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub low: Option<f32>,
+    /// The first of the channel's weights that compensated rounding came to, in that order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub compensation: Vec<RoundedWeight>,
     pub explanation: Explanation,
     /// The weights' error in each output channel, for the main run and then the baseline.
     pub channel_mse: Vec<Vec<f64>>,
@@ -75,6 +87,8 @@ pub struct Output {
     pub distribution: Distribution,
     pub grid: Grid,
     pub clip: f32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub low: Option<f32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -110,8 +124,12 @@ pub struct Snr {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LayerSnr {
     pub name: String,
-    /// This ratio is measured with this layer alone quantized.
+    /// This ratio is measured with this layer alone quantized, by nearest rounding.
     pub own_db: Option<f64>,
+    /// This ratio is measured at the model's outputs, with only this layer and the operators that it feeds quantized. It
+    /// shows the harm that a layer does, where the others show its noise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_db: Option<f64>,
     /// This ratio is measured in the whole quantized model.
     pub accumulated_db: Option<f64>,
 }
@@ -119,11 +137,11 @@ pub struct LayerSnr {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sensitivity {
     pub name: String,
-    /// The model scores this with this layer alone quantized.
+    /// The model scores this with only this layer and the operators that it feeds quantized.
     pub only: Score,
     /// The model scores this with this layer alone left in float.
     pub spared: Score,
-    /// This is the accuracy of `spared` minus the main run's.
+    /// This is the accuracy of `spared` minus that of the whole model with nearest rounding.
     pub recovered: Difference,
 }
 
@@ -141,11 +159,14 @@ pub struct SizeFit {
     pub uniform: Vec<Widths>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Widths {
     /// Each layer has an entry, which is absent if the layer is left in float.
     pub weight_bits: Vec<Option<Bits>>,
     pub weight_bytes: usize,
+    /// Only the fitted model and the uniform one that it is compared with can be compensated.
+    #[serde(default)]
+    pub rounding: Rounding,
     #[serde(flatten)]
     pub score: Score,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -215,7 +236,7 @@ pub struct LayerTrace {
     /// How many channels, rows and columns the layer has. A document need not have this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sides: Option<[usize; 3]>,
-    /// The codes under the window, in the order of `weight_codes`. Padding is 0.
+    /// The codes under the window, in the order of `weight_codes`. They count from their zero point, so padding is 0.
     pub input_codes: Vec<i16>,
     pub weight_codes: Vec<i8>,
     /// This is the sum of the products of the input codes and the weight codes.

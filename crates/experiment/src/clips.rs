@@ -3,7 +3,7 @@
 use clipscope_model::Settings;
 use serde::Deserialize;
 
-use crate::{Document, OperandReport};
+use crate::{Document, OperandReport, Steps};
 
 /// Why [`apply_clips`] failed. Each message continues the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +23,8 @@ struct Version {
 
 #[derive(Deserialize)]
 struct Saved {
+    #[serde(default)]
+    steps: Steps,
     layers: Vec<SavedLayer>,
     #[serde(default)]
     operands: Vec<OperandReport>,
@@ -33,23 +35,30 @@ struct SavedLayer {
     name: String,
     weight_clips: Vec<f32>,
     input_clip: Option<f32>,
+    input_low: Option<f32>,
 }
 
 /// Fixes the layers' clips to those in `json`, except where one has a method or clip of its own.
-/// Only `layers` and any `operands` are read, so other tools can supply them.
+/// The clips mean nothing without the steps that the file records, so the settings get those too. Only `layers`, and
+/// any `operands` and `steps`, are read, so other tools can supply them.
 pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError> {
     let Version { version } = serde_json::from_str(json)?;
     if version > Document::VERSION.into() {
         return Err(ClipsError::Newer(version));
     }
-    let Saved { layers, operands } = serde_json::from_str(json)?;
-    settings.operand_clips.extend(operands.into_iter().map(|operand| (operand.name, operand.clips)));
+    let Saved { steps, layers, operands } = serde_json::from_str(json)?;
+    *settings = steps.applied_to(settings);
+    for OperandReport { name, clips, lows } in operands {
+        settings.operand_lows.extend((!lows.is_empty()).then(|| (name.clone(), lows)));
+        settings.operand_clips.insert(name, clips);
+    }
     for saved in layers {
-        let layer = settings.layer_mut(&saved.name);
-        if layer.method.is_none() {
-            layer.weight_clips =
-                layer.weight_clips.take().or(Some(saved.weight_clips).filter(|clips| !clips.is_empty()));
-            layer.input_clip = layer.input_clip.or(saved.input_clip);
+        let (given, layer) = (settings.of_layer(&saved.name), settings.layer_mut(&saved.name));
+        if given.method.is_none() && given.weight_clips.is_none() {
+            layer.weight_clips = Some(saved.weight_clips).filter(|clips| !clips.is_empty());
+        }
+        if given.method.is_none() && given.input_clip.is_none() {
+            (layer.input_clip, layer.input_low) = (saved.input_clip, saved.input_low);
         }
     }
     Ok(())

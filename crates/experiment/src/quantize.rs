@@ -5,13 +5,20 @@ use clipscope_quant::{Grid, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Analyses, DeviceInfo, Difference, OutputReport, Score};
+use crate::{Analyses, DeviceInfo, Difference, OutputReport, Score, Steps};
 
 /// A quantized model: its clips, its score and any analyses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QuantizeReport {
     pub model: ModelInfo,
     pub settings: Settings,
+    /// The steps that both runs took. This is absent if they took none.
+    #[serde(default, skip_serializing_if = "Steps::are_plain")]
+    pub steps: Steps,
+    /// Whether this is nearest rounding's result, shown until compensated rounding ends. It is never saved.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub is_preview: bool,
     pub data: DataInfo,
     pub device: DeviceInfo,
     /// This is absent where the data has no labels.
@@ -43,13 +50,9 @@ impl QuantizeReport {
 
     /// The settings of the model that was fitted to a size, if one was.
     pub fn fitted_settings(&self) -> Option<Settings> {
-        let (widths, mut settings) =
-            (&self.analyses.fit_size.as_ref()?.fitted.as_ref()?.weight_bits, self.settings.clone());
-        for (layer, &bits) in self.run.layers.iter().zip(widths) {
-            let own = settings.layer_mut(&layer.name);
-            (own.weight_bits, own.weight_clips, own.channel_clips) = (bits, None, Vec::new());
-        }
-        Some(settings)
+        let widths = &self.analyses.fit_size.as_ref()?.fitted.as_ref()?.weight_bits;
+        let names = self.run.layers.iter().map(|layer| layer.name.as_str());
+        Some(self.settings.with_weight_bits(names.zip(widths.iter().copied())))
     }
 
     /// Whether the scores cover all the samples that were to be scored.
@@ -134,6 +137,10 @@ pub struct Run {
     pub method: Method,
     #[serde(flatten)]
     pub score: Score,
+    /// The mean KL divergence of its class probabilities from the float model's, in nats, on the scored samples that
+    /// hold the first million scores. This is present once all samples have run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kl_divergence: Option<f64>,
     /// Weight codes packed at their widths. Biases and steps are extra.
     pub weight_bytes: usize,
     /// FNV-1a of the last layer's i32 sums over all scored samples: equal clips give an equal digest on every device.
@@ -169,6 +176,9 @@ pub struct LayerReport {
     pub weight_mse: f64,
     pub input_grid: Option<Grid>,
     pub input_clip: Option<f32>,
+    /// The lower end of an input with a zero point. Its clip is then the upper end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_low: Option<f32>,
     /// The error of the input on the calibration samples.
     pub input_mse: f64,
     /// Channels whose step was widened to keep their sums inside i32.
@@ -179,4 +189,7 @@ pub struct LayerReport {
 pub struct OperandReport {
     pub name: String,
     pub clips: Vec<f32>,
+    /// The lower end of each operand that has a zero point. This is empty if none has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lows: Vec<Option<f32>>,
 }

@@ -34,6 +34,7 @@ pub struct QuantizeRequest {
     pub histograms: bool,
     pub inspection: Option<Target>,
     pub ladder: bool,
+    pub stages: bool,
     pub bits_sweep: bool,
     pub snr: bool,
     pub sensitivity: bool,
@@ -44,6 +45,8 @@ pub struct QuantizeRequest {
     /// The outputs that the trace follows. In any other layer it follows the largest.
     pub trace_outputs: Vec<TracedOutput>,
     pub benchmark: bool,
+    /// Scores nearest rounding first, and shows that while compensated rounding is worked out.
+    pub preview: bool,
 }
 
 /// The tensor to inspect.
@@ -174,6 +177,8 @@ keyword_enum! {
         StudentT = "student-t",
         /// A Gaussian with its negatives set to zero.
         Relu = "relu",
+        /// SiLU of a Gaussian with a deviation of 2. Its negative side is short.
+        Silu = "silu",
         /// A Gaussian with nine values in ten set to zero.
         Sparse = "sparse",
         /// A Gaussian and five values near 400: the case of the paper's Appendix G.

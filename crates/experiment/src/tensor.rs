@@ -46,6 +46,9 @@ pub struct TensorReport {
     /// This explains the tensor as a whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Explanation>,
+    /// This explains it on levels with a zero point, if it has negative values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub two_sided: Option<Explanation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,
 }
@@ -78,6 +81,9 @@ pub struct Explanation {
     pub distribution: Distribution,
     /// The curve is sorted by ascending clip, and has a point at every choice.
     pub curve: Vec<CurvePoint>,
+    /// With a zero point, `curve` moves the upper end and this the lower one, away from zero. The other end is held.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub low_curve: Vec<CurvePoint>,
     pub choices: Vec<Choice>,
     /// The paper's recursion, from its first guess.
     pub iterates: Vec<CurvePoint>,
@@ -94,6 +100,9 @@ impl Explanation {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CurvePoint {
     pub clip: f32,
+    /// The lower end of a range with a zero point. The clip is then the upper end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub low: Option<f32>,
     pub clipped_share: f64,
     pub measured_rounding: f64,
     pub measured_clipping: f64,
@@ -117,5 +126,8 @@ impl CurvePoint {
 pub struct Choice {
     pub method: Method,
     pub clip: f32,
+    /// The lower end of a range with a zero point. The clip is then the upper end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub low: Option<f32>,
     pub mse: f64,
 }

@@ -103,6 +103,11 @@ pub fn grid(grid: Grid) -> String {
     format!("{}int{}", if grid.signed { "" } else { "u" }, grid.bits)
 }
 
+/// A clip, or both ends of a range with a zero point.
+pub fn ends(low: Option<f32>, clip: f32) -> String {
+    low.map_or(String::new(), |low| format!("{} to ", number(low))) + &number(clip)
+}
+
 /// Prints `4 bits`, or `W4 A8` where weights and activations differ.
 pub fn widths(settings: &Settings) -> String {
     match (settings.weight_bits, settings.activation_bits) {

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use clipscope_model::{Conv, IntegerWeights, Kernel, Slot};
-use clipscope_quant::Grid;
+use clipscope_quant::Levels;
 
 use crate::{
     formula,
@@ -28,7 +28,7 @@ pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec
             (shader::CONV_FLOAT, blocks(*conv, 1, |output| bias[output].to_bits(), weight))
         }
         Kernel::ConvInt { conv, weights } => {
-            (shader::CONV_INT, integer_blocks(*conv, weights, from.levels().0))
+            (shader::CONV_INT, integer_blocks(*conv, weights, from.levels()))
         }
         Kernel::Relu => (shader::RELU, vec![]),
         Kernel::MaxPool(_) => (shader::MAX_POOL, vec![]),
@@ -40,10 +40,15 @@ pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec
             (shader::MEAN_FLOAT, vec![counts.iter().map(|&count| (count as f32).to_bits()).collect()])
         }
         Kernel::MeanInt { factors, .. } => (shader::MEAN_INT, table(factors)),
-        Kernel::ClampFloat(bounds) => (shader::CLAMP, table(&bounds.repeat(from.shape.channels))),
+        Kernel::ClampFloat(bounds) => {
+            (shader::CLAMP, table(&bounds.repeat(from.shape.channels / bounds.len())))
+        }
         Kernel::ClampInt(bounds) => (shader::CLAMP, table(bounds)),
-        Kernel::ActivationFloat { function, figures } => {
-            (shader::ACTIVATION_FLOAT.with(formula::wgsl(*function)), table(figures))
+        Kernel::ActivationFloat { function, figures, gains } => {
+            let each = figures.iter().cycle().zip(gains.iter().cycle()).take(figures.len().max(gains.len()));
+            let channels: Vec<[f32; 3]> =
+                each.map(|(&figure, &[before, after])| [figure, before, after]).collect();
+            (shader::ACTIVATION_FLOAT.with(formula::wgsl(*function)), table(&channels))
         }
         Kernel::Lookup(tables) => {
             let header = vec![tables.len() as i32, tables[0].len() as i32];
@@ -51,10 +56,7 @@ pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec
         }
         Kernel::Concat => (shader::CONCAT, vec![]),
         Kernel::Gather(rearrangement) => (shader::GATHER, table(rearrangement.sources())),
-        Kernel::Quantize => {
-            let (grid, step) = to.levels();
-            (shader::QUANTIZE, vec![thresholds(grid, step)])
-        }
+        Kernel::Quantize => (shader::QUANTIZE, vec![thresholds(to.levels())]),
         Kernel::Requantize(multipliers) => (
             shader::REQUANTIZE,
             vec![multipliers.iter().flat_map(|by| [by.mantissa(), by.shift()]).collect()],
@@ -70,11 +72,11 @@ fn table<T: Pod>(values: &[T]) -> Vec<Vec<u32>> {
     vec![bytemuck::cast_slice(values).to_vec()]
 }
 
-fn integer_blocks(conv: Conv, weights: &IntegerWeights, input: Grid) -> Vec<Vec<u32>> {
-    // The shader takes 128 off unsigned codes. This may wrap, and the sum then wraps back.
+fn integer_blocks(conv: Conv, weights: &IntegerWeights, input: Levels) -> Vec<Vec<u32>> {
+    // The shader multiplies each code plus its zero point, less 128. This may wrap, and the sum then wraps back.
     let bias = |output: usize| {
         let row = &weights.codes[output * conv.fan_in()..][..conv.fan_in()];
-        let offset = if input.signed { 0 } else { 128 };
+        let offset = 128 - input.zero_point();
         row.iter()
             .fold(weights.bias[output], |bias, &code| bias.wrapping_add(offset * i32::from(code)))
             .cast_unsigned()
@@ -116,18 +118,18 @@ fn blocks(
 }
 
 /// The words of `Thresholds` in WGSL.
-fn thresholds(grid: Grid, step: f32) -> Vec<u32> {
+fn thresholds(levels: Levels) -> Vec<u32> {
     let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
     let order = |value: f32| flip(value.to_bits().cast_signed());
     let least_with = |code: i32| {
         let (mut below, mut at) = (order(f32::NEG_INFINITY), order(f32::INFINITY));
         while at.abs_diff(below) > 1 {
             let middle = below.midpoint(at);
-            let reaches = grid.code(f32::from_bits(flip(middle).cast_unsigned()), step) >= code;
+            let reaches = levels.code(f32::from_bits(flip(middle).cast_unsigned())) >= code;
             *(if reaches { &mut at } else { &mut below }) = middle;
         }
         at.cast_unsigned()
     };
-    let scale = step.recip().min(f32::MAX).to_bits();
-    [scale].into_iter().chain((grid.lowest()..=grid.highest()).map(least_with)).collect()
+    let scale = levels.step.recip().min(f32::MAX).to_bits();
+    [scale].into_iter().chain((levels.lowest..=levels.highest).map(least_with)).collect()
 }

@@ -35,6 +35,7 @@ struct StepParams {
     output_pixels: u32,
     second_pixels: u32,
     unused: u32,
+    zero_points: [i32; 2],
 }
 
 /// A program with its weights on one device: the twin of `CpuProgram`.
@@ -78,6 +79,27 @@ impl GpuProgram {
         input: &[f32],
         wanted: &[SlotId],
     ) -> Result<Vec<Values>, GpuError> {
+        self.run_words(gpu, bytemuck::cast_slice(input), wanted).await
+    }
+
+    /// As [`GpuProgram::run`], for a program whose samples are codes in a multiple of four channels.
+    pub async fn run_codes(
+        &mut self,
+        gpu: &Gpu,
+        input: &[i16],
+        wanted: &[SlotId],
+    ) -> Result<Vec<Values>, GpuError> {
+        let lowest = self.program.slots()[0].levels().lowest as i16;
+        let word = |codes: &[i16; 4]| u32::from_le_bytes(codes.map(|code| (code - lowest) as u8));
+        self.run_words(gpu, &Vec::from_iter(input.as_chunks().0.iter().map(word)), wanted).await
+    }
+
+    async fn run_words(
+        &mut self,
+        gpu: &Gpu,
+        input: &[u32],
+        wanted: &[SlotId],
+    ) -> Result<Vec<Values>, GpuError> {
         let mut results: Vec<Values> =
             wanted.iter().map(|&slot| unpack(&self.program.slots()[slot], &[])).collect();
         for batch in input.chunks(self.batch * self.sample_len()) {
@@ -101,7 +123,7 @@ impl GpuProgram {
     ) -> Result<(), GpuError> {
         let wanted: Vec<SlotId> = taps.iter().map(|tap| tap.0).collect();
         for batch in input.chunks(self.batch * self.sample_len()) {
-            let (mut commands, samples) = self.encode(gpu, batch, &wanted)?;
+            let (mut commands, samples) = self.encode(gpu, bytemuck::cast_slice(batch), &wanted)?;
             for (slot, histogram) in taps.iter_mut() {
                 histogram.add(
                     &mut commands,
@@ -116,13 +138,13 @@ impl GpuProgram {
     }
 
     fn sample_len(&self) -> usize {
-        self.program.slots()[0].shape.size()
+        words(&self.program.slots()[0])
     }
 
     fn encode<'gpu>(
         &mut self,
         gpu: &'gpu Gpu,
-        input: &[f32],
+        input: &[u32],
         wanted: &[SlotId],
     ) -> Result<(Commands<'gpu>, usize), GpuError> {
         let samples = input.len() / self.sample_len();
@@ -166,7 +188,11 @@ impl GpuProgram {
         let kind = |operand: usize| match step.inputs.get(operand).map(|&slot| &slots[slot].kind) {
             None | Some(Kind::Floats) => 0,
             Some(Kind::Sums { .. }) => 1,
-            Some(Kind::Codes { grid, .. }) => 3 - u32::from(grid.signed),
+            Some(Kind::Codes(_)) => 2,
+        };
+        let zero_point = |operand: usize| match step.inputs.get(operand).map(|&slot| &slots[slot].kind) {
+            Some(Kind::Codes(levels)) => levels.zero_point(),
+            None | Some(Kind::Floats | Kind::Sums { .. }) => 0,
         };
         let pair = |pair: [usize; 2]| pair.map(|side| side as u32);
         StepParams {
@@ -179,15 +205,12 @@ impl GpuProgram {
             stride: pair(window.stride),
             dilation: pair(window.dilation),
             padding: pair(window.pad_before),
-            codes: if let Kind::Codes { grid, .. } = to.kind {
-                [grid.lowest(), grid.highest()]
-            } else {
-                [0; 2]
-            },
+            codes: if let Kind::Codes(levels) = to.kind { [levels.lowest, levels.highest] } else { [0; 2] },
             output_channels: to.shape.channels as u32,
             output_pixels: pixels as u32,
             second_pixels: step.inputs.get(1).map_or(0, |&slot| slots[slot].shape.pixels() as u32),
             unused: 0,
+            zero_points: [zero_point(0), zero_point(1)],
         }
     }
 }
@@ -203,7 +226,7 @@ fn loop_length(kernel: &Kernel) -> (usize, usize) {
 
 /// The words that one sample takes.
 fn words(slot: &Slot) -> usize {
-    let channels_per_word = if matches!(slot.kind, Kind::Codes { .. }) { 4 } else { 1 };
+    let channels_per_word = if matches!(slot.kind, Kind::Codes(_)) { 4 } else { 1 };
     slot.shape.pixels() * slot.shape.channels.div_ceil(channels_per_word)
 }
 
@@ -211,13 +234,11 @@ fn unpack(slot: &Slot, words: &[u32]) -> Values {
     match slot.kind {
         Kind::Floats => Values::Floats(bytemuck::cast_slice(words).to_vec()),
         Kind::Sums { .. } => Values::Sums(bytemuck::cast_slice(words).to_vec()),
-        Kind::Codes { grid, .. } => {
+        Kind::Codes(levels) => {
             let pixels = words.chunks(slot.shape.channels.div_ceil(4));
             let bytes = pixels
                 .flat_map(|pixel| pixel.iter().flat_map(|word| word.to_le_bytes()).take(slot.shape.channels));
-            Values::Codes(
-                bytes.map(|byte| if grid.signed { byte.cast_signed().into() } else { byte.into() }).collect(),
-            )
+            Values::Codes(bytes.map(|byte| i16::from(byte) + levels.lowest as i16).collect())
         }
     }
 }

@@ -148,7 +148,7 @@ fn float_and_mixed_programs_follow_the_cpus() {
 fn follow_the_cpu(gpu: &Gpu, graph: Graph, in_float: &str) {
     let network = graph.fold().unwrap();
     let input = gaussian(9 * network.input_shape().size(), 5);
-    let mut settings = Settings::default();
+    let mut settings = Settings::plain();
     settings.layer_mut(in_float).float = true;
     let plan = calibrated(&network, &settings, &input);
     // A float that differs in its last place can round to the next code.

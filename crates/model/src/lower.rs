@@ -1,10 +1,12 @@
 //! From a network and a calibrated plan to a program.
 
+use std::ops::Range;
+
 use clipscope_quant::Multiplier;
 
 use crate::{
     Arithmetic, IntegerForm, IntegerKernel, Kernel, Kind, ModelError, Network, Node, NodePlan, Plan, Program,
-    Quantizer, Shape, Shapes, Slot, SlotId, Step,
+    Quantizer, Rearrangement, Shape, Shapes, Slot, SlotId,
 };
 
 impl Program {
@@ -17,29 +19,59 @@ impl Program {
     pub fn lower(network: &Network, plan: &Plan, arithmetic: Arithmetic) -> Result<Self, ModelError> {
         let mut plan = plan.clone();
         plan.round(network)?;
-        Ok(Self::build(network, &plan, arithmetic))
+        Ok(Self::build(plan.network(network), &plan, arithmetic))
+    }
+
+    /// Some consecutive nodes alone, in integers where the plan says so. Their layers must have been rounded.
+    ///
+    /// A sample holds the floats of [`Network::read_by`] those nodes, one value after another. The outputs are the
+    /// floats of [`Network::left_by`] them.
+    pub fn lower_part(network: &Network, plan: &Plan, nodes: Range<usize>) -> Self {
+        let network = plan.network(network);
+        let mut program = Self::starting_from(network, &network.read_by(nodes.clone()));
+        for index in nodes.clone() {
+            program.lower_node(network, index, &plan.nodes[index], Arithmetic::Integer);
+        }
+        let left = network.left_by(nodes);
+        program.outputs = left.iter().map(|&node| program.floats(program.slot_of(node))).collect();
+        program
     }
 
     fn build(network: &Network, plan: &Plan, arithmetic: Arithmetic) -> Self {
-        let has_one_input = network.inputs().count() == 1;
-        let shape =
-            if has_one_input { network.input_shape() } else { Shape::new(network.sample_size(), 1, 1) };
-        let slots = vec![Slot { shape, kind: Kind::Floats }];
-        let mut program = Self { slots, steps: Vec::new(), slot_of_node: Vec::new(), outputs: Vec::new() };
-        for (index, (node, placed)) in network.nodes().iter().zip(&plan.nodes).enumerate() {
-            let shapes = network.shapes(index);
-            let slot = match (node.inputs.is_empty(), has_one_input) {
-                (true, true) => 0,
-                (true, false) => program.push(node.op.float(shapes), vec![0], node.shape, Kind::Floats),
-                (false, _) => program.lower_node(node, shapes, placed, arithmetic),
-            };
-            program.slot_of_node.push(slot);
-        }
+        let (inputs, others): (Vec<usize>, Vec<usize>) =
+            (0..network.nodes().len()).partition(|&index| network.nodes()[index].inputs.is_empty());
+        let mut program = Self::starting_from(network, &inputs);
+        others
+            .into_iter()
+            .for_each(|index| program.lower_node(network, index, &plan.nodes[index], arithmetic));
         program.outputs = network.outputs().iter().map(|output| program.slot_of(output.node)).collect();
         program
     }
 
-    fn lower_node(
+    /// A program whose samples hold the values of these nodes.
+    fn starting_from(network: &Network, given: &[usize]) -> Self {
+        let shapes: Vec<Shape> = given.iter().map(|&node| network.nodes()[node].shape).collect();
+        let shape = match shapes[..] {
+            [only] => only,
+            _ => Shape::new(shapes.iter().map(|shape| shape.size()).sum(), 1, 1),
+        };
+        let mut program = Self::new(Slot { shape, kind: Kind::Floats });
+        program.slot_of_node = vec![0; network.nodes().len()];
+        let mut offset = 0;
+        for (&node, shape) in given.iter().zip(shapes).filter(|_| given.len() > 1) {
+            let places = Rearrangement::of_range(offset..offset + shape.size());
+            program.slot_of_node[node] = program.push(Kernel::Gather(places), vec![0], shape, Kind::Floats);
+            offset += shape.size();
+        }
+        program
+    }
+
+    fn lower_node(&mut self, network: &Network, index: usize, placed: &NodePlan, arithmetic: Arithmetic) {
+        self.slot_of_node[index] =
+            self.result_of(&network.nodes()[index], network.shapes(index), placed, arithmetic);
+    }
+
+    fn result_of(
         &mut self,
         node: &Node,
         shapes: Shapes,
@@ -87,7 +119,7 @@ impl Program {
             let channels = self.slots[joined].shape.channels + self.slots[next].shape.channels;
             let kind = match &kind {
                 Kind::Sums { scales } => Kind::Sums { scales: scales[..channels].to_vec() },
-                Kind::Floats | Kind::Codes { .. } => kind.clone(),
+                Kind::Floats | Kind::Codes(_) => kind.clone(),
             };
             self.push(Kernel::Concat, vec![joined, next], Shape { channels, ..shape }, kind)
         });
@@ -95,20 +127,20 @@ impl Program {
     }
 
     fn codes(&mut self, source: SlotId, quantizer: &Quantizer) -> SlotId {
-        let step = quantizer.step();
+        let levels = quantizer.levels();
         let kernel = match &self.slots[source].kind {
             Kind::Sums { scales } => Kernel::Requantize(
-                scales.iter().map(|scale| Multiplier::new(scale / f64::from(step))).collect(),
+                scales.iter().map(|scale| Multiplier::new(scale / f64::from(levels.step))).collect(),
             ),
-            Kind::Floats | Kind::Codes { .. } => Kernel::Quantize,
+            Kind::Floats | Kind::Codes(_) => Kernel::Quantize,
         };
-        self.convert(kernel, source, Kind::Codes { grid: quantizer.grid, step })
+        self.convert(kernel, source, Kind::Codes(levels))
     }
 
     fn floats(&mut self, source: SlotId) -> SlotId {
         match self.slots[source].kind {
             Kind::Floats => source,
-            Kind::Sums { .. } | Kind::Codes { .. } => self.convert(Kernel::Dequantize, source, Kind::Floats),
+            Kind::Sums { .. } | Kind::Codes(_) => self.convert(Kernel::Dequantize, source, Kind::Floats),
         }
     }
 
@@ -121,11 +153,5 @@ impl Program {
             Some(step) => step + 1,
             None => self.push(kernel, vec![source], self.slots[source].shape, kind),
         }
-    }
-
-    fn push(&mut self, kernel: Kernel, inputs: Vec<SlotId>, shape: Shape, kind: Kind) -> SlotId {
-        self.steps.push(Step { kernel, inputs });
-        self.slots.push(Slot { shape, kind });
-        self.steps.len()
     }
 }

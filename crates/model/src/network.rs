@@ -1,6 +1,6 @@
 //! A graph made ready for inference, with every shape checked.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, collections::BTreeSet, ops::Range, sync::Arc};
 
 use crate::{Layer, ModelError, Operator, Shape, Shapes};
 
@@ -111,6 +111,39 @@ impl Network {
             edges.extend(last);
         }
         edges
+    }
+
+    /// For each node, the nodes that read it. One that reads it twice is there twice.
+    pub fn readers(&self) -> Vec<Vec<usize>> {
+        let mut readers = vec![Vec::new(); self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            node.inputs.iter().for_each(|&source| readers[source].push(index));
+        }
+        readers
+    }
+
+    /// A layer, and the nodes between it and the next layers. Their operands are quantized because it is.
+    pub fn layer_with_followers(&self, layer: usize) -> Vec<usize> {
+        let mut nodes = vec![layer];
+        for (index, node) in self.nodes.iter().enumerate().skip(layer + 1) {
+            // What joins two layers' values belongs to the later one.
+            if node.layer().is_none() && node.inputs.iter().max().is_some_and(|latest| nodes.contains(latest))
+            {
+                nodes.push(index);
+            }
+        }
+        nodes
+    }
+
+    /// The earlier nodes that these read, in order.
+    pub fn read_by(&self, nodes: Range<usize>) -> Vec<usize> {
+        let sources = self.nodes[nodes.clone()].iter().flat_map(|node| &node.inputs).copied();
+        sources.filter(|&source| source < nodes.start).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Those of these nodes that later ones read, in order.
+    pub fn left_by(&self, nodes: Range<usize>) -> Vec<usize> {
+        self.read_by(nodes.end..self.nodes.len()).into_iter().filter(|node| nodes.contains(node)).collect()
     }
 
     /// The number of weights, without biases.

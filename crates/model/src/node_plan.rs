@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{IntegerWeights, Quantizer};
+use crate::{IntegerWeights, Layer, Quantizer};
 
 /// The quantizers of one node, and a layer's codes. A node with no quantizers computes in float.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,22 +38,35 @@ impl NodePlan {
         self.current().map(|rounded| &rounded.weights)
     }
 
-    /// Gives a rounded layer other codes than the nearest, in PyTorch's layout. Its steps and biases stay.
+    /// Gives a quantized layer that has no codes yet the nearest ones. Its clips must be complete.
+    pub fn round(&mut self, layer: &Layer) {
+        if let (Some(quantizer), None) = (&self.weights, self.codes()) {
+            let weights = layer.nearest_codes(quantizer, self).into();
+            self.rounded = Some(Rounded { weights, made_for: self.clips_hash(), choice: None });
+        }
+    }
+
+    /// Gives each output channel these codes, in PyTorch's layout. One that has none here, or whose step had to be
+    /// widened, gets the nearest.
     ///
-    /// This returns false, and changes nothing, unless each code is on the grid and no sum can leave an i32.
+    /// This returns false, and leaves the nearest codes, unless each is on the grid and no sum can leave an i32.
     #[must_use]
-    pub fn choose_codes(&mut self, codes: Vec<i8>) -> bool {
-        let chosen = self.codes().zip(self.weights.as_ref());
-        let chosen = chosen
-            .and_then(|(weights, quantizer)| weights.with_codes(codes, quantizer.grid, self.inputs[0].grid));
-        let Some(weights) = chosen else { return false };
+    pub fn round_to<'a>(&mut self, layer: &Layer, rows: impl IntoIterator<Item = Option<&'a [i8]>>) -> bool {
+        self.rounded = None;
+        self.round(layer);
+        let (Some(nearest), Some(quantizer)) = (self.codes(), &self.weights) else { return false };
+        let rows = nearest.codes.chunks(layer.conv.fan_in()).zip(rows).enumerate();
+        let kept = rows.flat_map(|(channel, (own, row))| {
+            row.filter(|_| nearest.widened.binary_search(&channel).is_err()).unwrap_or(own)
+        });
+        let Some(weights) =
+            nearest.with_codes(kept.copied().collect(), quantizer.grid, self.inputs[0].levels())
+        else {
+            return false;
+        };
         let choice = Some(hash_of(&weights.codes));
         self.rounded = Some(Rounded { weights: weights.into(), made_for: self.clips_hash(), choice });
         true
-    }
-
-    pub(crate) fn set_nearest_codes(&mut self, weights: IntegerWeights) {
-        self.rounded = Some(Rounded { weights: weights.into(), made_for: self.clips_hash(), choice: None });
     }
 
     /// The real value of one code of an operand.

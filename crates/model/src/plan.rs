@@ -1,14 +1,18 @@
 //! The result of quantizing a network. Placing, calibrating and rounding fill it in, and lowering reads it.
 
-use clipscope_quant::{Bits, Grid, Method};
+use std::sync::Arc;
 
-use crate::{LayerSettings, ModelError, Network, NodePlan, Quantizer, Settings, Signedness};
+use clipscope_quant::{Bits, Grid};
+
+use crate::{Equalization, ModelError, Network, NodePlan, Quantizer, Settings, Signedness, names_layer};
 
 /// One [`NodePlan`] for each node of a network. Plans that lower to the same program hash alike.
 #[derive(Clone, Debug, PartialEq, Hash)]
 #[non_exhaustive]
 pub struct Plan {
     pub nodes: Vec<NodePlan>,
+    /// If this is present, the clips and the codes are those of its network.
+    pub equalization: Option<Arc<Equalization>>,
 }
 
 /// What kind of layer last produced a value. Where two meet, the later variant decides.
@@ -22,30 +26,45 @@ enum Origin {
 impl Plan {
     /// The plan that has no quantizers at all.
     pub fn float(network: &Network) -> Self {
-        Self { nodes: vec![NodePlan::default(); network.nodes().len()] }
+        Self { nodes: vec![NodePlan::default(); network.nodes().len()], equalization: None }
+    }
+
+    /// The network that it quantizes: the given one, or that one equalized.
+    pub fn network<'a>(&'a self, given: &'a Network) -> &'a Network {
+        self.equalization.as_ref().map_or(given, |equalization| equalization.network())
     }
 
     /// Quantizes every weighted layer that the settings do not spare. The operands of any other node
     /// that works on codes are quantized too, at 8 bits, when the layers that feed it are.
     pub fn place(network: &Network, settings: &Settings) -> Result<Self, ModelError> {
-        for name in settings.layers.keys() {
-            network.find_layer(name)?;
+        for key in settings.layers.keys() {
+            if !network.layers().any(|(index, _)| names_layer(key, &network.nodes()[index].name)) {
+                network.find_layer(key)?;
+            }
         }
         let edges = network.edge_layers();
-        let activation = |source: usize, bits: Bits, method: Method| {
-            let signed = settings.activations == Signedness::Signed || !network.nodes()[source].non_negative;
-            Quantizer::new(Grid { bits, signed, kind: settings.grid }, method, 1)
+        // `given` has the clip that the settings give, and any lower end that goes with it.
+        let activation = |name: &str, source: usize, bits, method, given: Option<(f32, Option<f32>)>| {
+            let is_auto = settings.activations == Signedness::Auto;
+            let signed = !is_auto || !network.nodes()[source].non_negative;
+            let mut quantizer = Quantizer::new(Grid { bits, signed, kind: settings.grid }, method, 1);
+            let has_zero_point = settings.zero_points && is_auto && signed;
+            if let Some(low) = given.map_or(has_zero_point.then_some(0.0), |given| given.1) {
+                if !(f32::MIN..=0.0).contains(&low) {
+                    return Err(ModelError::mismatch(name, "a lower end of at most 0", low));
+                }
+                quantizer = quantizer.two_sided(low);
+            }
+            given.map_or(Ok(()), |(clip, _)| quantizer.fix(name, &[clip], 1)).map(|()| quantizer)
         };
 
-        let usual = LayerSettings::default();
         let mut plan = Self::float(network);
         let mut origins: Vec<Origin> = Vec::new();
         for (index, (node, placed)) in network.nodes().iter().zip(&mut plan.nodes).enumerate() {
             let mut origin = node.inputs.iter().map(|&input| origins[input]).max().unwrap_or(Origin::Input);
-            let own = settings.layers.get(&node.name).unwrap_or(&usual);
-            match node.layer() {
-                Some(_) if own.float => origin = Origin::FloatLayer,
-                Some(layer) => {
+            match node.layer().map(|layer| (layer, settings.of_layer(&node.name))) {
+                Some((_, own)) if own.float => origin = Origin::FloatLayer,
+                Some((layer, own)) => {
                     origin = Origin::IntegerLayer;
                     let least = if edges.contains(&index) { settings.edge_bits } else { Bits::TWO };
                     let method = own.method.unwrap_or(settings.method);
@@ -56,28 +75,28 @@ impl Plan {
                     let rows = settings.granularity.rows(layer.weights.shape());
                     let mut weights = Quantizer::new(grid, method, rows);
                     let input_bits = own.activation_bits.unwrap_or(settings.activation_bits.max(least));
-                    let mut input = activation(node.inputs[0], input_bits, method);
+                    let given = own.input_clip.map(|clip| (clip, own.input_low));
+                    let input = activation(&node.name, node.inputs[0], input_bits, method, given)?;
                     if let Some(clips) = &own.weight_clips {
                         weights.fix(&node.name, clips, layer.bias.len())?;
                     }
                     weights.pin(&node.name, &own.channel_clips)?;
-                    if let Some(clip) = own.input_clip {
-                        input.fix(&node.name, &[clip], 1)?;
-                    }
                     *placed = NodePlan::new(Some(weights), vec![input]);
                 }
                 None if origin == Origin::IntegerLayer && node.op.takes_codes() => {
-                    placed.inputs = node
-                        .inputs
-                        .iter()
-                        .map(|&input| activation(input, Bits::EIGHT, settings.method))
-                        .collect();
-                    let given = settings.operand_clips.get(&node.name).into_iter().flatten();
-                    placed
-                        .inputs
-                        .iter_mut()
-                        .zip(given)
-                        .try_for_each(|(input, &clip)| input.fix(&node.name, &[clip], 1))?;
+                    let (clips, lows) =
+                        (settings.operand_clips.get(&node.name), settings.operand_lows.get(&node.name));
+                    for (nth, &source) in node.inputs.iter().enumerate() {
+                        let low = lows.and_then(|lows| *lows.get(nth)?);
+                        let given = clips.and_then(|clips| Some((*clips.get(nth)?, low)));
+                        placed.inputs.push(activation(
+                            &node.name,
+                            source,
+                            Bits::EIGHT,
+                            settings.method,
+                            given,
+                        )?);
+                    }
                 }
                 None => {}
             }
@@ -92,7 +111,8 @@ impl Plan {
         for (placed, trained) in self.nodes.iter_mut().zip(&trained.nodes) {
             let weights = placed.weights.iter_mut().zip(&trained.weights);
             for (own, trained) in weights.chain(placed.inputs.iter_mut().zip(&trained.inputs)) {
-                if (own.grid, own.method) == (trained.grid, trained.method) && own.clips.is_empty() {
+                let is_alike = (own.grid, own.method, own.low) == (trained.grid, trained.method, trained.low);
+                if is_alike && own.clips.is_empty() {
                     own.rows = trained.rows;
                     own.calibrate(trained.clips.clone());
                 }
@@ -103,11 +123,8 @@ impl Plan {
     /// Rounds the weights of each quantized layer that has no codes yet to their nearest levels.
     pub fn round(&mut self, network: &Network) -> Result<(), ModelError> {
         self.check(network)?;
-        for (index, layer) in network.layers() {
-            let placed = &mut self.nodes[index];
-            if let (Some(quantizer), None) = (&placed.weights, placed.codes()) {
-                placed.set_nearest_codes(layer.nearest_codes(quantizer, placed));
-            }
+        for (index, layer) in self.equalization.as_ref().map_or(network, |it| it.network()).layers() {
+            self.nodes[index].round(layer);
         }
         Ok(())
     }
@@ -126,10 +143,10 @@ impl Plan {
     }
 
     /// The same plan with every other node left in float.
-    pub fn only(&self, node: usize) -> Self {
-        let mut nodes = vec![NodePlan::default(); self.nodes.len()];
-        nodes[node] = self.nodes[node].clone();
-        Self { nodes }
+    pub fn only(&self, nodes: &[usize]) -> Self {
+        let mut plan = Self { nodes: vec![NodePlan::default(); self.nodes.len()], ..self.clone() };
+        nodes.iter().for_each(|&node| plan.nodes[node] = self.nodes[node].clone());
+        plan
     }
 
     /// The bytes of packed weight codes, or of f32 weights in layers left in float. Bias and steps are extra.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clipscope_quant::{Grid, Multiplier, keyword_enum};
+use clipscope_quant::{Levels, Multiplier, keyword_enum};
 
 use crate::{Activation, Conv, IntegerWeights, Rearrangement, Shape, Values, Window};
 
@@ -20,7 +20,7 @@ keyword_enum! {
     }
 }
 
-/// An index into [`Program::slots`]. Slot 0 is the sample, in float, and step `i` writes slot `i + 1`.
+/// An index into [`Program::slots`]. Slot 0 is the sample, and step `i` writes slot `i + 1`.
 pub type SlotId = usize;
 
 /// What the numbers in a slot are.
@@ -31,11 +31,8 @@ pub enum Kind {
     Sums {
         scales: Vec<f64>,
     },
-    /// Codes of at most 8 bits.
-    Codes {
-        grid: Grid,
-        step: f32,
-    },
+    /// Codes of at most 8 bits, counted from their zero point.
+    Codes(Levels),
 }
 
 /// The result of a step, for each sample of a batch.
@@ -46,13 +43,13 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// The grid and the step of a slot that holds codes.
+    /// The levels of a slot that holds codes.
     ///
     /// # Panics
     /// If it holds anything else. Lowering gives each kernel the kind of slots that it needs.
-    pub fn levels(&self) -> (Grid, f32) {
-        let Kind::Codes { grid, step } = self.kind else { panic!("this slot holds no codes") };
-        (grid, step)
+    pub fn levels(&self) -> Levels {
+        let Kind::Codes(levels) = self.kind else { panic!("this slot holds no codes") };
+        levels
     }
 
     /// The real value of 1 in each channel, unless the slot holds floats.
@@ -60,7 +57,7 @@ impl Slot {
         match &self.kind {
             Kind::Floats => None,
             Kind::Sums { scales } => Some(scales.clone()),
-            Kind::Codes { step, .. } => Some(vec![f64::from(*step); self.shape.channels]),
+            Kind::Codes(levels) => Some(vec![f64::from(levels.step); self.shape.channels]),
         }
     }
 
@@ -71,8 +68,8 @@ impl Slot {
             (Values::Sums(sums), Kind::Sums { scales }) => {
                 sums.iter().zip(scales.iter().cycle()).map(|(&sum, scale)| f64::from(sum) * scale).collect()
             }
-            (Values::Codes(codes), Kind::Codes { step, .. }) => {
-                codes.iter().map(|&code| f64::from(code) * f64::from(*step)).collect()
+            (Values::Codes(codes), Kind::Codes(levels)) => {
+                codes.iter().map(|&code| f64::from(code) * f64::from(levels.step)).collect()
             }
             _ => panic!("these values come from a slot of another kind"),
         }
@@ -94,7 +91,8 @@ pub enum Kernel {
     },
     /// This takes floats or sums.
     Relu,
-    ClampFloat([f32; 2]),
+    /// This has the bounds of each channel, or one pair for all.
+    ClampFloat(Vec<[f32; 2]>),
     /// This takes sums, and has the bounds of each channel.
     ClampInt(Vec<[i32; 2]>),
     /// This takes floats or sums. Sums are pooled before they are rescaled, which gives the same codes for less work.
@@ -118,13 +116,14 @@ pub enum Kernel {
         window: Window,
         factors: Vec<i32>,
     },
-    /// There is one figure for each channel, or a single one for all.
+    /// There is one figure for each channel, or a single one for all, and likewise of the gains.
     ActivationFloat {
         function: Activation,
         figures: Vec<f32>,
+        /// These multiply the function's operand and its result.
+        gains: Vec<[f32; 2]>,
     },
-    /// This turns codes into sums by a table for each channel, or by one for all. Each starts at
-    /// [`Kernel::FIRST_CODE`].
+    /// This turns codes into sums by a table for each channel, or by one for all. Each starts at the lowest code.
     Lookup(Vec<Vec<i32>>),
     /// Joins the channels of two operands. Codes become sums.
     Concat,
@@ -139,9 +138,6 @@ pub enum Kernel {
 }
 
 impl Kernel {
-    /// The lowest code of any grid.
-    pub const FIRST_CODE: i32 = -128;
-
     /// The geometry of a convolution.
     pub fn conv(&self) -> Option<Conv> {
         if let Self::ConvFloat { conv, .. } | Self::ConvInt { conv, .. } = self { Some(*conv) } else { None }
@@ -188,6 +184,11 @@ pub struct Program {
 }
 
 impl Program {
+    /// A program without steps, whose samples are like `input`.
+    pub(crate) fn new(input: Slot) -> Self {
+        Self { slots: vec![input], steps: Vec::new(), slot_of_node: Vec::new(), outputs: Vec::new() }
+    }
+
     pub fn slots(&self) -> &[Slot] {
         &self.slots
     }
@@ -211,13 +212,24 @@ impl Program {
         &self.outputs
     }
 
+    /// Adds a step that keeps each channel of a float slot within its bounds, and returns the new slot.
+    pub fn clamped(&mut self, slot: SlotId, bounds: Vec<[f32; 2]>) -> SlotId {
+        self.push(Kernel::ClampFloat(bounds), vec![slot], self.slots[slot].shape, Kind::Floats)
+    }
+
+    pub(crate) fn push(&mut self, kernel: Kernel, inputs: Vec<SlotId>, shape: Shape, kind: Kind) -> SlotId {
+        self.steps.push(Step { kernel, inputs });
+        self.slots.push(Slot { shape, kind });
+        self.steps.len()
+    }
+
     /// For each step, whether it is a ReLU that changes no wanted slot. An unsigned grid after it does its work.
     pub fn idle_steps(&self, wanted: &[SlotId]) -> Vec<bool> {
         let mut keeps_negatives: Vec<bool> =
             (0..self.slots.len()).map(|slot| wanted.contains(&slot)).collect();
         for (index, step) in self.steps.iter().enumerate().rev() {
             let reads_negatives = match (&step.kernel, &self.slots[index + 1].kind) {
-                (Kernel::Requantize(_), Kind::Codes { grid, .. }) => grid.signed,
+                (Kernel::Requantize(_), Kind::Codes(levels)) => levels.lowest < 0,
                 (Kernel::MaxPool(_), _) => keeps_negatives[index + 1],
                 _ => true,
             };

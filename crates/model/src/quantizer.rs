@@ -1,6 +1,6 @@
 use std::hash::{Hash, Hasher};
 
-use clipscope_quant::{Bits, Grid, GridKind, Method};
+use clipscope_quant::{Bits, Grid, GridKind, Levels, Method};
 
 use crate::ModelError;
 
@@ -14,13 +14,15 @@ pub struct Quantizer {
     pub rows: usize,
     /// The clip of each row. There are none until calibration, unless the settings gave them.
     pub clips: Vec<f32>,
+    /// The lower end of an activation that has a zero point. Its clip is then the upper end.
+    pub low: Option<f32>,
     /// The rows whose clip the settings gave, each with that clip.
     pinned: Vec<(usize, f32)>,
 }
 
 impl Quantizer {
     pub(crate) fn new(grid: Grid, method: Method, rows: usize) -> Self {
-        Self { grid, method, rows, clips: Vec::new(), pinned: Vec::new() }
+        Self { grid, method, rows, clips: Vec::new(), low: None, pinned: Vec::new() }
     }
 
     /// Holds the one weight of each channel of an affine map exactly, as the highest code.
@@ -29,12 +31,35 @@ impl Quantizer {
         Self { clips, ..Self::new(Grid::signed(Bits::EIGHT, GridKind::Standard), Method::Max, scales.len()) }
     }
 
-    /// The step of its first row, which is an activation's only one.
+    /// Gives it a zero point, so that each end of its range is chosen on its own.
+    pub(crate) fn two_sided(self, low: f32) -> Self {
+        Self { grid: Grid { signed: false, ..self.grid }, low: Some(low), ..self }
+    }
+
+    /// The levels of its first row, which is an activation's only one.
     ///
     /// # Panics
     /// If it has no clips yet.
+    pub fn levels(&self) -> Levels {
+        match self.low {
+            Some(low) => self.grid.levels_between([low, self.clips[0]]),
+            None => self.grid.levels(self.grid.step(self.clips[0])),
+        }
+    }
+
+    /// The step of [`Quantizer::levels`].
     pub fn step(&self) -> f32 {
-        self.grid.step(self.clips[0])
+        self.levels().step
+    }
+
+    /// Whether calibration saw only zeros, so that its step means nothing.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.clips[0] <= self.low.unwrap_or(0.0)
+    }
+
+    /// The clip that the settings gave for a row.
+    pub fn given(&self, row: usize) -> Option<f32> {
+        self.pinned.iter().any(|pinned| pinned.0 == row).then(|| self.clips.get(row).copied()).flatten()
     }
 
     /// Whether the settings gave any of its clips.
@@ -81,7 +106,7 @@ impl Quantizer {
 /// Quantizers that give the same codes hash alike, however their clips were chosen.
 impl Hash for Quantizer {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.grid, bytemuck::cast_slice::<f32, u32>(&self.clips)).hash(hasher);
+        (self.grid, bytemuck::cast_slice::<f32, u32>(&self.clips), self.low.map(f32::to_bits)).hash(hasher);
     }
 }
 

@@ -14,6 +14,12 @@ impl Values {
         values
     }
 
+    /// As [`Values::floats`], without a copy.
+    pub fn into_floats(self) -> Vec<f32> {
+        let Self::Floats(values) = self else { panic!("these values are no floats") };
+        values
+    }
+
     /// # Panics
     /// If these are of another kind. Lowering gives each kernel the kind of operands that it needs.
     pub fn sums(&self) -> &[i32] {

@@ -1,6 +1,6 @@
 //! A layer's weights and bias as integers.
 
-use clipscope_quant::{Cpu, Grid};
+use clipscope_quant::{Cpu, Grid, Levels};
 
 use crate::Quantizer;
 
@@ -40,7 +40,7 @@ impl IntegerWeights {
                 loop {
                     Cpu::Simd.quantize(row, grid, step as f32, &mut codes);
                     let reach: u64 = codes.iter().map(|code| u64::from(code.unsigned_abs())).sum();
-                    let overshoot = share_of_accumulator(reach, input.grid, bias_code(step));
+                    let overshoot = share_of_accumulator(reach, input.levels(), bias_code(step));
                     if overshoot <= 1.0 {
                         break;
                     }
@@ -58,7 +58,7 @@ impl IntegerWeights {
     }
 
     /// The same steps and biases with other codes, if those are on the grid and keep every sum inside an i32.
-    pub(crate) fn with_codes(&self, codes: Vec<i8>, grid: Grid, input: Grid) -> Option<Self> {
+    pub(crate) fn with_codes(&self, codes: Vec<i8>, grid: Grid, input: Levels) -> Option<Self> {
         let fits = |(row, &bias): (&[i8], &i32)| {
             let reach = row.iter().map(|code| u64::from(code.unsigned_abs())).sum();
             row.iter().all(|&code| (grid.lowest()..=grid.highest()).contains(&code.into()))
@@ -82,8 +82,8 @@ impl IntegerWeights {
 }
 
 /// The largest sum that a channel can have, as a share of the largest i32. `reach` is the sum of its codes' magnitudes.
-fn share_of_accumulator(reach: u64, input: Grid, bias: f64) -> f64 {
-    (reach as f64 * f64::from(input.highest().max(-input.lowest())) + bias.abs()) / f64::from(i32::MAX)
+fn share_of_accumulator(reach: u64, input: Levels, bias: f64) -> f64 {
+    (reach as f64 * f64::from(input.reach()) + bias.abs()) / f64::from(i32::MAX)
 }
 
 /// Codes are computed with an f32 step, so the recorded step is that f32, rounded up.

@@ -50,8 +50,9 @@ fn a_plan_runs_and_hashes_the_codes_that_were_chosen_until_a_clip_changes() {
     assert_eq!(plan.nodes[1].codes().unwrap().codes, [3, 0]);
     assert_eq!(hasher.hash_one(&plan), hasher.hash_one(&unrounded));
 
-    assert!(!plan.nodes[1].choose_codes(vec![4, 1]) && !plan.nodes[1].choose_codes(vec![1]));
-    assert!(plan.nodes[1].choose_codes(vec![2, 1]));
+    let mut round_to =
+        |codes: &[i8]| plan.nodes[1].round_to(network.nodes()[1].layer().unwrap(), [Some(codes)]);
+    assert!(!round_to(&[4, 1]) && !round_to(&[1]) && round_to(&[2, 1]));
     assert_ne!(hasher.hash_one(&plan), hasher.hash_one(&unrounded));
     for &arithmetic in &[Arithmetic::Weights, Arithmetic::Integer] {
         assert_eq!(

@@ -56,7 +56,7 @@ fn a_padded_convolution_and_batch_norm_give_values_worked_out_on_paper() {
 #[test]
 fn an_integer_layer_gives_sums_worked_out_on_paper() {
     let network = single_linear(&[0.7, -0.3, 1.4, 0.2], &[0.5, -1.0]);
-    let mut settings = Settings::default().with_bits(Bits::FOUR).with_method(Method::Max);
+    let mut settings = Settings::plain().with_bits(Bits::FOUR).with_method(Method::Max);
     settings.edge_bits = Bits::FOUR;
     // Input step 0.5 gives codes 7 and -2. Weight steps 0.1 and 0.2 give bias codes 10 and -10.
     let program = integer_program(&network, &settings, &[3.5, -1.0]);
@@ -69,7 +69,7 @@ fn every_operation_runs_in_integers_alone_and_follows_its_float_form() {
     for (graph, most_error) in [(residual(), 0.02), (mobile(), 0.08), (leaky(), 0.08)] {
         let network = graph.fold().unwrap();
         let input = gaussian(64 * network.input_shape().size(), 2);
-        let plan = calibrated(&network, &Settings::default(), &input);
+        let plan = calibrated(&network, &Settings::plain(), &input);
         let lower = |arithmetic| Program::lower(&network, &plan, arithmetic).unwrap();
         assert!(lower(Arithmetic::Integer).slots()[1..].iter().all(|slot| slot.kind != Kind::Floats));
 
@@ -92,7 +92,7 @@ fn a_corrected_bias_restores_each_channels_mean() {
         graph.push("c", conv("c", Window::new([3, 3]).with_padding(1).with_stride(2), 2), &[Graph::INPUT]);
     graph.push("average", Op::GlobalAveragePool, &[x]);
     let (network, input) = (graph.fold().unwrap(), gaussian(80, 1));
-    let mut settings = Settings::default();
+    let mut settings = Settings::plain();
     settings.layer_mut("c").apply("weight-bits=2").unwrap();
     let mut plan = calibrated(&network, &settings, &input);
     let error = |plan: &Plan| {
@@ -116,7 +116,7 @@ fn any_subset_of_layers_can_stay_in_float() {
     let float = logits(&network, &Program::float(&network), &input);
     let names: Vec<&str> = network.layers().map(|(index, _)| network.nodes()[index].name.as_str()).collect();
     for spared in 0..1u32 << names.len() {
-        let mut settings = Settings::default();
+        let mut settings = Settings::plain();
         for (nth, name) in names.iter().enumerate() {
             settings.layer_mut(name).float = spared >> nth & 1 == 1;
         }
@@ -131,7 +131,7 @@ fn any_subset_of_layers_can_stay_in_float() {
 #[test]
 fn zero_channels_and_tiny_weights_keep_their_bias() {
     let network = single_linear(&[0.0, 0.0, 0.0, 0.0, 1e-9, -1e-9, 0.5, 0.25], &[-0.3, 0.0, 5.0, 0.1]);
-    let program = integer_program(&network, &Settings::default(), &[1.0, -1.0]);
+    let program = integer_program(&network, &Settings::plain(), &[1.0, -1.0]);
     let weights = codes_of(&program, 1);
     assert_eq!(
         (&weights.bias[..2], weights.steps[1], &weights.widened[..]),
@@ -172,6 +172,6 @@ proptest! {
         let network = graph.fold().unwrap();
         let input = gaussian(samples * network.input_shape().size(), 4);
         prop_assert!(scalar_equals_simd(&Program::float(&network), &input));
-        prop_assert!(scalar_equals_simd(&integer_program(&network, &Settings::default(), &input), &input));
+        prop_assert!(scalar_equals_simd(&integer_program(&network, &Settings::plain(), &input), &input));
     }
 }

@@ -31,7 +31,7 @@ fn the_plan_of_another_network_is_refused() {
 #[test]
 fn widths_and_signs_follow_the_graph() {
     let network = residual().fold().unwrap();
-    let mut settings = Settings::default().with_bits(Bits::FOUR);
+    let mut settings = Settings::plain().with_bits(Bits::FOUR);
     assert_eq!(
         input_grids(&network, &settings),
         "stem i8, depthwise u4, pointwise i4, add1 i8 u8, grouped u4, shortcut u4, add2 i8 i8, average u8, head u8"
@@ -48,7 +48,7 @@ fn widths_and_signs_follow_the_graph() {
 #[test]
 fn operands_have_eight_bits_and_are_unsigned_only_where_that_is_proved() {
     assert_eq!(
-        input_grids(&mobile().fold().unwrap(), &Settings::default().with_bits(Bits::FOUR)),
+        input_grids(&mobile().fold().unwrap(), &Settings::plain().with_bits(Bits::FOUR)),
         "stem i8, swish i8, squeeze i8, gate i4, hard i8, excite i8 u8, side i4, sigmoid i8, product u8 u8, \
          join i8 u8 i8, affine i8, average i8, shuffle i8, mix i4, tanh i8, head i8"
     );
@@ -57,7 +57,7 @@ fn operands_have_eight_bits_and_are_unsigned_only_where_that_is_proved() {
 #[test]
 fn a_plan_must_name_real_layers_and_have_its_clips() {
     let network = residual().fold().unwrap();
-    let plan = Plan::place(&network, &Settings::default()).unwrap();
+    let plan = Plan::place(&network, &Settings::plain()).unwrap();
     assert_eq!(
         Program::lower(&network, &plan, Arithmetic::Integer),
         Err(ModelError::Uncalibrated("stem".into()))
@@ -67,7 +67,7 @@ fn a_plan_must_name_real_layers_and_have_its_clips() {
         ("stem", "weight-clip=1/2", "1 or 10 weight clips"),
         ("stem", "weight-clip.10=1", "channels below 10"),
     ] {
-        let mut settings = Settings::default();
+        let mut settings = Settings::plain();
         settings.layer_mut(layer).apply(change).unwrap();
         assert!(Plan::place(&network, &settings).unwrap_err().to_string().contains(message), "{change}");
     }

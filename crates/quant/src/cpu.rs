@@ -47,6 +47,17 @@ impl Cpu {
         }
         items.chunks(size).map(work).collect()
     }
+
+    /// Lets `work` change each run of `size` items, on all threads. It is told the index of the run's first item.
+    pub fn change_chunks<T: Send>(self, items: &mut [T], size: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+        let work = |(nth, chunk): (usize, &mut [T])| work(nth * size, chunk);
+        #[cfg(not(target_arch = "wasm32"))]
+        if self == Self::Simd && items.len() > size {
+            use rayon::prelude::*;
+            return items.par_chunks_mut(size).enumerate().for_each(work);
+        }
+        items.chunks_mut(size).enumerate().for_each(work);
+    }
 }
 
 fn widest_instruction_set() -> &'static str {

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{SettingError, keyword_enum};
+use crate::{Levels, SettingError, keyword_enum};
 
 /// A width of 2 to 8 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -134,7 +134,20 @@ impl Grid {
     /// Returns the nearest code, ties to even. A value beyond the grid gets the code at that end.
     #[inline]
     pub fn code(self, value: f32, step: f32) -> i32 {
-        ((value / step).round_ties_even() as i32).clamp(self.lowest(), self.highest())
+        self.levels(step).code(value)
+    }
+
+    /// Returns its codes with this step.
+    pub fn levels(self, step: f32) -> Levels {
+        Levels { lowest: self.lowest(), highest: self.highest(), step }
+    }
+
+    /// Spreads the codes of its width from `low` to `high`, and shifts them so that zero is one of them.
+    pub fn levels_between(self, [low, high]: [f32; 2]) -> Levels {
+        let grid = Self { signed: false, ..self };
+        let step = grid.step((high - low).min(f32::MAX));
+        let zero_point = grid.code(-low, step);
+        Levels { lowest: -zero_point, highest: grid.highest() - zero_point, step }
     }
 
     /// Returns OCTAV's `c`, which is the modelled rounding noise of one value for a clip of 1.

@@ -12,12 +12,14 @@
 //! ```
 
 mod binned;
+mod channel_ranges;
 mod cpu;
 mod entropy;
 mod estimator;
 mod grid;
 mod histogram;
 mod kernels;
+mod levels;
 mod method;
 mod multiplier;
 mod octav;
@@ -25,11 +27,13 @@ mod setting;
 mod slices;
 
 pub use binned::{BinnedValues, Noise};
+pub use channel_ranges::ChannelRanges;
 pub use cpu::Cpu;
 pub use estimator::Estimator;
 pub use estimator::Estimators;
 pub use grid::{Bits, Granularity, Grid, GridKind};
 pub use histogram::Histogram;
+pub use levels::Levels;
 pub use method::Method;
 pub use multiplier::Multiplier;
 pub use setting::SettingError;

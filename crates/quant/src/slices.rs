@@ -1,6 +1,6 @@
 //! Clips, errors and codes of tensors in memory.
 
-use crate::{Cpu, Grid, Method, cpu::CHUNK, entropy, kernels, method, octav};
+use crate::{Cpu, Grid, Levels, Method, cpu::CHUNK, entropy, kernels, method, octav};
 
 impl Cpu {
     /// Finds one clip for all of `values`. It is 0 if they are all zero, and otherwise in `(0, max]`.
@@ -59,8 +59,13 @@ impl Cpu {
     /// # Panics
     /// If the slices differ in length.
     pub fn quantize(self, values: &[f32], grid: Grid, step: f32, codes: &mut [i16]) {
+        self.quantize_to(values, grid.levels(step), codes);
+    }
+
+    /// As [`Cpu::quantize`], for levels that may have a zero point.
+    pub fn quantize_to(self, values: &[f32], levels: Levels, codes: &mut [i16]) {
         assert_eq!(values.len(), codes.len(), "quantize needs one code for each value");
-        kernels::quantize(self, values, grid, step, codes);
+        kernels::quantize(self, values, levels, codes);
     }
 
     /// Tries all clips on a chunk while it is in cache.

@@ -1,9 +1,10 @@
 //! A plain way to quantize a network, and programs that strain a back end.
 
 use clipscope_model::{
-    Arithmetic, CpuProgram, Graph, Network, Op, Plan, Program, Settings, Shape, Signedness, SlotId,
+    Arithmetic, CpuProgram, Equalization, Graph, Network, Op, Plan, Program, Quantizer, Settings, Shape,
+    Signedness, SlotId, Values,
 };
-use clipscope_quant::{Bits, Cpu, Granularity, GridKind};
+use clipscope_quant::{Bits, ChannelRanges, Cpu, Granularity, GridKind, Histogram};
 
 use crate::{graphs::*, tensors::gaussian};
 
@@ -16,28 +17,41 @@ pub fn logits(network: &Network, program: &Program, input: &[f32]) -> Vec<f64> {
     program.slots()[slot].reals(&CpuProgram::new(program.clone(), Cpu::Simd).run(input, &[slot])[0])
 }
 
-/// Calibrates on whole tensors in memory, on the scalar kernels.
-pub fn calibrated(network: &Network, settings: &Settings, input: &[f32]) -> Plan {
+/// The float values of each node.
+fn values_of(network: &Network, input: &[f32]) -> Vec<Values> {
     let float = Program::float(network);
-    let values = CpuProgram::new(float.clone(), Cpu::Scalar).run(input, &every_slot(&float));
+    let slots: Vec<SlotId> = (0..network.nodes().len()).map(|node| float.slot_of(node)).collect();
+    CpuProgram::new(float, Cpu::Scalar).run(input, &slots)
+}
+
+pub fn equalization(network: &Network, input: &[f32]) -> Equalization {
+    let values = values_of(network, input);
+    let of_node = |&node: &usize| {
+        let mut ranges = ChannelRanges::new(network.nodes()[node].shape.channels);
+        ranges.add(values[node].floats());
+        (node, ranges.ends())
+    };
+    let readers = network.nodes().iter().filter(|node| node.op.takes_codes());
+    Equalization::new(network, &readers.flat_map(|node| &node.inputs).map(of_node).collect())
+}
+
+/// Calibrates on whole tensors in memory, on the scalar kernels. Weights get their nearest codes.
+pub fn calibrated(network: &Network, settings: &Settings, input: &[f32]) -> Plan {
     let mut plan = Plan::place(network, settings).unwrap();
+    plan.equalization = settings.equalize.then(|| equalization(network, input).into());
+    let network = plan.network(network).clone();
+    let values = values_of(&network, input);
     for (node, placed) in network.nodes().iter().zip(&mut plan.nodes) {
-        let mut tensors: Vec<&[f32]> = Vec::new();
-        if let Some(layer) = node.layer() {
-            tensors.push(layer.weights.values());
-        }
-        for &source in &node.inputs {
-            tensors.push(values[float.slot_of(source)].floats());
-        }
-        for (quantizer, tensor) in placed.weights.iter_mut().chain(&mut placed.inputs).zip(tensors) {
-            if quantizer.clips.is_empty() {
-                quantizer.calibrate(Cpu::Scalar.clips(
-                    tensor,
-                    quantizer.rows,
-                    quantizer.grid,
-                    quantizer.method,
-                ));
-            }
+        let weights = node.layer().map(|layer| layer.weights.values());
+        let tensors = weights.into_iter().chain(node.inputs.iter().map(|&source| values[source].floats()));
+        let quantizers = placed.weights.iter_mut().chain(&mut placed.inputs);
+        for (quantizer, tensor) in quantizers.zip(tensors).filter(|it| it.0.clips.is_empty()) {
+            let Quantizer { grid, method, rows, low, .. } = *quantizer;
+            let range = low.map(|_| Histogram::of(tensor).binned().unwrap().range(grid, method));
+            quantizer.low = range.map(|range| range[0]);
+            quantizer.calibrate(
+                range.map_or_else(|| Cpu::Scalar.clips(tensor, rows, grid, method), |range| vec![range[1]]),
+            );
         }
     }
     plan
@@ -53,14 +67,15 @@ pub fn hard_programs() -> Vec<(String, Program, Vec<f32>)> {
     for (name, graph) in [("residual", residual()), ("mobile", mobile()), ("leaky", leaky())] {
         let network = graph.fold().unwrap();
         let input = gaussian(37 * network.input_shape().size(), 3);
-        for (nth, bits) in Bits::ALL.into_iter().enumerate() {
-            let mut settings = Settings::default().with_bits(bits);
+        for (nth, bits) in Bits::ALL.into_iter().chain([Bits::TWO, Bits::FOUR, Bits::EIGHT]).enumerate() {
+            let mut settings =
+                if nth < Bits::ALL.len() { Settings::plain() } else { Settings::default() }.with_bits(bits);
             settings.edge_bits = bits;
             settings.grid = GridKind::ALL[nth % 2];
             settings.granularity = Granularity::ALL[nth / 2 % 2];
-            settings.activations = Signedness::ALL[usize::from(nth % 3 == 1)];
+            settings.activations = Signedness::ALL[usize::from(nth == 1 || nth == 4)];
             cases.push((
-                format!("{name} at {bits} bits"),
+                format!("{name} at {bits} bits, zero points: {}", settings.zero_points),
                 integer_program(&network, &settings, &input),
                 input.clone(),
             ));
@@ -78,7 +93,7 @@ pub fn hard_programs() -> Vec<(String, Program, Vec<f32>)> {
     let x = graph.push("a", linear("a"), &[Graph::INPUT]);
     graph.push("b", linear("b"), &[x]);
     for clip in [2f32.powi(-30), 1.0 / 64.0, 1.0, 2f32.powi(20)] {
-        let mut settings = Settings::default();
+        let mut settings = Settings::plain();
         settings.grid = GridKind::Paper;
         settings.layer_mut("a").apply("input-clip=1,weight-clip=1").unwrap();
         settings.layer_mut("b").input_clip = Some(clip);
@@ -101,7 +116,7 @@ pub fn hard_programs() -> Vec<(String, Program, Vec<f32>)> {
     let ones = vec![1.0; wide];
     cases.push((
         "saturated".into(),
-        integer_program(&graph.fold().unwrap(), &Settings::default(), &ones),
+        integer_program(&graph.fold().unwrap(), &Settings::plain(), &ones),
         ones,
     ));
     cases

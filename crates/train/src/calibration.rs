@@ -142,7 +142,7 @@ fn of_weights(layer: &str, values: &[f32], rows: usize, grid: Grid) -> Calibrate
     let found = timed_clips(values, rows, grid);
     let choice = |(method, (clips, _)): (Method, &(Vec<f32>, f64))| {
         let clip = (clips.iter().map(|&clip| f64::from(clip)).sum::<f64>() / rows as f64) as f32;
-        Choice { method, clip, mse: Cpu::Simd.mse(values, clips, grid) }
+        Choice { method, clip, low: None, mse: Cpu::Simd.mse(values, clips, grid) }
     };
     let [(maxima, _), (_, octav_seconds), (_, sweep_seconds), ..] = &found;
     let mut tensor = CalibratedTensor {
@@ -204,7 +204,7 @@ impl Gathered {
         let points = histogram.binned().expect("each batch was finite");
         let choice = |(method, total): (Method, f64)| {
             let clip = (total / batches as f64) as f32;
-            Choice { method, clip, mse: points.measured_noise(grid, clip).total() }
+            Choice { method, clip, low: None, mse: points.measured_noise(grid, clip).total() }
         };
         let (values, max, choices) =
             (points.count(), points.max(), METHODS.into_iter().zip(clips).map(choice).collect());

@@ -1,13 +1,13 @@
 //! What a result is, in file names, in a list of facts and as a command. All of it comes from the result.
 
-use clipscope_experiment::{DeviceChoice, Operand, QuantizeReport, QuantizeRequest, words::*};
+use clipscope_experiment::{DeviceChoice, Operand, QuantizeReport, QuantizeRequest, Steps, words::*};
 use clipscope_formats::Checkpoint;
 use clipscope_model::{Note, Signedness};
 
 use crate::{
     inputs::Inputs,
     outcome::Outcome,
-    prose::{common_widths, run_name},
+    prose::{self, common_widths, run_name},
 };
 
 /// Returns a name such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after
@@ -52,6 +52,7 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
         ("Data", data.name.clone()),
         ("Widths", widths(settings)),
         ("Method", run_name(report)),
+        ("Steps", prose::steps(report.steps)),
         ("Single layers", if changes.is_empty() { "no layer changed".into() } else { changes }),
         ("Edges", format!("{} edge bits", settings.edge_bits)),
         ("Weight clips", format!("per {}", settings.granularity)),
@@ -83,12 +84,17 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
 /// Returns the command that gives the same document, where the files have these names.
 fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> String {
     // A checkpoint has defaults of its own, so no setting goes without saying, unless it is a switch that is off.
-    let settings = request.settings.short_pairs().into_iter().filter(|pair| pair.1 != "false");
+    let is_plain = request.settings.is_plain();
+    let says_something =
+        |(key, value): &(&str, String)| value != "false" && !(is_plain && Steps::KEYS.contains(key));
+    let plain = is_plain.then(|| ("plain", "true".to_owned()));
+    let settings = plain.into_iter().chain(request.settings.short_pairs().into_iter().filter(says_something));
     let layers = request.settings.layers.iter().map(|(name, layer)| (name, layer.changes()));
     let switches = [
         ("bgr", inputs.setup.preprocessing.bgr),
         ("histograms", request.histograms),
         ("ladder", request.ladder),
+        ("stages", request.stages),
         ("bits-sweep", request.bits_sweep),
         ("snr", request.snr),
         ("sensitivity", request.sensitivity),
@@ -124,7 +130,7 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
     let flags = flags.fold(data, |note, (flag, value)| note.set(flag, value)).remedy;
     let flags: Vec<String> = flags.iter().map(ToString::to_string).collect();
     format!(
-        "clipscope quantize {} --plain {}",
+        "clipscope quantize {} {}",
         clipscope_model::shell_word(&path(&inputs.model.name)),
         flags.join(" ")
     )

@@ -1,7 +1,7 @@
 //! The sentences that state a result. Each follows the figures, whichever method wins.
 
 use clipscope_experiment::{
-    Difference, Explanation, LayerReport, QuantizeReport, Sample, Sensitivity, Work, words::*,
+    Difference, Explanation, LayerReport, QuantizeReport, Sample, Sensitivity, Steps, Work, words::*,
 };
 use clipscope_quant::{Bits, Method};
 
@@ -41,6 +41,7 @@ pub fn sample_name(sample: Sample) -> &'static str {
         Sample::Laplace => "Laplace",
         Sample::StudentT => "Student-t",
         Sample::Relu => "After ReLU",
+        Sample::Silu => "After SiLU",
         Sample::Sparse => "Sparse",
         Sample::Outliers => "Far outliers",
     }
@@ -53,6 +54,25 @@ pub fn run_name(report: &QuantizeReport) -> String {
     }
     let changed = if report.settings.overrides_clips() { " with your changes" } else { "" };
     format!("{}{changed}", method_name(report.run.method))
+}
+
+/// Lists the steps that a run took.
+pub fn steps(steps: Steps) -> String {
+    match &steps.words()[..] {
+        [] => "no step beyond the textbook".into(),
+        [only] => only.clone(),
+        [all @ .., last] => format!("{} and {last}", all.join(", ")),
+    }
+}
+
+/// Says which steps the scores in view come from, unless they took none and none is on its way.
+pub fn steps_taken(report: &QuantizeReport) -> Option<String> {
+    let who = if report.baseline.is_some() { "Both methods run" } else { "It runs" };
+    let taken = (!report.steps.are_plain()).then(|| format!("{who} with {}.", steps(report.steps)));
+    let coming = report
+        .is_preview
+        .then(|| "These are nearest rounding's scores, until compensated rounding ends.".to_owned());
+    taken.into_iter().chain(coming).reduce(|taken, coming| format!("{taken} {coming}"))
 }
 
 pub fn capitalized(words: &str) -> String {
@@ -168,6 +188,16 @@ pub fn lab_headline(explanation: &Explanation) -> String {
         }
         _ => format!("{start} the same error as max-scaling."),
     }
+}
+
+/// Compares OCTAV's error with a zero point to that without.
+pub fn zero_point_gain(symmetric: &Explanation, two_sided: &Explanation) -> Option<String> {
+    let [one, two] =
+        [symmetric, two_sided].map(|it| it.choices.iter().find(|choice| choice.method == Method::Octav));
+    let (range, ratio) = (ends(two?.low, two?.clip), two?.mse / one?.mse);
+    ratio.is_finite().then(|| {
+        format!("Two-sided OCTAV takes {range}, and makes {} times the error of one clip.", number(ratio))
+    })
 }
 
 /// Says what a report's benchmark shows, in a few sentences.

@@ -149,10 +149,12 @@ fn of_model(report: &QuantizeReport) -> Vec<Chart> {
         accuracy::confusion,
     ];
     let mut charts: Vec<Chart> = whole.iter().filter_map(|figure| figure(report)).collect();
+    let noises = [Noise::Own, Noise::Accumulated, Noise::AtTheOutputs];
+    charts.extend(noises.into_iter().filter_map(|noise| layers::signal_to_noise(report, noise)));
     let sides = [(false, Operand::Weights, Quantity::Clip), (true, Operand::Input, Quantity::Error)];
     for (flag, operand, quantity) in sides {
         charts.extend(accuracy::sensitivity(report, flag));
-        charts.extend(layers::signal_to_noise(report, flag));
+        charts.extend(steps::stages(report, flag));
         charts.extend(layers::across_channels(report, quantity));
         charts.extend([Quantity::Clip, Quantity::Error].map(|it| layers::across_layers(report, operand, it)));
         let layers = 0..report.run.layers.len();
@@ -160,6 +162,7 @@ fn of_model(report: &QuantizeReport) -> Vec<Chart> {
     }
     if let Some(inspection) = &analyses.inspection {
         charts.extend(of_tensor(&inspection.explanation));
+        charts.extend(steps::compensation(inspection));
         charts.extend(inspection.outputs.iter().flat_map(|it| on_grid(&it.distribution, it.grid, it.clip)));
     }
     charts
@@ -167,7 +170,14 @@ fn of_model(report: &QuantizeReport) -> Vec<Chart> {
 
 fn of_tensor(explanation: &Explanation) -> Vec<Chart> {
     let _ = prose::lab_headline(explanation);
-    let mut charts = vec![error::recursion(explanation, explanation.iterates.len() - 1)];
+    let mut charts = vec![
+        error::recursion(explanation, explanation.iterates.len() - 1),
+        error::two_sided_recursion(explanation, 0),
+    ];
+    charts.extend(
+        error::of_lower_end(explanation)
+            .map(|it| error::against_clip(String::new(), &it, 1, 0.0, Ink::Text, true)),
+    );
     for clip in [explanation.iterates[0].clip, explanation.curve[0].clip] {
         charts.extend(on_grid(&explanation.distribution, explanation.grid, clip));
         charts.push(error::against_clip(String::new(), explanation, usize::MAX, clip, Ink::Text, true));
@@ -179,8 +189,17 @@ fn of_tensor(explanation: &Explanation) -> Vec<Chart> {
 fn on_grid(distribution: &Distribution, grid: Grid, clip: f32) -> [Chart; 2] {
     [false, true].map(|log| {
         let (title, ink) = (String::new(), Ink::Text);
-        histogram::OnGrid { title, quantity: "value", distribution, grid, clip, ink, draggable: true }
-            .chart(250.0, log)
+        histogram::OnGrid {
+            title,
+            quantity: "value",
+            distribution,
+            grid,
+            clip,
+            low: log.then_some(-clip),
+            ink,
+            draggable: true,
+        }
+        .chart(250.0, log)
     })
 }
 

@@ -1,4 +1,5 @@
 use clipscope_experiment::{OutputReport, words::*, *};
+use clipscope_model::Rounding;
 use clipscope_quant::Bits;
 
 use super::{harmless, table};
@@ -8,6 +9,7 @@ pub(super) fn all(report: &QuantizeReport) -> String {
     let parts = [
         analyses.inspection.as_ref().map(|it| explanation(&inspected(it), &it.explanation)),
         analyses.ladder.as_deref().map(|rungs| ladder(report, rungs)),
+        analyses.stages.as_deref().map(|all| stages(all, report.measure())),
         analyses.bits_sweep.as_deref().map(bits_sweep),
         analyses.snr.as_ref().map(snr),
         analyses.sensitivity.as_deref().map(sensitivity),
@@ -23,8 +25,9 @@ pub(super) fn explanation(name: &str, explanation: &Explanation) -> String {
     let rows = explanation
         .choices
         .iter()
-        .map(|choice| vec![choice.method.to_string(), number(choice.clip), number(choice.mse)]);
-    let iterates: Vec<String> = explanation.iterates.iter().map(|iterate| number(iterate.clip)).collect();
+        .map(|choice| vec![choice.method.to_string(), ends(choice.low, choice.clip), number(choice.mse)]);
+    let iterates: Vec<String> =
+        explanation.iterates.iter().map(|iterate| ends(iterate.low, iterate.clip)).collect();
     table(&[name, "clip", "mse"], rows) + &format!("OCTAV's iterates: {}\n", iterates.join(", "))
 }
 
@@ -48,6 +51,14 @@ fn ladder(report: &QuantizeReport, rungs: &[Rung]) -> String {
     table(&header, rungs.iter().map(row))
 }
 
+fn stages(stages: &[StageScore], measure: &str) -> String {
+    let row = |it: &StageScore| {
+        let gain = it.gain.map(difference).unwrap_or_default();
+        vec![it.stage.words().to_owned(), percent(it.score.figure()), gain, number(it.kl_divergence)]
+    };
+    table(&["step by step", measure, "against the row above", "KL divergence"], stages.iter().map(row))
+}
+
 fn bits_sweep(points: &[SweepPoint]) -> String {
     let widths = Bits::ALL.map(|bits| format!("{bits} bits"));
     let header: Vec<&str> = ["method"].into_iter().chain(widths.iter().map(String::as_str)).collect();
@@ -61,9 +72,11 @@ fn bits_sweep(points: &[SweepPoint]) -> String {
 }
 
 fn snr(snr: &Snr) -> String {
-    let row =
-        |layer: &LayerSnr| vec![layer.name.clone(), decibels(layer.own_db), decibels(layer.accumulated_db)];
-    table(&["signal to noise", "own", "accumulated"], snr.layers.iter().map(row))
+    let row = |layer: &LayerSnr| {
+        let ratios = [layer.own_db, layer.accumulated_db, layer.output_db].map(decibels);
+        [layer.name.clone()].into_iter().chain(ratios).collect()
+    };
+    table(&["signal to noise", "own", "accumulated", "own, at the outputs"], snr.layers.iter().map(row))
 }
 
 fn sensitivity(layers: &[Sensitivity]) -> String {
@@ -86,7 +99,10 @@ fn sensitivity(layers: &[Sensitivity]) -> String {
 fn fit_size(fit: &SizeFit, measure: &str) -> String {
     let row = |name: &str, widths: &Widths| {
         vec![
-            name.to_owned(),
+            match widths.rounding {
+                Rounding::Compensated => format!("{name}, compensated"),
+                _ => name.to_owned(),
+            },
             layer_widths(&widths.weight_bits),
             bytes(widths.weight_bytes),
             percent(widths.score.figure()),

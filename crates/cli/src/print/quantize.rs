@@ -19,6 +19,9 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
         data.calibration_source
     );
     text += &format!("input   {}: {}\n", model.input, preprocessing(data));
+    if !report.steps.are_plain() {
+        text += &format!("steps   {}\n", report.steps.words().join(", "));
+    }
     text += &device_line(&report.device);
     text += &table(
         &["layer", "weights", "clips", "mse", "input", "clip", "mse"],
@@ -30,11 +33,12 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
         report.float_accuracy.map_or("–".into(), percent),
         String::new(),
         String::new(),
+        String::new(),
         bytes(4 * model.weights),
     ];
     let name = report.label(&report.run);
     let baseline = report.baseline.iter().map(|baseline| run(baseline.run.method.to_string(), &baseline.run));
-    let header = ["", "accuracy", "against float (95% interval)", "agreement", "weights"];
+    let header = ["", "accuracy", "against float (95% interval)", "agreement", "KL divergence", "weights"];
     text += &table(&header, [float].into_iter().chain(baseline).chain([run(name.clone(), &report.run)]));
     if let Some(baseline) = &report.baseline {
         text += &format!("\n{name} against {}: {}\n", baseline.run.method, difference(baseline.gain));
@@ -66,7 +70,7 @@ fn layer(layer: &LayerReport) -> Vec<String> {
         range(&layer.weight_clips),
         weight_mse,
         grid(input),
-        number(clip),
+        ends(layer.input_low, clip),
         input_mse,
     ]
 }
@@ -78,6 +82,7 @@ fn run(name: String, run: &Run) -> Vec<String> {
         score.accuracy.map_or("–".into(), percent),
         difference(score.against_float),
         percent(score.agreement),
+        run.kl_divergence.map_or("–".into(), number),
         bytes(run.weight_bytes),
     ]
 }

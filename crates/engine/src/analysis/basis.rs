@@ -1,3 +1,4 @@
+use clipscope_experiment::Steps;
 use clipscope_model::{Plan, Settings};
 
 use crate::{metric::Accuracy, predictions::Predictions};
@@ -12,6 +13,7 @@ pub(crate) struct Scored<'a> {
 /// What the analyses build on.
 pub(crate) struct Basis<'a> {
     pub(crate) settings: &'a Settings,
+    pub(crate) steps: Steps,
     pub(crate) accuracy: Accuracy<'a>,
     pub(crate) float: Scored<'a>,
     pub(crate) main: Scored<'a>,

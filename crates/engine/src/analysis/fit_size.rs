@@ -5,15 +5,15 @@
 //! within the budget. Costs only roughly add up, so the best few and the uniform width then run as
 //! whole integer models, and the closest to float wins. The scored samples play no part in the choice.
 
-use clipscope_experiment::{Budget, SizeFit, Widths};
-use clipscope_model::{Arithmetic, Plan, Settings};
+use clipscope_experiment::{Budget, SizeFit, Steps, Widths};
+use clipscope_model::{Arithmetic, Plan, Rounding, Settings};
 use clipscope_quant::Bits;
 
-use super::{Basis, divergence::divergence};
+use super::Basis;
 use crate::{
     Error, Monitor,
     context::Context,
-    passes::{calibrate, predict},
+    passes::{calibrate, divergences, predict, quantize},
     predictions::Predictions,
 };
 
@@ -36,29 +36,30 @@ pub(super) async fn fit_size(
 ) -> Result<SizeFit, Error> {
     let network = cx.network();
     let budget_bytes = budget.bytes(network.weight_count());
-    // Clips set by hand were chosen for one width.
-    let mut free = basis.settings.clone();
-    for layer in free.layers.values_mut() {
-        (layer.weight_bits, layer.weight_clips, layer.channel_clips) = (None, None, Vec::new());
-    }
+    let mut free = basis.settings.with_weight_bits([]);
     cx.progress.begin("Fitting the size", (network.layers().count() + 1) * Bits::ALL.len() + FINALISTS + 2);
     let mut uniform = Vec::new();
     for bits in Bits::ALL {
         free.weight_bits = bits;
-        uniform.push(calibrate(cx, &free).await?);
+        uniform.push(calibrate(cx, &free, basis.steps).await?);
     }
     let widest_within = uniform.iter().rposition(|plan| plan.weight_bytes(network) <= budget_bytes);
-    let fitted = match widest_within {
-        Some(widest) => Some(choose(cx, &free, &uniform, widest, budget_bytes).await?),
-        None => None,
-    };
-
     let mut rows = Vec::new();
-    for plan in uniform.iter().chain(&fitted) {
-        let predictions = predict(cx, plan, Arithmetic::Integer).await?;
-        rows.push((widths(cx, plan, &predictions, basis), predictions));
+    for plan in &uniform {
+        rows.push(widths(cx, plan, Rounding::Nearest, basis).await?);
     }
-    let fitted = fitted.and_then(|_| rows.pop());
+    let mut fitted = None;
+    if let Some(widest) = widest_within {
+        let bits = choose(cx, &free, basis.steps, &uniform, widest, budget_bytes).await?;
+        // These two are quantized in full, as an export with their widths would be.
+        for (row, bits) in
+            [(&mut rows[widest], layer_bits(cx, &uniform[widest])), (fitted.insert(Default::default()), bits)]
+        {
+            let whole = quantize(cx, &with_widths(cx, basis.settings, &bits)).await?;
+            cx.progress.begin("Scoring the fitted size", 1);
+            *row = widths(cx, &whole.plan, whole.steps.rounding, basis).await?;
+        }
+    }
     let gain = fitted
         .as_ref()
         .zip(widest_within)
@@ -75,46 +76,66 @@ pub(super) async fn fit_size(
 async fn choose(
     cx: &mut Context<'_, impl Monitor>,
     free: &Settings,
+    steps: Steps,
     uniform: &[Plan],
     widest: usize,
     budget: usize,
-) -> Result<Plan, Error> {
+) -> Result<Vec<Option<Bits>>, Error> {
     let network = cx.network();
-    let mut reference = None;
     let mut options = Vec::new();
     for (node, _) in network.layers() {
         let mut widths: Vec<Choice> = Vec::new();
         for plan in uniform {
-            let cost = divergence(cx, &plan.only(node), Arithmetic::Weights, &mut reference).await?;
+            let cost = divergence(cx, &plan.only(&[node]), Arithmetic::Weights).await?;
             let bits = plan.nodes[node].weights.as_ref().map(|weights| weights.grid.bits);
             widths.push(Choice { bits: vec![bits], bytes: plan.layer_bytes(network, node), cost });
         }
         options.push(widths);
     }
-    let mut best = uniform[widest].clone();
-    let mut least = divergence(cx, &best, Arithmetic::Integer, &mut reference).await?;
-    for choice in cheapest(&options, budget).iter().take(FINALISTS) {
-        let mut settings = free.clone();
-        for ((node, _), &bits) in network.layers().zip(&choice.bits) {
-            settings.layer_mut(&network.nodes()[node].name).weight_bits = bits;
-        }
-        let plan = calibrate(cx, &settings).await?;
-        let divergence = divergence(cx, &plan, Arithmetic::Integer, &mut reference).await?;
+    let mut best = layer_bits(cx, &uniform[widest]);
+    let mut least = divergence(cx, &uniform[widest], Arithmetic::Integer).await?;
+    for choice in cheapest(&options, budget).into_iter().take(FINALISTS) {
+        let plan = calibrate(cx, &with_widths(cx, free, &choice.bits), steps).await?;
+        let divergence = divergence(cx, &plan, Arithmetic::Integer).await?;
         if divergence < least {
-            (best, least) = (plan, divergence);
+            (best, least) = (choice.bits, divergence);
         }
     }
     Ok(best)
 }
 
-fn widths(cx: &Context<'_, impl Monitor>, plan: &Plan, predictions: &Predictions, basis: &Basis) -> Widths {
-    let bits = |node: usize| plan.nodes[node].weights.as_ref().map(|weights| weights.grid.bits);
-    Widths {
-        weight_bits: cx.network().layers().map(|layer| bits(layer.0)).collect(),
+async fn divergence(
+    cx: &mut Context<'_, impl Monitor>,
+    plan: &Plan,
+    arithmetic: Arithmetic,
+) -> Result<f64, Error> {
+    Ok(divergences(cx, plan, arithmetic, cx.calibration()).await?.iter().sum())
+}
+
+fn layer_bits(cx: &Context<'_, impl Monitor>, plan: &Plan) -> Vec<Option<Bits>> {
+    cx.network().layers().map(|(node, _)| plan.nodes[node].weights.as_ref().map(|it| it.grid.bits)).collect()
+}
+
+fn with_widths(cx: &Context<'_, impl Monitor>, settings: &Settings, bits: &[Option<Bits>]) -> Settings {
+    let names = cx.network().layers().map(|(node, _)| cx.network().nodes()[node].name.as_str());
+    settings.with_weight_bits(names.zip(bits.iter().copied()))
+}
+
+async fn widths(
+    cx: &mut Context<'_, impl Monitor>,
+    plan: &Plan,
+    rounding: Rounding,
+    basis: &Basis<'_>,
+) -> Result<(Widths, Predictions), Error> {
+    let predictions = predict(cx, plan, Arithmetic::Integer).await?;
+    let widths = Widths {
+        weight_bits: layer_bits(cx, plan),
         weight_bytes: plan.weight_bytes(cx.network()),
+        rounding,
         score: basis.accuracy.score(&predictions.answers),
         outputs: predictions.outputs(cx.network(), basis.float.predictions),
-    }
+    };
+    Ok((widths, predictions))
 }
 
 /// Ways to take one option of each layer within the budget that no smaller one beats, cheapest first.

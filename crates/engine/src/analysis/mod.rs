@@ -3,10 +3,10 @@
 mod answers;
 mod basis;
 mod benchmark;
-mod divergence;
 mod fit_size;
 mod inspect;
 mod snr;
+mod stages;
 mod trace;
 mod variants;
 
@@ -30,11 +30,14 @@ pub(crate) async fn analyse(
         report.analyses.trace = Some(trace::trace(cx, image, &request.trace_outputs, basis).await?);
     }
     if request.snr {
-        report.analyses.snr = Some(snr::snr(cx, basis).await?);
+        report.analyses.snr = Some(snr::snr(cx, basis, request.baseline).await?);
         cx.publish(report);
     }
     if request.ladder {
         variants::ladder(cx, basis, report).await?;
+    }
+    if request.stages {
+        stages::stages(cx, basis, report).await?;
     }
     if request.sensitivity {
         variants::sensitivity(cx, basis, report).await?;

@@ -1,42 +1,75 @@
 //! Signal-to-noise ratios at the layers' outputs, before any ReLU.
 
-use clipscope_experiment::{LayerSnr, Snr};
-use clipscope_model::{Arithmetic, Plan};
+use clipscope_experiment::{LayerSnr, Snr, Steps};
+use clipscope_model::{Arithmetic, Plan, Program, Settings};
+use clipscope_quant::Method;
 
 use super::Basis;
 use crate::{
-    Error, Monitor, batches::Samples, cache::key, context::Context, metric::Powers, workload::Selection,
+    Error, Monitor, batches::Samples, cache::key, context::Context, metric::Powers, passes::calibrate,
+    workload::Selection,
 };
 
 const MOST_SAMPLES: usize = 256;
+/// A layer's harm takes a run of the whole model, so it gets the samples that make about this many multiply-adds.
+const WORK_A_LAYER: u64 = 1 << 30;
+const FEWEST_SAMPLES: usize = 8;
 
-pub(super) async fn snr(cx: &mut Context<'_, impl Monitor>, basis: &Basis<'_>) -> Result<Snr, Error> {
+pub(super) async fn snr(
+    cx: &mut Context<'_, impl Monitor>,
+    basis: &Basis<'_>,
+    baseline: Option<Method>,
+) -> Result<Snr, Error> {
     let all = cx.calibration();
     let indices: Vec<usize> =
         all.indices.iter().copied().step_by(all.count().div_ceil(MOST_SAMPLES)).collect();
     let samples = Selection { indices: &indices, ..all };
     let runs = 1 + usize::from(basis.baseline.is_some());
-    cx.progress.begin("Measuring noise", runs * (1 + cx.network().layers().count()));
-    let layers = layer_ratios(cx, basis.main.plan, samples).await?;
-    let baseline = match &basis.baseline {
-        Some(baseline) => Some(layer_ratios(cx, baseline.plan, samples).await?),
+    cx.progress.begin("Measuring noise", runs * (1 + 2 * cx.network().layers().count()));
+    let layers = layer_ratios(cx, basis.main.plan, basis.settings, basis.steps, samples).await?;
+    let baseline = match basis.baseline.zip(baseline) {
+        Some((run, method)) => {
+            let settings = basis.settings.clone().with_method(method);
+            Some(layer_ratios(cx, run.plan, &settings, basis.steps, samples).await?)
+        }
         None => None,
     };
     Ok(Snr { samples: samples.count(), layers, baseline })
 }
 
+/// Compensated codes make up for other layers' errors, so a layer alone has its nearest ones.
 async fn layer_ratios(
     cx: &mut Context<'_, impl Monitor>,
     plan: &Plan,
+    settings: &Settings,
+    steps: Steps,
     samples: Selection<'_>,
 ) -> Result<Vec<LayerSnr>, Error> {
-    let nodes: Vec<usize> = cx.network().layers().map(|layer| layer.0).collect();
+    let (network, nearest) = (cx.network(), calibrate(cx, settings, steps).await?);
+    let nodes: Vec<usize> = network.layers().map(|layer| layer.0).collect();
+    let outputs: Vec<usize> = network.outputs().iter().map(|output| output.node).collect();
+    let affordable = (WORK_A_LAYER / Program::float(network).work_per_sample().max(1)) as usize;
+    let stride = samples.count().div_ceil(affordable.max(FEWEST_SAMPLES));
+    let few =
+        Selection { indices: &Vec::from_iter(samples.indices.iter().copied().step_by(stride)), ..samples };
     let finite = |decibels: f64| Some(decibels).filter(|decibels| decibels.is_finite());
     let mut layers = Vec::new();
     for (&node, accumulated) in nodes.iter().zip(decibels(cx, plan, &nodes, samples).await?) {
+        if clipscope_model::tune("SNRQ", 0.0) > 0.0 {
+            layers.push(LayerSnr {
+                name: network.nodes()[node].name.clone(),
+                own_db: None,
+                output_db: None,
+                accumulated_db: finite(accumulated),
+            });
+            continue;
+        }
+        let at_outputs =
+            decibels(cx, &nearest.only(&network.layer_with_followers(node)), &outputs, few).await?;
         layers.push(LayerSnr {
-            name: cx.network().nodes()[node].name.clone(),
-            own_db: finite(decibels(cx, &plan.only(node), &[node], samples).await?[0]),
+            name: network.nodes()[node].name.clone(),
+            own_db: finite(decibels(cx, &nearest.only(&[node]), &[node], samples).await?[0]),
+            output_db: at_outputs.into_iter().filter_map(finite).reduce(f64::min),
             accumulated_db: finite(accumulated),
         });
     }
@@ -49,11 +82,11 @@ async fn decibels(
     nodes: &[usize],
     samples: Selection<'_>,
 ) -> Result<Vec<f64>, Error> {
-    let key = key(("snr", plan, nodes));
+    let key = key(("snr", plan, nodes, samples.indices));
     let decibels = match cx.caches.measures.get(key) {
         Some(known) => known,
         None => {
-            let mut float = cx.load_float()?;
+            let mut float = cx.load(&plan.only(&[]), Arithmetic::Integer)?;
             let mut quantized = cx.load(plan, Arithmetic::Integer)?;
             let mut batches = samples.batches(cx.device.batch(quantized.program()).div_ceil(4));
             let mut powers = vec![Powers::default(); nodes.len()];

@@ -31,7 +31,7 @@ pub(super) async fn trace(
     let places = outputs.iter().map(|output| locate(cx, output)).collect::<Result<HashMap<_, _>, _>>()?;
     let input = Selection { indices: &[image], ..cx.scored }.read(0..1)?;
     let nodes: Vec<usize> = (0..network.nodes().len()).collect();
-    let float = cx.load_float()?.reals(&input, &nodes).await?;
+    let float = cx.load(&basis.main.plan.only(&[]), Arithmetic::Integer)?.reals(&input, &nodes).await?;
     let program = cx.lower(basis.main.plan, Arithmetic::Integer)?;
     let slots: Vec<SlotId> = (0..program.slots().len()).collect();
     let values = cx.device.load(program.clone())?.run(&input, &slots).await?;
@@ -130,10 +130,10 @@ fn rescale(
                 Kernel::Requantize(multipliers),
                 Values::Sums(sums),
                 Values::Codes(codes),
-                Kind::Codes { grid, .. },
+                Kind::Codes(levels),
             ) => {
                 let (multiplier, passed) = (multipliers[channel], if after_relu { sum.max(0) } else { sum });
-                let (lowest, highest) = (if after_relu { 0 } else { grid.lowest() }, grid.highest());
+                let (lowest, highest) = (if after_relu { 0 } else { levels.lowest }, levels.highest);
                 let kept =
                     (channel..sums.len()).step_by(multipliers.len()).find(|&index| sums[index] == passed);
                 let rounded = multiplier.apply(sum);

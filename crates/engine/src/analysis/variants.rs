@@ -1,7 +1,7 @@
 //! Analyses that score variants of the model. Each publishes its rows as they finish.
 
 use clipscope_experiment::{QuantizeReport, Rung, Sensitivity, SweepPoint};
-use clipscope_model::Arithmetic;
+use clipscope_model::{Arithmetic, Note, Rounding};
 use clipscope_quant::Bits;
 
 use super::Basis;
@@ -42,12 +42,14 @@ pub(super) async fn bits_sweep(
         methods_with([report.run.method].into_iter().chain(report.baseline.as_ref().map(|it| it.run.method)));
     let mut uniform = basis.settings.clone();
     uniform.layers.clear();
+    note_nearest(basis, report, "the sweep of widths");
     cx.progress.begin("Sweeping widths", methods.len() * Bits::ALL.len());
     // Max-scaling is the first method, so its answers are there for the others.
     let mut by_max = Vec::new();
     for &method in &methods {
         for (nth, bits) in Bits::ALL.into_iter().enumerate() {
-            let plan = calibrate(cx, &uniform.clone().with_bits(bits).with_method(method)).await?;
+            let plan =
+                calibrate(cx, &uniform.clone().with_bits(bits).with_method(method), basis.steps).await?;
             let answers = predict(cx, &plan, Arithmetic::Integer).await?.answers;
             if by_max.len() == nth {
                 by_max.push(answers.clone());
@@ -71,20 +73,33 @@ pub(super) async fn sensitivity(
     report: &mut QuantizeReport,
 ) -> Result<(), Error> {
     let network = cx.network();
-    cx.progress.begin("Trying each layer", network.layers().count());
+    note_nearest(basis, report, "each layer's sensitivity");
+    cx.progress.begin("Trying each layer", network.layers().count() + 1);
+    let whole = calibrate(cx, basis.settings, basis.steps).await?;
+    let answers = predict(cx, &whole, Arithmetic::Integer).await?.answers;
     for (index, _) in network.layers() {
         let name = network.nodes()[index].name.clone();
         let mut sparing = basis.settings.clone();
         sparing.layer_mut(&name).float = true;
-        let (only, spared) = (basis.main.plan.only(index), calibrate(cx, &sparing).await?);
+        let (only, spared) =
+            (whole.only(&network.layer_with_followers(index)), calibrate(cx, &sparing, basis.steps).await?);
         let runs = predict_together(cx, &[&only, &spared], Arithmetic::Integer, |_, _| {}).await?;
         report.analyses.sensitivity.get_or_insert_default().push(Sensitivity {
             name,
             only: basis.accuracy.score(&runs[0].answers),
             spared: basis.accuracy.score(&runs[1].answers),
-            recovered: basis.accuracy.difference(&runs[1].answers, &basis.main.predictions.answers),
+            recovered: basis.accuracy.difference(&runs[1].answers, &answers),
         });
         cx.publish(report);
     }
     Ok(())
+}
+
+fn note_nearest(basis: &Basis, report: &mut QuantizeReport, analysis: &str) {
+    if basis.steps.rounding == Rounding::Compensated {
+        let text = format!(
+            "{analysis} is scored with nearest rounding, since compensating once for each row would be slow"
+        );
+        report.notes.push(Note::info(text));
+    }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use clipscope_model::{Plan, bias_shift};
+use clipscope_model::{Arithmetic, Plan, bias_shift};
 
 use crate::{Error, Monitor, batches::Samples, context::Context};
 
 pub(super) async fn correct_biases(cx: &mut Context<'_, impl Monitor>, plan: &mut Plan) -> Result<(), Error> {
-    let means = mean_inputs(cx).await?;
-    for ((node, layer), mean) in cx.network().layers().zip(means.iter()) {
+    let float = plan.only(&[]);
+    let means = mean_inputs(cx, &float).await?;
+    for ((node, layer), mean) in float.network(cx.network()).layers().zip(means.iter()) {
         let placed = &mut plan.nodes[node];
         if let Some(quantizer) = &placed.weights {
             placed.bias_shift = bias_shift(layer, quantizer, mean);
@@ -18,11 +19,13 @@ pub(super) async fn correct_biases(cx: &mut Context<'_, impl Monitor>, plan: &mu
 }
 
 /// For each layer, the mean of its input in the float model over the calibration samples.
-async fn mean_inputs(cx: &mut Context<'_, impl Monitor>) -> Result<Arc<[Vec<f64>]>, Error> {
-    if let Some(known) = &cx.caches.mean_inputs {
+async fn mean_inputs(cx: &mut Context<'_, impl Monitor>, float: &Plan) -> Result<Arc<[Vec<f64>]>, Error> {
+    let which = usize::from(float.equalization.is_some());
+    if let Some(known) = &cx.caches.mean_inputs[which] {
         return Ok(known.clone());
     }
-    let (network, samples, mut runner) = (cx.network(), cx.calibration(), cx.load_float()?);
+    let (network, samples, mut runner) =
+        (cx.network(), cx.calibration(), cx.load(float, Arithmetic::Integer)?);
     let nodes: Vec<usize> = network.layers().map(|(index, _)| network.nodes()[index].inputs[0]).collect();
     let mut means: Vec<Vec<f64>> =
         nodes.iter().map(|&node| vec![0.0; network.nodes()[node].shape.size()]).collect();
@@ -35,5 +38,5 @@ async fn mean_inputs(cx: &mut Context<'_, impl Monitor>) -> Result<Arc<[Vec<f64>
             }
         }
     }
-    Ok(cx.caches.mean_inputs.insert(means.into()).clone())
+    Ok(cx.caches.mean_inputs[which].insert(means.into()).clone())
 }

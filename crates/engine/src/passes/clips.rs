@@ -1,17 +1,19 @@
 //! Filling in the clips that the settings and a checkpoint have left open.
 
 use clipscope_model::{Plan, Quantizer};
+use clipscope_quant::{Bits, Method};
 
 use super::Activations;
-use crate::{Error, Monitor, cache::key, context::Context};
+use crate::{Error, Monitor, cache::key, context::Context, explanation::Ends};
 
 pub(super) async fn clip_weights(cx: &mut Context<'_, impl Monitor>, plan: &mut Plan) -> Result<(), Error> {
-    for (node, layer) in cx.network().layers() {
+    let float = plan.only(&[]);
+    for (node, layer) in float.network(cx.network()).layers() {
         let Some(quantizer) = plan.nodes[node].weights.as_mut().filter(|it| it.clips.is_empty()) else {
             continue;
         };
         let Quantizer { grid, method, rows, .. } = *quantizer;
-        let key = key(("weights", node, grid, method.to_string(), rows));
+        let key = key(("weights", node, &float.equalization, grid, method.to_string(), rows));
         let clips = match cx.caches.clips.get(key) {
             Some(clips) => clips,
             None => {
@@ -25,20 +27,40 @@ pub(super) async fn clip_weights(cx: &mut Context<'_, impl Monitor>, plan: &mut 
     Ok(())
 }
 
+/// OCTAV's 8-bit clips are multiplied by `widening`, as far as the values go.
 pub(super) fn clip_activations(
     cx: &mut Context<'_, impl Monitor>,
     activations: &Activations,
     plan: &mut Plan,
+    widening: f32,
 ) {
     for (node, placed) in cx.network().nodes().iter().zip(&mut plan.nodes) {
         for (source, quantizer) in
             node.inputs.iter().zip(&mut placed.inputs).filter(|it| it.1.clips.is_empty())
         {
-            let key = key(("activation", source, quantizer.grid, quantizer.method.to_string()));
-            let find = || vec![activations[source].clip(quantizer.grid, quantizer.method)];
-            let clips = cx.caches.clips.get(key).unwrap_or_else(find);
-            cx.caches.clips.insert(key, clips.clone());
-            quantizer.calibrate(clips);
+            let mut ends_by = |method: Method| {
+                let tensor = (source, &plan.equalization, quantizer.grid, quantizer.low.is_some());
+                let key = key(("activation", tensor, method.to_string()));
+                let find =
+                    || Ends::chosen(&activations[source], quantizer.grid, method, quantizer.low.is_some());
+                let ends = cx.caches.clips.get(key).unwrap_or_else(|| {
+                    let Ends { low, clip } = find();
+                    vec![low.unwrap_or(0.0), clip]
+                });
+                cx.caches.clips.insert(key, ends.clone());
+                [ends[0], ends[1]]
+            };
+            let [mut low, mut high] = ends_by(quantizer.method);
+            if widening > 1.0 && can_be_widened(quantizer) {
+                let [least, most] = ends_by(Method::Max);
+                (low, high) = ((low * widening).max(least), (high * widening).min(most));
+            }
+            quantizer.low = quantizer.low.and(Some(low));
+            quantizer.calibrate(vec![high]);
         }
     }
+}
+
+pub(super) fn can_be_widened(activation: &Quantizer) -> bool {
+    (activation.method, activation.grid.bits) == (Method::Octav, Bits::EIGHT)
 }

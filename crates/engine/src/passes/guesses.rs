@@ -2,7 +2,7 @@
 
 use clipscope_model::{Arithmetic, Settings};
 
-use super::quantize;
+use super::quantize::quantize;
 use crate::{Error, Monitor, batches::Samples, context::Context, settle::divergence};
 
 /// A divergence from float of this much changes about one answer in a hundred.
@@ -15,8 +15,7 @@ pub(crate) async fn check_guesses(cx: &mut Context<'_, impl Monitor>) -> Result<
     if !doubt.can_be_tested() {
         return ask();
     }
-    cx.progress.begin("Calibrating", 1);
-    let (network, plan) = (cx.network(), quantize(cx, &Settings::default()).await?);
+    let (network, plan) = (cx.network(), quantize(cx, &Settings::plain()).await?.plan);
     let (mut runner, mut losses) = (cx.load(&plan, Arithmetic::Integer)?, Vec::new());
     cx.progress.begin("Checking the guesses", doubt.explanations(cx.device).count());
     for samples in doubt.explanations(cx.device) {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use clipscope_model::Layer;
+use clipscope_model::{Layer, Network, Plan, Program};
 use clipscope_quant::BinnedValues;
 
 use crate::{Error, Monitor, batches::Samples, context::Context, explanation::binned};
@@ -10,43 +10,64 @@ use crate::{Error, Monitor, batches::Samples, context::Context, explanation::bin
 /// By node, the float model's values over the calibration samples.
 pub(crate) type Activations = HashMap<usize, Arc<BinnedValues>>;
 
-/// Observes every node that any settings could quantize, so that one pass over the samples serves them all. The outputs
-/// are observed too, so that an overflow in a last layer shows here.
-pub(crate) async fn observe_operands(cx: &mut Context<'_, impl Monitor>) -> Result<Activations, Error> {
-    let network = cx.network();
-    let operands = network.nodes().iter().filter(|node| node.op.takes_codes()).flat_map(|node| &node.inputs);
-    let nodes: Vec<usize> =
-        operands.chain(network.outputs().iter().map(|output| &output.node)).copied().collect();
-    observe(cx, &nodes).await
+/// The nodes that any settings could quantize, in order.
+pub(super) fn operands(network: &Network) -> Vec<usize> {
+    let readers = network.nodes().iter().filter(|node| node.op.takes_codes());
+    let mut nodes: Vec<usize> = readers.flat_map(|node| &node.inputs).copied().collect();
+    nodes.sort_unstable();
+    nodes.dedup();
+    nodes
 }
 
-/// Runs the calibration samples once for those of the nodes that have not been observed before.
+/// Observes all operands, so that one pass over the samples serves any settings. The outputs are observed too, so that an
+/// overflow in a last layer shows here.
+pub(crate) async fn observe_operands(
+    cx: &mut Context<'_, impl Monitor>,
+    plan: &Plan,
+) -> Result<Activations, Error> {
+    let mut nodes = operands(cx.network());
+    nodes.extend(cx.network().outputs().iter().map(|output| output.node));
+    observe(cx, plan, &nodes).await
+}
+
+/// Runs the calibration samples once for those of the nodes that have not been observed before. Of the plan, only its
+/// equalization counts. That also clamps a value where its readers are flat, and keeps the held-out samples unseen.
 pub(crate) async fn observe(
     cx: &mut Context<'_, impl Monitor>,
+    plan: &Plan,
     nodes: &[usize],
 ) -> Result<Activations, Error> {
-    let mut missing: Vec<usize> =
-        nodes.iter().copied().filter(|node| !cx.caches.activations.contains_key(node)).collect();
+    let (equalization, is_equalized) = (plan.equalization.as_deref(), plan.equalization.is_some());
+    let is_missing = |&node: &usize| !cx.caches.activations.contains_key(&(node, is_equalized));
+    let mut missing: Vec<usize> = nodes.iter().copied().filter(is_missing).collect();
     missing.sort_unstable();
     missing.dedup();
     if !missing.is_empty() {
-        let (mut runner, samples) = (cx.load_float()?, cx.calibration());
-        let slots: Vec<_> = missing.iter().map(|&node| runner.program().slot_of(node)).collect();
+        let mut program = Program::float(plan.network(cx.network()));
+        let slot_of = |&node: &usize| match equalization.and_then(|it| it.moving_ranges(node)) {
+            Some(bounds) => program.clamped(program.slot_of(node), bounds),
+            None => program.slot_of(node),
+        };
+        let slots: Vec<_> = missing.iter().map(slot_of).collect();
+        let (mut runner, samples) =
+            (cx.device.load(program)?, if is_equalized { cx.fitting() } else { cx.calibration() });
         let mut batches = samples.batches(cx.device.batch(runner.program()));
         let next_batch = async || Ok(batches.next(&mut cx.progress).await?.map(|batch| batch.input));
         for (histogram, node) in runner.histograms(&slots, next_batch).await?.iter().zip(missing) {
             let tensor = histogram.binned().ok_or_else(|| cx.workload.overflow(node))?;
-            cx.caches.activations.insert(node, Arc::new(tensor));
+            cx.caches.activations.insert((node, is_equalized), Arc::new(tensor));
         }
     }
-    Ok(nodes.iter().map(|&node| (node, cx.caches.activations[&node].clone())).collect())
+    Ok(nodes.iter().map(|&node| (node, cx.caches.activations[&(node, is_equalized)].clone())).collect())
 }
 
+/// `layer` is that of the plan's own network.
 pub(crate) fn binned_weights(
     cx: &mut Context<'_, impl Monitor>,
+    plan: &Plan,
     node: usize,
     layer: &Layer,
 ) -> Arc<BinnedValues> {
     let find = || Arc::new(binned(layer.weights.values()));
-    cx.caches.weights.entry(node).or_insert_with(find).clone()
+    cx.caches.weights.entry((node, plan.equalization.is_some())).or_insert_with(find).clone()
 }

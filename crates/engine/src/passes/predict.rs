@@ -1,5 +1,6 @@
 //! Running models over the scored samples.
 
+use clipscope_formats::Finish;
 use clipscope_model::{Arithmetic, Plan, Values};
 
 use crate::{
@@ -8,11 +9,14 @@ use crate::{
     cache::key,
     context::Context,
     device::Runner,
-    metric::{Excerpt, top_answer},
+    metric::{Excerpt, kl_divergence, top_answer},
     predictions::Predictions,
 };
 
 const MILESTONES: usize = 256;
+
+/// The KL divergence is taken on the samples that hold this many scores, since the float model's must be kept.
+const KEPT_SCORES: usize = 1 << 20;
 
 /// Runs one model, as one part of the present stage.
 pub(crate) async fn predict(
@@ -49,7 +53,9 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
         for (nth, runner) in &mut runners {
             let ahead = (all[*nth].answers.len() - range.start) * cx.network().sample_size();
             if ahead < input.len() {
-                extend(cx, &mut all[*nth], runner, &input[ahead..]).await?;
+                let is_float = plans[*nth].nodes.iter().all(|node| node.inputs.is_empty())
+                    && plans[*nth].equalization.is_none();
+                extend(cx, &mut all[*nth], runner, &input[ahead..], is_float).await?;
             }
             if is_milestone {
                 cx.caches.predictions.insert(keys[*nth], all[*nth].clone());
@@ -64,10 +70,11 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
 }
 
 async fn extend(
-    cx: &Context<'_, impl Monitor>,
+    cx: &mut Context<'_, impl Monitor>,
     predictions: &mut Predictions,
     runner: &mut Runner<'_>,
     input: &[f32],
+    is_float: bool,
 ) -> Result<(), Error> {
     let (outputs, slots) = (cx.network().outputs(), runner.program().outputs().to_vec());
     let (values, done) = (runner.run(input, &slots).await?, predictions.answers.len() as u64);
@@ -82,6 +89,7 @@ async fn extend(
             return Err(cx.workload.overflow(output.node));
         }
         if nth == 0 {
+            compare_scores(&mut cx.caches.float_scores, predictions, reals.chunks(size), is_float);
             predictions.answers.extend(reals.chunks(size).map(top_answer));
         }
         if let Some(finish) = cx.workload.interface.finish(&output.name) {
@@ -91,4 +99,28 @@ async fn extend(
         predictions.excerpts[nth].push(excerpt.of(done * size as u64, &reals).collect());
     }
     Ok(())
+}
+
+/// The float model runs first, and leaves its scores for the others. `rows` follow the samples already answered.
+fn compare_scores<'a>(
+    float_scores: &mut Vec<f32>,
+    predictions: &mut Predictions,
+    rows: impl Iterator<Item = &'a [f64]>,
+    is_float: bool,
+) {
+    for (sample, logits) in
+        (predictions.answers.len()..).zip(rows).take_while(|(sample, row)| sample * row.len() < KEPT_SCORES)
+    {
+        let scores =
+            || Vec::from_iter(Finish::LogSoftmax.apply(logits).into_iter().map(|score| score as f32));
+        match (float_scores.get(sample * logits.len()..).and_then(|rest| rest.get(..logits.len())), is_float)
+        {
+            (None, true) => float_scores.extend(scores()),
+            (Some(float), false) => {
+                let (total, samples) = predictions.divergence;
+                predictions.divergence = (total + kl_divergence(float, &scores()), samples + 1);
+            }
+            (Some(_), true) | (None, false) => {}
+        }
+    }
 }

@@ -6,7 +6,7 @@ use clipscope_quant::Bits;
 use super::{Checked, at_most, each, ensure, filled, index, length};
 use crate::{
     Answer, Answers, ClipReport, Distribution, Explanation, Inspection, LayerReport, LayerTrace,
-    QuantizeReport, Rung, Score, SizeFit, SweepPoint, Trace, Widths, numbers,
+    QuantizeReport, Rung, Score, SizeFit, Stage, StageScore, SweepPoint, Trace, Widths, numbers,
 };
 
 /// A chart has a place for each of a layer's channels.
@@ -18,6 +18,7 @@ pub(super) fn tensors(report: &ClipReport) -> Checked {
     each("tensors", &report.tensors, |key, tensor| {
         shape(key, &tensor.shape, report.data.values)?;
         clips(&format!("{key}.clips"), &tensor.clips, &tensor.shape)?;
+        tensor.two_sided.iter().try_for_each(|it| explanation(&format!("{key}.two_sided"), it))?;
         tensor.explanation.iter().try_for_each(|it| explanation(&format!("{key}.explanation"), it))
     })?;
     let all = report.tensors.iter().map(|tensor| tensor.clips.len()).sum();
@@ -62,6 +63,7 @@ pub(super) fn model(report: &QuantizeReport) -> Checked {
     }
     analyses.inspection.iter().try_for_each(|it| report.check_inspection(it))?;
     analyses.ladder.iter().try_for_each(|it| report.check_ladder(it))?;
+    analyses.stages.iter().try_for_each(|it| report.check_stages(it))?;
     analyses.bits_sweep.iter().try_for_each(|it| report.check_sweep(it))?;
     analyses.fit_size.iter().try_for_each(|it| report.check_fit(it))?;
     analyses.answers.iter().try_for_each(|it| report.check_answers(it))?;
@@ -118,6 +120,14 @@ impl QuantizeReport {
             self.check_baseline(&format!("{key}.gain"), rung.gain.is_some())?;
             self.check_baseline(&format!("{key}.baseline"), rung.baseline.is_some())?;
             rung.baseline.iter().try_for_each(|it| self.check_score(&format!("{key}.baseline"), it))
+        })
+    }
+
+    fn check_stages(&self, stages: &[StageScore]) -> Checked {
+        length("stages", stages, Stage::ALL.len(), ", one for each stage")?;
+        stages.iter().zip(Stage::ALL).enumerate().try_for_each(|(nth, (it, &expected))| {
+            ensure(it.stage == expected, &format!("stages[{nth}].stage"), it.stage, expected)?;
+            self.check_score(&format!("stages[{nth}]"), &it.score)
         })
     }
 

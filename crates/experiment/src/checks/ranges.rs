@@ -10,7 +10,7 @@ const ANY: f64 = f64::MAX;
 
 /// Each row has a range, the same in words, and the keys that must keep to it. A list's numbers have the
 /// list's key.
-const RANGES: [(RangeInclusive<f64>, &str, &str); 10] = [
+const RANGES: [(RangeInclusive<f64>, &str, &str); 11] = [
     (
         0.0..=1.0,
         "from 0 to 1",
@@ -18,6 +18,7 @@ const RANGES: [(RangeInclusive<f64>, &str, &str); 10] = [
          momentum test_accuracy test_f1 train_accuracy zero_gradients",
     ),
     (-1.0..=1.0, "from -1 to 1", "against_float against_max gain recovered"),
+    (-ANY..=0.0, "at most 0", "input_low lows operand_lows"),
     (2.0..=8.0, "from 2 to 8", "activation_bits bits edge_bits weight_bits"),
     (0.0..=63.0, "from 0 to 63", "shift"),
     // A histogram's tallies are added up.
@@ -26,7 +27,7 @@ const RANGES: [(RangeInclusive<f64>, &str, &str); 10] = [
         1.0..=ANY,
         "at least 1",
         "base_batch batch batch_per_worker batches channels classes cores height max_length repeats shape \
-         step_epochs timed_steps width workers",
+         step_epochs timed_steps widening width workers",
     ),
     (
         f64::MIN_POSITIVE..=ANY,
@@ -40,7 +41,7 @@ const RANGES: [(RangeInclusive<f64>, &str, &str); 10] = [
         "at least 0",
         "algorithm_gb_per_second bus_gb_per_second channel_clips channel_mse clip clips compute_seconds efficiency \
          end exposed_communication_seconds gradient_variances hidden_communication_seconds input_clip input_clips \
-         input_mse latency_seconds loading_seconds lr max max_seconds mean_square measured_clipping \
+         input_mse kl_divergence latency_seconds loading_seconds lr max max_seconds mean_square measured_clipping \
          measured_rounding measured_seconds modelled_clipping modelled_rounding mse octav_seconds operand_clips \
          predicted_seconds ready seconds shader_seconds share_of_peak start strong_efficiency sweep_seconds warmup \
          weight_clips weight_decay weight_mse",
@@ -63,7 +64,8 @@ static RANGE_OF: LazyLock<BTreeMap<&str, (RangeInclusive<f64>, &str)>> = LazyLoc
 });
 
 /// The members of these objects all keep to the range of the object's own key.
-const UNIFORM: [&str; 5] = ["against_float", "against_max", "gain", "recovered", "operand_clips"];
+const UNIFORM: [&str; 6] =
+    ["against_float", "against_max", "gain", "recovered", "operand_clips", "operand_lows"];
 
 /// In an object that has both, the first is at most the second.
 const ORDERED: [[&str; 2]; 8] = [

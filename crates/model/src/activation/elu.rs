@@ -30,6 +30,10 @@ impl Function for Elu {
     fn slope<R: Real>(&self, x: R, _: R) -> R {
         x.clone().if_positive(x.constant(1.0), decay(x) * self.alpha)
     }
+
+    fn moving_range(&self) -> [f32; 2] {
+        [-8.0, f32::MAX]
+    }
 }
 
 /// Both branches are computed for every value, so a large one must not overflow in this one.

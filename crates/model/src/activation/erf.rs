@@ -23,4 +23,8 @@ impl Function for Erf {
     fn slope<R: Real>(&self, x: R, _: R) -> R {
         (x.clone() * x * -1.0).exp() * FRAC_2_SQRT_PI
     }
+
+    fn moving_range(&self) -> [f32; 2] {
+        [-3.0, 3.0]
+    }
 }

@@ -60,4 +60,8 @@ impl Function for Gelu {
         };
         (share + 1.0 + x * growth * SQRT_2_OVER_PI) * 0.5
     }
+
+    fn moving_range(&self) -> [f32; 2] {
+        [-4.0, f32::MAX]
+    }
 }

@@ -44,4 +44,10 @@ impl Function for HardSigmoid {
     fn is_non_negative(&self, _: bool) -> bool {
         true
     }
+
+    fn moving_range(&self) -> [f32; 2] {
+        let [a, b] = [0.0, 1.0].map(|end| (end - self.offset) / self.slope);
+        // Zero must stay a level, and a slope of 0 gives no finite end.
+        [a.min(b).clamp(f32::MIN, 0.0), a.max(b).clamp(0.0, f32::MAX)]
+    }
 }

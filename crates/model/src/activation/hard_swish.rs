@@ -23,4 +23,8 @@ impl Function for HardSwish {
         let below_three = (x.clone() + 3.0).if_positive(x.clone() / 3.0 + 0.5, zero);
         x.below(3.0).if_positive(below_three, one)
     }
+
+    fn moving_range(&self) -> [f32; 2] {
+        [-3.0, f32::MAX]
+    }
 }

@@ -12,6 +12,7 @@ pub struct LeakyRelu {
 
 impl Function for LeakyRelu {
     const ONNX_NAME: &str = "LeakyRelu";
+    const IS_HOMOGENEOUS: bool = true;
 
     fn read(attributes: &dyn ReadAttributes) -> Result<Self, String> {
         Ok(Self { alpha: attributes.float("alpha").unwrap_or(0.01) })

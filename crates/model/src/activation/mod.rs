@@ -26,6 +26,8 @@ trait Function: Sized {
     const OPSET: i64 = 1;
     /// Whether a second operand gives it a figure for each channel, such as a learned slope.
     const TAKES_FIGURES: bool = false;
+    /// Whether a positive factor on its operand comes out on its result.
+    const IS_HOMOGENEOUS: bool = false;
 
     /// An error continues a sentence about the node.
     fn read(attributes: &dyn ReadAttributes) -> Result<Self, String>;
@@ -40,6 +42,11 @@ trait Function: Sized {
 
     /// The derivative by `x`, with PyTorch's choice at each corner.
     fn slope<R: Real>(&self, x: R, figure: R) -> R;
+
+    /// The operands beyond which it is flat, to within a small part of an 8-bit step.
+    fn moving_range(&self) -> [f32; 2] {
+        [f32::MIN, f32::MAX]
+    }
 
     /// Whether no data can make its result negative, given whether that holds for its operand.
     fn is_non_negative(&self, operand_is: bool) -> bool {
@@ -97,13 +104,31 @@ macro_rules! activations {
                 match self { $(Self::$name(it) => it.slope(x, figure),)+ }
             }
 
-            /// Applies the function to each value, repeating the figures. The loop is compiled for each function, so
-            /// that it can be vectorized.
-            pub(crate) fn map(self, values: &[f32], figures: &[f32]) -> Vec<f32> {
-                match (self, figures) {
-                    $((Self::$name(it), &[figure]) => values.iter().map(|&x| it.at(x, figure)).collect(),)+
-                    (_, figures) => values.iter().zip(figures.iter().cycle()).map(|(&x, &figure)| self.at(x, figure)).collect(),
+            /// Applies the function to each value, between its two gains, repeating the figures and the gains. The loop
+            /// is compiled for each function, so that it can be vectorized.
+            pub(crate) fn map(self, values: &[f32], figures: &[f32], gains: &[[f32; 2]]) -> Vec<f32> {
+                match (self, figures, gains) {
+                    $((Self::$name(it), &[figure], [[1.0, 1.0]]) => values.iter().map(|&x| it.at(x, figure)).collect(),)+
+                    $((Self::$name(it), &[figure], _) => {
+                        let mut results = values.to_vec();
+                        for pixel in results.chunks_mut(gains.len()) {
+                            pixel.iter_mut().zip(gains).for_each(|(x, [before, after])| *x = it.at(*x * before, figure) * after);
+                        }
+                        results
+                    })+
+                    _ => {
+                        let each = values.iter().zip(figures.iter().cycle()).zip(gains.iter().cycle());
+                        each.map(|((&x, &figure), [before, after])| self.at(x * before, figure) * after).collect()
+                    }
                 }
+            }
+
+            pub(crate) fn is_homogeneous(self) -> bool {
+                match self { $(Self::$name(_) => $name::IS_HOMOGENEOUS,)+ }
+            }
+
+            pub(crate) fn moving_range(self) -> [f32; 2] {
+                match self { $(Self::$name(it) => it.moving_range(),)+ }
             }
 
             pub(crate) fn opset(self) -> i64 {

@@ -8,6 +8,7 @@ pub struct PRelu;
 impl Function for PRelu {
     const ONNX_NAME: &str = "PRelu";
     const TAKES_FIGURES: bool = true;
+    const IS_HOMOGENEOUS: bool = true;
 
     fn read(_: &dyn ReadAttributes) -> Result<Self, String> {
         Ok(Self)

@@ -26,4 +26,8 @@ impl Function for Sigmoid {
     fn is_non_negative(&self, _: bool) -> bool {
         true
     }
+
+    fn moving_range(&self) -> [f32; 2] {
+        [-8.0, 8.0]
+    }
 }

@@ -22,4 +22,8 @@ impl Function for Tanh {
         let y = x.tanh();
         (y.clone() * y).below(1.0)
     }
+
+    fn moving_range(&self) -> [f32; 2] {
+        [-4.0, 4.0]
+    }
 }

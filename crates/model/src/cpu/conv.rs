@@ -22,11 +22,11 @@ pub(super) fn of_floats(level: Level, conv: Conv, weights: &[f32], bias: &[f32])
 
 /// The convolution of codes, by the best instruction that the processor has.
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables))]
-pub(super) fn of_codes(conv: Conv, weights: &IntegerWeights, signed: bool) -> Convolution<i16, i32> {
+pub(super) fn of_codes(conv: Conv, weights: &IntegerWeights, zero_point: i16) -> Convolution<i16, i32> {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if let Some(dot) = Dot::detect() {
-        // Codes of the other signedness enter 128 off, and the bias makes up for that.
-        let shift = 128 * (i16::from(signed) - i16::from(Dot::SIGNED));
+        // Codes are shifted into the instruction's bytes, and the bias makes up for that.
+        let shift = zero_point - 128 * i16::from(Dot::SIGNED);
         let excess =
             |row: &[i8]| row.iter().map(|&code| i32::from(code)).sum::<i32>().wrapping_mul(shift.into());
         let rows = weights.codes.chunks(conv.fan_in()).zip(&weights.bias);
@@ -195,11 +195,11 @@ mod tests {
                 bias: (0..outputs as i32).map(|nth| 1000 * nth - 7000).collect(),
                 ..IntegerWeights::default()
             };
-            for signed in [true, false] {
-                let x = codes(3 * input.size(), -128 * i16::from(signed));
+            for zero_point in [0, 37, 128, 255] {
+                let x = codes(3 * input.size(), -zero_point);
                 let exact = |sum, x, weight| sum + i32::from(x) * i32::from(weight);
                 let expected = scalar::conv(conv, &x, &weights.codes, &weights.bias, exact);
-                assert_eq!(of_codes(conv, &weights, signed)(&x), expected, "{conv:?}");
+                assert_eq!(of_codes(conv, &weights, zero_point)(&x), expected, "{conv:?}");
                 for level in levels() {
                     assert_eq!(of_pairs(level, conv, &weights)(&x), expected, "{level:?} {conv:?}");
                 }

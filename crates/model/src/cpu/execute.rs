@@ -29,9 +29,9 @@ impl Packed {
         } else if let Kernel::ConvFloat { conv, weights, bias } = kernel {
             Self::Float(conv::of_floats(Level::new(), *conv, weights, bias))
         } else if let Kernel::ConvInt { conv, weights } = kernel {
-            Self::Int(conv::of_codes(*conv, weights, from.levels().0.signed))
+            Self::Int(conv::of_codes(*conv, weights, from.levels().zero_point() as i16))
         } else if let Kernel::Requantize(multipliers) = kernel {
-            Self::Requantizer(Requantizer::new(multipliers, to.levels().0))
+            Self::Requantizer(Requantizer::new(multipliers, to.levels()))
         } else {
             Self::Nothing
         }
@@ -81,10 +81,12 @@ pub(super) fn execute(
         Kernel::MeanInt { window, factors } => {
             Sums(scalar::mean(x.codes(), input, output, *window, |total: i32, pixel| total * factors[pixel]))
         }
-        Kernel::ClampFloat(bounds) => Floats(scalar::clamp(x.floats(), &[*bounds])),
+        Kernel::ClampFloat(bounds) => Floats(scalar::clamp(x.floats(), bounds)),
         Kernel::ClampInt(bounds) => Sums(scalar::clamp(x.sums(), bounds)),
-        Kernel::ActivationFloat { function, figures } => Floats(function.map(x.floats(), figures)),
-        Kernel::Lookup(tables) => Sums(scalar::lookup(x.codes(), tables)),
+        Kernel::ActivationFloat { function, figures, gains } => {
+            Floats(function.map(x.floats(), figures, gains))
+        }
+        Kernel::Lookup(tables) => Sums(scalar::lookup(x.codes(), tables, from.levels().lowest)),
         Kernel::Concat => match x {
             Floats(x) => Floats(scalar::concat::<f32, f32, f32>(x, y.floats(), input, output)),
             Sums(x) => Sums(scalar::concat(x, y.codes(), input, output)),
@@ -96,14 +98,20 @@ pub(super) fn execute(
             Codes(x) => Sums(scalar::gather(x, input, by.sources())),
         },
         Kernel::Quantize => {
-            let ((grid, step), mut codes) = (to.levels(), vec![0; x.floats().len()]);
-            cpu.quantize(x.floats(), grid, step, &mut codes);
+            let mut codes = vec![0; x.floats().len()];
+            cpu.quantize_to(x.floats(), to.levels(), &mut codes);
             Codes(codes)
         }
         Kernel::Requantize(multipliers) => Codes(match packed {
             Packed::Requantizer(requantizer) => requantizer.run(x.sums()),
-            _ => scalar::requantize(x.sums(), multipliers, to.levels().0),
+            _ => scalar::requantize(x.sums(), multipliers, to.levels()),
         }),
-        Kernel::Dequantize => Floats(from.reals(x).into_iter().map(|real| real as f32).collect()),
+        Kernel::Dequantize => {
+            let scales = from.scales().unwrap_or_default();
+            Floats(match x {
+                Codes(x) => scalar::dequantize(x, &scales),
+                Sums(_) | Floats(_) => scalar::dequantize(x.sums(), &scales),
+            })
+        }
     }
 }

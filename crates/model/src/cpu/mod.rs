@@ -57,6 +57,10 @@ impl CpuProgram {
         cpu.instruction_set()
     }
 
+    pub fn cpu(&self) -> Cpu {
+        self.cpu
+    }
+
     pub fn program(&self) -> &Program {
         &self.program
     }
@@ -85,12 +89,26 @@ impl CpuProgram {
     /// # Panics
     /// If `input` is empty or ends inside a sample.
     pub fn run(&self, input: &[f32], wanted: &[SlotId]) -> Vec<Values> {
+        self.run_any(input, Values::Floats, wanted)
+    }
+
+    /// As [`CpuProgram::run`], for a program whose samples are codes.
+    pub fn run_codes(&self, input: &[i16], wanted: &[SlotId]) -> Vec<Values> {
+        self.run_any(input, Values::Codes, wanted)
+    }
+
+    fn run_any<T: Clone + Sync>(
+        &self,
+        input: &[T],
+        kind: fn(Vec<T>) -> Values,
+        wanted: &[SlotId],
+    ) -> Vec<Values> {
         let sample = self.program.slots[0].shape.size();
         assert!(!input.is_empty() && input.len().is_multiple_of(sample), "the input must be whole samples");
         let steps = wanted.iter().copied().max().unwrap_or(0);
         let idle = self.program.idle_steps(wanted);
         let groups = self.cpu.map_chunks(input, self.group * sample, |input| {
-            let mut slots = vec![Values::Floats(input.to_vec())];
+            let mut slots = vec![kind(input.to_vec())];
             for (step, is_idle) in idle.iter().copied().enumerate().take(steps) {
                 let Step { kernel, inputs } = &self.program.steps[step];
                 let is_spent = |slot: SlotId| self.last_reader[slot] == step && !wanted.contains(&slot);

@@ -3,7 +3,7 @@
 //! A float product is within 5e-5 of the exact one wherever the code is not clamped, so it rounds to the same code
 //! unless it lies that near to a half. The few vectors with such a lane are done again in integers.
 
-use clipscope_quant::{Grid, Multiplier};
+use clipscope_quant::{Levels, Multiplier};
 use fearless_simd::{Level, dispatch, prelude::*};
 
 /// The lanes in two of the widest vectors.
@@ -13,18 +13,18 @@ const TOO_NEAR_HALF: f32 = 0.5 - 1.0 / 8192.0;
 const ROUNDER: f32 = (3 << 22) as f32;
 
 pub(super) struct Requantizer {
-    grid: Grid,
+    levels: Levels,
     /// The channels' multipliers, repeated until they fill whole vectors.
     multipliers: Vec<Multiplier>,
     ratios: Vec<f32>,
 }
 
 impl Requantizer {
-    pub(super) fn new(multipliers: &[Multiplier], grid: Grid) -> Self {
+    pub(super) fn new(multipliers: &[Multiplier], levels: Levels) -> Self {
         let multipliers =
             multipliers.repeat((MOST_LANES >> multipliers.len().trailing_zeros().min(5)).max(1));
         let ratio = |it: &Multiplier| (f64::from(it.mantissa()) / (1u64 << it.shift()) as f64) as f32;
-        Self { grid, ratios: multipliers.iter().map(ratio).collect(), multipliers }
+        Self { levels, ratios: multipliers.iter().map(ratio).collect(), multipliers }
     }
 
     pub(super) fn run(&self, sums: &[i32]) -> Vec<i16> {
@@ -56,7 +56,7 @@ impl Requantizer {
     fn estimate<S: Simd>(&self, simd: S, sums: &[i32], ratios: &[f32]) -> (S::i32s, S::f32s) {
         let product =
             S::i32s::from_slice(simd, sums).to_float::<S::f32s>() * S::f32s::from_slice(simd, ratios);
-        let clamped = product.max(self.grid.lowest() as f32).min(self.grid.highest() as f32);
+        let clamped = product.max(self.levels.lowest as f32).min(self.levels.highest as f32);
         let rounded = clamped + ROUNDER;
         (rounded.bitcast::<S::i32s>() - ROUNDER.to_bits() as i32, (rounded - ROUNDER - clamped).abs())
     }
@@ -64,20 +64,20 @@ impl Requantizer {
     #[cold]
     fn exactly(&self, sums: &[i32], channel: usize, codes: &mut [i16]) {
         for ((code, &sum), &multiplier) in codes.iter_mut().zip(sums).zip(&self.multipliers[channel..]) {
-            *code = super::scalar::code(sum, multiplier, self.grid);
+            *code = super::scalar::code(sum, multiplier, self.levels);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use clipscope_quant::{Bits, GridKind};
+    use clipscope_quant::{Bits, Grid, GridKind};
 
     use super::*;
 
     #[test]
     fn sums_beside_every_half_get_their_exact_codes() {
-        let grid = Grid::unsigned(Bits::EIGHT, GridKind::Standard);
+        let levels = Grid::unsigned(Bits::EIGHT, GridKind::Standard).levels(1.0);
         let ratios = [0.5, 0.1, 1.0 / 3.0, 3.1e-4, 1.234_567e-7, 2f64.powi(-23), 7.0];
         let mut sums = [i32::MIN, i32::MAX].map(|end| [end; 7]).concat();
         for (half, beside) in (-2..258).flat_map(|code| (-40..=40).map(move |by| (f64::from(code) + 0.5, by)))
@@ -85,7 +85,7 @@ mod tests {
             sums.extend(ratios.map(|ratio| ((half / ratio) as i32).saturating_add(beside)));
         }
         let multipliers = ratios.map(Multiplier::new);
-        let expected = crate::cpu::scalar::requantize(&sums, &multipliers, grid);
-        assert!(Requantizer::new(&multipliers, grid).run(&sums) == expected);
+        let expected = crate::cpu::scalar::requantize(&sums, &multipliers, levels);
+        assert!(Requantizer::new(&multipliers, levels).run(&sums) == expected);
     }
 }

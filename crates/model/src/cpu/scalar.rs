@@ -2,9 +2,9 @@
 
 use std::ops::{AddAssign, Mul};
 
-use clipscope_quant::{Grid, Multiplier};
+use clipscope_quant::{Levels, Multiplier};
 
-use crate::{Conv, Kernel, Shape, Window};
+use crate::{Conv, Shape, Window};
 
 /// The twin of `conv_float` or `conv_int`, depending on the multiply-add that it is given.
 pub(super) fn conv<X: Copy, W: Copy + Default, Sum: Copy>(
@@ -92,13 +92,29 @@ pub(super) fn mean<X: Copy, T: Copy + From<X> + Default + AddAssign>(
 
 /// `bounds` has one pair for all channels, or one for each.
 pub(super) fn clamp<T: Copy + PartialOrd>(input: &[T], bounds: &[[T; 2]]) -> Vec<T> {
-    let clamp = |(&value, &[low, high]): (&T, &[T; 2])| if value > high { high } else { larger(value, low) };
-    input.iter().zip(bounds.iter().cycle()).map(clamp).collect()
+    let clamp = |value: T, [low, high]: [T; 2]| if value > high { high } else { larger(value, low) };
+    match *bounds {
+        [bounds] => input.iter().map(|&value| clamp(value, bounds)).collect(),
+        _ => by_channel(input, bounds, clamp),
+    }
+}
+
+pub(super) fn dequantize<X: Copy + Into<f64>>(input: &[X], scales: &[f64]) -> Vec<f32> {
+    by_channel(input, scales, |value, scale| (value.into() * scale) as f32)
+}
+
+/// Goes pixel by pixel, since a loop over cycling figures cannot be vectorized.
+fn by_channel<X: Copy, F: Copy, T>(input: &[X], figures: &[F], result: impl Fn(X, F) -> T) -> Vec<T> {
+    let mut results = Vec::with_capacity(input.len());
+    for pixel in input.chunks(figures.len()) {
+        results.extend(pixel.iter().zip(figures).map(|(&value, &figure)| result(value, figure)));
+    }
+    results
 }
 
 /// `tables` has one for all channels, or one for each.
-pub(super) fn lookup(codes: &[i16], tables: &[Vec<i32>]) -> Vec<i32> {
-    let sum = |code: i16, table: &[i32]| table[(i32::from(code) - Kernel::FIRST_CODE) as usize];
+pub(super) fn lookup(codes: &[i16], tables: &[Vec<i32>], lowest: i32) -> Vec<i32> {
+    let sum = |code: i16, table: &[i32]| table[(i32::from(code) - lowest) as usize];
     match tables {
         [table] => codes.iter().map(|&code| sum(code, table)).collect(),
         _ => codes.iter().zip(tables.iter().cycle()).map(|(&code, table)| sum(code, table)).collect(),
@@ -127,15 +143,15 @@ pub(super) fn gather<X: Copy, T: From<X> + Default>(input: &[X], from: Shape, so
         .collect()
 }
 
-pub(super) fn requantize(sums: &[i32], multipliers: &[Multiplier], grid: Grid) -> Vec<i16> {
+pub(super) fn requantize(sums: &[i32], multipliers: &[Multiplier], levels: Levels) -> Vec<i16> {
     sums.iter()
         .zip(multipliers.iter().cycle())
-        .map(|(&sum, &multiplier)| code(sum, multiplier, grid))
+        .map(|(&sum, &multiplier)| code(sum, multiplier, levels))
         .collect()
 }
 
-pub(super) fn code(sum: i32, multiplier: Multiplier, grid: Grid) -> i16 {
-    multiplier.apply(sum).max(grid.lowest().into()).min(grid.highest().into()) as i16
+pub(super) fn code(sum: i32, multiplier: Multiplier, levels: Levels) -> i16 {
+    multiplier.apply(sum).max(levels.lowest.into()).min(levels.highest.into()) as i16
 }
 
 /// Keeps a NaN in `a`, so that it reaches the check that refuses it.

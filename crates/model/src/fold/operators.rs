@@ -36,7 +36,7 @@ pub(super) fn operator(
             Arc::new(affine)
         }
         Op::Relu => Arc::new(ops::Relu),
-        &Op::Clamp { low, high } => Arc::new(ops::Clamp { low, high }),
+        &Op::Clamp { low, high } => Arc::new(ops::Clamp(vec![[low, high]])),
         Op::Activation { function, figures } => {
             let figures = per_channel(graph, name, figures.as_ref(), input()?.channels, 0.0)?;
             Arc::new(ops::Pointwise::new(*function, figures))

@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use super::{FIXED_ONE, IntegerForm, IntegerKernel, OnCodes, Operator, Shapes};
+use super::{FIXED_ONE, IntegerForm, IntegerKernel, OnCodes, Operator, Scaling, Shapes};
 use crate::{
     Kernel, NodePlan, Shape,
     error::Mismatch,
@@ -30,6 +30,10 @@ impl Operator for Add {
         Some(IntegerForm::OnCodes(self))
     }
 
+    fn scaling(&self) -> Scaling<'_> {
+        Scaling::Passed
+    }
+
     fn is_non_negative(&self, operands_are: bool) -> bool {
         operands_are
     }
@@ -42,8 +46,7 @@ impl Operator for Add {
 impl OnCodes for Add {
     fn lower(&self, plan: &NodePlan, _: Shapes) -> IntegerKernel {
         // An operand that calibration only ever saw at zero must not coarsen the other.
-        let steps =
-            [0, 1].map(|nth| if plan.inputs[nth].clips[0] > 0.0 { plan.input_scale(nth) } else { 0.0 });
+        let steps = [0, 1].map(|nth| if plan.inputs[nth].is_blank() { 0.0 } else { plan.input_scale(nth) });
         let scale = Some(steps[0].max(steps[1])).filter(|&step| step > 0.0).unwrap_or(1.0) / FIXED_ONE;
         let factors = steps.map(|step| (step / scale).round_ties_even() as i32);
         IntegerKernel { kernel: Kernel::AddInt { factors }, scales: vec![scale] }

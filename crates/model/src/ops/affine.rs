@@ -1,4 +1,6 @@
-use super::{IntegerForm, IntegerKernel, Layer, OnCodes, Operator, Shapes};
+use std::sync::Arc;
+
+use super::{IntegerForm, IntegerKernel, Layer, OnCodes, Operator, Scaling, Shapes};
 use crate::{
     Conv, Kernel, ModelError, NodePlan, Quantizer, Shape, Tensor, Window,
     error::Mismatch,
@@ -28,6 +30,14 @@ impl Operator for Affine {
 
     fn integer(&self) -> Option<IntegerForm<'_>> {
         Some(IntegerForm::OnCodes(self))
+    }
+
+    fn scaling(&self) -> Scaling<'_> {
+        Scaling::Absorbed
+    }
+
+    fn equalized(&self, operand: &[f32], result: &[f32]) -> Option<Arc<dyn Operator>> {
+        Some(Arc::new(Self(self.0.scaled(operand, result))))
     }
 
     fn is_non_negative(&self, _: bool) -> bool {

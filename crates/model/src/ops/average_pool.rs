@@ -1,4 +1,4 @@
-use super::{FIXED_ONE, IntegerForm, IntegerKernel, OnCodes, Operator, Shapes};
+use super::{FIXED_ONE, IntegerForm, IntegerKernel, OnCodes, Operator, Scaling, Shapes};
 use crate::{
     Average, Fill, Kernel, NodePlan, Shape,
     error::Mismatch,
@@ -19,6 +19,10 @@ impl Operator for AveragePool {
 
     fn integer(&self) -> Option<IntegerForm<'_>> {
         Some(IntegerForm::OnCodes(self))
+    }
+
+    fn scaling(&self) -> Scaling<'_> {
+        Scaling::Passed
     }
 
     fn is_non_negative(&self, operand_is: bool) -> bool {

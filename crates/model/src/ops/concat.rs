@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use super::{IntegerForm, IntegerKernel, OnCodes, Operator, Shapes};
+use super::{IntegerForm, IntegerKernel, OnCodes, Operator, Scaling, Shapes};
 use crate::{
     Kernel, NodePlan, Shape,
     error::Mismatch,
@@ -36,6 +36,10 @@ impl Operator for Concat {
 
     fn integer(&self) -> Option<IntegerForm<'_>> {
         Some(IntegerForm::OnCodes(self))
+    }
+
+    fn scaling(&self) -> Scaling<'_> {
+        Scaling::Joined
     }
 
     fn is_non_negative(&self, operands_are: bool) -> bool {

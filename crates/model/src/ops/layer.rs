@@ -1,6 +1,8 @@
 //! Convolutions and linear layers: the operators whose weights are quantized.
 
-use super::{IntegerForm, IntegerKernel, OnCodes, Operator, Shapes};
+use std::sync::Arc;
+
+use super::{IntegerForm, IntegerKernel, OnCodes, Operator, Scaling, Shapes};
 use crate::{
     Conv, IntegerWeights, Kernel, NodePlan, Quantizer, Shape, Tensor, Window,
     error::Mismatch,
@@ -58,6 +60,24 @@ impl Layer {
         Ok(Self { conv, weights: weights.clone(), bias: vec![0.0; output.channels] })
     }
 
+    /// The layer that reads and writes each channel divided by its factor.
+    pub(crate) fn scaled(&self, operand: &[f32], result: &[f32]) -> Self {
+        let finite = |value: f32| value.clamp(f32::MIN, f32::MAX);
+        let mut weights = self.weights.values().to_vec();
+        for (channel, row) in weights.chunks_mut(self.conv.fan_in()).enumerate() {
+            let factors = &operand[self.conv.input_channels(channel..channel + 1)];
+            for (taps, factor) in row.chunks_mut(self.conv.window.taps()).zip(factors) {
+                taps.iter_mut().for_each(|weight| *weight = finite(*weight * (factor / result[channel])));
+            }
+        }
+        let weights = Tensor::new(self.weights.name(), self.weights.shape().to_vec(), weights);
+        Self {
+            conv: self.conv,
+            weights: weights.expect("the values are finite, and as many as before"),
+            bias: self.bias.iter().zip(result).map(|(bias, factor)| finite(bias / factor)).collect(),
+        }
+    }
+
     /// Each weight rounded to the nearest level of `quantizer`, and the bias as `plan` corrects it.
     pub(crate) fn nearest_codes(&self, quantizer: &Quantizer, plan: &NodePlan) -> IntegerWeights {
         IntegerWeights::nearest(self.weights.values(), &self.corrected_bias(plan), quantizer, &plan.inputs[0])
@@ -90,6 +110,14 @@ impl Operator for Layer {
 
     fn integer(&self) -> Option<IntegerForm<'_>> {
         Some(IntegerForm::OnCodes(self))
+    }
+
+    fn scaling(&self) -> Scaling<'_> {
+        Scaling::Absorbed
+    }
+
+    fn equalized(&self, operand: &[f32], result: &[f32]) -> Option<Arc<dyn Operator>> {
+        Some(Arc::new(self.scaled(operand, result)))
     }
 
     fn is_non_negative(&self, _: bool) -> bool {

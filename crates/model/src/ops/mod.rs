@@ -16,15 +16,24 @@ mod pointwise;
 mod rearrange;
 mod relu;
 
-use std::{any::Any, fmt::Debug, ops::RangeInclusive};
+use std::{any::Any, fmt::Debug, ops::RangeInclusive, sync::Arc};
 
 pub use self::layer::Layer;
 pub(crate) use self::{
-    add::Add, affine::Affine, average_pool::AveragePool, clamp::Clamp, concat::Concat, input::Input,
-    max_pool::MaxPool, mul::Mul, pointwise::Pointwise, rearrange::Rearrange, relu::Relu,
+    add::Add,
+    affine::Affine,
+    average_pool::AveragePool,
+    clamp::Clamp,
+    concat::Concat,
+    input::Input,
+    max_pool::MaxPool,
+    mul::Mul,
+    pointwise::{MOST_FIGURES, Pointwise},
+    rearrange::Rearrange,
+    relu::Relu,
 };
 use crate::{
-    Kernel, NodePlan, Shape,
+    Activation, Kernel, NodePlan, Shape,
     error::Mismatch,
     onnx::{OnnxNode, OnnxWriter, Rank},
 };
@@ -50,6 +59,22 @@ pub trait Operator: Any + Debug + Send + Sync {
         None
     }
 
+    /// What becomes of a factor on each channel of its operands.
+    fn scaling(&self) -> Scaling<'_> {
+        Scaling::Fixed
+    }
+
+    /// The operator that reads and writes each channel divided by its factor, if that is not this one. The factors
+    /// obey [`Operator::scaling`].
+    fn equalized(&self, _operand: &[f32], _result: &[f32]) -> Option<Arc<dyn Operator>> {
+        None
+    }
+
+    /// The function that it applies to each value, if that is all that it does.
+    fn activation(&self) -> Option<Activation> {
+        None
+    }
+
     /// Whether no data can make its result negative, given whether that holds for all its operands.
     fn is_non_negative(&self, operands_are: bool) -> bool;
 
@@ -58,7 +83,7 @@ pub trait Operator: Any + Debug + Send + Sync {
         0
     }
 
-    /// The lowest and highest value that it lets through, if clamping is all that it does.
+    /// The lowest and highest value that it lets through in every channel, if clamping is all that it does.
     fn bounds(&self) -> Option<[f32; 2]> {
         None
     }
@@ -77,6 +102,25 @@ pub trait Operator: Any + Debug + Send + Sync {
 pub struct Shapes {
     pub input: Shape,
     pub output: Shape,
+}
+
+/// How equalization's factors on an operator's operands relate to those on its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scaling<'a> {
+    /// All of them must be 1.
+    Fixed,
+    /// Its weights take up any factors.
+    Absorbed,
+    /// It takes any factors, but a runtime needs a multiplication for them.
+    Multiplied,
+    /// Each channel has the same factor in all operands and in the result.
+    Passed,
+    /// One operand passes its factors on, and those of the other must be 1.
+    Gated,
+    /// The result has the factors of its operands, one operand after another.
+    Joined,
+    /// Each channel of the result has the factor of this channel of the operand, or is all zeros.
+    Moved(&'a [Option<usize>]),
 }
 
 /// How an operator runs in integers.

@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use super::{IntegerForm, IntegerKernel, OnCodes, Operator, Shapes};
+use super::{IntegerForm, IntegerKernel, OnCodes, Operator, Scaling, Shapes};
 use crate::{
     Kernel, NodePlan, Shape,
     error::Mismatch,
@@ -30,6 +30,10 @@ impl Operator for Mul {
 
     fn integer(&self) -> Option<IntegerForm<'_>> {
         Some(IntegerForm::OnCodes(self))
+    }
+
+    fn scaling(&self) -> Scaling<'_> {
+        Scaling::Gated
     }
 
     fn is_non_negative(&self, operands_are: bool) -> bool {

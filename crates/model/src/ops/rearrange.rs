@@ -1,6 +1,6 @@
 //! Transposes, slices, pads and broadcasts, as one gather.
 
-use super::{IntegerForm, IntegerKernel, OnCodes, OnSums, Operator, Shapes};
+use super::{IntegerForm, IntegerKernel, OnCodes, OnSums, Operator, Scaling, Shapes};
 use crate::{
     Kernel, Move, MoveKind, NodePlan, Rearrangement, Shape,
     error::Mismatch,
@@ -49,6 +49,10 @@ impl Operator for Rearrange {
         } else {
             IntegerForm::OnCodes(self)
         })
+    }
+
+    fn scaling(&self) -> Scaling<'_> {
+        self.channel_origins.as_deref().map_or(Scaling::Fixed, Scaling::Moved)
     }
 
     fn is_non_negative(&self, operand_is: bool) -> bool {

@@ -1,4 +1,4 @@
-use super::{IntegerForm, IntegerKernel, OnSums, Operator, Shapes};
+use super::{IntegerForm, IntegerKernel, OnSums, Operator, Scaling, Shapes};
 use crate::{
     Kernel, Shape,
     error::Mismatch,
@@ -19,6 +19,10 @@ impl Operator for Relu {
 
     fn integer(&self) -> Option<IntegerForm<'_>> {
         Some(IntegerForm::OnSums(self))
+    }
+
+    fn scaling(&self) -> Scaling<'_> {
+        Scaling::Passed
     }
 
     fn is_non_negative(&self, _: bool) -> bool {

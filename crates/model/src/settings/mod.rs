@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use clipscope_quant::{Bits, Granularity, GridKind, Method, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
 pub use self::{
     layer::LayerSettings,
@@ -26,7 +27,20 @@ keyword_enum! {
     }
 }
 
-/// The default is 8 bits and OCTAV, per channel.
+keyword_enum! {
+    /// How weights become codes.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Rounding {
+        /// Each weight gets its nearest level. A stored file that names no rounding means this.
+        #[default]
+        Nearest = "nearest",
+        /// The error of each weight is made up for by those not yet rounded.
+        Compensated = "compensated",
+    }
+}
+
+/// The default is 8 bits and OCTAV, per channel, with zero points, equalization and compensated rounding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Settings {
@@ -41,17 +55,28 @@ pub struct Settings {
     /// Moves each bias to cancel the mean error that rounding the weights makes on the calibration samples.
     #[serde(default)]
     pub bias_correction: bool,
-    /// Exceptions, by layer name.
+    /// Gives each activation that may be negative a range with two ends, and so a zero point.
+    #[serde(default)]
+    pub zero_points: bool,
+    /// Brings the channels of each activation to a like range, which leaves the float function as it is.
+    #[serde(default)]
+    pub equalize: bool,
+    #[serde(default)]
+    pub rounding: Rounding,
+    /// Exceptions, by layer name. In a name, `*` stands for any text and `?` for one character.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub layers: BTreeMap<String, LayerSettings>,
     /// These replace the method's choice for the operands of nodes without weights, by node name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub operand_clips: BTreeMap<String, Vec<f32>>,
+    /// The lower end of each of those operands that has a zero point.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub operand_lows: BTreeMap<String, Vec<Option<f32>>>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self::plain()
+        Self { zero_points: true, equalize: true, rounding: Rounding::Compensated, ..Self::plain() }
     }
 }
 
@@ -68,14 +93,33 @@ impl Settings {
             grid: GridKind::Standard,
             activations: Signedness::Auto,
             bias_correction: false,
+            zero_points: false,
+            equalize: false,
+            rounding: Rounding::Nearest,
             layers: BTreeMap::new(),
             operand_clips: BTreeMap::new(),
+            operand_lows: BTreeMap::new(),
         }
+    }
+
+    /// Whether none of the steps beyond the textbook is asked for.
+    pub fn is_plain(&self) -> bool {
+        !self.zero_points && !self.equalize && self.rounding == Rounding::Nearest
     }
 
     /// The same settings with this width for both weights and activations.
     pub fn with_bits(self, bits: Bits) -> Self {
         Self { weight_bits: bits, activation_bits: bits, ..self }
+    }
+
+    /// The same settings with these layers' weights at these widths. Clips of weights were for other widths, and go.
+    pub fn with_weight_bits<'a>(&self, layers: impl IntoIterator<Item = (&'a str, Option<Bits>)>) -> Self {
+        let mut settings = self.clone();
+        for layer in settings.layers.values_mut() {
+            (layer.weight_bits, layer.weight_clips, layer.channel_clips) = (None, None, Vec::new());
+        }
+        layers.into_iter().for_each(|(name, bits)| settings.layer_mut(name).weight_bits = bits);
+        settings
     }
 
     /// The same widths with every clip chosen by `method`: no layer keeps a method or clip of its own.
@@ -84,19 +128,25 @@ impl Settings {
             let LayerSettings { float, weight_bits, activation_bits, .. } = *layer;
             *layer = LayerSettings { float, weight_bits, activation_bits, ..LayerSettings::default() };
         }
-        Self { method, operand_clips: BTreeMap::new(), ..self }
+        Self { method, operand_clips: BTreeMap::new(), operand_lows: BTreeMap::new(), ..self }
     }
 
     /// The same settings without any exception or given clip.
     pub fn without_exceptions(&self) -> Self {
-        Self { layers: BTreeMap::new(), operand_clips: BTreeMap::new(), ..*self }
+        Self {
+            layers: BTreeMap::new(),
+            operand_clips: BTreeMap::new(),
+            operand_lows: BTreeMap::new(),
+            ..*self
+        }
     }
 
     /// The same settings with every clip left to its method.
     pub fn without_clips(&self) -> Self {
-        let mut settings = Self { operand_clips: BTreeMap::new(), ..self.clone() };
+        let mut settings =
+            Self { operand_clips: BTreeMap::new(), operand_lows: BTreeMap::new(), ..self.clone() };
         settings.layers.retain(|_, layer| {
-            (layer.weight_clips, layer.channel_clips, layer.input_clip) = (None, Vec::new(), None);
+            layer.clear_clips();
             *layer != LayerSettings::default()
         });
         settings
@@ -107,8 +157,28 @@ impl Settings {
         self.clone().with_method(self.method) != *self
     }
 
+    /// The settings that compensated rounding works with: those without the clips that are given after it.
+    pub fn before_kept_codes(&self) -> Self {
+        let mut settings = self.clone();
+        settings.layers.values_mut().filter(|layer| layer.keep_codes).for_each(LayerSettings::clear_clips);
+        settings.layers.retain(|_, layer| *layer != LayerSettings::default());
+        settings
+    }
+
+    /// All that is given for a layer. Where several names match it, the one that spells out more of it wins.
+    pub fn of_layer(&self, name: &str) -> LayerSettings {
+        let mut matching: Vec<_> = self.layers.iter().filter(|(key, _)| names_layer(key, name)).collect();
+        matching.sort_by_key(|(key, _)| (*key == name, key.chars().filter(|&letter| letter != '*').count()));
+        matching.into_iter().fold(LayerSettings::default(), |so_far, (_, more)| more.over(so_far))
+    }
+
     /// The exceptions of one layer, to change. A layer that has none gets an empty entry.
     pub fn layer_mut(&mut self, name: &str) -> &mut LayerSettings {
         self.layers.entry(name.to_owned()).or_default()
     }
+}
+
+/// Whether a key of [`Settings::layers`] stands for the layer of this name.
+pub fn names_layer(key: &str, name: &str) -> bool {
+    key == name || (key.contains(['*', '?']) && WildMatch::new(key).matches(name))
 }

@@ -2,7 +2,7 @@
 
 use clipscope_quant::{Bits, Granularity, GridKind, SettingError};
 
-use super::{LayerSettings, Settings, Signedness};
+use super::{LayerSettings, Rounding, Settings, Signedness};
 
 /// The simplest work that a setting has a say in. It applies to all that follow too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +48,18 @@ macro_rules! in_model {
     };
 }
 
+/// The spelling of a step that is on or off.
+macro_rules! on_or_off {
+    ($field:ident) => {
+        Spelling {
+            print: |it| Some(ON_OR_OFF[usize::from(!it.$field)].to_owned()),
+            parse: |it, text| parse_on_or_off(text).map(|is_on| it.$field = is_on),
+        }
+    };
+}
+
+const ON_OR_OFF: [&str; 2] = ["on", "off"];
+
 /// The spelling of one field of [`LayerSettings`].
 macro_rules! in_layer {
     ($field:ident) => {
@@ -59,7 +71,7 @@ macro_rules! in_layer {
 }
 
 /// A shorthand stands before its parts, so that flags which are applied in this order let the parts win.
-pub static SETTINGS: [Setting; 9] = [
+pub static SETTINGS: [Setting; 12] = [
     Setting {
         key: "method",
         value_name: Some("METHOD"),
@@ -161,6 +173,36 @@ pub static SETTINGS: [Setting; 9] = [
         },
         in_layer: None,
     },
+    Setting {
+        key: "zero-points",
+        value_name: Some("on|off"),
+        words: || words(&ON_OR_OFF),
+        help: "Choose both ends of each activation that may be negative, and not one clip for both.",
+        reach: Reach::Quantizing,
+        part_of: None,
+        in_model: on_or_off!(zero_points),
+        in_layer: None,
+    },
+    Setting {
+        key: "equalize",
+        value_name: Some("on|off"),
+        words: || words(&ON_OR_OFF),
+        help: "Bring the channels of each activation to a like range. The float function stays as it is.",
+        reach: Reach::Quantizing,
+        part_of: None,
+        in_model: on_or_off!(equalize),
+        in_layer: None,
+    },
+    Setting {
+        key: "rounding",
+        value_name: Some("ROUNDING"),
+        words: || words(Rounding::ALL),
+        help: "nearest, or compensated: the weights still to be rounded make up for each one's error.",
+        reach: Reach::Quantizing,
+        part_of: None,
+        in_model: in_model!(rounding),
+        in_layer: None,
+    },
 ];
 
 impl Setting {
@@ -204,6 +246,11 @@ fn words(values: &[impl ToString]) -> Vec<String> {
     values.iter().map(ToString::to_string).collect()
 }
 
+fn parse_on_or_off(text: &str) -> Result<bool, SettingError> {
+    let found = ON_OR_OFF.iter().position(|word| word.eq_ignore_ascii_case(text.trim()));
+    found.map(|nth| nth == 0).ok_or_else(|| SettingError::new("on or off", text))
+}
+
 pub fn parse_switch(text: &str) -> Result<bool, SettingError> {
     text.parse().map_err(|_| SettingError::new("true or false", text))
 }
@@ -214,7 +261,8 @@ mod tests {
 
     #[test]
     fn every_field_has_a_row_that_reads_what_it_prints() {
-        let given = ["sweep", "5", "3", "6", "2", "tensor", "paper", "signed", "true"];
+        let given =
+            ["sweep", "5", "3", "6", "2", "tensor", "paper", "signed", "true", "on", "on", "compensated"];
         let mut changed = Settings::plain();
         SETTINGS
             .iter()

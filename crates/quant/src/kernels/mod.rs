@@ -5,7 +5,7 @@ mod simd;
 
 use fearless_simd::{Level, dispatch};
 
-use crate::{Cpu, Grid};
+use crate::{Cpu, Grid, Levels};
 
 macro_rules! twins {
     ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?;)+) => {$(
@@ -29,5 +29,5 @@ twins! {
     fn gather(values: &[f32], floor: f32) -> (Vec<f32>, usize);
     /// Returns the total squared error, for a clip of at least a hundredth of the max.
     fn squared_error(values: &[f32], grid: Grid, clip: f32) -> f64;
-    fn quantize(values: &[f32], grid: Grid, step: f32, codes: &mut [i16]);
+    fn quantize(values: &[f32], levels: Levels, codes: &mut [i16]);
 }

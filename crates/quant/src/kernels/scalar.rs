@@ -1,6 +1,6 @@
 //! The plain twins of the SIMD kernels, which also finish their last few values.
 
-use crate::Grid;
+use crate::{Grid, Levels};
 
 pub(crate) fn max(values: &[f32]) -> f32 {
     values.iter().fold(0.0, |max, value| max.max(value.abs()))
@@ -28,8 +28,8 @@ pub(crate) fn squared_error(values: &[f32], grid: Grid, clip: f32) -> f64 {
     values.iter().map(|&value| grid.squared_error(value.into(), clip.into())).sum()
 }
 
-pub(crate) fn quantize(values: &[f32], grid: Grid, step: f32, codes: &mut [i16]) {
+pub(crate) fn quantize(values: &[f32], levels: Levels, codes: &mut [i16]) {
     for (code, &value) in codes.iter_mut().zip(values) {
-        *code = grid.code(value, step) as i16;
+        *code = levels.code(value) as i16;
     }
 }

@@ -3,7 +3,7 @@
 use fearless_simd::{f32x8, f64x4, i32x8, prelude::*};
 
 use super::scalar;
-use crate::Grid;
+use crate::{Grid, Levels};
 
 /// A kernel handles this many values before it writes to a heap buffer or adds to an f64 total.
 const BLOCK: usize = 512;
@@ -92,7 +92,7 @@ pub(super) fn squared_error<S: Simd>(simd: S, values: &[f32], grid: Grid, clip: 
         let mut squares = f32x8::splat(simd, 0.0);
         for lanes in block {
             let position = f32x8::load_array_ref(simd, lanes) * per_step;
-            let error = nearest_code(position, grid) - position;
+            let error = nearest_code(position, grid.levels(1.0)) - position;
             squares += error * error;
         }
         total += scalar::sum(squares.as_slice());
@@ -101,15 +101,15 @@ pub(super) fn squared_error<S: Simd>(simd: S, values: &[f32], grid: Grid, clip: 
 }
 
 #[inline(always)]
-pub(super) fn quantize<S: Simd>(simd: S, values: &[f32], grid: Grid, step: f32, codes: &mut [i16]) {
+pub(super) fn quantize<S: Simd>(simd: S, values: &[f32], levels: Levels, codes: &mut [i16]) {
     let (vectors, rest) = values.as_chunks::<8>();
     let (outputs, last_codes) = codes.as_chunks_mut::<8>();
     for (lanes, output) in vectors.iter().zip(outputs) {
-        let code: i32x8<S> = nearest_code(f32x8::load_array_ref(simd, lanes) / step, grid).to_int();
+        let code: i32x8<S> = nearest_code(f32x8::load_array_ref(simd, lanes) / levels.step, levels).to_int();
         let (low, high) = code.split();
         low.saturating_narrow(high).store_array(output);
     }
-    scalar::quantize(rest, grid, step, last_codes);
+    scalar::quantize(rest, levels, last_codes);
 }
 
 /// A long loop body leaves the processor too few loads under way to keep up with memory.
@@ -130,6 +130,6 @@ fn magnitude_bits<S: Simd>(simd: S, lanes: &[f32; 8]) -> i32x8<S> {
 }
 
 #[inline(always)]
-fn nearest_code<S: Simd>(position: f32x8<S>, grid: Grid) -> f32x8<S> {
-    position.round_ties_even().max(grid.lowest() as f32).min(grid.highest() as f32)
+fn nearest_code<S: Simd>(position: f32x8<S>, levels: Levels) -> f32x8<S> {
+    position.round_ties_even().max(levels.lowest as f32).min(levels.highest as f32)
 }

@@ -145,8 +145,11 @@ impl<K: Kernels> Builder<'_, K> {
 fn differentiable(kernel: Kernel, Shapes { input, output }: Shapes) -> Option<Operation> {
     Some(match kernel {
         Kernel::Relu => Operation::Pointwise(Pointwise::Clamp { low: 0.0, high: f32::MAX }),
-        Kernel::ClampFloat([low, high]) => Operation::Pointwise(Pointwise::Clamp { low, high }),
-        Kernel::ActivationFloat { function, figures } if function.takes_figures() => {
+        // Training never equalizes, so all channels have the same bounds, and no gains.
+        Kernel::ClampFloat(bounds) => {
+            Operation::Pointwise(Pointwise::Clamp { low: bounds[0][0], high: bounds[0][1] })
+        }
+        Kernel::ActivationFloat { function, figures, .. } if function.takes_figures() => {
             Operation::ByChannel { function, figures }
         }
         Kernel::ActivationFloat { function, .. } => Operation::Pointwise(Pointwise::Activation(function)),

@@ -18,7 +18,7 @@ enum Scale {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
-    pub(crate) label: String,
+    pub label: String,
     scale: Scale,
     low: f64,
     high: f64,

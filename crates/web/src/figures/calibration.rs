@@ -61,7 +61,7 @@ fn by_tensor(
             chart.marks.push(Mark::Band(Ink::Text, nth - 0.5, nth + 0.5));
         }
         let mut text = tensor.name.clone();
-        for &choice @ Choice { method, clip, mse } in &tensor.choices {
+        for &choice @ Choice { method, clip, mse, .. } in &tensor.choices {
             text +=
                 &format!("\n{}: {}", method_name(method), figure(tensor, choice).map_or("–".into(), number));
             chart.table.rows.push(row![tensor.name.as_str(), method.to_string(), f64::from(clip), mse]);

@@ -1,6 +1,6 @@
 //! A tensor's error against its clip, OCTAV's recursion, and the gradient estimators.
 
-use clipscope_experiment::{CurvePoint, Explanation, words::*};
+use clipscope_experiment::{Choice, CurvePoint, Explanation, words::*};
 use clipscope_quant::{Estimator, Method};
 
 use crate::{
@@ -15,6 +15,19 @@ const OCTAV: Ink = Ink::Method(Method::Octav);
 pub fn nearest_point(explanation: &Explanation, clip: f64) -> usize {
     let distances = explanation.curve.iter().map(|point| (f64::from(point.clip) - clip).abs()).enumerate();
     distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |nearest| nearest.0)
+}
+
+/// The lower end of a range with a zero point as a clip of its own: its magnitude takes the place of each clip.
+pub fn of_lower_end(explanation: &Explanation) -> Option<Explanation> {
+    let mirrored = |point: &CurvePoint| Some(CurvePoint { clip: point.low?.abs(), ..*point });
+    let choice = |choice: &Choice| Some(Choice { clip: choice.low?.abs(), ..*choice });
+    let lower = Explanation {
+        curve: explanation.low_curve.iter().filter_map(mirrored).collect(),
+        choices: explanation.choices.iter().filter_map(choice).collect(),
+        iterates: explanation.iterates.iter().filter_map(mirrored).collect(),
+        ..explanation.clone()
+    };
+    (lower.widest_clip() > 0.0).then_some(lower)
 }
 
 /// Draws the paper's Figure 1, with the first `iterates` of the recursion and a rule at `marked`.
@@ -99,6 +112,7 @@ pub fn against_clip(
             measured_clipping,
             modelled_rounding,
             modelled_clipping,
+            ..
         } = *point;
         chart.table.rows.push(row![
             what,
@@ -172,6 +186,42 @@ pub fn recursion(explanation: &Explanation, in_view: usize) -> Chart {
             ),
         );
         chart.table.rows.push(row![nth, point.clip, point.clipped_share, point.modelled(), point.measured()]);
+    }
+    chart
+}
+
+/// Charts both ends of the iterates in turn, up to the one in view.
+pub fn two_sided_recursion(explanation: &Explanation, in_view: usize) -> Chart {
+    let both = |low: Option<f32>, clip: f32| [low.unwrap_or(0.0), clip].map(f64::from);
+    let ranges: Vec<[f64; 2]> =
+        explanation.iterates.iter().map(|point| both(point.low, point.clip)).collect();
+    let root = explanation.choices.iter().find(|choice| choice.method == Method::Octav);
+    let x = Axis::between("iterate", 0.6, ranges.len() as f64 + 0.4).in_whole_numbers();
+    let y = Axis::around("ends", ranges.iter().flatten().copied().chain([0.0]));
+    let columns = ["iterate", "low", "high", "clipped_share", "modelled", "measured"];
+    let mut chart = Chart::new("Two-sided OCTAV's recursion", 250.0, x, y, &columns);
+    chart.tips_by_x = true;
+    chart.legend.push((Key::Dot(OCTAV), "iterates".into()));
+    if let Some(root) = root {
+        chart.marks.extend(both(root.low, root.clip).map(|end| Mark::Level(Ink::Muted, Stroke::Dashed, end)));
+        chart
+            .legend
+            .push((Key::Line(Ink::Muted, Stroke::Dashed), format!("root {}", ends(root.low, root.clip))));
+    }
+    for end in 0..2 {
+        let points: Vec<Point> =
+            (1..).zip(&ranges).map(|(nth, range)| [f64::from(nth), range[end]]).collect();
+        let (done, to_come) = points.split_at((in_view + 1).min(points.len()));
+        chart.marks.extend(Mark::joined_dots(OCTAV, done.to_vec()));
+        chart.marks.push(Mark::Dots { ink: Ink::Bars, size: 3.0, hollow: true, points: to_come.to_vec() });
+    }
+    for (nth, (point, [low, high])) in (1usize..).zip(explanation.iterates.iter().zip(ranges)) {
+        let outside = percent(point.clipped_share);
+        chart.tip(
+            [nth as f64, high],
+            format!("iterate {nth}: {}\n{outside} of values outside", ends(point.low, point.clip)),
+        );
+        chart.table.rows.push(row![nth, low, high, point.clipped_share, point.modelled(), point.measured()]);
     }
     chart
 }

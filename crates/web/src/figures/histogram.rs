@@ -1,7 +1,7 @@
 //! Histograms with clips drawn on them.
 
 use clipscope_experiment::{Distribution, LayerReport, Operand, QuantizeReport, words::*};
-use clipscope_quant::Grid;
+use clipscope_quant::{Grid, Levels};
 
 use super::{median, series};
 use crate::{
@@ -50,6 +50,12 @@ fn sides(distribution: &Distribution, clip: f32) -> impl Iterator<Item = f64> {
     [f64::from(clip), -f64::from(clip)].into_iter().take(if distribution.low < 0.0 { 2 } else { 1 })
 }
 
+/// Returns both ends of a range with a zero point, or else the clip's [`sides`].
+fn ends_on_axis(distribution: &Distribution, low: Option<f32>, clip: f32) -> Vec<f64> {
+    // An end at zero must still shade its own side.
+    low.map_or_else(|| sides(distribution, clip).collect(), |low| vec![clip.into(), -f64::from(low.abs())])
+}
+
 fn beyond(ink: Ink, side: f64) -> Mark {
     Mark::Band(ink, side, f64::INFINITY.copysign(side))
 }
@@ -72,19 +78,23 @@ pub fn with_both_clips(report: &QuantizeReport, layer: usize, operand: Operand, 
     for (row, series) in series(report).into_iter().enumerate().rev() {
         let clips = clips_of(&series.run.layers[layer], operand);
         let Some(middle) = median(&clips) else { continue };
+        let low = series.run.layers[layer].input_low.filter(|_| operand == Operand::Input);
+        let places = || ends_on_axis(distribution, low, middle).into_iter();
         let stroke = if row == 0 { Stroke::Solid } else { Stroke::Dashed };
         // The dashed rule goes in front, where it still shows if the two coincide.
-        chart.marks.splice(1..1, sides(distribution, middle).map(|x| Mark::Rule(series.ink, stroke, x)));
+        chart.marks.splice(1..1, places().map(|x| Mark::Rule(series.ink, stroke, x)));
         if row == 0 && clips.len() == 1 {
-            chart.marks.extend(sides(distribution, middle).map(|x| beyond(series.ink, x)));
+            chart.marks.extend(places().map(|x| beyond(series.ink, x)));
         }
         if clips.len() > 1 {
             let xs = clips.iter().flat_map(|&clip| sides(distribution, clip)).collect();
             chart.marks.push(Mark::Rug { ink: series.ink, row, xs });
         }
-        chart.legend.push((Key::Line(series.ink, stroke), format!("{} {}", series.name, number(middle))));
+        chart.legend.push((Key::Line(series.ink, stroke), format!("{} {}", series.name, ends(low, middle))));
         chart.table.rows.extend(
-            clips.iter().map(|&clip| row![format!("{} clip", series.label), clip, clip, None::<u64>]),
+            clips
+                .iter()
+                .map(|&clip| row![format!("{} clip", series.label), low.unwrap_or(clip), clip, None::<u64>]),
         );
     }
     Some(chart)
@@ -97,6 +107,8 @@ pub struct OnGrid<'a> {
     pub distribution: &'a Distribution,
     pub grid: Grid,
     pub clip: f32,
+    /// The lower end, on levels with a zero point.
+    pub low: Option<f32>,
     pub ink: Ink,
     pub draggable: bool,
 }
@@ -104,24 +116,25 @@ pub struct OnGrid<'a> {
 impl OnGrid<'_> {
     /// Draws the grid's levels behind the bars, and the clipped tails shaded.
     pub fn chart(self, height: f64, log: bool) -> Chart {
-        let Self { distribution, grid, clip, ink, .. } = self;
+        let Self { distribution, grid, clip, low, ink, .. } = self;
         let mut chart = bare(self.title, height, self.quantity, distribution, log);
         let stride = ((grid.highest() - grid.lowest() + 1) / MOST_LEVELS).max(1);
-        let levels = (grid.lowest()..=grid.highest())
-            .step_by(stride as usize)
-            .map(|code| f64::from(code as f32 * grid.step(clip)));
+        let Levels { lowest, highest, step } =
+            low.map_or(grid.levels(grid.step(clip)), |low| grid.levels_between([low, clip]));
+        let levels = (lowest..=highest).step_by(stride as usize).map(|code| f64::from(code as f32 * step));
         chart.marks.extend(levels.map(|level| Mark::Rule(ink, Stroke::Wash, level)));
-        for x in sides(distribution, clip) {
+        for x in ends_on_axis(distribution, low, clip) {
             chart.marks.extend([beyond(ink, x), Mark::Rule(ink, Stroke::Solid, x)]);
         }
-        chart.marks.extend(self.draggable.then_some(Mark::Handle(ink, clip.into())));
+        let handles = [clip].into_iter().chain(low).filter(|_| self.draggable);
+        chart.marks.extend(handles.map(|end| Mark::Handle(ink, end.into())));
         let levels = if stride > 1 { format!("one level in {stride}") } else { "levels".to_owned() };
         chart.legend = vec![
-            (Key::Line(ink, Stroke::Solid), format!("clip {}", number(clip))),
+            (Key::Line(ink, Stroke::Solid), format!("clip {}", ends(low, clip))),
             (Key::Line(ink, Stroke::Wash), format!("{} {levels}", clipscope_experiment::words::grid(grid))),
             (Key::Shade(ink), "beyond the clip".into()),
         ];
-        chart.table.rows.push(row!["clip", clip, clip, None::<u64>]);
+        chart.table.rows.push(row!["clip", low.unwrap_or(clip), clip, None::<u64>]);
         chart
     }
 }

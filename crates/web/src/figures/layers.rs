@@ -108,14 +108,28 @@ pub fn across_channels(report: &QuantizeReport, quantity: Quantity) -> Option<Ch
     Some(chart)
 }
 
-pub fn signal_to_noise(report: &QuantizeReport, accumulated: bool) -> Option<Chart> {
+/// Where a layer's noise is measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Noise {
+    Own,
+    Accumulated,
+    AtTheOutputs,
+}
+
+pub fn signal_to_noise(report: &QuantizeReport, noise: Noise) -> Option<Chart> {
     let (snr, names) = (report.analyses.snr.as_ref()?, layer_names(report));
     let runs = || [&snr.layers].into_iter().chain(&snr.baseline);
-    let value = |layer: &LayerSnr| if accumulated { layer.accumulated_db } else { layer.own_db };
+    let (value, title): (fn(&LayerSnr) -> Option<f64>, _) = match noise {
+        Noise::Own => (|layer| layer.own_db, "Own signal-to-noise ratio"),
+        Noise::Accumulated => (|layer| layer.accumulated_db, "Accumulated signal-to-noise ratio"),
+        Noise::AtTheOutputs => (|layer| layer.output_db, "Signal-to-noise ratio at the outputs"),
+    };
     let values: Vec<Vec<_>> = runs().map(|layers| layers.iter().map(value).collect()).collect();
-    // One scale serves both charts.
-    let all = runs().flatten().flat_map(|layer| [layer.own_db, layer.accumulated_db, Some(0.0)]).flatten();
-    let title = format!("{} signal-to-noise ratio", if accumulated { "Accumulated" } else { "Own" });
+    // One scale serves all the charts.
+    let all = runs()
+        .flatten()
+        .flat_map(|layer| [layer.own_db, layer.accumulated_db, layer.output_db, Some(0.0)])
+        .flatten();
     let (x, y) = (Axis::categories("layer", names.clone()), Axis::around("signal to noise (dB)", all));
     let mut chart = Chart::new(title, 160.0, x, y, &["layer", "method", "decibels"]);
     plot(&mut chart, &series(report), &names, &values, true);

@@ -9,6 +9,7 @@ pub mod histogram;
 pub mod layers;
 pub(crate) mod scaling;
 pub(crate) mod step;
+pub mod steps;
 pub(crate) mod training;
 
 use clipscope_experiment::{QuantizeReport, Run, ScaleRow, words::count};

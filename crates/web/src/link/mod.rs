@@ -4,7 +4,7 @@ mod query;
 mod setup;
 
 use clipscope_experiment::{
-    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Operand, QuantizeRequest, Sample, Target,
+    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Operand, QuantizeRequest, Sample, Steps, Target,
     TracedOutput,
 };
 use clipscope_model::{LayerSettings, Settings};
@@ -21,6 +21,7 @@ keyword_enum! {
     pub enum View {
         Clips = "clips",
         Inspect = "inspect",
+        Steps = "steps",
         Bits = "bits",
         Blame = "blame",
         Images = "images",
@@ -150,6 +151,11 @@ impl State {
         match self.view {
             View::Clips => request.histograms = true,
             View::Inspect => request.inspection = Some(self.target.clone()),
+            View::Steps => {
+                let mut channel = self.target.clone();
+                channel.operand = Operand::Weights;
+                (request.stages, request.inspection) = (true, Some(channel));
+            }
             View::Bits => (request.ladder, request.bits_sweep) = (true, true),
             View::Blame => {
                 (request.snr, request.sensitivity, request.fit_size) = (true, true, Some(self.budget))
@@ -197,6 +203,23 @@ impl State {
     pub fn take_model(&mut self, inputs: Inputs, settings: Settings, baseline: Method) {
         (self.inputs, self.settings, self.baseline, self.saved) = (inputs, settings, baseline, None);
         (self.target, self.image, self.traced) = (Target::new(self.target.operand), 0, Vec::new());
+    }
+
+    /// Asks for these steps. Clips that were set by hand were for the values and the levels before, so they go.
+    pub fn take_steps(&mut self, steps: Steps) {
+        let keeps_levels =
+            (steps.zero_points, steps.equalize) == (self.settings.zero_points, self.settings.equalize);
+        self.settings = steps.applied_to(&if keeps_levels {
+            self.settings.clone()
+        } else {
+            self.settings.without_clips()
+        });
+        self.redo_rounding();
+    }
+
+    /// Lets compensated rounding see the clips that were dragged after it.
+    pub fn redo_rounding(&mut self) {
+        self.settings.layers.values_mut().for_each(|layer| layer.keep_codes = false);
     }
 
     pub fn take_built_in_model(&mut self) {

@@ -1,6 +1,6 @@
 //! The state as a URL's query. Keys are named as the command line's flags, and defaults are left out.
 
-use clipscope_experiment::TracedOutput;
+use clipscope_experiment::{Steps, TracedOutput};
 use clipscope_model::{LayerSettings, Setting, parse_switch};
 use clipscope_quant::{SettingError, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -133,8 +133,9 @@ impl State {
             "baseline" => self.baseline = value.parse()?,
             "layer" => LayerSettings::split(value)
                 .and_then(|(name, changes)| settings.layer_mut(name).apply(changes))?,
+            "plain" if switch()? => *settings = Steps::default().applied_to(settings),
             // Links start from the textbook quantizer.
-            "plain" => _ = switch()?,
+            "plain" => {}
             "signed-weights" => self.signed_weights = switch()?,
             "limit" => self.limit = Some(whole()?.max(1)),
             "inspect-layer" => self.target.layer = Some(value.to_owned()),

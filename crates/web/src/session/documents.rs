@@ -135,6 +135,7 @@ fn view_with_content(view: View, analyses: &Analyses) -> View {
     let tabs = [
         (View::Clips, analyses.histograms.is_some()),
         (View::Inspect, analyses.inspection.is_some()),
+        (View::Steps, analyses.stages.is_some()),
         (View::Bits, analyses.ladder.is_some() || analyses.bits_sweep.is_some()),
         (
             View::Blame,

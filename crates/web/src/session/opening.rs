@@ -1,5 +1,6 @@
 //! Opening files, and showing what they hold.
 
+use clipscope_experiment::Steps;
 use clipscope_model::Settings;
 use clipscope_quant::{Bits, Method};
 
@@ -107,7 +108,8 @@ impl<F: Default> Session<F> {
         state.view = if state.view.is_of_a_model() { state.view } else { View::Clips };
     }
 
-    /// Settings follow their model. A new one starts as it was trained, or else at 8 bits, where it is likely to work.
+    /// Settings follow their model. A new one starts as it was trained, or else at 8 bits with every step, where
+    /// it is likely to work.
     fn starting_settings(&self, inputs: &Inputs, trained: Option<Settings>) -> (Settings, Method) {
         let (state, default) = (&self.state, State::default());
         if let Some(usage) = self.usages.iter().find(|usage| usage.inputs.model == inputs.model) {
@@ -124,6 +126,7 @@ impl<F: Default> Session<F> {
             true => (state.settings.without_exceptions(), state.baseline),
             false => (default.settings, default.baseline),
         };
-        (if inputs.model.is_built_in() { settings } else { settings.with_bits(Bits::EIGHT) }, baseline)
+        let own = Steps::asked_by(&Settings::default()).applied_to(&settings).with_bits(Bits::EIGHT);
+        (if inputs.model.is_built_in() { settings } else { own }, baseline)
     }
 }

@@ -92,7 +92,9 @@ impl<H: Host + Clone> Worker<H> {
                 let host = self.host.clone();
                 let (pair, device) = self.pair(inputs, monitor).await?;
                 host.show(inputs, pair.test_images());
-                let report = pair.workbench.quantize(device, request, monitor).await?;
+                let mut request = request.clone();
+                request.preview = true;
+                let report = pair.workbench.quantize(device, &request, monitor).await?;
                 return Ok(FromWorker::Quantized { id, report: report.into(), finished: true });
             }
         };

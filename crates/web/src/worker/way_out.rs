@@ -1,6 +1,7 @@
 //! Small changes that may let a failed job run. One is offered only after it has been seen to help.
 
 use clipscope_experiment::{QuantizeRequest, Sample, Target};
+use clipscope_model::Rounding;
 
 use crate::{
     inputs::Setup,
@@ -54,7 +55,8 @@ pub(super) fn candidates(job: &JobSpec) -> Vec<WayOut> {
 pub(super) fn trial(job: &JobSpec) -> JobSpec {
     let mut trial = job.clone();
     if let JobSpec::Quantize { request, .. } = &mut trial {
-        (request.limit, request.fit_size, request.benchmark) = (Some(1), None, false);
+        (request.limit, request.fit_size, request.benchmark, request.stages) = (Some(1), None, false, false);
+        request.settings.rounding = Rounding::Nearest;
         (request.ladder, request.bits_sweep, request.snr, request.sensitivity) = (false, false, false, false);
     }
     trial

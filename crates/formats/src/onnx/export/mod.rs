@@ -39,6 +39,7 @@ pub fn write_onnx(
 ) -> Result<Vec<u8>, ModelError> {
     let mut plan = plan.clone();
     plan.round(network)?;
+    let network = plan.network(network);
     interface.check(network)?;
     let writer = Writer::new(interface.ports().map(|port| port.name.clone()));
     let mut exporter = Exporter { network, plan: &plan, export, writer, values: Vec::new() };

@@ -16,26 +16,26 @@ const MIDDLE: u8 = 128;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Levels {
     grid: Grid,
-    step: f32,
+    codes: clipscope_quant::Levels,
 }
 
 impl Levels {
     pub(super) fn of(quantizer: &Quantizer) -> Self {
-        Self { grid: quantizer.grid, step: quantizer.step() }
+        Self { grid: quantizer.grid, codes: quantizer.levels() }
     }
 
     /// Whether moving values to these levels clamps them at least as much.
     pub(super) fn lie_within(self, low: f32, high: f32) -> bool {
-        (low / self.step).round_ties_even() <= self.grid.lowest() as f32
-            && (high / self.step).round_ties_even() >= self.grid.highest() as f32
+        (low / self.codes.step).round_ties_even() <= self.codes.lowest as f32
+            && (high / self.codes.step).round_ties_even() >= self.codes.highest as f32
     }
 
     pub(super) fn write(self, writer: &mut Writer, input: &str, signed_bytes: bool) -> String {
-        let [low, high] = [self.grid.lowest(), self.grid.highest()].map(|code| code as f32 * self.step);
+        let [low, high] = [self.codes.lowest, self.codes.highest].map(|code| code as f32 * self.codes.step);
         let clamped = if self.grid.bits.get() < 8 { writer.clip(input, low, high) } else { input.to_owned() };
-        let scale = writer.floats("scale", &[], &[self.step]);
+        let scale = writer.floats("scale", &[], &[self.codes.step]);
         let (kind, zero) = match (self.grid.signed, signed_bytes) {
-            (false, _) => (data_type::UINT8, 0),
+            (false, _) => (data_type::UINT8, self.codes.zero_point() as u8),
             (true, false) => (data_type::UINT8, MIDDLE),
             (true, true) => (data_type::INT8, 0),
         };

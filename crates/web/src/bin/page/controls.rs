@@ -1,7 +1,7 @@
 //! The settings beside the results.
 
-use clipscope_experiment::{DeviceChoice, words::count};
-use clipscope_model::Signedness;
+use clipscope_experiment::{DeviceChoice, Steps, words::count};
+use clipscope_model::{Rounding, Signedness};
 use clipscope_quant::{Bits, Granularity, GridKind, Method};
 use clipscope_web::{link::State, prose::method_name};
 use leptos::prelude::*;
@@ -12,6 +12,21 @@ use crate::{
     tooltip::meaning,
     widgets::{Button, Choices, Field, Menu, Segments, swatch},
 };
+
+const OFF_OR_ON: [(bool, &str); 2] = [(false, "Off"), (true, "On")];
+
+/// Offers the values of one step beyond the textbook.
+fn step<T: Copy + PartialEq + Send + Sync + 'static>(
+    options: [(T, &str); 2],
+    field: fn(&mut Steps) -> &mut T,
+) -> Choices {
+    let set = move |state: &mut State, value| {
+        let mut steps = Steps::asked_by(&state.settings);
+        *field(&mut steps) = value;
+        state.take_steps(steps);
+    };
+    Choices::of(options, move |state| *field(&mut Steps::asked_by(&state.settings)), set)
+}
 
 #[component]
 pub(crate) fn ModelControls() -> impl IntoView {
@@ -50,7 +65,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
     let limits =
         Choices::live(limits, move || limit.get(), move |limit| app.change(|state| state.limit = limit));
     let correction = Choices::of(
-        [(false, "Off"), (true, "On")],
+        OFF_OR_ON,
         |state| state.settings.bias_correction,
         |state, on| state.settings.bias_correction = on,
     );
@@ -70,8 +85,14 @@ pub(crate) fn ModelControls() -> impl IntoView {
             <Segments label="Edge bits" meaning=meaning::EDGE
                 choices=Choices::bits(|state| state.settings.edge_bits, |state, bits| state.settings.edge_bits = bits) />
             <Segments label="Weight clips" meaning=meaning::GRANULARITY choices=granularity />
-            <Segments label="Bias correction" meaning=meaning::BIAS choices=correction compact=true />
             <Exceptions />
+        </div>
+        <div class="group">
+            <Segments label="Zero points" meaning=meaning::ZERO_POINTS compact=true choices=step(OFF_OR_ON, |steps| &mut steps.zero_points) />
+            <Segments label="Equalization" meaning=meaning::EQUALIZATION compact=true choices=step(OFF_OR_ON, |steps| &mut steps.equalize) />
+            <Segments label="Rounding" meaning=meaning::ROUNDING
+                choices=step([(Rounding::Nearest, "Nearest"), (Rounding::Compensated, "Compensated")], |steps| &mut steps.rounding) />
+            <Segments label="Bias correction" meaning=meaning::BIAS choices=correction compact=true />
         </div>
         <div class="group">
             <MethodField label="Method" get=|state| state.settings.method set=|state, method| state.settings.method = method />

@@ -22,9 +22,10 @@ use crate::{
     views,
 };
 
-const TABS: [(View, &str); 6] = [
+const TABS: [(View, &str); 7] = [
     (View::Clips, "Clips"),
     (View::Inspect, "Inspect"),
+    (View::Steps, "Steps"),
     (View::Bits, "Bits"),
     (View::Blame, "Blame"),
     (View::Images, "Images"),
@@ -57,6 +58,7 @@ pub(crate) fn Shell() -> impl IntoView {
     let panel = move || match view.get() {
         View::Clips | View::Lab | View::Experiments => views::Clips().into_any(),
         View::Inspect => views::Inspect().into_any(),
+        View::Steps => views::Steps().into_any(),
         View::Bits => views::Widths().into_any(),
         View::Blame => views::Blame().into_any(),
         View::Images => views::Images().into_any(),

@@ -45,7 +45,7 @@ impl Monitor for Relay<'_> {
 
     fn partial(&mut self, report: &QuantizeReport) {
         let scores_just_finished = !self.sent_scores && report.is_scored();
-        self.sent_scores |= scores_just_finished;
+        self.sent_scores = report.is_scored();
         if self.is_job && (is_due(&mut self.last_report) || scores_just_finished) {
             send(&FromWorker::Quantized { id: self.id, report: report.clone().into(), finished: false });
         }

@@ -1,10 +1,13 @@
 //! Which layer loses most, settings for each, and widths for a size.
 
 use clipscope_experiment::{Budget, OutputReport, QuantizeReport, Sensitivity, Widths, words::*};
-use clipscope_model::LayerSettings;
+use clipscope_model::{LayerSettings, Rounding};
 use clipscope_quant::Bits;
 use clipscope_web::{
-    figures::{accuracy, layers},
+    figures::{
+        accuracy,
+        layers::{self, Noise},
+    },
     job_spec::JobSpec,
     prose,
     rows::{Rows, under},
@@ -32,12 +35,15 @@ pub(crate) fn Blame() -> impl IntoView {
             .filter(|layers| layers.len() == report.run.layers.len())
             .map(prose::blame)
     });
+    // A run that an earlier release saved has no such figures.
+    let has_harm = app
+        .latest(|report| Some(report.analyses.snr.as_ref()?.layers.iter().any(|it| it.output_db.is_some())));
     view! {
         <div class="intro">
             <div>
                 <h2>"Which layer is to blame"</h2>
                 <p>
-                    "Each layer is quantized alone, then spared alone. "
+                    "Each layer is quantized alone, then spared alone, with nearest rounding. "
                     <strong class:stale=culprit.stale>{culprit.value}</strong>
                 </p>
             </div>
@@ -50,11 +56,15 @@ pub(crate) fn Blame() -> impl IntoView {
                 "The further right, the more you win back by leaving it in float."
             </Figure>
         </section></Needs>
-        <Needs has=|it| it.snr.is_some() what="each layer's noise" flag="--snr"><section class="card pair">
-            <Figure title="Noise that each layer adds" chart=app.latest(|report| layers::signal_to_noise(report, false))>
+        <Needs has=|it| it.snr.is_some() what="each layer's noise" flag="--snr"><Show when=move || has_harm.value.get() != Some(false)><section class="card">
+            <Figure title="Harm that each layer does" chart=app.latest(|report| layers::signal_to_noise(report, Noise::AtTheOutputs))>
+                "The ratio at the model's outputs, with only this layer and the operators that it feeds quantized. The lowest are to blame."
+            </Figure>
+        </section></Show><section class="card pair">
+            <Figure title="Noise that each layer adds" chart=app.latest(|report| layers::signal_to_noise(report, Noise::Own))>
                 "The " <Term word="signal-to-noise ratio" meaning=meaning::SNR /> " of a layer quantized alone; higher is cleaner."
             </Figure>
-            <Figure title="Noise so far" chart=app.latest(|report| layers::signal_to_noise(report, true))>
+            <Figure title="Noise so far" chart=app.latest(|report| layers::signal_to_noise(report, Noise::Accumulated))>
                 "The same in the whole integer model, where a layer also inherits noise."
             </Figure>
         </section></Needs>
@@ -247,7 +257,11 @@ fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
     let fit = report.analyses.fit_size.as_ref()?;
     let row = |name: &str, widths: &Widths| {
         vec![
-            name.into(),
+            if widths.rounding == Rounding::Compensated {
+                format!("{name}, compensated")
+            } else {
+                name.into()
+            },
             layer_widths(&widths.weight_bits),
             bytes(widths.weight_bytes),
             percent(widths.score.figure()),

@@ -51,7 +51,7 @@ fn layer_rows(report: &QuantizeReport) -> Rows {
                 words::range(&layer.weight_clips),
                 weight_mse,
                 words::grid(input),
-                words::number(clip),
+                words::ends(layer.input_low, clip),
                 input_mse,
             ]
         });

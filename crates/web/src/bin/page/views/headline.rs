@@ -3,9 +3,15 @@
 use std::sync::Arc;
 
 use clipscope_experiment::{OutputReport, QuantizeReport, Run, words::*};
-use clipscope_model::Note;
+use clipscope_model::{Note, Rounding};
 use clipscope_quant::Method;
-use clipscope_web::{chart::Ink, figures::ink_of, inputs::BUILT_IN_MODELS, link::View, prose};
+use clipscope_web::{
+    chart::Ink,
+    figures::ink_of,
+    inputs::BUILT_IN_MODELS,
+    link::{State, View},
+    prose,
+};
 use leptos::prelude::*;
 
 use super::device_line;
@@ -75,6 +81,10 @@ pub(crate) fn Headline() -> impl IntoView {
                 {text(prose::verdict)} " (" <Term word="95% interval" meaning=meaning::INTERVAL /> " " {gain} ")."
             </p>
         </Show>
+        {move || report.get().and_then(|report| prose::steps_taken(&report)).map(|steps| view! {
+            <p class="verdict" id="steps" class:stale=scored.stale>{steps}</p>
+        })}
+        <KeptCodes />
         {move || correction.get().filter(|effect| !effect.is_empty()).map(|effect| view! {
             <p class="verdict" class:stale=scored.stale><Term word="Bias correction" meaning=meaning::BIAS /> ": " {effect} "."</p>
         })}
@@ -90,6 +100,24 @@ pub(crate) fn Headline() -> impl IntoView {
         </div>
         <Advice />
         {move || remarks.get().map(|remarks| notes(&remarks))}
+    }
+}
+
+/// Offers to redo the rounding after a drag, which leaves it as it was.
+#[component]
+fn KeptCodes() -> impl IntoView {
+    let app = app();
+    let has_kept = app.select(|state| {
+        let has_late_clips = state.settings.layers.values().any(|layer| layer.keep_codes);
+        has_late_clips && state.settings.rounding == Rounding::Compensated && state.saved.is_none()
+    });
+    view! {
+        <Show when=move || has_kept.get()>
+            <p class="verdict">
+                "The other weights keep the codes that they had before your clip. "
+                <button type="button" class="link" on:click=move |_| app.change(State::redo_rounding)>"Redo the rounding"</button>
+            </p>
+        </Show>
     }
 }
 

@@ -1,6 +1,6 @@
 //! One tensor and no model: the recursion step by step.
 
-use clipscope_experiment::{Choice, Explanation, Sample, TensorReport, words::*};
+use clipscope_experiment::{Choice, CurvePoint, Explanation, Sample, TensorReport, words::*};
 use clipscope_quant::{Method, parse_clip};
 use clipscope_web::{
     chart::{Chart, Ink},
@@ -63,6 +63,7 @@ pub(crate) fn Lab() -> impl IntoView {
             distribution,
             grid,
             clip,
+            low: None,
             ink: INK,
             draggable: false,
         }
@@ -140,6 +141,7 @@ pub(crate) fn Lab() -> impl IntoView {
                     "Beyond the clip, straight-through (STE) passes the whole gradient, piecewise-linear (PWL) none, and magnitude-aware (MAD) a fading share."
                 </Figure>
             </section>
+            <TwoSided />
             <section class="card pair">
                 <div class="stack">
                     <h2 class="title">"Each method's choice"</h2>
@@ -148,6 +150,43 @@ pub(crate) fn Lab() -> impl IntoView {
                 <Show when=move || !is_recorded.get() && (!is_saved.get() || has_times())><Timing /></Show>
             </section>
         </div>
+    }
+}
+
+/// Shows a tensor that has negative values on levels with a zero point, at the stepper's iterate.
+#[component]
+fn TwoSided() -> impl IntoView {
+    let (log, step) = (app().select(|state| state.log), app().select(|state| state.lab.step));
+    let in_view = move |it: &Explanation| step.get().unwrap_or(usize::MAX).min(it.iterates.len() - 1);
+    let histogram = latest(move |tensor, _| {
+        let it = tensor.two_sided.as_ref()?;
+        let (title, CurvePoint { clip, low, .. }) =
+            (format!("{} with a zero point", tensor.name), it.iterates[in_view(it)]);
+        let (distribution, grid) = (&it.distribution, it.grid);
+        Some(
+            OnGrid { title, quantity: "value", distribution, grid, clip, low, ink: INK, draggable: false }
+                .chart(250.0, log.get()),
+        )
+    });
+    let recursion = latest(move |tensor, _| {
+        tensor.two_sided.as_ref().map(|it| error::two_sided_recursion(it, in_view(it)))
+    });
+    let gain =
+        latest(|tensor, symmetric| Some(prose::zero_point_gain(symmetric, tensor.two_sided.as_ref()?)));
+    let has_negatives = latest(|tensor, _| Some(tensor.two_sided.is_some())).value;
+    view! {
+        <Show when=move || has_negatives.get() == Some(true)>
+            <section class="card">
+                <div class="heading">
+                    <h2 class="title">"With a " <Term word="zero point" meaning=meaning::ZERO_POINTS /></h2>
+                    <span class="hint" id="two-sided">{gain.value}</span>
+                </div>
+                <div class="pair">
+                    <Figure title="Values between two ends" chart=histogram>"No codes are spent on a side that has few values."</Figure>
+                    <Figure title="The two-sided recursion" chart=recursion>"Both ends move until the two tails overshoot by the same total."</Figure>
+                </div>
+            </section>
+        </Show>
     }
 }
 

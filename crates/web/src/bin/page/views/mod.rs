@@ -10,6 +10,7 @@ mod inspect;
 mod lab;
 mod saved;
 mod speed;
+mod steps;
 mod test_image;
 mod trace;
 mod widths;
@@ -26,6 +27,7 @@ pub(crate) use lab::Lab;
 use leptos::prelude::*;
 pub(crate) use saved::{Compare, CompareHeadline, SavedRun};
 pub(crate) use speed::Speed;
+pub(crate) use steps::Steps;
 pub(crate) use widths::Widths;
 
 use crate::{

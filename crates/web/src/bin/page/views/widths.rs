@@ -37,7 +37,7 @@ pub(crate) fn Widths() -> impl IntoView {
         <Needs has=|it| it.bits_sweep.is_some() what="the sweep over bits" flag="--bits-sweep"><section class="card">
             <div class="pair">
                 <Figure title=against_bits chart=app.latest(accuracy::against_bits)>
-                    "Every method at every width, with your edge bits and no exceptions for single layers."
+                    "Every method at every width, with nearest rounding, your edge bits and no exceptions for single layers."
                 </Figure>
                 <Figure title="Gain over max-scaling, from 4 bits" chart=app.latest(accuracy::gain_over_max)>
                     "A method below the dashed line does worse than simply taking the max."

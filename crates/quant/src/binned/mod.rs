@@ -1,5 +1,7 @@
 //! Clips and error curves from a histogram, without the values behind it.
 
+mod two_sided;
+
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use crate::{Grid, Method, entropy, method, octav::newton_step};

@@ -1,0 +1,31 @@
+//! From settings to clips.
+
+use clipscope_experiment::Steps;
+use clipscope_model::{Plan, Settings};
+
+use super::{bias, clips, equalize, observe::observe_operands};
+use crate::{Error, Monitor, context::Context};
+
+/// A plan with its clips but no codes. An analysis makes many, and only those that no cache answers are ever rounded.
+///
+/// It takes `steps` in place of those that the settings ask for, and leaves their rounding to the caller.
+pub(crate) async fn calibrate(
+    cx: &mut Context<'_, impl Monitor>,
+    settings: &Settings,
+    steps: Steps,
+) -> Result<Plan, Error> {
+    let settings = &steps.applied_to(settings);
+    let mut plan = Plan::place(cx.network(), settings).map_err(Error::in_file(&cx.workload.name))?;
+    if settings.equalize {
+        plan.equalization = Some(equalize::equalization(cx).await?);
+    } else if let Some(trained) = cx.workload.trained_plan(settings) {
+        plan.adopt(trained);
+    }
+    let activations = observe_operands(cx, &plan).await?;
+    clips::clip_weights(cx, &mut plan).await?;
+    clips::clip_activations(cx, &activations, &mut plan, steps.widening);
+    if settings.bias_correction {
+        bias::correct_biases(cx, &mut plan).await?;
+    }
+    Ok(plan)
+}

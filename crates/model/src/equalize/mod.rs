@@ -1,0 +1,137 @@
+//! Equalization: each channel of an activation is divided by a factor, which its readers multiply back.
+//!
+//! One step cannot serve channels whose ranges differ a thousandfold. The factors bring them to a like range, and leave
+//! the float function as it is.
+
+mod flat_ends;
+mod ties;
+mod wishes;
+
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use self::{
+    flat_ends::moving_ranges,
+    ties::{Ties, small_gate},
+    wishes::{crowding, filling, shared_with_weights, shares},
+};
+use crate::{Network, Scaling, ops::MOST_FIGURES};
+
+/// A multiplication pays where it takes this much off a tensor's [`crowding`].
+const WORTH_A_MULTIPLICATION: f32 = 16.0;
+
+/// A network with the same nodes and the same outputs as another, whose channels have like ranges.
+#[derive(Debug)]
+pub struct Equalization {
+    network: Network,
+    /// By node, what each channel has been divided by.
+    factors: Vec<Vec<f32>>,
+    /// By node, the values beyond which all its readers are flat, before the division.
+    moving: Vec<Option<[f32; 2]>>,
+    hash: u64,
+}
+
+impl Equalization {
+    /// `ranges` has the least and the greatest value of each channel, for each node that may be quantized.
+    pub fn new(network: &Network, ranges: &HashMap<usize, Vec<[f32; 2]>>) -> Self {
+        let (nodes, readers) = (network.nodes(), network.readers());
+        let moving = moving_ranges(network, &readers);
+        let shares: Vec<Vec<f32>> = (0..nodes.len())
+            .map(|node| ranges.get(&node).map_or(Vec::new(), |it| shares(it, moving[node])))
+            .collect();
+        let factors = factors(network, &readers, &shares);
+
+        let mut equalized = network.clone();
+        for (node, result) in equalized.nodes.iter_mut().zip(&factors) {
+            let operand = node.inputs.first().map_or(result, |&source| &factors[source]);
+            if is_scaled(operand) || is_scaled(result) {
+                node.op = node.op.equalized(operand, result).unwrap_or_else(|| node.op.clone());
+            }
+        }
+        let mut hasher = DefaultHasher::new();
+        factors.iter().for_each(|factors| bytemuck::cast_slice::<f32, u32>(factors).hash(&mut hasher));
+        Self { network: equalized, factors, moving, hash: hasher.finish() }
+    }
+
+    pub fn network(&self) -> &Network {
+        &self.network
+    }
+
+    /// The values of each of a node's channels that are worth codes, if its readers are flat beyond some.
+    pub fn moving_ranges(&self, node: usize) -> Option<Vec<[f32; 2]>> {
+        let range = self.moving[node]?;
+        let scaled = |factor: &f32| range.map(|end| (end / factor).clamp(f32::MIN, f32::MAX));
+        Some(self.factors[node].iter().map(scaled).collect())
+    }
+
+    /// How many multiplications a runtime needs for the factors that fold into no weights.
+    pub fn multiplications(&self) -> usize {
+        let nodes =
+            self.network.nodes().iter().enumerate().filter(|it| it.1.op.scaling() == Scaling::Multiplied);
+        nodes
+            .flat_map(|(index, node)| [node.inputs[0], index])
+            .filter(|&side| is_scaled(&self.factors[side]))
+            .count()
+    }
+}
+
+/// By node, the factor of each channel. A node that is never quantized has no `shares`.
+fn factors(network: &Network, readers: &[Vec<usize>], shares: &[Vec<f32>]) -> Vec<Vec<f32>> {
+    let (nodes, mut ties) = (network.nodes(), Ties::new(network, readers));
+    for (node, shares) in shares.iter().enumerate().filter(|it| !it.1.is_empty()) {
+        let (filling, mut layers) =
+            (filling(shares), readers[node].iter().filter_map(|&reader| nodes[reader].layer()));
+        if layers.any(|layer| layer.conv.groups < layer.conv.input.channels) {
+            ties.ask(node, shared_with_weights(&filling));
+        }
+        ties.ask(node, filling);
+    }
+    for (index, node) in nodes.iter().enumerate().filter(|it| it.1.op.scaling() == Scaling::Multiplied) {
+        for side in [node.inputs[0], index] {
+            let saved =
+                crowding(&shares[side], std::iter::repeat(1.0)) - crowding(&shares[side], ties.factors(side));
+            if saved < tune("WORTH", WORTH_A_MULTIPLICATION) || node.shape.channels > MOST_FIGURES {
+                ties.fix(side);
+            }
+        }
+    }
+    let products = || {
+        (0..nodes.len()).filter_map(|index| {
+            Some((index, nodes[index].inputs.first()?, small_gate(network, readers, index)?))
+        })
+    };
+    for (product, &value, gate) in products() {
+        // A smaller factor would make the gate's range grow.
+        let least =
+            ties.factors(value).into_iter().zip(filling(&shares[gate])).map(|(value, gate)| value * gate);
+        ties.ask(product, least.collect::<Vec<_>>());
+    }
+    let mut factors: Vec<Vec<f32>> = (0..nodes.len()).map(|node| ties.factors(node)).collect();
+    for (product, &value, gate) in products() {
+        factors[gate] =
+            factors[product].iter().zip(&factors[value]).map(|(product, value)| product / value).collect();
+    }
+    factors
+}
+
+impl PartialEq for Equalization {
+    fn eq(&self, other: &Self) -> bool {
+        self.factors == other.factors
+    }
+}
+
+impl Hash for Equalization {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.hash.hash(hasher);
+    }
+}
+
+pub fn tune(name: &str, default: f32) -> f32 {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+}
+
+fn is_scaled(factors: &[f32]) -> bool {
+    factors.iter().any(|&factor| factor != 1.0)
+}

@@ -1,0 +1,36 @@
+//! The factors that would suit one tensor and its readers, were it tied to no other.
+
+/// A channel's range counts as at least this share of its tensor's, so that no factor makes a bias overflow.
+const LEAST_SHARE: f32 = 1e-4;
+
+/// Each channel's largest magnitude that is worth codes, as a share of the largest of all.
+pub(super) fn shares(ranges: &[[f32; 2]], moving: Option<[f32; 2]>) -> Vec<f32> {
+    let [least, most] = moving.unwrap_or([f32::MIN, f32::MAX]);
+    let reaches: Vec<f32> =
+        ranges.iter().map(|[low, high]| (-low.max(least)).max(high.min(most)).max(0.0)).collect();
+    let widest = reaches.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+    reaches.into_iter().map(|reach| reach / widest).collect()
+}
+
+/// The factors that give every channel the whole range. They are best wherever no reader sums channels.
+pub(super) fn filling(shares: &[f32]) -> Vec<f32> {
+    let mut live: Vec<f32> = shares.iter().copied().filter(|&share| share > 0.0).collect();
+    live.sort_by(f32::total_cmp);
+    // A channel that calibration never saw alive may yet wake, most likely to a usual range.
+    let usual = live.get(live.len() / 2).copied().unwrap_or(1.0);
+    shares.iter().map(|&share| if share > 0.0 { share } else { usual }.max(LEAST_SHARE)).collect()
+}
+
+/// A layer that sums channels takes their factors into its weights, which then grow uneven. So the two share the imbalance.
+pub(super) fn shared_with_weights(filling: &[f32]) -> impl Iterator<Item = f32> {
+    filling.iter().map(|share| share.sqrt())
+}
+
+/// The mean ratio of rounding noise to signal in the live channels, as a multiple of that in the widest.
+pub(super) fn crowding(shares: &[f32], factors: impl IntoIterator<Item = f32>) -> f32 {
+    let live = shares.iter().zip(factors).filter(|it| *it.0 > 0.0);
+    // A channel that is narrower than one step can lose no more than all of itself.
+    let ratios: Vec<f32> =
+        live.map(|(share, factor)| (factor / share).min(f32::from(u8::MAX)).powi(2)).collect();
+    ratios.iter().sum::<f32>() / ratios.len().max(1) as f32
+}

@@ -1,0 +1,27 @@
+//! The least and the greatest value of each channel.
+
+/// Every range includes zero.
+#[derive(Clone, Debug)]
+pub struct ChannelRanges {
+    lows: Vec<f32>,
+    highs: Vec<f32>,
+}
+
+impl ChannelRanges {
+    pub fn new(channels: usize) -> Self {
+        Self { lows: vec![0.0; channels], highs: vec![0.0; channels] }
+    }
+
+    /// `values` have channels innermost. A NaN is passed over.
+    pub fn add(&mut self, values: &[f32]) {
+        for pixel in values.chunks(self.lows.len()) {
+            for ((low, high), &value) in self.lows.iter_mut().zip(&mut self.highs).zip(pixel) {
+                (*low, *high) = (low.min(value), high.max(value));
+            }
+        }
+    }
+
+    pub fn ends(&self) -> Vec<[f32; 2]> {
+        self.lows.iter().zip(&self.highs).map(|(&low, &high)| [low, high]).collect()
+    }
+}

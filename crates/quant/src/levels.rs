@@ -1,0 +1,29 @@
+//! The values that a quantizer can give: a step, and the codes on either side of zero.
+
+/// The whole multiples of a step from `lowest` to `highest`.
+///
+/// Codes count from the zero point, so zero is code 0 on any levels, and padding needs no special value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Levels {
+    pub lowest: i32,
+    pub highest: i32,
+    pub step: f32,
+}
+
+impl Levels {
+    /// Returns the nearest code, ties to even. A value beyond the levels gets the code at that end.
+    #[inline]
+    pub fn code(self, value: f32) -> i32 {
+        ((value / self.step).round_ties_even() as i32).clamp(self.lowest, self.highest)
+    }
+
+    /// Returns the unsigned number that stands for zero when the lowest level is stored as 0.
+    pub fn zero_point(self) -> i32 {
+        -self.lowest
+    }
+
+    /// Returns the largest magnitude of a code.
+    pub fn reach(self) -> i32 {
+        self.highest.max(-self.lowest)
+    }
+}
