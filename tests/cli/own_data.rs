@@ -185,11 +185,12 @@ fn the_normalization_that_a_model_was_trained_with_is_found() {
 #[test]
 fn a_large_drop_brings_advice_and_bias_correction_shows_its_effect() {
     let scratch = Scratch::new();
-    let line = "quantize --weight-bits 2 --edge-bits 2 --granularity tensor --limit 1000";
+    let line = "quantize --plain --weight-bits 2 --edge-bits 2 --granularity tensor --limit 1000";
     let [plain, corrected] = ["", "--bias-correction"].map(|flag| scratch.json(&format!("{line} {flag}")));
     assert!(
         plain["advice"].to_string().contains("--bias-correction")
-            && plain["advice"][0].to_string().contains("--granularity channel")
+            && plain["advice"][0].to_string().contains("--rounding compensated")
+            && plain["advice"][1].to_string().contains("--granularity channel")
     );
     assert_eq!(corrected["bias_correction"]["without"]["accuracy"], plain["accuracy"]);
     assert!(number(&corrected["bias_correction"]["gain"]["low"]) > 0.0);
@@ -270,8 +271,8 @@ fn a_fitted_size_is_what_gets_exported() {
 fn advice_never_suggests_what_the_report_shows_to_be_worse() {
     let scratch = Scratch::new();
     let advice = |flags: &str| {
-        let report =
-            scratch.json(&format!("quantize --limit 500 --layer fc1:bits=2 --layer conv2:bits=2 {flags}"));
+        let report = scratch
+            .json(&format!("quantize --plain --limit 500 --layer fc1:bits=2 --layer conv2:bits=2 {flags}"));
         assert_eq!(report["advice_details"][0]["severity"], "advice");
         report["advice"].to_string()
     };

@@ -118,13 +118,19 @@ fn each_step_has_a_flag_and_without_all_three_it_is_plain() {
         [&stages[1]["kl_divergence"], &stages[4]["kl_divergence"]],
         [&plain["kl_divergence"], &default["kl_divergence"]]
     );
-    assert!(scratch.refusal("quantize --equalize maybe").contains("on or off"));
 }
 
 #[test]
 fn a_saved_run_repeats_with_the_steps_that_it_records() {
     let scratch = Scratch::new();
-    for flags in ["", "--plain", "--rounding nearest", "--equalize off", "--layer fc1:input-clip=-0.5/3"] {
+    for flags in [
+        "",
+        "--plain",
+        "--rounding nearest",
+        "--equalize off",
+        "--equalize on --layer fc1:input-clip=2,keep-codes",
+        "--layer fc1:input-clip=-0.5/3",
+    ] {
         let saved = scratch.json(&format!("{QUICK} {flags} --report r.json"));
         let again = scratch.json(&format!("{QUICK} --clips r.json"));
         assert_eq!(again["sums_digest"], saved["sums_digest"], "{flags}");

@@ -33,7 +33,7 @@ def run(path, images):
         batches = np.array_split(images.reshape(-1, *port.shape[1:]), -(-len(images) // 100))
         scores = np.concatenate([session.run(None, {port.name: batch})[0] for batch in batches])
         np.save(path.with_suffix(f".{name}.npy"), scores)
-    weights = [tensor for tensor in model.graph.initializer if len(tensor.dims) > 1]
+    weights = [tensor for tensor in model.graph.initializer if len(tensor.dims) in (2, 4)]
     return {
         "inputs": ports(model.graph.input),
         "outputs": ports(model.graph.output),

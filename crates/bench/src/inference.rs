@@ -16,10 +16,11 @@ use crate::{
     table::{self, Target},
 };
 
-pub(crate) const QUANTIZE: &str = "quantize float.onnx --data test.npz --calibration-data calibration.npz";
+pub(crate) const QUANTIZE: &str =
+    "quantize float.onnx --plain --data test.npz --calibration-data calibration.npz";
 /// On the larger of the two sets.
 pub(crate) const CALIBRATE: &str =
-    "quantize float.onnx --data calibration.npz --calibration-data test.npz --limit 1";
+    "quantize float.onnx --plain --data calibration.npz --calibration-data test.npz --limit 1";
 
 pub(crate) fn lenet(setup: &Setup) -> Result<()> {
     beside_onnx_runtime(

@@ -1,5 +1,6 @@
 //! Runs Clipscope and its peers in turn, checks that their answers agree, and prints a table in Markdown.
 
+mod accuracy;
 mod clips;
 mod growth;
 mod inference;
@@ -23,7 +24,7 @@ use crate::setup::Setup;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
-    /// [default: all]
+    /// [default: all but accuracy, which takes hours]
     sections: Vec<Section>,
     /// How many timed turns each side takes, after one that warms it up.
     #[arg(long, default_value = "5")]
@@ -34,6 +35,12 @@ struct Arguments {
     /// 250 ImageNet images of 224×224, with a `labels.csv` of files and class numbers, for ResNet-18's rows.
     #[arg(long, value_name = "FOLDER")]
     imagenet: Option<PathBuf>,
+    /// 250 other such images, which calibrate in the section `accuracy`.
+    #[arg(long, value_name = "FOLDER")]
+    imagenet_calibration: Option<PathBuf>,
+    /// How many steps AdaRound takes for each layer there. Its makers advise 15,000 below 8 bits.
+    #[arg(long, value_name = "N", default_value = "100")]
+    adaround_steps: usize,
     /// Where `cargo xtask bench` has installed the peers.
     #[arg(long, hide = true)]
     peers: PathBuf,
@@ -41,7 +48,7 @@ struct Arguments {
     clipscope: PathBuf,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Section {
     Clips,
     Channels,
@@ -54,12 +61,13 @@ enum Section {
     Browser,
     Page,
     Growth,
+    Accuracy,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let sections =
-        if arguments.sections.is_empty() { Section::value_variants() } else { &arguments.sections };
+    let usual = Section::value_variants().iter().copied().filter(|&section| section != Section::Accuracy);
+    let sections = if arguments.sections.is_empty() { usual.collect() } else { arguments.sections.clone() };
     let setup = Setup::new(&arguments)?;
     println!("{}, medians of {} rounds\n", Device::cpu(Cpu::Simd).info(), setup.rounds);
     table::header();
@@ -75,6 +83,7 @@ fn main() -> Result<()> {
             Section::Training => training::steps,
             Section::Browser => page::inference,
             Section::Page => page::responses,
+            Section::Accuracy => accuracy::peers,
             Section::Growth => growth::tenfold,
         };
         match run(&setup) {

@@ -27,10 +27,12 @@ impl std::error::Error for Missing {}
 
 pub(crate) struct Setup {
     pub(crate) rounds: usize,
+    pub(crate) adaround_steps: usize,
     pub(crate) clipscope: PathBuf,
     peers: PathBuf,
     cifar10: Option<PathBuf>,
     imagenet: Option<PathBuf>,
+    imagenet_calibration: Option<PathBuf>,
     scratch: TempDir,
 }
 
@@ -42,6 +44,8 @@ impl Setup {
             peers: arguments.peers.clone(),
             cifar10: arguments.cifar10.clone(),
             imagenet: arguments.imagenet.clone(),
+            imagenet_calibration: arguments.imagenet_calibration.clone(),
+            adaround_steps: arguments.adaround_steps,
             scratch: TempDir::new()?,
         })
     }
@@ -80,6 +84,12 @@ impl Setup {
     pub(crate) fn resnet(&self) -> Result<PathBuf> {
         let data = self.imagenet.as_ref().ok_or(Missing("--imagenet"))?;
         self.prepared("resnet18", |folder| json!(["models.resnet18", data, folder]))
+    }
+
+    /// The images that calibrate, and those that are scored.
+    pub(crate) fn imagenet_splits(&self) -> Result<[&PathBuf; 2]> {
+        let calibration = self.imagenet_calibration.as_ref().ok_or(Missing("--imagenet-calibration"))?;
+        Ok([calibration, self.imagenet.as_ref().ok_or(Missing("--imagenet"))?])
     }
 
     /// A folder that a peer fills, once.

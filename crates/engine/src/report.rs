@@ -90,7 +90,8 @@ async fn bias_effect(cx: &mut Context<'_, impl Monitor>, basis: &Basis<'_>) -> R
             main.nodes[node].codes().filter(|_| basis.steps.rounding == Rounding::Compensated)
         {
             // Codes that no longer fit an i32 give way to the nearest.
-            _ = uncorrected.nodes[node].round_to(layer, codes.codes.chunks(layer.conv.fan_in()).map(Some));
+            _ = layer
+                .round_to(&mut uncorrected.nodes[node], codes.codes.chunks(layer.conv.fan_in()).map(Some));
         }
     }
     let without = passes::predict(cx, &uncorrected, Arithmetic::Integer).await?.answers;

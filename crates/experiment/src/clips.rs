@@ -1,6 +1,8 @@
 //! Reusing the clips of a saved run.
 
-use clipscope_model::Settings;
+use std::collections::BTreeMap;
+
+use clipscope_model::{LayerSettings, Settings};
 use serde::Deserialize;
 
 use crate::{Document, OperandReport, Steps};
@@ -25,9 +27,17 @@ struct Version {
 struct Saved {
     #[serde(default)]
     steps: Steps,
+    #[serde(default)]
+    settings: SavedSettings,
     layers: Vec<SavedLayer>,
     #[serde(default)]
     operands: Vec<OperandReport>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SavedSettings {
+    layers: BTreeMap<String, LayerSettings>,
 }
 
 #[derive(Deserialize)]
@@ -46,13 +56,18 @@ pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError
     if version > Document::VERSION.into() {
         return Err(ClipsError::Newer(version));
     }
-    let Saved { steps, layers, operands } = serde_json::from_str(json)?;
+    let Saved { steps, settings: mut asked, layers, operands } = serde_json::from_str(json)?;
     *settings = steps.applied_to(settings);
     for OperandReport { name, clips, lows } in operands {
         settings.operand_lows.extend((!lows.is_empty()).then(|| (name.clone(), lows)));
         settings.operand_clips.insert(name, clips);
     }
     for saved in layers {
+        // The other layers were compensated without this one's own clips, so those must come after them again.
+        if let Some(late) = asked.layers.remove(&saved.name).filter(|layer| layer.keep_codes) {
+            settings.layers.entry(saved.name).or_insert(late);
+            continue;
+        }
         let (given, layer) = (settings.of_layer(&saved.name), settings.layer_mut(&saved.name));
         if given.method.is_none() && given.weight_clips.is_none() {
             layer.weight_clips = Some(saved.weight_clips).filter(|clips| !clips.is_empty());

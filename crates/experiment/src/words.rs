@@ -105,7 +105,8 @@ pub fn grid(grid: Grid) -> String {
 
 /// A clip, or both ends of a range with a zero point.
 pub fn ends(low: Option<f32>, clip: f32) -> String {
-    low.map_or(String::new(), |low| format!("{} to ", number(low))) + &number(clip)
+    low.map_or(String::new(), |low| format!("{}{} to ", if low < 0.0 { "−" } else { "" }, number(low.abs())))
+        + &number(clip)
 }
 
 /// Prints `4 bits`, or `W4 A8` where weights and activations differ.

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{IntegerWeights, Layer, Quantizer};
+use crate::{IntegerWeights, Quantizer};
 
 /// The quantizers of one node, and a layer's codes. A node with no quantizers computes in float.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,35 +38,10 @@ impl NodePlan {
         self.current().map(|rounded| &rounded.weights)
     }
 
-    /// Gives a quantized layer that has no codes yet the nearest ones. Its clips must be complete.
-    pub fn round(&mut self, layer: &Layer) {
-        if let (Some(quantizer), None) = (&self.weights, self.codes()) {
-            let weights = layer.nearest_codes(quantizer, self).into();
-            self.rounded = Some(Rounded { weights, made_for: self.clips_hash(), choice: None });
-        }
-    }
-
-    /// Gives each output channel these codes, in PyTorch's layout. One that has none here, or whose step had to be
-    /// widened, gets the nearest.
-    ///
-    /// This returns false, and leaves the nearest codes, unless each is on the grid and no sum can leave an i32.
-    #[must_use]
-    pub fn round_to<'a>(&mut self, layer: &Layer, rows: impl IntoIterator<Item = Option<&'a [i8]>>) -> bool {
-        self.rounded = None;
-        self.round(layer);
-        let (Some(nearest), Some(quantizer)) = (self.codes(), &self.weights) else { return false };
-        let rows = nearest.codes.chunks(layer.conv.fan_in()).zip(rows).enumerate();
-        let kept = rows.flat_map(|(channel, (own, row))| {
-            row.filter(|_| nearest.widened.binary_search(&channel).is_err()).unwrap_or(own)
-        });
-        let Some(weights) =
-            nearest.with_codes(kept.copied().collect(), quantizer.grid, self.inputs[0].levels())
-        else {
-            return false;
-        };
-        let choice = Some(hash_of(&weights.codes));
+    /// The nearest codes follow from the clips. Any others are chosen, and become a part of its hash.
+    pub(crate) fn set_codes(&mut self, weights: IntegerWeights, are_chosen: bool) {
+        let choice = are_chosen.then(|| hash_of(&weights.codes));
         self.rounded = Some(Rounded { weights: weights.into(), made_for: self.clips_hash(), choice });
-        true
     }
 
     /// The real value of one code of an operand.

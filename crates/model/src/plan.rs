@@ -124,7 +124,7 @@ impl Plan {
     pub fn round(&mut self, network: &Network) -> Result<(), ModelError> {
         self.check(network)?;
         for (index, layer) in self.equalization.as_ref().map_or(network, |it| it.network()).layers() {
-            self.nodes[index].round(layer);
+            layer.round(&mut self.nodes[index]);
         }
         Ok(())
     }

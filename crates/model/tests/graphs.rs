@@ -51,7 +51,7 @@ fn a_plan_runs_and_hashes_the_codes_that_were_chosen_until_a_clip_changes() {
     assert_eq!(hasher.hash_one(&plan), hasher.hash_one(&unrounded));
 
     let mut round_to =
-        |codes: &[i8]| plan.nodes[1].round_to(network.nodes()[1].layer().unwrap(), [Some(codes)]);
+        |codes: &[i8]| network.nodes()[1].layer().unwrap().round_to(&mut plan.nodes[1], [Some(codes)]);
     assert!(!round_to(&[4, 1]) && !round_to(&[1]) && round_to(&[2, 1]));
     assert_ne!(hasher.hash_one(&plan), hasher.hash_one(&unrounded));
     for &arithmetic in &[Arithmetic::Weights, Arithmetic::Integer] {

@@ -102,7 +102,7 @@ pub async fn compensate<H: Host>(
             let step = clipping.grid.step(rounded.clip);
             for ((input, &code), change) in block.iter().zip(&rounded.codes).zip(changes) {
                 (channel.codes[input.index], *change) = (code, f32::from(code) * step - *change);
-                channel.mean_error -= f64::from(*change) * (input.mean + f64::from(problem.offset));
+                channel.mean_error -= f64::from(*change) * (input.mean() + f64::from(problem.offset));
             }
             if channel.nudges.is_empty() {
                 let placed = |nudge: &Nudge| Nudge { input: block[nudge.input].index, ..*nudge };
@@ -174,7 +174,7 @@ async fn take_off<H: Host>(
     let (rows, changes) = (block[0].bytes.len(), rows_of(changes, block.len()));
     for (inputs, start) in block.chunks(INPUTS).zip((0..).step_by(INPUTS)) {
         host.check_in().await?;
-        let centred = |row: usize, nth: usize| f32::from(inputs[nth].bytes[row]) - inputs[nth].mean as f32;
+        let centred = |row: usize, nth: usize| f32::from(inputs[nth].bytes[row]) - inputs[nth].mean() as f32;
         let (changes, codes) =
             (changes.as_ref().subcols(start, inputs.len()), Mat::from_fn(rows, inputs.len(), centred));
         matmul(rows_of(errors, rows), Accum::Add, changes, codes.transpose(), -1.0, Par::Seq);

@@ -17,7 +17,7 @@ pub(crate) struct Input<'a> {
     /// Its place in a row of weights.
     pub(crate) index: usize,
     pub(crate) bytes: &'a [i8],
-    pub(crate) mean: f64,
+    sum: i32,
     pub(crate) variance: f64,
 }
 
@@ -25,9 +25,19 @@ impl<'a> Input<'a> {
     pub(crate) fn new(index: usize, bytes: &'a [i8]) -> Self {
         let sum: i32 = bytes.iter().map(|&byte| i32::from(byte)).sum();
         let squares: i32 = bytes.iter().map(|&byte| i32::from(byte) * i32::from(byte)).sum();
-        let (mean, mean_square) =
-            (f64::from(sum) / bytes.len() as f64, f64::from(squares) / bytes.len() as f64);
-        Self { index, bytes, mean, variance: (mean_square - mean * mean).max(0.0) }
+        let input = Self { index, bytes, sum, variance: 0.0 };
+        Self { variance: input.covariance(&input, squares), ..input }
+    }
+
+    pub(crate) fn mean(&self) -> f64 {
+        f64::from(self.sum) / self.bytes.len() as f64
+    }
+
+    /// It is centred in integers, so that a constant input's is exactly 0.
+    fn covariance(&self, other: &Input, dot_product: i32) -> f64 {
+        let rows = self.bytes.len() as i64;
+        (rows * i64::from(dot_product) - i64::from(self.sum) * i64::from(other.sum)) as f64
+            / (rows * rows) as f64
     }
 }
 
@@ -57,8 +67,6 @@ pub(crate) async fn moments<H: Host>(
             false => host.dot_products(&vectors, &vectors[..strip.len()]).await?,
         };
         for (nth, (sums, other)) in sums.chunks(strip.len()).zip(others).enumerate() {
-            let centred =
-                |(&sum, input): (&i32, &Input)| f64::from(sum) / rows as f64 - input.mean * other.mean;
             let (row, unit) = match (start + nth).checked_sub(width) {
                 None => (&mut moments.covariance[(start + nth) * width..], 1.0),
                 Some(half) => {
@@ -66,7 +74,7 @@ pub(crate) async fn moments<H: Host>(
                     (&mut moments.pull[half / 2 * width..], unit)
                 }
             };
-            let covariances = sums.iter().zip(strip).map(centred);
+            let covariances = sums.iter().zip(strip).map(|(&sum, input)| input.covariance(other, sum));
             row[start..].iter_mut().zip(covariances).for_each(|(total, part)| *total += part as f32 * unit);
         }
     }

@@ -26,6 +26,10 @@ impl Rows {
         Self { count, filled: 0, taps, levels, inputs, errors }
     }
 
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     /// Returns the codes of the quantized network's values, and takes their levels off the float network's.
     pub fn quantize(&self, cpu: Cpu, quantized: &[f32], float: &mut [f32]) -> Vec<i16> {
         const PIECE: usize = 1 << 15;

@@ -32,7 +32,11 @@ pub fn equalization(network: &Network, input: &[f32]) -> Equalization {
         (node, ranges.ends())
     };
     let readers = network.nodes().iter().filter(|node| node.op.takes_codes());
-    Equalization::new(network, &readers.flat_map(|node| &node.inputs).map(of_node).collect())
+    Equalization::new(
+        network,
+        &readers.flat_map(|node| &node.inputs).map(of_node).collect(),
+        input.len() / network.sample_size(),
+    )
 }
 
 /// Calibrates on whole tensors in memory, on the scalar kernels. Weights get their nearest codes.

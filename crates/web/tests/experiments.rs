@@ -5,7 +5,11 @@ use clipscope_quant::Grid;
 use clipscope_web::{
     chart::{Chart, Frame, Ink},
     experiments::{BUNDLED, Collection, Focus, Overview},
-    figures::{accuracy, error, histogram, layers, layers::Quantity},
+    figures::{
+        accuracy, error, histogram, layers,
+        layers::{Noise, Quantity},
+        steps,
+    },
     prose,
 };
 use serde_json::{Value, json};

@@ -21,7 +21,7 @@ fn the_manual_shows_these_examples_and_no_others() {
 fn they_give_what_the_command_line_gives() {
     let scratch = Scratch::new();
     scratch.copy(&repository("tests/fixtures"), ".");
-    let line = "quantize branching.onnx --data branching.npz --device cpu --plain --weight-bits 4";
+    let line = "quantize branching.onnx --data branching.npz --device cpu --weight-bits 4";
     let printed = scratch.text(&format!("{line} --json --out command.onnx"));
     let [model, data, out] =
         ["branching.onnx", "branching.npz", "library.onnx"].map(|name| scratch.path(name));

@@ -3,7 +3,6 @@ use std::{error::Error, path::Path, sync::Arc};
 use clipscope_engine::{DataOptions, Device, Unwatched, Workbench};
 use clipscope_experiment::{QuantizeReport, QuantizeRequest};
 use clipscope_formats::{ExportOptions, read_model};
-use clipscope_model::Settings;
 use clipscope_quant::{Bits, Cpu};
 
 /// Scores a model with 4-bit weights, and saves it as ONNX.
@@ -13,7 +12,6 @@ pub async fn save(model: &Path, data: &Path, out: &Path) -> Result<QuantizeRepor
     let mut workbench = Workbench::open(&model, data, DataOptions::default())?;
 
     let mut request = QuantizeRequest::default();
-    request.settings = Settings::plain();
     request.settings.weight_bits = Bits::FOUR;
     let mut device = Device::cpu(Cpu::Simd);
     let report = workbench.quantize(&mut device, &request, &mut Unwatched).await?;

@@ -61,12 +61,17 @@ def lenet(weights: str, data: str, folder: str) -> Callable[[], list[float]]:
     return save(model, (x_train / 127.5 - 1, y_train), (x / 127.5 - 1, y), place)
 
 
-def resnet18(data: str, folder: str) -> Callable[[], list[float]]:
-    import timm
-
+def imagenet(data: str) -> Images:
     rows = list(csv.reader((Path(data) / "labels.csv").read_text().splitlines()))[1:251]
     pixels = np.stack([np.asarray(Image.open(Path(data) / file).convert("RGB")) for file, _ in rows])
     x = ((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(0, 3, 1, 2)
-    y, fifth = np.array([int(label) for _, label in rows]), np.arange(len(rows)) % 5 == 0
+    return x, np.array([int(label) for _, label in rows])
+
+
+def resnet18(data: str, folder: str) -> Callable[[], list[float]]:
+    import timm
+
+    x, y = imagenet(data)
+    fifth = np.arange(len(y)) % 5 == 0
     model = timm.create_model("resnet18.a1_in1k", pretrained=True)
     return save(model, (x[fifth], y[fifth]), (x[~fifth], y[~fifth]), Path(folder))

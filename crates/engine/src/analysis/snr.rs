@@ -55,15 +55,6 @@ async fn layer_ratios(
     let finite = |decibels: f64| Some(decibels).filter(|decibels| decibels.is_finite());
     let mut layers = Vec::new();
     for (&node, accumulated) in nodes.iter().zip(decibels(cx, plan, &nodes, samples).await?) {
-        if clipscope_model::tune("SNRQ", 0.0) > 0.0 {
-            layers.push(LayerSnr {
-                name: network.nodes()[node].name.clone(),
-                own_db: None,
-                output_db: None,
-                accumulated_db: finite(accumulated),
-            });
-            continue;
-        }
         let at_outputs =
             decibels(cx, &nearest.only(&network.layer_with_followers(node)), &outputs, few).await?;
         layers.push(LayerSnr {

@@ -34,5 +34,5 @@ pub(super) async fn equalization(cx: &mut Context<'_, impl Monitor>) -> Result<A
     {
         return Err(cx.workload.overflow(node));
     }
-    Ok(cx.caches.equalization.insert(Equalization::new(network, &ranges).into()).clone())
+    Ok(cx.caches.equalization.insert(Equalization::new(network, &ranges, samples.count()).into()).clone())
 }

@@ -21,6 +21,8 @@ impl Trial {
     pub(super) fn beats(&self, other: &Self, errors: f64) -> bool {
         let (gain, samples) = (other.mean() - self.mean(), self.0.len() as f64);
         let squares: f64 = self.0.iter().zip(&other.0).map(|(own, other)| (other - own - gain).powi(2)).sum();
-        gain > errors * (squares / (samples * (samples - 1.0)).max(1.0)).sqrt()
+        let standard_error = (squares / (samples * (samples - 1.0)).max(1.0)).sqrt();
+        // A few samples can agree by chance, and one has no spread at all.
+        gain > errors * standard_error.max(other.mean() / (2.0 * samples))
     }
 }

@@ -20,7 +20,7 @@ use self::{
 use crate::{Network, Scaling, ops::MOST_FIGURES};
 
 /// A multiplication pays where it takes this much off a tensor's [`crowding`].
-const WORTH_A_MULTIPLICATION: f32 = 16.0;
+const WORTH_A_MULTIPLICATION: f32 = 64.0;
 
 /// A network with the same nodes and the same outputs as another, whose channels have like ranges.
 #[derive(Debug)]
@@ -34,14 +34,15 @@ pub struct Equalization {
 }
 
 impl Equalization {
-    /// `ranges` has the least and the greatest value of each channel, for each node that may be quantized.
-    pub fn new(network: &Network, ranges: &HashMap<usize, Vec<[f32; 2]>>) -> Self {
+    /// `ranges` has the least and the greatest value of each channel, for each node that may be quantized, over
+    /// this many samples.
+    pub fn new(network: &Network, ranges: &HashMap<usize, Vec<[f32; 2]>>, samples: usize) -> Self {
         let (nodes, readers) = (network.nodes(), network.readers());
         let moving = moving_ranges(network, &readers);
         let shares: Vec<Vec<f32>> = (0..nodes.len())
             .map(|node| ranges.get(&node).map_or(Vec::new(), |it| shares(it, moving[node])))
             .collect();
-        let factors = factors(network, &readers, &shares);
+        let factors = factors(network, &readers, &shares, samples);
 
         let mut equalized = network.clone();
         for (node, result) in equalized.nodes.iter_mut().zip(&factors) {
@@ -78,11 +79,12 @@ impl Equalization {
 }
 
 /// By node, the factor of each channel. A node that is never quantized has no `shares`.
-fn factors(network: &Network, readers: &[Vec<usize>], shares: &[Vec<f32>]) -> Vec<Vec<f32>> {
+fn factors(network: &Network, readers: &[Vec<usize>], shares: &[Vec<f32>], samples: usize) -> Vec<Vec<f32>> {
     let (nodes, mut ties) = (network.nodes(), Ties::new(network, readers));
-    for (node, shares) in shares.iter().enumerate().filter(|it| !it.1.is_empty()) {
+    let filling = |node: usize| filling(&shares[node], samples, nodes[node].shape.pixels());
+    for node in (0..nodes.len()).filter(|&node| !shares[node].is_empty()) {
         let (filling, mut layers) =
-            (filling(shares), readers[node].iter().filter_map(|&reader| nodes[reader].layer()));
+            (filling(node), readers[node].iter().filter_map(|&reader| nodes[reader].layer()));
         if layers.any(|layer| layer.conv.groups < layer.conv.input.channels) {
             ties.ask(node, shared_with_weights(&filling));
         }
@@ -92,7 +94,7 @@ fn factors(network: &Network, readers: &[Vec<usize>], shares: &[Vec<f32>]) -> Ve
         for side in [node.inputs[0], index] {
             let saved =
                 crowding(&shares[side], std::iter::repeat(1.0)) - crowding(&shares[side], ties.factors(side));
-            if saved < tune("WORTH", WORTH_A_MULTIPLICATION) || node.shape.channels > MOST_FIGURES {
+            if saved < WORTH_A_MULTIPLICATION || node.shape.channels > MOST_FIGURES {
                 ties.fix(side);
             }
         }
@@ -104,8 +106,7 @@ fn factors(network: &Network, readers: &[Vec<usize>], shares: &[Vec<f32>]) -> Ve
     };
     for (product, &value, gate) in products() {
         // A smaller factor would make the gate's range grow.
-        let least =
-            ties.factors(value).into_iter().zip(filling(&shares[gate])).map(|(value, gate)| value * gate);
+        let least = ties.factors(value).into_iter().zip(filling(gate)).map(|(value, gate)| value * gate);
         ties.ask(product, least.collect::<Vec<_>>());
     }
     let mut factors: Vec<Vec<f32>> = (0..nodes.len()).map(|node| ties.factors(node)).collect();
@@ -126,10 +127,6 @@ impl Hash for Equalization {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.hash.hash(hasher);
     }
-}
-
-pub fn tune(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
 }
 
 fn is_scaled(factors: &[f32]) -> bool {

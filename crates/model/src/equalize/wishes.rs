@@ -3,6 +3,9 @@
 /// A channel's range counts as at least this share of its tensor's, so that no factor makes a bias overflow.
 const LEAST_SHARE: f32 = 1e-4;
 
+/// A channel's range is taken at its word after this many independent looks.
+const TRUSTED_LOOKS: f32 = 64.0;
+
 /// Each channel's largest magnitude that is worth codes, as a share of the largest of all.
 pub(super) fn shares(ranges: &[[f32; 2]], moving: Option<[f32; 2]>) -> Vec<f32> {
     let [least, most] = moving.unwrap_or([f32::MIN, f32::MAX]);
@@ -13,12 +16,17 @@ pub(super) fn shares(ranges: &[[f32; 2]], moving: Option<[f32; 2]>) -> Vec<f32> 
 }
 
 /// The factors that give every channel the whole range. They are best wherever no reader sums channels.
-pub(super) fn filling(shares: &[f32]) -> Vec<f32> {
+///
+/// A channel that was seen only a few times may be far wider than it seemed, so it gets only a part of its factor.
+pub(super) fn filling(shares: &[f32], samples: usize, pixels: usize) -> Vec<f32> {
+    // A sample's pixels are much alike, so they count for less than as many samples.
+    let trust = (samples as f32 * (pixels as f32).sqrt() / TRUSTED_LOOKS).min(1.0);
     let mut live: Vec<f32> = shares.iter().copied().filter(|&share| share > 0.0).collect();
     live.sort_by(f32::total_cmp);
     // A channel that calibration never saw alive may yet wake, most likely to a usual range.
     let usual = live.get(live.len() / 2).copied().unwrap_or(1.0);
-    shares.iter().map(|&share| if share > 0.0 { share } else { usual }.max(LEAST_SHARE)).collect()
+    let bounded = shares.iter().map(|&share| if share > 0.0 { share } else { usual }.max(LEAST_SHARE));
+    bounded.map(|share| libm::powf(share, trust)).collect()
 }
 
 /// A layer that sums channels takes their factors into its weights, which then grow uneven. So the two share the imbalance.

@@ -78,6 +78,34 @@ impl Layer {
         }
     }
 
+    /// Gives it the nearest codes, if the plan quantizes it and has no codes yet. The plan's clips must be complete.
+    pub fn round(&self, plan: &mut NodePlan) {
+        if let (Some(quantizer), None) = (&plan.weights, plan.codes()) {
+            plan.set_codes(self.nearest_codes(quantizer, plan), false);
+        }
+    }
+
+    /// Gives each output channel these codes, in PyTorch's layout. One that has none here, or whose step had to be
+    /// widened, gets the nearest.
+    ///
+    /// This returns false, and changes nothing, unless each code is on the grid and no sum can leave an i32.
+    #[must_use]
+    pub fn round_to<'a>(
+        &self,
+        plan: &mut NodePlan,
+        rows: impl IntoIterator<Item = Option<&'a [i8]>>,
+    ) -> bool {
+        let Some(quantizer) = &plan.weights else { return false };
+        let (nearest, mut codes) = (self.nearest_codes(quantizer, plan), Vec::new());
+        for (channel, (own, row)) in nearest.codes.chunks(self.conv.fan_in()).zip(rows).enumerate() {
+            codes.extend_from_slice(
+                row.filter(|_| nearest.widened.binary_search(&channel).is_err()).unwrap_or(own),
+            );
+        }
+        let chosen = nearest.with_codes(codes, quantizer.grid, plan.inputs[0].levels());
+        chosen.map(|weights| plan.set_codes(weights, true)).is_some()
+    }
+
     /// Each weight rounded to the nearest level of `quantizer`, and the bias as `plan` corrects it.
     pub(crate) fn nearest_codes(&self, quantizer: &Quantizer, plan: &NodePlan) -> IntegerWeights {
         IntegerWeights::nearest(self.weights.values(), &self.corrected_bias(plan), quantizer, &plan.inputs[0])

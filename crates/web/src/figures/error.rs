@@ -70,11 +70,13 @@ pub fn against_clip(
     let line = |error: fn(&CurvePoint) -> f64| {
         explanation.curve.iter().map(|point| [point.clip.into(), error(point)]).collect::<Vec<Point>>()
     };
+    // With a zero point the curve holds the other end, which each method and each iterate moves too.
+    let on_curve = |clip: f32| &explanation.curve[nearest_point(explanation, clip.into())];
     let steps: Vec<Point> = explanation
         .iterates
         .iter()
         .take(iterates)
-        .map(|point| [point.clip.into(), point.modelled()])
+        .map(|point| [point.clip.into(), point.low.map_or(point, |_| on_curve(point.clip)).modelled()])
         .collect();
     chart.marks = vec![
         Mark::Area(Ink::Muted, line(|point| point.measured_rounding)),
@@ -95,7 +97,7 @@ pub fn against_clip(
     let pins = explanation
         .choices
         .iter()
-        .map(|choice| (Ink::Method(choice.method), [choice.clip.into(), choice.mse]));
+        .map(|choice| (Ink::Method(choice.method), [choice.clip.into(), on_curve(choice.clip).measured()]));
     chart.marks.push(Mark::Pins(pins.collect()));
     chart.legend.extend(
         explanation
@@ -127,9 +129,7 @@ pub fn against_clip(
         ]);
     };
     explanation.curve.iter().for_each(|point| record("curve".into(), point));
-    explanation.choices.iter().for_each(|choice| {
-        record(choice.method.to_string(), &explanation.curve[nearest_point(explanation, choice.clip.into())])
-    });
+    explanation.choices.iter().for_each(|choice| record(choice.method.to_string(), on_curve(choice.clip)));
     (1..).zip(&explanation.iterates).for_each(|(nth, point)| record(format!("iterate {nth}"), point));
     for point in &explanation.curve {
         let choosers = explanation.choices.iter().filter(|choice| choice.clip == point.clip);

@@ -63,9 +63,9 @@ pub fn stages(report: &QuantizeReport, by_divergence: bool) -> Option<Chart> {
 /// Draws each weight against its nearest code, so that the push that it got can be seen at any width.
 pub fn compensation(inspection: &Inspection) -> Option<Chart> {
     let weights = Some(&inspection.compensation).filter(|weights| !weights.is_empty())?;
-    let heights = |it: &RoundedWeight| {
-        [it.float, it.moved, it.code.into()].map(|value| f64::from(value - it.float.round_ties_even()))
-    };
+    let nearest = |it: &RoundedWeight| inspection.explanation.grid.code(it.float, 1.0) as f32;
+    let heights =
+        |it: &RoundedWeight| [it.float, it.moved, it.code.into()].map(|value| f64::from(value - nearest(it)));
     let x = Axis::between("weights, in the order that they are rounded", 0.4, weights.len() as f64 + 0.6)
         .in_whole_numbers();
     let y = Axis::around("steps from the nearest level", weights.iter().flat_map(heights).chain([-1.0, 1.0]))

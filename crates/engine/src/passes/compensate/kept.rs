@@ -36,7 +36,7 @@ pub(crate) fn keep_codes(
             .chunks(layer.conv.fan_in())
             .zip(&is_kept)
             .map(|(row, &is_kept)| is_kept.then_some(row));
-        let is_sound = placed.round_to(layer, rows);
+        let is_sound = layer.round_to(&mut placed, rows);
         if let Some(nudges) = nudges.get_mut(&node) {
             let kept = nudges
                 .iter()

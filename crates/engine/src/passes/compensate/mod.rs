@@ -18,6 +18,9 @@ use crate::{
     context::Context,
 };
 
+/// A bias takes up half of the mean error of this many rows.
+const DOUBTED_ROWS: usize = 2;
+
 /// By node and then by output channel, the first weights that were rounded.
 pub(crate) type Nudges = HashMap<usize, Arc<[Vec<Nudge>]>>;
 
@@ -98,9 +101,11 @@ async fn solve(
     if channels.len() == layer.bias.len() {
         let clips = channels.iter().take(quantizer.rows).map(|channel| channel.clip).collect();
         placed.weights.iter_mut().next().expect("the layer is quantized").calibrate(clips);
+        // The mean of a few rows is mostly their noise.
+        let trust = rows.count() as f64 / (rows.count() + DOUBTED_ROWS) as f64;
         placed.bias_shift =
-            channels.iter().map(|it| (it.mean_error * f64::from(levels.step)) as f32).collect();
-        if placed.round_to(layer, channels.iter().map(|channel| Some(&channel.codes[..]))) {
+            channels.iter().map(|it| (trust * it.mean_error * f64::from(levels.step)) as f32).collect();
+        if layer.round_to(&mut placed, channels.iter().map(|channel| Some(&channel.codes[..]))) {
             return Ok(CompensatedLayer {
                 placed,
                 nudges: channels.into_iter().map(|it| it.nudges).collect(),
@@ -108,6 +113,6 @@ async fn solve(
         }
     }
     placed = nearest.clone();
-    placed.round(layer);
+    layer.round(&mut placed);
     Ok(CompensatedLayer { placed, nudges: Arc::new([]) })
 }

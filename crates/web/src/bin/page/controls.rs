@@ -88,15 +88,15 @@ pub(crate) fn ModelControls() -> impl IntoView {
             <Exceptions />
         </div>
         <div class="group">
+            <MethodField label="Method" get=|state| state.settings.method set=|state, method| state.settings.method = method />
+            <MethodField label="Compared with" get=|state| state.baseline set=|state, method| state.baseline = method />
+        </div>
+        <div class="group">
             <Segments label="Zero points" meaning=meaning::ZERO_POINTS compact=true choices=step(OFF_OR_ON, |steps| &mut steps.zero_points) />
             <Segments label="Equalization" meaning=meaning::EQUALIZATION compact=true choices=step(OFF_OR_ON, |steps| &mut steps.equalize) />
             <Segments label="Rounding" meaning=meaning::ROUNDING
                 choices=step([(Rounding::Nearest, "Nearest"), (Rounding::Compensated, "Compensated")], |steps| &mut steps.rounding) />
             <Segments label="Bias correction" meaning=meaning::BIAS choices=correction compact=true />
-        </div>
-        <div class="group">
-            <MethodField label="Method" get=|state| state.settings.method set=|state, method| state.settings.method = method />
-            <MethodField label="Compared with" get=|state| state.baseline set=|state, method| state.baseline = method />
         </div>
         <DeviceControl />
         <details class="group">

@@ -121,9 +121,7 @@ fn LayerTable() -> impl IntoView {
 
 fn layer_row(nth: usize, name: String) -> impl IntoView {
     let (app, key) = (app(), StoredValue::new(name.clone()));
-    let own = app.select(move |state| {
-        key.with_value(|name| state.settings.layers.get(name).cloned().unwrap_or_default())
-    });
+    let own = app.select(move |state| key.with_value(|name| state.settings.of_layer(name)));
     let change = move |change: &dyn Fn(&mut LayerSettings)| {
         app.change(|state| change(state.settings.layer_mut(&key.get_value())))
     };

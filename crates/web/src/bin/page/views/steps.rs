@@ -9,7 +9,7 @@ use clipscope_web::{
 };
 use leptos::prelude::*;
 
-use super::{inspect::TargetMenus, measured, of_images, saved::Needs};
+use super::{inspect::TargetMenus, measured, saved::Needs};
 use crate::{
     app::app,
     figure::Figure,
@@ -70,7 +70,7 @@ fn stage_rows(report: &QuantizeReport) -> Option<Rows> {
         vec![capitalized(it.stage.words()), percent(it.score.figure()), gain, number(it.kl_divergence)]
     };
     let header = [
-        &of_images(report),
+        &format!("On {}", plural(report.data.scored_samples, report.sample_noun())),
         &capitalized(report.measure()),
         "Against the row above (95% interval)",
         "KL divergence",
