@@ -45,7 +45,7 @@ test("on a software adapter the page starts on WASM SIMD, says why, and equals t
   site.visit("?limit=1000", async (page) => {
     await settled(page);
     assert.match(await device(page), /CPU \(WASM SIMD\), because .* is a software one/);
-    await assertMatches(page, "quantize --bits 4 --baseline max --histograms --limit 1000");
+    await assertMatches(page, "quantize --plain --bits 4 --baseline max --histograms --limit 1000");
   }));
 
 test("on a real adapter the page starts on WebGPU", () =>
@@ -87,7 +87,7 @@ test("picking WebGPU and changing the bits runs the shaders, and gives the comma
       assert.match(await device(page), /WebGPU, software adapter/);
 
       // Calibration on a GPU may round differently, and so move a few images.
-      const expected = accuracies(cli(`quantize --bits ${bits} --baseline max --limit 1000`));
+      const expected = accuracies(cli(`quantize --plain --bits ${bits} --baseline max --limit 1000`));
       for (const [nth, text] of (await shown(page)).entries()) {
         assert.ok(Math.abs(parseFloat(text) - parseFloat(expected[nth])) <= 0.31, `${text} for ${expected[nth]}`);
       }
@@ -148,5 +148,5 @@ test("a device lost in mid-run is reported, and the CPU finishes the work", () =
       /The CPU has taken over, because the GPU device was lost/,
     );
     assert.match(await device(page), /CPU \(WASM SIMD\)/);
-    assert.deepEqual(await shown(page), accuracies(cli("quantize --bits 4 --baseline max")));
+    assert.deepEqual(await shown(page), accuracies(cli("quantize --plain --bits 4 --baseline max")));
   }));

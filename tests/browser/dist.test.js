@@ -36,7 +36,7 @@ test("the site works under a sub-path of a plain file server", { skip: !folder &
   await site.visit("?limit=300", async (page) => {
     await settled(page);
     await pick(page, "Weight bits", "3");
-    const report = cli("quantize --weight-bits 3 --activation-bits 4 --limit 300 --baseline max");
+    const report = cli("quantize --plain --weight-bits 3 --activation-bits 4 --limit 300 --baseline max");
     assert.deepEqual(await shown(page), accuracies(report));
     assert.equal(page.url(), `${address}?weight-bits=3&limit=300`);
 
@@ -61,7 +61,7 @@ test("the archive's binary needs no other file", { skip: !archive && "no CLIPSCO
   assert.doesNotMatch(notices, /^(proptest|clipscope-\w+) /m);
 
   const program = join(root, "clipscope");
-  const flags = "quantize --bits 4 --limit 300 --baseline max --device cpu --json".split(" ");
+  const flags = "quantize --plain --bits 4 --limit 300 --baseline max --device cpu --json".split(" ");
   const report = JSON.parse(execFileSync(program, flags, { cwd: root }));
   const site = await start({ program });
   t.after(() => site.stop());

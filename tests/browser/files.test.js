@@ -49,7 +49,7 @@ test("a bad file gets a message, and the last result stays", () =>
       assert.deepEqual(await shown(page), before);
     }
     await pick(page, "Format", "int2");
-    assert.deepEqual(await shown(page), accuracies(cli("quantize --bits 2 --baseline max --limit 300")));
+    assert.deepEqual(await shown(page), accuracies(cli("quantize --plain --bits 2 --baseline max --limit 300")));
   }));
 
 test("a model that does not fit waits for data that does", () =>
@@ -62,12 +62,15 @@ test("a model that does not fit waits for data that does", () =>
     const noise = Buffer.alloc(3073 * 100).map((_, at) => (at % 3073 ? (at * at) % 251 : at % 10));
     await open(page, "Open data", scratchFile("test_batch.bin", noise));
     assert.equal(await alert(page), "");
-    assert.deepEqual(await shown(page), accuracies(cli("quantize lenet-cifar10 --data . --bits 4 --baseline max")));
+    assert.deepEqual(
+      await shown(page),
+      accuracies(cli("quantize --plain lenet-cifar10 --data . --bits 4 --baseline max")),
+    );
 
     const own = await shown(page);
     await page.goBack();
     await settled(page);
-    assert.deepEqual(await shown(page), accuracies(cli("quantize --bits 4 --baseline max --limit 300")));
+    assert.deepEqual(await shown(page), accuracies(cli("quantize --plain --bits 4 --baseline max --limit 300")));
     await page.goForward();
     await page.reload();
     await settled(page);
@@ -106,7 +109,7 @@ test("a dropped model's names stay text in the page, in SVG and in CSV", () =>
   }));
 
 test("every chart saves as an SVG that stands alone and a CSV of even rows", async () => {
-  for (const view of ["clips", "inspect", "bits", "blame", "images", "lab"]) {
+  for (const view of ["clips", "inspect", "steps", "bits", "blame", "images", "lab"]) {
     await site.visit(`?view=${view}&limit=100`, async (page) => {
       await settled(page);
       const figures = await page.locator("figure").all();
@@ -137,7 +140,11 @@ test("a chart's CSV holds the command line's numbers", () =>
       .map((line) => line.split(","));
     assert.deepEqual(
       lines.map((line) => [line[0], Number(line[1]), Number(line[columns.indexOf("accuracy")])]),
-      cli("quantize --limit 100 --bits-sweep").bits_sweep.map(({ method, bits, accuracy }) => [method, bits, accuracy]),
+      cli("quantize --plain --limit 100 --bits-sweep").bits_sweep.map(({ method, bits, accuracy }) => [
+        method,
+        bits,
+        accuracy,
+      ]),
     );
   }));
 

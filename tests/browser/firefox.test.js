@@ -34,7 +34,7 @@ test("in Firefox the first screen on the CPU equals the command line", { skip },
   site.visit(`${SMALL.query}&device=cpu`, async (page) => {
     await settled(page);
     assert.match(await device(page), /CPU \(WASM SIMD\)/);
-    const expected = cli(`quantize --bits 4 --histograms ${SMALL.flags}`);
+    const expected = cli(`quantize --plain --bits 4 --histograms ${SMALL.flags}`);
     assertSame({ ...(await exported(page)), device: null }, { ...expected, device: null });
     assert.deepEqual(await shown(page), accuracies(expected));
   }),
@@ -57,12 +57,12 @@ test("in Firefox the first screen on WebGPU has the command line's sums", { skip
 
     // With the page's clips the integer sums are exact.
     scratchFile("page.json", JSON.stringify(report));
-    const native = cli(`quantize --bits 4 ${SMALL.flags} --clips page.json`);
+    const native = cli(`quantize --plain --bits 4 ${SMALL.flags} --clips page.json`);
     assert.match(report.sums_digest, /^[0-9a-f]{16}$/);
     assert.deepEqual([report.sums_digest, report.accuracy], [native.sums_digest, native.accuracy]);
 
     // Calibration on a GPU may round differently, and so move an image or two.
-    const [found, expected] = [await shown(page), accuracies(cli(`quantize --bits 4 ${SMALL.flags}`))];
+    const [found, expected] = [await shown(page), accuracies(cli(`quantize --plain --bits 4 ${SMALL.flags}`))];
     for (const [nth, text] of expected.entries()) {
       assert.ok(Math.abs(parseFloat(found[nth]) - parseFloat(text)) <= 1, `${found[nth]} for ${text}`);
     }

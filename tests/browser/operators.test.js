@@ -13,6 +13,7 @@ const fixture = (name) => scratchFile(name, readFileSync(repository(`tests/fixtu
 test("a model with leaky activations and three outputs gives the command line's sums on WebGPU", () =>
   site.visit("?limit=100", async (page) => {
     await dropAndWait(page, [fixture("branching.onnx"), fixture("branching.npz")]);
+    await pick(page, "Rounding", "Nearest");
     await pick(page, "Device", "WebGPU");
     const report = await exported(page);
     scratchFile("page.json", JSON.stringify(report));

@@ -143,7 +143,7 @@ test("a fetched data set is on offer, and images without labels give the agreeme
   await site.visit("?limit=100", async (page) => {
     await settled(page);
     await choose(page, "Data", "mnist");
-    await assertMatches(page, "quantize --data mnist --bits 4 --baseline max --limit 100 --histograms");
+    await assertMatches(page, "quantize --plain --data mnist --bits 4 --baseline max --limit 100 --histograms");
 
     const eels = join(await pets(page), "eel");
     await open(

@@ -35,7 +35,7 @@ test("a bad link is explained, and there is a way on", () =>
     await settled(page);
     assert.match(await page.getByRole("alert").textContent(), /weight-bits was passed over.*no layer "conv9"/);
     await press(page, "Drop the changes to conv9");
-    assert.deepEqual(await shown(page), accuracies(cli("quantize --bits 4 --baseline max --limit 200")));
+    assert.deepEqual(await shown(page), accuracies(cli("quantize --plain --bits 4 --baseline max --limit 200")));
 
     await page.goto(`${site.address}?limit=200&view=images&image=10000`);
     await settled(page);
@@ -54,7 +54,7 @@ test("a changed control cancels the work before it", () =>
       await page.getByRole("link", { name: "Clips" }).click();
       for (const bits of ["2", "7", "3"]) await radio(page, "Weight bits", bits).check();
       await settled(page);
-      assert.deepEqual(await shown(page), accuracies(cli("quantize --bits 4 --weight-bits 3 --baseline max")));
+      assert.deepEqual(await shown(page), accuracies(cli("quantize --plain --bits 4 --weight-bits 3 --baseline max")));
       const sweeps = await page.evaluate(() =>
         self.replies.map((reply) => reply.Quantized?.report.bits_sweep?.length ?? 0),
       );
@@ -112,6 +112,7 @@ for (const view of [
   "clips",
   "inspect",
   "bits",
+  "steps&rounding=compensated",
   "blame",
   "images",
   "speed",

@@ -110,7 +110,7 @@ test("Use these widths works straight after typing a budget, and the download sa
     await page.getByRole("button", { name: "Use these widths" }).click();
     await page.waitForURL(/layer=/);
     await settled(page);
-    const { fitted } = cli("quantize --limit 100 --calibration 100 --fit-size 17kB").fit_size;
+    const { fitted } = cli("quantize --plain --limit 100 --calibration 100 --fit-size 17kB").fit_size;
     assert.deepEqual(
       changes(page).map((change) => Number(change.at(-1))),
       fitted.weight_bits,

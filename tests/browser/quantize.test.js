@@ -25,7 +25,7 @@ test("with no click, the page fills in three accuracies on all 10,000 images", (
     "",
     async (page) => {
       await settled(page);
-      const report = await assertMatches(page, "quantize --bits 4 --baseline max --histograms");
+      const report = await assertMatches(page, "quantize --plain --bits 4 --baseline max --histograms");
       assert.deepEqual(await shown(page), accuracies(report));
       assert.equal(await page.locator("h1").textContent(), "At 4 bits, OCTAV beats max-scaling by 0.54 points.");
       assert.match(await page.locator("#device").textContent(), /WASM SIMD.*no WebGPU adapter/);
@@ -36,7 +36,7 @@ test("with no click, the page fills in three accuracies on all 10,000 images", (
       assert.equal(await page.locator(".plot > div > svg").count(), 10);
 
       await pick(page, "Format", "int8");
-      assert.deepEqual(await shown(page), accuracies(cli("quantize --baseline max")));
+      assert.deepEqual(await shown(page), accuracies(cli("quantize --plain --baseline max")));
       assert.match(await page.locator("h1").textContent(), /too close to call/);
     },
     {
@@ -69,7 +69,7 @@ test("every control reaches the model, and the page says when OCTAV loses", () =
     const flags = "--weight-bits 3 --activation-bits 5 --edge-bits 6 --granularity tensor --grid paper";
     await assertMatches(
       page,
-      `quantize ${flags} --activations signed --method entropy --baseline percentile:99 --limit 200 --histograms`,
+      `quantize --plain ${flags} --activations signed --method entropy --baseline percentile:99 --limit 200 --histograms`,
     );
 
     await page.goto(`${site.address}?limit=500&layer=fc1:input-clip=0.2`);
@@ -86,7 +86,10 @@ test("WebGPU without an adapter leaves the page on the CPU, and says so", () =>
 test("the ladder and the sweep over bits", () =>
   site.visit("?view=bits&limit=300&bits=3&baseline=sweep", async (page) => {
     await settled(page);
-    const report = await assertMatches(page, "quantize --bits 3 --baseline sweep --limit 300 --ladder --bits-sweep");
+    const report = await assertMatches(
+      page,
+      "quantize --plain --bits 3 --baseline sweep --limit 300 --ladder --bits-sweep",
+    );
     const ladder = (await rows(page, "The ladder")).slice(1);
     assert.deepEqual(
       ladder.map((row) => row.slice(1, 3)),
@@ -111,7 +114,7 @@ test("sensitivity, settings for one layer, and fitting a size", () =>
       "--layer conv2:method=sweep --layer fc1:activation-bits=5 --layer fc2:weight-bits=2 --layer fc3:float";
     const report = await assertMatches(
       page,
-      `quantize --bits 3 --baseline max --limit 500 ${layers} --snr --sensitivity --fit-size 21kB`,
+      `quantize --plain --bits 3 --baseline max --limit 500 ${layers} --snr --sensitivity --fit-size 21kB`,
     );
     assert.deepEqual(
       (await rows(page, "Settings for each layer")).map((row) => row.slice(2, 4)),
@@ -131,7 +134,7 @@ test("sensitivity, settings for one layer, and fitting a size", () =>
 test("dragging a clip moves the error at once, and the accuracy on release", () =>
   site.visit("?view=inspect&limit=1000&inspect-layer=conv2", async (page) => {
     await settled(page);
-    const flags = "quantize --bits 4 --baseline max --limit 1000";
+    const flags = "quantize --plain --bits 4 --baseline max --limit 1000";
     await assertMatches(page, `${flags} --inspect conv2:input`);
     const read = () => Promise.all(["#error", "#accuracy"].map((id) => page.locator(id).textContent()));
     const [before, link] = [await read(), page.url()];
@@ -180,7 +183,7 @@ test("changed answers, the confusion matrix and one image's arithmetic", () =>
     const image = new URL(page.url()).searchParams.get("image");
     const report = await assertMatches(
       page,
-      `quantize --bits 3 --baseline max --limit 2000 --answers --trace ${image}`,
+      `quantize --plain --bits 3 --baseline max --limit 2000 --answers --trace ${image}`,
     );
 
     const answer = report.answers.changed.filter(({ change }) => change === "fixed")[12];
@@ -206,6 +209,6 @@ test("changed answers, the confusion matrix and one image's arithmetic", () =>
     await enter(page, "Channel of fc3", "4");
     await assertMatches(
       page,
-      `quantize --bits 3 --baseline max --limit 2000 --answers --trace ${image} --trace-output fc3:4`,
+      `quantize --plain --bits 3 --baseline max --limit 2000 --answers --trace ${image} --trace-output fc3:4`,
     );
   }));

@@ -16,7 +16,7 @@ test("on the CPU it does the command line's work, and its file opens again", () 
     assert.deepEqual(await rows(page, "Benchmark"), []);
     await press(page, "Run the benchmark");
     const [text, shown] = [await saved(page), await rows(page, "Benchmark")];
-    assert.deepEqual(laps(JSON.parse(text)), laps(cli("quantize --bits 4 --limit 20 --benchmark")));
+    assert.deepEqual(laps(JSON.parse(text)), laps(cli("quantize --plain --bits 4 --limit 20 --benchmark")));
     assert.match(JSON.parse(text).benchmark.browser, /Chrome/);
     assert.deepEqual(
       shown.map((row) => row[1]),

@@ -35,10 +35,9 @@ test("the Steps tab shows what each step wins, and one click switches them on", 
 
     await press(page, "Switch all three on");
     assert.match(page.url(), new RegExp(ALL_STEPS));
-    const { accuracy, kl_divergence, inspection } = await exported(page);
+    const { accuracy, sums_digest, inspection } = await exported(page);
     assert.equal(percent(accuracy), shown[4]);
-    // The solve rounds otherwise in WASM, so the codes are others, and as good.
-    assert.ok(kl_divergence < 1.3 * cli("quantize --bits 2 --limit 1000").kl_divergence);
+    assert.equal(sums_digest, cli("quantize --bits 2 --limit 1000").sums_digest);
     const drawn = await csv(page, `${inspection.layer} weights channel 0 being rounded`);
     assert.deepEqual(
       drawn.slice(1).map((line) => Number(line.split(",").at(-1))),
@@ -49,11 +48,17 @@ test("the Steps tab shows what each step wins, and one click switches them on", 
 test("a model of the user's takes every step, and shows nearest rounding's result first", () =>
   site.visit("?limit=200", async (page) => {
     await settled(page);
-    const preview = page.locator("#steps", { hasText: "nearest rounding's scores" }).waitFor();
+    // The preview may be gone before a locator would look again.
+    await page.evaluate(() => {
+      self.said = new Set();
+      const note = () => self.said.add(document.querySelector("#steps")?.textContent);
+      new MutationObserver(note).observe(document.body, { subtree: true, childList: true, characterData: true });
+    });
     const model = readFileSync(repository("www/models/lenet-fashion.safetensors"));
     await dropAndWait(page, [scratchFile("mine.safetensors", model)]);
-    await preview;
+    await page.waitForURL(/model=mine/);
     await settled(page);
+    assert.match(await page.evaluate(() => [...self.said].join()), /nearest rounding's scores/);
     assert.ok(await radio(page, "Rounding", "Compensated").isChecked());
     assert.equal((await exported(page)).settings.rounding, "compensated");
     assert.doesNotMatch(await page.locator("#steps").textContent(), /nearest/);

@@ -61,8 +61,8 @@ fn documents_read_back_whole() {
 #[test]
 fn saved_clips_give_the_same_sums_on_every_device() {
     let scratch = Scratch::new();
-    let saved =
-        scratch.json("quantize --bits 4 --limit 300 --method entropy --device cpu --report saved.json");
+    let saved = scratch
+        .json("quantize --plain --bits 4 --limit 300 --method entropy --device cpu --report saved.json");
     // As Windows PowerShell's `>` would have saved it.
     let text =
         format!("\u{feff}{}", String::from_utf8(scratch.read("saved.json")).unwrap().replace('\n', "\r\n"));

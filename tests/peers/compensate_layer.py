@@ -17,7 +17,8 @@ from reference import Grid
 
 folder, grid = Path(sys.argv[2]), Grid(int(sys.argv[3]), unsigned=False)
 inputs, errors, weights, levels, tensor = (
-    np.load(folder / f"{name}.npy").astype(float) for name in ("inputs", "errors", "weights", "levels", "tensor")
+    np.load(folder / f"{name}.npy").astype(float)
+    for name in ("inputs", "errors", "weights", "levels", "tensor")
 )
 targets = (weights @ inputs + errors).T
 codes, clips, _ = compensate(inputs.T, targets, weights, grid)

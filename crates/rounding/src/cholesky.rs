@@ -19,7 +19,7 @@ const PANEL: usize = 192;
 /// The lower triangular `L` for which `L Lᵀ` is a given matrix.
 pub(crate) struct Factor {
     /// This holds it row by row. What lies above the diagonal means nothing.
-    values: Vec<f32>,
+    values: Vec<f64>,
     width: usize,
 }
 
@@ -27,7 +27,7 @@ impl Factor {
     /// Reads the lower triangle of `values`. This gives `None` if rounding has left it not positive definite.
     pub(crate) async fn of<H: Host>(
         host: &mut H,
-        mut values: Vec<f32>,
+        mut values: Vec<f64>,
         width: usize,
     ) -> Result<Option<Self>, H::Error> {
         for start in (0..width).step_by(PANEL) {
@@ -40,7 +40,7 @@ impl Factor {
             let (done, mut diagonal) = (done.rb(), rest.subcols_mut(0, size));
             matmul(diagonal.rb_mut(), Accum::Add, done, done.transpose(), -1.0, Par::Seq);
             let mut scratch =
-                MemBuffer::new(cholesky_in_place_scratch::<f32>(size, Par::Seq, Default::default()));
+                MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
             let stack = MemStack::new(&mut scratch);
             if cholesky_in_place(diagonal.rb_mut(), Default::default(), Par::Seq, stack, Default::default())
                 .is_err()
@@ -63,23 +63,23 @@ impl Factor {
     }
 
     /// One row, as far as the diagonal.
-    pub(crate) fn row(&self, nth: usize) -> &[f32] {
+    pub(crate) fn row(&self, nth: usize) -> &[f64] {
         &self.values[nth * self.width..][..=nth]
     }
 
-    pub(crate) fn matrix(&self) -> MatRef<'_, f32> {
+    pub(crate) fn matrix(&self) -> MatRef<'_, f64> {
         MatRef::from_row_major_slice(&self.values, self.width, self.width)
     }
 
     /// Multiplies each of `vectors` by the inverse of `L Lᵀ`.
-    pub(crate) fn solve(&self, vectors: &mut [f32]) {
+    pub(crate) fn solve(&self, vectors: &mut [f64]) {
         let mut columns = rows_of(vectors, self.width).transpose_mut();
         solve_lower_triangular_in_place(self.matrix(), columns.rb_mut(), Par::Seq);
         solve_upper_triangular_in_place(self.matrix().transpose(), columns, Par::Seq);
     }
 }
 
-pub(crate) fn rows_of(values: &mut [f32], width: usize) -> MatMut<'_, f32> {
+pub(crate) fn rows_of(values: &mut [f64], width: usize) -> MatMut<'_, f64> {
     let rows = values.len() / width;
     MatMut::from_row_major_slice_mut(values, rows, width)
 }

@@ -10,7 +10,7 @@ use crate::{
     sweep::{Rounded, sweep},
 };
 
-/// The most inputs that are solved together. Their covariances take 85 MB, and a ResNet's widest layer has as many.
+/// The most inputs that are solved together. Their covariances take 170 MB, and a ResNet's widest layer has as many.
 const WIDEST_BLOCK: usize = 4608;
 
 /// The least damping, as a share of the mean variance.
@@ -92,7 +92,7 @@ pub async fn compensate<H: Host>(
             .collect();
         let clipping = Clipping { given: &given, ..clipping };
         let moments = moments(host, block, &problem.errors).await?;
-        let Some(rounded) = round_block(host, moments, damping as f32, &weights, clipping).await? else {
+        let Some(rounded) = round_block(host, moments, damping, &weights, clipping).await? else {
             return Ok(None);
         };
         let mut changes = weights;
@@ -110,7 +110,7 @@ pub async fn compensate<H: Host>(
             }
         }
         if blocks.peek().is_some() {
-            take_off(host, &mut problem.errors, block, &mut changes).await?;
+            take_off(host, &mut problem.errors, block, &changes).await?;
         }
     }
     Ok(channels.iter().all(|channel| channel.mean_error.is_finite()).then_some(channels))
@@ -119,7 +119,7 @@ pub async fn compensate<H: Host>(
 async fn round_block<H: Host>(
     host: &mut H,
     Moments { mut covariance, pull }: Moments,
-    damping: f32,
+    damping: f64,
     weights: &[f32],
     clipping: Clipping<'_>,
 ) -> Result<Option<Vec<Rounded>>, H::Error> {
@@ -131,9 +131,9 @@ async fn round_block<H: Host>(
         let values = channels.start * width..channels.end * width;
         let mut aims = pull[values.clone()].to_vec();
         factor.solve(&mut aims);
-        aims.iter_mut().zip(&weights[values]).for_each(|(aim, weight)| *aim += weight);
+        aims.iter_mut().zip(&weights[values]).for_each(|(aim, weight)| *aim += f64::from(*weight));
         let clipping = Clipping { given: &clipping.given[channels], ..clipping };
-        aims.iter().all(|aim| aim.is_finite()).then(|| best_clips(cpu, &factor, &aims, clipping))
+        aims.iter().all(|aim| (*aim as f32).is_finite()).then(|| best_clips(cpu, &factor, &aims, clipping))
     };
     let (firsts, mut all) = (Vec::from_iter((0..clipping.given.len()).step_by(CHANNELS)), Vec::new());
     for firsts in firsts.chunks(2 * cpu.threads()) {
@@ -149,10 +149,13 @@ async fn round_block<H: Host>(
 fn best_clips(
     cpu: Cpu,
     factor: &Factor,
-    aims: &[f32],
+    aims: &[f64],
     Clipping { grid, method, given }: Clipping,
 ) -> Vec<Rounded> {
-    let found: Vec<f32> = aims.chunks(factor.width()).map(|aims| cpu.clip(aims, grid, method)).collect();
+    let found: Vec<f32> = aims
+        .chunks(factor.width())
+        .map(|aims| cpu.clip(&Vec::from_iter(aims.iter().map(|&aim| aim as f32)), grid, method))
+        .collect();
     let tries = if method == Method::Octav && given.contains(&None) { &OCTAV_FACTORS[..] } else { &[1.0] };
     let tried = tries.iter().map(|times| {
         let clips =
@@ -168,16 +171,21 @@ async fn take_off<H: Host>(
     host: &mut H,
     errors: &mut [f32],
     block: &[Input<'_>],
-    changes: &mut [f32],
+    changes: &[f32],
 ) -> Result<(), H::Error> {
     const INPUTS: usize = 256;
-    let (rows, changes) = (block[0].bytes.len(), rows_of(changes, block.len()));
+    let (rows, width) = (block[0].bytes.len(), block.len());
+    let mut added = vec![0.0; errors.len()];
     for (inputs, start) in block.chunks(INPUTS).zip((0..).step_by(INPUTS)) {
         host.check_in().await?;
-        let centred = |row: usize, nth: usize| f32::from(inputs[nth].bytes[row]) - inputs[nth].mean() as f32;
-        let (changes, codes) =
-            (changes.as_ref().subcols(start, inputs.len()), Mat::from_fn(rows, inputs.len(), centred));
-        matmul(rows_of(errors, rows), Accum::Add, changes, codes.transpose(), -1.0, Par::Seq);
+        let change = |channel: usize, nth: usize| f64::from(changes[channel * width + start + nth]);
+        let centred = |row: usize, nth: usize| f64::from(inputs[nth].bytes[row]) - inputs[nth].mean();
+        let (changes, codes) = (
+            Mat::from_fn(changes.len() / width, inputs.len(), change),
+            Mat::from_fn(rows, inputs.len(), centred),
+        );
+        matmul(rows_of(&mut added, rows), Accum::Add, changes, codes.transpose(), 1.0, Par::Seq);
     }
+    errors.iter_mut().zip(added).for_each(|(error, added)| *error -= added as f32);
     Ok(())
 }

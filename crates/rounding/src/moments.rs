@@ -43,9 +43,9 @@ impl<'a> Input<'a> {
 
 pub(crate) struct Moments {
     /// The inputs' covariances, row by row. Only the lower triangle is meant.
-    pub(crate) covariance: Vec<f32>,
+    pub(crate) covariance: Vec<f64>,
     /// For each output, the covariance of its error with each input.
-    pub(crate) pull: Vec<f32>,
+    pub(crate) pull: Vec<f64>,
 }
 
 /// `errors` has each output's on every row.
@@ -75,7 +75,10 @@ pub(crate) async fn moments<H: Host>(
                 }
             };
             let covariances = sums.iter().zip(strip).map(|(&sum, input)| input.covariance(other, sum));
-            row[start..].iter_mut().zip(covariances).for_each(|(total, part)| *total += part as f32 * unit);
+            row[start..]
+                .iter_mut()
+                .zip(covariances)
+                .for_each(|(total, part)| *total += part * f64::from(unit));
         }
     }
     Ok(moments)

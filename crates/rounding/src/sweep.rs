@@ -36,7 +36,7 @@ pub(crate) struct Rounded {
 ///
 /// The error of `e` is `|Lᵀe|²`. Its last term holds the last weight alone, and each term before that one weight more.
 /// So each weight in turn gets the level that makes its own term least.
-pub(crate) fn sweep(factor: &Factor, aims: &[f32], clips: &[f32], grid: Grid) -> Vec<Rounded> {
+pub(crate) fn sweep(factor: &Factor, aims: &[f64], clips: &[f32], grid: Grid) -> Vec<Rounded> {
     let width = factor.width();
     let mut all: Vec<Rounded> =
         clips.iter().map(|&clip| Rounded { clip, codes: vec![0; width], ..Rounded::default() }).collect();
@@ -51,12 +51,12 @@ pub(crate) fn sweep(factor: &Factor, aims: &[f32], clips: &[f32], grid: Grid) ->
             for input in (start..end).rev() {
                 let (aim, row) = (aims[input], factor.row(input));
                 let moved = aim + carried[input] / row[input];
-                let code = if rounded.clip > 0.0 { grid.code(moved, step) } else { 0 };
-                let level = code as f32 * step;
+                let code = if rounded.clip > 0.0 { grid.code(moved as f32, step) } else { 0 };
+                let level = f64::from(code) * f64::from(step);
                 rounded.codes[input] = code as i8;
-                rounded.error += f64::from((moved - level) * row[input]).powi(2);
+                rounded.error += ((moved - level) * row[input]).powi(2);
                 if rounded.nudges.len() < KEPT_NUDGES {
-                    rounded.nudges.push(Nudge { input, aim, moved });
+                    rounded.nudges.push(Nudge { input, aim: aim as f32, moved: moved as f32 });
                 }
                 carried[input] = aim - level;
                 let earlier = carried[start..input].iter_mut().zip(&row[start..]);

@@ -7,6 +7,9 @@ use clipscope_quant::BinnedValues;
 
 use crate::{Error, Monitor, batches::Samples, context::Context, explanation::binned};
 
+/// An equalized network takes a pass of its own, so it is observed on fewer samples.
+const MOST_EQUALIZED_SAMPLES: usize = 256;
+
 /// By node, the float model's values over the calibration samples.
 pub(crate) type Activations = HashMap<usize, Arc<BinnedValues>>;
 
@@ -49,8 +52,10 @@ pub(crate) async fn observe(
             None => program.slot_of(node),
         };
         let slots: Vec<_> = missing.iter().map(slot_of).collect();
-        let (mut runner, samples) =
-            (cx.device.load(program)?, if is_equalized { cx.fitting() } else { cx.calibration() });
+        let (mut runner, samples) = (
+            cx.device.load(program)?,
+            if is_equalized { cx.fitting().first(MOST_EQUALIZED_SAMPLES) } else { cx.calibration() },
+        );
         let mut batches = samples.batches(cx.device.batch(runner.program()));
         let next_batch = async || Ok(batches.next(&mut cx.progress).await?.map(|batch| batch.input));
         for (histogram, node) in runner.histograms(&slots, next_batch).await?.iter().zip(missing) {
