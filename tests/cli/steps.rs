@@ -128,14 +128,28 @@ fn a_saved_run_repeats_with_the_steps_that_it_records() {
         "--plain",
         "--rounding nearest",
         "--equalize off",
-        "--equalize on --layer fc1:input-clip=2,keep-codes",
+        "--layer fc*:input-clip=2,keep-codes",
         "--layer fc1:input-clip=-0.5/3",
     ] {
         let saved = scratch.json(&format!("{QUICK} {flags} --report r.json"));
         let again = scratch.json(&format!("{QUICK} --clips r.json"));
         assert_eq!(again["sums_digest"], saved["sums_digest"], "{flags}");
     }
-    assert!(scratch.refusal(&format!("{QUICK} --plain --clips r.json")).contains("r.json"));
+    let saved = scratch.json(&format!("{QUICK} --report r.json"));
+    let own_clip = format!("--layer fc1:input-clip={},keep-codes", saved["layers"][2]["input_clip"]);
+    for flags in [own_clip.clone(), format!("{own_clip} --clips r.json")] {
+        assert_eq!(scratch.json(&format!("{QUICK} {flags}"))["sums_digest"], saved["sums_digest"], "{flags}");
+    }
+    for flags in ["--plain", "--equalize off"] {
+        assert!(
+            scratch.refusal(&format!("{QUICK} {flags} --clips r.json")).contains("steps that it records")
+        );
+    }
+    assert!(
+        scratch
+            .refusal("quantize --bits 3 --calibration 20 --clips r.json")
+            .contains("200 calibration samples")
+    );
 }
 
 #[test]

@@ -127,15 +127,29 @@ fn target(text: &str) -> Result<Target, std::convert::Infallible> {
     Ok(target)
 }
 
+/// What the flags come to.
+struct Asked {
+    request: QuantizeRequest,
+    /// The number of calibration samples that a file's clips need.
+    calibration: Option<usize>,
+    note: Option<Note>,
+}
+
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
-    let (request, file) = (arguments.request(arguments.base())?, inputs::model_file(&arguments.model)?);
+    let (asked, file) = (arguments.asked(arguments.base())?, inputs::model_file(&arguments.model)?);
     let inputs = [&arguments.model].into_iter().chain(&arguments.clips).map(PathBuf::as_path);
     let inputs: Vec<&Path> = inputs.chain(arguments.data.paths()).collect();
     let model = match read_model(&file, arguments.arch)? {
-        Opened::Weights(tensors, why) if !arguments.needs_a_network(&request) => {
+        Opened::Weights(tensors, why) if !arguments.needs_a_network(&asked.request) => {
             arguments.output.check("clip", &inputs, &[])?;
-            return weights_only(arguments, &request.settings, &file.name, tensors, Lacking::new(&file, why))
-                .await;
+            return weights_only(
+                arguments,
+                &asked.request.settings,
+                &file.name,
+                tensors,
+                Lacking::new(&file, why),
+            )
+            .await;
         }
         opened => arguments.data.preparation.model(&file, opened)?,
     };
@@ -145,18 +159,29 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         &[(Kind::Export, &arguments.out), (Kind::Preview, &arguments.preview)],
     )?;
     let trained = model.trained().and_then(|trained| trained.settings.as_ref());
-    let request = trained.map_or(Ok(request), |trained| arguments.request(trained.without_exceptions()))?;
+    let Asked { request, calibration, note } =
+        trained.map_or(Ok(asked), |trained| arguments.asked(trained.without_exceptions()))?;
     let (data, options) = arguments.data.open(embedded::model(&file.name).is_some())?;
     let mut device = Device::open(arguments.device.choice).await?;
     let mut workbench =
         Workbench::of(Settled::new(&model, data, options, false, &mut device, &mut Bar::new()).await?)?;
     drop(model);
+    if let Some((count, path)) = calibration.zip(arguments.clips.as_ref()) {
+        ensure!(
+            count == workbench.calibration_samples(),
+            "{}: its clips hold for the equalization that {count} calibration samples gave, and this run has {}. \
+             Give the same --calibration and data, or leave out --clips",
+            path.display(),
+            workbench.calibration_samples()
+        );
+    }
     if arguments.out.is_some() {
         workbench.check_guesses(&mut device, &mut Bar::new()).await?;
     }
 
     let mut report = workbench.quantize(&mut device, &request, &mut Bar::new()).await?;
     report.notes.extend(workbench.export_notes().iter().filter(|_| arguments.out.is_some()).cloned());
+    report.notes.extend(note);
     let fitted = report.fitted_settings();
     // A failure to print or save the report must not cost the model, nor the other way round.
     let emitted = arguments.output.emit(&print::quantize(&report), Report::Quantize(report.into()));
@@ -223,10 +248,9 @@ impl Arguments {
             || self.preview.is_some()
     }
 
-    /// `base` has the settings that no flag changes.
-    fn request(&self, base: Settings) -> Result<QuantizeRequest> {
+    fn request(&self, settings: Settings) -> QuantizeRequest {
         let mut request = QuantizeRequest::default();
-        request.settings = self.settings(base)?;
+        request.settings = settings;
         request.limit = self.data.limit.map(NonZeroUsize::get);
         let Analyses {
             baseline,
@@ -246,27 +270,36 @@ impl Arguments {
         (request.benchmark, request.stages) = (self.analyses.benchmark, self.analyses.stages);
         request.trace_outputs = self.analyses.trace_output.clone();
         request.inspection = self.analyses.inspect.clone();
-        Ok(request)
+        request
     }
 
-    fn settings(&self, base: Settings) -> Result<Settings> {
+    /// `base` has the settings that no flag changes.
+    fn asked(&self, base: Settings) -> Result<Asked> {
         let mut settings = self.quantizers.over(base);
         for text in &self.layer {
             let (name, changes) = LayerSettings::split(text).context("--layer")?;
             settings.layer_mut(name).apply(changes).context("--layer")?;
         }
-        // A clip that is given by hand is in the model's own units, which equalization would change.
-        settings.equalize &= !settings.layers.values().any(LayerSettings::has_clips);
-        if let Some(path) = &self.clips {
-            let file = clipscope_store::read(path)?;
+        let Some(path) = &self.clips else {
+            // A clip that is given by hand is in the model's own units, which equalization would change.
+            let would_equalize = settings.equalize;
+            settings.equalize &=
+                !settings.layers.values().any(|layer| layer.has_clips() && !layer.keep_codes);
+            let settings = self.quantizers.over(settings);
+            let text = "equalization is off, so that your clips are in the model's own units. With it they are in those that its report shows";
+            let note =
+                (would_equalize && !settings.equalize).then(|| Note::warning(text).set("equalize", "on"));
+            return Ok(Asked { request: self.request(settings), calibration: None, note });
+        };
+        let file = clipscope_store::read(path)?;
+        let calibration =
             apply_clips(&decode_text(&file.bytes()?), &mut settings).context(file.name.clone())?;
-            ensure!(
-                !self.plain || settings.is_plain(),
-                "{}: its clips were made with steps that --plain leaves out. Give one of --plain and --clips",
-                file.name
-            );
-        }
-        // A flag for a step has the last word.
-        Ok(self.quantizers.over(settings))
+        let (is_equalized, settings) = (settings.equalize, self.quantizers.over(settings));
+        ensure!(
+            settings.equalize == is_equalized && (!self.plain || settings.is_plain()),
+            "{}: its clips hold only for the steps that it records. Leave out --plain and --equalize, or --clips",
+            file.name
+        );
+        Ok(Asked { request: self.request(settings), calibration, note: None })
     }
 }

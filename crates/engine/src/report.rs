@@ -1,7 +1,7 @@
 //! The main job: a report, filled in the order that a reader wants it.
 
 use clipscope_experiment::{BiasCorrection, QuantizeReport, QuantizeRequest, Run};
-use clipscope_model::{Arithmetic, Plan, Rounding};
+use clipscope_model::{Arithmetic, Note, Plan, Rounding};
 
 use crate::{
     Error, Monitor, advice,
@@ -38,6 +38,8 @@ pub(crate) async fn report<M: Monitor>(
     };
     if settings.bias_correction {
         report.bias_correction = Some(bias_effect(cx, &basis).await?);
+        let text = "compensated rounding corrects the biases whether or not it is asked to, so asking only shows the effect";
+        report.notes.extend((main.steps.rounding == Rounding::Compensated).then(|| Note::info(text)));
         cx.publish(&mut report);
     }
     analysis::analyse(cx, request, &basis, &mut report).await?;

@@ -70,6 +70,10 @@ impl Workbench {
         self.workload.model_info()
     }
 
+    pub fn calibration_samples(&self) -> usize {
+        self.workload.split.calibration.len()
+    }
+
     /// What a checkpoint was trained with.
     pub fn trained(&self) -> Option<&Trained> {
         self.workload.trained.as_ref()

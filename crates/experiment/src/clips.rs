@@ -29,6 +29,8 @@ struct Saved {
     steps: Steps,
     #[serde(default)]
     settings: SavedSettings,
+    #[serde(default)]
+    data: SavedData,
     layers: Vec<SavedLayer>,
     #[serde(default)]
     operands: Vec<OperandReport>,
@@ -38,6 +40,11 @@ struct Saved {
 #[serde(default)]
 struct SavedSettings {
     layers: BTreeMap<String, LayerSettings>,
+}
+
+#[derive(Default, Deserialize)]
+struct SavedData {
+    calibration_samples: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -51,24 +58,30 @@ struct SavedLayer {
 /// Fixes the layers' clips to those in `json`, except where one has a method or clip of its own.
 /// The clips mean nothing without the steps that the file records, so the settings get those too. Only `layers`, and
 /// any `operands` and `steps`, are read, so other tools can supply them.
-pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError> {
+///
+/// Equalized clips hold only for the factors that their calibration samples gave, so this returns the number of those.
+pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<Option<usize>, ClipsError> {
     let Version { version } = serde_json::from_str(json)?;
     if version > Document::VERSION.into() {
         return Err(ClipsError::Newer(version));
     }
-    let Saved { steps, settings: mut asked, layers, operands } = serde_json::from_str(json)?;
+    let Saved { steps, settings: SavedSettings { layers: changes }, data, layers, operands } =
+        serde_json::from_str(json)?;
+    let mut asked = Settings::plain();
+    asked.layers = changes;
     *settings = steps.applied_to(settings);
     for OperandReport { name, clips, lows } in operands {
         settings.operand_lows.extend((!lows.is_empty()).then(|| (name.clone(), lows)));
         settings.operand_clips.insert(name, clips);
     }
     for saved in layers {
-        // The other layers were compensated without this one's own clips, so those must come after them again.
-        if let Some(late) = asked.layers.remove(&saved.name).filter(|layer| layer.keep_codes) {
-            settings.layers.entry(saved.name).or_insert(late);
+        let (late, given) = (asked.of_layer(&saved.name), settings.of_layer(&saved.name));
+        let layer = settings.layer_mut(&saved.name);
+        // Such a layer's clips come after compensated rounding, which must first find its own again.
+        if given.keep_codes || late.keep_codes {
+            *layer = if given == LayerSettings::default() { late } else { layer.clone() };
             continue;
         }
-        let (given, layer) = (settings.of_layer(&saved.name), settings.layer_mut(&saved.name));
         if given.method.is_none() && given.weight_clips.is_none() {
             layer.weight_clips = Some(saved.weight_clips).filter(|clips| !clips.is_empty());
         }
@@ -76,5 +89,5 @@ pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<(), ClipsError
             (layer.input_clip, layer.input_low) = (saved.input_clip, saved.input_low);
         }
     }
-    Ok(())
+    Ok(data.calibration_samples.filter(|_| steps.equalize))
 }

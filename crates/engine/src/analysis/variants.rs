@@ -18,6 +18,10 @@ pub(super) async fn ladder(
     report: &mut QuantizeReport,
 ) -> Result<(), Error> {
     let plans: Vec<_> = [&basis.main].into_iter().chain(&basis.baseline).map(|run| run.plan).collect();
+    if basis.steps.rounding == Rounding::Compensated {
+        let text = "the ladder's codes also make up for the activations' errors, so the weights alone may look worse than they are";
+        report.notes.push(Note::info(text));
+    }
     cx.progress.begin("Climbing the ladder", Arithmetic::ALL.len());
     for &arithmetic in Arithmetic::ALL {
         let runs = predict_together(cx, &plans, arithmetic, |_, _| {}).await?;

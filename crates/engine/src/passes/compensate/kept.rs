@@ -5,7 +5,7 @@ use clipscope_model::{Plan, Settings};
 use super::Nudges;
 use crate::{Error, Monitor, context::Context};
 
-/// Moves those clips from `nearest` to `compensated`. A channel whose own clip is given gets its nearest codes.
+/// Moves those clips from `nearest` to `compensated`. A channel whose own clip changes gets its nearest codes.
 pub(crate) fn keep_codes(
     cx: &Context<'_, impl Monitor>,
     settings: &Settings,
@@ -22,8 +22,11 @@ pub(crate) fn keep_codes(
         else {
             continue;
         };
-        let is_kept: Vec<bool> =
-            (0..layer.bias.len()).map(|channel| new.given(channel % new.rows).is_none()).collect();
+        let is_kept: Vec<bool> = (0..layer.bias.len())
+            .map(|channel| {
+                new.given(channel % new.rows).is_none_or(|clip| clip == old.clips[channel % old.rows])
+            })
+            .collect();
         new.calibrate(old.clips.iter().copied().cycle().take(new.rows).collect());
         placed.bias_shift = before
             .bias_shift
