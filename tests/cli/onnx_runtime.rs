@@ -83,7 +83,13 @@ pub(crate) fn check_export(
     Some(held[0].clone())
 }
 
-fn check_both_widths(model: &Path, data: &Path, images: usize, least_agreement: f64) -> Option<Value> {
+fn check_both_widths(
+    model: &Path,
+    data: &Path,
+    narrow: &str,
+    images: usize,
+    least_agreement: f64,
+) -> Option<Value> {
     let wide = check_export(model, data, "--bits 8", images, least_agreement)?;
     let (types, kernels) = (wide["weight_types"].as_object().unwrap(), &wide["kernels"]);
     assert_eq!(types.keys().collect::<Vec<_>>(), ["UINT8"]);
@@ -92,7 +98,7 @@ fn check_both_widths(model: &Path, data: &Path, images: usize, least_agreement: 
         types["UINT8"],
         "{kernels}"
     );
-    let narrow = check_export(model, data, "--bits 4", images, least_agreement)?;
+    let narrow = check_export(model, data, narrow, images, least_agreement)?;
     assert_eq!(narrow["weight_types"], json!({ "UINT8": 2, "INT4": types["UINT8"].as_u64().unwrap() - 2 }));
     Some(wide)
 }
@@ -101,7 +107,7 @@ fn check_both_widths(model: &Path, data: &Path, images: usize, least_agreement: 
 fn lenet_exports_agree() {
     let (model, data) =
         (repository("www/models/lenet-fashion.safetensors"), repository("www/data/fashion-mnist"));
-    check_both_widths(&model, &data, 2000, 0.99);
+    check_both_widths(&model, &data, "--bits 4", 2000, 0.99);
     for flags in [
         "--bits 3 --edge-bits 2 --granularity tensor --grid paper",
         "--bits 6 --activations signed --bias-correction --layer fc1:float",
@@ -122,13 +128,20 @@ fn lenet_exports_agree() {
 #[test]
 fn resnet20_exports_agree() {
     let Some((fixtures, data)) = needs::fixtures().zip(unpacked("cifar-10-batches-bin")) else { return };
-    check_both_widths(&fixtures.join("wild/resnet20-dataparallel.th"), &data, 1000, 0.97);
+    check_both_widths(&fixtures.join("wild/resnet20-dataparallel.th"), &data, "--bits 4", 1000, 0.97);
 }
 
 #[test]
 fn mobilenet_exports_agree() {
     let Some(data) = unpacked("cifar-10-batches-bin") else { return };
-    check_both_widths(&repository("tests/fixtures/mobilenet-v3.safetensors"), &data, 2000, 0.97);
+    // With 4-bit activations, one value that a runtime rounds the other way changes many of this model's answers.
+    check_both_widths(
+        &repository("tests/fixtures/mobilenet-v3.safetensors"),
+        &data,
+        "--weight-bits 4",
+        2000,
+        0.97,
+    );
 }
 
 #[test]

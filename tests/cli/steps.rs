@@ -13,7 +13,7 @@ use crate::*;
 const QUICK: &str = "quantize --bits 3 --calibration 200 --limit 300 --device cpu";
 
 fn has_note(report: &Value, words: &str) -> bool {
-    list(&report["notes"]).iter().any(|note| note.as_str().unwrap().contains(words))
+    report["notes"].to_string().contains(words)
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn the_lenets_survive_two_bits() {
     assert!(number(&scratch.json("quantize --bits 2 --device cpu")["accuracy"]) >= 0.865);
     let Some(data) = unpacked("cifar-10-batches-bin") else { return };
     let report = json_of(scratch.command("quantize lenet-cifar10 --bits 2 --device cpu --data").arg(data));
-    assert!(number(&report["accuracy"]) >= 0.595, "{}", report["accuracy"]);
+    assert!(number(&report["accuracy"]) >= 0.6, "{}", report["accuracy"]);
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn few_or_blank_calibration_images_give_a_sound_model() {
         let (default, plain) = (run(""), run("--plain"));
         let [ours, textbook] = [&default, &plain].map(|report| number(&report["kl_divergence"]));
         assert!(ours < 1.1 * textbook, "{images} images: {ours} against {textbook}");
-        assert_eq!(has_note(&default, "too few"), images == 1);
+        assert_eq!(has_note(&default, "too few"), images < 5);
     }
     scratch.write("blank.npy", npy(&[10, 28, 28], &[0.0; 7840]));
     let report = json_of(

@@ -36,7 +36,7 @@ impl<'a, M: Monitor> Context<'a, M> {
         Selection { indices: &self.workload.split.fitting, ..self.calibration() }
     }
 
-    /// The other calibration samples. There are none if there is only one in all.
+    /// The other calibration samples. There are none if there are fewer than five in all.
     pub(crate) fn held_out(&self) -> Selection<'a> {
         Selection { indices: &self.workload.split.held_out, ..self.calibration() }
     }

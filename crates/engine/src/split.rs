@@ -89,7 +89,7 @@ impl Split {
         }
         let mut fitting = calibration.clone();
         fitting.shuffle(&mut Pcg64::seed_from_u64(0));
-        let checking = (fitting.len() / CALIBRATING_ONE_IN).clamp(1, MOST_HELD_OUT).min(fitting.len() - 1);
+        let checking = (fitting.len() / CALIBRATING_ONE_IN).min(MOST_HELD_OUT);
         let held_out = fitting.split_off(fitting.len() - checking);
         Ok(Self { calibration_data, calibration, fitting, held_out, scored, source })
     }

@@ -59,7 +59,7 @@ pub(crate) async fn choose_steps(
     }
     if cx.held_out().count() == 0 {
         let steps = Steps { zero_points: chosen.steps.zero_points, ..Steps::default() };
-        let text = "one calibration sample is too few to fit equalization or compensated rounding to, so both are left out";
+        let text = "fewer than five calibration samples are too few to fit equalization or compensated rounding to, so both are left out";
         let notes =
             Vec::from_iter((steps != chosen.steps).then(|| Note::warning(text).give("calibration-data")));
         return Ok(Chosen { steps, notes });
@@ -80,6 +80,8 @@ pub(crate) async fn choose_steps(
             (best, chosen.steps) = (trial, steps);
         }
     }
+    // Equalization moves error from activations to weights, and 8-bit weights cannot show what that costs narrower ones.
+    let has_narrow_weights = settings.weight_bits < settings.activation_bits;
     for (name, equalize, zero_points) in [("equalization", false, true), ("zero points", true, false)] {
         let mut steps = chosen.steps;
         steps.equalize &= equalize;
@@ -88,6 +90,11 @@ pub(crate) async fn choose_steps(
         let trial = Trial::of(cx, &plan).await?;
         if trial.beats(&best, SURELY) {
             chosen.notes.push(left_out(cx, name, &best, &trial));
+            (best, chosen.steps) = (trial, steps);
+        } else if steps.equalize != chosen.steps.equalize && has_narrow_weights && !best.beats(&trial, LIKELY)
+        {
+            let text = "equalization is left out: it wins nothing on held-out calibration samples, and would cost such narrow weights precision";
+            chosen.notes.push(Note::info(text));
             (best, chosen.steps) = (trial, steps);
         }
     }
