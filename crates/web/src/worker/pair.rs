@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use clipscope_engine::{DataOptions, Device, Error, Monitor, Settled, Workbench};
 use clipscope_experiment::QuantizeRequest;
 use clipscope_formats::{Model, read_model};
-use clipscope_model::{Normalization, Note, Question};
+use clipscope_model::{Normalization, Note, Question, Settings};
 
 use super::{Host, TestImages, shelf::Shelf};
 use crate::inputs::{Inputs, Kind};
@@ -49,7 +49,7 @@ impl Pair {
         monitor: &mut impl Monitor,
     ) -> Result<(), Error> {
         let mut trial = QuantizeRequest::default();
-        trial.limit = Some(1);
+        (trial.settings, trial.limit) = (Settings::plain(), Some(1));
         self.workbench.quantize(device, &trial, monitor).await.map(drop)
     }
 
