@@ -47,6 +47,7 @@ const look = (page, button) =>
       cards,
       samples: Number(samples?.replace(/\D/g, "")),
       lede,
+      isPreview: /nearest rounding/.test(texts("#steps").join()),
       pressed: pressed && button,
     };
   }, button);
@@ -102,12 +103,13 @@ function actions(page) {
   ];
 }
 
-function assertShownTruly({ command, saved, cards, samples, lede }, step) {
+function assertShownTruly({ command, saved, cards, samples, lede, isPreview }, step) {
   if (saved && samples) {
     const report = JSON.parse(readFileSync(join(scratch, saved), "utf8"));
     assert.deepEqual(cards, [report.float_accuracy, report.accuracy].map(percent), `step ${step}`);
   }
-  if (saved || !command) return false;
+  // A preview says that it is not yet the command's result.
+  if (saved || !command || isPreview) return false;
   const report = documentOf(command.replace(ANALYSES, "").replace(/--limit \d+/, `--limit ${samples}`));
   const expected = report.data.labelled
     ? accuracies(report)
