@@ -12,7 +12,8 @@ const site = await start();
 after(() => site.stop());
 
 const ACTIONS = 300;
-const ANALYSES = / --(histograms|ladder|bits-sweep|snr|sensitivity|answers|(inspect|fit-size|trace|trace-output) \S+)/g;
+const ANALYSES =
+  / --(histograms|ladder|stages|bits-sweep|snr|sensitivity|answers|(inspect|fit-size|trace|trace-output) \S+)/g;
 
 let state = Number(process.env.CLIPSCOPE_SEED ?? 18);
 /** Park and Miller's generator. */
@@ -97,7 +98,7 @@ function actions(page) {
     ...[open, open, change, change, change, drag, drag, drag, back, back],
     () => operate(".controls select:is([aria-label=Method], [aria-label=Model], [aria-label=Data])"),
     () => operate(".panel select, .panel input[name=Tensor]"),
-    () => operate(".tabs a:not(:nth-child(3))"),
+    () => operate(".tabs a:not(:nth-child(4))"),
     () => operate(".exceptions button"),
     ...["Export JSON", "Download ONNX"].flatMap((name) => Array(2).fill(async () => name)),
   ];
