@@ -137,7 +137,8 @@ fn a_saved_run_repeats_with_the_steps_that_it_records() {
     }
     let saved = scratch.json(&format!("{QUICK} --report r.json"));
     let own_clip = format!("--layer fc1:input-clip={},keep-codes", saved["layers"][2]["input_clip"]);
-    for flags in [own_clip.clone(), format!("{own_clip} --clips r.json")] {
+    let by_wildcard = own_clip.replace(",keep-codes", " --layer fc*:keep-codes");
+    for flags in [format!("{own_clip} --clips r.json"), own_clip, by_wildcard] {
         assert_eq!(scratch.json(&format!("{QUICK} {flags}"))["sums_digest"], saved["sums_digest"], "{flags}");
     }
     for flags in ["--plain", "--equalize off"] {

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clipscope_engine::{Device, Settled, Workbench};
 use clipscope_experiment::{
-    Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Target, TracedOutput, apply_clips,
-    words,
+    Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Steps, Target, TracedOutput,
+    apply_clips, words,
 };
 use clipscope_formats::{ExportOptions, Opened, decode_text, read_model};
 use clipscope_model::{Architecture, LayerSettings, Note, Settings, Tensor};
@@ -283,8 +283,7 @@ impl Arguments {
         let Some(path) = &self.clips else {
             // A clip that is given by hand is in the model's own units, which equalization would change.
             let would_equalize = settings.equalize;
-            settings.equalize &=
-                !settings.layers.values().any(|layer| layer.has_clips() && !layer.keep_codes);
+            settings.equalize &= !settings.before_kept_codes().layers.values().any(LayerSettings::has_clips);
             let settings = self.quantizers.over(settings);
             let text = "equalization is off, so that your clips are in the model's own units. With it they are in those that its report shows";
             let note =
@@ -296,7 +295,7 @@ impl Arguments {
             apply_clips(&decode_text(&file.bytes()?), &mut settings).context(file.name.clone())?;
         let (is_equalized, settings) = (settings.equalize, self.quantizers.over(settings));
         ensure!(
-            settings.equalize == is_equalized && (!self.plain || settings.is_plain()),
+            settings.equalize == is_equalized && (!self.plain || Steps::asked_by(&settings).are_plain()),
             "{}: its clips hold only for the steps that it records. Leave out --plain and --equalize, or --clips",
             file.name
         );

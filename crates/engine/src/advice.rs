@@ -1,6 +1,6 @@
 //! What to try next after a poor result.
 
-use clipscope_experiment::QuantizeReport;
+use clipscope_experiment::{QuantizeReport, Steps};
 use clipscope_model::{Note, Rounding, Signedness};
 use clipscope_quant::{Bits, Granularity, Method};
 
@@ -32,13 +32,11 @@ pub(crate) fn after(report: &QuantizeReport, is_trained: bool) -> Vec<Note> {
     }
     let is_narrow = settings.weight_bits.min(settings.activation_bits) < Bits::EIGHT;
     let may_help = |method: Method| figure_of(report, method).is_none_or(|figure| figure > score.figure());
-    let has_all_steps =
-        settings.zero_points && settings.equalize && settings.rounding == Rounding::Compensated;
     let fit = report.analyses.fit_size.as_ref();
     let remedies = [
         (
             // A checkpoint's weights were trained for the quantizer that it has.
-            !has_all_steps && !is_trained,
+            Steps::asked_by(settings) != Steps::all() && !is_trained,
             Note::advice("Add zero points, equalization and compensated rounding, which need no labels")
                 .set("zero-points", "on")
                 .set("equalize", "on")

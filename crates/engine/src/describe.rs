@@ -2,7 +2,7 @@
 
 use clipscope_experiment::{
     Analyses, Baseline, DataInfo, Difference, LayerReport, OperandReport, QuantizeReport, QuantizeRequest,
-    Run, Score,
+    Run, Score, words::plural,
 };
 use clipscope_model::{Note, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
@@ -131,9 +131,9 @@ fn trained_note(settings: &Settings) -> String {
 
 fn multiplications_note(plan: &Plan) -> Option<String> {
     let count = Some(plan.equalization.as_ref()?.multiplications()).filter(|&count| count > 0)?;
-    let multiplications = if count == 1 { "multiplication" } else { "multiplications" };
     Some(format!(
-        "equalization adds {count} {multiplications} to an export, beside activations that no weights can absorb it for"
+        "equalization adds {} to an export, beside activations that no weights can absorb it for",
+        plural(count, "multiplication")
     ))
 }
 

@@ -24,6 +24,11 @@ pub fn plural(value: usize, noun: &str) -> String {
     format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
 }
 
+pub fn capitalized(words: &str) -> String {
+    let (initial, rest) = words.split_at(words.ceil_char_boundary(1));
+    initial.to_uppercase() + rest
+}
+
 pub fn percent(share: f64) -> String {
     if share > 0.0 && share < 5e-5 { "<0.01%".into() } else { format!("{:.2}%", 100.0 * share) }
 }

@@ -29,6 +29,11 @@ impl Steps {
     /// The keys of the settings that ask for them.
     pub const KEYS: [&str; 3] = ["zero-points", "equalize", "rounding"];
 
+    /// All three, as the default settings ask.
+    pub fn all() -> Self {
+        Self::asked_by(&Settings::default())
+    }
+
     pub fn asked_by(settings: &Settings) -> Self {
         let Settings { zero_points, equalize, rounding, .. } = *settings;
         Self { zero_points, equalize, rounding, widening: 1.0 }

@@ -1,9 +1,9 @@
-//! Timings and calibrations as rows of text, the same in the terminal and in the page. The first row is the header.
+//! Timings, calibrations and steps as rows of text, the same in the terminal and in the page. The first row is the header.
 
 use crate::{
     AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Choice, LinkSweep, Measured,
-    Prediction, ScaleReport, ScaleRow,
-    numbers::{bytes, count, duration, number},
+    Prediction, QuantizeReport, ScaleReport, ScaleRow, StageScore,
+    words::{bytes, capitalized, count, difference, duration, number, percent},
 };
 
 type Column<'a> = (&'a str, &'a dyn Fn(&ScaleRow) -> Option<String>);
@@ -154,4 +154,22 @@ fn by_row<'a>(rows: impl Iterator<Item = &'a ScaleRow> + Clone, columns: &[Colum
         [row.name()].into_iter().chain(figures).collect()
     };
     [header.collect()].into_iter().chain(rows.clone().filter(|_| !filled.is_empty()).map(cells)).collect()
+}
+
+/// Shows what each step beyond the textbook wins. It has no rows unless that was analysed.
+pub fn stages(report: &QuantizeReport) -> Vec<Vec<String>> {
+    let header = [
+        "Step by step",
+        &capitalized(report.measure()),
+        "Against the row above (95% interval)",
+        "KL divergence",
+    ];
+    let row = |it: &StageScore| {
+        let gain = it.gain.map(difference).unwrap_or_default();
+        vec![capitalized(it.stage.words()), percent(it.score.figure()), gain, number(it.kl_divergence)]
+    };
+    [header.map(str::to_owned).to_vec()]
+        .into_iter()
+        .chain(report.analyses.stages.iter().flatten().map(row))
+        .collect()
 }

@@ -57,7 +57,7 @@ pub use arch::{Blueprint, Built, IMAGENET_SIDE, Variant};
 pub use architecture::Architecture;
 pub use bias::bias_shift;
 pub use cpu::CpuProgram;
-pub use equalize::Equalization;
+pub use equalize::{Equalization, usual_range};
 pub use error::{Mismatch, ModelError};
 pub use fold::Folded;
 pub use graph::{Graph, GraphNode, NodeId, Op};

@@ -144,7 +144,10 @@ impl Plan {
 
     /// The same plan with every other node left in float.
     pub fn only(&self, nodes: &[usize]) -> Self {
-        let mut plan = Self { nodes: vec![NodePlan::default(); self.nodes.len()], ..self.clone() };
+        let mut plan = Self {
+            nodes: vec![NodePlan::default(); self.nodes.len()],
+            equalization: self.equalization.clone(),
+        };
         nodes.iter().for_each(|&node| plan.nodes[node] = self.nodes[node].clone());
         plan
     }

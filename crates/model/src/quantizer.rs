@@ -1,4 +1,7 @@
-use std::hash::{Hash, Hasher};
+use std::{
+    collections::BTreeMap,
+    hash::{Hash, Hasher},
+};
 
 use clipscope_quant::{Bits, Grid, GridKind, Levels, Method};
 
@@ -17,12 +20,12 @@ pub struct Quantizer {
     /// The lower end of an activation that has a zero point. Its clip is then the upper end.
     pub low: Option<f32>,
     /// The rows whose clip the settings gave, each with that clip.
-    pinned: Vec<(usize, f32)>,
+    pinned: BTreeMap<usize, f32>,
 }
 
 impl Quantizer {
     pub(crate) fn new(grid: Grid, method: Method, rows: usize) -> Self {
-        Self { grid, method, rows, clips: Vec::new(), low: None, pinned: Vec::new() }
+        Self { grid, method, rows, clips: Vec::new(), low: None, pinned: BTreeMap::new() }
     }
 
     /// Holds the one weight of each channel of an affine map exactly, as the highest code.
@@ -59,7 +62,7 @@ impl Quantizer {
 
     /// The clip that the settings gave for a row.
     pub fn given(&self, row: usize) -> Option<f32> {
-        self.pinned.iter().any(|pinned| pinned.0 == row).then(|| self.clips.get(row).copied()).flatten()
+        self.pinned.get(&row).and(self.clips.get(row)).copied()
     }
 
     /// Whether the settings gave any of its clips.
@@ -70,7 +73,7 @@ impl Quantizer {
     /// Takes the method's clips, one for each row, except where the settings gave their own.
     pub fn calibrate(&mut self, clips: Vec<f32>) {
         self.clips = clips;
-        for &(row, clip) in &self.pinned {
+        for (&row, &clip) in &self.pinned {
             if let Some(chosen) = self.clips.get_mut(row) {
                 *chosen = clip;
             }
@@ -96,7 +99,7 @@ impl Quantizer {
                 return Err(ModelError::mismatch(layer, expected, format!("one for channel {row}")));
             }
         }
-        self.pinned.extend(clips);
+        self.pinned.extend(clips.iter().copied());
         let given = std::mem::take(&mut self.clips);
         self.calibrate(given);
         Ok(())

@@ -84,7 +84,7 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
 /// Returns the command that gives the same document, where the files have these names.
 fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> String {
     // A checkpoint has defaults of its own, so no setting goes without saying, unless it is a switch that is off.
-    let is_plain = request.settings.is_plain();
+    let is_plain = Steps::asked_by(&request.settings).are_plain();
     let says_something =
         |(key, value): &(&str, String)| value != "false" && !(is_plain && Steps::KEYS.contains(key));
     let plain = is_plain.then(|| ("plain", "true".to_owned()));

@@ -75,11 +75,6 @@ pub fn steps_taken(report: &QuantizeReport) -> Option<String> {
     taken.into_iter().chain(coming).reduce(|taken, coming| format!("{taken} {coming}"))
 }
 
-pub fn capitalized(words: &str) -> String {
-    let (initial, rest) = words.split_at(words.ceil_char_boundary(1));
-    initial.to_uppercase() + rest
-}
-
 /// Returns a name as it stands inside a sentence.
 fn within(name: &str) -> String {
     match name {

@@ -87,7 +87,8 @@ def brevitas(folder: str, weight_bits: int, activation_bits: int, name: str) -> 
     from brevitas.graph.quantize import preprocess_for_quantize
     from brevitas_examples.imagenet_classification.ptq import ptq_common as ptq
 
-    loader = [(torch.from_numpy(x), None) for x in batches(calibration(folder))]
+    # It quantizes the weights anew for each batch, so large ones are quicker.
+    loader = [(x, None) for x in torch.from_numpy(calibration(folder)).split(50)]
     model = timm.create_model(name, pretrained=True).eval()
 
     @torch.no_grad()
@@ -105,6 +106,8 @@ def brevitas(folder: str, weight_bits: int, activation_bits: int, name: str) -> 
             quant_format="int",
             weight_param_method="mse",
         )
+        # A first pass sets the weights' scales.
+        quantized.eval()(loader[0][0])
         ptq.calibrate(loader, quantized)
         ptq.apply_gptq(loader, quantized, act_order=True)
         ptq.apply_bias_correction(loader, quantized)

@@ -9,7 +9,7 @@ pub(super) fn all(report: &QuantizeReport) -> String {
     let parts = [
         analyses.inspection.as_ref().map(|it| explanation(&inspected(it), &it.explanation)),
         analyses.ladder.as_deref().map(|rungs| ladder(report, rungs)),
-        analyses.stages.as_deref().map(|all| stages(all, report.measure())),
+        Some(super::headed(tables::stages(report))),
         analyses.bits_sweep.as_deref().map(bits_sweep),
         analyses.snr.as_ref().map(snr),
         analyses.sensitivity.as_deref().map(sensitivity),
@@ -49,14 +49,6 @@ fn ladder(report: &QuantizeReport, rungs: &[Rung]) -> String {
             .collect()
     };
     table(&header, rungs.iter().map(row))
-}
-
-fn stages(stages: &[StageScore], measure: &str) -> String {
-    let row = |it: &StageScore| {
-        let gain = it.gain.map(difference).unwrap_or_default();
-        vec![it.stage.words().to_owned(), percent(it.score.figure()), gain, number(it.kl_divergence)]
-    };
-    table(&["step by step", measure, "against the row above", "KL divergence"], stages.iter().map(row))
 }
 
 fn bits_sweep(points: &[SweepPoint]) -> String {

@@ -45,8 +45,11 @@ pub(super) async fn fit_size(
     }
     let widest_within = uniform.iter().rposition(|plan| plan.weight_bytes(network) <= budget_bytes);
     let mut rows = Vec::new();
-    for plan in &uniform {
-        rows.push(widths(cx, plan, Rounding::Nearest, basis).await?);
+    for (nth, plan) in uniform.iter().enumerate() {
+        rows.push(match Some(nth) == widest_within {
+            true => Default::default(),
+            false => widths(cx, plan, Rounding::Nearest, basis).await?,
+        });
     }
     let mut fitted = None;
     if let Some(widest) = widest_within {

@@ -1,6 +1,13 @@
 //! How far one sample's class probabilities are from the float model's. It needs no labels, and moves long before an
 //! answer does.
 
+use clipscope_formats::Finish;
+
+/// `logits` are those of one sample.
+pub(crate) fn log_probabilities(logits: &[f64]) -> Vec<f32> {
+    Finish::LogSoftmax.apply(logits).into_iter().map(|value| value as f32).collect()
+}
+
 /// The KL divergence of `noisy` from `clean`, in nats. Both are logarithms of probabilities.
 pub(crate) fn kl_divergence(clean: &[f32], noisy: &[f32]) -> f64 {
     // These terms add up to the usual ones, but none is negative, so rounding cannot cancel a small total.

@@ -7,6 +7,6 @@ mod noise;
 pub use self::accuracy::top_class;
 pub(crate) use self::{
     accuracy::{Accuracy, top_answer},
-    divergence::kl_divergence,
+    divergence::{kl_divergence, log_probabilities},
     noise::{Excerpt, Powers},
 };

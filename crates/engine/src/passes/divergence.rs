@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use clipscope_formats::Finish;
 use clipscope_model::{Arithmetic, Plan};
 
 use crate::{
@@ -11,7 +10,7 @@ use crate::{
     cache::key,
     context::Context,
     device::Runner,
-    metric::{Excerpt, Powers, kl_divergence},
+    metric::{Excerpt, Powers, kl_divergence, log_probabilities},
     predictions::Response,
     workload::Selection,
 };
@@ -61,8 +60,7 @@ async fn response(
     let mut batches = samples.batches(cx.device.batch(runner.program()));
     while let Some(batch) = batches.next(&mut cx.progress).await? {
         let outputs = runner.reals(&batch.input, &nodes).await?;
-        let rows = outputs[0].chunks(network.classes()).flat_map(|logits| Finish::LogSoftmax.apply(logits));
-        response.log_probabilities.extend(rows.map(|value| value as f32));
+        response.log_probabilities.extend(outputs[0].chunks(network.classes()).flat_map(log_probabilities));
         for (kept, values) in response.others.iter_mut().zip(&outputs[1..]) {
             let size = (values.len() / batch.range.len()) as u64;
             kept.extend(

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use clipscope_model::Equalization;
+use clipscope_model::{Equalization, usual_range};
 use clipscope_quant::ChannelRanges;
 
 use super::observe::operands;
@@ -51,9 +51,7 @@ pub(super) async fn equalization(cx: &mut Context<'_, impl Monitor>) -> Result<A
 
 /// A unit that has seldom fired may reach far higher than it did, so it gets a part of the median range.
 fn widened(mut ends: Vec<[f32; 2]>, firings: &[u32]) -> Vec<[f32; 2]> {
-    let mut highs: Vec<f32> = ends.iter().map(|ends| ends[1]).filter(|&high| high > 0.0).collect();
-    highs.sort_by(f32::total_cmp);
-    let usual = highs.get(highs.len() / 2).copied().unwrap_or(0.0);
+    let usual = usual_range(ends.iter().map(|ends| ends[1])).unwrap_or(0.0);
     for ([_, high], &count) in ends.iter_mut().zip(firings) {
         *high = high.max(usual * (1.0 - count as f32 / ENOUGH_FIRINGS));
     }

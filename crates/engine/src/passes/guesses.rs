@@ -3,7 +3,12 @@
 use clipscope_model::{Arithmetic, Settings};
 
 use super::quantize::quantize;
-use crate::{Error, Monitor, batches::Samples, context::Context, settle::divergence};
+use crate::{
+    Error, Monitor,
+    batches::Samples,
+    context::Context,
+    metric::{kl_divergence, log_probabilities},
+};
 
 /// A divergence from float of this much changes about one answer in a hundred.
 const HARM: f64 = 0.01;
@@ -23,7 +28,9 @@ pub(crate) async fn check_guesses(cx: &mut Context<'_, impl Monitor>) -> Result<
         while let Some(batch) = batches.next(&mut cx.progress).await? {
             let integers = runner.reals(&batch.input, &[network.output()]).await?;
             let pairs = samples.float_logits()[batch.range].iter().zip(integers[0].chunks(network.classes()));
-            loss += pairs.map(|(float, integer)| divergence(float, integer)).sum::<f64>();
+            loss += pairs
+                .map(|(float, integer)| kl_divergence(&log_probabilities(float), &log_probabilities(integer)))
+                .sum::<f64>();
         }
         losses.push(loss / samples.count() as f64);
         if losses[losses.len() - 1] > 2.0 * losses[0] + HARM {

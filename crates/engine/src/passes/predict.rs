@@ -1,6 +1,5 @@
 //! Running models over the scored samples.
 
-use clipscope_formats::Finish;
 use clipscope_model::{Arithmetic, Plan, Values};
 
 use crate::{
@@ -9,7 +8,7 @@ use crate::{
     cache::key,
     context::Context,
     device::Runner,
-    metric::{Excerpt, kl_divergence, top_answer},
+    metric::{Excerpt, kl_divergence, log_probabilities, top_answer},
     predictions::Predictions,
 };
 
@@ -111,8 +110,7 @@ fn compare_scores<'a>(
     for (sample, logits) in
         (predictions.answers.len()..).zip(rows).take_while(|(sample, row)| sample * row.len() < KEPT_SCORES)
     {
-        let scores =
-            || Vec::from_iter(Finish::LogSoftmax.apply(logits).into_iter().map(|score| score as f32));
+        let scores = || log_probabilities(logits);
         match (float_scores.get(sample * logits.len()..).and_then(|rest| rest.get(..logits.len())), is_float)
         {
             (None, true) => float_scores.extend(scores()),

@@ -29,7 +29,6 @@ pub(crate) struct Quantized {
 }
 
 /// The steps to take, and why any that was asked for is not among them.
-#[derive(Clone)]
 pub(crate) struct Chosen {
     pub(crate) steps: Steps,
     pub(crate) notes: Vec<Note>,
@@ -150,10 +149,12 @@ pub(crate) async fn with_steps(
 ) -> Result<Quantized, Error> {
     let (mut plan, mut nudges) = (calibrate(cx, settings, steps).await?, Nudges::new());
     if steps.rounding == Rounding::Compensated {
-        let mut compensated = calibrate(cx, &settings.before_kept_codes(), steps).await?;
-        nudges = compensate(cx, &mut compensated).await?;
-        keep_codes(cx, settings, &mut compensated, &plan, &mut nudges)?;
-        plan = compensated;
+        let (base, nearest) = (settings.before_kept_codes(), plan.clone());
+        if base != *settings {
+            plan = calibrate(cx, &base, steps).await?;
+        }
+        nudges = compensate(cx, &mut plan).await?;
+        keep_codes(cx.network(), settings, &mut plan, &nearest, &mut nudges);
     }
     plan.round(cx.network()).map_err(Error::in_file(&cx.workload.name))?;
     Ok(Quantized { plan, steps, nudges, notes: Vec::new() })

@@ -88,12 +88,6 @@ fn normalizer(logits: &[f64], scale: f64) -> f64 {
     top * scale + logits.iter().map(|logit| ((logit - top) * scale).exp()).sum::<f64>().ln()
 }
 
-/// The KL divergence between the softmax distributions of two rows of logits.
-pub(crate) fn divergence(from: &[f64], to: &[f64]) -> f64 {
-    let [own, other] = [from, to].map(|logits| normalizer(logits, 1.0));
-    from.iter().zip(to).map(|(from, to)| (from - own).exp() * ((from - own) - (to - other))).sum()
-}
-
 /// How well one explanation accounts for the labels.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Support {

@@ -21,7 +21,7 @@ use std::{rc::Rc, sync::Arc};
 use clipscope_formats::{BuiltModel, Dataset, Model, Reading, Stated};
 use clipscope_model::{Normalization, Note, Preprocessing, Question};
 
-pub(crate) use self::{doubt::Doubt, evidence::divergence, inputs::unchanged};
+pub(crate) use self::{doubt::Doubt, inputs::unchanged};
 use self::{
     inputs::{Circumstances, Scaling},
     numbering::on_images,

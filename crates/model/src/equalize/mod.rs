@@ -12,6 +12,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
+pub use self::wishes::usual_range;
 use self::{
     flat_ends::moving_ranges,
     ties::{Ties, small_gate},

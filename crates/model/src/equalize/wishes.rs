@@ -15,16 +15,21 @@ pub(super) fn shares(ranges: &[[f32; 2]], moving: Option<[f32; 2]>) -> Vec<f32> 
     reaches.into_iter().map(|reach| reach / widest).collect()
 }
 
+/// The median of the ranges that are not zero.
+pub fn usual_range(ranges: impl Iterator<Item = f32>) -> Option<f32> {
+    let mut live: Vec<f32> = ranges.filter(|&range| range > 0.0).collect();
+    live.sort_by(f32::total_cmp);
+    live.get(live.len() / 2).copied()
+}
+
 /// The factors that give every channel the whole range. They are best wherever no reader sums channels.
 ///
 /// A channel that was seen only a few times may be far wider than it seemed, so it gets only a part of its factor.
 pub(super) fn filling(shares: &[f32], samples: usize, pixels: usize) -> Vec<f32> {
     // A sample's pixels are much alike, so they count for less than as many samples.
     let trust = (samples as f32 * (pixels as f32).sqrt() / TRUSTED_LOOKS).min(1.0);
-    let mut live: Vec<f32> = shares.iter().copied().filter(|&share| share > 0.0).collect();
-    live.sort_by(f32::total_cmp);
     // A channel that calibration never saw alive may yet wake, most likely to a usual range.
-    let usual = live.get(live.len() / 2).copied().unwrap_or(1.0);
+    let usual = usual_range(shares.iter().copied()).unwrap_or(1.0);
     let bounded = shares.iter().map(|&share| if share > 0.0 { share } else { usual }.max(LEAST_SHARE));
     bounded.map(|share| libm::powf(share, trust)).collect()
 }

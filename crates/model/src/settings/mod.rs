@@ -102,11 +102,6 @@ impl Settings {
         }
     }
 
-    /// Whether none of the steps beyond the textbook is asked for.
-    pub fn is_plain(&self) -> bool {
-        !self.zero_points && !self.equalize && self.rounding == Rounding::Nearest
-    }
-
     /// The same settings with this width for both weights and activations.
     pub fn with_bits(self, bits: Bits) -> Self {
         Self { weight_bits: bits, activation_bits: bits, ..self }
@@ -160,7 +155,8 @@ impl Settings {
     /// The settings that compensated rounding works with: those without the clips that are given after it.
     pub fn before_kept_codes(&self) -> Self {
         let mut settings = self.clone();
-        settings.layers.values_mut().filter(|layer| layer.keep_codes).for_each(LayerSettings::clear_clips);
+        let late = settings.layers.iter_mut().filter(|(key, _)| self.of_layer(key).keep_codes);
+        late.for_each(|(_, layer)| layer.clear_clips());
         settings.layers.retain(|_, layer| *layer != LayerSettings::default());
         settings
     }

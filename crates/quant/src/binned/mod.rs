@@ -127,7 +127,6 @@ impl BinnedValues {
     /// Runs the paper's recursion as it is written, from `first` or else the mean nonzero magnitude. It ends
     /// once an iterate repeats, which on odd tensors is a cycle and not the root.
     pub fn octav_iterates(&self, grid: Grid, first: Option<f32>) -> Vec<f32> {
-        const MOST_STEPS: usize = 32;
         if self.points.is_empty() {
             return vec![0.0];
         }
@@ -136,18 +135,7 @@ impl BinnedValues {
             let sum = clipped.iter().fold(0.0, |sum, point| sum + point.count * point.value.abs());
             newton_step(grid.noise_constant(), count(kept), count(clipped), sum) as f32
         };
-        let mut iterates = vec![first.unwrap_or_else(|| next(0.0))];
-        for step in 0..MOST_STEPS {
-            let clip = next(iterates[step]);
-            let repeats = iterates.contains(&clip);
-            if clip != iterates[step] {
-                iterates.push(clip);
-            }
-            if repeats {
-                break;
-            }
-        }
-        iterates
+        iterates(first.unwrap_or_else(|| next(0.0)), next)
     }
 
     /// Counts the nonzero values in `bins` equal parts of `range`, for drawing.
@@ -214,4 +202,21 @@ impl BinnedValues {
 
 fn count(points: &[Point]) -> f64 {
     points.iter().map(|point| point.count).sum()
+}
+
+/// A recursion's values from `first` on, until one repeats.
+fn iterates<T: Copy + PartialEq>(first: T, next: impl Fn(T) -> T) -> Vec<T> {
+    const MOST_STEPS: usize = 32;
+    let mut iterates = vec![first];
+    for step in 0..MOST_STEPS {
+        let value = next(iterates[step]);
+        let repeats = iterates.contains(&value);
+        if value != iterates[step] {
+            iterates.push(value);
+        }
+        if repeats {
+            break;
+        }
+    }
+    iterates
 }

@@ -1,6 +1,6 @@
 //! Ranges with an end on each side of zero, for levels that have a zero point.
 
-use super::{BinnedValues, Noise, Point};
+use super::{BinnedValues, Noise, Point, iterates};
 use crate::{Grid, Method};
 
 /// The values of one sign, as running totals from the largest magnitude down.
@@ -73,21 +73,10 @@ impl BinnedValues {
     /// Runs OCTAV's recursion on both ends at once, from `first` on each side or else each side's mean. It ends once
     /// a range repeats.
     pub fn range_iterates(&self, grid: Grid, first: Option<f32>) -> Vec<[f32; 2]> {
-        const MOST_STEPS: usize = 32;
         let tails = self.sides().each_ref().map(Tail::new);
         let next = |ends: [f32; 2]| newton_step(&tails, noise_constant(grid), ends);
-        let mut iterates = vec![first.map_or_else(|| next([0.0; 2]), |end| [end; 2])];
-        for step in 0..MOST_STEPS {
-            let ends = next(iterates[step]);
-            let repeats = iterates.contains(&ends);
-            if ends != iterates[step] {
-                iterates.push(ends);
-            }
-            if repeats {
-                break;
-            }
-        }
-        iterates.into_iter().map(|[low, high]| [0.0 - low, high]).collect()
+        let first = first.map_or_else(|| next([0.0; 2]), |end| [end; 2]);
+        iterates(first, next).into_iter().map(|[low, high]| [0.0 - low, high]).collect()
     }
 
     /// The magnitudes of the negative values, and of the positive ones. Both keep the zeros.

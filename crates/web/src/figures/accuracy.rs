@@ -8,7 +8,7 @@ use clipscope_quant::{Bits, Method};
 use super::series;
 use crate::{
     chart::{Axis, Cell, Chart, Ink, Key, Mark, Point, Stroke},
-    prose::{capitalized, method_name},
+    prose::method_name,
     row,
 };
 

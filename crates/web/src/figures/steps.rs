@@ -5,7 +5,6 @@ use clipscope_quant::Method;
 
 use crate::{
     chart::{Axis, Chart, Ink, Key, Mark, Point, Stroke},
-    prose::capitalized,
     row,
 };
 

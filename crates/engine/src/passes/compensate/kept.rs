@@ -1,19 +1,18 @@
 //! Clips that are given after compensated rounding, and leave all other codes as they are.
 
-use clipscope_model::{Plan, Settings};
+use clipscope_model::{Network, Plan, Settings};
 
 use super::Nudges;
-use crate::{Error, Monitor, context::Context};
 
 /// Moves those clips from `nearest` to `compensated`. A channel whose own clip changes gets its nearest codes.
 pub(crate) fn keep_codes(
-    cx: &Context<'_, impl Monitor>,
+    network: &Network,
     settings: &Settings,
     compensated: &mut Plan,
     nearest: &Plan,
     nudges: &mut Nudges,
-) -> Result<(), Error> {
-    let network = nearest.network(cx.network());
+) {
+    let network = nearest.network(network);
     for (node, layer) in
         network.layers().filter(|it| settings.of_layer(&network.nodes()[it.0].name).keep_codes)
     {
@@ -49,5 +48,4 @@ pub(crate) fn keep_codes(
         }
         compensated.nodes[node] = placed;
     }
-    Ok(())
 }

@@ -242,7 +242,7 @@ fn Fit() -> impl IntoView {
                         <p class="verdict" class:stale=fit.stale>"Signal to noise in each output of the fitted model: " {outputs} "."</p>
                     })}
                 </div>
-                <Figure title=measured(|measure| format!("{} against size", prose::capitalized(measure))) chart=app.latest(accuracy::fit_size)>
+                <Figure title=measured(|measure| format!("{} against size", capitalized(measure))) chart=app.latest(accuracy::fit_size)>
                     "A fit above the line beats one width for all layers."
                 </Figure>
             </div>
@@ -277,7 +277,7 @@ fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
             &format!("Within {}", bytes(fit.budget_bytes)),
             "Weight bits",
             "Size",
-            &prose::capitalized(report.measure()),
+            &capitalized(report.measure()),
         ],
         rows.into_iter().flatten(),
     ))

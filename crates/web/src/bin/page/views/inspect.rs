@@ -94,7 +94,7 @@ fn Close(is_live: bool) -> impl IntoView {
             <div>
                 <h2>"What a clip costs"</h2>
                 <p>
-                    {is_live.then_some("Drag the clip on either chart. The error follows at once, and the whole model is scored again when you let go.")}
+                    {is_live.then_some("Drag the clip on a chart. The error follows at once, and the whole model is scored again when you let go.")}
                     {move || subject.with(|it, _| format!("This run looked at {}.", inspected(it))).filter(|_| !is_live)}
                 </p>
             </div>

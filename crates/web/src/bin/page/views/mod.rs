@@ -17,7 +17,10 @@ mod widths;
 
 pub(crate) use blame::Blame;
 pub(crate) use clips::Clips;
-use clipscope_experiment::{DeviceInfo, DeviceKind, QuantizeReport, words::count};
+use clipscope_experiment::{
+    DeviceInfo, DeviceKind, QuantizeReport,
+    words::{capitalized, count},
+};
 use clipscope_web::prose;
 pub(crate) use experiments::Experiments;
 pub(crate) use headline::Headline;
@@ -69,5 +72,5 @@ fn device_line(device: &DeviceInfo) -> impl IntoView + use<> {
 
 /// Returns the corner of a table of scores.
 fn of_images(report: &QuantizeReport) -> String {
-    format!("{} of {} images", prose::capitalized(report.measure()), count(report.data.scored_samples))
+    format!("{} of {} images", capitalized(report.measure()), count(report.data.scored_samples))
 }

@@ -1,12 +1,7 @@
 //! What each step beyond the textbook wins, and how compensated rounding works.
 
-use clipscope_experiment::{QuantizeReport, StageScore, Steps as Taken, words::*};
-use clipscope_model::Settings;
-use clipscope_web::{
-    figures::steps,
-    prose::capitalized,
-    rows::{Rows, under},
-};
+use clipscope_experiment::{Steps as Taken, tables, words::capitalized};
+use clipscope_web::figures::steps;
 use leptos::prelude::*;
 
 use super::{inspect::TargetMenus, measured, saved::Needs};
@@ -20,10 +15,9 @@ use crate::{
 #[component]
 pub(crate) fn Steps() -> impl IntoView {
     let (app, is_saved) = (app(), app().shows_saved());
-    let all = Taken::asked_by(&Settings::default());
-    let has_all = app.select(move |state| Taken::asked_by(&state.settings) == all);
-    let rounding = app.latest(|report| Some(steps::compensation(report.analyses.inspection.as_ref()?)));
-    let has_none = move || rounding.value.with(|chart| matches!(chart, Some(None)));
+    let has_all = app.select(|state| Taken::asked_by(&state.settings) == Taken::all());
+    let is_nearest = app.latest(|report| Some(report.analyses.inspection.as_ref()?.compensation.is_empty()));
+    let has_none = move || is_nearest.value.get() == Some(true);
     let picture = app.latest(|report| steps::compensation(report.analyses.inspection.as_ref()?));
     view! {
         <div class="intro">
@@ -36,7 +30,7 @@ pub(crate) fn Steps() -> impl IntoView {
                 </p>
             </div>
             <Show when=move || !is_saved.get()>
-                <Button name="Switch all three on" unavailable=has_all press=move || app.change(|state| state.take_steps(all)) />
+                <Button name="Switch all three on" unavailable=has_all press=move || app.change(|state| state.take_steps(Taken::all())) />
             </Show>
         </div>
         <Needs has=|it| it.stages.is_some() what="what each step wins" flag="--stages"><section class="card">
@@ -48,7 +42,7 @@ pub(crate) fn Steps() -> impl IntoView {
                     "The " <Term word="KL divergence" meaning=meaning::DIVERGENCE /> " shows gains that are too small to change an answer. Further left is better."
                 </Figure>
             </div>
-            <Table label="Step by step" rows=app.latest(stage_rows) />
+            <Table label="Step by step" rows=app.latest(|report| report.analyses.stages.is_some().then(|| tables::stages(report))) />
         </section></Needs>
         <Needs has=|it| it.inspection.is_some() what="a close look at one channel" flag="--inspect LAYER:CHANNEL"><section class="card">
             <Show when=move || !is_saved.get()><div class="toolbar"><TargetMenus has_operands=false /></div></Show>
@@ -62,18 +56,4 @@ pub(crate) fn Steps() -> impl IntoView {
             </Show>
         </section></Needs>
     }
-}
-
-fn stage_rows(report: &QuantizeReport) -> Option<Rows> {
-    let row = |it: &StageScore| {
-        let gain = it.gain.map(difference).unwrap_or_default();
-        vec![capitalized(it.stage.words()), percent(it.score.figure()), gain, number(it.kl_divergence)]
-    };
-    let header = [
-        &format!("On {}", plural(report.data.scored_samples, report.sample_noun())),
-        &capitalized(report.measure()),
-        "Against the row above (95% interval)",
-        "KL divergence",
-    ];
-    Some(under(&header, report.analyses.stages.as_ref()?.iter().map(row)))
 }

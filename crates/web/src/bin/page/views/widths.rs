@@ -4,7 +4,7 @@ use clipscope_experiment::{QuantizeReport, SweepPoint, words::*};
 use clipscope_quant::Bits;
 use clipscope_web::{
     figures::accuracy,
-    prose::{capitalized, method_name, run_name},
+    prose::{method_name, run_name},
     rows::{Rows, under},
 };
 use leptos::prelude::*;
