@@ -1,8 +1,43 @@
 // Starts the worker. A failure reaches the page as the worker's own `Crashed` message.
 
+/**
+ * @typedef {object} FloatLibrary
+ * @property {(source: { module: ArrayBuffer }) => unknown} initSync
+ * @property {new (onnx: Uint8Array) => unknown} FloatSession
+ */
+
+/** @param {string} name */
+const address = (name) => new URL(`wasm/${name}`, import.meta.url).href;
+
+/**
+ * Makes the function that `bin/worker/library.rs` calls. Only reading a model shows whether it needs the library, and
+ * reading cannot wait, so the request is synchronous.
+ *
+ * @param {FloatLibrary} library
+ */
+function loaderOf(library) {
+  let isFetched = false;
+  return (/** @type {Uint8Array} */ onnx) => {
+    if (!isFetched) {
+      try {
+        const request = new XMLHttpRequest();
+        request.open("GET", address("float_bg.wasm"), false);
+        request.responseType = "arraybuffer";
+        request.send();
+        library.initSync({ module: request.response });
+      } catch {
+        throw "it could not be fetched, so check the connection";
+      }
+      isFetched = true;
+    }
+    return new library.FloatSession(onnx);
+  };
+}
+
 try {
-  /** @type {{ default: () => Promise<unknown> }} */
-  const worker = await import(new URL("wasm/worker.js", import.meta.url).href);
+  /** @type {[{ default: () => Promise<unknown> }, FloatLibrary]} */
+  const [worker, library] = await Promise.all([import(address("worker.js")), import(address("float.js"))]);
+  Object.assign(globalThis, { loadFloatSession: loaderOf(library) });
   await worker.default();
 } catch (error) {
   postMessage(JSON.stringify({ Crashed: `it could not be loaded (${error})` }));

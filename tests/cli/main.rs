@@ -1,6 +1,7 @@
 //! The `clipscope` binary, run as a user runs it.
 
 mod analyses;
+mod any_model;
 mod bad_input;
 mod cases;
 mod commands;

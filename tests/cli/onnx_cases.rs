@@ -148,9 +148,7 @@ fn unusable_models_are_refused(scratch: &Scratch) {
     #[cfg(unix)]
     std::os::unix::fs::symlink("../secret.bin", scratch.path("cases/link.bin")).unwrap();
     for (name, message) in [
-        ("unsupported", "cannot run: Cos (2 nodes), LRN, Sqrt, com.microsoft.Gelu."),
-        ("picture", "not one score for each class"),
-        ("ancient", "it has opset 6. Export it with one from 7 to 23"),
+        ("ancient", "it has opset 6. Export it with 7 or a later one"),
         ("climbing", "\"../secret.bin\" lies outside the model's folder"),
         ("absolute", "lies outside the model's folder"),
         ("linked", "\"link.bin\" is missing from its folder"),

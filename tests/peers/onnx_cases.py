@@ -18,7 +18,8 @@ OPERATORS = set(
     """Add AveragePool BatchNormalization Clip Concat Conv Dropout Flatten Gemm GlobalAveragePool GlobalMaxPool
     HardSigmoid HardSwish Identity LogSoftmax MatMul MaxPool Mul Neg Pad ReduceMean Relu Reshape Sigmoid Slice
     Softmax Squeeze Sub Sum Tanh Transpose Unsqueeze Expand Gather Div
-    Elu Erf Gelu LeakyRelu PRelu Split""".split()  # noqa: SIM905
+    Elu Erf Gelu LeakyRelu PRelu Split ConvTranspose DepthToSpace SpaceToDepth Resize Upsample
+    Abs Celu Mish Selu Softplus LRN GroupNormalization Shrink ThresholdedRelu""".split()  # noqa: SIM905
 )
 JOINING = {"Add", "Concat", "Mul", "Sub", "Sum"}
 random = np.random.default_rng(4)
@@ -67,11 +68,6 @@ def node_cases(folder):
             continue
         name, opset = case.name.replace("test_", "node_", 1), case.model.opset_import[0].version
         operands, expected = [np.asarray(operand) for operand in operands], np.asarray(results[0])
-        if "Softmax" in node.op_type:
-            # A softmax is read only over the classes, so the test is of one of its rows.
-            axis = next((attribute.i for attribute in node.attribute), -1)
-            row = tuple(slice(None if at == axis % expected.ndim else 1) for at in range(expected.ndim))
-            operands, expected = [operands[0][row]], expected[row]
         if name.endswith("3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"):
             # Its stored result counts what ceil_mode adds, unlike the 2-D tests and ONNX Runtime.
             model, images = wrapped(node, opset, operands, 1)
@@ -187,10 +183,6 @@ def awkward_cases(folder):
 
 def refused_models(folder):
     node, zero = helper.make_node, np.float32(0)
-    steps = [node("Cos", ["x"], ["a"]), node("Cos", ["a"], ["b"]), node("Sqrt", ["b"], ["c"])]
-    steps += [node("Gelu", ["c"], ["d"], domain="com.microsoft"), node("LRN", ["d"], ["scores"], size=3)]
-    onnx.save(model_of(steps, {}, [1, 1, 28, 28], 13), folder / "unsupported.refused")
-    onnx.save(model_of([node("Relu", ["x"], ["scores"])], {}, [1, 1, 28, 28], 13), folder / "picture.refused")
     onnx.save(model_of([node("Relu", ["x"], ["scores"])], {}, [1, 784], 6), folder / "ancient.refused")
     for name, location in (
         ("climbing", "../secret.bin"),

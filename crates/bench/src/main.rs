@@ -11,6 +11,7 @@ mod setup;
 mod shaders;
 mod table;
 mod training;
+mod zoo;
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
@@ -24,7 +25,7 @@ use crate::setup::Setup;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
-    /// [default: all but accuracy, which takes hours]
+    /// [default: all but accuracy and zoo, which take long]
     sections: Vec<Section>,
     /// How many timed turns each side takes, after one that warms it up.
     #[arg(long, default_value = "5")]
@@ -35,12 +36,18 @@ struct Arguments {
     /// 250 ImageNet images of 224×224, with a `labels.csv` of files and class numbers, for ResNet-18's rows.
     #[arg(long, value_name = "FOLDER")]
     imagenet: Option<PathBuf>,
-    /// 250 other such images, which calibrate in the section `accuracy`.
+    /// Other such images, in fifties, which calibrate in the section `accuracy`.
     #[arg(long, value_name = "FOLDER")]
     imagenet_calibration: Option<PathBuf>,
     /// How many steps AdaRound takes for each layer there. Its makers advise 15,000 below 8 bits.
     #[arg(long, value_name = "N", default_value = "100")]
     adaround_steps: usize,
+    /// A folder with the ONNX models that `tests/peers/bench/zoo.py` names, for the section `zoo`.
+    #[arg(long, value_name = "FOLDER")]
+    zoo: Option<PathBuf>,
+    /// A folder of JPEG photographs for those models. Every other one calibrates.
+    #[arg(long, value_name = "FOLDER")]
+    photographs: Option<PathBuf>,
     /// Where `cargo xtask bench` has installed the peers.
     #[arg(long, hide = true)]
     peers: PathBuf,
@@ -62,11 +69,15 @@ enum Section {
     Page,
     Growth,
     Accuracy,
+    Zoo,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let usual = Section::value_variants().iter().copied().filter(|&section| section != Section::Accuracy);
+    let usual = Section::value_variants()
+        .iter()
+        .copied()
+        .filter(|&section| !matches!(section, Section::Accuracy | Section::Zoo));
     let sections = if arguments.sections.is_empty() { usual.collect() } else { arguments.sections.clone() };
     let setup = Setup::new(&arguments)?;
     println!("{}, medians of {} rounds\n", Device::cpu(Cpu::Simd).info(), setup.rounds);
@@ -84,6 +95,7 @@ fn main() -> Result<()> {
             Section::Browser => page::inference,
             Section::Page => page::responses,
             Section::Accuracy => accuracy::peers,
+            Section::Zoo => zoo::ratios,
             Section::Growth => growth::tenfold,
         };
         match run(&setup) {

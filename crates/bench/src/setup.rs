@@ -33,6 +33,8 @@ pub(crate) struct Setup {
     cifar10: Option<PathBuf>,
     imagenet: Option<PathBuf>,
     imagenet_calibration: Option<PathBuf>,
+    zoo: Option<PathBuf>,
+    photographs: Option<PathBuf>,
     scratch: TempDir,
 }
 
@@ -45,6 +47,8 @@ impl Setup {
             cifar10: arguments.cifar10.clone(),
             imagenet: arguments.imagenet.clone(),
             imagenet_calibration: arguments.imagenet_calibration.clone(),
+            zoo: arguments.zoo.clone(),
+            photographs: arguments.photographs.clone(),
             adaround_steps: arguments.adaround_steps,
             scratch: TempDir::new()?,
         })
@@ -90,6 +94,14 @@ impl Setup {
     pub(crate) fn imagenet_splits(&self) -> Result<[&PathBuf; 2]> {
         let calibration = self.imagenet_calibration.as_ref().ok_or(Missing("--imagenet-calibration"))?;
         Ok([calibration, self.imagenet.as_ref().ok_or(Missing("--imagenet"))?])
+    }
+
+    /// The folder of models that are no classifiers, and that of their photographs.
+    pub(crate) fn zoo(&self) -> Result<[&PathBuf; 2]> {
+        Ok([
+            self.zoo.as_ref().ok_or(Missing("--zoo"))?,
+            self.photographs.as_ref().ok_or(Missing("--photographs"))?,
+        ])
     }
 
     /// A folder that a peer fills, once.

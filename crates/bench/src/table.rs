@@ -29,7 +29,6 @@ pub(crate) fn figures(
     show: fn(f64) -> String,
     target: Target,
 ) {
-    let verdict = |is_met: bool| if is_met { "met" } else { "**missed**" };
     let (ratio, target) = match target {
         Target::Faster(least) => (
             format!("{}× as fast", number(theirs / ours)),
@@ -42,6 +41,18 @@ pub(crate) fn figures(
         Target::None => (format!("{}× as much", number(ours / theirs)), String::new()),
     };
     println!("| {work} | {} | {against} | {} | {ratio} | {target} |", show(ours), show(theirs));
+}
+
+/// For a lead in decibels, which should be at least `least`.
+pub(crate) fn lead(work: &str, against: &str, [ours, theirs]: [String; 2], lead: f64, least: f64) {
+    println!(
+        "| {work} | {ours} | {against} | {theirs} | {lead:+.1} dB | {least:+} dB, {} |",
+        verdict(lead >= least)
+    );
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "**missed**" }
 }
 
 pub(crate) fn bytes(figure: f64) -> String {

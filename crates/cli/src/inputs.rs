@@ -11,10 +11,10 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use clipscope_engine::DataOptions;
 use clipscope_formats::{
-    Checkpoint, Dataset, File, FormatError, Model, NO_LABELS, Opened, export_lines, read_class_names,
-    read_dataset_with,
+    BuiltModel, Checkpoint, Dataset, File, FormatError, Model, NO_LABELS, Needs, Opened, Role, export_lines,
+    read_class_names, read_dataset_with,
 };
-use clipscope_model::{Alpha, Interpolation, Normalization, Numbering, Resize, Size};
+use clipscope_model::{Alpha, Interpolation, Normalization, Numbering, Resize, Shape, Size};
 use clipscope_store::{DataSource, Hub};
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ use crate::{embedded, print, progress};
 #[derive(Args)]
 #[command(next_help_heading = "Data")]
 pub(crate) struct Data {
-    /// A folder or archive of images, NumPy arrays, CSV rows of pixels, IDX files or CIFAR-10 batches; a set that
+    /// A folder or archive of images, NumPy arrays, CSV rows of pixels or features, IDX files or CIFAR-10 batches; a set that
     /// `clipscope data fetch` has downloaded; or the built-in one. [default: fashion-mnist]
     #[arg(long, value_name = "PATH")]
     data: Option<PathBuf>,
@@ -59,6 +59,10 @@ pub(crate) struct Preparation {
     /// nearest, bilinear, bicubic or lanczos. [default: that of the model's config, or bilinear]
     #[arg(long, value_name = "FILTER")]
     pub(crate) interpolation: Option<Interpolation>,
+    /// Keep each image's proportions: scale it to fit the model's size, or that of --resize, and fill the border with
+    /// this grey, from 0 to 255.
+    #[arg(long, value_name = "GREY", conflicts_with_all = ["raw", "crop"])]
+    pub(crate) pad: Option<u8>,
     /// Then cut N by N, or HEIGHTxWIDTH, from the centre.
     #[arg(long, value_name = "SIZE")]
     pub(crate) crop: Option<Size>,
@@ -78,7 +82,7 @@ pub(crate) struct Preparation {
     /// The classes in the order of the model's outputs: a file with one on each line, or names with commas between.
     #[arg(long, value_name = "FILE|NAMES")]
     pub(crate) classes: Option<String>,
-    /// The column or the array that holds the labels, or none.
+    /// The column or the array that holds the labels or the targets, or none.
     #[arg(long, value_name = "NAME")]
     pub(crate) labels: Option<String>,
     /// How labels become outputs, whatever the model's answers show: as-is, from-1, sorted (as text), ranked
@@ -125,16 +129,30 @@ pub(crate) fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 impl Data {
-    pub(crate) fn open(&self, model_is_built_in: bool) -> Result<(Arc<Dataset>, DataOptions)> {
-        let open = |path: &Path| self.preparation.open(path).map(Arc::new);
+    pub(crate) fn open(&self, model: &Model) -> Result<(Arc<Dataset>, DataOptions)> {
+        let model_is_built_in = embedded::model(model.name()).is_some();
+        let open = |path: &Path| self.preparation.open(path, Some(model)).map(Arc::new);
         // Calibration needs no labels, so a set that lacks the named ones will do.
         let unlabelled = Preparation { labels: Some(NO_LABELS.into()), ..self.preparation.clone() };
-        let open_apart =
-            |path: &Path| open(path).or_else(|error| unlabelled.open(path).map(Arc::new).map_err(|_| error));
+        let open_apart = |path: &Path| {
+            open(path).or_else(|error| unlabelled.open(path, Some(model)).map(Arc::new).map_err(|_| error))
+        };
         let mut options = self.preparation.options(model_is_built_in);
         options.calibration = self.calibration;
         options.calibration_data = self.calibration_data.as_deref().map(open_apart).transpose()?;
         Ok((open(self.data.as_deref().unwrap_or(Path::new("fashion-mnist")))?, options))
+    }
+
+    /// What the model needs, if no data is named and the built-in set is not for it.
+    pub(crate) fn lacking(&self, model: &Model) -> Option<Needs> {
+        let fashion = Shape::new(1, 28, 28);
+        let classifies = |built: BuiltModel| {
+            matches!(built.interface.role(&built.network.outputs()[0].name), Role::Scores | Role::Row)
+        };
+        let is_resized = self.preparation.resize.is_some() || self.preparation.crop.is_some();
+        let suits =
+            || is_resized || (model.accepts(fashion) && model.build(fashion).map_or(true, classifies));
+        model.needs().filter(|_| self.data.is_none() && !suits())
     }
 
     /// Whether the user said anything about data, and so expects a score.
@@ -150,15 +168,17 @@ impl Data {
 }
 
 impl Preparation {
-    pub(crate) fn open(&self, path: &Path) -> Result<Dataset> {
+    /// Some data makes sense only to its model.
+    pub(crate) fn open(&self, path: &Path, model: Option<&Model>) -> Result<Dataset> {
+        let open = || open_dataset(path, self.labels.as_deref(), model.map(|model| (model, self.raw)));
         let list = match &self.classes {
             Some(names) if names.contains(',') && !Path::new(names).exists() => {
                 File::new("--classes", names.as_bytes())
             }
             Some(list) => clipscope_store::read(Path::new(list))?,
-            None => return open_dataset(path, self.labels.as_deref()),
+            None => return open(),
         };
-        Ok(open_dataset(path, self.labels.as_deref())?.with_classes(&list.name, read_class_names(&list)?)?)
+        Ok(open()?.with_classes(&list.name, read_class_names(&list)?)?)
     }
 
     /// The opened model, in the form that these flags choose.
@@ -178,6 +198,7 @@ impl Preparation {
             alpha: self.alpha.or(base.alpha),
             resize: self.resize.or(base.resize),
             interpolation: self.interpolation.or(base.interpolation),
+            pad: self.pad.or(base.pad),
             crop: self.crop.or(base.crop),
             bgr: self.bgr || base.bgr,
             rgb: self.rgb || base.rgb,
@@ -194,7 +215,7 @@ impl Preparation {
     pub(crate) fn options(&self, model_is_built_in: bool) -> DataOptions {
         let mut options = DataOptions::default();
         let steps = &mut options.preprocessing;
-        (steps.raw, steps.white, steps.alpha) = (self.raw, self.white, self.alpha);
+        (steps.raw, steps.white, steps.alpha, steps.pad) = (self.raw, self.white, self.alpha, self.pad);
         (steps.resize, steps.interpolation, steps.crop, steps.bgr) =
             (self.resize, self.interpolation, self.crop, self.bgr);
         (options.rgb, options.numbering) = (self.rgb || model_is_built_in, self.numbering);
@@ -222,8 +243,9 @@ pub(crate) fn model_file(path: &Path) -> Result<File> {
         .map_or_else(|| clipscope_store::read(in_folder.as_deref().unwrap_or(path)), Ok)?)
 }
 
-/// A built-in name wins, then a path that exists, then a set that has been fetched.
-fn open_dataset(path: &Path, labels: Option<&str>) -> Result<Dataset> {
+/// A built-in name wins, then a path that exists, then a set that has been fetched. The model comes with whether
+/// arrays enter it raw.
+fn open_dataset(path: &Path, labels: Option<&str>, reader: Option<(&Model, bool)>) -> Result<Dataset> {
     let name = path.to_string_lossy();
     let built_in = embedded::dataset(&name);
     if !built_in.is_empty() {
@@ -231,7 +253,10 @@ fn open_dataset(path: &Path, labels: Option<&str>) -> Result<Dataset> {
     }
     let Some(source) = DataSource::KNOWN.iter().find(|source| source.local_name == name && !path.exists())
     else {
-        return Ok(clipscope_store::open_dataset_with(path, labels)?);
+        return Ok(match reader {
+            Some((model, raw)) => clipscope_store::open_dataset_for(model, path, labels, raw)?,
+            None => clipscope_store::open_dataset_with(path, labels)?,
+        });
     };
     let folder = clipscope_site::fetched_data_folder().join(path);
     ensure!(

@@ -9,15 +9,14 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clipscope_engine::{Device, Settled, Workbench};
 use clipscope_experiment::{
-    Budget, ClipRequest, ClipSettings, Operand, QuantizeRequest, Report, Steps, Target, TracedOutput,
+    Budget, ClipRequest, ClipSettings, Look, Operand, QuantizeRequest, Report, Steps, Target, TracedOutput,
     apply_clips, words,
 };
-use clipscope_formats::{ExportOptions, Opened, decode_text, read_model};
+use clipscope_formats::{ExportOptions, Opened, decode_text, read_model, read_tensors};
 use clipscope_model::{Architecture, LayerSettings, Note, Settings, Tensor};
 use clipscope_quant::{Grid, Method};
 
 use crate::{
-    embedded,
     inputs::{self, Data, Lacking},
     options::{DeviceFlag, QuantizingFlags},
     outputs::{Kind, Output},
@@ -101,6 +100,10 @@ struct Analyses {
     /// List the answers that changed, and the confusion matrix.
     #[arg(long)]
     answers: bool,
+    /// List the samples with the most noise, and add one's float and integer output to the document: the worst, or the
+    /// one with this index.
+    #[arg(long, value_name = "SAMPLE")]
+    close_up: Option<Option<usize>>,
     /// Show each layer's integer arithmetic for the test image with this index.
     #[arg(long, value_name = "IMAGE")]
     trace: Option<usize>,
@@ -142,17 +145,33 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let model = match read_model(&file, arguments.arch)? {
         Opened::Weights(tensors, why) if !arguments.needs_a_network(&asked.request) => {
             arguments.output.check("clip", &inputs, &[])?;
+            let why = Lacking::new(&file, why);
             return weights_only(
                 arguments,
                 &asked.request.settings,
                 &file.name,
                 tensors,
-                Lacking::new(&file, why),
+                &why.to_string(),
+                &why.export_help(),
             )
             .await;
         }
         opened => arguments.data.preparation.model(&file, opened)?,
     };
+    if let Some(needs) = arguments.data.lacking(&model) {
+        let why = format!("{} needs --data to calibrate on: {}", file.name, needs.words());
+        ensure!(!arguments.needs_a_network(&asked.request), why);
+        arguments.output.check("clip", &inputs, &[])?;
+        return weights_only(
+            arguments,
+            &asked.request.settings,
+            &file.name,
+            read_tensors(&file, None)?,
+            &why,
+            "",
+        )
+        .await;
+    }
     arguments.output.check(
         "quantize",
         &inputs,
@@ -161,7 +180,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let trained = model.trained().and_then(|trained| trained.settings.as_ref());
     let Asked { request, calibration, note } =
         trained.map_or(Ok(asked), |trained| arguments.asked(trained.without_exceptions()))?;
-    let (data, options) = arguments.data.open(embedded::model(&file.name).is_some())?;
+    let (data, options) = arguments.data.open(&model)?;
     let mut device = Device::open(arguments.device.choice).await?;
     let mut workbench =
         Workbench::of(Settled::new(&model, data, options, false, &mut device, &mut Bar::new()).await?)?;
@@ -180,7 +199,6 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let mut report = workbench.quantize(&mut device, &request, &mut Bar::new()).await?;
-    report.notes.extend(workbench.export_notes().iter().filter(|_| arguments.out.is_some()).cloned());
     report.notes.extend(note);
     let fitted = report.fitted_settings();
     // A failure to print or save the report must not cost the model, nor the other way round.
@@ -215,7 +233,8 @@ async fn weights_only(
     settings: &Settings,
     name: &str,
     mut tensors: Vec<Tensor>,
-    why: Lacking,
+    why: &str,
+    help: &str,
 ) -> Result<()> {
     let is_weight = |tensor: &Tensor| tensor.shape().len() > 1;
     if tensors.iter().any(is_weight) {
@@ -227,7 +246,7 @@ async fn weights_only(
     let mut device = Device::open(arguments.device.choice).await?;
     let mut report = clipscope_engine::clip(&mut device, name, &tensors, &request, &mut Bar::new()).await?;
     report.notes.push(Note::info(format!("only the weights were analysed. {why}")));
-    arguments.output.emit(&(print::clip(&report) + &why.export_help()), Report::Clip(report.into()))
+    arguments.output.emit(&(print::clip(&report) + help), Report::Clip(report.into()))
 }
 
 impl Arguments {
@@ -268,6 +287,7 @@ impl Arguments {
         (request.snr, request.sensitivity, request.fit_size) = (snr, sensitivity, fit_size);
         (request.answers, request.trace, request.histograms) = (answers, trace, histograms);
         (request.benchmark, request.stages) = (self.analyses.benchmark, self.analyses.stages);
+        request.close_up = self.analyses.close_up.map(|sample| Look { sample, ..Look::default() });
         request.trace_outputs = self.analyses.trace_output.clone();
         request.inspection = self.analyses.inspect.clone();
         request

@@ -8,6 +8,8 @@ use clipscope_quant::{Bits, Granularity, Method};
 /// more.
 const LARGE_DROP: f64 = 0.03;
 const LARGE_DISAGREEMENT: f64 = 0.12;
+/// Below this ratio, the error is over a sixth of the signal.
+const LOW_DECIBELS: f64 = 15.0;
 
 /// The remedies, cheapest first. There are none unless the model has lost much, or its float form is no better than a
 /// guess.
@@ -27,7 +29,11 @@ pub(crate) fn after(report: &QuantizeReport, is_trained: bool) -> Vec<Note> {
         return vec![Note::advice(text)];
     }
     let large = if report.data.labelled { LARGE_DROP } else { LARGE_DISAGREEMENT };
-    if score.against_float.estimate > -large || !score.against_float.is_clear() {
+    let has_lost_much = match report.gives_classes() {
+        true => score.against_float.estimate <= -large && score.against_float.is_clear(),
+        false => score.figure() < LOW_DECIBELS,
+    };
+    if !has_lost_much {
         return Vec::new();
     }
     let is_narrow = settings.weight_bits.min(settings.activation_bits) < Bits::EIGHT;

@@ -10,7 +10,7 @@ use clipscope_model::{Equalization, NodePlan};
 use clipscope_quant::BinnedValues;
 use clipscope_rounding::Nudge;
 
-use crate::predictions::{Predictions, Response};
+use crate::metric::Predictions;
 
 /// The results that are kept between jobs. All of them come from one device.
 #[derive(Default)]
@@ -25,10 +25,8 @@ pub(crate) struct Caches {
     pub(crate) weights: HashMap<(usize, bool), Arc<BinnedValues>>,
     /// By node, a layer's recent results of compensated rounding.
     pub(crate) compensated: HashMap<usize, Recent<CompensatedLayer, 4>>,
-    /// The float model's outputs on the held-out calibration samples, and on all of them.
-    pub(crate) responses: Recent<Arc<Response>, 2>,
-    /// The float model's log-probabilities for the first scored samples.
-    pub(crate) float_scores: Vec<f32>,
+    /// The float model's outputs on the first scored samples, on the held-out ones, and on all that calibrate.
+    pub(crate) references: Recent<Vec<Vec<f32>>, 3>,
     pub(crate) clips: Recent<Vec<f32>, 2048>,
     /// Recent predictions. Unfinished ones are kept too, so that a cancelled run resumes.
     pub(crate) predictions: Recent<Predictions, 96>,
@@ -55,9 +53,11 @@ impl<T, const N: usize> Default for Recent<T, N> {
 
 impl<T: Clone, const N: usize> Recent<T, N> {
     pub(crate) fn get(&mut self, key: u64) -> Option<T> {
-        let value = self.0.iter().find(|entry| entry.0 == key)?.1.clone();
-        self.insert(key, value.clone());
-        Some(value)
+        self.take(key).inspect(|value| self.insert(key, value.clone()))
+    }
+
+    pub(crate) fn take(&mut self, key: u64) -> Option<T> {
+        Some(self.0.remove(self.0.iter().position(|entry| entry.0 == key)?)?.1)
     }
 
     pub(crate) fn insert(&mut self, key: u64, value: T) {

@@ -2,7 +2,7 @@
 
 use clipscope_experiment::{
     Analyses, Baseline, DataInfo, Difference, LayerReport, OperandReport, QuantizeReport, QuantizeRequest,
-    Run, Score, words::plural,
+    Run, words::plural,
 };
 use clipscope_model::{Note, Plan, Quantizer, Settings};
 use clipscope_quant::Method;
@@ -11,7 +11,9 @@ use crate::{
     Monitor,
     batches::Samples,
     context::Context,
+    coverage::coverage,
     explanation::{Ends, at},
+    metric::{Predictions, Scorer},
     passes::{Activations, Quantized},
 };
 
@@ -23,7 +25,7 @@ pub(crate) fn unscored_report(
     baseline: Option<&Plan>,
     activations: &Activations,
 ) -> QuantizeReport {
-    let (workload, network) = (cx.workload, cx.network());
+    let workload = cx.workload;
     let run = describe(cx, &main.plan, request.settings.method, activations);
     let baseline =
         request.baseline.zip(baseline).map(|(method, plan)| describe(cx, plan, method, activations));
@@ -47,8 +49,11 @@ pub(crate) fn unscored_report(
         .chain(others.map(Note::info))
         .collect();
     let labels = workload.data.test.labels();
-    let classes =
-        labels.into_iter().flatten().map(|&label| label as usize + 1).fold(network.classes(), usize::max);
+    let classes = labels
+        .into_iter()
+        .flatten()
+        .map(|&label| label as usize + 1)
+        .fold(workload.task.classes(), usize::max);
     let class_name =
         |class: usize| workload.data.classes.get(class).cloned().unwrap_or_else(|| class.to_string());
     QuantizeReport {
@@ -71,6 +76,7 @@ pub(crate) fn unscored_report(
         float_accuracy: labels.map(|_| 0.0),
         run,
         baseline: baseline.map(|run| Baseline { run, gain: Difference::default() }),
+        coverage: coverage(workload, &main.plan),
         bias_correction: None,
         analyses: Analyses::default(),
         advice: Vec::new(),
@@ -110,9 +116,10 @@ fn describe(cx: &Context<'_, impl Monitor>, plan: &Plan, method: Method, activat
                 .filter(|lows| lows.iter().any(Option::is_some))
                 .unwrap_or_default(),
         });
+    let none = Predictions::default();
     Run {
         method,
-        score: Score { accuracy: cx.workload.data.test.labels().map(|_| 0.0), ..Score::default() },
+        score: Scorer::new(cx.workload.task, cx.scored.labels(), &none, 0).score(&none),
         weight_bytes: plan.weight_bytes(network),
         kl_divergence: None,
         sums_digest: None,

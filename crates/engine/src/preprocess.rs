@@ -106,7 +106,8 @@ impl Preprocessor {
         let (mut steps, size) = (self.asked, size_of_image(self.input));
         images.reading().record_in(&mut steps);
         match (steps.resize, steps.crop) {
-            (None, None) if images.shape().is_some() => {}
+            (None, None) if images.shape().is_some() && steps.pad.is_none() => {}
+            _ if steps.pad.is_some() => (steps.resize, steps.crop) = (Some(Resize::Exactly(size)), None),
             (None, None) if size.height == size.width => {
                 (steps.resize, steps.crop) = (Some(Resize::ShorterSide(size.width)), Some(size))
             }
@@ -120,7 +121,7 @@ impl Preprocessor {
     pub(crate) fn check(&self, model: &str, data: &Dataset) -> Result<(), Error> {
         let found = match (self.asked.crop, self.asked.resize, data.test.shape()) {
             (Some(Size { height, width }), ..) => Shape { height, width, ..self.input },
-            (None, None, Some(shape)) => shape,
+            (None, None, Some(shape)) if self.asked.pad.is_none() => shape,
             _ => self.input,
         };
         if found != self.input {
@@ -174,6 +175,13 @@ impl Sizes {
 }
 
 pub(crate) fn sizes(model: &Model, data: &Dataset, asked: Preprocessing) -> Result<Sizes, Error> {
+    if let Some(needs) = model.needs().filter(|needs| !needs.takes_images) {
+        let cause = format!("{} does not fit {}: {}", model.name(), data.name, needs.words());
+        return Err(Error::Question(Question::new(
+            cause,
+            [Note::advice("Use the data that the model was trained for")],
+        )));
+    }
     let usual = model.usual_input();
     let (own, is_uniform) = own_shape(&data.test)?;
     let sized = |Size { height, width }| Shape { channels: usual.unwrap_or(own).channels, height, width };
@@ -182,7 +190,7 @@ pub(crate) fn sizes(model: &Model, data: &Dataset, asked: Preprocessing) -> Resu
         (Some(input), _) if model.accepts(input) || asked.crop.is_some() => input,
         // A resize may be larger than the input, which is then cut from its centre.
         (Some(input), usual) => usual.unwrap_or(input),
-        (None, _) if data.test.shape().is_some() => own,
+        (None, _) if data.test.shape().is_some() && asked.pad.is_none() => own,
         (None, Some(usual)) if is_uniform && as_they_are != usual && model.accepts(as_they_are) => {
             return Ok(either_size(model, as_they_are, usual));
         }

@@ -9,9 +9,8 @@ use crate::{
     batches::Samples,
     context::Context,
     describe::unscored_report,
-    metric::Accuracy,
+    metric::{Predictions, Scorer},
     passes::{self, Quantized},
-    predictions::Predictions,
 };
 
 pub(crate) async fn report<M: Monitor>(
@@ -31,7 +30,7 @@ pub(crate) async fn report<M: Monitor>(
     let basis = Basis {
         settings,
         steps: main.steps,
-        accuracy: Accuracy::new(cx.scored.labels(), &predictions[0].answers),
+        scorer: Scorer::new(cx.workload.task, cx.scored.labels(), &predictions[0], cx.scored.count()),
         float: scored(0),
         main: scored(1),
         baseline: request.baseline.map(|_| scored(2)),
@@ -96,9 +95,9 @@ async fn bias_effect(cx: &mut Context<'_, impl Monitor>, basis: &Basis<'_>) -> R
                 .round_to(&mut uncorrected.nodes[node], codes.codes.chunks(layer.conv.fan_in()).map(Some));
         }
     }
-    let without = passes::predict(cx, &uncorrected, Arithmetic::Integer).await?.answers;
-    let gain = basis.accuracy.difference(&basis.main.predictions.answers, &without);
-    Ok(BiasCorrection { without: basis.accuracy.score(&without), gain })
+    let without = passes::predict(cx, &uncorrected, Arithmetic::Integer).await?;
+    let gain = basis.scorer.difference(basis.main.predictions, &without);
+    Ok(BiasCorrection { without: basis.scorer.score(&without), gain })
 }
 
 /// `predictions` are the float model's, the main run's and any baseline's.
@@ -107,23 +106,22 @@ fn record_scores(
     report: &mut QuantizeReport,
     predictions: &[Predictions],
 ) {
-    let samples = predictions.iter().map(|so_far| so_far.answers.len()).min().unwrap_or(0);
-    let (answers, is_complete) =
-        (|nth: usize| &predictions[nth].answers[..samples], samples == cx.scored.count());
-    let accuracy = Accuracy::new(cx.scored.labels(), answers(0));
+    let samples = predictions.iter().map(|so_far| so_far.samples).min().unwrap_or(0);
+    let is_complete = samples == cx.scored.count();
+    let scorer = Scorer::new(cx.workload.task, cx.scored.labels(), &predictions[0], samples);
     let record = |run: &mut Run, nth: usize| {
-        run.score = accuracy.score(answers(nth));
+        run.score = scorer.score(&predictions[nth]);
         if is_complete {
             run.sums_digest = predictions[nth].digest();
-            run.kl_divergence = Some(predictions[nth].kl_divergence());
-            run.outputs = predictions[nth].outputs(cx.network(), &predictions[0]);
+            run.kl_divergence = predictions[nth].kl_divergence();
+            run.outputs = predictions[nth].outputs(cx.network());
         }
     };
-    report.float_accuracy = accuracy.score(answers(0)).accuracy;
+    report.float_accuracy = scorer.score(&predictions[0]).accuracy;
     record(&mut report.run, 1);
     if let Some(baseline) = &mut report.baseline {
         record(&mut baseline.run, 2);
-        baseline.gain = accuracy.difference(answers(1), answers(2));
+        baseline.gain = scorer.difference(&predictions[1], &predictions[2]);
     }
     if is_complete && !report.is_preview {
         report.advice = advice::after(report, cx.workload.trained_settings().is_some());

@@ -84,11 +84,6 @@ impl Workbench {
         &self.workload.notes
     }
 
-    /// How an export differs from the model that it is made of.
-    pub fn export_notes(&self) -> &[Note] {
-        &self.workload.export_notes
-    }
-
     /// Asks what [`Workbench::export`] would: it fails if a guess was made that would cost the export accuracy.
     pub async fn check_guesses(
         &mut self,
@@ -148,13 +143,17 @@ impl Workbench {
         self.check_guesses(device, monitor).await?;
         let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
         let Workload { name, network, interface, data, preprocessor, .. } = &self.workload;
-        let Preprocessing { white, alpha, resize, interpolation, crop, bgr, .. } =
+        let Preprocessing { white, alpha, resize, interpolation, pad, crop, bgr, .. } =
             preprocessor.preprocessing(&data.test);
         // Images that came normalized do not tell how they were.
         let (mean, std) = (!data.test.are_normalized()).then_some((mean, std)).unzip();
         let mut steps = json!({ "resize": resize, "crop": crop, "bgr": bgr, "mean": mean, "std": std });
-        let rare =
-            [("white", json!(white)), ("alpha", json!(alpha)), ("interpolation", json!(interpolation))];
+        let rare = [
+            ("white", json!(white)),
+            ("alpha", json!(alpha)),
+            ("interpolation", json!(interpolation)),
+            ("pad", json!(pad)),
+        ];
         rare.into_iter().filter(|step| !step.1.is_null()).for_each(|(key, value)| steps[key] = value);
         let records =
             [("preprocessing", steps), ("settings", json!(settings)), ("classes", json!(data.classes))];

@@ -1,19 +1,23 @@
 //! A model with its data, and the samples that calibrate it.
 
-use std::{ops::Range, sync::Arc};
+use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use clipscope_experiment::ModelInfo;
-use clipscope_formats::{Dataset, Images, Interface, Trained};
-use clipscope_model::{Network, Normalization, Note, Plan, Settings};
+use clipscope_formats::{Dataset, Images, Interface, Role, Trained, Unread};
+use clipscope_model::{CpuProgram, Network, Normalization, Note, Output, Plan, Program, Settings};
 use clipscope_quant::Cpu;
 
 use crate::{
     Error, Preprocessor,
     batches::Samples,
+    metric::Task,
     preprocess::normalized,
     settle::{Doubt, Settled, unchanged},
     split::Split,
 };
+
+/// So many samples show what kind of values an output has.
+const PROBES: usize = 16;
 
 /// A model that is known to fit its data.
 pub(crate) struct Workload {
@@ -30,8 +34,8 @@ pub(crate) struct Workload {
     pub(crate) normalization: Normalization,
     /// What was assumed about the model and the data.
     pub(crate) notes: Vec<Note>,
-    /// How an export differs from the model.
-    pub(crate) export_notes: Vec<Note>,
+    pub(crate) unread: Vec<Unread>,
+    pub(crate) task: Task,
     pub(crate) doubt: Option<Arc<Doubt>>,
 }
 
@@ -39,12 +43,15 @@ impl Workload {
     pub(crate) fn new(settled: Settled) -> Result<Self, Error> {
         let Settled { name, model, data, options, mut notes, doubt, .. } = settled;
         notes.extend(model.trained.as_ref().and_then(unfinished_note));
-        if data.test.labels().is_none() {
-            let text =
-                format!("{} has no labels, so each figure is the agreement with the float model", data.name);
-            notes.push(Note::info(text));
+        if model.network.layers().next().is_none() && model.interface.is_exported_in_place() {
+            let foreign =
+                model.network.nodes().iter().filter_map(|node| node.foreign()).filter(|it| it.weights > 0);
+            let why = foreign.map(|it| format!(" ({} {})", it.kind, it.reason)).next().unwrap_or_default();
+            return Err(Error::Input(format!(
+                "{name}: it has no convolution or linear layer that can run in integers{why}. Study the clips of its weights alone"
+            )));
         }
-        Ok(Self {
+        let mut workload = Self {
             split: Split::new(&data, &options, model.trained.as_ref(), &mut notes)?,
             preprocessor: Preprocessor::new(model.network.input_shape(), options.preprocessing),
             normalization: options.normalization.unwrap_or_else(unchanged),
@@ -53,11 +60,75 @@ impl Workload {
             interface: model.interface,
             architecture: model.architecture,
             trained: model.trained,
-            export_notes: model.export_notes,
+            unread: model.unread,
+            task: Task::Signal,
             data,
             notes,
             doubt,
-        })
+        };
+        workload.find_task()?;
+        Ok(workload)
+    }
+
+    /// Labels mean nothing to a model that gives no classes, and are dropped.
+    fn find_task(&mut self) -> Result<(), Error> {
+        let (first, test) = (&self.network.outputs()[0], &self.data.test);
+        let probe = || {
+            let samples = self.scored(Some(PROBES), Cpu::Simd);
+            Ok::<_, Error>(
+                CpuProgram::new(Program::float(&self.network), Cpu::Simd)
+                    .logits(&samples.read(0..samples.count())?),
+            )
+        };
+        let (role, has_targets) = (self.interface.role(&first.name), test.target(0).is_some());
+        self.task = Task::of(&self.network, role, test.labels(), has_targets, probe)?;
+        let (name, noise) =
+            (&self.data.name, "each figure is the signal-to-noise ratio against the float model");
+        self.notes.push(match (self.task, test.labels()) {
+            (Task::Signal, _) if role == Role::Row && !has_targets => Note::info(format!(
+                "nothing shows that the output holds class scores, so {noise}. If it does, name it"
+            ))
+            .set("output", &first.name),
+            (Task::Signal, Some(_)) if !has_targets => Note::info(format!(
+                "the model gives no classes, so the labels of {name} are not used, and {noise}"
+            )),
+            (Task::Signal, _) => Note::info(format!("the model gives no classes, so {noise}")),
+            (_, None) => Note::info(format!(
+                "{name} has no labels, so each figure is the agreement with the float model"
+            )),
+            (_, Some(_)) => return Ok(()),
+        });
+        if self.task == Task::Signal {
+            self.data = self.data.unlabelled().into();
+        }
+        Ok(())
+    }
+
+    /// One sample of an output, with any softmax that the network leaves out.
+    pub(crate) fn finished<'a>(&self, output: &Output, values: &'a [f64]) -> Cow<'a, [f64]> {
+        self.interface.finish(&output.name).map_or(values.into(), |finish| finish.apply(values).into())
+    }
+
+    /// `reals` are the values of these nodes.
+    pub(crate) fn check_finite(&self, nodes: &[usize], reals: &[Vec<f64>]) -> Result<(), Error> {
+        match nodes.iter().zip(reals).find(|(_, values)| !values.iter().all(|value| value.is_finite())) {
+            Some((&node, _)) => Err(self.overflow(node)),
+            // A quantizer turns the NaN of a failure into a code.
+            None => self.failure().map_or(Ok(()), Err),
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        let failures = self
+            .network
+            .nodes()
+            .iter()
+            .filter_map(|node| Some((node, node.foreign()?, node.foreign()?.function.take_failure()?)));
+        let (node, foreign, cause) = failures.collect::<Vec<_>>().into_iter().next()?;
+        Some(Error::Input(format!(
+            "{}: the {} node \"{}\" fails on {} ({cause}). Check that the data is what the model takes",
+            self.name, foreign.kind, node.name, self.data.name
+        )))
     }
 
     /// The normalization that the scored images get.
@@ -70,7 +141,7 @@ impl Workload {
             name: self.name.clone(),
             architecture: self.architecture.clone(),
             input: self.network.input_shape(),
-            classes: self.network.classes(),
+            classes: self.task.classes(),
             weights: self.network.weight_count(),
         }
     }
@@ -102,11 +173,11 @@ impl Workload {
     }
 
     pub(crate) fn overflow(&self, node: usize) -> Error {
-        Error::Input(format!(
+        self.failure().unwrap_or_else(|| Error::Input(format!(
             "{}: the output of \"{}\" overflows to infinity or NaN on this data. Check the weights, the mean and the std",
             self.name,
             self.network.nodes()[node].name
-        ))
+        )))
     }
 }
 

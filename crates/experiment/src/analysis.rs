@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Benchmark, Difference, Distribution, Explanation, OutputReport, RoundedWeight, Score, StageScore,
+    Benchmark, CloseUp, Difference, Distribution, Explanation, OutputReport, RoundedWeight, Score, StageScore,
 };
 
 /// Each analysis is present only if it was asked for.
@@ -34,6 +34,8 @@ pub struct Analyses {
     pub fit_size: Option<SizeFit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<Answers>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub close_up: Option<CloseUp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Trace>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -35,7 +35,11 @@ pub fn percent(share: f64) -> String {
 
 /// Prints a difference of shares in percentage points.
 pub fn points(share: f64) -> String {
-    format!("{:+.2}", 100.0 * share).replace('-', "−")
+    signed(100.0 * share)
+}
+
+pub fn signed(value: f64) -> String {
+    format!("{value:+.2}").replace('-', "−")
 }
 
 pub fn bytes(bytes: usize) -> String {

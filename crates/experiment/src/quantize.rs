@@ -5,7 +5,7 @@ use clipscope_quant::{Grid, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Analyses, DeviceInfo, Difference, OutputReport, Score, Steps};
+use crate::{Analyses, Coverage, DeviceInfo, Difference, OutputReport, Score, Steps};
 
 /// A quantized model: its clips, its score and any analyses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +27,9 @@ pub struct QuantizeReport {
     pub run: Run,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
+    /// This is present if any part but a layer that the settings spare stayed in float.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
     /// This is present once scored, if the settings correct the biases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bias_correction: Option<BiasCorrection>,
@@ -43,9 +46,19 @@ pub struct QuantizeReport {
 }
 
 impl QuantizeReport {
-    /// The float model's [`Score::figure`].
-    pub fn float_figure(&self) -> f64 {
-        self.float_accuracy.unwrap_or(1.0)
+    /// The float model's [`Score::figure`]. Its signal-to-noise ratio has no bound, and so no figure.
+    pub fn float_figure(&self) -> Option<f64> {
+        self.gives_classes().then(|| self.float_accuracy.unwrap_or(1.0))
+    }
+
+    /// Whether the model answers with a class. If not, its scores are signal-to-noise ratios.
+    pub fn gives_classes(&self) -> bool {
+        self.model.classes > 0
+    }
+
+    /// Whether its outputs have more to tell than its score does.
+    pub fn has_telling_outputs(&self) -> bool {
+        self.run.outputs.len() > usize::from(self.gives_classes())
     }
 
     /// The settings of the model that was fitted to a size, if one was.
@@ -82,12 +95,20 @@ impl QuantizeReport {
 
     /// What one of its samples is called.
     pub fn sample_noun(&self) -> &'static str {
-        if self.has_rows() { "row" } else { "image" }
+        match self.has_rows() {
+            true if self.gives_classes() => "row",
+            true => "sample",
+            false => "image",
+        }
     }
 
     /// What [`Score::figure`] is.
     pub fn measure(&self) -> &'static str {
-        if self.data.labelled { "accuracy" } else { "agreement" }
+        match (self.gives_classes(), self.data.labelled) {
+            (false, _) => "signal to noise",
+            (true, true) => "accuracy",
+            (true, false) => "agreement",
+        }
     }
 }
 
@@ -106,6 +127,8 @@ pub struct ModelInfo {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub architecture: Option<String>,
     pub input: Shape,
+    /// This is absent where nothing shows that the model answers with a class.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub classes: usize,
     /// The number of weights, without biases.
     pub weights: usize,
@@ -192,4 +215,8 @@ pub struct OperandReport {
     /// The lower end of each operand that has a zero point. This is empty if none has.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lows: Vec<Option<f32>>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

@@ -6,7 +6,7 @@ use clipscope_model::Settings;
 use clipscope_quant::{Method, SettingError, keyword_enum};
 use serde::{Deserialize, Serialize};
 
-use crate::{ClipSettings, Operand};
+use crate::{ClipSettings, Look, Operand};
 
 keyword_enum! {
     /// Where a job is to run.
@@ -40,6 +40,7 @@ pub struct QuantizeRequest {
     pub sensitivity: bool,
     pub fit_size: Option<Budget>,
     pub answers: bool,
+    pub close_up: Option<Look>,
     /// The image with this index in the test split is traced.
     pub trace: Option<usize>,
     /// The outputs that the trace follows. In any other layer it follows the largest.

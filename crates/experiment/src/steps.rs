@@ -97,7 +97,8 @@ pub struct StageScore {
     pub stage: Stage,
     #[serde(flatten)]
     pub score: Score,
-    pub kl_divergence: f64,
+    /// This is absent for a model that gives no class scores.
+    pub kl_divergence: Option<f64>,
     /// Its accuracy less that of the stage before it.
     pub gain: Option<Difference>,
 }

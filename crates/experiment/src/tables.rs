@@ -3,7 +3,7 @@
 use crate::{
     AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Choice, LinkSweep, Measured,
     Prediction, QuantizeReport, ScaleReport, ScaleRow, StageScore,
-    words::{bytes, capitalized, count, difference, duration, number, percent},
+    words::{bytes, capitalized, count, difference, duration, number},
 };
 
 type Column<'a> = (&'a str, &'a dyn Fn(&ScaleRow) -> Option<String>);
@@ -166,7 +166,12 @@ pub fn stages(report: &QuantizeReport) -> Vec<Vec<String>> {
     ];
     let row = |it: &StageScore| {
         let gain = it.gain.map(difference).unwrap_or_default();
-        vec![capitalized(it.stage.words()), percent(it.score.figure()), gain, number(it.kl_divergence)]
+        vec![
+            capitalized(it.stage.words()),
+            it.score.words(),
+            gain,
+            it.kl_divergence.map_or("–".into(), number),
+        ]
     };
     [header.map(str::to_owned).to_vec()]
         .into_iter()

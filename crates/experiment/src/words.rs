@@ -10,11 +10,22 @@ use crate::{
 };
 
 pub fn interval(difference: Difference) -> String {
-    format!("{} to {}", points(difference.low), points(difference.high))
+    let [low, _, high] = difference.shown().map(signed);
+    format!("{low} to {high}")
+}
+
+/// Prints a difference without its interval. Points go without saying, and decibels do not.
+pub fn estimate(difference: Difference) -> String {
+    signed(difference.shown()[1]) + if difference.in_decibels { " dB" } else { "" }
+}
+
+/// As [`estimate`], always with the unit.
+pub fn amount(difference: Difference) -> String {
+    estimate(difference) + if difference.in_decibels { "" } else { " points" }
 }
 
 pub fn difference(difference: Difference) -> String {
-    format!("{} ({})", points(difference.estimate), interval(difference))
+    format!("{} ({})", estimate(difference), interval(difference))
 }
 
 /// Prints a mean accuracy, with its standard deviation in points if there is more than one seed.
@@ -133,14 +144,15 @@ pub fn inspected(inspection: &Inspection) -> String {
 
 /// Says how an image becomes the model's input.
 pub fn preprocessing(data: &DataInfo) -> String {
-    let Preprocessing { raw, white, alpha, resize, interpolation, crop, bgr, .. } = data.preprocessing;
+    let Preprocessing { raw, white, alpha, resize, interpolation, pad, crop, bgr, .. } = data.preprocessing;
     let (mean, std) = (figures(&data.normalization.mean), figures(&data.normalization.std));
     let filter = interpolation.map(|filter| format!(", {filter}")).unwrap_or_default();
     let steps = [
         white.map(|white| format!("white {white}")),
         alpha.map(|alpha| format!("alpha {alpha}")),
         resize.map(|resize| format!("resize {resize}{filter}")),
-        crop.map(|crop| format!("crop {crop}")),
+        crop.map(|crop| format!("crop {crop}")).filter(|_| pad.is_none()),
+        pad.map(|grey| format!("padded with {grey}")),
         bgr.then(|| "BGR".into()),
         Some(if raw { "raw values".into() } else { format!("mean {mean}; std {std}") }),
     ];
@@ -149,10 +161,10 @@ pub fn preprocessing(data: &DataInfo) -> String {
 
 pub fn bias_effect(correction: &BiasCorrection) -> String {
     format!(
-        "{} points ({}), from {} without it",
-        points(correction.gain.estimate),
+        "{} ({}), from {} without it",
+        amount(correction.gain),
         interval(correction.gain),
-        percent(correction.without.figure())
+        correction.without.words()
     )
 }
 

@@ -18,8 +18,17 @@ pub struct BuiltModel {
     pub trained: Option<Trained>,
     /// What was assumed or passed over.
     pub notes: Vec<Note>,
-    /// What an export would lose.
-    pub export_notes: Vec<Note>,
+    /// The parts of its file that are exported but never run, so that the network ends before them.
+    pub unread: Vec<Unread>,
+}
+
+/// A node that a network leaves out.
+#[derive(Clone, Debug)]
+pub struct Unread {
+    pub name: String,
+    /// A sentence about it, or about the earlier node that it depends on.
+    pub reason: String,
+    pub weights: usize,
 }
 
 impl BuiltModel {
@@ -34,12 +43,13 @@ impl BuiltModel {
             architecture: None,
             trained: None,
             notes: Vec::new(),
-            export_notes: Vec::new(),
+            unread: Vec::new(),
         })
     }
 
-    /// Drops every output but the one that labels are compared with, and returns the names of those dropped.
-    pub fn drop_other_outputs(&mut self) -> Result<Vec<String>, ModelError> {
+    /// Drops all that a checkpoint cannot hold, and tells what that is. An output that no label trains would go wrong as
+    /// the layers before it change, so only the first is kept.
+    pub fn ready_for_training(&mut self) -> Result<Vec<Note>, ModelError> {
         let mut outputs = self.graph.outputs();
         let others: Vec<String> = outputs.drain(1..).map(|output| output.0).collect();
         if !others.is_empty() {
@@ -48,6 +58,14 @@ impl BuiltModel {
             self.network = self.graph.fold()?;
             self.interface.outputs.retain(|port| !others.contains(&port.name));
         }
-        Ok(others)
+        let fixed = self
+            .interface
+            .source
+            .take()
+            .map(|_| format!("the trained model takes only {} samples", self.network.input_shape()));
+        let dropped = others.iter().map(|output| {
+            format!("no labels train the output \"{output}\", so the trained model is without it")
+        });
+        Ok(dropped.chain(fixed).map(Note::warning).collect())
     }
 }

@@ -30,18 +30,21 @@ mod torch;
 mod trained;
 
 pub use bert::{Bert, BertConfig};
-pub use built::BuiltModel;
+pub use built::{BuiltModel, Unread};
 pub use checkpoint::{Checkpoint, Trainable};
 pub use data::{
     Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,
+    read_inputs,
 };
-pub use data::{LabelOrder, Numbers, Reading, Survey, has_picture_name, is_archive, is_class_list};
+pub use data::{
+    InputArray, LabelOrder, Needs, Numbers, Reading, Survey, has_picture_name, is_archive, is_class_list,
+};
 pub use error::FormatError;
 pub use export_lines::export_lines;
 pub use file::{Contents, File};
 pub use form::Form;
 pub use model::{Model, Opened, is_model_file};
-pub use onnx::{ExportOptions, Finish, Interface, write_onnx};
+pub use onnx::{ExportOptions, Finish, Interface, Role, write_onnx};
 pub use opening::read_model;
 pub use split_record::SplitRecord;
 pub use squad::{Question, Squad, read_squad};

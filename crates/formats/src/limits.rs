@@ -36,13 +36,17 @@ pub(crate) struct Allowance(u64);
 
 impl Allowance {
     pub(crate) fn new(values: u64) -> Self {
-        Self(values)
+        Self(values + 1)
     }
 
     pub(crate) fn spend(&mut self, values: usize) -> Result<(), String> {
         let problem =
             "it asks for far more values than it holds, or than a model may have. Save the model again";
-        self.0 = self.0.checked_sub(values as u64).ok_or(problem)?;
-        Ok(())
+        self.0 = self.0.saturating_sub(values as u64);
+        if self.is_spent() { Err(problem.into()) } else { Ok(()) }
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.0 == 0
     }
 }

@@ -2,7 +2,11 @@
 
 use clipscope_model::{Blueprint, Note, Shape, Tensor};
 
-use crate::{BuiltModel, File, Form, FormatError, Stated, Trained, form, onnx::Onnx, stated::Account};
+use crate::{
+    BuiltModel, File, Form, FormatError, InputArray, Needs, Role, Stated, Trained, form,
+    onnx::{Feed, Onnx},
+    stated::Account,
+};
 
 const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
 
@@ -110,7 +114,9 @@ impl Model {
         match &self.source {
             Source::Onnx(onnx, _) if onnx.outputs().len() == 1 => vec![Form::only()],
             Source::Onnx(_, Some(chosen)) => vec![Form::of_output((chosen, false))],
-            Source::Onnx(onnx, None) => onnx.candidates(input).into_iter().map(Form::of_output).collect(),
+            Source::Onnx(onnx, None) => {
+                onnx.candidates(Feed::Images(input)).into_iter().map(Form::of_output).collect()
+            }
             Source::Weights(blueprint) => {
                 let mut forms: Vec<Form> =
                     blueprint.variants(input).into_iter().map(Form::of_variant).collect();
@@ -162,17 +168,45 @@ impl Model {
         self.build_as(input, &self.forms(input)[0])
     }
 
+    /// What data must hold to run it, if it is an ONNX model. Any other takes images.
+    pub fn needs(&self) -> Option<Needs> {
+        if let Source::Onnx(onnx, _) = &self.source { Some(onnx.needs()) } else { None }
+    }
+
+    /// Builds its graph for the arrays that [`read_inputs`](crate::read_inputs) has found.
+    pub fn build_for(&self, arrays: &[InputArray]) -> Result<BuiltModel, FormatError> {
+        let Source::Onnx(onnx, chosen) = &self.source else {
+            return Err(FormatError::new(
+                &self.name,
+                "it takes images, and no arrays by name. Give it images",
+            ));
+        };
+        self.import(onnx, Feed::Arrays(arrays), chosen.as_ref())
+    }
+
+    fn import(&self, onnx: &Onnx, feed: Feed, output: Option<&String>) -> Result<BuiltModel, FormatError> {
+        let output = output.map_or_else(|| onnx.candidates(feed)[0].0, String::as_str);
+        let mut built = onnx.import(feed, output)?;
+        // A row that the user names holds what labels are compared with.
+        let is_chosen = matches!(&self.source, Source::Onnx(_, Some(_)));
+        let is_row =
+            built.network.nodes()[built.network.output()].shape.pixels() == 1 && built.network.classes() > 1;
+        for port in built.interface.outputs.iter_mut().filter(|port| port.name == output) {
+            if is_row && port.role != Role::Integers && is_chosen {
+                port.role = Role::Scores;
+            }
+            if matches!(port.role, Role::Scores | Role::Row) && onnx.outputs().len() > 1 {
+                built.notes.push(Note::info(format!("the scores are taken from the output \"{output}\"")));
+            }
+        }
+        Ok(built)
+    }
+
     /// Builds the graph of one of its forms.
     pub fn build_as(&self, input: Shape, form: &Form) -> Result<BuiltModel, FormatError> {
         let mut built = match &self.source {
             Source::Onnx(onnx, chosen) => {
-                let outputs = onnx.outputs();
-                let output = form.output.as_ref().or(chosen.as_ref()).map(String::as_str);
-                let output = output.or(outputs.first().copied()).unwrap_or_default();
-                let others = outputs.iter().filter(|&&other| other != output);
-                let usable = others.take(8).filter(|other| onnx.classes(input, other).is_some());
-                let answers = || form::answers(usable.map(|other| Form::of_output((other, false))));
-                onnx.import(input, output).map_err(|error| error.answered_by(answers()))?
+                self.import(onnx, Feed::Images(input), form.output.as_ref().or(chosen.as_ref()))?
             }
             Source::Weights(blueprint) => {
                 let chosen = form

@@ -15,6 +15,7 @@ pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: usize = 10_000;
 
 /// An array of real numbers, whose data is all there.
+#[derive(Clone)]
 pub(crate) struct Array {
     pub(crate) sides: Vec<usize>,
     pub(crate) element: Element,

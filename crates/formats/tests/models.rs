@@ -87,7 +87,7 @@ fn bert_takes_no_tensor_of_another_shape() {
 
 #[test]
 fn both_kinds_of_checkpoint_are_read_as_they_were_written() {
-    let graphs = [graphs::mobile(), graphs::leaky()]
+    let graphs = [graphs::mobile(), graphs::leaky(), graphs::rare()]
         .map(|graph| Trainable::Graph(BuiltModel::new(graph).unwrap().into()));
     for model in graphs.into_iter().chain([Trainable::Bert(tiny_bert().into())]) {
         let momentum = vec![graphs::tensor("w", &[2], &[1.0, -2.0])];

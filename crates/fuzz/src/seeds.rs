@@ -37,6 +37,9 @@ pub fn onnx() -> Vec<Vec<u8>> {
         "dynamo-23-batch1.onnx",
         "keras-9.onnx",
         "keras-15.onnx",
+        "antique.onnx",
+        "looping.onnx",
+        "upscaler.onnx",
     ])
 }
 

@@ -64,6 +64,10 @@ impl Real for Expression {
         Self(format!("select({}, {}, {} > 0.0)", otherwise.0, then.0, self.0))
     }
 
+    fn ln(self) -> Self {
+        self.call("log")
+    }
+
     fn exp(self) -> Self {
         self.call("exp")
     }

@@ -1,7 +1,7 @@
 //! A step's constants, laid out as its shader reads them.
 
 use bytemuck::{Pod, Zeroable};
-use clipscope_model::{Conv, IntegerWeights, Kernel, Slot};
+use clipscope_model::{Blend, Conv, IntegerWeights, Kernel, Kind, Slot};
 use clipscope_quant::Levels;
 
 use crate::{
@@ -20,9 +20,9 @@ struct Block {
     padding: u32,
 }
 
-/// The shader of a step, and the buffers that it binds between its inputs and its output.
-pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec<Vec<u32>>) {
-    match kernel {
+/// The shader of a step, and the buffers that it binds between its inputs and its output. A foreign step has none.
+pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> Option<(Shader, Vec<Vec<u32>>)> {
+    Some(match kernel {
         Kernel::ConvFloat { conv, weights, bias } => {
             let weight = |output, channel, tap| conv.weight(weights, output, channel, tap).to_bits();
             (shader::CONV_FLOAT, blocks(*conv, 1, |output| bias[output].to_bits(), weight))
@@ -56,6 +56,17 @@ pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec
         }
         Kernel::Concat => (shader::CONCAT, vec![]),
         Kernel::Gather(rearrangement) => (shader::GATHER, table(rearrangement.sources())),
+        Kernel::Resize(blends) => {
+            let shares = |blend: Blend| match from.kind {
+                Kind::Floats => blend.float_shares().map(f32::to_bits),
+                Kind::Sums { .. } | Kind::Codes(_) => blend.integer_shares().map(i32::cast_unsigned),
+            };
+            (
+                shader::RESIZE,
+                table(&Vec::from_iter(blends.iter().flatten().map(|&it| [it.sources, shares(it)]))),
+            )
+        }
+        Kernel::Foreign(_) => return None,
         Kernel::Quantize => (shader::QUANTIZE, vec![thresholds(to.levels())]),
         Kernel::Requantize(multipliers) => (
             shader::REQUANTIZE,
@@ -65,7 +76,7 @@ pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> (Shader, Vec
             shader::DEQUANTIZE,
             vec![from.scales().into_iter().flatten().map(|scale| (scale as f32).to_bits()).collect()],
         ),
-    }
+    })
 }
 
 fn table<T: Pod>(values: &[T]) -> Vec<Vec<u32>> {

@@ -41,7 +41,8 @@ struct StepParams {
 /// A program with its weights on one device: the twin of `CpuProgram`.
 pub struct GpuProgram {
     program: Program,
-    constants: Vec<(Shader, Vec<Buffer>)>,
+    /// Each step has its shader and its constants, unless the processor runs it.
+    constants: Vec<Option<(Shader, Vec<Buffer>)>>,
     slots: Vec<Buffer>,
     /// The samples that `slots` have room for.
     capacity: usize,
@@ -57,8 +58,15 @@ impl GpuProgram {
             if turns > LAVAPIPE_TURNS && gpu.adapter().software {
                 return Err(GpuError::LoopTooLong(values));
             }
-            let (shader, tables) = pack::constants(&step.kernel, &program.slots()[step.inputs[0]], to);
-            constants.push((shader, tables.iter().map(|table| gpu.upload(table)).collect::<Result<_, _>>()?));
+            let upload = |(shader, tables): (Shader, Vec<Vec<u32>>)| {
+                tables
+                    .iter()
+                    .map(|table| gpu.upload(table))
+                    .collect::<Result<_, _>>()
+                    .map(|tables| (shader, tables))
+            };
+            let packed = pack::constants(&step.kernel, &program.slots()[step.inputs[0]], to);
+            constants.push(packed.map(upload).transpose()?);
         }
         // All slots together fit one binding, so each does.
         let by_memory =
@@ -103,7 +111,7 @@ impl GpuProgram {
         let mut results: Vec<Values> =
             wanted.iter().map(|&slot| unpack(&self.program.slots()[slot], &[])).collect();
         for batch in input.chunks(self.batch * self.sample_len()) {
-            let (commands, samples) = self.encode(gpu, batch, wanted)?;
+            let (commands, samples) = self.encode(gpu, batch, wanted).await?;
             let slots = self.program.slots();
             let reads: Vec<_> =
                 wanted.iter().map(|&slot| (&self.slots[slot], samples * words(&slots[slot]))).collect();
@@ -123,7 +131,7 @@ impl GpuProgram {
     ) -> Result<(), GpuError> {
         let wanted: Vec<SlotId> = taps.iter().map(|tap| tap.0).collect();
         for batch in input.chunks(self.batch * self.sample_len()) {
-            let (mut commands, samples) = self.encode(gpu, bytemuck::cast_slice(batch), &wanted)?;
+            let (mut commands, samples) = self.encode(gpu, bytemuck::cast_slice(batch), &wanted).await?;
             for (slot, histogram) in taps.iter_mut() {
                 histogram.add(
                     &mut commands,
@@ -141,7 +149,8 @@ impl GpuProgram {
         words(&self.program.slots()[0])
     }
 
-    fn encode<'gpu>(
+    /// All that comes before a foreign step is submitted and waited for.
+    async fn encode<'gpu>(
         &mut self,
         gpu: &'gpu Gpu,
         input: &[u32],
@@ -164,11 +173,19 @@ impl GpuProgram {
             Some(step) if idle[slot - 1] => step.inputs[0],
             _ => slot,
         };
-        for (index, (shader, constants)) in
-            self.constants.iter().enumerate().take(steps).filter(|it| !idle[it.0])
-        {
+        for (index, constants) in self.constants.iter().enumerate().take(steps).filter(|it| !idle[it.0]) {
+            let step = &self.program.steps()[index];
+            let inputs = step.inputs.iter().map(|&slot| &self.slots[source(slot)]);
+            if let Kernel::Foreign(foreign) = &step.kernel {
+                let lens = step.inputs.iter().map(|&slot| samples * words(&self.program.slots()[slot]));
+                let operands = commands.read(&Vec::from_iter(inputs.zip(lens))).await?;
+                let floats: Vec<&[f32]> = operands.iter().map(|words| bytemuck::cast_slice(words)).collect();
+                gpu.write(&self.slots[index + 1], &foreign.run(&floats, samples));
+                commands = gpu.commands();
+                continue;
+            }
+            let (shader, constants) = constants.as_ref().expect("every other kernel has a shader");
             let params = self.params(index, samples);
-            let inputs = self.program.steps()[index].inputs.iter().map(|&slot| &self.slots[source(slot)]);
             let buffers: Vec<&Buffer> = inputs.chain(constants).chain([&self.slots[index + 1]]).collect();
             commands.launch(shader.clone(), &params, &buffers, workgroups_for(params.threads as usize));
         }

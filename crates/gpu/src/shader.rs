@@ -51,6 +51,7 @@ shaders! {
     LOOKUP = "lookup" with ["step", "operand"];
     CONCAT = "concat" with ["step", "operand", "second"];
     GATHER = "gather" with ["step", "operand"];
+    RESIZE = "resize" with ["step", "operand"];
     QUANTIZE = "quantize" with ["step", "order", "pack"];
     REQUANTIZE = "requantize" with ["step", "pack"];
     DEQUANTIZE = "dequantize" with ["step", "operand"];

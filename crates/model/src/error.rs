@@ -24,6 +24,8 @@ pub enum ModelError {
     OtherPlan { planned: usize, nodes: usize },
     #[error("its inputs or outputs do not suit its graph, or two of them share a name")]
     OtherInterface,
+    #[error("its own file cannot be copied from: {0}")]
+    Source(String),
     #[error("{0}")]
     Normalization(String),
 }

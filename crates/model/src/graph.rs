@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::{Activation, Average, ModelError, Move, Shape, Tensor, Window};
+use crate::{Activation, Average, Blend, Foreign, ModelError, Move, Shape, Tensor, Window};
 
 /// A node of one [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,9 @@ pub enum Op {
         moves: Vec<Move>,
         output: Shape,
     },
+    /// The blend of each row, and of each column.
+    Resize([Vec<Blend>; 2]),
+    Foreign(Foreign),
 }
 
 impl Op {
@@ -97,7 +100,9 @@ impl Op {
             | Self::Add
             | Self::Mul
             | Self::Concat
-            | Self::Rearrange { .. } => Vec::new(),
+            | Self::Rearrange { .. }
+            | Self::Resize(_)
+            | Self::Foreign(_) => Vec::new(),
         }
     }
 }

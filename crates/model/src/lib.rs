@@ -67,7 +67,10 @@ pub use network::{Network, Node, Output};
 pub use node_plan::NodePlan;
 pub use normalization::Normalization;
 pub use note::{Note, Question, SettingChange, Severity, listed, shell_word};
-pub use ops::{IntegerForm, IntegerKernel, Layer, OnCodes, OnSums, Operator, Scaling, Shapes};
+pub use ops::{
+    Blend, Foreign, ForeignFunction, IntegerForm, IntegerKernel, Layer, OnCodes, OnSums, Operator, Scaling,
+    Shapes,
+};
 pub use plan::Plan;
 pub use preprocessing::{Alpha, Interpolation, Numbering, Preprocessing, Resize, Size};
 pub use program::{Arithmetic, Kernel, Kind, Program, Slot, SlotId, Step};

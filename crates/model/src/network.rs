@@ -2,7 +2,7 @@
 
 use std::{any::Any, collections::BTreeSet, ops::Range, sync::Arc};
 
-use crate::{Layer, ModelError, Operator, Shape, Shapes};
+use crate::{Foreign, Kernel, Layer, ModelError, Operator, Shape, Shapes, ops::Rearrange};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -19,6 +19,16 @@ pub struct Node {
 impl Node {
     /// Its weights, if it is a convolution or a linear layer.
     pub fn layer(&self) -> Option<&Layer> {
+        (&*self.op as &dyn Any).downcast_ref()
+    }
+
+    /// Whether it only moves values.
+    pub fn is_move(&self) -> bool {
+        (&*self.op as &dyn Any).is::<Rearrange>()
+    }
+
+    /// Its operator, if another library computes it.
+    pub fn foreign(&self) -> Option<&Foreign> {
         (&*self.op as &dyn Any).downcast_ref()
     }
 }
@@ -96,7 +106,7 @@ impl Network {
         self.nodes.iter().enumerate().filter_map(|(index, node)| Some((index, node.layer()?)))
     }
 
-    /// The first weighted layer, and the last one of each output that has layers of its own.
+    /// The first weighted layer, and the last one of each output that has layers of its own. A map may join several.
     pub fn edge_layers(&self) -> Vec<usize> {
         let mut edges = Vec::from_iter(self.layers().next().map(|layer| layer.0));
         let mut is_reached = vec![false; self.nodes.len()];
@@ -110,7 +120,62 @@ impl Network {
             }
             edges.extend(last);
         }
+        let maps =
+            self.outputs.iter().map(|output| output.node).filter(|&node| self.nodes[node].shape.pixels() > 1);
+        edges.extend(self.heads(maps.collect()));
         edges
+    }
+
+    /// The layers whose results these nodes join. Of a sum only the later operand counts, or a residual network would
+    /// be all heads.
+    fn heads(&self, mut pending: Vec<usize>) -> Vec<usize> {
+        let (mut heads, mut is_reached) = (Vec::new(), vec![false; self.nodes.len()]);
+        while let Some(index) = pending.pop() {
+            let node = &self.nodes[index];
+            match node.layer() {
+                _ if std::mem::replace(&mut is_reached[index], true) => {}
+                Some(_) => heads.push(index),
+                None if self.is_sum(index) => pending.extend(node.inputs.iter().max()),
+                None => pending.extend(&node.inputs),
+            }
+        }
+        heads
+    }
+
+    /// The node that computes this one's values: itself, unless it only moves them.
+    pub fn before_moves(&self, mut index: usize) -> usize {
+        while self.nodes[index].is_move() {
+            index = self.nodes[index].inputs[0];
+        }
+        index
+    }
+
+    /// Whether this node adds two values.
+    pub fn is_sum(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        node.inputs.len() == 2 && node.op.float(self.shapes(index)) == Kernel::AddFloat
+    }
+
+    /// For each node, whether it is a layer, or leads to one through operators with an integer form. Rounding the
+    /// operands of any other node would cost accuracy, and speed up no layer.
+    ///
+    /// With `whole_classifier`, a classifier that has an integer form throughout keeps it to its outputs, as the
+    /// textbook quantizer does.
+    pub fn feeds_layers(&self, whole_classifier: bool) -> Vec<bool> {
+        let mut feeds = vec![false; self.nodes.len()];
+        if whole_classifier
+            && self.nodes[self.output()].shape.pixels() == 1
+            && self.nodes.iter().all(|node| node.foreign().is_none())
+        {
+            self.outputs.iter().for_each(|output| feeds[output.node] = true);
+        }
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            feeds[index] = node.layer().is_some() || (feeds[index] && node.op.integer().is_some());
+            if feeds[index] {
+                node.inputs.iter().for_each(|&source| feeds[source] = true);
+            }
+        }
+        feeds
     }
 
     /// For each node, the nodes that read it. One that reads it twice is there twice.

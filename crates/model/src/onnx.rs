@@ -46,12 +46,36 @@ pub struct OnnxNode<'a> {
     pub output: Shape,
     /// Whether its operands are `[N, C]`, and not `[N, C, H, W]`.
     pub is_flat: bool,
+    /// Where its channels lie in its result.
+    pub channels: &'a ChannelMap,
+}
+
+/// The smallest array that broadcasts to a value, with the channel that each of its entries falls on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChannelMap {
+    pub sides: Vec<usize>,
+    pub channels: Vec<u32>,
+}
+
+impl ChannelMap {
+    /// For a value whose channels are followed by so many axes.
+    pub fn along(channels: usize, later_axes: usize) -> Self {
+        Self {
+            sides: [vec![channels], vec![1; later_axes]].concat(),
+            channels: (0..channels as u32).collect(),
+        }
+    }
 }
 
 impl OnnxNode<'_> {
-    /// The sides of a constant that has one figure for each channel, such that it broadcasts.
-    pub(crate) fn channel_sides(&self) -> Vec<usize> {
-        [self.output.channels, 1, 1][..if self.is_flat { 1 } else { 3 }].to_vec()
+    /// Writes a constant that has one figure for each channel, such that it broadcasts.
+    pub(crate) fn by_channel(&self, writer: &mut dyn OnnxWriter, role: &str, figures: &[f32]) -> String {
+        // One figure for all suits an axis of any length.
+        if figures.iter().all(|&figure| figure == figures[0]) {
+            return writer.floats(role, &[], &figures[..1]);
+        }
+        let spread = self.channels.channels.iter().map(|&channel| figures[channel as usize]);
+        writer.floats(role, &self.channels.sides, &spread.collect::<Vec<_>>())
     }
 }
 

@@ -35,14 +35,16 @@ impl Plan {
     }
 
     /// Quantizes every weighted layer that the settings do not spare. The operands of any other node
-    /// that works on codes are quantized too, at 8 bits, when the layers that feed it are.
+    /// that works on codes are quantized too, at 8 bits, when the layers that feed it are and it
+    /// [feeds one](Network::feeds_layers).
     pub fn place(network: &Network, settings: &Settings) -> Result<Self, ModelError> {
         for key in settings.layers.keys() {
             if !network.layers().any(|(index, _)| names_layer(key, &network.nodes()[index].name)) {
                 network.find_layer(key)?;
             }
         }
-        let edges = network.edge_layers();
+        let (edges, feeds) =
+            (network.edge_layers(), network.feeds_layers(!settings.zero_points && !settings.equalize));
         // `given` has the clip that the settings give, and any lower end that goes with it.
         let activation = |name: &str, source: usize, bits, method, given: Option<(f32, Option<f32>)>| {
             let is_auto = settings.activations == Signedness::Auto;
@@ -83,7 +85,8 @@ impl Plan {
                     weights.pin(&node.name, &own.channel_clips)?;
                     *placed = NodePlan::new(Some(weights), vec![input]);
                 }
-                None if origin == Origin::IntegerLayer && node.op.takes_codes() => {
+                None if node.foreign().is_some() => origin = Origin::Input,
+                None if origin == Origin::IntegerLayer && node.op.takes_codes() && feeds[index] => {
                     let (clips, lows) =
                         (settings.operand_clips.get(&node.name), settings.operand_lows.get(&node.name));
                     for (nth, &source) in node.inputs.iter().enumerate() {

@@ -26,6 +26,10 @@ pub struct Preprocessing {
     /// If this is absent, resizing is bilinear.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interpolation: Option<Interpolation>,
+    /// If this is present, an image keeps its proportions and is scaled to fit within the final size. This grey
+    /// fills the border.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pad: Option<u8>,
     /// From the centre. A smaller image gets a black border.
     pub crop: Option<Size>,
     /// Blue first, as OpenCV has it. The mean and the std are then in that order too.
@@ -115,6 +119,15 @@ impl FromStr for Resize {
             [Some(height), Some(width)] => Ok(Self::Exactly(Size { height, width })),
             _ => Err(SettingError::new("a side such as 224, or HEIGHTxWIDTH, from 1 to 4096", text)),
         }
+    }
+}
+
+impl Size {
+    /// The largest size with its proportions that fits within the frame.
+    pub fn fitted_within(self, frame: Self) -> Self {
+        let scale = (frame.height as f64 / self.height as f64).min(frame.width as f64 / self.width as f64);
+        let scaled = |len: usize| ((len as f64 * scale).round() as usize).max(1);
+        Self { height: scaled(self.height), width: scaled(self.width) }
     }
 }
 

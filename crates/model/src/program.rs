@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clipscope_quant::{Levels, Multiplier, keyword_enum};
 
-use crate::{Activation, Conv, IntegerWeights, Rearrangement, Shape, Values, Window};
+use crate::{Activation, Blend, Conv, Foreign, IntegerWeights, Rearrangement, Shape, Values, Window};
 
 keyword_enum! {
     /// How much of a plan is carried out: the rungs between a float model and an integer one.
@@ -129,6 +129,10 @@ pub enum Kernel {
     Concat,
     /// This takes floats or sums. Codes become sums.
     Gather(Rearrangement),
+    /// This takes floats or codes, and has the blends of rows and of columns. Codes become sums.
+    Resize([Vec<Blend>; 2]),
+    /// This takes any number of floats. It has no shader: every executor hands it to the processor.
+    Foreign(Foreign),
     /// This turns floats into codes.
     Quantize,
     /// This turns sums into codes, with a multiplier for each channel.
@@ -161,6 +165,8 @@ impl Kernel {
             | Self::Lookup(_)
             | Self::Concat
             | Self::Gather(_)
+            | Self::Resize(_)
+            | Self::Foreign(_)
             | Self::Quantize
             | Self::Requantize(_)
             | Self::Dequantize => None,
@@ -246,10 +252,10 @@ impl Program {
 
     /// Multiply-adds for one sample, a measure of time.
     pub fn work_per_sample(&self) -> u64 {
-        let work =
-            self.steps.iter().zip(&self.slots[1..]).map(|(step, slot)| {
-                slot.shape.size() as u64 * step.kernel.conv().map_or(1, Conv::fan_in) as u64
-            });
+        let work = self.steps.iter().zip(&self.slots[1..]).map(|(step, slot)| {
+            let foreign = if let Kernel::Foreign(it) = &step.kernel { it.multiplications } else { 0 };
+            foreign + slot.shape.size() as u64 * step.kernel.conv().map_or(1, Conv::fan_in) as u64
+        });
         work.sum()
     }
 }

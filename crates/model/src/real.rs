@@ -19,6 +19,8 @@ pub trait Real:
     fn if_positive(self, then: Self, otherwise: Self) -> Self;
     /// The caller keeps `self` small enough that this does not overflow.
     fn exp(self) -> Self;
+    /// The caller keeps `self` above zero.
+    fn ln(self) -> Self;
     fn sigmoid(self) -> Self;
     fn tanh(self) -> Self;
     fn erf(self) -> Self;
@@ -50,6 +52,11 @@ impl Real for f32 {
     #[inline]
     fn exp(self) -> Self {
         libm::expf(self)
+    }
+
+    #[inline]
+    fn ln(self) -> Self {
+        libm::logf(self)
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use wasm_bindgen_cli_support::Bindgen;
 use crate::{Files, Toolchain, toolchain::TARGET};
 
 /// What the site is built from, relative to the workspace.
-pub const SOURCES: [&str; 12] = [
+pub const SOURCES: [&str; 14] = [
     "Cargo.lock",
     "Cargo.toml",
     "index.html",
@@ -16,6 +16,8 @@ pub const SOURCES: [&str; 12] = [
     "shaders",
     "crates/quant",
     "crates/model",
+    "crates/rounding",
+    "crates/float",
     "crates/gpu",
     "crates/formats",
     "crates/experiment",
@@ -42,7 +44,7 @@ pub fn bundle(toolchain: &Toolchain, workspace: &Path, target_folder: &Path) -> 
 
     // A folder for each process: `cargo xtask serve` and a build of the binary may overlap.
     let bound = target_folder.join(format!("site/bound-{}", std::process::id()));
-    for name in ["page", "worker"] {
+    for name in ["page", "worker", "float"] {
         let module = target_folder.join("site").join(TARGET).join("site").join(name).with_extension("wasm");
         let mut bindgen = Bindgen::new();
         bindgen.input_path(module).web(true)?.typescript(false).omit_default_module_path(false);

@@ -10,7 +10,9 @@ use std::{
     sync::Mutex,
 };
 
-use clipscope_formats::{Contents, Dataset, File, find_dataset, is_archive, read_dataset_with};
+use clipscope_formats::{
+    Contents, Dataset, File, Model, find_dataset, is_archive, read_dataset_with, read_inputs,
+};
 
 use crate::{StoreError, explain, failed};
 
@@ -124,6 +126,30 @@ pub fn open_dataset_with(path: &Path, labels: Option<&str>) -> Result<Dataset, S
         files.push(read(path)?);
     }
     Ok(read_dataset_with(&name, &files, labels)?)
+}
+
+/// Does what [`open_dataset_with`] does, but also reads what only this model can make sense of: see [`read_inputs`].
+pub fn open_dataset_for(
+    model: &Model,
+    path: &Path,
+    labels: Option<&str>,
+    raw: bool,
+) -> Result<Dataset, StoreError> {
+    let mut files = Vec::new();
+    match path.is_dir() {
+        true => list(path, SEARCH_DEPTH, &mut HashSet::new(), &mut files)?,
+        false => files.push(read(path)?),
+    }
+    match read_inputs(model, &path.display().to_string(), &files, labels, raw) {
+        Ok(None) => open_dataset_with(path, labels),
+        // A table may label the images beside it.
+        Err(error) if folder_of_table(path).is_some() => open_dataset_with(path, labels)
+            .ok()
+            .filter(|data| data.test.shape().is_none())
+            .ok_or(error.into()),
+        Ok(Some(data)) => Ok(data),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Returns the folder of the images that a table names. Returns `None` for any other file.

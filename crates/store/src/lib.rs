@@ -18,7 +18,7 @@ use std::{
 pub use atomic::{check_writable, write};
 pub use catalogue::{DataSource, RemoteFile};
 use clipscope_formats::FormatError;
-pub use disk::{folder_of_table, open_dataset, open_dataset_with, read};
+pub use disk::{folder_of_table, open_dataset, open_dataset_for, open_dataset_with, read};
 pub use download::Transfer;
 pub use environment::Environment;
 pub use hub::Hub;

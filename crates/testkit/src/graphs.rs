@@ -146,21 +146,35 @@ pub fn mobile() -> Graph {
 
 /// Activations that let negative values through, each after a convolution of its own.
 pub fn leaky() -> Graph {
-    let functions = [
+    activated(&[
         Activation::Erf(Erf),
         Activation::LeakyRelu(LeakyRelu { alpha: 0.2 }),
         Activation::PRelu(PRelu),
         Activation::Elu(Elu { alpha: 1.5 }),
         Activation::Gelu(Gelu { by_tanh: false }),
         Activation::Gelu(Gelu { by_tanh: true }),
-    ];
+    ])
+}
+
+/// As [`leaky`], with the rarer activations. One graph with all would be too deep to compare closely.
+pub fn rare() -> Graph {
+    activated(&[
+        Activation::Mish(Mish),
+        Activation::Abs(Abs),
+        Activation::Selu(Selu { alpha: 1.5, gamma: 1.1 }),
+        Activation::Softplus(Softplus),
+        Activation::Celu(Celu { alpha: 0.5 }),
+    ])
+}
+
+fn activated(functions: &[Activation]) -> Graph {
     let ends = [
         random_tensor("fc.weight", &[4, 45]),
         random_tensor("fc.bias", &[4]),
         tensor("slopes", &[5], &[0.25, -0.5, 0.0, 1.5, 0.1]),
     ];
     let (mut graph, mut x) = (Graph::new(Shape::new(5, 3, 3), ends), Graph::INPUT);
-    for (nth, function) in functions.into_iter().enumerate() {
+    for (nth, &function) in functions.iter().enumerate() {
         let name = format!("conv{nth}");
         graph.insert(random_tensor(&format!("{name}.weight"), &[5, 5, 1, 1]));
         graph.insert(random_tensor(&format!("{name}.bias"), &[5]));

@@ -68,7 +68,9 @@ pub fn integer_program(network: &Network, settings: &Settings, input: &[f32]) ->
 /// Programs, with an input for each, that strain the integer kernels of a back end.
 pub fn hard_programs() -> Vec<(String, Program, Vec<f32>)> {
     let mut cases = Vec::new();
-    for (name, graph) in [("residual", residual()), ("mobile", mobile()), ("leaky", leaky())] {
+    for (name, graph) in
+        [("residual", residual()), ("mobile", mobile()), ("leaky", leaky()), ("rare", rare())]
+    {
         let network = graph.fold().unwrap();
         let input = gaussian(37 * network.input_shape().size(), 3);
         for (nth, bits) in Bits::ALL.into_iter().chain([Bits::TWO, Bits::FOUR, Bits::EIGHT]).enumerate() {

@@ -36,13 +36,7 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
         Start::Model(model) => trained(&model, data, options)?,
         Start::Bert(_) => unreachable!("BERT has a beginning of its own"),
     };
-    // An output that no label trains would go wrong as the layers before it change.
-    let dropped =
-        model.drop_other_outputs().map_err(|error| TrainError::Input(format!("{name}: {error}")))?;
-    notes.extend(dropped.into_iter().map(|output| {
-        Note::warning(format!("no labels train the output \"{output}\", so the trained model is without it"))
-    }));
-    notes.append(&mut model.export_notes);
+    notes.extend(model.ready_for_training().map_err(|error| TrainError::Input(format!("{name}: {error}")))?);
     if whole.test.are_features() && options.recipe.augment != Augmentation::None {
         let cause =
             format!("{}: its rows are features, and {} is for images", data.name, options.recipe.augment);

@@ -43,6 +43,8 @@ impl Footprint {
                     | Kernel::Lookup(_)
                     | Kernel::Concat
                     | Kernel::Gather(_)
+                    | Kernel::Resize(_)
+                    | Kernel::Foreign(_)
                     | Kernel::Quantize
                     | Kernel::Requantize(_)
                     | Kernel::Dequantize => 0,

@@ -197,6 +197,10 @@ impl<B: Backend> Real for Tensor<B> {
         Self(B::float_mask_where(then.0, is_not_positive, otherwise.0))
     }
 
+    fn ln(self) -> Self {
+        Self(B::float_log(self.0))
+    }
+
     fn exp(self) -> Self {
         Self(B::float_exp(self.0))
     }

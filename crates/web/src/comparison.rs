@@ -98,8 +98,8 @@ fn compared_facts(report: &QuantizeReport) -> Vec<Fact> {
 /// Tells whether two reports are of the same float model, as far as they show it. Another device may move an
 /// image that is on the edge.
 fn have_one_float_model(first: &QuantizeReport, second: &QuantizeReport) -> bool {
-    let images_apart =
-        (first.float_figure() - second.float_figure()).abs() * first.data.scored_samples as f64;
+    let images_apart = (first.float_accuracy.unwrap_or(1.0) - second.float_accuracy.unwrap_or(1.0)).abs()
+        * first.data.scored_samples as f64;
     first.model == second.model
         && images_apart < if first.device.kind == second.device.kind { 0.5 } else { 2.5 }
 }
@@ -111,7 +111,7 @@ fn row(name: &str, report: &QuantizeReport) -> Vec<String> {
         name.into(),
         float,
         accuracy,
-        percent(score.agreement),
+        score.agreement.map_or("–".into(), percent),
         difference(score.against_float),
         bytes(report.run.weight_bytes),
     ]

@@ -105,10 +105,13 @@ pub fn headline(report: &QuantizeReport) -> String {
             format!("With {weights}-bit weights and {activations}-bit activations")
         }
     };
-    let (main, figure) = (within(&run_name(report)), percent(report.run.score.figure()));
+    let (main, figure) = (within(&run_name(report)), report.run.score.words());
     let Some(baseline) = &report.baseline else {
         return match report.float_accuracy.map(percent) {
             Some(float) => format!("{widths}, {main} scores {figure}, against {float} in float."),
+            None if !report.gives_classes() => {
+                format!("{widths}, {main} has a signal-to-noise ratio of {figure}.")
+            }
             None => {
                 format!("{widths}, {main} agrees with float on {figure} of the {}s.", report.sample_noun())
             }
@@ -121,11 +124,7 @@ pub fn headline(report: &QuantizeReport) -> String {
     } else if !report.is_scored() {
         format!("{widths}, scoring {main} against {other}…")
     } else if baseline.gain.is_clear() {
-        format!(
-            "{widths}, {winner} beats {loser} by {:.2} {}.",
-            100.0 * baseline.gain.estimate.abs(),
-            unit(report)
-        )
+        format!("{widths}, {winner} beats {loser} by {:.2} {}.", baseline.gain.shown()[1].abs(), unit(report))
     } else {
         format!("{widths}, {main} and {other} are too close to call.")
     }
@@ -137,14 +136,18 @@ pub fn verdict(report: &QuantizeReport) -> String {
     let (main, other) = (run_name(report), within(&method_name(baseline.run.method)));
     format!(
         "{main} minus {other}: {} {}, {}",
-        points(baseline.gain.estimate),
+        signed(baseline.gain.shown()[1]),
         unit(report),
         chance(baseline.gain)
     )
 }
 
 fn unit(report: &QuantizeReport) -> &'static str {
-    if report.data.labelled { "points" } else { "points of agreement" }
+    match (report.gives_classes(), report.data.labelled) {
+        (false, _) => "dB",
+        (true, true) => "points",
+        (true, false) => "points of agreement",
+    }
 }
 
 pub fn chance(difference: Difference) -> &'static str {
@@ -154,14 +157,13 @@ pub fn chance(difference: Difference) -> &'static str {
 /// Names every layer whose interval overlaps the worst one's, since their order may be luck.
 pub fn blame(layers: &[Sensitivity]) -> String {
     let mut harmful: Vec<_> = layers.iter().map(|layer| (&layer.name, layer.only.against_float)).collect();
-    harmful.retain(|layer| layer.1.high < 0.0);
+    harmful.retain(|layer| layer.1.high < 0.0 || layer.1.in_decibels);
     harmful.sort_by(|a, b| a.1.estimate.total_cmp(&b.1.estimate));
     let Some(&(_, worst)) = harmful.first() else {
         return "No single layer costs more than chance would.".into();
     };
     let rivals = harmful.iter().filter(|layer| layer.1.low <= worst.high);
-    let named: Vec<String> =
-        rivals.map(|(name, gap)| format!("{name} ({} points)", points(gap.estimate))).collect();
+    let named: Vec<String> = rivals.map(|(name, gap)| format!("{name} ({})", amount(*gap))).collect();
     format!("Costliest on {} own: {}.", if named.len() > 1 { "their" } else { "its" }, named.join(", "))
 }
 

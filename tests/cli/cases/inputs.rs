@@ -166,17 +166,6 @@ fn a_lenets_activation_pooling_and_batch_norm_are_found() {
 }
 
 #[test]
-fn an_export_says_when_it_fixes_a_size() {
-    let (Some(fixtures), scratch) = (needs::fixtures(), Scratch::new()) else { return };
-    let line = "model.onnx --data data.npz --mean 0 --std 1";
-    scratch.copy(&fixtures.join("cases/dynamic-size"), ".");
-    assert!(
-        scratch.notes(&format!("{line} --out o.onnx")).contains("warning: the export takes only 3×10×16")
-    );
-    assert!(!scratch.notes(line).contains("warning"));
-}
-
-#[test]
 fn raw_bytes_are_the_numbers_that_they_are() {
     let scratch = Scratch::new();
     let images = clipscope_store::open_dataset(&repository("www/data/fashion-mnist")).unwrap().test;

@@ -15,6 +15,7 @@ pub(super) fn all(report: &QuantizeReport) -> String {
         analyses.sensitivity.as_deref().map(sensitivity),
         analyses.fit_size.as_ref().map(|fit| fit_size(fit, report.measure())),
         analyses.answers.as_ref().map(answers),
+        analyses.close_up.as_ref().map(worst_samples),
         analyses.trace.as_ref().map(trace),
         analyses.benchmark.as_ref().map(|it| super::headed(it.table())),
     ];
@@ -39,12 +40,12 @@ fn ladder(report: &QuantizeReport, rungs: &[Rung]) -> String {
     let row = |rung: &Rung| {
         let cells = [
             rung_name(rung.arithmetic).to_lowercase(),
-            percent(rung.score.figure()),
+            rung.score.words(),
             difference(rung.score.against_float),
         ];
         cells
             .into_iter()
-            .chain(rung.baseline.map(|score| percent(score.figure())))
+            .chain(rung.baseline.map(|score| score.words()))
             .chain(rung.gain.map(difference))
             .collect()
     };
@@ -57,7 +58,7 @@ fn bits_sweep(points: &[SweepPoint]) -> String {
     let row = |points: &[SweepPoint]| {
         [points[0].method.to_string()]
             .into_iter()
-            .chain(points.iter().map(|point| percent(point.score.figure())))
+            .chain(points.iter().map(|point| point.score.words()))
             .collect()
     };
     table(&header, points.chunks(Bits::ALL.len()).map(row))
@@ -76,9 +77,9 @@ fn sensitivity(layers: &[Sensitivity]) -> String {
         let Sensitivity { name, only, spared, recovered } = layer;
         vec![
             name.clone(),
-            percent(only.figure()),
+            only.words(),
             difference(only.against_float),
-            percent(spared.figure()),
+            spared.words(),
             difference(*recovered),
         ]
     };
@@ -97,7 +98,7 @@ fn fit_size(fit: &SizeFit, measure: &str) -> String {
             },
             layer_widths(&widths.weight_bits),
             bytes(widths.weight_bytes),
-            percent(widths.score.figure()),
+            widths.score.words(),
         ]
     };
     let rows = fit
@@ -126,6 +127,14 @@ fn answers(answers: &Answers) -> String {
         vec![change.to_string(), count(answers.changed.iter().filter(|it| it.change == change).count())]
     };
     table(&["changed answers", "images"], Change::ALL.iter().map(row))
+}
+
+fn worst_samples(close_up: &CloseUp) -> String {
+    let row = |it: &SampleSnr| vec![it.sample.to_string(), decibels(it.snr_db)];
+    table(
+        &["worst samples", &format!("signal to noise in {}", close_up.output)],
+        close_up.worst.iter().map(row),
+    )
 }
 
 fn trace(trace: &Trace) -> String {

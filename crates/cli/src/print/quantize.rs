@@ -1,6 +1,6 @@
 use clipscope_experiment::{LayerReport, OutputReport, QuantizeReport, Run, words::*};
 
-use super::{analyses, device_line, notes, table};
+use super::{analyses, device_line, headed, notes, table};
 
 pub(crate) fn quantize(report: &QuantizeReport) -> String {
     let (model, data) = (&report.model, &report.data);
@@ -28,24 +28,16 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
         report.run.layers.iter().map(layer),
     );
 
-    let float = vec![
-        "float".into(),
-        report.float_accuracy.map_or("–".into(), percent),
-        String::new(),
-        String::new(),
-        String::new(),
-        bytes(4 * model.weights),
-    ];
+    if let Some(coverage) = &report.coverage {
+        text += &format!("{}\n{}\n", headed(coverage.table()), coverage.words());
+    }
     let name = report.label(&report.run);
-    let baseline = report.baseline.iter().map(|baseline| run(baseline.run.method.to_string(), &baseline.run));
-    let header = ["", "accuracy", "against float (95% interval)", "agreement", "KL divergence", "weights"];
-    text += &table(&header, [float].into_iter().chain(baseline).chain([run(name.clone(), &report.run)]));
+    text += &scores(report);
     if let Some(baseline) = &report.baseline {
         text += &format!("\n{name} against {}: {}\n", baseline.run.method, difference(baseline.gain));
     }
-    if report.run.outputs.len() > 1 {
-        let row = |output: &OutputReport| vec![output.name.clone(), output.snr_words()];
-        text += &table(&["output", "signal to noise"], report.run.outputs.iter().map(row));
+    if report.has_telling_outputs() {
+        text += &headed(OutputReport::table(&report.run.outputs));
     }
     if let Some(correction) = &report.bias_correction {
         text += &format!("\nbias correction: {}\n", bias_effect(correction));
@@ -75,14 +67,39 @@ fn layer(layer: &LayerReport) -> Vec<String> {
     ]
 }
 
-fn run(name: String, run: &Run) -> Vec<String> {
-    let score = run.score;
-    vec![
-        name,
-        score.accuracy.map_or("–".into(), percent),
-        difference(score.against_float),
-        percent(score.agreement),
-        run.kl_divergence.map_or("–".into(), number),
-        bytes(run.weight_bytes),
-    ]
+fn scores(report: &QuantizeReport) -> String {
+    let (runs, float_bytes) =
+        (report.baseline.iter().map(|it| &it.run).chain([&report.run]), bytes(4 * report.model.weights));
+    if !report.gives_classes() {
+        let row = |run: &Run| {
+            vec![
+                report.label(run),
+                run.score.words(),
+                interval(run.score.against_float),
+                bytes(run.weight_bytes),
+            ]
+        };
+        let float = vec!["float".into(), "–".into(), String::new(), float_bytes];
+        return table(
+            &["", "signal to noise", "95% interval", "weights"],
+            [float].into_iter().chain(runs.map(row)),
+        );
+    }
+    let row = |run: &Run| {
+        let [accuracy, agreement] =
+            [run.score.accuracy, run.score.agreement].map(|share| share.map_or("–".into(), percent));
+        let divergence = run.kl_divergence.map_or("–".into(), number);
+        vec![
+            report.label(run),
+            accuracy,
+            difference(run.score.against_float),
+            agreement,
+            divergence,
+            bytes(run.weight_bytes),
+        ]
+    };
+    let accuracy = report.float_accuracy.map_or("–".into(), percent);
+    let float = vec!["float".into(), accuracy, String::new(), String::new(), String::new(), float_bytes];
+    let header = ["", "accuracy", "against float (95% interval)", "agreement", "KL divergence", "weights"];
+    table(&header, [float].into_iter().chain(runs.map(row)))
 }

@@ -238,7 +238,7 @@ impl<'a> Trainer<'a> {
             data.name = request.data_name.clone().unwrap_or(data.name);
             return Ok(self.data.insert((names, Data::Questions(data).into())).1.clone());
         }
-        let mut data = request.preparation.open(Path::new(&request.data))?;
+        let mut data = request.preparation.open(Path::new(&request.data), None)?;
         if !embedded::dataset(&request.data).is_empty() {
             data.notes.push(Note::info("the built-in Fashion-MNIST has few of the training images, and a model learns less from those. For all, run `clipscope data fetch fashion-mnist`").set("data", "fashion-mnist-full"));
         }

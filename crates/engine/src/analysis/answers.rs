@@ -12,7 +12,7 @@ pub(super) fn answers(cx: &Context<'_, impl Monitor>, basis: &Basis) -> Answers 
     let mut counts: BTreeMap<(u32, u32), (usize, usize)> = BTreeMap::new();
     let pairs = basis.float.predictions.answers.iter().zip(&basis.main.predictions.answers);
     for ((&image, &label), (&float, &quantized)) in
-        cx.scored.indices.iter().zip(&basis.accuracy.labels).zip(pairs)
+        cx.scored.indices.iter().zip(&basis.scorer.labels).zip(pairs)
     {
         counts.entry((label, quantized.class)).or_default().0 += 1;
         counts.entry((label, float.class)).or_default().1 += 1;

@@ -1,7 +1,7 @@
 use clipscope_experiment::Steps;
 use clipscope_model::{Plan, Settings};
 
-use crate::{metric::Accuracy, predictions::Predictions};
+use crate::metric::{Predictions, Scorer};
 
 /// A plan, and its model's results on the scored samples.
 #[derive(Clone, Copy)]
@@ -14,7 +14,7 @@ pub(crate) struct Scored<'a> {
 pub(crate) struct Basis<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) steps: Steps,
-    pub(crate) accuracy: Accuracy<'a>,
+    pub(crate) scorer: Scorer<'a>,
     pub(crate) float: Scored<'a>,
     pub(crate) main: Scored<'a>,
     pub(crate) baseline: Option<Scored<'a>>,

@@ -13,8 +13,8 @@ use super::Basis;
 use crate::{
     Error, Monitor,
     context::Context,
+    metric::Predictions,
     passes::{calibrate, divergences, predict, quantize},
-    predictions::Predictions,
 };
 
 const FINALISTS: usize = 4;
@@ -66,7 +66,7 @@ pub(super) async fn fit_size(
     let gain = fitted
         .as_ref()
         .zip(widest_within)
-        .map(|(fitted, widest)| basis.accuracy.difference(&fitted.1.answers, &rows[widest].1.answers));
+        .map(|(fitted, widest)| basis.scorer.difference(&fitted.1, &rows[widest].1));
     Ok(SizeFit {
         budget_bytes,
         least_bytes: uniform[0].weight_bytes(network),
@@ -135,8 +135,8 @@ async fn widths(
         weight_bits: layer_bits(cx, plan),
         weight_bytes: plan.weight_bytes(cx.network()),
         rounding,
-        score: basis.accuracy.score(&predictions.answers),
-        outputs: predictions.outputs(cx.network(), basis.float.predictions),
+        score: basis.scorer.score(&predictions),
+        outputs: predictions.outputs(cx.network()),
     };
     Ok((widths, predictions))
 }

@@ -3,6 +3,7 @@
 mod answers;
 mod basis;
 mod benchmark;
+mod close_up;
 mod fit_size;
 mod inspect;
 mod snr;
@@ -11,6 +12,7 @@ mod trace;
 mod variants;
 
 use clipscope_experiment::{QuantizeReport, QuantizeRequest};
+use clipscope_model::Note;
 
 pub(crate) use self::{
     basis::{Basis, Scored},
@@ -25,8 +27,18 @@ pub(crate) async fn analyse(
     basis: &Basis<'_>,
     report: &mut QuantizeReport,
 ) -> Result<(), Error> {
-    report.analyses.answers = request.answers.then(|| answers::answers(cx, basis));
-    if let Some(image) = request.trace {
+    let has_answers = report.gives_classes();
+    if !has_answers && (request.answers || request.trace.is_some()) {
+        report.notes.push(
+            Note::info("the model gives no classes, so no answers are listed or traced. Look at its outputs")
+                .give("close-up"),
+        );
+    }
+    report.analyses.answers = (request.answers && has_answers).then(|| answers::answers(cx, basis));
+    if let Some(look) = &request.close_up {
+        report.analyses.close_up = Some(close_up::close_up(cx, look, basis).await?);
+    }
+    if let Some(image) = request.trace.filter(|_| has_answers) {
         report.analyses.trace = Some(trace::trace(cx, image, &request.trace_outputs, basis).await?);
     }
     if request.snr {

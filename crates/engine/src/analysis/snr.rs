@@ -85,7 +85,7 @@ async fn decibels(
                 let clean = float.reals(&batch.input, nodes).await?;
                 let noisy = quantized.reals(&batch.input, nodes).await?;
                 for (powers, (clean, noisy)) in powers.iter_mut().zip(clean.into_iter().zip(noisy)) {
-                    powers.add(clean.into_iter().zip(noisy));
+                    powers.extend(clean.into_iter().zip(noisy));
                 }
             }
             powers.into_iter().map(Powers::decibels).collect()

@@ -38,11 +38,11 @@ pub(super) async fn stages(
         let predictions = predict(cx, &plan, Arithmetic::Integer).await?;
         report.analyses.stages.get_or_insert_default().push(StageScore {
             stage,
-            score: basis.accuracy.score(&predictions.answers),
+            score: basis.scorer.score(&predictions),
             kl_divergence: predictions.kl_divergence(),
-            gain: before.map(|before: Vec<_>| basis.accuracy.difference(&predictions.answers, &before)),
+            gain: before.map(|before| basis.scorer.difference(&predictions, &before)),
         });
-        before = Some(predictions.answers);
+        before = Some(predictions);
         cx.publish(report);
     }
     Ok(())

@@ -6,13 +6,7 @@ use clipscope_experiment::{LayerTrace, Rescale, Trace, TracedOutput};
 use clipscope_model::{Arithmetic, Kernel, Kind, Program, SlotId, Values};
 
 use super::Basis;
-use crate::{
-    Error, Monitor,
-    batches::Samples,
-    context::Context,
-    metric::{top_answer, top_class},
-    workload::Selection,
-};
+use crate::{Error, Monitor, batches::Samples, context::Context, metric::top_class, workload::Selection};
 
 pub(super) async fn trace(
     cx: &mut Context<'_, impl Monitor>,
@@ -41,12 +35,14 @@ pub(super) async fn trace(
         trace_layer(name, place, &program, program.slot_of(node), &values, &float[node])
     });
     let output = program.slot_of(network.output());
-    let float_answer = top_answer(&float[network.output()]);
+    let answer =
+        |values: &[f64]| cx.workload.task.answer(values).expect("only a model that gives classes is traced");
+    let float_answer = answer(&float[network.output()]);
     Ok(Trace {
         image,
         label: data.test.labels().map_or(float_answer.class, |labels| labels[image]),
         float: float_answer,
-        quantized: top_answer(&program.slots()[output].reals(&values[output])),
+        quantized: answer(&program.slots()[output].reals(&values[output])),
         layers: layers.collect(),
     })
 }

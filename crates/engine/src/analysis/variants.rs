@@ -27,9 +27,9 @@ pub(super) async fn ladder(
         let runs = predict_together(cx, &plans, arithmetic, |_, _| {}).await?;
         report.analyses.ladder.get_or_insert_default().push(Rung {
             arithmetic,
-            score: basis.accuracy.score(&runs[0].answers),
-            baseline: runs.get(1).map(|baseline| basis.accuracy.score(&baseline.answers)),
-            gain: runs.get(1).map(|baseline| basis.accuracy.difference(&runs[0].answers, &baseline.answers)),
+            score: basis.scorer.score(&runs[0]),
+            baseline: runs.get(1).map(|baseline| basis.scorer.score(baseline)),
+            gain: runs.get(1).map(|baseline| basis.scorer.difference(&runs[0], baseline)),
         });
         cx.publish(report);
     }
@@ -54,15 +54,15 @@ pub(super) async fn bits_sweep(
         for (nth, bits) in Bits::ALL.into_iter().enumerate() {
             let plan =
                 calibrate(cx, &uniform.clone().with_bits(bits).with_method(method), basis.steps).await?;
-            let answers = predict(cx, &plan, Arithmetic::Integer).await?.answers;
+            let predictions = predict(cx, &plan, Arithmetic::Integer).await?;
             if by_max.len() == nth {
-                by_max.push(answers.clone());
+                by_max.push(predictions.clone());
             }
             report.analyses.bits_sweep.get_or_insert_default().push(SweepPoint {
                 method,
                 bits,
-                score: basis.accuracy.score(&answers),
-                against_max: basis.accuracy.difference(&answers, &by_max[nth]),
+                score: basis.scorer.score(&predictions),
+                against_max: basis.scorer.difference(&predictions, &by_max[nth]),
                 weight_bytes: plan.weight_bytes(cx.network()),
             });
             cx.publish(report);
@@ -80,7 +80,7 @@ pub(super) async fn sensitivity(
     note_nearest(basis, report, "each layer's sensitivity");
     cx.progress.begin("Trying each layer", network.layers().count() + 1);
     let whole = calibrate(cx, basis.settings, basis.steps).await?;
-    let answers = predict(cx, &whole, Arithmetic::Integer).await?.answers;
+    let predictions = predict(cx, &whole, Arithmetic::Integer).await?;
     for (index, _) in network.layers() {
         let name = network.nodes()[index].name.clone();
         let mut sparing = basis.settings.clone();
@@ -90,9 +90,9 @@ pub(super) async fn sensitivity(
         let runs = predict_together(cx, &[&only, &spared], Arithmetic::Integer, |_, _| {}).await?;
         report.analyses.sensitivity.get_or_insert_default().push(Sensitivity {
             name,
-            only: basis.accuracy.score(&runs[0].answers),
-            spared: basis.accuracy.score(&runs[1].answers),
-            recovered: basis.accuracy.difference(&runs[1].answers, &answers),
+            only: basis.scorer.score(&runs[0]),
+            spared: basis.scorer.score(&runs[1]),
+            recovered: basis.scorer.difference(&runs[1], &predictions),
         });
         cx.publish(report);
     }

@@ -1,12 +1,16 @@
-//! How an output is judged. Every output has a signal-to-noise ratio, and one that scores classes has an accuracy too.
+//! How an output is judged. Every output has a signal-to-noise ratio, and one that gives a class has an accuracy too.
 
-mod accuracy;
 mod divergence;
 mod noise;
+mod score;
+mod tally;
+mod task;
 
-pub use self::accuracy::top_class;
+pub use self::task::top_class;
 pub(crate) use self::{
-    accuracy::{Accuracy, top_answer},
     divergence::{kl_divergence, log_probabilities},
-    noise::{Excerpt, Powers},
+    noise::{Powers, noise_share},
+    score::{Predictions, Scorer},
+    tally::Tally,
+    task::Task,
 };

@@ -1,18 +1,30 @@
 //! The ratio of a value's power to that of its error, which needs no labels and suits a value of any kind.
 
-/// A run keeps about this many values of all its outputs together.
-const KEPT_VALUES: f64 = (1 << 17) as f64;
-
 /// Running sums of squares.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Powers {
-    signal: f64,
-    noise: f64,
+    pub(crate) signal: f64,
+    pub(crate) noise: f64,
 }
 
 impl Powers {
+    /// Those of each channel, for values that have channels innermost.
+    pub(crate) fn by_channel(clean: &[f64], noisy: &[f64], channels: usize) -> Vec<Self> {
+        let mut all = vec![Self::default(); channels];
+        for (clean, noisy) in clean.chunks(channels).zip(noisy.chunks(channels)) {
+            for (powers, (clean, noisy)) in all.iter_mut().zip(clean.iter().zip(noisy)) {
+                *powers = *powers + Self { signal: clean * clean, noise: (clean - noisy).powi(2) };
+            }
+        }
+        all
+    }
+
+    pub(crate) fn total(parts: &[Self]) -> Self {
+        parts.iter().fold(Self::default(), |total, &part| total + part)
+    }
+
     /// Each pair is a float value and its quantized counterpart.
-    pub(crate) fn add(&mut self, pairs: impl Iterator<Item = (f64, f64)>) {
+    pub(crate) fn extend(&mut self, pairs: impl Iterator<Item = (f64, f64)>) {
         let (mut signal, mut noise) = (0.0, 0.0);
         for (clean, noisy) in pairs {
             signal += clean * clean;
@@ -32,38 +44,22 @@ impl Powers {
     }
 }
 
-/// Chooses which values of one output a run keeps. Every model keeps the same ones, whatever its batches.
-#[derive(Clone, Copy)]
-pub(crate) struct Excerpt {
-    threshold: u64,
-}
+impl std::ops::Add for Powers {
+    type Output = Self;
 
-impl Excerpt {
-    /// The output has `values` values in all the scored samples, and is one of `outputs`.
-    pub(crate) fn new(values: u64, outputs: usize) -> Self {
-        // The cast saturates, so a small output is kept whole.
-        Self { threshold: (KEPT_VALUES / outputs as f64 / values as f64 * u64::MAX as f64) as u64 }
-    }
-
-    /// `first` is the place of the first of these among all the output's values.
-    pub(crate) fn of(self, first: u64, values: &[f64]) -> impl Iterator<Item = f32> {
-        // Multiples of the golden ratio scatter evenly, where a stride could meet one channel only.
-        let is_kept = move |place: u64| place.wrapping_mul(0x9e37_79b9_7f4a_7c15) <= self.threshold;
-        (first..).zip(values).filter(move |it| is_kept(it.0)).map(|it| *it.1 as f32)
+    fn add(self, other: Self) -> Self {
+        Self { signal: self.signal + other.signal, noise: self.noise + other.noise }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_large_output_is_sampled_evenly_in_every_channel() {
-        let channels: Vec<f64> = (0..1 << 21).map(|place| f64::from(place % 16)).collect();
-        let kept: Vec<f32> = Excerpt::new(1 << 21, 1).of(0, &channels).collect();
-        for channel in 0..16 {
-            assert!(kept.iter().filter(|&&it| it == channel as f32).count().abs_diff(8192) < 40);
-        }
-        assert_eq!(Excerpt::new(1000, 3).of(0, &channels[..1000]).count(), 1000);
+/// The noise's share of the power in one sample. Half of it is the mean over the channels, so that a choice among plans
+/// cannot give up small values for large ones.
+pub(crate) fn noise_share(clean: &[f64], noisy: &[f64], channels: usize) -> f64 {
+    let each = Powers::by_channel(clean, noisy, channels);
+    let whole = Powers::total(&each).noise_share();
+    // A single value says little of its channel's signal.
+    if clean.len() == channels {
+        return whole.min(1.0);
     }
+    whole.midpoint(each.iter().map(|powers| powers.noise_share().min(1.0)).sum::<f64>() / channels as f64)
 }

@@ -1,17 +1,15 @@
 //! How far all of a model's outputs are from the float model's, on samples that are not scored.
 
-use std::sync::Arc;
+use clipscope_formats::Role;
+use clipscope_model::{Arithmetic, Output, Plan};
 
-use clipscope_model::{Arithmetic, Plan};
-
+use super::reference::Reference;
 use crate::{
     Error, Monitor,
     batches::Samples,
     cache::key,
     context::Context,
-    device::Runner,
-    metric::{Excerpt, Powers, kl_divergence, log_probabilities},
-    predictions::Response,
+    metric::{Task, kl_divergence, log_probabilities, noise_share},
     workload::Selection,
 };
 
@@ -26,48 +24,44 @@ pub(crate) async fn divergences(
     let known = key(("divergence", plan, arithmetic, samples.indices));
     let divergences = match cx.caches.measures.get(known) {
         Some(known) => known,
-        None => {
-            let float = match cx.caches.responses.get(key(samples.indices)) {
-                Some(float) => float,
-                None => Arc::new(response(cx, cx.load_float()?, samples).await?),
-            };
-            cx.caches.responses.insert(key(samples.indices), float.clone());
-            let quantized = response(cx, cx.load(plan, arithmetic)?, samples).await?;
-            let of_other = |(clean, noisy): (&Vec<f32>, &Vec<f32>)| {
-                let mut powers = Powers::default();
-                powers.add(clean.iter().zip(noisy).map(|(&clean, &noisy)| (clean.into(), noisy.into())));
-                powers.noise_share() / 2.0
-            };
-            let others: f64 = float.others.iter().zip(&quantized.others).map(of_other).sum();
-            let [clean, noisy] =
-                [&*float, &quantized].map(|it| it.log_probabilities.chunks(cx.network().classes()));
-            clean.zip(noisy).map(|(clean, noisy)| kl_divergence(clean, noisy) + others).collect()
-        }
+        None => measure(cx, plan, arithmetic, samples).await?,
     };
     cx.caches.measures.insert(known, divergences.clone());
     cx.progress.finish_part();
     Ok(divergences)
 }
 
-async fn response(
+async fn measure(
     cx: &mut Context<'_, impl Monitor>,
-    mut runner: Runner<'_>,
+    plan: &Plan,
+    arithmetic: Arithmetic,
     samples: Selection<'_>,
-) -> Result<Response, Error> {
+) -> Result<Vec<f64>, Error> {
     let network = cx.network();
-    let nodes: Vec<usize> = network.outputs().iter().map(|output| output.node).collect();
-    let mut response = Response { log_probabilities: Vec::new(), others: vec![Vec::new(); nodes.len() - 1] };
-    let mut batches = samples.batches(cx.device.batch(runner.program()));
+    // An integer seldom changes, so the values that it is chosen from tell more.
+    let judged = |output: &Output| match network.nodes()[network.before_moves(output.node)].inputs[..] {
+        [source, ..] if cx.workload.interface.role(&output.name) == Role::Integers => source,
+        _ => output.node,
+    };
+    let nodes: Vec<usize> = network.outputs().iter().map(judged).collect();
+    let (mut reference, mut runner) =
+        (Reference::new(cx, samples, nodes.clone()), cx.load(plan, arithmetic)?);
+    let (mut batches, mut totals) =
+        (samples.batches(cx.device.batch(runner.program())), vec![0.0; samples.count()]);
     while let Some(batch) = batches.next(&mut cx.progress).await? {
-        let outputs = runner.reals(&batch.input, &nodes).await?;
-        response.log_probabilities.extend(outputs[0].chunks(network.classes()).flat_map(log_probabilities));
-        for (kept, values) in response.others.iter_mut().zip(&outputs[1..]) {
-            let size = (values.len() / batch.range.len()) as u64;
-            kept.extend(
-                Excerpt::new(samples.count() as u64 * size, nodes.len())
-                    .of(batch.range.start as u64 * size, values),
-            );
+        let (clean, noisy) = (reference.of(cx, &batch).await?, runner.reals(&batch.input, &nodes).await?);
+        for (nth, &node) in nodes.iter().enumerate() {
+            let shape = network.nodes()[node].shape;
+            let pairs = clean[nth].chunks(shape.size()).zip(noisy[nth].chunks(shape.size()));
+            for (total, (clean, noisy)) in totals[batch.range.clone()].iter_mut().zip(pairs) {
+                *total += match cx.workload.task {
+                    Task::Scores(_) if nth == 0 => {
+                        kl_divergence(&log_probabilities(clean), &log_probabilities(noisy))
+                    }
+                    _ => noise_share(clean, noisy, shape.channels) / 2.0,
+                };
+            }
         }
     }
-    Ok(response)
+    Ok(totals)
 }

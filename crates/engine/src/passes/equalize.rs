@@ -20,7 +20,7 @@ pub(super) async fn equalization(cx: &mut Context<'_, impl Monitor>) -> Result<A
         return Ok(known.clone());
     }
     let (network, mut runner) = (cx.network(), cx.load_float()?);
-    let nodes = operands(network);
+    let nodes = operands(network, false);
     let slots: Vec<_> = nodes.iter().map(|&node| runner.program().slot_of(node)).collect();
     let channels = |&node: &usize| ChannelRanges::new(network.nodes()[node].shape.channels);
     let mut ranges: Vec<ChannelRanges> = nodes.iter().map(channels).collect();

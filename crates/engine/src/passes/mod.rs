@@ -11,6 +11,7 @@ mod held_out;
 mod observe;
 mod predict;
 mod quantize;
+mod reference;
 
 pub(crate) use self::{
     calibrate::calibrate,

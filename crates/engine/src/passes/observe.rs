@@ -13,9 +13,10 @@ const MOST_EQUALIZED_SAMPLES: usize = 256;
 /// By node, the float model's values over the calibration samples.
 pub(crate) type Activations = HashMap<usize, Arc<BinnedValues>>;
 
-/// The nodes that any settings could quantize, in order.
-pub(super) fn operands(network: &Network) -> Vec<usize> {
-    let readers = network.nodes().iter().filter(|node| node.op.takes_codes());
+/// The nodes that any settings could quantize, in order. See [`Network::feeds_layers`].
+pub(super) fn operands(network: &Network, whole_classifier: bool) -> Vec<usize> {
+    let feeders = network.nodes().iter().zip(network.feeds_layers(whole_classifier));
+    let readers = feeders.filter(|(node, feeds)| *feeds && node.op.takes_codes()).map(|it| it.0);
     let mut nodes: Vec<usize> = readers.flat_map(|node| &node.inputs).copied().collect();
     nodes.sort_unstable();
     nodes.dedup();
@@ -28,7 +29,7 @@ pub(crate) async fn observe_operands(
     cx: &mut Context<'_, impl Monitor>,
     plan: &Plan,
 ) -> Result<Activations, Error> {
-    let mut nodes = operands(cx.network());
+    let mut nodes = operands(cx.network(), true);
     nodes.extend(cx.network().outputs().iter().map(|output| output.node));
     observe(cx, plan, &nodes).await
 }

@@ -1,21 +1,20 @@
 //! Running models over the scored samples.
 
-use clipscope_model::{Arithmetic, Plan, Values};
+use std::borrow::Cow;
 
+use clipscope_model::{Arithmetic, Kind, Plan, Program, SlotId, Values};
+
+use super::reference::{Reals, Reference};
 use crate::{
     Error, Monitor,
-    batches::{Batch, Samples},
+    batches::Samples,
     cache::key,
     context::Context,
     device::Runner,
-    metric::{Excerpt, kl_divergence, log_probabilities, top_answer},
-    predictions::Predictions,
+    metric::{Predictions, Tally, Task, kl_divergence, log_probabilities},
 };
 
 const MILESTONES: usize = 256;
-
-/// The KL divergence is taken on the samples that hold this many scores, since the float model's must be kept.
-const KEPT_SCORES: usize = 1 << 20;
 
 /// Runs one model, as one part of the present stage.
 pub(crate) async fn predict(
@@ -39,25 +38,44 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
     let mut all: Vec<Predictions> =
         keys.iter().map(|&key| cx.caches.predictions.get(key).unwrap_or_default()).collect();
     let mut runners = Vec::new();
-    for (nth, plan) in plans.iter().enumerate().filter(|(nth, _)| all[*nth].answers.len() < total) {
-        runners.push((nth, cx.load(plan, arithmetic)?));
+    for (nth, plan) in plans.iter().enumerate().filter(|(nth, _)| all[*nth].samples < total) {
+        let is_float = plan.nodes.iter().all(|node| node.inputs.is_empty()) && plan.equalization.is_none();
+        runners.push((nth, (!is_float).then(|| cx.load(plan, arithmetic)).transpose()?));
     }
-    let size = runners.iter().map(|runner| cx.device.batch(runner.1.program())).min().unwrap_or(1);
-    let done = all.iter().map(|so_far| so_far.answers.len()).min().unwrap_or(total);
+    let sizes = runners.iter().filter_map(|runner| Some(cx.device.batch(runner.1.as_ref()?.program())));
+    let size = sizes.min().unwrap_or_else(|| cx.device.batch(&Program::float(cx.network())));
+    let nodes = Vec::from_iter(cx.network().outputs().iter().map(|output| output.node));
+    // A classifier's score needs no reference, so its noise is measured only where that is kept.
+    let is_classifier = nodes.len() == 1 && matches!(cx.workload.task, Task::Scores(_));
+    let mut reference = Reference::new(cx, samples, nodes);
+    let measured = if is_classifier { reference.kept.max(1) } else { total };
+
+    let done = all.iter().map(|so_far| so_far.samples).min().unwrap_or(total);
     let (mut batches, stretch) = (samples.batches(size).after(done), total.div_ceil(MILESTONES));
-    while let Some(Batch { range, input }) = batches.next(&mut cx.progress).await? {
+    while let Some(batch) = batches.next(&mut cx.progress).await? {
+        let range = batch.range.clone();
+        let runs_float =
+            runners.iter().any(|(nth, runner)| runner.is_none() && all[*nth].samples < range.end);
+        let clean =
+            if runs_float || range.start < measured { reference.of(cx, &batch).await? } else { Reals::new() };
         // Keeping and comparing cost as much as all that came before, so they happen a fixed number of times.
         let is_milestone =
             range.start / stretch != range.end / stretch || range.end == total || range.start == 0;
         for (nth, runner) in &mut runners {
-            let ahead = (all[*nth].answers.len() - range.start) * cx.network().sample_size();
-            if ahead < input.len() {
-                let is_float = plans[*nth].nodes.iter().all(|node| node.inputs.is_empty())
-                    && plans[*nth].equalization.is_none();
-                extend(cx, &mut all[*nth], runner, &input[ahead..], is_float).await?;
+            let predictions = &mut all[*nth];
+            if predictions.samples < range.end {
+                let ahead = predictions.samples - range.start;
+                let noisy = match runner {
+                    Some(runner) => Cow::Owned(run(cx, runner, &batch.input, ahead, predictions).await?),
+                    None => Cow::Borrowed(&clean),
+                };
+                for sample in ahead..range.len() {
+                    let clean = Some(&clean).filter(|_| predictions.samples < measured);
+                    add_sample(cx, predictions, clean, &noisy, sample);
+                }
             }
             if is_milestone {
-                cx.caches.predictions.insert(keys[*nth], all[*nth].clone());
+                cx.caches.predictions.insert(keys[*nth], predictions.clone());
             }
         }
         if is_milestone {
@@ -68,57 +86,63 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
     Ok(all)
 }
 
-async fn extend(
-    cx: &mut Context<'_, impl Monitor>,
-    predictions: &mut Predictions,
+/// Returns the outputs, and adds the last sums to the digest, but for those of the first `ahead` samples.
+async fn run(
+    cx: &Context<'_, impl Monitor>,
     runner: &mut Runner<'_>,
     input: &[f32],
-    is_float: bool,
-) -> Result<(), Error> {
-    let (outputs, slots) = (cx.network().outputs(), runner.program().outputs().to_vec());
-    let (values, done) = (runner.run(input, &slots).await?, predictions.answers.len() as u64);
-    if let Values::Sums(sums) = &values[0] {
-        predictions.add_sums(sums);
+    ahead: usize,
+    predictions: &mut Predictions,
+) -> Result<Reals, Error> {
+    let outputs = runner.program().outputs().to_vec();
+    let digested = last_sums(runner.program());
+    let values = runner.run(input, &Vec::from_iter(outputs.iter().copied().chain(digested))).await?;
+    let slots = runner.program().slots();
+    if let (Some(slot), Some(Values::Sums(sums))) = (digested, values.last()) {
+        predictions.add_sums(&sums[ahead * slots[slot].shape.size()..]);
     }
-    predictions.excerpts.resize(outputs.len(), Vec::new());
-    for (nth, (output, values)) in outputs.iter().zip(&values).enumerate() {
-        let slot = &runner.program().slots()[slots[nth]];
-        let (mut reals, size) = (slot.reals(values), slot.shape.size());
-        if !reals.iter().all(|real| real.is_finite()) {
-            return Err(cx.workload.overflow(output.node));
-        }
-        if nth == 0 {
-            compare_scores(&mut cx.caches.float_scores, predictions, reals.chunks(size), is_float);
-            predictions.answers.extend(reals.chunks(size).map(top_answer));
-        }
-        if let Some(finish) = cx.workload.interface.finish(&output.name) {
-            reals = reals.chunks(size).flat_map(|row| finish.apply(row)).collect();
-        }
-        let excerpt = Excerpt::new(cx.scored.count() as u64 * size as u64, outputs.len());
-        predictions.excerpts[nth].push(excerpt.of(done * size as u64, &reals).collect());
-    }
-    Ok(())
+    let reals: Reals = outputs.iter().zip(&values).map(|(&slot, values)| slots[slot].reals(values)).collect();
+    let nodes = Vec::from_iter(cx.network().outputs().iter().map(|output| output.node));
+    cx.workload.check_finite(&nodes, &reals).map(|()| reals)
 }
 
-/// The float model runs first, and leaves its scores for the others. `rows` follow the samples already answered.
-fn compare_scores<'a>(
-    float_scores: &mut Vec<f32>,
+/// The first output if it is sums. If float follows the last layer, they are the last sums before that.
+fn last_sums(program: &Program) -> Option<SlotId> {
+    let (first, is_sums) =
+        (program.outputs()[0], |slot: SlotId| matches!(program.slots()[slot].kind, Kind::Sums { .. }));
+    let is_weighted = |slot: SlotId| {
+        program.writer(slot).is_some_and(|step| step.kernel.conv().is_some_and(|conv| conv.fan_in() > 1))
+    };
+    (0..=first).rev().find(|&slot| is_sums(slot) || is_weighted(slot)).filter(|&slot| is_sums(slot))
+}
+
+/// `nth` is the sample's place among these outputs.
+fn add_sample(
+    cx: &Context<'_, impl Monitor>,
     predictions: &mut Predictions,
-    rows: impl Iterator<Item = &'a [f64]>,
-    is_float: bool,
+    clean: Option<&Reals>,
+    noisy: &Reals,
+    nth: usize,
 ) {
-    for (sample, logits) in
-        (predictions.answers.len()..).zip(rows).take_while(|(sample, row)| sample * row.len() < KEPT_SCORES)
-    {
-        let scores = || log_probabilities(logits);
-        match (float_scores.get(sample * logits.len()..).and_then(|rest| rest.get(..logits.len())), is_float)
-        {
-            (None, true) => float_scores.extend(scores()),
-            (Some(float), false) => {
-                let (total, samples) = predictions.divergence;
-                predictions.divergence = (total + kl_divergence(float, &scores()), samples + 1);
-            }
-            (Some(_), true) | (None, false) => {}
+    let (network, workload, index) = (cx.network(), cx.workload, cx.scored.indices[predictions.samples]);
+    predictions.samples += 1;
+    for (place, output) in network.outputs().iter().enumerate() {
+        let shape = network.nodes()[output.node].shape;
+        let noisy = &noisy[place][nth * shape.size()..][..shape.size()];
+        predictions.answers.extend((place == 0).then(|| workload.task.answer(noisy)).flatten());
+        let Some(clean) = clean.map(|all| &all[place][nth * shape.size()..][..shape.size()]) else {
+            continue;
+        };
+        if let (Task::Scores(_), 0) = (workload.task, place) {
+            let (total, samples) = predictions.divergence;
+            predictions.divergence =
+                (total + kl_divergence(&log_probabilities(clean), &log_probabilities(noisy)), samples + 1);
         }
+        if predictions.tallies.len() == place {
+            predictions.tallies.push(Tally::new(workload.interface.role(&output.name), shape.channels));
+        }
+        let [clean, noisy] = [clean, noisy].map(|values| workload.finished(output, values));
+        let target = cx.scored.images.target(index).filter(|_| place == 0 && workload.task == Task::Signal);
+        predictions.tallies[place].add(&clean, &noisy, target);
     }
 }

@@ -169,7 +169,7 @@ fn has_all_clips(cx: &Context<'_, impl Monitor>, settings: &Settings) -> Result<
 
 fn left_out(cx: &Context<'_, impl Monitor>, step: &str, with: &Trial, without: &Trial) -> Note {
     Note::info(format!(
-        "this model does better without {step}: on {} held-out calibration samples, its KL divergence from float falls from {} to {}",
+        "this model does better without {step}: on {} held-out calibration samples, its divergence from float falls from {} to {}",
         cx.held_out().count(),
         number(with.mean()),
         number(without.mean()),

@@ -18,7 +18,7 @@ mod votes;
 
 use std::{rc::Rc, sync::Arc};
 
-use clipscope_formats::{BuiltModel, Dataset, Model, Reading, Stated};
+use clipscope_formats::{BuiltModel, Dataset, Model, Reading, Role, Stated};
 use clipscope_model::{Normalization, Note, Preprocessing, Question};
 
 pub(crate) use self::{doubt::Doubt, inputs::unchanged};
@@ -129,22 +129,33 @@ pub(crate) async fn settle(
     let (steps, mut notes) = steps_for(source, &stated, asked, data)?;
     let first = Rc::new(search::first_build(source, data, steps)?);
     check(name, &first, [data].into_iter().chain(&apart), &options)?;
+    let role = first.model.interface.role(&first.model.network.outputs()[0].name);
+    let has_scores = role == Role::Scores || (role == Role::Row && witness.test.target(0).is_none());
+    if trains && !has_scores {
+        return Err(Error::Input(format!(
+            "{name}: it gives no class scores, which training needs. Give a model with one score for each class"
+        )));
+    }
     if !trains && apart.is_none() && first.model.trained.is_none() {
         split::check_size(data)?;
     }
     let circumstances = circumstances(&first, &stated, &options, &mut notes);
 
     let names = &stated.classes[..];
+    let unlabelled = (!has_scores).then(|| Arc::new(witness.unlabelled()));
+    let evidence = unlabelled.as_ref().unwrap_or(witness);
     let mut race = Race {
-        data: witness,
-        probes: Probes::new(witness),
+        data: evidence,
+        probes: Probes::new(evidence),
         names,
         numbering: options.numbering,
         device,
         monitor,
     };
-    let search::Found { mut standing, tried, has_other_forms } =
-        race.search(source, first, data, &circumstances).await?;
+    let search::Found { mut standing, tried, has_other_forms } = match has_scores {
+        true => race.search(source, first, data, &circumstances).await?,
+        false => search::untested(first, evidence, &circumstances)?,
+    };
     let (renumbered, places) = if race.is_labelled() {
         if !stated.source.is_empty()
             && (steps != asked || (options.normalization.is_none() && stated.normalization.is_some()))
@@ -160,7 +171,15 @@ pub(crate) async fn settle(
         race.check_subset(name, &standing[0], &tried[0], &places).await?;
         (data, places)
     } else {
-        race.check_response(name, &standing, &tried).await?;
+        let has_truth = witness.test.target(0).is_some()
+            || (witness.test.labels().is_some() && standing[0].build.model.network.classes() == 1);
+        if has_scores {
+            race.check_response(name, &standing, &tried).await?;
+        } else if has_truth && standing.len() > 1 {
+            let cause =
+                format!("{name}: nothing says how its input is normalized, and its score depends on that");
+            return Err(Error::Question(question(cause, &standing)));
+        }
         (Dataset::clone(witness), Places::new())
     };
     let taken = standing[0].clone();
@@ -218,8 +237,10 @@ fn steps_for(
 ) -> Result<(Preprocessing, Vec<Note>), Error> {
     // An array of the model's size has been through a published model's steps already.
     let is_published = matches!(source, Source::Model(model) if model.trained().is_none());
-    let applies =
-        steps.resize.is_none() && steps.crop.is_none() && !(is_published && data.test.shape().is_some());
+    let applies = steps.resize.is_none()
+        && steps.crop.is_none()
+        && steps.pad.is_none()
+        && !(is_published && data.test.shape().is_some());
     if let Some(step) = stated.lacking.as_ref().filter(|_| applies) {
         let cause = format!(
             "{}: {} prepares images with {step}, which Clipscope lacks",
@@ -250,10 +271,19 @@ fn check<'a>(
     options: &DataOptions,
 ) -> Result<(), Error> {
     let network = &build.model.network;
-    network.check_is_classifier().map_err(Error::in_file(name))?;
-    if network.classes() == 1 {
+    if let Some(second) = network.inputs().nth(1) {
         return Err(Error::Input(format!(
-            "{name}: it has a single output, and an answer here is the largest of several. Give a model with one score for each class"
+            "{name}: data feeds a graph through one input, and \"{}\" is a second. Join them",
+            second.name
+        )));
+    }
+    let mut others = sets.clone();
+    if let Some((first, other)) =
+        others.next().zip(others.next()).filter(|(first, other)| first.inputs != other.inputs)
+    {
+        return Err(Error::Input(format!(
+            "{}: its arrays differ from those of {} in their shapes, or in one that serves all samples. Save both alike",
+            other.name, first.name
         )));
     }
     if let Some(normalization) = &options.normalization {
@@ -372,7 +402,7 @@ fn input_notes(
                 if others { "; others fit nearly as well, and give the same figure" } else { "" }
             ))
         } else {
-            Note::info(format!("no mean and std were given, so the agreement is measured with {guess}. An export needs the true ones"))
+            Note::info(format!("no mean and std were given, so the model is measured with {guess}. An export needs the true ones"))
         };
         note.give("mean").give("std")
     });

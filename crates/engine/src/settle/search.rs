@@ -31,6 +31,9 @@ pub(super) struct Found {
 pub(super) fn first_build(source: Source, data: &Dataset, steps: Preprocessing) -> Result<Build, Error> {
     match source {
         Source::Built(_, built) => Ok(Build { model: built.clone(), form: None, steps, handicap: 0.0 }),
+        Source::Model(model) if !data.inputs.is_empty() => {
+            Ok(Build { model: model.build_for(&data.inputs)?, form: None, steps, handicap: 0.0 })
+        }
         Source::Model(model) => {
             let sizes = preprocess::sizes(model, data, steps)?;
             let form = model.forms(sizes.likeliest).swap_remove(0);
@@ -39,6 +42,19 @@ pub(super) fn first_build(source: Source, data: &Dataset, steps: Preprocessing) 
             Ok(build)
         }
     }
+}
+
+/// For a model without class scores, whose answers cannot speak for any input. Every guess then stands.
+pub(super) fn untested(
+    first: Rc<Build>,
+    data: &Dataset,
+    circumstances: &Circumstances,
+) -> Result<Found, Error> {
+    let mut inputs = circumstances.inputs(&data.test)?;
+    let likeliest = inputs[0].clone();
+    inputs.retain(|input| *input == likeliest || (likeliest.guess.is_some() && input.handicap < DECISIVE));
+    let standing: Vec<Trial> = inputs.into_iter().map(|input| Trial::new(&first, input)).collect();
+    Ok(Found { tried: standing.clone(), standing, has_other_forms: false })
 }
 
 fn build(
@@ -68,7 +84,7 @@ impl<M: Monitor> Race<'_, M> {
         let tried = with(&first, &inputs);
         let (mut standing, mut has_other_forms) = (self.run(tried.clone()).await?, false);
 
-        if let Source::Model(model) = source {
+        if let (Source::Model(model), []) = (source, &data.inputs[..]) {
             let (others, first_stands) = self.other_builds(model, data, &standing[0])?;
             has_other_forms =
                 others.iter().any(|build| build.handicap < DECISIVE && build.form != first.form)
@@ -185,8 +201,10 @@ impl<M: Monitor> Race<'_, M> {
             other.model.notes.extend(sizes.note(size));
             others.push(other);
         }
-        let is_cropped_unasked =
-            steps.resize.is_none() && steps.crop.is_none() && input.height == input.width;
+        let is_cropped_unasked = steps.resize.is_none()
+            && steps.crop.is_none()
+            && steps.pad.is_none()
+            && input.height == input.width;
         if is_cropped_unasked
             && self.is_labelled()
             && best.build.model.network.classes() < 1000

@@ -5,7 +5,7 @@ use clipscope_quant::Bits;
 
 use super::{Checked, at_most, each, ensure, filled, index, length};
 use crate::{
-    Answer, Answers, ClipReport, Distribution, Explanation, Inspection, LayerReport, LayerTrace,
+    Answer, Answers, ClipReport, CloseUp, Distribution, Explanation, Inspection, LayerReport, LayerTrace,
     QuantizeReport, Rung, Score, SizeFit, Stage, StageScore, SweepPoint, Trace, Widths, numbers,
 };
 
@@ -67,6 +67,7 @@ pub(super) fn model(report: &QuantizeReport) -> Checked {
     analyses.bits_sweep.iter().try_for_each(|it| report.check_sweep(it))?;
     analyses.fit_size.iter().try_for_each(|it| report.check_fit(it))?;
     analyses.answers.iter().try_for_each(|it| report.check_answers(it))?;
+    analyses.close_up.iter().try_for_each(close_up)?;
     analyses.trace.iter().try_for_each(|it| report.check_trace(it))
 }
 
@@ -81,6 +82,12 @@ impl QuantizeReport {
 
     fn check_score(&self, key: &str, score: &Score) -> Checked {
         self.check_labelled(&format!("{key}.accuracy"), score.accuracy)?;
+        present(
+            &format!("{key}.agreement"),
+            score.agreement.is_some(),
+            self.gives_classes(),
+            "`model.classes`",
+        )?;
         at_most(&format!("{key}.samples"), score.samples, self.data.scored_samples, "the scored samples")
     }
 
@@ -235,6 +242,14 @@ fn layer(key: &str, layer: &LayerReport, weights: usize) -> Checked {
         present(&format!("{key}.{member}"), is_there, layer.method.is_some(), "the layer's `method`")?;
     }
     layer.method.map_or(Ok(()), |_| clips(&format!("{key}.weight_clips"), &layer.weight_clips, &layer.shape))
+}
+
+fn close_up(it: &CloseUp) -> Checked {
+    let pixels = it.height.saturating_mul(it.width);
+    let values = if it.float.len() == pixels { pixels } else { pixels.saturating_mul(3) };
+    length("close_up.float", &it.float, values, ", one or three for each pixel")?;
+    length("close_up.quantized", &it.quantized, values, ", as in `float`")?;
+    at_most("close_up.channels", it.channels, MOST_CHANNELS << 6, "the most that an output has")
 }
 
 fn distribution(key: &str, distribution: &Distribution) -> Checked {

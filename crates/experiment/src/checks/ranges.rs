@@ -15,7 +15,7 @@ const RANGES: [(RangeInclusive<f64>, &str, &str); 11] = [
         0.0..=1.0,
         "from 0 to 1",
         "accuracy agreement clipped_share clipped_weights confidence dropout f1 float_accuracy integer_accuracy \
-         momentum test_accuracy test_f1 train_accuracy zero_gradients",
+         integer_multiplications integer_weights mask_overlap momentum test_accuracy test_f1 train_accuracy zero_gradients",
     ),
     (-1.0..=1.0, "from -1 to 1", "against_float against_max gain recovered"),
     (-ANY..=0.0, "at most 0", "input_low lows operand_lows"),
@@ -88,6 +88,8 @@ pub(crate) fn ranges(given: &Value, read: &Value) -> Checked {
 fn walk(given: &Value, read: &Value, path: &str, key: &str) -> Checked {
     match (given, read) {
         (Value::Object(given), Value::Object(read)) => {
+            // Decibels are no shares.
+            let key = if read.contains_key("in_decibels") { "" } else { key };
             for (name, given, read) in given.iter().filter_map(|(name, it)| Some((name, it, read.get(name)?)))
             {
                 let key = match key {

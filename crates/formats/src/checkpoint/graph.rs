@@ -170,6 +170,7 @@ impl StoredOp {
     fn of(op: Op) -> Self {
         match op {
             Op::Input(_) => panic!("a checkpoint holds a model of one input"),
+            Op::Resize(_) | Op::Foreign(_) => panic!("a checkpoint holds only operations with a gradient"),
             Op::Conv { weight, bias, window, groups } => Self::Conv { weight, bias, window, groups },
             Op::Linear { weight, bias } => Self::Linear { weight, bias },
             Op::BatchNorm { scale, shift, mean, variance, epsilon } => {

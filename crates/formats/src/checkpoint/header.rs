@@ -97,6 +97,7 @@ impl StoredModel {
             inputs: vec![Port { channels_last, ..port(input) }],
             outputs: vec![Port { finish: finish.map(|finish| finish.0), ..port(output) }],
             batch: batch_axis,
+            source: None,
         };
         let read = || {
             let plain = BuiltModel::new(graph)?;

@@ -198,7 +198,7 @@ fn read_split(images: &Array, labels: Option<Vec<u32>>) -> Result<Images, Format
 }
 
 /// Indices, or one-hot rows.
-fn read_labels(labels: &Array, images: usize) -> Result<Vec<u32>, FormatError> {
+pub(super) fn read_labels(labels: &Array, images: usize) -> Result<Vec<u32>, FormatError> {
     let columns = match labels.sides[..] {
         [rows] | [1, rows] if rows == images => 1,
         [rows, columns @ (1..)] if rows == images => columns,

@@ -95,6 +95,15 @@ impl Column {
         self.class_count() > 1 && same as f64 > (chance + 0.2) * self.cells.len() as f64
     }
 
+    /// Tells whether it only numbers the rows.
+    pub(super) fn is_index(&self) -> bool {
+        let is_named_so =
+            key(&self.name).iter().all(|word| ["id", "idx", "index", "unnamed"].contains(&word.as_str()));
+        is_named_so
+            && self.class_count() == self.cells.len()
+            && (counts_up(&self.cells) || !key(&self.name).is_empty())
+    }
+
     fn is_bookkeeping(&self) -> bool {
         let key = key(&self.name);
         self.cells.iter().all(String::is_empty)

@@ -25,6 +25,8 @@ pub struct Images {
     /// These are indices into the source's images. They are absent if all are used in order.
     chosen: Option<Arc<[usize]>>,
     reading: Reading,
+    /// For each of the source's samples, the values that a model should give for it.
+    targets: Option<Arc<[Vec<f32>]>>,
 }
 
 #[derive(Debug)]
@@ -78,6 +80,7 @@ impl Images {
             labels,
             chosen: None,
             reading: Reading::default(),
+            targets: None,
         })
     }
 
@@ -106,12 +109,42 @@ impl Images {
         Self::of_blocks(layout, vec![block], labels)
     }
 
+    /// Rows of so many floats, which enter a model as they are.
+    pub(super) fn of_rows(file: File, width: usize, labels: Option<Vec<u32>>) -> Result<Self, FormatError> {
+        let (shape, stride) = (Shape::new(1, 1, width), 4 * width as u64);
+        if !shape.is_within_limits() {
+            return Err(
+                file.error(format!("a sample of {width} values is empty or too large. Give smaller ones"))
+            );
+        }
+        let layout = Layout { shape, planar: true, element: Element::F32, white: None, are_features: true };
+        Self::of_blocks(
+            layout,
+            vec![Block { count: (file.size() / stride) as usize, file, start: 0, stride }],
+            labels,
+        )
+    }
+
+    /// The same samples with a target for each, if there are as many.
+    pub(super) fn with_targets(self, targets: Vec<Vec<f32>>) -> Self {
+        Self {
+            targets: (targets.len() == self.count() && self.chosen.is_none()).then(|| targets.into()),
+            ..self
+        }
+    }
+
+    /// Returns the values that a regression should give for a sample, if the data has them.
+    pub fn target(&self, index: usize) -> Option<&[f32]> {
+        Some(&self.targets.as_ref()?[self.in_source(index)])
+    }
+
     pub(super) fn of_files(files: Vec<File>, labels: Option<Vec<u32>>) -> Option<Self> {
         (!files.is_empty()).then(|| Self {
             source: Source::Files(files).into(),
             labels,
             chosen: None,
             reading: Reading::default(),
+            targets: None,
         })
     }
 
@@ -137,6 +170,7 @@ impl Images {
             labels: self.labels().map(|labels| indices.iter().map(|&index| labels[index]).collect()),
             chosen: Some(indices.iter().map(|&index| self.in_source(index)).collect()),
             reading: self.reading,
+            targets: self.targets.clone(),
         })
     }
 

@@ -6,9 +6,13 @@ mod class_list;
 mod classes;
 mod columns;
 mod decode;
+mod feature_rows;
 mod folders;
 mod idx;
 mod images;
+mod inputs;
+mod named;
+mod needs;
 mod picture;
 mod pixel_rows;
 mod reading;
@@ -19,6 +23,9 @@ pub use class_list::{is_class_list, read_class_names};
 pub use classes::LabelOrder;
 use clipscope_model::Note;
 pub use images::Images;
+pub use inputs::read_inputs;
+pub(crate) use needs::WantedInput;
+pub use needs::{InputArray, Needs};
 pub use picture::Picture;
 pub use reading::{Numbers, Reading, Survey};
 
@@ -42,6 +49,8 @@ pub struct Dataset {
     /// What was assumed or passed over.
     pub notes: Vec<Note>,
     pub order: LabelOrder,
+    /// The arrays that each sample is made of, if the data was read for a model's named inputs.
+    pub inputs: Vec<InputArray>,
 }
 
 impl Dataset {
@@ -49,6 +58,13 @@ impl Dataset {
     pub fn read_as(&self, reading: Reading) -> Self {
         let train = self.train.as_ref().map(|train| train.read_as(reading));
         Self { test: self.test.read_as(reading), train, ..self.clone() }
+    }
+
+    /// Returns the data set without its labels.
+    pub fn unlabelled(&self) -> Self {
+        let mut data = self.clone();
+        data.train.iter_mut().chain([&mut data.test]).for_each(|images| images.labels = None);
+        data
     }
 
     /// Builds a data set from the splits that were found.
@@ -70,7 +86,15 @@ impl Dataset {
             return Err(FormatError::new(name, problem));
         }
         let (classes, notes) = (Vec::new(), Vec::new());
-        Ok(Some(Self { name: name.to_owned(), test, train, classes, notes, order: LabelOrder::PLAIN }))
+        Ok(Some(Self {
+            name: name.to_owned(),
+            test,
+            train,
+            classes,
+            notes,
+            order: LabelOrder::PLAIN,
+            inputs: Vec::new(),
+        }))
     }
 }
 
@@ -193,9 +217,7 @@ fn read_loose(name: &str, files: &[File], labels: Option<&str>) -> Result<Option
     let those = |test: fn(&File) -> bool| files.iter().copied().filter(|file| test(file)).collect::<Vec<_>>();
     let mut data = if let Some(mut data) = records::read(name, &files)? {
         match labels {
-            Some(NO_LABELS) => {
-                data.train.iter_mut().chain([&mut data.test]).for_each(|images| images.labels = None)
-            }
+            Some(NO_LABELS) => data = data.unlabelled(),
             Some(asked) => return Err(no_such_labels(name, asked)),
             None => {}
         }

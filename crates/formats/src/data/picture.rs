@@ -106,8 +106,9 @@ impl Picture {
 
     fn sized(self, channels: usize, preprocessing: &Preprocessing) -> Option<Self> {
         let size = Size { height: self.shape.height, width: self.shape.width };
-        let resized = preprocessing.resize.map_or(size, |resize| resize.of(size));
-        let cropped = preprocessing.crop.unwrap_or(resized);
+        let frame = preprocessing.resize.map_or(size, |resize| resize.of(size));
+        let cropped = preprocessing.crop.unwrap_or(frame);
+        let resized = if preprocessing.pad.is_some() { size.fitted_within(cropped) } else { frame };
         let is_ready = (channels, resized, cropped) == (self.shape.channels, size, size);
         if is_ready || !matches!([channels, self.shape.channels], [1 | 3, 1 | 3]) {
             return Some(self);
@@ -136,7 +137,7 @@ impl Picture {
         };
         Some(Self::new(
             Shape::new(channels, cropped.height, cropped.width),
-            Pixels::Bytes(crop(&bytes, channels, resized, cropped)),
+            Pixels::Bytes(crop(&bytes, channels, resized, cropped, preprocessing.pad.unwrap_or(0))),
         ))
     }
 
@@ -220,11 +221,12 @@ fn resize<P: image::Pixel<Subpixel = u8> + 'static>(
 }
 
 /// Places the window as torchvision's `CenterCrop` does.
-fn crop(bytes: &[u8], channels: usize, from: Size, to: Size) -> Vec<u8> {
+fn crop(bytes: &[u8], channels: usize, from: Size, to: Size, grey: u8) -> Vec<u8> {
     let margin =
         |outer: usize, inner: usize| (outer.saturating_sub(inner) as f64 / 2.0).round_ties_even() as usize;
     let border = |outer: usize, inner: usize| outer.saturating_sub(inner) / 2;
-    let (mut cropped, len) = (vec![0; to.height * to.width * channels], from.width.min(to.width) * channels);
+    let (mut cropped, len) =
+        (vec![grey; to.height * to.width * channels], from.width.min(to.width) * channels);
     let rows = bytes.chunks(from.width * channels).skip(margin(from.height, to.height));
     for (target, row) in
         cropped.chunks_mut(to.width * channels).skip(border(to.height, from.height)).zip(rows)

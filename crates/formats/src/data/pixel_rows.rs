@@ -230,6 +230,6 @@ fn pixel_columns(first: &[String], is_header: bool) -> Option<(Vec<usize>, Shape
     square(columns)
 }
 
-fn number(cell: &str) -> Option<f32> {
+pub(super) fn number(cell: &str) -> Option<f32> {
     cell.parse().or_else(|_| cell.replace(',', ".").parse()).ok().filter(|value: &f32| value.is_finite())
 }

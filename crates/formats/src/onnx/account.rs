@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::{Onnx, proto};
+use super::{Feed, Onnx, proto};
 use crate::{
     FormatError,
     stated::{Account, Config, Described, Library},
@@ -13,7 +13,7 @@ impl Onnx {
     pub(crate) fn account(&self, output: Option<&str>) -> Result<Account, FormatError> {
         let (config, classes) = (Config::beside(&self.file)?, OnceCell::new());
         let count = || {
-            let input = self.usual_input()?;
+            let input = Feed::Images(self.usual_input()?);
             let output = output.or_else(|| Some(self.candidates(input).first()?.0))?;
             self.classes(input, output)
         };
@@ -37,7 +37,7 @@ impl Onnx {
             || config.json["architectures"].to_string().contains("ImageClassification")
             || config.json.get("num_channels").is_some();
         is_for_images
-            && !is_of(&["vit", "deit", "beit", "swin", "convnext"])
+            && (!is_of(&["vit", "deit", "beit", "swin", "convnext"]) || self.has("Erf") || self.has("Gelu"))
             && (!is_of(&["resne", "regnet"]) || (self.has("Add") && self.has("Conv")))
             && (!is_of(&["mobilenet", "efficientnet", "mnasnet", "resnext"]) || self.has_groups())
             && !(config.architecture().starts_with("resnet") && !is_of(&["blur"]) && self.has_groups())
@@ -45,15 +45,15 @@ impl Onnx {
 
     /// Whether its input is uint8, so that it does its own normalizing.
     fn takes_bytes(&self) -> bool {
-        self.input().is_ok_and(|input| input.elem_type() == proto::data_type::UINT8)
+        self.inputs().first().is_some_and(|input| input.elem_type() == proto::data_type::UINT8)
     }
 
     fn has(&self, operator: &str) -> bool {
-        self.graph.node.iter().any(|node| node.op_type == operator)
+        self.graph().node.iter().any(|node| node.op_type == operator)
     }
 
     /// Whether a convolution is depthwise, or has groups of another size.
     fn has_groups(&self) -> bool {
-        self.graph.node.iter().any(|node| node.int("group", 1) > 1)
+        self.graph().node.iter().any(|node| node.int("group", 1) > 1)
     }
 }

@@ -13,31 +13,20 @@ pub(super) struct Declared {
 }
 
 impl Declared {
-    pub(super) fn new(port: &proto::Port) -> Result<Self, String> {
-        let open = vec![proto::Dimension::default(); 4];
-        let side = |dimension: &proto::Dimension| {
-            dimension.value.filter(|&side| side > 0).map(|side| side.try_into().unwrap_or(usize::MAX))
-        };
-        let (batch, sides) = match port.dimensions().unwrap_or(&open) {
-            [batch, rest @ ..] if (1..=3).contains(&rest.len()) => {
-                (batch, rest.iter().map(side).collect::<Vec<_>>())
-            }
-            other => {
-                return Err(format!(
-                    "its input \"{}\" has {} axes. Export it for a batch of images, with 2 to 4",
-                    port.name,
-                    other.len()
-                ));
-            }
-        };
+    /// This gives `None` for an input that no batch of images or rows can fill.
+    pub(super) fn new(port: &proto::Port) -> Option<Self> {
+        let all = port.sides().unwrap_or(vec![None; 4]);
+        let holds_values = !port.is_integer() || port.elem_type() == proto::data_type::UINT8;
+        let (batch, sides) =
+            all.split_first().filter(|(_, sides)| (1..=3).contains(&sides.len()) && holds_values)?;
         let channels_last = match sides[..] {
             [Some(1 | 3), ..] => false,
             [first, _, Some(last)] => last <= 4 && first.is_none_or(|first| first > last),
             _ => false,
         };
-        let batch_name =
-            batch.symbol.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| "batch".into());
-        Ok(Self { batch: side(batch).unwrap_or(1), batch_name, sides, channels_last })
+        let symbol = port.dimensions().and_then(|all| all[0].symbol.clone());
+        let batch_name = symbol.filter(|name| !name.is_empty()).unwrap_or_else(|| "batch".into());
+        Some(Self { batch: batch.unwrap_or(1), batch_name, sides: sides.to_vec(), channels_last })
     }
 
     /// Whether a side other than the batch is symbolic.

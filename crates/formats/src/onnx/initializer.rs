@@ -65,6 +65,11 @@ impl proto::Tensor {
             Element::F32 => self.float_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
             Element::F64 => self.double_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
             Element::I64 => self.int64_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
+            Element::U32 | Element::U64 => self
+                .uint64_data
+                .iter()
+                .flat_map(|value| value.to_le_bytes().into_iter().take(element.size()))
+                .collect(),
             // Narrower types take one entry each.
             _ => self
                 .int32_data

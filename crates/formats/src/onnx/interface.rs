@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use clipscope_model::{ModelError, Network, Node, Output, volume};
 
-use super::proto::data_type;
+use super::{proto::data_type, source::Source};
 
 /// What a model does to its logits at the very end. It changes no answer, so networks leave it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,13 @@ pub enum Finish {
 }
 
 impl Finish {
+    pub(crate) fn onnx_name(self) -> &'static str {
+        match self {
+            Self::Softmax => "Softmax",
+            Self::LogSoftmax => "LogSoftmax",
+        }
+    }
+
     /// `logits` are those of one sample.
     pub fn apply(self, logits: &[f64]) -> Vec<f64> {
         let top = logits.iter().copied().fold(f64::MIN, f64::max);
@@ -22,6 +29,27 @@ impl Finish {
         let logarithms = logits.iter().map(|logit| logit - normalizer);
         logarithms.map(|logarithm| if self == Self::Softmax { logarithm.exp() } else { logarithm }).collect()
     }
+}
+
+/// What the graph shows of the meaning of an output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// One score for each class.
+    Scores,
+    /// A row that could be such scores. Only labels or its values can tell.
+    Row,
+    /// One value from a sigmoid.
+    Probability,
+    /// Any other single float.
+    Number,
+    Integers,
+    /// A grey or a colour image.
+    Image,
+    /// A probability for each pixel.
+    Mask,
+    /// The scores of classes at each pixel.
+    ClassMap,
+    Other,
 }
 
 /// The names, layouts and types of a model's inputs and outputs, which an export keeps.
@@ -33,6 +61,8 @@ pub struct Interface {
     pub(crate) outputs: Vec<Port>,
     /// The name of the batch axis.
     pub(crate) batch: String,
+    /// If this is present, an export edits that file's graph.
+    pub(crate) source: Option<Source>,
 }
 
 /// One input or output, as the model's caller sees it.
@@ -46,23 +76,42 @@ pub(crate) struct Port {
     pub(crate) channels_last: bool,
     /// The last step of an output, which the network leaves out. An input has none.
     pub(crate) finish: Option<Finish>,
+    /// Only an output has one that means anything.
+    pub(crate) role: Role,
 }
 
 impl Port {
     pub(crate) fn new(name: &str, sides: Vec<usize>, data_type: i32) -> Self {
-        Self { name: name.to_owned(), sides, data_type, channels_last: false, finish: None }
+        Self {
+            name: name.to_owned(),
+            sides,
+            data_type,
+            channels_last: false,
+            finish: None,
+            role: Role::Scores,
+        }
     }
 }
 
 impl Interface {
     /// Whether the first input is uint8, so that the model does its own normalizing.
     pub fn takes_bytes(&self) -> bool {
-        self.inputs[0].data_type == data_type::UINT8
+        self.inputs.first().is_some_and(|input| input.data_type == data_type::UINT8)
     }
 
     /// The last step of the output with this name, which the network leaves out.
     pub fn finish(&self, output: &str) -> Option<Finish> {
         self.outputs.iter().find(|port| port.name == output)?.finish
+    }
+
+    /// Whether an export edits the model's own graph.
+    pub fn is_exported_in_place(&self) -> bool {
+        self.source.is_some()
+    }
+
+    /// What the output with this name holds.
+    pub fn role(&self, output: &str) -> Role {
+        self.outputs.iter().find(|port| port.name == output).map_or(Role::Other, |port| port.role)
     }
 
     /// The interface of a model that came with no graph: float NCHW throughout, except that an output of one pixel is a
@@ -71,16 +120,18 @@ impl Interface {
         let input = |node: &Node| Port::new(&node.name, node.shape.sides().to_vec(), data_type::FLOAT);
         let output = |output: &Output| {
             let shape = network.nodes()[output.node].shape;
-            Port::new(
-                &output.name,
-                shape.sides()[..if shape.pixels() == 1 { 1 } else { 3 }].to_vec(),
-                data_type::FLOAT,
-            )
+            let (axes, role) = match shape.sides() {
+                [1, 1, 1] => (1, Role::Number),
+                [_, 1, 1] => (1, Role::Scores),
+                _ => (3, Role::Other),
+            };
+            Port { role, ..Port::new(&output.name, shape.sides()[..axes].to_vec(), data_type::FLOAT) }
         };
         Self {
             inputs: network.inputs().map(input).collect(),
             outputs: network.outputs().iter().map(output).collect(),
             batch: "batch".into(),
+            source: None,
         }
     }
 
@@ -107,7 +158,8 @@ impl Interface {
             == (network.inputs().count(), network.outputs().len())
             && names.len() == self.ports().count()
             && self.inputs.iter().zip(network.inputs()).all(|(port, node)| holds(port, node))
-            && network.outputs().iter().all(has_port);
+            && network.outputs().iter().all(has_port)
+            && network.nodes().iter().all(|node| node.op.has_spelling());
         if suits { Ok(()) } else { Err(ModelError::OtherInterface) }
     }
 }

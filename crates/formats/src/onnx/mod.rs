@@ -2,6 +2,7 @@
 
 mod account;
 mod declared;
+mod dialects;
 mod export;
 mod import;
 mod initializer;
@@ -9,25 +10,31 @@ mod interface;
 mod outputs;
 mod proto;
 mod scan;
+mod source;
 mod support;
+mod upgrade;
+mod writer;
+
+use std::{collections::HashSet, sync::Arc};
 
 use clipscope_model::Shape;
 use prost::{Message, bytes::Bytes};
 
 pub use export::{ExportOptions, write_onnx};
-pub use interface::{Finish, Interface};
+pub use interface::{Finish, Interface, Role};
 
-pub(crate) use interface::Port;
+pub(crate) use {import::Feed, interface::Port};
 
 use self::declared::Declared;
 use crate::{
     BuiltModel, File, FormatError,
-    error::listed,
+    data::{Needs, WantedInput},
     stated::Metadata,
     stored::{Stored, choose},
 };
 
-const OPSETS: std::ops::RangeInclusive<i64> = 7..=23;
+/// ONNX Runtime takes no older one.
+const OLDEST_OPSET: i64 = 7;
 
 /// Every writer begins with the format's version, which is a small number.
 pub(crate) fn starts_like_a_model(head: &[u8]) -> bool {
@@ -36,14 +43,13 @@ pub(crate) fn starts_like_a_model(head: &[u8]) -> bool {
 
 pub(crate) struct Onnx {
     file: File,
-    graph: proto::Graph,
-    opset: Option<i64>,
+    model: Arc<proto::Model>,
     metadata: Metadata,
 }
 
 impl std::fmt::Debug for Onnx {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} ({} nodes)", self.file.name, self.graph.node.len())
+        write!(f, "{} ({} nodes)", self.file.name, self.graph().node.len())
     }
 }
 
@@ -51,64 +57,90 @@ impl Onnx {
     pub(crate) fn read(file: &File) -> Result<Self, FormatError> {
         let bytes = Bytes::from(file.bytes()?.into_owned());
         scan::check(&bytes).map_err(|problem| file.error(problem))?;
-        let model = proto::Model::decode(bytes)
+        let mut model = proto::Model::decode(bytes)
             .map_err(|error| file.error(format!("it is damaged ({error}). Export or download it again")))?;
-        let opset =
-            model.opset_import.iter().find(|set| support::is_standard(&set.domain)).map(|set| set.version);
-        let graph = model.graph.ok_or_else(|| file.error("it holds no graph. Export the model again"))?;
+        let graph =
+            model.graph.as_mut().ok_or_else(|| file.error("it holds no graph. Export the model again"))?;
+        dialects::spell_out(graph);
         let mut metadata = Metadata::default();
-        model.metadata_props.into_iter().for_each(|it| metadata.add(&it.key, || Some(it.value)));
-        Ok(Self { file: file.clone(), graph, opset, metadata })
+        model.metadata_props.iter().for_each(|it| metadata.add(&it.key, || Some(it.value.clone())));
+        Ok(Self { file: file.clone(), model: model.into(), metadata })
     }
 
-    /// Refuses all that is wrong whatever the images.
+    fn graph(&self) -> &proto::Graph {
+        self.model.graph()
+    }
+
+    /// Refuses all that is wrong whatever the data.
     pub(crate) fn check(&self) -> Result<(), FormatError> {
         let check = || {
-            support::refuse_quantized(&self.graph)?;
-            self.check_operators()?;
-            let (oldest, newest) = OPSETS.into_inner();
-            match self.opset {
-                Some(opset) if OPSETS.contains(&opset) => {}
+            self.graph().with_inner().into_iter().try_for_each(support::refuse_quantized)?;
+            match self.model.opset() {
+                Some(OLDEST_OPSET..) => {}
                 Some(opset) => {
-                    return Err(format!(
-                        "it has opset {opset}. Export it with one from {oldest} to {newest}"
-                    ));
+                    return Err(format!("it has opset {opset}. Export it with {OLDEST_OPSET} or a later one"));
                 }
                 None => return Err(crate::error::cut_off("it names no opset")),
             }
-            self.graph
+            self.graph()
                 .initializer
                 .iter()
                 .try_for_each(|tensor| tensor.external_file(&self.file).map(drop))?;
-            Declared::new(self.input()?).map(drop)
+            match (self.inputs().len(), self.outputs().len()) {
+                (0, _) => Err("it has no input. Export it again".into()),
+                (_, 0) => Err("it has no output. Export it again".into()),
+                _ => Ok(()),
+            }
         };
         check().map_err(|problem| self.file.error(problem))
     }
 
+    /// What data must hold to run it.
+    pub(crate) fn needs(&self) -> Needs {
+        let wanted = |port: &proto::Port| WantedInput {
+            name: port.name.clone(),
+            sides: port.sides(),
+            is_integer: port.is_integer(),
+        };
+        let size = |port: &proto::Port| {
+            port.sides()?.iter().skip(1).try_fold(1, |size: usize, side| size.checked_mul((*side)?))
+        };
+        Needs {
+            inputs: self.inputs().into_iter().map(wanted).collect(),
+            takes_images: self.declared().is_some(),
+            output_size: self.graph().output.first().and_then(size),
+        }
+    }
+
     pub(crate) fn usual_input(&self) -> Option<Shape> {
-        Declared::new(self.input().ok()?).ok()?.usual()
+        self.declared()?.usual()
     }
 
     pub(crate) fn accepts(&self, image: Shape) -> bool {
-        self.input().and_then(Declared::new).is_ok_and(|declared| declared.sides_for(image).is_some())
+        self.declared().is_some_and(|declared| declared.sides_for(image).is_some())
     }
 
-    /// Reads all the outputs that can be read. `scored` is the one that labels are compared with.
-    pub(crate) fn import(&self, image: Shape, scored: &str) -> Result<BuiltModel, FormatError> {
-        let imported = self.check_output(scored).and_then(|()| import::import(self, image, scored, true));
-        imported.map_err(|problem| self.file.error(problem))
+    /// `first` is the output that labels are compared with.
+    pub(crate) fn import(&self, feed: Feed, first: &str) -> Result<BuiltModel, FormatError> {
+        import::import(self, feed, first, true).map_err(|problem| self.file.error(problem))
     }
 
-    /// The number of scores in this output, if it can be read as a row of them.
-    pub(crate) fn classes(&self, image: Shape, output: &str) -> Option<usize> {
-        let imported = self.check_output(output).and_then(|()| import::import(self, image, output, false));
-        Some(imported.ok()?.network.classes())
+    /// The number of values in this output, if they could be the scores of classes.
+    pub(crate) fn classes(&self, feed: Feed, output: &str) -> Option<usize> {
+        let sides = self.graph().output.iter().find(|port| port.name == output)?.sides().unwrap_or_default();
+        if sides.iter().skip(1).filter(|side| side.is_some_and(|side| side > 1)).count() > 1 {
+            return None;
+        }
+        let BuiltModel { network, interface, .. } = import::import(self, feed, output, false).ok()?;
+        let role = interface.role(&network.outputs()[0].name);
+        (network.outputs()[0].name == output && matches!(role, Role::Scores | Role::Row))
+            .then(|| network.classes())
     }
 
     /// The initializers, whatever the operators.
     pub(crate) fn weights(&self, only: Option<&str>) -> Result<Stored, FormatError> {
         let read = || {
-            let named = self.graph.initializer.iter().map(|tensor| (tensor.name.clone(), tensor)).collect();
+            let named = self.graph().initializer.iter().map(|tensor| (tensor.name.clone(), tensor)).collect();
             let mut stored = Stored::default();
             for (name, tensor) in choose(named, only, |tensor| initializer::element(tensor.data_type))? {
                 let (element, sides) = tensor.header()?;
@@ -122,23 +154,15 @@ impl Onnx {
     }
 
     /// Old files list their initializers as inputs too.
-    fn input(&self) -> Result<&proto::Port, String> {
-        let stored: std::collections::HashSet<&str> =
-            self.graph.initializer.iter().map(|tensor| tensor.name.as_str()).collect();
-        match self
-            .graph
-            .input
-            .iter()
-            .filter(|input| !stored.contains(input.name.as_str()))
-            .collect::<Vec<_>>()[..]
-        {
-            [only] => Ok(only),
-            [] => Err("it has no input. Export it again".into()),
-            ref all => Err(format!(
-                "it has {} inputs ({}). Export it with its weights, and images as its only input",
-                all.len(),
-                listed(all.iter().map(|input| &input.name), 4)
-            )),
-        }
+    fn inputs(&self) -> Vec<&proto::Port> {
+        let stored: HashSet<&str> =
+            self.graph().initializer.iter().map(|tensor| tensor.name.as_str()).collect();
+        self.graph().input.iter().filter(|input| !stored.contains(input.name.as_str())).collect()
+    }
+
+    /// Its input, if it has only one and that can take images or rows.
+    fn declared(&self) -> Option<Declared> {
+        let [only] = self.inputs()[..] else { return None };
+        Declared::new(only)
     }
 }

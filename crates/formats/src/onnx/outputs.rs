@@ -2,22 +2,20 @@
 
 use std::collections::HashSet;
 
-use clipscope_model::Shape;
-
-use super::{Onnx, proto, support};
+use super::{Feed, Onnx, proto};
 
 /// The most outputs that are tried. Each must be imported to see what it is, so only the likeliest are.
 const MOST_TRIED: usize = 16;
 
 /// What an output's name says that it holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Hint {
+pub(super) enum Hint {
     Scores,
     Nothing,
     Other,
 }
 
-fn hint(name: &str) -> Hint {
+pub(super) fn hint(name: &str) -> Hint {
     let name = name.to_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
     if has(&["feat", "embed", "hidden", "pool", "latent", "aux", "box"]) {
@@ -34,7 +32,7 @@ pub(super) fn needed_by<'a>(graph: &'a proto::Graph, value: &'a str) -> Vec<&'a 
     let (mut needed, mut nodes) = (HashSet::from([value]), Vec::new());
     for node in graph.node.iter().rev() {
         if node.output.iter().any(|name| needed.contains(name.as_str())) {
-            needed.extend(node.input.iter().map(String::as_str).filter(|name| !name.is_empty()));
+            needed.extend(node.reads());
             nodes.push(node);
         }
     }
@@ -47,36 +45,27 @@ impl Onnx {
     pub(crate) fn outputs(&self) -> Vec<&str> {
         let mut seen = HashSet::new();
         let mut names: Vec<&str> =
-            self.graph.output.iter().map(|it| it.name.as_str()).filter(|name| seen.insert(*name)).collect();
+            self.graph().output.iter().map(|it| it.name.as_str()).filter(|name| seen.insert(*name)).collect();
         names.sort_by_cached_key(|name| hint(name));
         names
     }
 
-    /// Passes if there is an output that needs only operators that are read.
-    pub(super) fn check_operators(&self) -> Result<(), String> {
-        let mut results = self.outputs().into_iter().take(MOST_TRIED).map(|output| self.check_output(output));
-        let first = results.next().ok_or("it has no output. Export it again")?;
-        first.or_else(|problem| results.find(Result::is_ok).unwrap_or(Err(problem)))
-    }
-
-    pub(super) fn check_output(&self, output: &str) -> Result<(), String> {
-        support::check(&needed_by(&self.graph, output), self.input().map_or("", |input| &input.name))
-    }
-
     /// The outputs that may be the scores, the likeliest first, each with whether it is unusual. If none can
-    /// be, the one whose import tells why.
-    pub(crate) fn candidates(&self, image: Shape) -> Vec<(&str, bool)> {
+    /// be, the file's first.
+    pub(crate) fn candidates(&self, feed: Feed) -> Vec<(&str, bool)> {
         let all = self.outputs();
-        let gives_scores = |output: &&str| self.classes(image, output).is_some_and(|classes| classes > 1);
+        let gives_scores = |output: &&str| self.classes(feed, output).is_some_and(|classes| classes > 1);
         let usable: Vec<&str> = match all.len() {
             1 => all.clone(),
             _ => all.iter().copied().take(MOST_TRIED).filter(gives_scores).collect(),
         };
         let reads = |output: &str, value: &str| {
-            needed_by(&self.graph, output).iter().any(|node| node.input.iter().any(|input| input == value))
+            needed_by(&self.graph(), output).iter().any(|node| node.input.iter().any(|input| input == value))
         };
         let likeliest = all.first().copied().unwrap_or_default();
-        let Some(best) = usable.first().map(|first| hint(first)) else { return vec![(likeliest, false)] };
+        let Some(best) = usable.first().map(|first| hint(first)) else {
+            return Vec::from_iter(self.graph().output.first().map(|port| (port.name.as_str(), false)));
+        };
         let peers: Vec<&str> = usable.iter().copied().filter(|output| hint(output) == best).collect();
         // Features are no stand-in for the scores that are computed from them.
         if best == Hint::Other && hint(likeliest) < best && peers.iter().all(|peer| reads(likeliest, peer)) {

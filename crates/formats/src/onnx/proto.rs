@@ -1,5 +1,6 @@
-//! The messages of ONNX that a CNN needs, with the field numbers of its specification.
+//! The messages of ONNX that are needed, with the field numbers of its specification. One that is only passed on is bytes.
 
+use clipscope_model::onnx;
 use prost::{Message, bytes::Bytes};
 
 #[derive(Clone, Message)]
@@ -16,6 +17,8 @@ pub(super) struct Model {
     pub(super) opset_import: Vec<OperatorSet>,
     #[prost(message, repeated, tag = "14")]
     pub(super) metadata_props: Vec<Property>,
+    #[prost(bytes = "bytes", repeated, tag = "25")]
+    pub(super) functions: Vec<Bytes>,
 }
 
 #[derive(Clone, Message)]
@@ -76,10 +79,16 @@ pub(super) struct Attribute {
     pub(super) text: Option<Vec<u8>>,
     #[prost(message, optional, boxed, tag = "5")]
     pub(super) tensor: Option<Box<Tensor>>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub(super) graph: Option<Box<Graph>>,
     #[prost(float, repeated, packed = "false", tag = "7")]
     pub(super) floats: Vec<f32>,
     #[prost(int64, repeated, packed = "false", tag = "8")]
     pub(super) ints: Vec<i64>,
+    #[prost(bytes = "bytes", repeated, tag = "9")]
+    pub(super) texts: Vec<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "14")]
+    pub(super) value_type: Option<Bytes>,
     #[prost(int32, tag = "20")]
     pub(super) kind: i32,
 }
@@ -94,6 +103,8 @@ pub(super) struct Tensor {
     pub(super) float_data: Vec<f32>,
     #[prost(int32, repeated, tag = "5")]
     pub(super) int32_data: Vec<i32>,
+    #[prost(bytes = "bytes", repeated, tag = "6")]
+    pub(super) string_data: Vec<Bytes>,
     #[prost(int64, repeated, tag = "7")]
     pub(super) int64_data: Vec<i64>,
     #[prost(string, tag = "8")]
@@ -102,6 +113,8 @@ pub(super) struct Tensor {
     pub(super) raw_data: Bytes,
     #[prost(double, repeated, tag = "10")]
     pub(super) double_data: Vec<f64>,
+    #[prost(uint64, repeated, tag = "11")]
+    pub(super) uint64_data: Vec<u64>,
     #[prost(message, repeated, tag = "13")]
     pub(super) external_data: Vec<Property>,
 }
@@ -119,6 +132,12 @@ pub(super) struct Port {
 pub(super) struct Type {
     #[prost(message, optional, tag = "1")]
     pub(super) tensor: Option<TensorType>,
+    #[prost(bytes = "bytes", optional, tag = "4")]
+    pub(super) sequence: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "5")]
+    pub(super) map: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "9")]
+    pub(super) optional: Option<Bytes>,
 }
 
 #[derive(Clone, Message)]
@@ -150,10 +169,100 @@ pub(super) mod data_type {
     pub(in crate::onnx) const INT8: i32 = 3;
     pub(in crate::onnx) const INT32: i32 = 6;
     pub(in crate::onnx) const INT64: i32 = 7;
+    pub(in crate::onnx) const BOOL: i32 = 9;
     pub(in crate::onnx) const INT4: i32 = 22;
 }
 
+impl Model {
+    /// # Panics
+    /// If it has none, which reading rules out.
+    pub(super) fn graph(&self) -> &Graph {
+        self.graph.as_ref().expect("a model without a graph is refused")
+    }
+
+    /// The version of the standard operators.
+    pub(super) fn opset(&self) -> Option<i64> {
+        self.opset_import.iter().find(|set| set.is_standard()).map(|set| set.version)
+    }
+}
+
+impl OperatorSet {
+    pub(super) fn is_standard(&self) -> bool {
+        is_standard(&self.domain)
+    }
+}
+
+fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+impl Attribute {
+    /// The kinds are those of `AttributeProto.AttributeType`.
+    pub(super) fn new(name: &str, value: onnx::Attribute) -> Self {
+        let blank = Self { name: name.into(), ..Self::default() };
+        match value {
+            onnx::Attribute::Float(float) => Self { float: Some(float), kind: 1, ..blank },
+            onnx::Attribute::Int(int) => Self { int: Some(int), kind: 2, ..blank },
+            onnx::Attribute::Text(text) => Self { text: Some(text.into()), kind: 3, ..blank },
+            onnx::Attribute::Ints(ints) => Self { ints, kind: 7, ..blank },
+        }
+    }
+}
+
+impl Graph {
+    /// Calls `visit` on this graph, and then on each graph within it.
+    pub(super) fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        visit(self);
+        let attributes = self.node.iter_mut().flat_map(|node| &mut node.attribute);
+        attributes.filter_map(|it| it.graph.as_deref_mut()).for_each(|graph| graph.visit_mut(visit));
+    }
+
+    /// This graph, and all that are within it.
+    pub(super) fn with_inner(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.node.iter().flat_map(Node::graphs).flat_map(Self::with_inner)).collect()
+    }
+
+    /// Its stored tensors and those of its nodes' attributes, without those of any graph within it.
+    pub(super) fn tensors_mut(&mut self) -> impl Iterator<Item = &mut Tensor> {
+        let attributes = self.node.iter_mut().flat_map(|node| &mut node.attribute);
+        attributes.filter_map(|it| it.tensor.as_deref_mut()).chain(&mut self.initializer)
+    }
+}
+
 impl Node {
+    /// A standard operator, which is named as its result.
+    pub(super) fn new(kind: &str, inputs: &[&str], output: &str, attributes: onnx::Attributes) -> Self {
+        Self {
+            input: inputs.iter().map(|&input| input.to_owned()).collect(),
+            output: vec![output.to_owned()],
+            name: output.to_owned(),
+            op_type: kind.into(),
+            attribute: attributes.into_iter().map(|(name, value)| Attribute::new(name, value)).collect(),
+            domain: String::new(),
+        }
+    }
+
+    pub(super) fn is_standard(&self) -> bool {
+        is_standard(&self.domain)
+    }
+
+    /// Its branches, or its body.
+    pub(super) fn graphs(&self) -> impl Iterator<Item = &Graph> {
+        self.attribute.iter().filter_map(|attribute| attribute.graph.as_deref())
+    }
+
+    /// The names of its operands, and all that its graphs read.
+    pub(super) fn reads(&self) -> impl Iterator<Item = &str> {
+        let inner = self.graphs().flat_map(Graph::with_inner).flat_map(|graph| {
+            graph.node.iter().flat_map(|node| &node.input).chain(graph.output.iter().map(|port| &port.name))
+        });
+        self.input.iter().chain(inner).map(String::as_str).filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn remove(&mut self, name: &str) -> Option<Attribute> {
+        Some(self.attribute.remove(self.attribute.iter().position(|attribute| attribute.name == name)?))
+    }
+
     pub(super) fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attribute.iter().find(|attribute| attribute.name == name)
     }
@@ -182,8 +291,26 @@ impl Node {
 }
 
 impl Port {
+    pub(super) fn new(name: &str, elem_type: i32, dim: Option<Vec<Dimension>>) -> Self {
+        let tensor = TensorType { elem_type, shape: dim.map(|dim| Dimensions { dim }) };
+        Self { name: name.to_owned(), kind: Some(Type { tensor: Some(tensor), ..Type::default() }) }
+    }
+
+    /// Each side that is fixed, if the number of axes is known.
+    pub(super) fn sides(&self) -> Option<Vec<Option<usize>>> {
+        let side = |it: &Dimension| {
+            it.value.filter(|&side| side > 0).map(|side| side.try_into().unwrap_or(usize::MAX))
+        };
+        Some(self.dimensions()?.iter().map(side).collect())
+    }
+
     pub(super) fn elem_type(&self) -> i32 {
         self.tensor().map_or(data_type::FLOAT, |tensor| tensor.elem_type)
+    }
+
+    /// Booleans count too.
+    pub(super) fn is_integer(&self) -> bool {
+        matches!(self.elem_type(), 2..=7 | data_type::BOOL | 12 | 13)
     }
 
     pub(super) fn dimensions(&self) -> Option<&[Dimension]> {

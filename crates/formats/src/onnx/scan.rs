@@ -1,7 +1,10 @@
 //! A first pass over a model's bytes. Two bytes can ask the decoder for a message of hundreds, so they are
 //! counted before it runs.
 
-use crate::{error::cut_off, limits::ONNX_FIELDS};
+use crate::{
+    error::cut_off,
+    limits::{NESTING, ONNX_FIELDS},
+};
 
 #[derive(Clone, Copy)]
 enum Message {
@@ -18,10 +21,9 @@ enum Message {
 }
 
 impl Message {
-    /// Subgraphs are never decoded, so nothing nests deeper than this.
     fn inner(self, field: u64) -> Option<Self> {
         Some(match (self, field) {
-            (Self::Model, 7) => Self::Graph,
+            (Self::Model, 7) | (Self::Attribute, 6) => Self::Graph,
             (Self::Graph, 1) => Self::Node,
             (Self::Graph, 11 | 12) => Self::Port,
             (Self::Node, 5) => Self::Attribute,
@@ -36,16 +38,16 @@ impl Message {
 
 pub(super) fn check(model: &[u8]) -> Result<(), String> {
     let mut fields = 0;
-    match count(model, Message::Model, &mut fields) {
+    match count(model, Message::Model, NESTING, &mut fields) {
         Some(()) => Ok(()),
         None if fields > ONNX_FIELDS => Err(format!(
             "it is over the limit of {ONNX_FIELDS} nodes, names and attributes. Use a smaller model"
         )),
-        None => Err(cut_off("it ends inside a part, or is damaged")),
+        None => Err(cut_off("it ends inside a part, is damaged, or has graphs too deep within each other")),
     }
 }
 
-fn count(mut bytes: &[u8], message: Message, fields: &mut usize) -> Option<()> {
+fn count(mut bytes: &[u8], message: Message, levels: usize, fields: &mut usize) -> Option<()> {
     while !bytes.is_empty() {
         let key = varint(&mut bytes)?;
         let len = match key & 7 {
@@ -61,7 +63,9 @@ fn count(mut bytes: &[u8], message: Message, fields: &mut usize) -> Option<()> {
             if *fields > ONNX_FIELDS {
                 return None;
             }
-            message.inner(key >> 3).map_or(Some(()), |inner| count(body, inner, fields))?;
+            message
+                .inner(key >> 3)
+                .map_or(Some(()), |inner| count(body, inner, levels.checked_sub(1)?, fields))?;
         }
     }
     Some(())

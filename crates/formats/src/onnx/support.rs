@@ -1,6 +1,4 @@
-//! Which operators are read. A model is refused with all the others that it has, not with the first.
-
-use std::collections::{BTreeMap, HashSet};
+//! Which operators have a form of our own.
 
 use clipscope_model::Activation;
 
@@ -61,8 +59,14 @@ const ON_CONSTANTS: [&str; 10] = [
     "Where",
 ];
 
-pub(super) fn is_standard(domain: &str) -> bool {
-    matches!(domain, "" | "ai.onnx")
+/// The operators that only the model's own file can spell in an export.
+const IN_PLACE: [&str; 6] = ["ConvTranspose", "DepthToSpace", "Resize", "Size", "SpaceToDepth", "Upsample"];
+
+/// Whether the import may try to read it without the library.
+pub(super) fn is_known(node: &proto::Node, is_in_place: bool) -> bool {
+    let lists =
+        [ON_SAMPLES, Activation::ONNX_NAMES, &ON_CONSTANTS, if is_in_place { &IN_PLACE } else { &[] }];
+    node.is_standard() && lists.iter().any(|list| list.contains(&node.op_type.as_str()))
 }
 
 pub(super) fn refuse_quantized(graph: &proto::Graph) -> Result<(), String> {
@@ -76,36 +80,4 @@ pub(super) fn refuse_quantized(graph: &proto::Graph) -> Result<(), String> {
         Some(kind) => Err(already_quantized(format_args!("it has {kind} nodes"))),
         None => Ok(()),
     }
-}
-
-pub(super) fn check(nodes: &[&proto::Node], input: &str) -> Result<(), String> {
-    let (mut from_images, mut unsupported) = (HashSet::from([input]), BTreeMap::<String, usize>::new());
-    for node in nodes {
-        let (kind, on_images) = (
-            node.op_type.as_str(),
-            node.input.iter().any(|name| !name.is_empty() && from_images.contains(name.as_str())),
-        );
-        if on_images && kind != "Shape" {
-            from_images.extend(node.output.iter().map(String::as_str));
-        }
-        if !is_standard(&node.domain) {
-            *unsupported.entry(format!("{}.{kind}", node.domain)).or_default() += 1;
-        } else if !(ON_SAMPLES.contains(&kind)
-            || Activation::ONNX_NAMES.contains(&kind)
-            || (ON_CONSTANTS.contains(&kind) && !on_images))
-        {
-            *unsupported.entry(kind.to_owned()).or_default() += 1;
-        }
-    }
-    if unsupported.is_empty() {
-        return Ok(());
-    }
-    let list: Vec<String> = unsupported
-        .into_iter()
-        .map(|(kind, count)| if count > 1 { format!("{kind} ({count} nodes)") } else { kind })
-        .collect();
-    Err(format!(
-        "it has operators that Clipscope cannot run: {}. Replace them and export again, or study the clips of its weights alone",
-        list.join(", ")
-    ))
 }

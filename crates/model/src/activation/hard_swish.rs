@@ -7,6 +7,7 @@ pub struct HardSwish;
 
 impl Function for HardSwish {
     const ONNX_NAME: &str = "HardSwish";
+    const OPSET: i64 = 14;
 
     fn read(_: &dyn ReadAttributes) -> Result<Self, String> {
         Ok(Self)

@@ -3,14 +3,19 @@
 //! A module gives a formula, its derivative and its ONNX spelling. The CPU kernel, the shader, the integer table, the
 //! gradient, the import, the export and the checkpoint all follow from those.
 
+mod abs;
+mod celu;
 mod elu;
 mod erf;
 mod gelu;
 mod hard_sigmoid;
 mod hard_swish;
 mod leaky_relu;
+mod mish;
 mod prelu;
+mod selu;
 mod sigmoid;
+mod softplus;
 mod tanh;
 
 use crate::{
@@ -143,14 +148,19 @@ macro_rules! activations {
 }
 
 activations! {
+    abs::Abs,
+    celu::Celu,
     elu::Elu,
     erf::Erf,
     gelu::Gelu,
     hard_sigmoid::HardSigmoid,
     hard_swish::HardSwish,
     leaky_relu::LeakyRelu,
+    mish::Mish,
     prelu::PRelu,
+    selu::Selu,
     sigmoid::Sigmoid,
+    softplus::Softplus,
     tanh::Tanh,
 }
 

@@ -10,7 +10,7 @@ use super::{
     scalar,
 };
 use crate::{
-    Kernel, Slot,
+    Blend, Kernel, Slot,
     Values::{self, Codes, Floats, Sums},
 };
 
@@ -38,15 +38,15 @@ impl Packed {
     }
 }
 
-/// `x` and `y` are the first and the last operand. `from` is the slot of `x`, and `to` that of the result.
+/// `from` is the slot of the first operand, and `to` that of the result.
 pub(super) fn execute(
     cpu: Cpu,
     kernel: &Kernel,
     packed: &Packed,
-    [x, y]: [&Values; 2],
+    operands: &[&Values],
     [from, to]: [&Slot; 2],
 ) -> Values {
-    let (input, output) = (from.shape, to.shape);
+    let (x, y, input, output) = (operands[0], operands[operands.len() - 1], from.shape, to.shape);
     match kernel {
         Kernel::ConvFloat { conv, weights, bias } => Floats(match packed {
             Packed::Float(convolve) => convolve(x.floats()),
@@ -97,6 +97,14 @@ pub(super) fn execute(
             Sums(x) => Sums(scalar::gather(x, input, by.sources())),
             Codes(x) => Sums(scalar::gather(x, input, by.sources())),
         },
+        Kernel::Resize(blends) => match x {
+            Floats(x) => Floats(scalar::resize(x, input, blends, Blend::float_shares)),
+            Sums(_) | Codes(_) => Sums(scalar::resize(x.codes(), input, blends, Blend::integer_shares)),
+        },
+        Kernel::Foreign(foreign) => {
+            let floats: Vec<&[f32]> = operands.iter().map(|operand| operand.floats()).collect();
+            Floats(foreign.run(&floats, floats[0].len() / input.size()))
+        }
         Kernel::Quantize => {
             let mut codes = vec![0; x.floats().len()];
             cpu.quantize_to(x.floats(), to.levels(), &mut codes);

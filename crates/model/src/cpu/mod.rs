@@ -119,8 +119,8 @@ impl CpuProgram {
                     (true, false) => relu_in_place(take(&mut slots[inputs[0]])),
                     (false, _) => {
                         let ends = [inputs[0], step + 1].map(|slot| &self.program.slots[slot]);
-                        let operands = [inputs[0], inputs[inputs.len() - 1]].map(|slot| &slots[slot]);
-                        execute(self.cpu, kernel, &self.packed[step], operands, ends)
+                        let operands: Vec<&Values> = inputs.iter().map(|&slot| &slots[slot]).collect();
+                        execute(self.cpu, kernel, &self.packed[step], &operands, ends)
                     }
                 };
                 slots.push(result);

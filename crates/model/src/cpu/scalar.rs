@@ -1,10 +1,10 @@
 //! Every kernel as a plain loop: the twins of the shaders and of the SIMD kernels.
 
-use std::ops::{AddAssign, Mul};
+use std::ops::{Add, AddAssign, Mul};
 
 use clipscope_quant::{Levels, Multiplier};
 
-use crate::{Conv, Shape, Window};
+use crate::{Blend, Conv, Shape, Window};
 
 /// The twin of `conv_float` or `conv_int`, depending on the multiply-add that it is given.
 pub(super) fn conv<X: Copy, W: Copy + Default, Sum: Copy>(
@@ -141,6 +141,31 @@ pub(super) fn gather<X: Copy, T: From<X> + Default>(input: &[X], from: Shape, so
         .chunks(from.size())
         .flat_map(|sample| sources.iter().map(move |&source| value(sample, source)))
         .collect()
+}
+
+pub(super) fn resize<X: Copy, T: Copy + From<X> + Add<Output = T> + Mul<Output = T>>(
+    input: &[X],
+    from: Shape,
+    [rows, columns]: &[Vec<Blend>; 2],
+    shares: impl Fn(Blend) -> [T; 2],
+) -> Vec<T> {
+    let mut output = Vec::with_capacity(input.len() / from.pixels() * rows.len() * columns.len());
+    for (sample, &row) in
+        input.chunks(from.size()).flat_map(|sample| rows.iter().map(move |row| (sample, row)))
+    {
+        for &column in columns {
+            let pixel = |y: u32, x: u32| {
+                &sample[(y as usize * from.width + x as usize) * from.channels..][..from.channels]
+            };
+            let (corners, [upper, lower], [left, right]) =
+                (row.sources.map(|y| column.sources.map(|x| pixel(y, x))), shares(row), shares(column));
+            output.extend((0..from.channels).map(|channel| {
+                let across = |[a, b]: [&[X]; 2]| T::from(a[channel]) * left + T::from(b[channel]) * right;
+                across(corners[0]) * upper + across(corners[1]) * lower
+            }));
+        }
+    }
+    output
 }
 
 pub(super) fn requantize(sums: &[i32], multipliers: &[Multiplier], levels: Levels) -> Vec<i16> {

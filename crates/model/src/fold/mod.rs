@@ -52,7 +52,7 @@ impl Graph {
         for id in self.nodes.iter().flat_map(|node| &node.inputs).chain(outputs.iter().map(|it| &it.1)) {
             readers[id.0.min(self.nodes.len())] += 1;
         }
-        let first = checked("input", Arc::new(Input { shape: self.input, offset: 0 }), Vec::new(), &[])?;
+        let first = checked("input", Arc::new(Input { shape: self.input }), Vec::new(), &[])?;
         let (mut nodes, mut names, mut values) = (vec![first], HashSet::from(["input"]), 0);
         let (mut places, mut gains) = (vec![Place { node: 0, is_unshared: false }], HashMap::new());
         for (node, &readers) in self.nodes.iter().zip(&readers[1..]) {

@@ -22,10 +22,7 @@ pub(super) fn operator(
             .map(|bias| Arc::new(Layer { bias, ..layer }))
     };
     Ok(match &node.op {
-        &Op::Input(shape) => {
-            let earlier = nodes.iter().filter(|node| node.inputs.is_empty());
-            Arc::new(ops::Input { shape, offset: earlier.map(|input| input.shape.size()).sum() })
-        }
+        &Op::Input(shape) => Arc::new(ops::Input { shape }),
         Op::Conv { weight, bias, window, groups } => {
             with_bias(Layer::convolution(input()?, graph.parameter(weight)?, *window, *groups), bias)?
         }
@@ -47,6 +44,8 @@ pub(super) fn operator(
         Op::Add => Arc::new(ops::Add),
         Op::Mul => Arc::new(ops::Mul),
         Op::Concat => Arc::new(ops::Concat { widths: shapes.iter().map(|shape| shape.channels).collect() }),
+        Op::Resize(blends) => Arc::new(ops::Resize(blends.clone())),
+        Op::Foreign(foreign) => Arc::new(foreign.clone()),
         Op::Rearrange { moves, output } => {
             Arc::new(ops::Rearrange::new(input()?, moves, *output).map_err(|mismatch| mismatch.at(name))?)
         }

@@ -45,8 +45,8 @@ impl Operator for Affine {
     }
 
     fn write_onnx(&self, writer: &mut dyn OnnxWriter, node: &OnnxNode) -> String {
-        let scale = writer.floats("weight", &node.channel_sides(), self.0.weights.values());
-        let shift = writer.floats("bias", &node.channel_sides(), &self.0.bias);
+        let scale = node.by_channel(writer, "weight", self.0.weights.values());
+        let shift = node.by_channel(writer, "bias", &self.0.bias);
         let scaled = writer.node("Mul", &[node.operands[0], &scale], vec![]);
         writer.node("Add", &[&scaled, &shift], vec![])
     }

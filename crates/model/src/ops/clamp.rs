@@ -51,10 +51,7 @@ impl Operator for Clamp {
         }
         // ONNX's Clip takes no bounds by channel.
         let [lows, highs] = [0, 1].map(|end| Vec::from_iter(self.0.iter().map(|bounds| bounds[end])));
-        let (lows, highs) = (
-            writer.floats("min", &node.channel_sides(), &lows),
-            writer.floats("max", &node.channel_sides(), &highs),
-        );
+        let (lows, highs) = (node.by_channel(writer, "min", &lows), node.by_channel(writer, "max", &highs));
         let raised = writer.node("Max", &[node.operands[0], &lows], vec![]);
         writer.node("Min", &[&raised, &highs], vec![])
     }

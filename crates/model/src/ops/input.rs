@@ -13,8 +13,6 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct Input {
     pub(crate) shape: Shape,
-    /// The number of values that come before it in a sample.
-    pub(crate) offset: usize,
 }
 
 impl Operator for Input {
@@ -23,14 +21,15 @@ impl Operator for Input {
     }
 
     fn shape(&self, _: &[Shape]) -> Result<Shape, Mismatch> {
-        match self.shape.is_within_limits() && self.offset + self.shape.size() <= MOST_VALUES {
+        match self.shape.is_within_limits() {
             true => Ok(self.shape),
             false => Err(Mismatch::new(format!("1 to {MOST_VALUES} values"), self.shape)),
         }
     }
 
+    /// Lowering cuts its values from the sample, so nothing is left to do.
     fn float(&self, _: Shapes) -> Kernel {
-        Kernel::Gather(Rearrangement::of_range(self.offset..self.offset + self.shape.size()))
+        Kernel::Gather(Rearrangement::of_range(0..self.shape.size()))
     }
 
     fn is_non_negative(&self, _: bool) -> bool {

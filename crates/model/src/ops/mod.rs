@@ -8,6 +8,7 @@ mod affine;
 mod average_pool;
 mod clamp;
 mod concat;
+mod foreign;
 mod input;
 mod layer;
 mod max_pool;
@@ -15,10 +16,10 @@ mod mul;
 mod pointwise;
 mod rearrange;
 mod relu;
+mod resize;
 
 use std::{any::Any, fmt::Debug, ops::RangeInclusive, sync::Arc};
 
-pub use self::layer::Layer;
 pub(crate) use self::{
     add::Add,
     affine::Affine,
@@ -31,6 +32,12 @@ pub(crate) use self::{
     pointwise::{MOST_FIGURES, Pointwise},
     rearrange::Rearrange,
     relu::Relu,
+    resize::Resize,
+};
+pub use self::{
+    foreign::{Foreign, ForeignFunction},
+    layer::Layer,
+    resize::Blend,
 };
 use crate::{
     Activation, Kernel, NodePlan, Shape,
@@ -91,6 +98,11 @@ pub trait Operator: Any + Debug + Send + Sync {
     /// The rank that its operands must have in ONNX.
     fn onnx_rank(&self) -> Rank {
         Rank::Either
+    }
+
+    /// Whether [`Operator::write_onnx`] can write it. If not, only the file that it came from can spell it.
+    fn has_spelling(&self) -> bool {
+        true
     }
 
     /// Writes its float form, and returns the name of the result. The exporter puts the quantizers around it.

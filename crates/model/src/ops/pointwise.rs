@@ -58,7 +58,7 @@ impl Pointwise {
         if gains.iter().all(|&gain| gain == 1.0) {
             return value.to_owned();
         }
-        let gains = writer.floats("gain", &node.channel_sides(), &gains);
+        let gains = node.by_channel(writer, "gain", &gains);
         writer.node("Mul", &[value, &gains], vec![])
     }
 }
@@ -111,8 +111,7 @@ impl Operator for Pointwise {
     }
 
     fn write_onnx(&self, writer: &mut dyn OnnxWriter, node: &OnnxNode) -> String {
-        let sides = if self.figures.len() > 1 { node.channel_sides() } else { vec![1] };
-        let figures = self.function.takes_figures().then(|| writer.floats("slope", &sides, &self.figures));
+        let figures = self.function.takes_figures().then(|| node.by_channel(writer, "slope", &self.figures));
         let operand = self.write_gains(writer, node, node.operands[0], 0);
         let operands: Vec<&str> = [operand.as_str()].into_iter().chain(figures.as_deref()).collect();
         writer.needs_opset(self.function.opset());

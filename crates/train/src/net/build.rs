@@ -111,10 +111,15 @@ impl<K: Kernels> Builder<'_, K> {
                 | Op::Add
                 | Op::Mul
                 | Op::Concat
-                | Op::Rearrange { .. },
+                | Op::Rearrange { .. }
+                | Op::Resize(_)
+                | Op::Foreign(_),
                 _,
             ) => differentiable(holder.op.float(shapes), shapes).ok_or_else(|| {
-                let (expected, found) = ("an operation with a gradient".into(), format!("{op:?}"));
+                let (expected, found) = (
+                    "an operation with a gradient".into(),
+                    holder.foreign().map_or("Resize", |it| &it.kind).into(),
+                );
                 ModelError::Mismatch { node: holder.name.clone(), expected, found }
             })?,
         })
@@ -170,6 +175,8 @@ fn differentiable(kernel: Kernel, Shapes { input, output }: Shapes) -> Option<Op
         | Kernel::MulInt
         | Kernel::MeanInt { .. }
         | Kernel::Lookup(_)
+        | Kernel::Resize(_)
+        | Kernel::Foreign(_)
         | Kernel::Quantize
         | Kernel::Requantize(_)
         | Kernel::Dequantize => return None,

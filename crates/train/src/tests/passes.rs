@@ -26,8 +26,8 @@ use crate::{
 const SAMPLES: [usize; 6] = [0, 1, 2, 3, 4, 5];
 const DRAW: Draw = Draw { seed: 1, epoch: 0 };
 
-fn all_graphs() -> [Graph; 3] {
-    [graphs::residual(), graphs::mobile(), graphs::leaky()]
+fn all_graphs() -> [Graph; 4] {
+    [graphs::residual(), graphs::mobile(), graphs::leaky(), graphs::rare()]
 }
 
 fn batch(graph: &Graph) -> Batch {

@@ -1,4 +1,4 @@
-//! Accuracies, each with its sample count, and differences, each with its interval.
+//! Scores, each with its sample count, and differences, each with its interval.
 
 use clipscope_experiment::{
     Confusion, Difference, QuantizeReport, Score, Sensitivity, SweepPoint, Widths, words::*,
@@ -15,7 +15,7 @@ use crate::{
 const SCORE_COLUMNS: [&str; 4] = ["samples", "difference", "difference_low", "difference_high"];
 
 fn columns<'a>(report: &QuantizeReport, first: &[&'a str]) -> Vec<&'a str> {
-    [first, &[report.measure()], &SCORE_COLUMNS].concat()
+    [first, &[measure_column(report)], &SCORE_COLUMNS].concat()
 }
 
 fn record(chart: &mut Chart, first: Vec<Cell>, score: Score, gap: Difference) {
@@ -25,27 +25,50 @@ fn record(chart: &mut Chart, first: Vec<Cell>, score: Score, gap: Difference) {
         .push([first, row![score.figure(), score.samples, gap.estimate, gap.low, gap.high]].concat());
 }
 
+/// The heading of the scores in a chart's table.
+pub(super) fn measure_column(report: &QuantizeReport) -> &'static str {
+    if report.gives_classes() { report.measure() } else { "snr_db" }
+}
+
 fn describe(name: &str, score: Score, gap: Difference, against: &str) -> String {
-    format!(
-        "{name}\n{} of {} images\n{} against {against}",
-        percent(score.figure()),
-        count(score.samples),
-        difference(gap)
-    )
+    let samples = format!(
+        "{} {}",
+        if gap.in_decibels { "on" } else { "of" },
+        plural(score.samples, if gap.in_decibels { "sample" } else { "image" })
+    );
+    format!("{name}\n{} {samples}\n{} against {against}", score.words(), difference(gap))
 }
 
-fn float_key(report: &QuantizeReport) -> (Key, String) {
-    (Key::Line(Ink::Muted, Stroke::Dashed), format!("Float {}", percent(report.float_figure())))
+/// The float model's entry in a legend, if it has a figure.
+pub(super) fn float_key(report: &QuantizeReport) -> Option<(Key, String)> {
+    Some((Key::Line(Ink::Muted, Stroke::Dashed), format!("Float {}", percent(report.float_figure()?))))
 }
 
-/// Draws a difference as a dot and its interval. `place` turns percentage points into a position.
+fn float_level(report: &QuantizeReport) -> Option<Mark> {
+    Some(Mark::Level(Ink::Muted, Stroke::Dashed, report.float_figure()?))
+}
+
+/// An axis for these scores and the float model's.
+pub(super) fn score_axis(report: &QuantizeReport, figures: impl Iterator<Item = f64>) -> Axis {
+    match report.float_figure() {
+        Some(float) => Axis::around(report.measure(), figures.chain([float])).in_percent(),
+        None => Axis::around("signal to noise (dB)", figures),
+    }
+}
+
+/// Draws a difference as a dot and its interval. `place` turns points or decibels into a position.
 fn interval_marks(ink: Ink, gap: Difference, place: impl Fn(f64) -> Point) -> [Mark; 2] {
-    let at = |share: f64| place(100.0 * share);
-    [Mark::Line(ink, Stroke::Solid, vec![at(gap.low), at(gap.high)]), Mark::dots(ink, vec![at(gap.estimate)])]
+    let [low, estimate, high] = gap.shown().map(place);
+    [Mark::Line(ink, Stroke::Solid, vec![low, high]), Mark::dots(ink, vec![estimate])]
 }
 
-fn points_axis(label: &str, gaps: impl Iterator<Item = Difference>) -> Axis {
-    Axis::around(label, gaps.flat_map(|gap| [100.0 * gap.low, 100.0 * gap.high]).chain([0.0]))
+fn gap_axis(report: &QuantizeReport, against: &str, gaps: impl Iterator<Item = Difference>) -> Axis {
+    let label = match (report.gives_classes(), against) {
+        (true, _) => format!("points against {against}"),
+        (false, "float") => "signal to noise (dB)".into(),
+        (false, _) => format!("dB against {against}"),
+    };
+    Axis::around(&label, gaps.flat_map(Difference::shown).chain([0.0]))
 }
 
 pub fn ladder(report: &QuantizeReport) -> Option<Chart> {
@@ -56,11 +79,11 @@ pub fn ladder(report: &QuantizeReport) -> Option<Chart> {
         .flatten()
         .map(|score| score.against_float);
     let names = clipscope_model::Arithmetic::ALL.iter().map(|&rung| rung_name(rung).to_owned());
-    let (x, y) = (points_axis("points against float", gaps), Axis::categories("", names));
+    let (x, y) = (gap_axis(report, "float", gaps), Axis::categories("", names));
     let mut chart =
         Chart::new("The ladder from float to integers", 190.0, x, y, &columns(report, &["rung", "method"]));
-    chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0));
-    chart.legend.push(float_key(report));
+    chart.marks.extend(report.gives_classes().then_some(Mark::Rule(Ink::Muted, Stroke::Dashed, 0.0)));
+    chart.legend.extend(float_key(report));
     let aside = if report.baseline.is_some() { 0.14 } else { 0.0 };
     for (nth, series) in series(report).into_iter().enumerate().rev() {
         for (row, rung) in rungs.iter().enumerate() {
@@ -68,7 +91,7 @@ pub fn ladder(report: &QuantizeReport) -> Option<Chart> {
             let (row, gap) = (row as f64 + if nth == 0 { aside } else { -aside }, score.against_float);
             chart.marks.extend(interval_marks(series.ink, gap, |points| [points, row]));
             let name = format!("{} · {}", series.name, rung_name(rung.arithmetic));
-            chart.tip([100.0 * gap.estimate, row], describe(&name, score, gap, "float"));
+            chart.tip([gap.shown()[1], row], describe(&name, score, gap, "float"));
             record(&mut chart, row![rung.arithmetic.to_string(), series.label.as_str()], score, gap);
         }
         chart.legend.push((Key::Dot(series.ink), series.name));
@@ -87,7 +110,7 @@ pub fn sensitivity(report: &QuantizeReport, spared: bool) -> Option<Chart> {
     } else {
         ("Only this layer quantized", "float")
     };
-    let x = points_axis(&format!("points against {against}"), layers.iter().map(|layer| pick(layer).1));
+    let x = gap_axis(report, against, layers.iter().map(|layer| pick(layer).1));
     let y = Axis::categories("", report.run.layers.iter().map(|layer| layer.name.clone()));
     let mut chart =
         Chart::new(title, 30.0 * report.run.layers.len() as f64, x, y, &columns(report, &["layer"]));
@@ -95,7 +118,7 @@ pub fn sensitivity(report: &QuantizeReport, spared: bool) -> Option<Chart> {
     for (row, layer) in layers.iter().enumerate() {
         let (score, gap) = pick(layer);
         chart.marks.extend(interval_marks(series.ink, gap, |points| [points, row as f64]));
-        chart.tip([100.0 * gap.estimate, row as f64], describe(&layer.name, score, gap, against));
+        chart.tip([gap.shown()[1], row as f64], describe(&layer.name, score, gap, against));
         record(&mut chart, row![layer.name.as_str()], score, gap);
     }
     chart.legend = vec![
@@ -113,11 +136,7 @@ pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
     let sweep = report.analyses.bits_sweep.as_ref()?;
     // Without labels the agreement is the measure, and has its column already.
     let own_columns = 3 + usize::from(report.data.labelled);
-    let y = Axis::around(
-        report.measure(),
-        sweep.iter().map(|point| point.score.figure()).chain([report.float_figure()]),
-    )
-    .in_percent();
+    let y = score_axis(report, sweep.iter().map(|point| point.score.figure()));
     let mut chart = Chart::new(
         format!("{} against bits", capitalized(report.measure())),
         240.0,
@@ -125,25 +144,28 @@ pub fn against_bits(report: &QuantizeReport) -> Option<Chart> {
         y,
         &columns(report, &["method", "bits", "weight_bytes", "agreement"][..own_columns]),
     );
-    chart.marks.push(Mark::Level(Ink::Muted, Stroke::Dashed, report.float_figure()));
+    chart.marks.extend(float_level(report));
     let at = |point: &SweepPoint| [point.bits.get().into(), point.score.figure()];
     for curve in sweep.chunks(Bits::ALL.len()).rev() {
         let (ink, points) = (Ink::Method(curve[0].method), curve.iter().map(at).collect::<Vec<Point>>());
         chart.marks.extend(Mark::joined_dots(ink, points));
         chart.legend.insert(0, (Key::Dot(ink), method_name(curve[0].method)));
     }
-    chart.legend.push(float_key(report));
+    chart.legend.extend(float_key(report));
     for point in sweep {
         let SweepPoint { method, bits, score, weight_bytes, .. } = *point;
         let text =
             describe(&format!("{} at {bits} bits", method_name(method)), score, score.against_float, "float");
+        let agreement = score.agreement.map(|share| format!(", {} agreement", percent(share)));
         chart.tip(
             at(point),
-            format!("{text}\n{} of weights, {} agreement", bytes(weight_bytes), percent(score.agreement)),
+            format!("{text}\n{} of weights{}", bytes(weight_bytes), agreement.unwrap_or_default()),
         );
         record(
             &mut chart,
-            row![method.to_string(), bits.get(), weight_bytes, score.agreement][..own_columns].to_vec(),
+            row![method.to_string(), bits.get(), weight_bytes, score.agreement.unwrap_or_default()]
+                [..own_columns]
+                .to_vec(),
             score,
             score.against_float,
         );
@@ -157,8 +179,7 @@ pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
     let curves: Vec<&[SweepPoint]> =
         sweep.chunks(Bits::ALL.len()).filter(|curve| curve[0].method != Method::Max).collect();
     let shown = |point: &&SweepPoint| point.bits >= Bits::FOUR;
-    let y =
-        points_axis("points against max-scaling", sweep.iter().filter(shown).map(|point| point.against_max));
+    let y = gap_axis(report, "max-scaling", sweep.iter().filter(shown).map(|point| point.against_max));
     let x = bits_axis(Bits::FOUR);
     let mut chart = Chart::new("Gain over max-scaling", 240.0, x, y, &columns(report, &["method", "bits"]));
     chart.marks.push(Mark::Level(Ink::Method(Method::Max), Stroke::Dashed, 0.0));
@@ -169,7 +190,7 @@ pub fn gain_over_max(report: &QuantizeReport) -> Option<Chart> {
             let (gap, x) = (point.against_max, f64::from(point.bits.get()) + 0.13 * (nth as f64 - 2.0));
             chart.marks.extend(interval_marks(ink, gap, |points| [x, points]));
             chart.tip(
-                [x, 100.0 * gap.estimate],
+                [x, gap.shown()[1]],
                 describe(&format!("{name} at {} bits", point.bits), point.score, gap, "max-scaling"),
             );
             record(&mut chart, row![point.method.to_string(), point.bits.get()], point.score, gap);
@@ -190,9 +211,7 @@ pub fn fit_size(report: &QuantizeReport) -> Option<Chart> {
     };
     let budget = fit.budget_bytes as f64 / 1e3;
     let x = Axis::around("size of the weights (kB)", all().map(|(_, widths)| at(widths)[0]));
-    let y =
-        Axis::around(report.measure(), all().map(|(_, widths)| at(widths)[1]).chain([report.float_figure()]))
-            .in_percent();
+    let y = score_axis(report, all().map(|(_, widths)| at(widths)[1]));
     let mut chart = Chart::new(
         format!("{} against size", capitalized(report.measure())),
         210.0,
@@ -201,19 +220,19 @@ pub fn fit_size(report: &QuantizeReport) -> Option<Chart> {
         &columns(report, &["choice", "weight_bits", "weight_bytes"]),
     );
     let uniform: Vec<Point> = fit.uniform.iter().map(at).collect();
-    chart.marks = vec![
-        Mark::Band(Ink::Muted, budget, f64::MAX),
-        Mark::Level(Ink::Muted, Stroke::Dashed, report.float_figure()),
+    chart.marks.push(Mark::Band(Ink::Muted, budget, f64::MAX));
+    chart.marks.extend(float_level(report));
+    chart.marks.extend([
         Mark::Line(ink, Stroke::Hairline, uniform.clone()),
         Mark::Dots { ink, size: 3.6, hollow: true, points: uniform },
         Mark::Dots { ink, size: 6.0, hollow: false, points: fit.fitted.iter().map(at).collect() },
-    ];
+    ]);
     chart.legend = vec![
         (Key::Dot(ink), "fitted".into()),
         (Key::Ring(ink), "uniform, 2 to 8 bits".into()),
         (Key::Shade(Ink::Muted), "over budget".into()),
-        float_key(report),
     ];
+    chart.legend.extend(float_key(report));
     for (kind, widths) in all() {
         let (bits, score) = (layer_widths(&widths.weight_bits), widths.score);
         chart.tip(
@@ -235,9 +254,12 @@ pub fn fit_size(report: &QuantizeReport) -> Option<Chart> {
     Some(chart)
 }
 
-/// Each run comes with its name.
+/// Each run comes with its name, and there is at least one. Points and decibels share no axis, so only runs of the first
+/// one's kind are drawn.
 pub(crate) fn saved_runs(runs: &[(&str, &QuantizeReport)]) -> Chart {
-    let x = points_axis("points against float", runs.iter().map(|run| run.1.run.score.against_float));
+    let runs =
+        Vec::from_iter(runs.iter().copied().filter(|run| run.1.gives_classes() == runs[0].1.gives_classes()));
+    let x = gap_axis(runs[0].1, "float", runs.iter().map(|run| run.1.run.score.against_float));
     let y = Axis::categories("", runs.iter().map(|run| run.0.to_owned()));
     let columns = [&["run", "measure", "score"][..], &SCORE_COLUMNS].concat();
     let mut chart = Chart::new("Saved runs against float", 42.0 * runs.len().max(2) as f64, x, y, &columns);
@@ -247,7 +269,7 @@ pub(crate) fn saved_runs(runs: &[(&str, &QuantizeReport)]) -> Chart {
         chart
             .marks
             .extend(interval_marks(Ink::Method(report.run.method), gap, |points| [points, row as f64]));
-        chart.tip([100.0 * gap.estimate, row as f64], describe(name, score, gap, "float"));
+        chart.tip([gap.shown()[1], row as f64], describe(name, score, gap, "float"));
         record(&mut chart, row![name, report.measure()], score, gap);
     }
     chart

@@ -4,6 +4,7 @@ pub mod accuracy;
 pub(crate) mod answering;
 pub(crate) mod bandwidth;
 pub(crate) mod calibration;
+pub mod close_up;
 pub mod error;
 pub mod histogram;
 pub mod layers;

@@ -3,6 +3,7 @@
 use clipscope_experiment::{Inspection, QuantizeReport, RoundedWeight, Stage, words::*};
 use clipscope_quant::Method;
 
+use super::accuracy::{float_key, measure_column, score_axis};
 use crate::{
     chart::{Axis, Chart, Ink, Key, Mark, Point, Stroke},
     row,
@@ -13,44 +14,40 @@ const OCTAV: Ink = Ink::Method(Method::Octav);
 /// Charts each stage's score, or else its divergence from float.
 pub fn stages(report: &QuantizeReport, by_divergence: bool) -> Option<Chart> {
     let stages = report.analyses.stages.as_ref()?;
-    let values: Vec<f64> =
-        stages.iter().map(|it| if by_divergence { it.kl_divergence } else { it.score.figure() }).collect();
+    let values: Vec<f64> = stages
+        .iter()
+        .map(|it| if by_divergence { it.kl_divergence } else { Some(it.score.figure()) })
+        .collect::<Option<_>>()?;
     let (title, x) = match by_divergence {
         true => (
             "KL divergence".to_owned(),
             Axis::log("KL divergence (log scale)", values.iter().copied(), [1.5, 1.5]),
         ),
-        false => {
-            let all = values.iter().copied().chain([report.float_figure()]);
-            (capitalized(report.measure()), Axis::around(report.measure(), all).in_percent())
-        }
+        false => (capitalized(report.measure()), score_axis(report, values.iter().copied())),
     };
     let y = Axis::categories("", Stage::ALL.iter().map(|stage| capitalized(stage.words())));
-    let columns = ["stage", report.measure(), "samples", "kl_divergence"];
-    let mut chart = Chart::new(format!("{title} step by step"), 190.0, x, y, &columns);
-    if !by_divergence {
-        chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, report.float_figure()));
-        chart.legend.push((
-            Key::Line(Ink::Muted, Stroke::Dashed),
-            format!("Float {}", percent(report.float_figure())),
-        ));
+    let columns = &["stage", measure_column(report), "samples", "kl_divergence"]
+        [..3 + usize::from(stages.first()?.kl_divergence.is_some())];
+    let mut chart = Chart::new(format!("{title} step by step"), 190.0, x, y, columns);
+    if let (Some(float), false) = (report.float_figure(), by_divergence) {
+        chart.marks.push(Mark::Rule(Ink::Muted, Stroke::Dashed, float));
+        chart.legend.extend(float_key(report));
     }
     let points: Vec<Point> = values.iter().enumerate().map(|(row, &value)| [value, row as f64]).collect();
     chart.marks.push(Mark::Line(Ink::Muted, Stroke::Hairline, points.clone()));
     for (it, at) in stages.iter().zip(points) {
         let ink = if it.stage == Stage::Max { Ink::Method(Method::Max) } else { OCTAV };
         chart.marks.push(Mark::dots(ink, vec![at]));
-        let (name, figure) = (capitalized(it.stage.words()), percent(it.score.figure()));
-        chart.tip(
-            at,
-            format!("{name}\n{figure} {}\nKL divergence {}", report.measure(), number(it.kl_divergence)),
-        );
-        chart.table.rows.push(row![
+        let (name, figure) = (capitalized(it.stage.words()), it.score.words());
+        let divergence = it.kl_divergence.map(|divergence| format!("\nKL divergence {}", number(divergence)));
+        chart.tip(at, format!("{name}\n{figure} {}{}", report.measure(), divergence.unwrap_or_default()));
+        let cells = row![
             it.stage.to_string(),
             it.score.figure(),
             it.score.samples,
-            it.kl_divergence
-        ]);
+            it.kl_divergence.unwrap_or_default()
+        ];
+        chart.table.rows.push(cells[..columns.len()].to_vec());
     }
     chart.legend.extend([
         (Key::Dot(Ink::Method(Method::Max)), "Max-scaling".into()),

@@ -4,8 +4,8 @@ mod query;
 mod setup;
 
 use clipscope_experiment::{
-    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Operand, QuantizeRequest, Sample, Steps, Target,
-    TracedOutput,
+    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Look, Operand, QuantizeRequest, Sample, Steps,
+    Target, TracedOutput,
 };
 use clipscope_model::{LayerSettings, Settings};
 use clipscope_quant::{Bits, Granularity, Grid, Method, keyword_enum};
@@ -25,6 +25,7 @@ keyword_enum! {
         Bits = "bits",
         Blame = "blame",
         Images = "images",
+        Outputs = "outputs",
         Speed = "speed",
         Compare = "compare",
         Lab = "lab",
@@ -58,6 +59,7 @@ pub struct State {
     pub change: Change,
     pub image: usize,
     pub traced: Vec<TracedOutput>,
+    pub look: Look,
     pub lab: Lab,
     pub focus: Focus,
 }
@@ -117,6 +119,7 @@ impl Default for State {
             change: Change::Broken,
             image: 0,
             traced: Vec::new(),
+            look: Look::default(),
             lab: Lab {
                 sample: Sample::Gaussian,
                 tensor: None,
@@ -164,6 +167,7 @@ impl State {
                 (request.answers, request.trace, request.trace_outputs) =
                     (true, Some(self.image), self.traced.clone())
             }
+            View::Outputs => request.close_up = Some(self.look.clone()),
             View::Speed => request.benchmark = timing,
             View::Compare | View::Lab | View::Experiments => return None,
         }
@@ -187,6 +191,7 @@ impl State {
                     request.baseline.unwrap_or(self.baseline),
                 );
                 self.target = request.inspection.clone().unwrap_or(self.target.clone());
+                self.look = request.close_up.clone().unwrap_or_default();
                 (self.limit, self.image, self.traced) =
                     (request.limit, request.trace.unwrap_or(0), request.trace_outputs.clone());
             }
@@ -203,6 +208,7 @@ impl State {
     pub fn take_model(&mut self, inputs: Inputs, settings: Settings, baseline: Method) {
         (self.inputs, self.settings, self.baseline, self.saved) = (inputs, settings, baseline, None);
         (self.target, self.image, self.traced) = (Target::new(self.target.operand), 0, Vec::new());
+        self.look = Look::default();
     }
 
     /// Asks for these steps. Clips that were set by hand were for the values and the levels before, so they go.

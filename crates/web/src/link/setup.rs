@@ -29,6 +29,7 @@ impl Setup {
             ("alpha", text(steps.alpha)),
             ("resize", text(steps.resize)),
             ("interpolation", text(steps.interpolation)),
+            ("pad", text(steps.pad)),
             ("crop", text(steps.crop)),
             ("mean", figures(&self.mean)),
             ("std", figures(&self.std)),
@@ -54,6 +55,9 @@ impl Setup {
             "alpha" => steps.alpha = Some(value.parse()?),
             "resize" => steps.resize = Some(value.parse()?),
             "interpolation" => steps.interpolation = Some(value.parse()?),
+            "pad" => {
+                steps.pad = Some(value.parse().map_err(|_| SettingError::new("a grey from 0 to 255", value))?)
+            }
             "crop" => steps.crop = Some(value.parse()?),
             "bgr" => (steps.bgr, self.rgb) = (switch()?, self.rgb && !switch()?),
             "rgb" => (self.rgb, steps.bgr) = (switch()?, steps.bgr && !switch()?),

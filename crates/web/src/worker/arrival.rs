@@ -78,7 +78,11 @@ impl<B: Blob> Arrival<B> {
             Kind::Model if !self.rest.iter().any(is_model_file) => self.model = self.take_model(&first),
             Kind::Model => return self.sort(View::Clips, true),
             Kind::Document => return self.sort(View::Experiments, false),
-            Kind::Data => self.take_data(|name, files| Data::read(name, files).map(Some)),
+            Kind::Data => self.take_data(|name, files| {
+                Data::read(name, files)
+                    .map(Some)
+                    .or_else(|error| Data::awaiting_a_model(name, files).map(Some).ok_or(error))
+            }),
             Kind::Classes => match read_class_names(&first) {
                 Ok(_) => self.classes = Some(self.take(Kind::Classes, &first)),
                 Err(error) => self.refuse(&first, error.into()),
@@ -122,7 +126,16 @@ impl<B: Blob> Arrival<B> {
         let (has_model, is_alone) =
             (self.model.is_some() || !self.spare_models.is_empty(), self.picked.len() == 1);
         let reads_lists = self.rest.iter().any(|file| !is_text(file) && !is_archive(file));
-        self.take_data(|name, files| Data::find(name, files, if has_model { FEWEST_IMAGES } else { 1 }));
+        let may_be_inputs =
+            (has_model || has_own_model) && (list.is_none() || self.rest.iter().any(is_array));
+        self.take_data(|name, files| {
+            match Data::find(name, files, if has_model { FEWEST_IMAGES } else { 1 }) {
+                found @ (Ok(None) | Err(_)) if may_be_inputs => {
+                    Data::awaiting_a_model(name, files).map_or(found, |data| Ok(Some(data)))
+                }
+                found => found,
+            }
+        });
         // A list that was read with the data belongs to it, whether the data was taken or refused.
         let has_read_data = self.data.is_some() || self.messages.len() > earlier;
         if let Some(file) = list.filter(|list| !(has_read_data && reads_lists && is_class_list(list))) {

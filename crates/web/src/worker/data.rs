@@ -4,7 +4,7 @@ use std::{rc::Rc, sync::Arc};
 
 use clipscope_engine::Error;
 use clipscope_formats::{
-    Dataset, File, FormatError, NO_LABELS, find_dataset, read_dataset, read_dataset_with,
+    Dataset, File, FormatError, Model, NO_LABELS, find_dataset, read_dataset, read_dataset_with, read_inputs,
 };
 use clipscope_model::Shape;
 
@@ -12,7 +12,7 @@ use clipscope_model::Shape;
 pub(super) struct Data {
     name: String,
     files: Rc<[File]>,
-    /// This is absent if the user must first say where the labels are.
+    /// This is absent if the user must first say where the labels are, or only a model can make sense of the files.
     usual: Option<Arc<Dataset>>,
 }
 
@@ -28,6 +28,12 @@ impl Data {
         found.transpose().map(|outcome| Self::of(name, files, outcome)).transpose()
     }
 
+    /// Arrays and tables may be a model's inputs by name, or its rows of features. They are read once it is known.
+    pub(super) fn awaiting_a_model(name: &str, files: &[File]) -> Option<Self> {
+        let may_hold_inputs = files.iter().any(|file| file.has_extension(&["npy", "npz", "csv", "tsv"]));
+        may_hold_inputs.then(|| Self { name: name.to_owned(), files: files.into(), usual: None })
+    }
+
     fn of(name: &str, files: &[File], outcome: Result<Dataset, FormatError>) -> Result<Self, Error> {
         let usual = match outcome.map_err(Error::from) {
             Err(Error::Question(_)) => None,
@@ -41,7 +47,17 @@ impl Data {
         self.with_labels(self.usual.is_none().then_some(NO_LABELS)).ok()?.test.shape()
     }
 
-    pub(super) fn with_labels(&self, labels: Option<&str>) -> Result<Arc<Dataset>, Error> {
+    pub(super) fn for_model(
+        &self,
+        model: &Model,
+        labels: Option<&str>,
+        raw: bool,
+    ) -> Result<Arc<Dataset>, Error> {
+        read_inputs(model, &self.name, &self.files, labels, raw)?
+            .map_or_else(|| self.with_labels(labels), |data| Ok(data.into()))
+    }
+
+    fn with_labels(&self, labels: Option<&str>) -> Result<Arc<Dataset>, Error> {
         match (labels, &self.usual) {
             (None, Some(usual)) => Ok(usual.clone()),
             _ => Ok(read_dataset_with(&self.name, &self.files, labels)?.into()),

@@ -26,7 +26,11 @@ impl Pair {
         monitor: &mut impl Monitor,
     ) -> Result<Self, Error> {
         let (model, setup) = (open_model(shelf, inputs).await?, &inputs.setup);
-        let mut data = shelf.data(&inputs.data).await?.with_labels(setup.labels.as_deref())?;
+        let mut data = shelf.data(&inputs.data).await?.for_model(
+            &model,
+            setup.labels.as_deref(),
+            setup.preprocessing.raw,
+        )?;
         if let Some(list) = &setup.classes {
             let (source, names) = shelf.classes(list).await?;
             data = (*data).clone().with_classes(&source, names)?.into();
@@ -77,6 +81,9 @@ fn options(Inputs { model, setup, .. }: &Inputs) -> DataOptions {
 /// Image files can be brought to any size, and arrays only when the user asks.
 pub(super) async fn have_one_size(shelf: &mut Shelf<impl Host>, inputs: &Inputs) -> bool {
     match (shelf.data(&inputs.data).await.map(|data| data.shape()), open_model(shelf, inputs).await) {
+        (Ok(_), Ok(model)) if model.needs().is_some_and(|needs| !needs.takes_images) => {
+            inputs.data.id.is_some()
+        }
         (Ok(shape), Ok(model)) => shape.is_none_or(|shape| model.accepts(shape)),
         _ => false,
     }

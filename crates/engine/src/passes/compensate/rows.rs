@@ -1,6 +1,6 @@
 //! What a layer reads at some of its outputs, and how far that puts it from the float model.
 
-use clipscope_model::{Conv, Kernel, Layer, Network, Program};
+use clipscope_model::{Conv, Layer, Network, Program};
 use clipscope_quant::Levels;
 use clipscope_rounding::Rows;
 use rand::{Rng, SeedableRng};
@@ -85,8 +85,7 @@ fn partner(network: &Network, layer: usize) -> Option<usize> {
     let [reader] = network.readers()[layer][..] else { return None };
     let node = &network.nodes()[reader];
     let is_output = network.outputs().iter().any(|output| output.node == layer);
-    let is_sum = node.inputs.len() == 2 && node.op.float(network.shapes(reader)) == Kernel::AddFloat;
-    node.inputs.iter().copied().find(|&other| other < layer && is_sum && !is_output)
+    node.inputs.iter().copied().find(|&other| other < layer && network.is_sum(reader) && !is_output)
 }
 
 /// Every sample gives as many rows, one from each equal run of its pixels.

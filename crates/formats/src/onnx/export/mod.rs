@@ -1,19 +1,14 @@
 //! A quantized network as standard ONNX, in QDQ form. `docs/your-own-model.md` gives the reasons for its shape.
 
+mod afresh;
+mod in_place;
 mod ports;
 mod quantizers;
-mod writer;
+mod tidy;
 
-use clipscope_model::{
-    Layer, ModelError, Network, Plan,
-    onnx::{OnnxNode, OnnxWriter, Rank},
-};
+use clipscope_model::{ModelError, Network, Plan};
 use prost::Message;
 
-use self::{
-    quantizers::{Levels, demands, write_weights},
-    writer::Writer,
-};
 use super::{Interface, proto};
 
 /// The options of [`write_onnx`]. None of them changes a quantized value.
@@ -29,8 +24,9 @@ pub struct ExportOptions {
     pub metadata: Vec<(String, String)>,
 }
 
-/// The bytes of an ONNX model in QDQ form, with a symbolic batch axis. The plan must be this network's, with
-/// all its clips.
+/// The bytes of an ONNX model in QDQ form. The plan must be this network's, with all its clips.
+///
+/// A classifier of one size is written afresh, with a symbolic batch axis. Any other ONNX model keeps its own graph.
 pub fn write_onnx(
     network: &Network,
     interface: &Interface,
@@ -40,139 +36,14 @@ pub fn write_onnx(
     let mut plan = plan.clone();
     plan.round(network)?;
     let network = plan.network(network);
-    interface.check(network)?;
-    let writer = Writer::new(interface.ports().map(|port| port.name.clone()));
-    let mut exporter = Exporter { network, plan: &plan, export, writer, values: Vec::new() };
-    let mut inputs = interface.inputs.iter();
-    for ((index, node), demand) in network.nodes().iter().enumerate().zip(demands(network, &plan)) {
-        exporter.writer.scope = node.name.clone();
-        let value = match node.inputs.is_empty().then(|| inputs.next()).flatten() {
-            Some(port) => Written::new(ports::write_input(&mut exporter.writer, port, node.shape), false),
-            None => exporter.node(index),
-        };
-        let value = exporter.at_levels(value, demand);
-        exporter.values.push(value);
-    }
-    let Exporter { mut writer, values, .. } = exporter;
-    for output in network.outputs() {
-        let (value, shape) = (&values[output.node], network.nodes()[output.node].shape);
-        let sides = if value.is_flat { vec![shape.size()] } else { shape.sides().to_vec() };
-        let may_rename = network.outputs().len() == 1;
-        ports::write_output(&mut writer, interface.output(&output.name), &value.name, sides, may_rename);
-    }
-
-    let Writer { graph, opset, .. } = writer;
-    let declared = |all: &[_]| all.iter().map(|port| ports::declaration(port, &interface.batch)).collect();
-    let model = proto::Model {
-        ir_version: (opset - 1) / 2,
-        producer_name: "clipscope".into(),
-        producer_version: env!("CARGO_PKG_VERSION").into(),
-        graph: Some(proto::Graph {
-            name: "quantized".into(),
-            input: declared(&interface.inputs),
-            output: declared(&interface.outputs),
-            ..graph
-        }),
-        opset_import: vec![proto::OperatorSet { domain: String::new(), version: opset }],
-        metadata_props: export
-            .metadata
-            .iter()
-            .cloned()
-            .map(|(key, value)| proto::Property { key, value })
-            .collect(),
+    let mut model = match &interface.source {
+        Some(source) => in_place::write(network, source, &plan, export)?,
+        None => afresh::write(network, interface, &plan, export)?,
     };
+    (model.producer_name, model.producer_version) = ("clipscope".into(), env!("CARGO_PKG_VERSION").into());
+    model.metadata_props.retain(|own| export.metadata.iter().all(|(key, _)| *key != own.key));
+    model
+        .metadata_props
+        .extend(export.metadata.iter().cloned().map(|(key, value)| proto::Property { key, value }));
     Ok(model.encode_to_vec())
-}
-
-/// A float tensor of the ONNX graph.
-#[derive(Clone)]
-struct Written {
-    name: String,
-    /// Whether it is `[N, C]`, and not `[N, C, H, W]`.
-    is_flat: bool,
-    /// If it comes straight from a quantizer, these are the levels that it was rounded to.
-    levels: Option<Levels>,
-}
-
-impl Written {
-    fn new(name: String, is_flat: bool) -> Self {
-        Self { name, is_flat, levels: None }
-    }
-}
-
-struct Exporter<'a> {
-    network: &'a Network,
-    plan: &'a Plan,
-    export: &'a ExportOptions,
-    writer: Writer,
-    /// The result of each node so far.
-    values: Vec<Written>,
-}
-
-impl Exporter<'_> {
-    fn node(&mut self, index: usize) -> Written {
-        let (node, shapes) = (&self.network.nodes()[index], self.network.shapes(index));
-        let first = &self.values[node.inputs[0]];
-        let is_flat = match node.op.onnx_rank() {
-            Rank::Rows => true,
-            Rank::Planes => false,
-            Rank::Either => node.inputs.iter().all(|&source| self.values[source].is_flat),
-        };
-        // A quantizer clamps too, which can leave a ReLU after it nothing to do.
-        if node
-            .op
-            .bounds()
-            .zip(first.levels)
-            .is_some_and(|([low, high], levels)| levels.lie_within(low, high))
-        {
-            return first.clone();
-        }
-        let mut operands: Vec<String> =
-            (0..node.inputs.len()).map(|operand| self.operand(index, operand, is_flat)).collect();
-        operands.extend(node.layer().into_iter().flat_map(|layer| self.parameters(index, layer)));
-        let operands: Vec<&str> = operands.iter().map(String::as_str).collect();
-        let written = OnnxNode { operands: &operands, input: shapes.input, output: shapes.output, is_flat };
-        Written::new(node.op.write_onnx(&mut self.writer, &written), is_flat)
-    }
-
-    /// Writes a layer's weights and bias.
-    fn parameters(&mut self, index: usize, layer: &Layer) -> [String; 2] {
-        let (placed, writer) = (&self.plan.nodes[index], &mut self.writer);
-        match placed.codes().zip(placed.weights.as_ref()) {
-            Some((codes, quantizer)) => write_weights(
-                writer,
-                layer,
-                codes,
-                quantizer.grid.bits.get(),
-                placed.inputs[0].step(),
-                self.export.signed_weights,
-            ),
-            None => [
-                writer.floats("weight", layer.weights.shape(), layer.weights.values()),
-                writer.floats("bias", &[layer.bias.len()], &layer.bias),
-            ],
-        }
-    }
-
-    /// An operand in the rank and at the levels that its reader needs.
-    fn operand(&mut self, index: usize, operand: usize, is_flat: bool) -> String {
-        let source = self.network.nodes()[index].inputs[operand];
-        let (mut value, shape) = (self.values[source].clone(), self.network.nodes()[source].shape);
-        if value.is_flat != is_flat {
-            let sides = if is_flat { vec![shape.size()] } else { shape.sides().to_vec() };
-            value = Written::new(self.writer.reshape(&value.name, &sides), is_flat);
-        }
-        self.at_levels(value, self.plan.nodes[index].inputs.get(operand).map(Levels::of)).name
-    }
-
-    fn at_levels(&mut self, value: Written, levels: Option<Levels>) -> Written {
-        match levels {
-            Some(wanted) if value.levels != levels => Written {
-                name: wanted.write(&mut self.writer, &value.name, self.export.signed_activations),
-                levels,
-                ..value
-            },
-            _ => value,
-        }
-    }
 }

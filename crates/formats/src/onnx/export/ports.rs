@@ -5,19 +5,17 @@ use clipscope_model::{
     onnx::{Attribute, OnnxWriter},
 };
 
-use super::writer::Writer;
 use crate::onnx::{
-    Finish,
     interface::Port,
     proto::{self, data_type},
+    writer::Writer,
 };
 
 pub(super) fn declaration(port: &Port, batch: &str) -> proto::Port {
     let sides = port.sides.iter().map(|&side| proto::Dimension { value: Some(side as i64), symbol: None });
     let dim =
         [proto::Dimension { value: None, symbol: Some(batch.to_owned()) }].into_iter().chain(sides).collect();
-    let tensor = proto::TensorType { elem_type: port.data_type, shape: Some(proto::Dimensions { dim }) };
-    proto::Port { name: port.name.clone(), kind: Some(proto::Type { tensor: Some(tensor) }) }
+    proto::Port::new(&port.name, port.data_type, Some(dim))
 }
 
 /// Returns the name of the input in this shape.
@@ -48,11 +46,7 @@ pub(super) fn write_output(
         if sides != row {
             (name, sides) = (writer.reshape(&name, &row), row);
         }
-        let kind = match finish {
-            Finish::Softmax => "Softmax",
-            Finish::LogSoftmax => "LogSoftmax",
-        };
-        name = writer.node(kind, &[&name], vec![]);
+        name = writer.node(finish.onnx_name(), &[&name], vec![]);
     }
     if sides != port.sides {
         name = writer.reshape(&name, &port.sides);

@@ -1,13 +1,12 @@
 //! Quantize and dequantize nodes.
 
 use clipscope_model::{
-    IntegerWeights, Layer, Network, Plan, Quantizer,
-    onnx::{Attribute, OnnxWriter},
+    IntegerWeights, Layer, Network, NodePlan, Plan, Quantizer,
+    onnx::{Attribute, Attributes, OnnxWriter},
 };
 use clipscope_quant::Grid;
 
-use super::writer::Writer;
-use crate::onnx::proto::data_type;
+use crate::onnx::{proto::data_type, source::WeightOrder, writer::Writer};
 
 /// Where unsigned bytes put the zero of a signed grid.
 const MIDDLE: u8 = 128;
@@ -70,26 +69,24 @@ pub(super) fn demands(network: &Network, plan: &Plan) -> Vec<Option<Levels>> {
     demands
 }
 
-/// The dequantized weights and bias of a layer.
+/// A layer's weights as floats: dequantized, unless the plan leaves the layer in float.
 pub(super) fn write_weights(
     writer: &mut Writer,
     layer: &Layer,
-    weights: &IntegerWeights,
-    bits: u8,
-    input_step: f32,
+    placed: &NodePlan,
+    order: &WeightOrder,
     signed_bytes: bool,
-) -> [String; 2] {
-    let mut steps: Vec<f32> = weights.steps.iter().map(|&step| step as f32).collect();
-    if steps.iter().all(|&step| step == steps[0]) {
-        steps.truncate(1);
-    }
-    let rows: &[usize] = if steps.len() == 1 { &[] } else { &[steps.len()] };
-    let bytes = weights.codes.iter().map(|&code| code as u8);
+) -> String {
+    let Some((weights, quantizer)) = placed.codes().zip(placed.weights.as_ref()) else {
+        return writer.floats("weight", &order.sides, &order.arrange(layer.weights.values()));
+    };
+    let (codes, (steps, rows), bits) =
+        (order.arrange(&weights.codes), steps(weights), quantizer.grid.bits.get());
+    let bytes = codes.iter().map(|&code| code as u8);
     let (kind, codes, zeros): (i32, Vec<u8>, Vec<u8>) = match (bits, signed_bytes) {
         (..=4, _) => {
             writer.needs_opset(21);
-            let pairs = weights
-                .codes
+            let pairs = codes
                 .chunks(2)
                 .map(|pair| pair.iter().rfold(0, |byte, &code| byte << 4 | (code as u8 & 0xf)));
             (data_type::INT4, pairs.collect(), vec![0; steps.len().div_ceil(2)])
@@ -101,22 +98,40 @@ pub(super) fn write_weights(
             vec![MIDDLE; steps.len()],
         ),
     };
-    let along_rows = || if rows.is_empty() { vec![] } else { vec![("axis", Attribute::Int(0))] };
-    let codes = writer.tensor("weight", kind, layer.weights.shape(), codes);
-    let (scale, zero) =
-        (writer.floats("weight_scale", rows, &steps), writer.tensor("weight_zero_point", kind, rows, zeros));
-    let dequantized = writer.node("DequantizeLinear", &[&codes, &scale, &zero], along_rows());
-
-    let units: Vec<f32> = steps.iter().map(|step| step * input_step).collect();
-    let bias = writer.tensor(
-        "bias",
-        data_type::INT32,
-        &[weights.bias.len()],
-        weights.bias.iter().flat_map(|code| code.to_le_bytes()),
-    );
+    let codes = writer.tensor("weight", kind, &order.sides, codes);
     let (scale, zero) = (
-        writer.floats("bias_scale", rows, &units),
-        writer.tensor("bias_zero_point", data_type::INT32, rows, vec![0; 4 * units.len()]),
+        writer.floats("weight_scale", &rows, &steps),
+        writer.tensor("weight_zero_point", kind, &rows, zeros),
     );
-    [dequantized, writer.node("DequantizeLinear", &[&bias, &scale, &zero], along_rows())]
+    writer.node("DequantizeLinear", &[&codes, &scale, &zero], along(order.axis, &rows))
+}
+
+/// As [`write_weights`], for the bias.
+pub(super) fn write_bias(writer: &mut Writer, layer: &Layer, placed: &NodePlan) -> String {
+    let Some(weights) = placed.codes() else {
+        return writer.floats("bias", &[layer.bias.len()], &layer.bias);
+    };
+    let (steps, rows) = steps(weights);
+    let units: Vec<f32> = steps.iter().map(|step| step * placed.inputs[0].step()).collect();
+    let codes = weights.bias.iter().flat_map(|code| code.to_le_bytes());
+    let bias = writer.tensor("bias", data_type::INT32, &[weights.bias.len()], codes);
+    let (scale, zero) = (
+        writer.floats("bias_scale", &rows, &units),
+        writer.tensor("bias_zero_point", data_type::INT32, &rows, vec![0; 4 * units.len()]),
+    );
+    writer.node("DequantizeLinear", &[&bias, &scale, &zero], along(0, &rows))
+}
+
+/// The weights' steps with their sides. One that serves all channels is a scalar.
+fn steps(weights: &IntegerWeights) -> (Vec<f32>, Vec<usize>) {
+    let steps: Vec<f32> = weights.steps.iter().map(|&step| step as f32).collect();
+    if steps.iter().all(|&step| step == steps[0]) {
+        (vec![steps[0]], Vec::new())
+    } else {
+        (steps, vec![weights.steps.len()])
+    }
+}
+
+fn along(axis: usize, rows: &[usize]) -> Attributes {
+    Vec::from_iter((!rows.is_empty()).then_some(("axis", Attribute::Int(axis as i64))))
 }

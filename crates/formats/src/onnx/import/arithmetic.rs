@@ -12,6 +12,9 @@ use super::{
 };
 use crate::onnx::proto::Node;
 
+/// Where a library can step in, no larger value is given a channel for each of its entries.
+const MOST_FEATURES: usize = 1 << 10;
+
 impl Importer<'_> {
     pub(super) fn arithmetic(&mut self, node: &Node) -> Result<Value, String> {
         let (mut operands, mut kind) = (self.inputs(node)?.into_iter(), node.op_type.as_str());
@@ -57,9 +60,12 @@ impl Importer<'_> {
             ("Max" | "Min", Open(x), Known(bound)) | ("Max" | "Min", Known(bound), Open(x))
                 if bound.values.len() == 1 =>
             {
-                let (bound, sides) = (bound.values[0] as f32, common_sides(&x.sides, &bound.sides)?);
-                let op = if kind == "Max" { clamp(bound, f32::MAX) } else { clamp(f32::MIN, bound) };
-                Live { sides, ..self.each_value(node, &x, op) }
+                let (x, bound) = (self.widened(x, &bound.sides)?, bound.values[0] as f32);
+                self.each_value(
+                    node,
+                    &x,
+                    if kind == "Max" { clamp(bound, f32::MAX) } else { clamp(f32::MIN, bound) },
+                )
             }
             ("Add" | "Sum", Open(a), Open(b)) => self.pair(node, Op::Add, a, b)?,
             ("Mul", Open(a), Open(b)) => self.pair(node, Op::Mul, a, b)?,
@@ -68,9 +74,7 @@ impl Importer<'_> {
                 self.pair(node, Op::Add, a, negated)?
             }
             _ => {
-                return Err(
-                    "needs a constant as its second operand, and a single number to compare with".into()
-                );
+                return Err("has an integer form only with a single constant".into());
             }
         };
         Ok(Open(live))
@@ -113,15 +117,19 @@ impl Importer<'_> {
         x: Live,
         constants: [(&str, Option<&Constant>); N],
     ) -> Result<(Live, [Option<String>; N]), String> {
-        let mut given = constants.iter().filter_map(|constant| constant.1);
-        let sides =
-            given.try_fold(x.sides.clone(), |sides, constant| common_sides(&sides, &constant.sides))?;
-        let mut x = self.permutation(node, &x.broadcast(&sides)?);
+        let x = constants
+            .iter()
+            .filter_map(|it| it.1)
+            .try_fold(x, |x, constant| self.widened(x, &constant.sides))?;
+        let (mut x, sides) = (self.permutation(node, &x), x.sides);
         let spread = constants.iter().map(|it| it.1.map(|constant| constant.broadcast(&sides)).transpose());
         let terms = spread.collect::<Result<Vec<_>, _>>()?;
         if terms.iter().flatten().any(|term| channel_figures(&x, term).is_none()) {
+            if self.is_in_place && x.len() > MOST_FEATURES {
+                return Err("has a constant that differs from pixel to pixel".into());
+            }
             let flat = Shape::new(x.len(), 1, 1);
-            x = Live::new(self.settle(node.title(), &x, flat), flat, sides);
+            x = x.held_by(self.settle(node.title(), &x, flat), flat);
         }
         let mut names = [const { None }; N];
         for ((name, term), (role, _)) in names.iter_mut().zip(terms).zip(constants) {
@@ -134,6 +142,16 @@ impl Importer<'_> {
             }
         }
         Ok((x, names))
+    }
+
+    /// Broadcasts `x` against a constant of these sides. An export in place could fold the constant away, and its shape too.
+    fn widened(&self, x: Live, other: &[usize]) -> Result<Live, String> {
+        match common_sides(&x.sides, other)? {
+            sides if self.is_in_place && sides != x.sides => {
+                Err("has a constant that is larger than its operand".into())
+            }
+            sides => x.broadcast(&sides),
+        }
     }
 
     fn pair(&mut self, node: &Node, op: Op, first: Live, second: Live) -> Result<Live, String> {
@@ -158,14 +176,19 @@ impl Importer<'_> {
             )) => inputs == [x] && (slope - 1.0 / 6.0).abs() < 1e-6 && offset == 0.5,
             _ => false,
         };
-        let result = match [(large.node, other), (other, large.node)]
-            .into_iter()
-            .find(|&(gate, x)| op == Op::Mul && is_gate_of(gate, x))
-        {
-            Some((_, x)) => self.push(node.title(), Op::activation(Activation::HardSwish(HardSwish)), &[x]),
-            None => self.push(node.title(), op, &[large.node, other]),
-        };
-        Ok(Live { node: result, ..large })
+        let operands = [(large.node, large.name.clone()), (other, small.name)];
+        Ok(
+            match [0, 1].into_iter().find(|&x| op == Op::Mul && is_gate_of(operands[1 - x].0, operands[x].0))
+            {
+                Some(x) => self.push_each(
+                    node,
+                    Op::activation(Activation::HardSwish(HardSwish)),
+                    &operands[x..=x],
+                    &large,
+                ),
+                None => self.push_each(node, op, &operands, &large),
+            },
+        )
     }
 }
 

@@ -4,11 +4,14 @@ use clipscope_model::volume;
 
 use super::{
     Importer,
-    value::{Constant, Value, common_sides},
+    value::{Constant, Live, Value, common_sides},
 };
 use crate::{
     limits,
-    onnx::{initializer::element, proto::Node},
+    onnx::{
+        initializer::element,
+        proto::{Node, data_type},
+    },
 };
 
 impl Importer<'_> {
@@ -23,6 +26,7 @@ impl Importer<'_> {
                 let sides = &sides[start.min(end)..end];
                 Constant::new(vec![sides.len()], sides.iter().map(|&side| side as f64).collect(), true)
             }
+            "Size" => Constant::new(Vec::new(), vec![self.input(node, 0)?.len() as f64], true),
             "ConstantOfShape" => {
                 let sides = sizes(&self.constant(node, 0)?.ints())?;
                 let filler = if node.attribute("value").is_some() {
@@ -50,7 +54,10 @@ impl Importer<'_> {
                 ),
                 _ => return Err("reduces more than a shape".into()),
             },
-            "Equal" => combine(&self.constant(node, 0)?, &self.constant(node, 1)?, |a, b| f64::from(a == b))?,
+            "Equal" => Constant {
+                is_integer: true,
+                ..combine(&self.constant(node, 0)?, &self.constant(node, 1)?, |a, b| f64::from(a == b))?
+            },
             "Mod" if node.int("fmod", 0) == 0 => {
                 combine(&self.constant(node, 0)?, &self.constant(node, 1)?, |a, b| a - b * (a / b).floor())?
             }
@@ -87,16 +94,19 @@ impl Importer<'_> {
             "Cast" => {
                 element(node.int("to", 0) as i32).ok_or("casts to a type that is not supported")?.is_float()
             }
-            _ => !matches!(self.input(node, 1)?, Value::Constant(Constant { is_integer: true, .. })),
+            _ => !self.input(node, 1)?.is_integer(),
         };
         match self.input(node, 0)? {
             Value::Constant(constant) if to_float => {
                 Ok(Value::Constant(Constant { is_integer: false, ..constant }))
             }
             Value::Constant(constant) => {
-                Ok(Value::Constant(Constant { is_integer: true, ..constant.map(f64::trunc) }))
+                let to_bool = node.int("to", 0) == i64::from(data_type::BOOL);
+                let whole =
+                    constant.map(|value| if to_bool { f64::from(value != 0.0) } else { value.trunc() });
+                Ok(Value::Constant(Constant { is_integer: true, ..whole }))
             }
-            live if to_float => Ok(live),
+            Value::Live(live) if to_float => Ok(Value::Live(Live { is_integer: false, ..live })),
             _ => Err("rounds activations to integers".into()),
         }
     }

@@ -36,7 +36,7 @@ impl Importer<'_> {
     ) -> Result<Option<Live>, String> {
         let [a, b] = factors;
         let Some((x, multiple)) = self.as_gelu(a, b).or_else(|| self.as_gelu(b, a)) else { return Ok(None) };
-        let gelu = Live { node: self.push(node.title(), GELU, &[x]), ..like.clone() };
+        let gelu = self.push_each(node, GELU, &[(x, self.operand_names.get(&x.index()).cloned())], like);
         self.affine(node, gelu, Some(&Constant::scalar(multiple.into())), None).map(Some)
     }
 

@@ -6,10 +6,13 @@ use super::{
     Importer,
     constants::{combine, sizes},
     in_training,
-    value::{Constant, Live, common_sides},
+    value::{Constant, Live, Value, common_sides},
     window::{like, output, planes, window, with_pixels},
 };
-use crate::onnx::proto::Node;
+use crate::onnx::{
+    proto::Node,
+    source::{Spelling, WeightOrder},
+};
 
 impl Importer<'_> {
     pub(super) fn conv(&mut self, node: &Node) -> Result<Live, String> {
@@ -26,26 +29,38 @@ impl Importer<'_> {
             [[outputs, inputs], window.kernel].concat(),
             weights.values.iter().copied(),
         )?;
-        let bias = bias
-            .map(|bias| {
-                self.parameter(&format!("{name}.bias"), vec![bias.values.len()], bias.values.iter().copied())
-            })
-            .transpose()?;
+        let bias = self.bias(name, bias)?;
         let source = self.settle(name, &x, input);
         Ok(Live::new(
-            self.push(name, Op::Conv { weight, bias, window, groups }, &[source]),
+            self.push_spelled(
+                name,
+                Op::Conv { weight, bias, window, groups },
+                &[source],
+                Spelling::Layer(WeightOrder::plain(&weights.sides)),
+            ),
             shape,
             like(&x, outputs, shape),
         ))
     }
 
+    pub(super) fn bias(&mut self, layer: &str, bias: Option<Constant>) -> Result<Option<String>, String> {
+        bias.map(|bias| {
+            self.parameter(&format!("{layer}.bias"), vec![bias.values.len()], bias.values.iter().copied())
+        })
+        .transpose()
+    }
+
     /// Reads a Gemm or a MatMul.
     pub(super) fn product(&mut self, node: &Node) -> Result<Live, String> {
-        let (mut x, matrix, addend) = (self.live(node, 0)?, self.constant(node, 1)?, self.optional(node, 2)?);
+        let (Value::Live(mut x), Value::Constant(matrix)) = (self.input(node, 0)?, self.input(node, 1)?)
+        else {
+            return Err("has no weights as its second operand".into());
+        };
+        let addend = self.optional(node, 2)?;
         if node.int("transA", 0) != 0 {
             x = x.transposed(vec![1, 0])?;
         }
-        if matrix.sides.len() > 2 && node.op_type == "MatMul" {
+        if matrix.sides.len() > 2 && node.op_type == "MatMul" && !self.is_in_place {
             return self.stacked_product(node, x, &matrix);
         }
         let by_rows = node.int("transB", 0) != 0;
@@ -75,20 +90,25 @@ impl Importer<'_> {
             Live { sides: vec![rows, inputs], ..x }.transposed(vec![1, 0])?
         };
         let (alpha, mut weights) = (f64::from(node.float("alpha", 1.0)), vec![0.0; inputs * outputs]);
-        for (index, value) in matrix.values.iter().enumerate() {
+        let place = |index: usize| {
             let (output, input) =
                 if by_rows { (index / inputs, index % inputs) } else { (index % outputs, index / outputs) };
-            weights[output * inputs + if rows == 1 { x.place(input) } else { input }] = alpha * value;
-        }
+            (output * inputs + if rows == 1 { x.place(input) } else { input }) as u32
+        };
+        let places: Vec<u32> = (0..weights.len()).map(place).collect();
+        places
+            .iter()
+            .zip(matrix.values.iter())
+            .for_each(|(&place, value)| weights[place as usize] = alpha * value);
+        let order =
+            WeightOrder::new(&matrix.sides, places, outputs).expect("a matrix has an axis of outputs");
         let weight_sides = if rows == 1 { vec![outputs, inputs] } else { vec![outputs, inputs, 1, 1] };
         let weight = self.parameter(&format!("{name}.weight"), weight_sides, weights)?;
 
         let beta = f64::from(node.float("beta", 1.0));
         let addend = addend.map(|addend| addend.map(|value| beta * value));
         let row = addend.as_ref().and_then(|addend| addend.broadcast(&[1, outputs]).ok());
-        let bias = row
-            .map(|row| self.parameter(&format!("{name}.bias"), vec![outputs], row.values.iter().copied()))
-            .transpose()?;
+        let bias = self.bias(name, row)?;
         let unfolded = addend.filter(|_| bias.is_none());
         let (op, source) = match rows {
             1 => (Op::Linear { weight, bias }, x.node),
@@ -99,7 +119,12 @@ impl Importer<'_> {
         };
         let product = Live {
             sides,
-            ..Live::new(self.push(name, op, &[source]), shape, vec![outputs, rows]).transposed(vec![1, 0])?
+            ..Live::new(
+                self.push_spelled(name, op, &[source], Spelling::Layer(order)),
+                shape,
+                vec![outputs, rows],
+            )
+            .transposed(vec![1, 0])?
         };
         match unfolded {
             Some(addend) => self.affine(node, product, None, Some(&addend)),
@@ -186,13 +211,13 @@ impl Importer<'_> {
             epsilon,
         };
         let shape = with_pixels(channels, rest);
-        let source = self.settle(node.title(), &x, shape);
-        Ok(Live::new(self.push(node.title(), op, &[source]), shape, x.sides))
+        let planes = x.held_by(self.settle(node.title(), &x, shape), shape);
+        Ok(self.each_value(node, &planes, op))
     }
 }
 
 /// The layer's name in the model's source if its weights have kept that name, and otherwise the node's title.
-fn layer_name(node: &Node) -> &str {
+pub(super) fn layer_name(node: &Node) -> &str {
     node.input
         .get(1)
         .and_then(|weights| weights.strip_suffix(".weight"))

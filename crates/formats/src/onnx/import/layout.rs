@@ -203,11 +203,14 @@ impl Importer<'_> {
         if parts.len() == 1 || sides.contains(&0) {
             return Ok(parts.swap_remove(0));
         }
+        if self.is_in_place
+            && parts.iter().any(|part| part.len() == 0)
+            && parts.iter().any(|part| part.live().is_some())
+        {
+            return Err("joins an empty operand".into());
+        }
         parts.retain(|part| part.len() > 0);
-        let constants: Option<Vec<&Constant>> = parts
-            .iter()
-            .map(|part| if let Value::Constant(constant) = part { Some(constant) } else { None })
-            .collect();
+        let constants: Option<Vec<&Constant>> = parts.iter().map(Value::constant).collect();
         if let Some(constants) = constants {
             let outer: usize = sides[..axis].iter().product();
             let values = (0..outer).flat_map(|nth| {
@@ -221,15 +224,28 @@ impl Importer<'_> {
                 constants[0].is_integer,
             )));
         }
+        // Zeros around one activation are padding.
+        let is_zeros =
+            |part: &Value| part.constant().is_some_and(|it| it.values.iter().all(|&value| value == 0.0));
+        if let [only] = Vec::from_iter((0..parts.len()).filter(|&nth| !is_zeros(&parts[nth])))[..] {
+            let mut amounts = vec![[0; 2]; sides.len()];
+            amounts[axis] = [&parts[..only], &parts[only + 1..]]
+                .map(|zeros| zeros.iter().map(|it| it.sides()[axis]).sum());
+            return parts.swap_remove(only).moved(MoveKind::Pad { amounts, fill: Fill::Zeros });
+        }
         // With the joined axis in front, it is the channels.
         let order: Vec<usize> =
             [axis].into_iter().chain((0..sides.len()).filter(|&other| other != axis)).collect();
         let joined: Vec<usize> = order.iter().map(|&axis| sides[axis]).collect();
         let (shape, mut operands) = (with_pixels(joined[0], &joined[1..]), Vec::new());
         for part in parts {
-            let Value::Live(part) = part else { return Err("joins activations with a constant".into()) };
-            let part = part.transposed(order.clone())?;
-            operands.push(self.settle(node.title(), &part, Shape { channels: part.sides[0], ..shape }));
+            let part = part.moved(MoveKind::Transpose(order.clone()))?;
+            let shape = Shape { channels: part.sides()[0], ..shape };
+            operands.push(match part {
+                Value::Live(part) => self.settle(node.title(), &part, shape),
+                Value::Constant(constant) if self.is_in_place => self.constant_node(node, &constant, shape),
+                Value::Constant(_) => return Err("joins activations with a constant".into()),
+            });
         }
         let result =
             if operands.len() == 1 { operands[0] } else { self.push(node.title(), Op::Concat, &operands) };

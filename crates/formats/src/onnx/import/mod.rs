@@ -1,112 +1,67 @@
-//! From an ONNX graph to ours, for one image. All that does not depend on the image is worked out here.
+//! From an ONNX graph to ours, for one sample. All that does not depend on the sample is worked out here.
 
 mod activations;
 mod arithmetic;
+mod bounds;
 mod building;
 mod constants;
+mod control;
 mod gelu;
+mod in_place;
+mod inputs;
 mod layers;
 mod layout;
+mod library;
 mod operands;
 mod outputs;
 mod pools;
+mod resize;
 mod split;
+mod stand_ins;
+mod transposed;
 mod value;
 mod window;
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use clipscope_model::{Activation, Graph, Note, Op, Shape};
+use clipscope_model::{Activation, Graph, Op};
 
+pub(crate) use self::inputs::Feed;
 use self::value::{Live, Value, axis_of};
 use super::{
-    Finish, Interface, Onnx, Port,
-    declared::Declared,
+    Finish, Interface, Onnx,
     proto::{self, Node},
+    source::{Site, Source},
+    support,
 };
 use crate::{
-    BuiltModel,
-    error::listed,
+    BuiltModel, Unread,
     limits::{self, Allowance},
 };
 
 /// Bounds the time and memory of working out shapes, beyond the weights themselves.
-const WORKING_VALUES: u64 = 1 << 28;
-/// Each output is folded to see that it can run, which bounds how many are worth trying.
-const MOST_OUTPUTS: usize = 64;
+const WORKING_VALUES: u64 = 1 << 29;
+const MOST_OUTPUTS: usize = 1024;
 const MOST_PENDING_MOVES: usize = 32;
 
-/// `scored` is the output that labels are compared with. With `keeps_others`, every other that can be read follows it.
-pub(super) fn import(
-    onnx: &Onnx,
-    image: Shape,
-    scored: &str,
-    keeps_others: bool,
-) -> Result<BuiltModel, String> {
-    let port = onnx.input()?;
-    let declared = Declared::new(port)?;
-    let sides =
-        Some(image).filter(|image| image.is_within_limits()).and_then(|image| declared.sides_for(image));
-    let sides = sides.ok_or_else(|| format!("its input \"{}\" does not take {image} images", port.name))?;
-    let mut input = Live::new(Graph::INPUT, image, image.sides().to_vec());
-    if declared.channels_last {
-        input = input.transposed(vec![1, 2, 0])?;
+/// `first` is the output that labels are compared with. With `keeps_others`, every other follows it.
+///
+/// A classifier of one size, with forms of ours throughout, is exported afresh. Any other model is exported in place.
+pub(super) fn import(onnx: &Onnx, feed: Feed, first: &str, keeps_others: bool) -> Result<BuiltModel, String> {
+    let all = onnx.graph().output.iter().map(|port| port.name.as_str());
+    let (mut names, others): (Vec<&str>, Vec<&str>) = all.partition(|&name| name == first);
+    names.truncate(1);
+    if names.is_empty() || others.len() >= MOST_OUTPUTS {
+        return Err(format!("it lacks the output \"{first}\", or has over {MOST_OUTPUTS}. Export it again"));
     }
-    input.sides = [&[1], &sides[..]].concat();
-
-    let others: Vec<&str> =
-        onnx.outputs().into_iter().filter(|&other| keeps_others && other != scored).collect();
-    let mut importer = Importer {
-        onnx,
-        opset: onnx.opset.unwrap_or_default(),
-        batch: declared.batch,
-        stored: onnx.graph.initializer.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect(),
-        values: HashMap::from([(port.name.as_str(), Value::Live(input))]),
-        forgets_values: others.is_empty(),
-        graph: Graph::new(image, []),
-        names: HashSet::from(["input".to_owned()]),
-        weights: Allowance::new(limits::WEIGHTS),
-        work: Allowance::new(WORKING_VALUES),
-    };
-    let (mut outputs, mut export_notes) = (vec![importer.scores(scored)?], Vec::new());
-    let (others, surplus) = others.split_at(others.len().min(MOST_OUTPUTS - 1));
-    if !surplus.is_empty() {
-        let names = listed(surplus, 4);
-        export_notes.push(Note::warning(format!(
-            "the export keeps at most {MOST_OUTPUTS} outputs, and drops {names}"
-        )));
-    }
-    for other in others {
-        match importer.other_output(other, &outputs) {
-            Ok(output) => outputs.push(output),
-            Err(problem) => export_notes
-                .push(Note::warning(format!("the export drops the output \"{other}\": {problem}"))),
-        }
-    }
-    let mut graph = importer.graph;
-    graph.set_outputs(outputs.iter().map(|(port, node)| (port.name.clone(), *node)));
-    let network = graph.fold().map_err(|error| error.to_string())?;
-
-    let mut outputs: Vec<Port> = outputs.into_iter().map(|output| output.0).collect();
-    outputs.sort_by_cached_key(|output| onnx.graph.output.iter().position(|port| port.name == output.name));
-    let input =
-        Port { channels_last: declared.channels_last, ..Port::new(&port.name, sides, port.elem_type()) };
-    export_notes.extend(declared.is_open().then(|| {
-        Note::warning(format!(
-            "the export takes only {image} images, though the model leaves their size symbolic"
-        ))
-    }));
-    let notes = (onnx.graph.output.len() > 1)
-        .then(|| Note::info(format!("the scores are taken from the output \"{scored}\"")));
-    Ok(BuiltModel {
-        graph,
-        network,
-        interface: Interface { inputs: vec![input], outputs, batch: declared.batch_name },
-        architecture: None,
-        trained: None,
-        notes: Vec::from_iter(notes),
-        export_notes,
-    })
+    names.extend(others.into_iter().filter(|_| keeps_others));
+    let has_one_size =
+        matches!(feed, Feed::Images(_)) && onnx.declared().is_some_and(|declared| !declared.is_open());
+    let afresh = has_one_size.then(|| Importer::new(onnx, feed, false).build(feed, &names).ok()).flatten();
+    afresh.map_or_else(|| Importer::new(onnx, feed, true).build(feed, &names), Ok)
 }
 
 /// The state of one import. The errors of its methods continue a sentence about the node.
@@ -117,41 +72,110 @@ struct Importer<'a> {
     batch: usize,
     stored: HashMap<&'a str, &'a proto::Tensor>,
     values: HashMap<&'a str, Value>,
-    /// With a single output to read, each value is forgotten after its last use.
-    forgets_values: bool,
     graph: Graph,
     names: HashSet<String>,
     weights: Allowance,
     work: Allowance,
+    /// By the index of a node, its name in the file when an operation on each value last read it.
+    operand_names: HashMap<usize, Arc<str>>,
+
+    /// Whether the export will edit the file's graph. The fields that follow serve only that.
+    is_in_place: bool,
+    has_open_axes: bool,
+    /// The constants that would be others with another size of input.
+    varying: HashSet<&'a str>,
+    /// Why all that is read now must stay in float, if it must.
+    float_because: Option<&'static str>,
+    /// The operations that the node in hand has become so far.
+    pending: Vec<Site>,
+    sites: HashMap<usize, Vec<Site>>,
+    unread: Vec<Unread>,
+    /// By name, why a value is not computed, and whether that is a fault.
+    unread_values: HashMap<&'a str, (String, bool)>,
+    /// The computed values that unread nodes take.
+    frontier: Vec<&'a str>,
 }
 
 impl<'a> Importer<'a> {
+    fn new(onnx: &'a Onnx, feed: Feed, is_in_place: bool) -> Self {
+        Self {
+            onnx,
+            opset: onnx.model.opset().unwrap_or_default(),
+            batch: 1,
+            stored: onnx.graph().initializer.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect(),
+            values: HashMap::new(),
+            graph: Graph::new(feed.shape(), []),
+            names: HashSet::from(["input".to_owned()]),
+            weights: Allowance::new(limits::WEIGHTS),
+            work: Allowance::new(WORKING_VALUES),
+            operand_names: HashMap::new(),
+            is_in_place,
+            has_open_axes: onnx
+                .inputs()
+                .iter()
+                .any(|port| port.sides().is_none_or(|sides| sides.contains(&None))),
+            varying: HashSet::new(),
+            float_because: None,
+            pending: Vec::new(),
+            sites: HashMap::new(),
+            unread: Vec::new(),
+            unread_values: HashMap::new(),
+            frontier: Vec::new(),
+        }
+    }
+
+    fn build(mut self, feed: Feed, names: &[&'a str]) -> Result<BuiltModel, String> {
+        let inputs = self.begin(feed)?;
+        let outputs =
+            if self.is_in_place { self.outputs_in_place(names) } else { self.outputs_afresh(names) }?;
+        let Self { onnx, mut graph, sites, unread, is_in_place, .. } = self;
+        graph.set_outputs(outputs.iter().map(|(port, node)| (port.name.clone(), *node)));
+        graph.drop_unused_parameters();
+        let network = graph.fold().map_err(|error| error.to_string())?;
+
+        let mut outputs = Vec::from_iter(outputs.into_iter().map(|output| output.0));
+        outputs.sort_by_cached_key(|output| {
+            onnx.graph().output.iter().position(|port| port.name == output.name)
+        });
+        let source = is_in_place.then(|| Source {
+            file: onnx.file.clone(),
+            model: onnx.model.clone(),
+            sites: sites.into(),
+        });
+        let batch = onnx.declared().map_or("batch".into(), |declared| declared.batch_name);
+        let interface = Interface { inputs, outputs, batch, source };
+        Ok(BuiltModel {
+            graph,
+            network,
+            interface,
+            architecture: None,
+            trained: None,
+            notes: Vec::new(),
+            unread,
+        })
+    }
+
     /// Reads the nodes that `output` needs and that have not been read yet.
     fn run(&mut self, output: &'a str) -> Result<(), String> {
         let (mut needed, mut steps) = (HashSet::from([output]), Vec::new());
-        for node in self.onnx.graph.node.iter().rev() {
-            if node
-                .output
-                .iter()
-                .any(|name| needed.contains(name.as_str()) && !self.values.contains_key(name.as_str()))
-            {
-                let last_uses: Vec<&String> =
-                    node.input.iter().filter(|name| !name.is_empty() && needed.insert(name)).collect();
-                steps.push((node, last_uses));
+        let is_new = |name: &str| !self.values.contains_key(name) && !self.unread_values.contains_key(name);
+        for node in self.onnx.graph().node.iter().rev() {
+            if node.output.iter().any(|name| needed.contains(name.as_str()) && is_new(name)) {
+                steps.push((node, Vec::from_iter(node.reads().filter(|name| needed.insert(name)))));
             }
         }
+        if !self.is_in_place && !steps.iter().all(|step| support::is_known(step.0, false)) {
+            return Err("it needs the float library".into());
+        }
+        // With a single output, no later walk can need a value that this one is done with.
+        let forgets = !self.is_in_place && self.onnx.graph().output.len() == 1;
         for (node, last_uses) in steps.into_iter().rev() {
-            let results = self.results(node).map_err(|problem| {
-                let way_out = if problem.contains(". ") {
-                    ""
-                } else {
-                    ". Change that part of the model, and export it again"
-                };
-                format!("the {} node \"{}\" {problem}{way_out}", node.op_type, node.title())
-            })?;
-            if self.forgets_values {
-                last_uses.into_iter().for_each(|name| drop(self.values.remove(name.as_str())));
+            if self.is_in_place {
+                self.read_in_place(node)?;
+                continue;
             }
+            let results = self.results(node)?;
+            last_uses.into_iter().filter(|_| forgets).for_each(|name| drop(self.values.remove(name)));
             self.values.extend(node.output.iter().map(String::as_str).zip(results));
         }
         Ok(())
@@ -172,6 +196,12 @@ impl<'a> Importer<'a> {
             return Err("follows a softmax, which can only be the last step".into());
         }
         let results = if kind == "Split" { self.split(node)? } else { vec![self.evaluate(node)?] };
+        if kind == "MaxPool"
+            && node.output.get(1).is_some_and(|indices| !indices.is_empty())
+            && self.is_in_place
+        {
+            return Err("has no integer form with indices".into());
+        }
         results.into_iter().map(|value| self.account(node, value)).collect()
     }
 
@@ -192,6 +222,9 @@ impl<'a> Importer<'a> {
         let kind = node.op_type.as_str();
         let live = match kind {
             "Conv" => self.conv(node),
+            "ConvTranspose" => self.conv_transpose(node),
+            "Resize" | "Upsample" => self.resize(node),
+            "DepthToSpace" | "SpaceToDepth" => self.shuffle_pixels(node),
             "Gemm" | "MatMul" => self.product(node),
             "BatchNormalization" => self.batch_norm(node),
             "MaxPool" | "AveragePool" | "GlobalMaxPool" | "GlobalAveragePool" => self.pool(node),
@@ -220,10 +253,7 @@ impl<'a> Importer<'a> {
         let covered =
             if self.opset < 13 { logits.sides[axis..].iter().product() } else { logits.sides[axis] };
         if covered != logits.len() {
-            return Err(format!(
-                "covers only a part of its operand of shape {:?}. A softmax can only be the last step, over the classes",
-                logits.sides
-            ));
+            return Err("has no integer form".into());
         }
         Ok(Live {
             finish: Some(if node.op_type == "Softmax" { Finish::Softmax } else { Finish::LogSoftmax }),
@@ -247,12 +277,14 @@ impl<'a> Importer<'a> {
         let operand = self.live(node, 0)?;
         Ok(self.each_value(node, &operand, op))
     }
+}
 
-    /// Adds an operation that does not care where a value is.
-    fn each_value(&mut self, node: &Node, operand: &Live, op: Op) -> Live {
-        let operand = self.permutation(node, operand);
-        Live { node: self.push(node.title(), op, &[operand.node]), ..operand }
-    }
+/// A whole sentence about a node, with the way out.
+fn described(node: &Node, problem: &str) -> String {
+    let way_out =
+        if problem.contains(". ") { "" } else { ". Change that part of the model, and export it again" };
+    let domain = if node.is_standard() { String::new() } else { format!("{}.", node.domain) };
+    format!("the {domain}{} node \"{}\" {problem}{way_out}", node.op_type, node.title())
 }
 
 fn in_training() -> String {

@@ -11,8 +11,12 @@ use crate::{
 
 impl Importer<'_> {
     pub(super) fn value(&mut self, name: &str) -> Result<Value, String> {
-        if let Some(value) = self.values.get(name) {
-            return Ok(value.clone());
+        match self.values.get(name) {
+            Some(Value::Live(live)) => {
+                return Ok(Value::Live(Live { name: Some(name.into()), ..live.clone() }));
+            }
+            Some(constant) => return Ok(constant.clone()),
+            None => {}
         }
         let tensor = *self.stored.get(name).ok_or_else(|| {
             format!(
@@ -43,10 +47,15 @@ impl Importer<'_> {
         (0..node.input.len().max(1)).map(|nth| self.input(node, nth)).collect()
     }
 
+    /// An optional operand that is left out is `None`.
+    pub(super) fn operands(&mut self, node: &Node) -> Result<Vec<Option<Value>>, String> {
+        node.input.iter().map(|name| (!name.is_empty()).then(|| self.value(name)).transpose()).collect()
+    }
+
     pub(super) fn live(&mut self, node: &Node, nth: usize) -> Result<Live, String> {
         match self.input(node, nth)? {
             Value::Live(live) => Ok(live),
-            Value::Constant(_) => Err(format!("needs its operand {} to come from the image", nth + 1)),
+            Value::Constant(_) => Err(format!("needs its operand {} to come from the input", nth + 1)),
         }
     }
 

@@ -1,8 +1,8 @@
 //! What a name in an ONNX graph stands for while it is read.
 
-use std::rc::Rc;
+use std::{ops::Range, rc::Rc, sync::Arc};
 
-use clipscope_model::{Move, MoveKind, NodeId, Shape};
+use clipscope_model::{Move, MoveKind, NodeId, Shape, Span, onnx::ChannelMap};
 
 use crate::{Finish, limits};
 
@@ -33,6 +33,10 @@ pub(super) struct Live {
     /// The value's sides, as the ONNX graph sees them.
     pub(super) sides: Vec<usize>,
     pub(super) finish: Option<Finish>,
+    /// Integers are held as floats too.
+    pub(super) is_integer: bool,
+    /// The operand of the node in hand that it was made from by moves alone.
+    pub(super) name: Option<Arc<str>>,
 }
 
 impl Constant {
@@ -73,7 +77,51 @@ impl Constant {
 
 impl Live {
     pub(super) fn new(node: NodeId, shape: Shape, sides: Vec<usize>) -> Self {
-        Self { node, shape, moves: Vec::new(), places: None, sides, finish: None }
+        Self {
+            node,
+            shape,
+            moves: Vec::new(),
+            places: None,
+            sides,
+            finish: None,
+            is_integer: false,
+            name: None,
+        }
+    }
+
+    /// The same value, which this node holds with no moves left to make.
+    pub(super) fn held_by(&self, node: NodeId, shape: Shape) -> Self {
+        Self { node, shape, moves: Vec::new(), places: None, ..self.clone() }
+    }
+
+    /// Each value's place among those that its node stores, or `u32::MAX` for padding.
+    pub(super) fn stored_places(&self) -> Vec<u32> {
+        let (pixels, channels) = (self.shape.pixels(), self.shape.channels);
+        let stored = |place: usize| {
+            if place < self.shape.size() {
+                (place % pixels * channels + place / pixels) as u32
+            } else {
+                u32::MAX
+            }
+        };
+        (0..self.len()).map(|index| stored(self.place(index))).collect()
+    }
+
+    /// Where the channels of a permutation's node lie in it.
+    pub(super) fn channel_map(&self) -> ChannelMap {
+        let pixels = self.shape.pixels();
+        let mut channels: Vec<u32> =
+            (0..self.len()).map(|index| (self.place(index) / pixels) as u32).collect();
+        let mut sides = self.sides.clone();
+        for axis in (0..sides.len()).rev() {
+            let stride: usize = sides[axis + 1..].iter().product();
+            let blocks = || channels.chunks(stride * sides[axis]);
+            if blocks().all(|block| block[stride..] == block[..block.len() - stride]) {
+                channels = blocks().flat_map(|block| &block[..stride]).copied().collect();
+                sides[axis] = 1;
+            }
+        }
+        ChannelMap { sides, channels }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -91,14 +139,25 @@ impl Live {
 
     pub(super) fn moved(mut self, kind: MoveKind) -> Result<Self, String> {
         let step = Move { sides: self.sides.clone(), kind };
-        let places = self.places.unwrap_or_else(|| Rc::new((0..self.shape.size() as u32).collect()));
+        let places = self.places.take().unwrap_or_else(|| Rc::new((0..self.shape.size() as u32).collect()));
         let (sides, places) =
             step.output().zip(step.apply(&places, u32::MAX)).ok_or_else(|| unsuited(&step))?;
         if places.iter().copied().eq(0..self.shape.size() as u32) {
-            return Ok(Self::new(self.node, self.shape, sides));
+            return Ok(Self { moves: Vec::new(), sides, ..self });
         }
         self.moves.push(step);
         Ok(Self { places: Some(places.into()), sides, ..self })
+    }
+
+    /// These of its values, in row-major order, with new sides.
+    pub(super) fn part(&self, range: Range<usize>, sides: &[usize]) -> Result<Self, String> {
+        let (whole, span) = (
+            Self { sides: vec![self.len()], ..self.clone() },
+            Span { start: range.start, step: 1, count: range.len() },
+        );
+        let part =
+            if range.len() == self.len() { whole } else { whole.moved(MoveKind::Slice(vec![span]))? };
+        Ok(Self { sides: sides.to_vec(), ..part })
     }
 
     pub(super) fn transposed(self, axes: Vec<usize>) -> Result<Self, String> {
@@ -134,6 +193,21 @@ impl Value {
 
     pub(super) fn len(&self) -> usize {
         self.sides().iter().product()
+    }
+
+    pub(super) fn is_integer(&self) -> bool {
+        match self {
+            Self::Constant(constant) => constant.is_integer,
+            Self::Live(live) => live.is_integer,
+        }
+    }
+
+    pub(super) fn live(&self) -> Option<&Live> {
+        if let Self::Live(live) = self { Some(live) } else { None }
+    }
+
+    pub(super) fn constant(&self) -> Option<&Constant> {
+        if let Self::Constant(constant) = self { Some(constant) } else { None }
     }
 
     pub(super) fn reshaped(self, sides: Vec<usize>) -> Result<Self, String> {

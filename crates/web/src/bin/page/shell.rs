@@ -22,13 +22,14 @@ use crate::{
     views,
 };
 
-const TABS: [(View, &str); 7] = [
+const TABS: [(View, &str); 8] = [
     (View::Clips, "Clips"),
     (View::Inspect, "Inspect"),
     (View::Steps, "Steps"),
     (View::Bits, "Bits"),
     (View::Blame, "Blame"),
     (View::Images, "Images"),
+    (View::Outputs, "Outputs"),
     (View::Speed, "Speed"),
 ];
 
@@ -62,13 +63,30 @@ pub(crate) fn Shell() -> impl IntoView {
         View::Bits => views::Widths().into_any(),
         View::Blame => views::Blame().into_any(),
         View::Images => views::Images().into_any(),
+        View::Outputs => views::Outputs().into_any(),
         View::Speed => views::Speed().into_any(),
         View::Compare => views::Compare().into_any(),
     };
     let quantize = move || {
         let link = move |(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> };
+        let has = app
+            .latest(|report| {
+                Some([
+                    report.gives_classes(),
+                    report.coverage.is_some() || !report.gives_classes() || report.run.outputs.len() > 1,
+                ])
+                .filter(|_| report.is_scored())
+            })
+            .value;
+        let tab = move |(tab, name)| {
+            let suits = move || match (tab, has.get().unwrap_or([true, false])) {
+                (View::Images, [suits, _]) | (View::Outputs, [_, suits]) => suits || view.get() == tab,
+                _ => true,
+            };
+            view! { <Show when=suits>{link((tab, name))}</Show> }
+        };
         let tabs =
-            view! { {TABS.map(link)} {move || can_compare.get().then(|| link((View::Compare, "Compare")))} };
+            view! { {TABS.map(tab)} {move || can_compare.get().then(|| link((View::Compare, "Compare")))} };
         let is_comparing = app.select(|state| state.view == View::Compare);
         let lead = move || {
             if is_comparing.get() {

@@ -165,6 +165,9 @@ fn Preprocessing() -> impl IntoView {
                 given=|setup| text_of(setup.preprocessing.crop) in_use=|data| text_of(data.preprocessing.crop)
                 set=|setup, text, _| optional(text).map(|crop| setup.preprocessing.crop = crop) />
         </div>
+        <Step label="Pad to fit, with grey" expected="a whole number from 0 to 255"
+            given=|setup| text_of(setup.preprocessing.pad) in_use=|data| text_of(data.preprocessing.pad)
+            set=|setup, text, _| optional(text).map(|grey| setup.preprocessing.pad = grey) />
         <Field label="Interpolation"><Menu label="Interpolation" choices=filters /></Field>
         <Step label="Mean" expected=FIGURES
             given=|setup| figures_text(&setup.mean) in_use=|data| words::figures(&data.normalization.mean)

@@ -7,11 +7,16 @@ mod browser;
 #[cfg(target_arch = "wasm32")]
 mod inbox;
 #[cfg(target_arch = "wasm32")]
+mod library;
+#[cfg(target_arch = "wasm32")]
 mod relay;
 #[cfg(target_arch = "wasm32")]
 mod storage;
 
 fn main() {
     #[cfg(target_arch = "wasm32")]
-    wasm_bindgen_futures::spawn_local(browser::serve());
+    {
+        clipscope_float::set_loader(library::load);
+        wasm_bindgen_futures::spawn_local(browser::serve());
+    }
 }

@@ -77,7 +77,7 @@ pub(crate) fn Blame() -> impl IntoView {
 fn SavedLayers() -> impl IntoView {
     let rows = app().latest(|report| {
         let row = |layer: &Sensitivity| {
-            let [only, spared] = [layer.only, layer.spared].map(|score| percent(score.figure()));
+            let [only, spared] = [layer.only, layer.spared].map(|score| score.words());
             vec![
                 layer.name.clone(),
                 only,
@@ -158,7 +158,7 @@ fn layer_row(nth: usize, name: String) -> impl IntoView {
     });
     let score = move |which: usize| {
         let score = move || scores.value.get().map(|scores| scores[which]);
-        view! { <td class:stale=scores.stale>{move || score().map(|score| percent(score.figure()))}</td> }
+        view! { <td class:stale=scores.stale>{move || score().map(|score| score.words())}</td> }
     };
     view! {
         <tr>
@@ -262,7 +262,7 @@ fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
             },
             layer_widths(&widths.weight_bits),
             bytes(widths.weight_bytes),
-            percent(widths.score.figure()),
+            widths.score.words(),
         ]
     };
     let (within, over) =

@@ -55,7 +55,7 @@ pub(crate) fn Headline() -> impl IntoView {
     });
     let correction = text(|report| report.bias_correction.as_ref().map(bias_effect).unwrap_or_default());
     let outputs = text(|report| {
-        let outputs = OutputReport::listed(&report.run.outputs);
+        let outputs = OutputReport::listed(&report.run.outputs).filter(|_| report.gives_classes());
         outputs.map(|outputs| format!("under {}: {outputs}", prose::run_name(report))).unwrap_or_default()
     });
     let remarks = memo(move || Some(report.get()?.notes.clone()));
@@ -90,6 +90,12 @@ pub(crate) fn Headline() -> impl IntoView {
         })}
         {move || outputs.get().filter(|outputs| !outputs.is_empty()).map(|outputs| view! {
             <p class="verdict" id="outputs" class:stale=scored.stale>"Signal to noise in each output " {outputs} "."</p>
+        })}
+        {move || report.get().and_then(|report| Some(report.coverage.as_ref()?.words())).map(|shares| view! {
+            <p class="verdict" id="coverage" class:stale=scored.stale>
+                {shares} ". "
+                <button type="button" class="link" on:click=move |_| app.change(|state| state.view = View::Outputs)>"See what stayed in float"</button>
+            </p>
         })}
         <div class="origin" class:stale=scored.stale class:invisible=move || report.with(Option::is_none)>
             <p class="hint" id="device">{move || report.get().map(|report| device_line(&report.device))}</p>
@@ -173,30 +179,35 @@ fn Card(
         let ink = report.get().and_then(|report| Some(ink_of(&report, run(&report)?)));
         format!("--ink:var({})", ink.unwrap_or(Ink::Bars).variable())
     };
-    let change = text(|_, run| run.map(|run| points(run.score.against_float.estimate)).unwrap_or_default());
+    let change = text(|_, run| run.map(|run| estimate(run.score.against_float)).unwrap_or_default());
     let range = text(|_, run| run.map(|run| interval(run.score.against_float)).unwrap_or_default());
-    let agreement = text(|_, run| run.map(|run| percent(run.score.agreement)).unwrap_or_default());
+    let agreement = text(|_, run| run.and_then(|run| run.score.agreement).map(percent).unwrap_or_default());
     let samples = text(|report, run| {
         match (report.data.labelled, run, plural(report.run.score.samples, report.sample_noun())) {
             (true, _, samples) => format!("correct, of {samples}"),
+            (false, Some(_), samples) if !report.gives_classes() => format!("signal to noise, on {samples}"),
             (false, Some(_), samples) => format!("agreement, on {samples}"),
             (false, None, samples) => format!("the reference, on {samples}"),
         }
     });
     let is_repeated = move || report.get().is_some_and(|report| !report.data.labelled);
+    let is_ratio = move || report.get().is_some_and(|report| !report.gives_classes());
     let absent = move || method.get().flatten().is_none();
     view! {
         <div class="card score" style=ink>
             <h2>{move || view! { <Term word=name.get() meaning=meaning() /> }}</h2>
-            <p class="accuracy">{text(|report, run| percent(run.map_or(report.float_figure(), |run| run.score.figure())))}</p>
+            <p class="accuracy">{text(|report, run| run.map_or(report.float_figure().map_or("Exact".into(), percent), |run| run.score.words()))}</p>
             <p class="samples">{samples}</p>
             <dl>
                 <div><dt>"Weights"</dt><dd>{text(|report, run| bytes(run.map_or(4 * report.model.weights, |run| run.weight_bytes)))}</dd></div>
                 <div class:invisible=absent hidden=is_repeated><dt><Term word="Agreement" meaning=meaning::AGREEMENT /></dt><dd>{agreement}</dd></div>
-                <div class:invisible=absent>
+                <div class:invisible=absent hidden=is_ratio>
                     <dt><Term word="Against float" meaning=meaning::POINTS /></dt>
                     <dd>{change} " " <small>"(" {range} ")"</small></dd>
                 </div>
+                <Show when=is_ratio>
+                    <div class:invisible=absent><dt><Term word="95% interval" meaning=meaning::INTERVAL /></dt><dd>{range}</dd></div>
+                </Show>
             </dl>
         </div>
     }

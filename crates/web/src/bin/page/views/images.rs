@@ -31,13 +31,15 @@ pub(crate) fn Images() -> impl IntoView {
     };
     let has_answers =
         memo(move || !is_saved.get() || app.report().is_some_and(|it| it.analyses.answers.is_some()));
-    view! {
+    let gives_classes = memo(move || app.report().is_none_or(|report| report.gives_classes()));
+    let none = || view! { <section class="card"><p class="hint">"This model gives no classes. The Outputs tab shows what quantizing does to it."</p></section> };
+    view! {<Show when=move || gives_classes.get() fallback=none>
         <Needs has=|it| it.answers.is_some() what="the answers that changed" flag="--answers"><Gallery /></Needs>
         <Needs has=|it| it.trace.is_some() what="an image's arithmetic" flag="--trace IMAGE"><Arithmetic /></Needs>
         <Show when=move || has_answers.get()>
             <section class="card matrix"><Figure title="Confusion matrix" chart=app.latest(accuracy::confusion)>{reading}</Figure></section>
         </Show>
-    }
+    </Show>}
 }
 
 fn is_labelled() -> Memo<bool> {

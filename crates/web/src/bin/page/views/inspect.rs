@@ -185,8 +185,13 @@ fn Readout(subject: Inspector, is_live: bool) -> impl IntoView {
             Some(baseline) => (baseline.gain, prose::method_name(baseline.run.method)),
             None => (score.against_float, "float".into()),
         };
-        let against = format!("of {}; {} against {other}", count(score.samples), difference(gap));
-        report.is_scored().then(|| (percent(score.figure()), against))
+        let against = format!(
+            "{} {}; {} against {other}",
+            if gap.in_decibels { "on" } else { "of" },
+            count(score.samples),
+            difference(gap)
+        );
+        report.is_scored().then(|| (score.words(), against))
     });
     let slider = move |end: End, label: &'static str| {
         let len = move |it: &Inspection, _: &_| {

@@ -8,6 +8,7 @@ mod headline;
 mod images;
 mod inspect;
 mod lab;
+mod outputs;
 mod saved;
 mod speed;
 mod steps;
@@ -28,6 +29,7 @@ pub(crate) use images::Images;
 pub(crate) use inspect::Inspect;
 pub(crate) use lab::Lab;
 use leptos::prelude::*;
+pub(crate) use outputs::Outputs;
 pub(crate) use saved::{Compare, CompareHeadline, SavedRun};
 pub(crate) use speed::Speed;
 pub(crate) use steps::Steps;
@@ -54,7 +56,7 @@ fn layer_names() -> Memo<Vec<String>> {
     })
 }
 
-/// Makes a text about the report's measure, which is the accuracy, or without labels the agreement.
+/// Makes a text about the report's measure, such as the accuracy.
 fn measured(text: fn(&str) -> String) -> Memo<String> {
     let app = app();
     memo(move || text(app.report().map_or("accuracy", |report| report.measure())))
@@ -72,5 +74,11 @@ fn device_line(device: &DeviceInfo) -> impl IntoView + use<> {
 
 /// Returns the corner of a table of scores.
 fn of_images(report: &QuantizeReport) -> String {
-    format!("{} of {} images", capitalized(report.measure()), count(report.data.scored_samples))
+    let of = if report.gives_classes() { "of" } else { "on" };
+    format!(
+        "{} {of} {} {}s",
+        capitalized(report.measure()),
+        count(report.data.scored_samples),
+        report.sample_noun()
+    )
 }

@@ -18,6 +18,8 @@ pub(crate) fn Steps() -> impl IntoView {
     let has_all = app.select(|state| Taken::asked_by(&state.settings) == Taken::all());
     let is_nearest = app.latest(|report| Some(report.analyses.inspection.as_ref()?.compensation.is_empty()));
     let has_none = move || is_nearest.value.get() == Some(true);
+    let has_divergence =
+        app.latest(|report| Some(report.analyses.stages.as_ref()?.first()?.kl_divergence.is_some()));
     let picture = app.latest(|report| steps::compensation(report.analyses.inspection.as_ref()?));
     view! {
         <div class="intro">
@@ -38,9 +40,9 @@ pub(crate) fn Steps() -> impl IntoView {
                 <Figure title=measured(capitalized) chart=app.latest(|report| steps::stages(report, false))>
                     "Each row keeps the steps above it. Further right is better."
                 </Figure>
-                <Figure title="Distance from float" chart=app.latest(|report| steps::stages(report, true))>
+                <Show when=move || has_divergence.value.get() != Some(false)><Figure title="Distance from float" chart=app.latest(|report| steps::stages(report, true))>
                     "The " <Term word="KL divergence" meaning=meaning::DIVERGENCE /> " shows gains that are too small to change an answer. Further left is better."
-                </Figure>
+                </Figure></Show>
             </div>
             <Table label="Step by step" rows=app.latest(|report| report.analyses.stages.is_some().then(|| tables::stages(report))) />
         </section></Needs>

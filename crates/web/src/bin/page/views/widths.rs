@@ -49,7 +49,8 @@ pub(crate) fn Widths() -> impl IntoView {
 }
 
 fn ladder_rows(report: &QuantizeReport) -> Option<Rows> {
-    let (rungs, float) = (report.analyses.ladder.as_ref()?, percent(report.float_figure()));
+    let (rungs, float) =
+        (report.analyses.ladder.as_ref()?, report.float_figure().map_or("–".into(), percent));
     let baseline = report.baseline.as_ref().map(|baseline| method_name(baseline.run.method));
     let gap = if baseline.is_some() { "Difference (95% interval)" } else { "Against float (95% interval)" };
     let row = |name: &str, other: Option<String>, main: String, gap: String| {
@@ -60,11 +61,9 @@ fn ladder_rows(report: &QuantizeReport) -> Option<Rows> {
         row("Float", baseline.and(Some(float.clone())), float, String::new()),
     ];
     rows.extend(rungs.iter().map(|rung| {
-        let (other, gap) = (
-            rung.baseline.map(|score| percent(score.figure())),
-            rung.gain.unwrap_or(rung.score.against_float),
-        );
-        row(rung_name(rung.arithmetic), other, percent(rung.score.figure()), difference(gap))
+        let (other, gap) =
+            (rung.baseline.map(|score| score.words()), rung.gain.unwrap_or(rung.score.against_float));
+        row(rung_name(rung.arithmetic), other, rung.score.words(), difference(gap))
     }));
     Some(rows)
 }
@@ -78,7 +77,7 @@ fn sweep_rows(report: &QuantizeReport) -> Option<Rows> {
     let header: Vec<_> =
         [of_images(report)].into_iter().chain(Bits::ALL.map(|bits| format!("{bits} bits"))).collect();
     let accuracies =
-        curves().map(|curve| row(method_name(curve[0].method), curve, |point| percent(point.score.figure())));
+        curves().map(|curve| row(method_name(curve[0].method), curve, |point| point.score.words()));
     let sizes = row("Size of the weights".into(), first, |point| bytes(point.weight_bytes));
     Some(under(&header, accuracies.chain([sizes])))
 }

@@ -2,25 +2,14 @@
 
 use std::collections::HashSet;
 
-use clipscope_model::onnx::{Attribute, Attributes, OnnxWriter};
+use clipscope_model::onnx::{Attributes, OnnxWriter};
 
-use crate::onnx::proto::{self, data_type};
-
-/// The kinds are those of `AttributeProto.AttributeType`.
-fn encoded((name, value): (&str, Attribute)) -> proto::Attribute {
-    let blank = proto::Attribute { name: name.into(), ..Default::default() };
-    match value {
-        Attribute::Float(float) => proto::Attribute { float: Some(float), kind: 1, ..blank },
-        Attribute::Int(int) => proto::Attribute { int: Some(int), kind: 2, ..blank },
-        Attribute::Text(text) => proto::Attribute { text: Some(text.into()), kind: 3, ..blank },
-        Attribute::Ints(ints) => proto::Attribute { ints, kind: 7, ..blank },
-    }
-}
+use super::proto::{self, data_type};
 
 /// An ONNX graph that is being written. Each method returns the name of what it adds.
 pub(super) struct Writer {
     pub(super) graph: proto::Graph,
-    /// This is the oldest opset that has all that is used, and no older than runtimes tune for.
+    /// This is raised to the oldest opset that has all that is used.
     pub(super) opset: i64,
     /// What new names begin with.
     pub(super) scope: String,
@@ -28,8 +17,8 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn new(reserved: impl Iterator<Item = String>) -> Self {
-        Self { graph: proto::Graph::default(), opset: 17, scope: String::new(), names: reserved.collect() }
+    pub(super) fn new(opset: i64, reserved: impl Iterator<Item = String>) -> Self {
+        Self { graph: proto::Graph::default(), opset, scope: String::new(), names: reserved.collect() }
     }
 
     pub(super) fn tensor(
@@ -50,7 +39,7 @@ impl Writer {
         name
     }
 
-    fn unique(&mut self, role: &str) -> String {
+    pub(super) fn unique(&mut self, role: &str) -> String {
         let mut names = (1..).map(|nth| {
             format!("{}.{role}{}", self.scope, if nth > 1 { format!("_{nth}") } else { String::new() })
         });
@@ -61,14 +50,7 @@ impl Writer {
 impl OnnxWriter for Writer {
     fn node(&mut self, kind: &str, inputs: &[&str], attributes: Attributes) -> String {
         let name = self.unique(kind);
-        self.graph.node.push(proto::Node {
-            input: inputs.iter().map(|&input| input.to_owned()).collect(),
-            output: vec![name.clone()],
-            name: name.clone(),
-            op_type: kind.into(),
-            attribute: attributes.into_iter().map(encoded).collect(),
-            domain: String::new(),
-        });
+        self.graph.node.push(proto::Node::new(kind, inputs, &name, attributes));
         name
     }
 

@@ -1,0 +1,98 @@
+//! Operators that the float library lacks, written with those that it has. An export has the originals.
+
+use clipscope_model::onnx::{Attribute, OnnxWriter};
+
+use super::value::Value;
+use crate::onnx::{proto::Node, upgrade, writer::Writer};
+
+/// Writes a node of opset `from`, or its stand-in.
+pub(super) fn write(writer: &mut Writer, node: Node, operands: &[Option<Value>], from: i64) {
+    let sides = operands.first().and_then(Option::as_ref).map(Value::sides);
+    match sides
+        .filter(|_| node.is_standard())
+        .and_then(|sides| stand_in(&mut Terms(writer), &node, sides, from))
+    {
+        Some(_) => writer.graph.node.last_mut().expect("it has a node").output = node.output,
+        None => upgrade::write(writer, node, from),
+    }
+}
+
+struct Terms<'a>(&'a mut Writer);
+
+impl Terms<'_> {
+    fn of(&mut self, kind: &str, operands: &[&str]) -> String {
+        self.0.node(kind, operands, vec![])
+    }
+
+    /// `kind` of a value and a number.
+    fn with(&mut self, kind: &str, value: &str, number: f32) -> String {
+        let number = self.0.floats("number", &[], &[number]);
+        self.of(kind, &[value, &number])
+    }
+
+    fn reshaped(&mut self, value: &str, sides: &[usize]) -> String {
+        let sides = self.0.ints("shape", sides.iter().map(|&side| side as i64).collect());
+        self.of("Reshape", &[value, &sides])
+    }
+
+    /// `value` where it lies above the bound, and zero elsewhere.
+    fn above(&mut self, value: &str, bound: f32) -> String {
+        let (is_above, zero) = (self.with("Greater", value, bound), self.0.floats("zero", &[], &[0.0]));
+        self.of("Where", &[&is_above, value, &zero])
+    }
+}
+
+/// `sides` are those of the first operand.
+fn stand_in(terms: &mut Terms, node: &Node, sides: &[usize], opset: i64) -> Option<String> {
+    let x = node.input.first()?.as_str();
+    Some(match node.op_type.as_str() {
+        "ThresholdedRelu" => terms.above(x, node.float("alpha", 1.0)),
+        "Shrink" => {
+            let (magnitude, sign) = (terms.of("Abs", &[x]), terms.of("Sign", &[x]));
+            let kept = terms.above(&magnitude, node.float("lambd", 0.5));
+            let is_kept = terms.of("Sign", &[&kept]);
+            let bias = terms.with("Mul", &is_kept, node.float("bias", 0.0));
+            let shrunk = terms.of("Sub", &[&kept, &bias]);
+            terms.of("Mul", &[&shrunk, &sign])
+        }
+        "LRN" => {
+            let (&[batch, channels, ref rest @ ..], size @ 1..) = (sides, node.int("size", 0)) else {
+                return None;
+            };
+            let squares = terms.of("Mul", &[x, x]);
+            let planes = terms.reshaped(&squares, &[batch, 1, channels, rest.iter().product()]);
+            let window = vec![
+                ("kernel_shape", Attribute::Ints(vec![size, 1])),
+                ("strides", Attribute::Ints(vec![1, 1])),
+                ("pads", Attribute::Ints(vec![(size - 1) / 2, 0, size / 2, 0])),
+                ("count_include_pad", Attribute::Int(1)),
+            ];
+            let means = terms.0.node("AveragePool", &[&planes], window);
+            let means = terms.reshaped(&means, sides);
+            let scaled = terms.with("Mul", &means, node.float("alpha", 1e-4));
+            let base = terms.with("Add", &scaled, node.float("bias", 1.0));
+            let divisor = terms.with("Pow", &base, node.float("beta", 0.75));
+            terms.of("Div", &[x, &divisor])
+        }
+        "GroupNormalization" => {
+            let (&[batch, channels, ..], [_, scale, shift]) = (sides, &node.input[..]) else { return None };
+            let groups = usize::try_from(node.int("num_groups", 0))
+                .ok()
+                .filter(|groups| (1..=channels).contains(groups))?;
+            let each: usize = sides[1..].iter().product();
+            let [ones, zeros] =
+                [1.0, 0.0].map(|value| terms.0.floats("figures", &[groups], &vec![value; groups]));
+            let grouped = terms.reshaped(x, &[batch, groups, each / groups]);
+            let epsilon = vec![("epsilon", Attribute::Float(node.float("epsilon", 1e-5)))];
+            let normal = terms.0.node("InstanceNormalization", &[&grouped, &ones, &zeros], epsilon);
+            // Before opset 21, the figures were for each group.
+            let rows = if opset < 21 { groups } else { channels };
+            let normal = terms.reshaped(&normal, &[batch, rows, each / rows]);
+            let [scale, shift] = [scale, shift].map(|figures| terms.reshaped(figures, &[rows, 1]));
+            let scaled = terms.of("Mul", &[&normal, &scale]);
+            let shifted = terms.of("Add", &[&scaled, &shift]);
+            terms.reshaped(&shifted, sides)
+        }
+        _ => return None,
+    })
+}
