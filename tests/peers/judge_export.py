@@ -33,14 +33,21 @@ def ratios(model: str, export: str, arrays: str) -> dict[str, float]:
     for sample in samples(sessions[0], arrays):
         for name, clean, noisy in zip(powers, *(session.run(list(powers), sample) for session in sessions)):
             clean = clean.astype(float)
-            powers[name] += [np.sum(clean**2), np.sum((clean - noisy) ** 2) if clean.shape == noisy.shape else np.nan]
-    return {name: float(10 * np.log10(signal / noise)) for name, (signal, noise) in powers.items() if noise > 0}
+            powers[name] += [
+                np.sum(clean**2),
+                np.sum((clean - noisy) ** 2) if clean.shape == noisy.shape else np.nan,
+            ]
+    return {
+        name: float(10 * np.log10(signal / noise)) for name, (signal, noise) in powers.items() if noise > 0
+    }
 
 
 def interface(path: str) -> list[str]:
     model = onnx.load(path)
     stored = {tensor.name for tensor in model.graph.initializer}
-    ports = [f"{it.name} {it.type}" for it in [*model.graph.input, *model.graph.output] if it.name not in stored]
+    ports = [
+        f"{it.name} {it.type}" for it in [*model.graph.input, *model.graph.output] if it.name not in stored
+    ]
     return ports + [str(it) for it in model.metadata_props if not it.key.startswith("clipscope.")]
 
 

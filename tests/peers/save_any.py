@@ -47,10 +47,14 @@ class Graph:
 
     def conv(self, x, inputs, outputs, side=3, kind="Conv", **more):
         weights = normal(outputs, inputs, side, side) / (side * inputs**0.5)
-        return self(kind, x, weights, normal(outputs) / 4, kernel_shape=[side] * 2, pads=[side // 2] * 4, **more)
+        return self(
+            kind, x, weights, normal(outputs) / 4, kernel_shape=[side] * 2, pads=[side // 2] * 4, **more
+        )
 
     def linear(self, x, inputs, outputs, out=None):
-        return self("Add", self("MatMul", x, normal(inputs, outputs) / inputs**0.5), normal(outputs) / 4, out=out)
+        return self(
+            "Add", self("MatMul", x, normal(inputs, outputs) / inputs**0.5), normal(outputs) / 4, out=out
+        )
 
     def silu(self, x):
         return self("Mul", x, self("Sigmoid", x))
@@ -75,7 +79,9 @@ def detector():
     boxes = g("Mul", g("Add", g.conv(neck, 8, 4, 1), g("Cast", columns, to=FLOAT)), 32.0)
     heads = g("Concat", boxes, g("Sigmoid", g.conv(neck, 8, 3, 1)), axis=1)
     g("Transpose", g("Reshape", heads, [0, 7, -1]), perm=[0, 2, 1], out="detections")
-    model = g.model([port("images", FLOAT, ["n", 3, "h", "w"])], [port("detections", FLOAT, ["n", "anchors", 7])])
+    model = g.model(
+        [port("images", FLOAT, ["n", 3, "h", "w"])], [port("detections", FLOAT, ["n", "anchors", 7])]
+    )
     helper.set_model_props(model, {"stride": "2"})
     return model, {"images": pictures(3, 16, 16)}, {"images": pictures(3, 24, 12)}
 
@@ -87,7 +93,9 @@ def suppressing():
     boxes = g("Transpose", g("Reshape", g.conv(body, 8, 4, 1), [1, 4, -1]), perm=[0, 2, 1], out="boxes")
     scores = g("Reshape", g("Sigmoid", g.conv(body, 8, 2, 1)), [1, 2, -1], out="scores")
     g("NonMaxSuppression", boxes, scores, [5], [0.5], [0.6], out="kept")
-    return g.model([port("x", FLOAT, [1, 3, 8, 8])], [port("kept", INT64, ["k", 3])]), {"x": pictures(3, 8, 8)}
+    return g.model([port("x", FLOAT, [1, 3, 8, 8])], [port("kept", INT64, ["k", 3])]), {
+        "x": pictures(3, 8, 8)
+    }
 
 
 def segmenter():
@@ -114,12 +122,16 @@ def upscaler():
 def antique():
     """It has opset 9, and a node that ONNX Runtime's optimizer fused."""
     g = Graph()
-    fused = g.conv("x", 3, 8, kind="FusedConv", domain="com.microsoft", activation="LeakyRelu", activation_params=[0.1])
+    fused = g.conv(
+        "x", 3, 8, kind="FusedConv", domain="com.microsoft", activation="LeakyRelu", activation_params=[0.1]
+    )
     normed = g("LRN", g("Pad", fused, pads=[0, 0, 1, 1] * 2, mode="reflect"), size=3)
     cut = g("Slice", g("Clip", normed, min=-1.0, max=2.0), starts=[1], ends=[-1], axes=[2])
     maps = g.conv(g("Upsample", cut, [1.0, 1, 2, 2], mode="linear"), 8, 4)
     g("Unsqueeze", g("ReduceSum", g("Softmax", maps, axis=2), axes=[3], keepdims=0), axes=[1], out="y")
-    return g.model([port("x", FLOAT, [1, 3, 6, 6])], [port("y", FLOAT, [1, 1, 4, 12])], 9), {"x": pictures(3, 6, 6)}
+    return g.model([port("x", FLOAT, [1, 3, 6, 6])], [port("y", FLOAT, [1, 1, 4, 12])], 9), {
+        "x": pictures(3, 6, 6)
+    }
 
 
 def transformer():
@@ -144,7 +156,10 @@ def transformer():
 
     def sentences(length):
         lengths = random.integers(2, length, (TRAIN + TEST, 1))
-        return {"ids": random.integers(0, 50, (TRAIN + TEST, length)), "mask": 1 * (np.arange(length) < lengths)}
+        return {
+            "ids": random.integers(0, 50, (TRAIN + TEST, length)),
+            "mask": 1 * (np.arange(length) < lengths),
+        }
 
     return g.model(inputs, [port("states", FLOAT, ["n", "tokens", width])], 20), sentences(20), sentences(7)
 
@@ -158,7 +173,18 @@ def listener():
         branch = Graph(name)
         branches[name] = branch.finish([], [port(branch("Conv", frames, normal(8, 8, 3) / 5), FLOAT, None)])
     steps = g("Transpose", g("If", g("Equal", "rate", 16000), **branches), perm=[2, 0, 1])
-    g("GRU", steps, normal(1, 18, 8) / 3, normal(1, 18, 6) / 3, "", "", "state", hidden_size=6, linear_before_reset=1, out=["", "next"])
+    g(
+        "GRU",
+        steps,
+        normal(1, 18, 8) / 3,
+        normal(1, 18, 6) / 3,
+        "",
+        "",
+        "state",
+        hidden_size=6,
+        linear_before_reset=1,
+        out=["", "next"],
+    )
     g.linear(g("Squeeze", "next", [0]), 6, 2, out="level")
     inputs = [port("audio", FLOAT, ["n", 64]), port("state", FLOAT, [1, "n", 6]), port("rate", INT64, [])]
     arrays = {"audio": normal(TRAIN + TEST, 64), "state": normal(TRAIN + TEST, 1, 1, 6) / 2}
@@ -169,10 +195,14 @@ def listener():
 def looping(turns=3):
     """After its loop, the data chooses a branch."""
     g, body = Graph(), Graph("body")
-    carried = body("Tanh", body("Add", body("MatMul", "carried", normal(8, 8) / 3), body("Cast", "turn", to=FLOAT)))
+    carried = body(
+        "Tanh", body("Add", body("MatMul", "carried", normal(8, 8) / 3), body("Cast", "turn", to=FLOAT))
+    )
     results = [body("Identity", "goes_on"), carried, body("Neg", carried)]
     ports = [port("turn", INT64, []), port("goes_on", TensorProto.BOOL, []), port("carried", FLOAT, [1, 8])]
-    steps = body.finish(ports, [port(name, kind, None) for name, kind in zip(results, [TensorProto.BOOL, FLOAT, FLOAT])])
+    steps = body.finish(
+        ports, [port(name, kind, None) for name, kind in zip(results, [TensorProto.BOOL, FLOAT, FLOAT])]
+    )
     g("Loop", turns, True, g.linear("x", 5, 8), body=steps, out=["last", "all"])
     branches = {name: Graph(name) for name in ("then_branch", "else_branch")}
     for (name, branch), kind in zip(branches.items(), ["Abs", "Relu"]):
@@ -214,7 +244,17 @@ def save(path, arrays):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    for make in (detector, suppressing, segmenter, upscaler, antique, transformer, listener, looping, regression):
+    for make in (
+        detector,
+        suppressing,
+        segmenter,
+        upscaler,
+        antique,
+        transformer,
+        listener,
+        looping,
+        regression,
+    ):
         model, *sets = make()
         onnx.save(model, folder / f"{make.__name__}.onnx")
         for ending, arrays in zip(["npz", "other.npz"], sets):

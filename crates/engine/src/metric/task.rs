@@ -10,6 +10,8 @@ const FEWEST_TELLING_SCORES: usize = 5;
 const LEAST_CONFIDENCE: f32 = 0.25;
 /// Coordinates in pixels lie further apart than logits do.
 const WIDEST_LOGITS: f64 = 100.0;
+/// ImageNet's classes, with or without a background. No embedding has such a width.
+const IMAGENET_WIDTHS: [usize; 2] = [1000, 1001];
 
 /// How the first output gives a class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,7 @@ impl Task {
             (network.classes(), labels.map(|labels| labels.iter().all(|&label| label < 2)));
         Ok(match role {
             Role::Scores => Self::Scores(size),
+            Role::Row if !has_targets && IMAGENET_WIDTHS.contains(&size) => Self::Scores(size),
             Role::Row if labels.is_some() || (!has_targets && look_like_logits(&outputs()?, size)) => {
                 Self::Scores(size)
             }

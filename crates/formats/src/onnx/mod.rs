@@ -78,7 +78,9 @@ impl Onnx {
             match self.model.opset() {
                 Some(OLDEST_OPSET..) => {}
                 Some(opset) => {
-                    return Err(format!("it has opset {opset}. Export it with {OLDEST_OPSET} or a later one"));
+                    return Err(format!(
+                        "it has opset {opset}. Export it with {OLDEST_OPSET} or a later one"
+                    ));
                 }
                 None => return Err(crate::error::cut_off("it names no opset")),
             }

@@ -24,8 +24,11 @@ impl<'a> Importer<'a> {
             Some(earlier) => earlier.clone(),
             None => match self.try_in_place(node) {
                 Ok(()) => return Ok(()),
-                Err(Obstacle::Fault(problem)) if self.work.is_spent() || self.weights.is_spent() => {
-                    return Err(described(node, &problem));
+                Err(_) if self.work.is_spent() || self.weights.is_spent() => {
+                    return Err(described(
+                        node,
+                        "is over the limit on a model's values and work. Use a smaller model, or fewer turns",
+                    ));
                 }
                 Err(Obstacle::Fault(problem)) => (described(node, &problem), true),
                 Err(Obstacle::Unmeasurable(why)) => {
