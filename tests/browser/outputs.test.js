@@ -44,7 +44,8 @@ test("a model of several inputs runs its float parts, and every tab answers in d
     const found = await exported(page);
     assert.ok(hasLibrary);
     assert.deepEqual(found.coverage, expected.coverage);
-    for (const [nth, { snr_db }] of expected.outputs.entries()) assert.ok(Math.abs(found.outputs[nth].snr_db - snr_db) < 0.5);
+    for (const [nth, { snr_db }] of expected.outputs.entries())
+      assert.ok(Math.abs(found.outputs[nth].snr_db - snr_db) < 0.5);
     assert.match((await rows(page, "What stayed in float")).join(), /GRU has no integer form/);
     for (const tab of ["Clips", "Inspect", "Steps", "Bits", "Blame"]) {
       await visitTab(page, tab);

@@ -56,7 +56,9 @@ fn assert_runs_as_reported(name: &str, report: &Value, judged: &Value) {
 #[test]
 fn each_kind_runs_as_in_onnx_runtime_and_exports_what_was_scored() {
     let Some(scratch) = models() else { return };
-    for name in ["detector", "segmenter", "upscaler", "antique", "transformer", "listener", "looping"] {
+    for name in
+        ["detector", "segmenter", "upscaler", "antique", "transformer", "listener", "looping", "smoother"]
+    {
         let report = scratch.quantized(name, "--out out.onnx");
         let judged = scratch.judged(name, &format!("{name}.npz"));
         assert_runs_as_reported(name, &report, &judged);
@@ -200,6 +202,37 @@ fn a_table_of_features_gives_what_its_arrays_do() {
     assert!(
         reports.iter().all(|it| ["sums_digest", "accuracy"].iter().all(|key| it[key] == reports[0][key]))
     );
+}
+
+#[test]
+fn features_of_unlike_range_are_balanced_and_each_output_may_have_a_column_of_targets() {
+    let Some(scratch) = models() else { return };
+    let report = scratch.quantized("census", "--out out.onnx");
+    assert_runs_as_reported("census", &report, &scratch.judged("census", "census.npz"));
+    let ratio = |report: &Value| number(&report["outputs"][0]["snr_db"]);
+    assert!(
+        ratio(&report) > 28.0 && ratio(&scratch.quantized("census", "--plain")) < 10.0,
+        "{}",
+        ratio(&report)
+    );
+
+    let row = |nth: usize| {
+        let (age, flag) = (20 + nth * 7 % 50, if nth % 3 == 0 { "True" } else { "False" });
+        format!("day {nth},0.5,{age},{},0.01,{},{flag},1.5,0.5,-1.5\n", 1500 * age, 1995 + nth % 11)
+    };
+    scratch.write(
+        "rows.csv",
+        "date,a,age,income,b,year,flag,y1,y2,y3\n".to_owned() + &String::from_iter((0..60).map(row)),
+    );
+    let errors = ["", "--labels y1,y2,y3", "--labels y3,y2,y1"]
+        .map(|flag| number(&scratch.json(&format!("quantize census.onnx --data rows.csv {flag}"))["outputs"][0]["float_rmse"]));
+    assert!(errors[0] == errors[1] && errors[1] != errors[2], "{errors:?}");
+
+    let output = scratch
+        .command("quantize census.onnx --data rows.csv --fit-size 3bits --out small.onnx")
+        .output()
+        .unwrap();
+    assert!(output.status.code() == Some(2) && !scratch.path("small.onnx").exists());
 }
 
 #[test]

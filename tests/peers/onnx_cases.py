@@ -19,7 +19,7 @@ OPERATORS = set(
     HardSigmoid HardSwish Identity LogSoftmax MatMul MaxPool Mul Neg Pad ReduceMean Relu Reshape Sigmoid Slice
     Softmax Squeeze Sub Sum Tanh Transpose Unsqueeze Expand Gather Div
     Elu Erf Gelu LeakyRelu PRelu Split ConvTranspose DepthToSpace SpaceToDepth Resize Upsample
-    Abs Celu Mish Selu Softplus LRN GroupNormalization Shrink ThresholdedRelu""".split()  # noqa: SIM905
+    Abs Celu Mish Selu Softplus LRN GroupNormalization Shrink ThresholdedRelu Sign LayerNormalization""".split()  # noqa: SIM905
 )
 JOINING = {"Add", "Concat", "Mul", "Sub", "Sum"}
 random = np.random.default_rng(4)
@@ -63,6 +63,8 @@ def node_cases(folder):
         if len(case.model.graph.node) > 1 or node.op_type not in OPERATORS or "expanded" in case.name:
             continue
         if getattr(operands[0], "dtype", None) != np.float32 or not operands[0].size * results[0].size:
+            continue
+        if "crop_and_resize" in case.name:  # Neither we nor the float library have it.
             continue
         if "gemm_high_rank" in case.name:  # New after opset 23.
             continue
@@ -175,6 +177,18 @@ def awkward_cases(folder):
         case(
             f"written_gelu_{name}", [2, 4, 4], [first, *((op, it, {}) for op, it in operands)], w=w, **figures
         )
+
+    case(
+        "ties",
+        [2, 4, 4],
+        [
+            ("Sign", "x", {}),
+            ("ArgMax", "0", {"axis": 1}),
+            ("Cast", "1", {"to": TensorProto.FLOAT}),
+            ("Conv", "2 w", {}),
+        ],
+        w=normal(2, 1, 1, 1),
+    )
 
     for name, kind in (("float16", TensorProto.FLOAT16), ("bfloat16", TensorProto.BFLOAT16)):
         narrow = normal(3, 2, 3, 3).astype(helper.tensor_dtype_to_np_dtype(kind))

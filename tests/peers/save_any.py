@@ -221,6 +221,27 @@ def regression():
     return model, {"x": x, "y": x @ weights + 0.5}
 
 
+def smoother():
+    """It has a cubic Resize, an antialiased one, and two pools that round up."""
+    g = Graph()
+    large = g("Resize", g("Relu", g.conv("x", 3, 8)), "", [1.0, 1, 2, 2], mode="cubic")
+    small = g("Resize", g.conv(large, 8, 8), "", "", [1, 8, 14, 14], mode="linear", antialias=1)
+    pool = {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}
+    pooled = g("AveragePool", g.conv(small, 8, 8), pads=[1] * 4, **pool)
+    g.conv(g("AveragePool", g.conv(pooled, 8, 8), **pool), 8, 4, out="y")
+    model = g.model([port("x", FLOAT, [1, 3, 10, 10])], [port("y", FLOAT, [1, 4, 4, 4])], 19)
+    return model, {"x": pictures(3, 10, 10)}
+
+
+def census():
+    """Its features have unlike ranges and centres, as an age, an income and a year have."""
+    g, spreads = Graph(), np.float32([1, 20, 30000, 0.01, 5, 1])
+    centres, weights = spreads * np.float32([0, 2, 3, 0, 400, 0]), normal(6, 16) / 2 / spreads[:, None]
+    g.linear(g("Relu", g("Gemm", "x", weights, -centres @ weights)), 16, 3, out="rates")
+    model = g.model([port("x", FLOAT, ["n", 6])], [port("rates", FLOAT, ["n", 3])])
+    return model, {"x": normal(TRAIN + TEST, 6) * spreads + centres}
+
+
 def refused(folder):
     def save(name, g, sides=(1, 5)):
         onnx.save(g.model([port("x", FLOAT, sides)], [port("y", FLOAT, None)]), folder / f"{name}.refused")
@@ -254,6 +275,8 @@ if __name__ == "__main__":
         listener,
         looping,
         regression,
+        smoother,
+        census,
     ):
         model, *sets = make()
         onnx.save(model, folder / f"{make.__name__}.onnx")

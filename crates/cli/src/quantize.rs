@@ -204,6 +204,11 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     // A failure to print or save the report must not cost the model, nor the other way round.
     let emitted = arguments.output.emit(&print::quantize(&report), Report::Quantize(report.into()));
     if let Some(path) = &arguments.out {
+        ensure!(
+            fitted.is_some() || request.fit_size.is_none(),
+            "{}: nothing fits the size, so no model is saved. Raise --fit-size, or lower --edge-bits",
+            path.display()
+        );
         let mut export = ExportOptions::default();
         export.signed_weights = arguments.signed_weights;
         let onnx = workbench

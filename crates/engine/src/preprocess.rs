@@ -175,15 +175,19 @@ impl Sizes {
 }
 
 pub(crate) fn sizes(model: &Model, data: &Dataset, asked: Preprocessing) -> Result<Sizes, Error> {
-    if let Some(needs) = model.needs().filter(|needs| !needs.takes_images) {
+    let (usual, (own, is_uniform)) = (model.usual_input(), own_shape(&data.test)?);
+    // Photographs would be squeezed into one line, as if they were a sound or a row of features.
+    let are_squeezed = data.test.shape().is_none()
+        && own.height > 1
+        && usual.is_none_or(|usual| usual.height == 1)
+        && asked_size(asked).is_none();
+    if let Some(needs) = model.needs().filter(|needs| !needs.takes_images || are_squeezed) {
         let cause = format!("{} does not fit {}: {}", model.name(), data.name, needs.words());
         return Err(Error::Question(Question::new(
             cause,
             [Note::advice("Use the data that the model was trained for")],
         )));
     }
-    let usual = model.usual_input();
-    let (own, is_uniform) = own_shape(&data.test)?;
     let sized = |Size { height, width }| Shape { channels: usual.unwrap_or(own).channels, height, width };
     let as_they_are = sized(size_of_image(own));
     let input = match (asked_size(asked).map(sized), usual) {

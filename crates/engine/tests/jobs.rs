@@ -122,7 +122,7 @@ fn a_residual_network_goes_through_every_analysis() {
         report.run.operands.iter().map(|it| (&*it.name, it.clips.len())).collect::<Vec<_>>(),
         [("add1", 2), ("add2", 2), ("average", 1)]
     );
-    assert!(report.run.score.agreement > 0.9);
+    assert!(report.run.score.agreement > Some(0.9));
     assert!(report.analyses.snr.unwrap().layers.iter().all(|layer| layer.accumulated_db.unwrap() > 25.0));
     assert!(
         report.analyses.trace.unwrap().layers.iter().all(|layer| layer.products + layer.bias == layer.sum)

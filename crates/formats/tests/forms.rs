@@ -98,7 +98,7 @@ fn forms(model: &Model) -> String {
 
 fn notes(model: &Model) -> String {
     let built = model.build(model.usual_input().unwrap()).unwrap();
-    built.notes.iter().chain(&built.export_notes).map(|note| format!("{note}\n")).collect()
+    built.notes.iter().map(|note| format!("{note}\n")).collect()
 }
 
 #[test]

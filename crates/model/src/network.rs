@@ -2,7 +2,10 @@
 
 use std::{any::Any, collections::BTreeSet, ops::Range, sync::Arc};
 
-use crate::{Foreign, Kernel, Layer, ModelError, Operator, Shape, Shapes, ops::Rearrange};
+use crate::{
+    Foreign, Kernel, Layer, ModelError, Operator, Shape, Shapes,
+    ops::{Balance, Rearrange},
+};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -25,6 +28,11 @@ impl Node {
     /// Whether it only moves values.
     pub fn is_move(&self) -> bool {
         (&*self.op as &dyn Any).is::<Rearrange>()
+    }
+
+    /// Whether it is there for equalization to shift and scale a layer's features. See [`Network::with_balances`].
+    pub fn is_balance(&self) -> bool {
+        (&*self.op as &dyn Any).is::<Balance>()
     }
 
     /// Its operator, if another library computes it.

@@ -1,6 +1,6 @@
 //! The least and the greatest value of each channel.
 
-/// Every range includes zero.
+/// A channel that has seen no value lies at zero.
 #[derive(Clone, Debug)]
 pub struct ChannelRanges {
     lows: Vec<f32>,
@@ -9,7 +9,7 @@ pub struct ChannelRanges {
 
 impl ChannelRanges {
     pub fn new(channels: usize) -> Self {
-        Self { lows: vec![0.0; channels], highs: vec![0.0; channels] }
+        Self { lows: vec![f32::INFINITY; channels], highs: vec![f32::NEG_INFINITY; channels] }
     }
 
     /// `values` have channels innermost. A NaN is passed over.
@@ -22,6 +22,10 @@ impl ChannelRanges {
     }
 
     pub fn ends(&self) -> Vec<[f32; 2]> {
-        self.lows.iter().zip(&self.highs).map(|(&low, &high)| [low, high]).collect()
+        self.lows
+            .iter()
+            .zip(&self.highs)
+            .map(|(&low, &high)| if low <= high { [low, high] } else { [0.0; 2] })
+            .collect()
     }
 }

@@ -18,7 +18,12 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
         count(data.calibration_samples),
         data.calibration_source
     );
-    text += &format!("input   {}: {}\n", model.input, preprocessing(data));
+    let input = if report.has_rows() {
+        format!("{} values", count(model.input.size()))
+    } else {
+        model.input.to_string()
+    };
+    text += &format!("input   {input}: {}\n", preprocessing(data));
     if !report.steps.are_plain() {
         text += &format!("steps   {}\n", report.steps.words().join(", "));
     }

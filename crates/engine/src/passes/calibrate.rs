@@ -23,7 +23,7 @@ pub(crate) async fn calibrate(
     }
     let activations = observe_operands(cx, &plan).await?;
     clips::clip_weights(cx, &mut plan).await?;
-    clips::clip_activations(cx, &activations, &mut plan, steps.widening);
+    clips::clip_activations(cx, &activations, &mut plan, steps);
     if settings.bias_correction {
         bias::correct_biases(cx, &mut plan).await?;
     }

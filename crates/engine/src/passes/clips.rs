@@ -1,10 +1,11 @@
 //! Filling in the clips that the settings and a checkpoint have left open.
 
+use clipscope_experiment::Steps;
 use clipscope_model::{Plan, Quantizer};
 use clipscope_quant::{Bits, Method};
 
 use super::Activations;
-use crate::{Error, Monitor, cache::key, context::Context, explanation::Ends};
+use crate::{Error, Monitor, batches::Samples, cache::key, context::Context, explanation::Ends};
 
 pub(super) async fn clip_weights(cx: &mut Context<'_, impl Monitor>, plan: &mut Plan) -> Result<(), Error> {
     let float = plan.only(&[]);
@@ -27,13 +28,20 @@ pub(super) async fn clip_weights(cx: &mut Context<'_, impl Monitor>, plan: &mut 
     Ok(())
 }
 
-/// OCTAV's 8-bit clips are multiplied by `widening`, as far as the values go.
+/// With fewer samples and values than these, a later value will often pass the greatest that calibration saw.
+const ENOUGH_SAMPLES: usize = 128;
+const ENOUGH_VALUES: usize = 1 << 14;
+
+/// OCTAV's 8-bit clips are multiplied by the steps' widening, as far as the values go. Beyond the textbook quantizer,
+/// those that saw few values get some headroom too.
 pub(super) fn clip_activations(
     cx: &mut Context<'_, impl Monitor>,
     activations: &Activations,
     plan: &mut Plan,
-    widening: f32,
+    steps: Steps,
 ) {
+    let (widening, samples) = (steps.widening, cx.calibration().count());
+    let has_few = samples < ENOUGH_SAMPLES && (steps.zero_points || steps.equalize);
     for (node, placed) in cx.network().nodes().iter().zip(&mut plan.nodes) {
         for (source, quantizer) in
             node.inputs.iter().zip(&mut placed.inputs).filter(|it| it.1.clips.is_empty())
@@ -54,6 +62,11 @@ pub(super) fn clip_activations(
             if widening > 1.0 && can_be_widened(quantizer) {
                 let [least, most] = ends_by(Method::Max);
                 (low, high) = ((low * widening).max(least), (high * widening).min(most));
+            }
+            let values = samples * cx.network().nodes()[*source].shape.size();
+            if has_few && values < ENOUGH_VALUES && can_be_widened(quantizer) {
+                let headroom = (1.0 + 12.0 / samples as f32).min(2.0);
+                [low, high] = [low, high].map(|end| (end * headroom).clamp(f32::MIN, f32::MAX));
             }
             quantizer.low = quantizer.low.and(Some(low));
             quantizer.calibrate(vec![high]);

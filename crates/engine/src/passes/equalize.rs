@@ -24,8 +24,12 @@ pub(super) async fn equalization(cx: &mut Context<'_, impl Monitor>) -> Result<A
     let slots: Vec<_> = nodes.iter().map(|&node| runner.program().slot_of(node)).collect();
     let channels = |&node: &usize| ChannelRanges::new(network.nodes()[node].shape.channels);
     let mut ranges: Vec<ChannelRanges> = nodes.iter().map(channels).collect();
-    // A larger map sees enough values of every channel.
-    let counted = |&node: &usize| Some(network.nodes()[node].shape).filter(|shape| shape.pixels() == 1);
+    // A larger map sees enough values of every channel, and one feature's range says nothing of another's.
+    let counted = |&node: &usize| {
+        Some(&network.nodes()[node])
+            .filter(|it| it.shape.pixels() == 1 && !it.is_balance())
+            .map(|it| it.shape)
+    };
     let mut firings: Vec<Vec<u32>> =
         nodes.iter().map(|node| vec![0; counted(node).map_or(0, |it| it.channels)]).collect();
     let samples = cx.fitting().first(MOST_SAMPLES);

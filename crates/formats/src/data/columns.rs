@@ -64,7 +64,7 @@ pub(super) fn is_asked(name: &str, asked: &str) -> bool {
 }
 
 impl Column {
-    fn class_count(&self) -> usize {
+    pub(super) fn class_count(&self) -> usize {
         self.cells.iter().collect::<HashSet<_>>().len()
     }
 

@@ -21,7 +21,8 @@ struct Table<'a> {
     part: Part,
     /// The features, row after row, as the bytes of f32.
     features: Vec<u8>,
-    answers: Option<Column>,
+    /// The column of labels, or one for each target.
+    answers: Vec<Column>,
 }
 
 /// The model takes `width` features.
@@ -34,31 +35,47 @@ pub(super) fn read(
 ) -> Result<Dataset, FormatError> {
     let (outputs, wanted) = (needs.output_size, &needs.inputs[0]);
     let mut notes = Vec::new();
-    let tables = entries(files.iter().copied())
-        .into_iter()
-        .map(|entry| Table::read(entry.file, Part::within(&entry.path.join("/")), asked, width, &mut notes));
+    let tables = entries(files.iter().copied()).into_iter().map(|entry| {
+        Table::read(
+            entry.file,
+            Part::within(&entry.path.join("/")),
+            asked,
+            [width, outputs.unwrap_or(1)],
+            &mut notes,
+        )
+    });
     let mut tables = tables.collect::<Result<Vec<_>, _>>()?;
     // A competition's test split has no answers.
-    let has_answers = tables.iter().any(|table| table.answers.is_some());
-    tables.retain(|table| table.answers.is_some() == has_answers);
+    let has_answers = tables.iter().any(|table| !table.answers.is_empty());
+    tables.retain(|table| table.answers.is_empty() != has_answers);
     let scored = tables.iter().map(|table| table.part).min();
     tables.retain(|table| Some(table.part) == scored || table.part == Part::Train);
 
     let cells = || tables.iter().flat_map(|table| table.answers.iter().flat_map(|column| &column.cells));
-    let are_classes = outputs != Some(1)
-        || cells().any(|cell| number(cell).is_none())
-        || cells().all(|cell| number(cell).is_some_and(|it| it.fract() == 0.0 && (0.0..1e3).contains(&it)));
+    let are_classes = tables.iter().all(|table| table.answers.len() < 2)
+        && (outputs != Some(1)
+            || cells().any(|cell| number(cell).is_none())
+            || cells()
+                .all(|cell| number(cell).is_some_and(|it| it.fract() == 0.0 && (0.0..1e3).contains(&it))));
+    if let Some(size @ 2..) = outputs
+        .filter(|_| are_classes && cells().any(|cell| number(cell).is_some_and(|it| it.fract() != 0.0)))
+    {
+        return Err(FormatError::new(name, format!(
+            "it has one column of targets, and the model gives {size} values. Name a column for each, with commas between"
+        )).answered_by([Note::advice("Score without targets").set("labels", NO_LABELS)]));
+    }
     let label = |text: &String| Label { text: text.clone(), name: None };
     let numbered =
         Numbered::new(name, Vec::from_iter(cells().filter(|_| are_classes).map(label)).iter(), false)?;
     let images = |table: &Table| {
-        let cells = table.answers.as_ref().map(|column| &column.cells);
+        let cells = table.answers.first().map(|column| &column.cells);
         let labels = cells
             .filter(|_| are_classes)
             .map(|cells| cells.iter().map(|cell| numbered.index(&label(cell))).collect());
+        let of_row = |row: usize| table.answers.iter().map(|column| number(&column.cells[row])).collect();
         let targets = cells
-            .filter(|_| outputs == Some(1))
-            .and_then(|cells| cells.iter().map(|cell| Some(vec![number(cell)?])).collect());
+            .filter(|_| outputs == Some(table.answers.len()))
+            .and_then(|cells| (0..cells.len()).map(of_row).collect());
         Ok(Images::of_rows(File::new(&table.file.name, table.features.clone()), width, labels)?
             .with_targets(targets.unwrap_or_default()))
     };
@@ -90,23 +107,28 @@ impl<'a> Table<'a> {
         file: &'a File,
         part: Part,
         asked: Option<&str>,
-        width: usize,
+        [width, outputs]: [usize; 2],
         notes: &mut Vec<Note>,
     ) -> Result<Self, FormatError> {
         let (mut columns, lines, has_headings) = columns(file, width)?;
-        let answers = answers(file, &mut columns, asked, width, has_headings)?;
+        let answers = match targets(&mut columns, asked, [width, outputs]) {
+            Some(targets) => targets,
+            None => Vec::from_iter(answers(file, &mut columns, asked, width, has_headings)?),
+        };
         if columns.len() > width {
             let unused: Vec<Column> = columns
                 .extract_if(.., |column| {
-                    column.is_index()
-                        || is_named_as_predictions(&column.name)
-                        || column.cells.iter().all(|cell| number(cell).is_none())
+                    column.is_index() || is_named_as_predictions(&column.name) || is_text(column)
                 })
                 .collect();
-            let names = listed(unused.iter().map(|column| format!("\"{}\"", column.name)), 6);
+            let name = |column: &Column| match column.is_index() {
+                true => "the index".to_owned(),
+                false => format!("the column \"{}\"", column.name),
+            };
+            let names = listed(unused.iter().map(name), 6);
             notes.extend(
                 (!unused.is_empty())
-                    .then(|| Note::info(format!("passed over the columns {names}, which are no features"))),
+                    .then(|| Note::info(format!("passed over {names}, which the model does not take"))),
             );
         }
         if columns.len() != width {
@@ -126,12 +148,14 @@ impl<'a> Table<'a> {
             };
             for column in &columns {
                 features.extend(
-                    number(&column.cells[row])
+                    feature(&column.cells[row])
                         .ok_or_else(|| lacking(column, "Write a number"))?
                         .to_le_bytes(),
                 );
             }
-            if let Some(column) = answers.as_ref().filter(|column| is_missing(&column.cells[row])) {
+            if let Some(column) = answers.iter().find(|column| {
+                is_missing(&column.cells[row]) || (answers.len() > 1 && number(&column.cells[row]).is_none())
+            }) {
                 return Err(lacking(column, "Write its label or its target"));
             }
         }
@@ -153,7 +177,7 @@ fn columns(file: &File, width: usize) -> Result<(Vec<Column>, Vec<u64>, bool), F
         .first()
         .map(|row| row.1.clone())
         .ok_or_else(|| file.error("it has no rows. Give a table with a sample in each"))?;
-    let is_text = |cells: &[String], nth: usize| cells.get(nth).is_some_and(|cell| number(cell).is_none());
+    let is_text = |cells: &[String], nth: usize| cells.get(nth).is_some_and(|cell| feature(cell).is_none());
     // Pandas heads its columns 0, 1, 2 and so on.
     let counts_up = first.len() > 2 && first.iter().zip(0..).all(|(cell, nth)| *cell == nth.to_string());
     let has_headings = counts_up
@@ -182,6 +206,44 @@ fn columns(file: &File, width: usize) -> Result<(Vec<Column>, Vec<u64>, bool), F
     ))
 }
 
+/// Pandas writes a one-hot column as True and False.
+fn feature(cell: &str) -> Option<f32> {
+    number(cell).or_else(|| cell.to_lowercase().parse::<bool>().ok().map(f32::from))
+}
+
+fn is_text(column: &Column) -> bool {
+    column.cells.iter().all(|cell| feature(cell).is_none())
+}
+
+/// Takes out a column for each of several outputs, if so many are asked for or named like targets.
+fn targets(
+    columns: &mut Vec<Column>,
+    asked: Option<&str>,
+    [width, outputs]: [usize; 2],
+) -> Option<Vec<Column>> {
+    let names: Vec<String> = match asked.filter(|&asked| asked != NO_LABELS) {
+        Some(asked) => asked.split(',').map(|name| name.trim().to_owned()).collect(),
+        None => {
+            let is_target = |name: &&String| {
+                is_named_as_labels(name.trim_end_matches(char::is_numeric)) && !is_named_as_predictions(name)
+            };
+            columns.iter().map(|column| &column.name).filter(is_target).cloned().collect()
+        }
+    };
+    let place = |name: &String| columns.iter().position(|column| column.name == *name);
+    if outputs < 2
+        || names.len() != outputs
+        || columns.len() < width + outputs
+        || !names.iter().all(|name| place(name).is_some())
+    {
+        return None;
+    }
+    let mut targets = Vec::from_iter(columns.extract_if(.., |column| names.contains(&column.name)));
+    targets.sort_by_key(|column| names.iter().position(|name| *name == column.name));
+    targets.retain(|_| asked != Some(NO_LABELS));
+    Some(targets)
+}
+
 /// Takes out the column of labels or targets, if there is one.
 fn answers(
     file: &File,
@@ -202,13 +264,18 @@ fn answers(
             .ok_or_else(|| no_such_labels(&file.name, asked));
     }
     let rest = among(&|column| !column.is_index() && !is_named_as_predictions(&column.name));
-    if rest.len() <= width {
-        return Ok(None);
-    }
     let named = among(&|column| {
         has_headings && is_named_as_labels(&column.name) && !is_named_as_predictions(&column.name)
     });
-    let texts = among(&|column| !column.is_index() && column.cells.iter().all(|cell| number(cell).is_none()));
+    // A date or a name differs in most rows, and a label does not.
+    let repeats = |column: &Column| column.class_count() <= (column.cells.len() / 2).max(2);
+    let texts = among(&|column| is_text(column) && repeats(column));
+    let rest = Vec::from_iter(
+        rest.into_iter().filter(|nth| !is_text(&columns[*nth]) || texts.contains(nth) || named.contains(nth)),
+    );
+    if rest.len() <= width {
+        return Ok(None);
+    }
     let chosen = match (&named[..], &texts[..]) {
         (&[only], _) | ([], &[only]) => only,
         _ if rest.len() > width + 1 && named.len() < 2 => return Ok(None),

@@ -43,12 +43,17 @@ impl Needs {
         let inputs = listed(self.inputs.iter().map(WantedInput::words), 8);
         let remedy = match (self.takes_images, self.row_width()) {
             (true, Some(_)) => "Give rows that it could meet in use, as a CSV file or a NumPy array",
+            (true, None) if self.takes_a_line() => "Give samples that it could meet in use, as a NumPy array",
             (true, None) => "Give samples that it could meet in use, as a folder of images or a NumPy array",
             (false, _) => {
                 "Give an .npz with an array of each name, whose first axis counts the samples. One with just the input's shape serves them all"
             }
         };
         format!("it takes {inputs}. {remedy}")
+    }
+
+    fn takes_a_line(&self) -> bool {
+        matches!(self.inputs[0].sides.as_deref(), Some([_, _] | [_, Some(1), _]))
     }
 
     /// The number of features, if it takes one row of them.

@@ -1,16 +1,38 @@
 //! Operators of other domains that are only shorthand for standard ones. They are spelled out when a model is read.
 
+use std::collections::HashSet;
+
 use clipscope_model::onnx::Attribute;
 
 use super::proto::{Graph, Node, Tensor, data_type};
 
 pub(super) fn spell_out(graph: &mut Graph) {
+    drop_idle_results(graph);
     graph.visit_mut(&mut |graph| {
         for node in std::mem::take(&mut graph.node) {
             match (node.domain.as_str(), node.op_type.as_str(), node.input.len(), node.output.len()) {
                 ("com.microsoft", "FusedConv" | "FusedGemm", 2.., 1) => fused(graph, node),
                 ("ai.onnx.ml", "Scaler", 1, 1) => scaler(graph, &node),
                 _ => graph.node.push(node),
+            }
+        }
+    });
+}
+
+/// Some exporters name a node's optional results, which no node reads and the float library cannot give.
+fn drop_idle_results(graph: &mut Graph) {
+    let read = graph.with_inner().into_iter().flat_map(|graph| {
+        graph.node.iter().flat_map(|node| &node.input).chain(graph.output.iter().map(|port| &port.name))
+    });
+    let read: HashSet<String> = read.filter(|name| !name.is_empty()).cloned().collect();
+    graph.visit_mut(&mut |graph| {
+        for node in &mut graph.node {
+            let has_options = matches!(node.op_type.as_str(), "LayerNormalization" | "MaxPool" | "Attention");
+            if has_options
+                && node.is_standard()
+                && !node.output.iter().skip(1).any(|name| read.contains(name))
+            {
+                node.output.truncate(1);
             }
         }
     });

@@ -246,6 +246,15 @@ impl Node {
         is_standard(&self.domain)
     }
 
+    /// Whether it is a pool that keeps a last window which overhangs the image.
+    pub(super) fn rounds_up(&self) -> bool {
+        self.int("ceil_mode", 0) != 0 && self.text("auto_pad").is_none_or(|mode| mode == "NOTSET")
+    }
+
+    pub(super) fn has_pads(&self) -> bool {
+        self.ints("pads").is_some_and(|pads| pads.iter().any(|&pad| pad != 0))
+    }
+
     /// Its branches, or its body.
     pub(super) fn graphs(&self) -> impl Iterator<Item = &Graph> {
         self.attribute.iter().filter_map(|attribute| attribute.graph.as_deref())

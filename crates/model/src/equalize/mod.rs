@@ -3,6 +3,7 @@
 //! One step cannot serve channels whose ranges differ a thousandfold. The factors bring them to a like range, and leave
 //! the float function as it is.
 
+mod balances;
 mod flat_ends;
 mod ties;
 mod wishes;
@@ -31,6 +32,8 @@ pub struct Equalization {
     factors: Vec<Vec<f32>>,
     /// By node, the values beyond which all its readers are flat, before the division.
     moving: Vec<Option<[f32; 2]>>,
+    /// How many balances are in use.
+    balances: usize,
     hash: u64,
 }
 
@@ -38,6 +41,9 @@ impl Equalization {
     /// `ranges` has the least and the greatest value of each channel, for each node that may be quantized, over
     /// this many samples.
     pub fn new(network: &Network, ranges: &HashMap<usize, Vec<[f32; 2]>>, samples: usize) -> Self {
+        let mut balanced = network.clone();
+        let figures = balances::set(&mut balanced, ranges);
+        let network = &balanced;
         let (nodes, readers) = (network.nodes(), network.readers());
         let moving = moving_ranges(network, &readers);
         let shares: Vec<Vec<f32>> = (0..nodes.len())
@@ -54,7 +60,8 @@ impl Equalization {
         }
         let mut hasher = DefaultHasher::new();
         factors.iter().for_each(|factors| bytemuck::cast_slice::<f32, u32>(factors).hash(&mut hasher));
-        Self { network: equalized, factors, moving, hash: hasher.finish() }
+        figures.iter().for_each(|it| bytemuck::cast_slice::<_, u32>(it).hash(&mut hasher));
+        Self { network: equalized, factors, moving, balances: figures.len(), hash: hasher.finish() }
     }
 
     pub fn network(&self) -> &Network {
@@ -76,6 +83,7 @@ impl Equalization {
             .flat_map(|(index, node)| [node.inputs[0], index])
             .filter(|&side| is_scaled(&self.factors[side]))
             .count()
+            + self.balances
     }
 }
 
@@ -120,7 +128,7 @@ fn factors(network: &Network, readers: &[Vec<usize>], shares: &[Vec<f32>], sampl
 
 impl PartialEq for Equalization {
     fn eq(&self, other: &Self) -> bool {
-        self.factors == other.factors
+        (self.hash, &self.factors) == (other.hash, &other.factors)
     }
 }
 

@@ -6,6 +6,7 @@
 mod add;
 mod affine;
 mod average_pool;
+mod balance;
 mod clamp;
 mod concat;
 mod foreign;
@@ -24,6 +25,7 @@ pub(crate) use self::{
     add::Add,
     affine::Affine,
     average_pool::AveragePool,
+    balance::Balance,
     clamp::Clamp,
     concat::Concat,
     input::Input,

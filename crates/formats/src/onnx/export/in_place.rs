@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use clipscope_model::{
     Layer, ModelError, Network, Plan,
-    onnx::{OnnxNode, OnnxWriter},
+    onnx::{ChannelMap, OnnxNode, OnnxWriter},
 };
 
 use super::{
@@ -137,6 +137,10 @@ impl Editor<'_> {
                 for nth in 0..self.network.nodes()[index].inputs.len() {
                     copy.input[nth] = self.operand(index, nth, &node.input[nth]);
                 }
+                // ONNX Runtime's integer pool would count what ceil_mode adds, and there is no other padding.
+                if copy.op_type == "AveragePool" && copy.rounds_up() && !copy.has_pads() {
+                    copy.remove("count_include_pad");
+                }
                 self.push(copy)
             }
             Spelling::Layer(order) => self.layer(node, index?, self.network.nodes()[index?].layer()?, order),
@@ -152,7 +156,8 @@ impl Editor<'_> {
 
     fn layer(&mut self, node: &Node, index: usize, layer: &Layer, order: &WeightOrder) -> String {
         let (mut copy, placed) = (node.clone(), &self.plan.nodes[index]);
-        let input = self.operand(index, 0, &node.input[0]);
+        let input = self.balanced(self.network.nodes()[index].inputs[0], &node.input[0]);
+        let input = self.operand(index, 0, &input);
         copy.input =
             vec![input, write_weights(&mut self.writer, layer, placed, order, self.export.signed_weights)];
         let bias = write_bias(&mut self.writer, layer, placed);
@@ -163,6 +168,18 @@ impl Editor<'_> {
         copy.input.push(bias);
         copy.attribute.retain(|attribute| !matches!(attribute.name.as_str(), "alpha" | "beta"));
         self.push(copy)
+    }
+
+    /// Writes this node if it is a balance, which the file lacks.
+    fn balanced(&mut self, index: usize, operand: &str) -> String {
+        let node = &self.network.nodes()[index];
+        if !node.is_balance() {
+            return operand.to_owned();
+        }
+        let (shape, channels) = (node.shape, &ChannelMap::along(node.shape.channels, 0));
+        let written =
+            OnnxNode { operands: &[operand], input: shape, output: shape, is_flat: false, channels };
+        node.op.write_onnx(&mut self.writer, &written)
     }
 
     fn push(&mut self, node: Node) -> String {

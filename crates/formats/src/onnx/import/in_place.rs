@@ -30,6 +30,10 @@ impl<'a> Importer<'a> {
                         "is over the limit on a model's values and work. Use a smaller model, or fewer turns",
                     ));
                 }
+                Err(Obstacle::Fault(problem)) if self.may_lie_in_the_size(node, &problem) => (
+                    described(node, &format!("{problem}. Give an input of a size that the model takes")),
+                    true,
+                ),
                 Err(Obstacle::Fault(problem)) => (described(node, &problem), true),
                 Err(Obstacle::Unmeasurable(why)) => {
                     (format!("the {} node \"{}\" {why}", node.op_type, node.title()), false)
@@ -47,6 +51,12 @@ impl<'a> Importer<'a> {
         );
         self.unread_values.extend(node.output.iter().map(|name| (name.as_str(), (reason.clone(), is_fault))));
         Ok(())
+    }
+
+    /// A U-Net leaves its size open, and yet its halves meet only at some sizes.
+    fn may_lie_in_the_size(&self, node: &Node, problem: &str) -> bool {
+        let joins = matches!(node.op_type.as_str(), "Concat" | "Add" | "Sub" | "Mul" | "Reshape");
+        self.has_open_axes && joins && !problem.contains(". ")
     }
 
     pub(super) fn try_in_place(&mut self, node: &'a Node) -> Result<(), Obstacle> {

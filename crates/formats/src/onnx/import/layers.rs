@@ -117,15 +117,11 @@ impl Importer<'_> {
                 self.settle(name, &x, Shape::new(inputs, 1, rows)),
             ),
         };
-        let product = Live {
-            sides,
-            ..Live::new(
-                self.push_spelled(name, op, &[source], Spelling::Layer(order)),
-                shape,
-                vec![outputs, rows],
-            )
-            .transposed(vec![1, 0])?
-        };
+        let layer = self.push_spelled(name, op, &[source], Spelling::Layer(order));
+        if node.int("transA", 0) == 0 && (rows > 1 || (0..inputs).all(|input| x.place(input) == input)) {
+            self.feature_readers.extend(self.graph.nodes().last().map(|layer| layer.name.clone()));
+        }
+        let product = Live { sides, ..Live::new(layer, shape, vec![outputs, rows]).transposed(vec![1, 0])? };
         match unfolded {
             Some(addend) => self.affine(node, product, None, Some(&addend)),
             None => Ok(product),

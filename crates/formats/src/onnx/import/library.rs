@@ -12,6 +12,7 @@ use prost::Message;
 use super::{
     Importer,
     bounds::{self, Obstacle},
+    filters::Filter,
     stand_ins,
     value::{Constant, Live, Value, natural_shape},
 };
@@ -39,7 +40,9 @@ impl Importer<'_> {
         let refused = |cause: String| {
             Obstacle::Fault(format!("cannot be run by the library of float operators ({cause})"))
         };
-        let session = clipscope_float::load(model_of(node, operands, self.opset)).map_err(refused)?;
+        let filters = self.filters(node)?;
+        let session =
+            clipscope_float::load(model_of(node, operands, filters, self.opset)).map_err(refused)?;
 
         // Only the shapes of these results count, unless all operands are constants.
         let filled = |with: f32| {
@@ -116,7 +119,7 @@ impl Importer<'_> {
 }
 
 /// The node with its constants, and with inputs for its other operands.
-fn model_of(node: &Node, operands: &[Option<Value>], opset: i64) -> Vec<u8> {
+fn model_of(node: &Node, operands: &[Option<Value>], filters: Option<Vec<Filter>>, opset: i64) -> Vec<u8> {
     let (mut writer, mut node) = (Writer::new(opset.max(OLDEST_WRITTEN), std::iter::empty()), node.clone());
     let name = |operand: &Option<Value>| match operand {
         None => String::new(),
@@ -146,7 +149,7 @@ fn model_of(node: &Node, operands: &[Option<Value>], opset: i64) -> Vec<u8> {
     }
     node.output.truncate(node.output.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
     let domain = Some(node.domain.clone()).filter(|_| !node.is_standard());
-    stand_ins::write(&mut writer, node, operands, opset);
+    stand_ins::write(&mut writer, node, operands, filters, opset);
     let sets = domain.map(|domain| (domain, 1)).into_iter().chain([(String::new(), writer.opset)]);
     let opset_import = sets.map(|(domain, version)| proto::OperatorSet { domain, version }).collect();
     proto::Model { ir_version: 10, graph: Some(writer.graph), opset_import, ..proto::Model::default() }

@@ -6,6 +6,7 @@ mod bounds;
 mod building;
 mod constants;
 mod control;
+mod filters;
 mod gelu;
 mod in_place;
 mod inputs;
@@ -78,6 +79,8 @@ struct Importer<'a> {
     work: Allowance,
     /// By the index of a node, its name in the file when an operation on each value last read it.
     operand_names: HashMap<usize, Arc<str>>,
+    /// The linear layers whose operand has its features along its last axis, in our order.
+    feature_readers: HashSet<String>,
 
     /// Whether the export will edit the file's graph. The fields that follow serve only that.
     is_in_place: bool,
@@ -109,6 +112,7 @@ impl<'a> Importer<'a> {
             weights: Allowance::new(limits::WEIGHTS),
             work: Allowance::new(WORKING_VALUES),
             operand_names: HashMap::new(),
+            feature_readers: HashSet::new(),
             is_in_place,
             has_open_axes: onnx
                 .inputs()
@@ -128,10 +132,11 @@ impl<'a> Importer<'a> {
         let inputs = self.begin(feed)?;
         let outputs =
             if self.is_in_place { self.outputs_in_place(names) } else { self.outputs_afresh(names) }?;
-        let Self { onnx, mut graph, sites, unread, is_in_place, .. } = self;
+        let Self { onnx, mut graph, sites, unread, is_in_place, feature_readers, .. } = self;
         graph.set_outputs(outputs.iter().map(|(port, node)| (port.name.clone(), *node)));
         graph.drop_unused_parameters();
         let network = graph.fold().map_err(|error| error.to_string())?;
+        let network = network.with_balances(|layer| feature_readers.contains(&layer.name));
 
         let mut outputs = Vec::from_iter(outputs.into_iter().map(|output| output.0));
         outputs.sort_by_cached_key(|output| {

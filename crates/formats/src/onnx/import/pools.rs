@@ -37,9 +37,11 @@ impl Importer<'_> {
             true => Window::new([input.height, input.width]),
             false => window(node, &sizes(node.ints("kernel_shape").ok_or("has no kernel_shape")?)?, input)?,
         };
-        let rounds_up =
-            node.int("ceil_mode", 0) != 0 && node.text("auto_pad").is_none_or(|mode| mode == "NOTSET");
-        let window = if rounds_up { with_ceil_mode(declared, input) } else { declared };
+        let counts_pads = node.has_pads() && node.int("count_include_pad", 0) != 0;
+        if self.is_in_place && node.rounds_up() && counts_pads {
+            return Err("counts its padding and rounds up, which ONNX Runtime gets wrong in integers".into());
+        }
+        let window = if node.rounds_up() { with_ceil_mode(declared, input) } else { declared };
         let counted = [0, 1].map(|axis| declared.pad_after[axis].min(window.pad_after[axis]));
         let op = match node.op_type.as_str() {
             "GlobalAveragePool" => Op::GlobalAveragePool,

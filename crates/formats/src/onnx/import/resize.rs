@@ -14,6 +14,9 @@ impl Importer<'_> {
     /// Reads a Resize or an Upsample.
     pub(super) fn resize(&mut self, node: &Node) -> Result<Live, String> {
         let x = self.live(node, 0)?;
+        if node.int("antialias", 0) != 0 {
+            return Err("has no integer form with antialiasing".into());
+        }
         let (input, mut axes) = (planes(&x)?, self.resized_axes(node, &x.sides)?);
         let sides: Vec<usize> = axes.iter().map(|axis| axis.to).collect();
         if axes.drain(..2).any(|axis| axis.from != axis.to) {
@@ -43,7 +46,7 @@ impl Importer<'_> {
         Ok(Live::new(self.push(node.title(), Op::Resize(blends), &[source]), output, sides))
     }
 
-    fn resized_axes(&mut self, node: &Node, sides: &[usize]) -> Result<Vec<Axis>, String> {
+    pub(super) fn resized_axes(&mut self, node: &Node, sides: &[usize]) -> Result<Vec<Axis>, String> {
         let listed = node.attribute("scales").map(|it| it.floats.clone());
         let given = self.optional(node, if self.opset < 11 { 1 } else { 2 })?;
         let scales = given
@@ -55,17 +58,21 @@ impl Importer<'_> {
         if scales.len().max(lens.len()) != chosen.len() || scales.len().min(lens.len()) > 0 {
             return Err("needs either a scale or a size for each axis".into());
         }
-        if node.int("antialias", 0) != 0
-            || node.text("keep_aspect_ratio_policy").is_some_and(|policy| policy != "stretch")
-        {
-            return Err("has no integer form with antialiasing, or with kept proportions".into());
-        }
         let mut axes: Vec<Axis> = sides.iter().copied().map(Axis::kept).collect();
+        let chosen =
+            chosen.into_iter().map(|axis| axis_of(axis, sides.len())).collect::<Result<Vec<_>, _>>()?;
+        let ratios = chosen.iter().zip(&lens).map(|(&axis, &len)| len as f32 / sides[axis] as f32);
+        let common = match node.text("keep_aspect_ratio_policy") {
+            Some("not_larger") => ratios.reduce(f32::min),
+            Some("not_smaller") => ratios.reduce(f32::max),
+            _ => None,
+        };
         for (nth, axis) in chosen.into_iter().enumerate() {
-            let axis = &mut axes[axis_of(axis, sides.len())?];
-            (axis.to, axis.scale) = match lens.get(nth) {
-                Some(&len) => (len, len as f32 / axis.from as f32),
-                None => ((axis.from as f32 * scales[nth]) as usize, scales[nth]),
+            let axis = &mut axes[axis];
+            (axis.to, axis.scale) = match (common, lens.get(nth)) {
+                (Some(scale), _) => ((axis.from as f32 * scale).round() as usize, scale),
+                (None, Some(&len)) => (len, len as f32 / axis.from as f32),
+                (None, None) => ((axis.from as f32 * scales[nth]) as usize, scales[nth]),
             };
         }
         Ok(axes)
@@ -96,10 +103,10 @@ impl Importer<'_> {
 
 /// The length of one axis before and after, and the ratio that the file gives for them.
 #[derive(Clone, Copy)]
-struct Axis {
-    from: usize,
-    to: usize,
-    scale: f32,
+pub(super) struct Axis {
+    pub(super) from: usize,
+    pub(super) to: usize,
+    pub(super) scale: f32,
 }
 
 impl Axis {
@@ -107,21 +114,26 @@ impl Axis {
         Self { from: len, to: len, scale: 1.0 }
     }
 
-    /// Before opset 11, pixels were counted from their corners and rounded down.
+    /// Where a pixel of the result lies in the operand. Before opset 11, pixels were counted from their corners.
+    pub(super) fn source(self, node: &Node, is_old: bool, nth: usize) -> Result<f32, String> {
+        let (from, to, scale) = (self.from as f32, self.to as f32, self.scale);
+        let (centred, usual) =
+            ((nth as f32 + 0.5) / scale - 0.5, if is_old { "asymmetric" } else { "half_pixel" });
+        Ok(match node.text("coordinate_transformation_mode").unwrap_or(usual) {
+            "pytorch_half_pixel" | "align_corners" if self.to == 1 => 0.0,
+            "half_pixel" | "pytorch_half_pixel" => centred,
+            "half_pixel_symmetric" => centred + from / 2.0 * (1.0 - to / (scale * from)),
+            "align_corners" => nth as f32 * (from - 1.0) / (to - 1.0),
+            "asymmetric" => nth as f32 / scale,
+            "tf_half_pixel_for_nn" => centred + 0.5,
+            other => return Err(format!("has no integer form for the coordinates {other}")),
+        })
+    }
+
     fn blends(self, node: &Node, is_old: bool) -> Result<Vec<Blend>, String> {
         let text = |name, old, new| node.text(name).unwrap_or(if is_old { old } else { new });
-        let (from, to, scale) = (self.from as f32, self.to as f32, self.scale);
         let blend = |nth: usize| {
-            let centred = (nth as f32 + 0.5) / scale - 0.5;
-            let at = match text("coordinate_transformation_mode", "asymmetric", "half_pixel") {
-                "pytorch_half_pixel" | "align_corners" if self.to == 1 => 0.0,
-                "half_pixel" | "pytorch_half_pixel" => centred,
-                "half_pixel_symmetric" => centred + from / 2.0 * (1.0 - to / (scale * from)),
-                "align_corners" => nth as f32 * (from - 1.0) / (to - 1.0),
-                "asymmetric" => nth as f32 / scale,
-                "tf_half_pixel_for_nn" => centred + 0.5,
-                other => return Err(format!("has no integer form for the coordinates {other}")),
-            };
+            let at = self.source(node, is_old, nth)?;
             let at = match (
                 text("mode", "nearest", "nearest"),
                 text("nearest_mode", "floor", "round_prefer_floor"),
@@ -133,7 +145,7 @@ impl Axis {
                 ("nearest", _) => (at - 0.5).ceil(),
                 (other, _) => return Err(format!("has no integer form in the mode {other}")),
             };
-            let at = at.clamp(0.0, from - 1.0);
+            let at = at.clamp(0.0, self.from as f32 - 1.0);
             Ok(Blend { sources: [at.floor() as u32, at.ceil() as u32], share: at.fract() })
         };
         (0..self.to).map(blend).collect()

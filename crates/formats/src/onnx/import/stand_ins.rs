@@ -1,17 +1,23 @@
-//! Operators that the float library lacks, written with those that it has. An export has the originals.
+//! Operators that the float library lacks or gets wrong, written with those that it has. An export has the originals.
 
 use clipscope_model::onnx::{Attribute, OnnxWriter};
 
-use super::value::Value;
+use super::{filters::Filter, value::Value};
 use crate::onnx::{proto::Node, upgrade, writer::Writer};
 
-/// Writes a node of opset `from`, or its stand-in.
-pub(super) fn write(writer: &mut Writer, node: Node, operands: &[Option<Value>], from: i64) {
-    let sides = operands.first().and_then(Option::as_ref).map(Value::sides);
-    match sides
-        .filter(|_| node.is_standard())
-        .and_then(|sides| stand_in(&mut Terms(writer), &node, sides, from))
-    {
+/// Writes a node of opset `from`, or its stand-in. That of a Resize is its `filters`.
+pub(super) fn write(
+    writer: &mut Writer,
+    node: Node,
+    operands: &[Option<Value>],
+    filters: Option<Vec<Filter>>,
+    from: i64,
+) {
+    let first = operands.first().and_then(Option::as_ref).filter(|_| node.is_standard());
+    match first.and_then(|first| match filters {
+        Some(filters) => Some(Terms(writer).filtered(node.input.first()?, first.sides().len(), &filters)),
+        None => stand_in(&mut Terms(writer), &node, first, from),
+    }) {
         Some(_) => writer.graph.node.last_mut().expect("it has a node").output = node.output,
         None => upgrade::write(writer, node, from),
     }
@@ -35,6 +41,27 @@ impl Terms<'_> {
         self.of("Reshape", &[value, &sides])
     }
 
+    /// Each filtered axis changes places with the last one, for a product of matrices.
+    fn filtered(&mut self, value: &str, rank: usize, filters: &[Filter]) -> String {
+        filters.iter().fold(self.of("Identity", &[value]), |value, filter| {
+            let mut order = Vec::from_iter(0..rank);
+            order.swap(filter.axis, rank - 1);
+            let order = vec![("perm", Attribute::sizes(order))];
+            let (turned, matrix) = (
+                self.0.node("Transpose", &[&value], order.clone()),
+                self.0.floats("filter", &filter.sides, &filter.matrix),
+            );
+            let product = self.of("MatMul", &[&turned, &matrix]);
+            self.0.node("Transpose", &[&product], order)
+        })
+    }
+
+    /// The library gives zero a sign.
+    fn sign(&mut self, value: &str) -> String {
+        let (is_zero, sign) = (self.with("Equal", value, 0.0), self.of("Sign", &[value]));
+        self.of("Where", &[&is_zero, value, &sign])
+    }
+
     /// `value` where it lies above the bound, and zero elsewhere.
     fn above(&mut self, value: &str, bound: f32) -> String {
         let (is_above, zero) = (self.with("Greater", value, bound), self.0.floats("zero", &[], &[0.0]));
@@ -42,15 +69,22 @@ impl Terms<'_> {
     }
 }
 
-/// `sides` are those of the first operand.
-fn stand_in(terms: &mut Terms, node: &Node, sides: &[usize], opset: i64) -> Option<String> {
-    let x = node.input.first()?.as_str();
+fn stand_in(terms: &mut Terms, node: &Node, first: &Value, opset: i64) -> Option<String> {
+    let (x, sides, is_integer) = (node.input.first()?.as_str(), first.sides(), first.is_integer());
     Some(match node.op_type.as_str() {
         "ThresholdedRelu" => terms.above(x, node.float("alpha", 1.0)),
+        "Sign" if !is_integer => terms.sign(x),
+        // The library's own takes the last of equal values.
+        "ArgMax" => {
+            let negated = terms.of("Neg", &[x]);
+            let copied = [("axis", 0), ("keepdims", 1), ("select_last_index", 0)]
+                .map(|(name, usual)| (name, Attribute::Int(node.int(name, usual))));
+            terms.0.node("ArgMin", &[&negated], copied.into())
+        }
         "Shrink" => {
-            let (magnitude, sign) = (terms.of("Abs", &[x]), terms.of("Sign", &[x]));
+            let (magnitude, sign) = (terms.of("Abs", &[x]), terms.sign(x));
             let kept = terms.above(&magnitude, node.float("lambd", 0.5));
-            let is_kept = terms.of("Sign", &[&kept]);
+            let is_kept = terms.sign(&kept);
             let bias = terms.with("Mul", &is_kept, node.float("bias", 0.0));
             let shrunk = terms.of("Sub", &[&kept, &bias]);
             terms.of("Mul", &[&shrunk, &sign])
