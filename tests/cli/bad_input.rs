@@ -31,7 +31,6 @@ fn bad_input_is_refused_in_one_line() {
     scratch.write("pointer.onnx", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n");
     scratch.write("alone/dynamo.onnx", fs::read(repository("tests/fixtures/dynamo.onnx")).unwrap());
     scratch.write("codes.safetensors", safetensors(&[("fc.weight", "I8", &[2, 2], vec![1; 4])]));
-    scratch.write("binary.safetensors", safetensors(&[("fc.weight", "F32", &[1, 784], vec![0; 3136])]));
     scratch.write("other.safetensors", safetensors(&[("embedding", "F32", &[1, 2], vec![0; 8])]));
     scratch.text("quantize --limit 1 --out quantized.onnx");
     for (folder, count, label) in [("empty", 0, 0), ("few", 4, 0), ("two/a", 10, 0), ("two/b", 10, 0)] {
@@ -59,7 +58,6 @@ fn bad_input_is_refused_in_one_line() {
         ("quantize alone/dynamo.onnx", "its external data file \"dynamo.onnx.data\" is missing"),
         ("quantize quantized.onnx", "quantized.onnx: the model is already quantized"),
         ("quantize codes.safetensors", "codes.safetensors: the model is already quantized"),
-        ("quantize binary.safetensors", "binary.safetensors: it has a single output"),
         ("quantize --arch resnet20", "those of lenet, not of resnet20"),
         ("quantize hf:../etc", "this is not a model's name"),
         ("quantize --data mnist", "Run `clipscope data fetch mnist`"),

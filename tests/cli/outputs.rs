@@ -85,7 +85,9 @@ fn rows_of_any_type_enter_raw_and_no_neighbour_stands_in_for_a_table() {
     assert_eq!(scratch.json("quantize model.onnx --data bytes --numbering as-is")["data"]["raw"], true);
     scratch.write("rows.csv", "a,b,label\n1.5,2,0\n");
     assert!(
-        scratch.refusal("quantize model.onnx --data rows.csv").contains("rows.csv: there is no data set")
+        scratch
+            .refusal("quantize model.onnx --data rows.csv")
+            .contains("rows.csv: it has 3 columns of features")
     );
     #[cfg(feature = "train")]
     assert!(

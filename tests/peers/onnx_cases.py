@@ -21,6 +21,8 @@ OPERATORS = set(
     Elu Erf Gelu LeakyRelu PRelu Split ConvTranspose DepthToSpace SpaceToDepth Resize Upsample
     Abs Celu Mish Selu Softplus LRN GroupNormalization Shrink ThresholdedRelu Sign LayerNormalization""".split()  # noqa: SIM905
 )
+# Neither we nor the float library have these forms.
+LACKING = ["crop_and_resize", "convtranspose_3d", "convtranspose_group_2_image_3"]
 JOINING = {"Add", "Concat", "Mul", "Sub", "Sum"}
 random = np.random.default_rng(4)
 
@@ -64,7 +66,7 @@ def node_cases(folder):
             continue
         if getattr(operands[0], "dtype", None) != np.float32 or not operands[0].size * results[0].size:
             continue
-        if "crop_and_resize" in case.name:  # Neither we nor the float library have it.
+        if any(form in case.name for form in LACKING):
             continue
         if "gemm_high_rank" in case.name:  # New after opset 23.
             continue

@@ -242,25 +242,18 @@ fn each_output_that_may_be_the_scores_is_a_form() {
     assert_eq!(forms(&model(&["features", "logits"])), "logits features?");
     assert_eq!(forms(&model(&["label", "map", "probs", "logits"])), "logits probs?");
     assert_eq!(forms(&model(&["a", "b", "c"])), "b c a?");
-    assert_eq!(forms(&model(&["scores", "c"])), "c");
+    assert_eq!(forms(&model(&["scores", "c"])), "scores c?");
     assert_eq!(forms(&model(&["b"]).choose(Some("b"), None).unwrap()), "only");
 
     let chosen = model(&["logits", "label", "map", "features"]).choose(Some("features"), None).unwrap();
     let network = chosen.build(Shape::new(3, 1, 4)).unwrap().network;
     assert_eq!(
         network.outputs().iter().map(|it| &it.name).collect::<Vec<_>>(),
-        ["features", "logits", "map"]
+        ["features", "logits", "label", "map"]
     );
-    assert!(notes(&chosen).contains("warning: the export drops the output \"label\": it has operators"));
     assert_eq!(model(&["a", "b"]).choose(Some("z"), None).unwrap_err().question().answers.len(), 2);
-    let refusal = model(&["features", "scores"]).build(Shape::new(3, 1, 4)).unwrap_err().to_string();
-    assert!(refusal.contains("Cos") && refusal.ends_with("(--output features)"), "{refusal}");
-}
-
-#[test]
-fn an_export_that_would_fix_a_size_says_so() {
-    let notes = |width: u8| notes(&open(onnx(width, &[], &["mean"], &[]), &[]).unwrap());
-    assert!(notes(4).is_empty() && notes(0).starts_with("warning: the export takes only 3×1×1 images"));
+    let network = model(&["features", "scores"]).build(Shape::new(3, 1, 4)).unwrap().network;
+    assert_eq!(network.nodes()[network.output()].foreign().unwrap().kind, "Cos");
 }
 
 #[test]

@@ -25,11 +25,14 @@
 pub mod activation;
 mod arch;
 mod architecture;
+mod balances;
 mod bias;
+mod blend;
 mod cpu;
 mod equalize;
 mod error;
 mod fold;
+mod foreign;
 mod graph;
 mod lower;
 mod misfit;
@@ -56,10 +59,12 @@ pub use activation::Activation;
 pub use arch::{Blueprint, Built, IMAGENET_SIDE, Variant};
 pub use architecture::Architecture;
 pub use bias::bias_shift;
+pub use blend::Blend;
 pub use cpu::CpuProgram;
 pub use equalize::{Equalization, usual_range};
 pub use error::{Mismatch, ModelError};
 pub use fold::Folded;
+pub use foreign::{Foreign, ForeignFunction};
 pub use graph::{Graph, GraphNode, NodeId, Op};
 pub use misfit::DECISIVE_MISFIT;
 pub use moves::{Fill, Move, MoveKind, Rearrangement, Span};
@@ -67,10 +72,7 @@ pub use network::{Network, Node, Output};
 pub use node_plan::NodePlan;
 pub use normalization::Normalization;
 pub use note::{Note, Question, SettingChange, Severity, listed, shell_word};
-pub use ops::{
-    Blend, Foreign, ForeignFunction, IntegerForm, IntegerKernel, Layer, OnCodes, OnSums, Operator, Scaling,
-    Shapes,
-};
+pub use ops::{IntegerForm, IntegerKernel, Layer, OnCodes, OnSums, Operator, Scaling, Shapes};
 pub use plan::Plan;
 pub use preprocessing::{Alpha, Interpolation, Numbering, Preprocessing, Resize, Size};
 pub use program::{Arithmetic, Kernel, Kind, Program, Slot, SlotId, Step};

@@ -130,7 +130,10 @@ impl Network {
         }
         let maps =
             self.outputs.iter().map(|output| output.node).filter(|&node| self.nodes[node].shape.pixels() > 1);
-        edges.extend(self.heads(maps.collect()));
+        // A classifier's other outputs must not move its sums.
+        if self.nodes[self.output()].shape.pixels() > 1 {
+            edges.extend(self.heads(maps.collect()));
+        }
         edges
     }
 

@@ -67,7 +67,7 @@ fn a_plan_runs_and_hashes_the_codes_that_were_chosen_until_a_clip_changes() {
 
 #[test]
 fn each_activations_slope_is_that_of_its_formula() {
-    let graphs = [mobile(), leaky()];
+    let graphs = [mobile(), leaky(), rare()];
     let functions = graphs.iter().flat_map(Graph::nodes).filter_map(|node| match node.op {
         Op::Activation { function, .. } => Some(function),
         _ => None,

@@ -33,7 +33,7 @@ const ENOUGH_SAMPLES: usize = 128;
 const ENOUGH_VALUES: usize = 1 << 14;
 
 /// OCTAV's 8-bit clips are multiplied by the steps' widening, as far as the values go. Beyond the textbook quantizer,
-/// those that saw few values get some headroom too.
+/// those of rows that saw few values get some headroom too.
 pub(super) fn clip_activations(
     cx: &mut Context<'_, impl Monitor>,
     activations: &Activations,
@@ -63,8 +63,12 @@ pub(super) fn clip_activations(
                 let [least, most] = ends_by(Method::Max);
                 (low, high) = ((low * widening).max(least), (high * widening).min(most));
             }
-            let values = samples * cx.network().nodes()[*source].shape.size();
-            if has_few && values < ENOUGH_VALUES && can_be_widened(quantizer) {
+            let shape = cx.network().nodes()[*source].shape;
+            if has_few
+                && shape.height == 1
+                && samples * shape.size() < ENOUGH_VALUES
+                && can_be_widened(quantizer)
+            {
                 let headroom = (1.0 + 12.0 / samples as f32).min(2.0);
                 [low, high] = [low, high].map(|end| (end * headroom).clamp(f32::MIN, f32::MAX));
             }

@@ -172,7 +172,8 @@ pub(crate) async fn settle(
         (data, places)
     } else {
         let has_truth = witness.test.target(0).is_some()
-            || (witness.test.labels().is_some() && standing[0].build.model.network.classes() == 1);
+            || (witness.test.labels().is_some_and(|labels| labels.iter().all(|&label| label < 2))
+                && standing[0].build.model.network.classes() == 1);
         if has_scores {
             race.check_response(name, &standing, &tried).await?;
         } else if has_truth && standing.len() > 1 {

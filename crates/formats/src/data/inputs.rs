@@ -38,10 +38,15 @@ pub fn read_inputs(
     }
     let arrays = Arrays::open(&arrays)?;
     let is_named = arrays.has_one_called(&needs.inputs[0].name);
-    if !needs.takes_images || (raw && is_named) {
-        return named::read(name, &arrays, &needs, labels).map(Some);
-    }
     let fits = |data: &Dataset| data.test.shape().is_none_or(|shape| model.accepts(shape));
+    if !needs.takes_images || (raw && is_named) {
+        let named = named::read(name, &arrays, &needs, labels);
+        // Images may lack their channel axis, or have it elsewhere.
+        if named.is_ok() || !needs.takes_images || !usual().is_ok_and(|data| data.as_ref().is_some_and(fits))
+        {
+            return named.map(Some);
+        }
+    }
     match usual() {
         Ok(Some(data)) if fits(&data) => Ok(Some(arrays.add_targets(data, labels, needs.output_size)?)),
         usual => {

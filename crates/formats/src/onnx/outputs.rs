@@ -60,7 +60,7 @@ impl Onnx {
             _ => all.iter().copied().take(MOST_TRIED).filter(gives_scores).collect(),
         };
         let reads = |output: &str, value: &str| {
-            needed_by(&self.graph(), output).iter().any(|node| node.input.iter().any(|input| input == value))
+            needed_by(self.graph(), output).iter().any(|node| node.input.iter().any(|input| input == value))
         };
         let likeliest = all.first().copied().unwrap_or_default();
         let Some(best) = usable.first().map(|first| hint(first)) else {

@@ -1,10 +1,8 @@
 //! A shift and a gain for each feature that a layer takes from floats, which no earlier weights could take up.
 
-use std::sync::Arc;
-
 use super::{Affine, Operator, Shapes};
 use crate::{
-    Kernel, Network, Node, Shape, Window,
+    Kernel, Rearrangement, Shape,
     error::Mismatch,
     onnx::{OnnxNode, OnnxWriter},
 };
@@ -19,7 +17,7 @@ impl Operator for Balance {
     }
 
     fn float(&self, shapes: Shapes) -> Kernel {
-        let copy = || Kernel::Gather(crate::Rearrangement::of_range(0..shapes.input.size()));
+        let copy = || Kernel::Gather(Rearrangement::of_range(0..shapes.input.size()));
         self.0.as_ref().map_or_else(copy, |affine| affine.float(shapes))
     }
 
@@ -30,52 +28,4 @@ impl Operator for Balance {
     fn write_onnx(&self, writer: &mut dyn OnnxWriter, node: &OnnxNode) -> String {
         self.0.as_ref().map_or_else(|| node.operands[0].to_owned(), |affine| affine.write_onnx(writer, node))
     }
-}
-
-impl Network {
-    /// Puts a balance before each of these linear layers that takes a table's row, or a float operator's tokens.
-    pub fn with_balances(&self, is_chosen: impl Fn(&Node) -> bool) -> Self {
-        let (mut nodes, mut places) = (Vec::<Node>::new(), Vec::<usize>::new());
-        let (mut is_float, mut balances) = (Vec::<bool>::new(), vec![None; self.nodes.len()]);
-        for own in &self.nodes {
-            let only_joins = own.is_move() || (&*own.op as &dyn std::any::Any).is::<super::Concat>();
-            let joins_floats = only_joins && own.inputs.iter().all(|&source| is_float[source]);
-            is_float.push(own.inputs.is_empty() || own.foreign().is_some() || joins_floats);
-            let mut node =
-                Node { inputs: own.inputs.iter().map(|&source| places[source]).collect(), ..own.clone() };
-            let layer = own.layer().filter(|_| is_float[own.inputs[0]] && is_chosen(own));
-            if let Some(mut layer) = layer.filter(|layer| layer.conv.input.height == 1).cloned() {
-                let (source, mut shape) = (node.inputs[0], layer.conv.input);
-                if shape.channels == 1 && layer.conv.window.taps() == shape.width {
-                    shape = Shape::new(shape.width, 1, 1);
-                    (layer.conv.input, layer.conv.window) = (shape, Window::new([1, 1]));
-                }
-                if layer.conv.window == Window::new([1, 1]) && layer.conv.groups == 1 {
-                    let balance = balances[own.inputs[0]]
-                        .get_or_insert_with(|| push_balance(&mut nodes, &own.name, source, shape));
-                    (node.inputs, node.op) = (vec![*balance], Arc::new(layer));
-                }
-            }
-            places.push(nodes.len());
-            nodes.push(node);
-        }
-        let mut outputs = self.outputs.clone();
-        outputs.iter_mut().for_each(|output| output.node = places[output.node]);
-        Self { nodes, outputs }
-    }
-}
-
-/// Returns the index of the new balance. In `shape`, each feature is a channel.
-fn push_balance(nodes: &mut Vec<Node>, reader: &str, mut source: usize, shape: Shape) -> usize {
-    let given = nodes[source].shape;
-    let mut push = |role: &str, op: Arc<dyn Operator>, source: usize| {
-        let name = format!("{reader}.{role}");
-        nodes.push(Node { name, op, inputs: vec![source], shape, non_negative: false });
-        nodes.len() - 1
-    };
-    if given != shape {
-        let reshape = super::Rearrange::new(given, &[], shape).expect("both shapes have one size");
-        source = push("features", Arc::new(reshape), source);
-    }
-    push("balance", Arc::new(Balance(None)), source)
 }

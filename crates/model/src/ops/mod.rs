@@ -21,6 +21,7 @@ mod resize;
 
 use std::{any::Any, fmt::Debug, ops::RangeInclusive, sync::Arc};
 
+pub use self::layer::Layer;
 pub(crate) use self::{
     add::Add,
     affine::Affine,
@@ -35,11 +36,6 @@ pub(crate) use self::{
     rearrange::Rearrange,
     relu::Relu,
     resize::Resize,
-};
-pub use self::{
-    foreign::{Foreign, ForeignFunction},
-    layer::Layer,
-    resize::Blend,
 };
 use crate::{
     Activation, Kernel, NodePlan, Shape,

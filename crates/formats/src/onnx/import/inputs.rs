@@ -24,6 +24,17 @@ impl Feed<'_> {
             Self::Arrays(arrays) => Shape::new(1, 1, arrays.iter().map(InputArray::len_in_row).sum()),
         }
     }
+
+    pub(super) fn picture(self) -> Shape {
+        let Self::Arrays(arrays) = self else { return self.shape() };
+        let picture = arrays.iter().find_map(|array| match array.sides[..] {
+            [1, height @ (5..), width, channels @ (1..=4)] | [1, channels, height, width] => {
+                Some(Shape::new(channels, height, width))
+            }
+            _ => None,
+        });
+        picture.unwrap_or(self.shape())
+    }
 }
 
 impl Importer<'_> {

@@ -28,7 +28,7 @@ use std::{
     sync::Arc,
 };
 
-use clipscope_model::{Activation, Graph, Op};
+use clipscope_model::{Activation, Graph, Op, Shape};
 
 pub(crate) use self::inputs::Feed;
 use self::value::{Live, Value, axis_of};
@@ -71,6 +71,8 @@ struct Importer<'a> {
     opset: i64,
     /// What the file's batch is fixed at. It is read as if it were 1.
     batch: usize,
+    /// The first input that is an image, or else the whole sample.
+    picture: Shape,
     stored: HashMap<&'a str, &'a proto::Tensor>,
     values: HashMap<&'a str, Value>,
     graph: Graph,
@@ -105,6 +107,7 @@ impl<'a> Importer<'a> {
             onnx,
             opset: onnx.model.opset().unwrap_or_default(),
             batch: 1,
+            picture: feed.picture(),
             stored: onnx.graph().initializer.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect(),
             values: HashMap::new(),
             graph: Graph::new(feed.shape(), []),

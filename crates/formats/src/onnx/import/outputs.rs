@@ -114,7 +114,7 @@ impl<'a> Importer<'a> {
         let is_sigmoid = matches!(last, Some(Op::Activation { function: Activation::Sigmoid(_), .. }));
         let is_softmax = matches!(last, Some(Op::Foreign(it)) if it.kind.ends_with("Softmax"));
         let is_named_as_mask = ["mask", "seg"].iter().any(|word| name.to_lowercase().contains(word));
-        let (input, is_flat) = (self.graph.input_shape(), value.shape.pixels() == 1);
+        let (input, is_flat) = (self.picture, value.shape.pixels() == 1);
         let picture = match value.sides[..] {
             [1, height, width, channels] if channels < height && !self.has_channels_first(value, height) => {
                 Some((channels, height * width))

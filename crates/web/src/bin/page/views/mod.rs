@@ -22,7 +22,6 @@ use clipscope_experiment::{
     DeviceInfo, DeviceKind, QuantizeReport,
     words::{capitalized, count},
 };
-use clipscope_web::prose;
 pub(crate) use experiments::Experiments;
 pub(crate) use headline::Headline;
 pub(crate) use images::Images;

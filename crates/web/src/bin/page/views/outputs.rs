@@ -17,6 +17,9 @@ use crate::{
 /// A menu of more channels than this would be of no use.
 const MOST_LISTED: usize = 2048;
 
+/// The names of all outputs, the chosen one, its number of channels, and the chosen channel.
+type Shown = (Vec<String>, String, usize, Option<usize>);
+
 #[component]
 pub(crate) fn Outputs() -> impl IntoView {
     let app = app();
@@ -110,7 +113,7 @@ fn CloseUp() -> impl IntoView {
             </div>
         }
     };
-    let has_choice = move |count: fn(&(Vec<String>, String, usize, Option<usize>)) -> usize| {
+    let has_choice = move |count: fn(&Shown) -> usize| {
         !is_saved.get() && shown.with(|it| it.as_ref().is_some_and(|it| count(it) > 1))
     };
     view! {
