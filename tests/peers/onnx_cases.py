@@ -30,7 +30,10 @@ random = np.random.default_rng(4)
 def model_of(nodes, constants, shape, opset, name="x"):
     port = helper.make_tensor_value_info
     stored = [numpy_helper.from_array(np.asarray(value), key) for key, value in constants.items()]
-    inputs, outputs = [port(name, TensorProto.FLOAT, shape)], [port("scores", TensorProto.FLOAT, None)]
+    inputs, outputs = (
+        [port(name, TensorProto.FLOAT, shape)],
+        [port("scores", TensorProto.FLOAT, [None, None])],
+    )
     graph = helper.make_graph(nodes, "case", inputs, outputs, stored)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
 
@@ -68,7 +71,8 @@ def node_cases(folder):
             continue
         if any(form in case.name for form in LACKING):
             continue
-        if "gemm_high_rank" in case.name:  # New after opset 23.
+        # These are new after opset 23.
+        if "gemm_high_rank" in case.name or ("spacetodepth" in case.name and "mode" in case.name):
             continue
         name, opset = case.name.replace("test_", "node_", 1), case.model.opset_import[0].version
         operands, expected = [np.asarray(operand) for operand in operands], np.asarray(results[0])

@@ -87,9 +87,9 @@ impl Importer<'_> {
         let (thin, [low, narrow]) = (channels / block.pow(2), [height / block, width / block]);
         let spread = [thin, height.saturating_mul(block), width.saturating_mul(block)];
         let (parts, order, result) = match (node.op_type.as_str(), node.text("mode")) {
-            ("SpaceToDepth", _) => (
+            ("SpaceToDepth", mode) => (
                 [channels, low, block, narrow, block],
-                [0, 3, 5, 1, 2, 4],
+                if mode == Some("CRD") { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] },
                 [channels.saturating_mul(block.pow(2)), low, narrow],
             ),
             (_, Some("CRD")) => ([thin, block, block, height, width], [0, 1, 4, 2, 5, 3], spread),

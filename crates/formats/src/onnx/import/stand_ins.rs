@@ -2,8 +2,15 @@
 
 use clipscope_model::onnx::{Attribute, OnnxWriter};
 
-use super::{filters::Filter, value::Value};
-use crate::onnx::{proto::Node, upgrade, writer::Writer};
+use super::{
+    filters::Filter,
+    value::{Value, axis_of},
+};
+use crate::onnx::{
+    proto::{Node, data_type},
+    upgrade,
+    writer::Writer,
+};
 
 /// Writes a node of opset `from`, or its stand-in. That of a Resize is its `filters`.
 pub(super) fn write(
@@ -74,12 +81,20 @@ fn stand_in(terms: &mut Terms, node: &Node, first: &Value, opset: i64) -> Option
     Some(match node.op_type.as_str() {
         "ThresholdedRelu" => terms.above(x, node.float("alpha", 1.0)),
         "Sign" if !is_integer => terms.sign(x),
-        // The library's own takes the last of equal values.
-        "ArgMax" => {
-            let negated = terms.of("Neg", &[x]);
-            let copied = [("axis", 0), ("keepdims", 1), ("select_last_index", 0)]
-                .map(|(name, usual)| (name, Attribute::Int(node.int(name, usual))));
-            terms.0.node("ArgMin", &[&negated], copied.into())
+        // The library's own take the last of equal values.
+        kind @ ("ArgMax" | "ArgMin") => {
+            let axis = node.int("axis", 0);
+            let last = sides[axis_of(axis, sides.len()).ok()?] as i64 - 1;
+            let along = ("axis", Attribute::Int(axis));
+            let attributes = vec![along.clone(), ("keepdims", Attribute::Int(node.int("keepdims", 1)))];
+            if node.int("select_last_index", 0) != 0 {
+                return Some(terms.0.node(kind, &[x], attributes));
+            }
+            let backwards = terms.0.ints("order", (0..=last).rev().collect());
+            let reversed = terms.0.node("Gather", &[x, &backwards], vec![along]);
+            let index = terms.0.node(kind, &[&reversed], attributes);
+            let last = terms.0.tensor("last", data_type::INT64, &[], last.to_le_bytes());
+            terms.of("Sub", &[&last, &index])
         }
         "Shrink" => {
             let (magnitude, sign) = (terms.of("Abs", &[x]), terms.sign(x));
