@@ -32,6 +32,21 @@ impl Scratch {
         serde_json::from_str(&stdout_of(&mut judge)).unwrap()
     }
 
+    /// A network keeps an output with its channels innermost, so the values are compared in sorted order.
+    fn assert_floats_match(&self, name: &str, judged: &Value, share_of_range: f64) {
+        for (output, mut ours) in self.float_outputs(name) {
+            let mut theirs = Vec::from_iter(list(&judged["first"][&output]).iter().map(number));
+            [&mut ours, &mut theirs].into_iter().for_each(|values| values.sort_by(f64::total_cmp));
+            let range = if theirs.len() > 1 { theirs[theirs.len() - 1] - theirs[0] } else { 1.0 };
+            // ONNX Runtime's sigmoid is no more exact than 2e-7, however small its results.
+            let worst = ours.iter().zip(&theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+            assert!(
+                ours.len() == theirs.len() && worst <= (range * share_of_range).max(2e-7),
+                "{name}, {output}: off by {worst} of {range}"
+            );
+        }
+    }
+
     /// Our float outputs on the first test sample, by name.
     fn float_outputs(&self, name: &str) -> Vec<(String, Vec<f64>)> {
         let file = clipscope_store::read(&self.path(&format!("{name}.onnx"))).unwrap();
@@ -66,17 +81,7 @@ fn each_kind_runs_as_in_onnx_runtime_and_exports_what_was_scored() {
         for key in ["accuracy", "agreement", "float_accuracy", "kl_divergence"] {
             assert!(report[key].is_null(), "{name} claims {key}");
         }
-        // A network keeps an output with its channels innermost, so the values are compared in sorted order.
-        for (output, mut ours) in scratch.float_outputs(name) {
-            let mut theirs = Vec::from_iter(list(&judged["first"][&output]).iter().map(number));
-            [&mut ours, &mut theirs].into_iter().for_each(|values| values.sort_by(f64::total_cmp));
-            let allowed =
-                (theirs[theirs.len() - 1] - theirs[0]) * if name == "upscaler" { 2e-3 } else { 1e-5 };
-            assert!(
-                ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < allowed),
-                "{name}"
-            );
-        }
+        scratch.assert_floats_match(name, &judged, if name == "upscaler" { 2e-3 } else { 1e-5 });
         // The other size, or the other branch.
         if scratch.path(&format!("{name}.other.npz")).exists() {
             let other = scratch.judged(name, &format!("{name}.other.npz"));
@@ -88,6 +93,24 @@ fn each_kind_runs_as_in_onnx_runtime_and_exports_what_was_scored() {
         }
         let narrow = scratch.quantized(name, "--plain --weight-bits 4 --edge-bits 4 --out out.onnx");
         assert_runs_as_reported(name, &narrow, &scratch.judged(name, &format!("{name}.npz")));
+    }
+}
+
+#[test]
+fn models_that_people_deploy_match_onnx_runtime_in_float_and_keep_their_interface() {
+    let (Some(fixtures), Some(mut save)) = (needs::fixtures(), needs::peer_script("save_noise.py")) else {
+        return;
+    };
+    let scratch = Scratch::new();
+    stdout_of(save.arg(fixtures.join("zoo")).arg(scratch.path(".")));
+    let files = fs::read_dir(scratch.path("."))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names = Vec::from_iter(files.filter_map(|file| Some(file.strip_suffix(".onnx")?.to_owned())));
+    assert_eq!(names.len(), 12);
+    for name in &names {
+        scratch.quantized(name, "--plain --out out.onnx --overwrite");
+        scratch.assert_floats_match(name, &scratch.judged(name, &format!("{name}.npz")), 1e-4);
     }
 }
 
@@ -218,15 +241,26 @@ fn features_of_unlike_range_are_balanced_and_each_output_may_have_a_column_of_ta
 
     let row = |nth: usize| {
         let (age, flag) = (20 + nth * 7 % 50, if nth % 3 == 0 { "True" } else { "False" });
-        format!("day {nth},0.5,{age},{},0.01,{},{flag},1.5,0.5,-1.5\n", 1500 * age, 1995 + nth % 11)
+        format!(
+            "day {nth},{},0.5,{age},{},0.01,{},{flag},1.5,0.5,-1.5\n",
+            900 + nth,
+            1500 * age,
+            1995 + nth % 11
+        )
     };
     scratch.write(
         "rows.csv",
-        "date,a,age,income,b,year,flag,y1,y2,y3\n".to_owned() + &String::from_iter((0..60).map(row)),
+        "date,customer_id,a,age,income,b,year,flag,y1,y2,y3\n".to_owned()
+            + &String::from_iter((0..60).map(row)),
     );
     let errors = ["", "--labels y1,y2,y3", "--labels y3,y2,y1"]
         .map(|flag| number(&scratch.json(&format!("quantize census.onnx --data rows.csv {flag}"))["outputs"][0]["float_rmse"]));
     assert!(errors[0] == errors[1] && errors[1] != errors[2], "{errors:?}");
+
+    let worst = scratch.quantized("regression", "--close-up")["close_up"].clone();
+    let error = |report: &Value| (number(&report["float"][0]) - number(&report["quantized"][0])).abs();
+    let other = scratch.quantized("regression", &format!("--close-up {}", worst["worst"][11]["sample"]));
+    assert!(error(&worst) > 1.5 * error(&other["close_up"]));
 
     let output = scratch
         .command("quantize census.onnx --data rows.csv --fit-size 3bits --out small.onnx")

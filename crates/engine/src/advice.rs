@@ -57,7 +57,8 @@ pub(crate) fn after(report: &QuantizeReport, is_trained: bool) -> Vec<Note> {
             Note::advice("Clip with OCTAV in place of the max").set("method", Method::Octav),
         ),
         (
-            settings.method == Method::Octav && !is_narrow && may_help(Method::Max),
+            // A row's 8-bit clip is as wide as its max already.
+            settings.method == Method::Octav && !is_narrow && !report.has_rows() && may_help(Method::Max),
             Note::advice("Keep the outliers, which some models depend on").set("method", Method::Max),
         ),
         (

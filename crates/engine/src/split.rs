@@ -84,6 +84,12 @@ impl Split {
         {
             take_turns(&mut scored, labels);
         }
+        if scored.is_empty() && options.calibration_data.is_some() {
+            return Err(Error::Input(format!(
+                "{}: every one of its samples also calibrates, so none is left to score. Give no separate calibration data, and a part is held out",
+                data.name
+            )));
+        }
         if calibration.is_empty() || scored.is_empty() {
             return Err(too_few(data));
         }
@@ -104,8 +110,9 @@ pub(crate) fn check_size(data: &Dataset) -> Result<(), Error> {
 }
 
 fn too_few(data: &Dataset) -> Error {
+    let samples = if data.test.are_features() { "samples" } else { "images" };
     Error::Input(format!(
-        "{}: its {} images are too few to calibrate on some and score others. Add images, or separate ones to calibrate on",
+        "{}: its {} {samples} are too few to calibrate on some and score others. Add {samples}, or separate ones to calibrate on",
         data.name,
         data.test.count()
     ))

@@ -57,7 +57,8 @@ impl OutputReport {
             ("Output", |it| Some(it.name.clone())),
             ("Signal to noise", |it| Some(it.snr_words())),
             ("Worst channel", |it| {
-                it.worst_channel.map(|worst| format!("{} in {}", decibels(Some(worst.snr_db)), worst.channel))
+                it.worst_channel
+                    .map(|worst| format!("{} (channel {})", decibels(Some(worst.snr_db)), worst.channel))
             }),
             ("PSNR", |it| it.psnr_db.map(|ratio| decibels(Some(ratio)))),
             ("Overlap", |it| it.mask_overlap.map(percent)),
@@ -100,6 +101,8 @@ pub struct CloseUp {
     /// largest error in it.
     pub height: usize,
     pub width: usize,
+    /// The side of such a block.
+    pub block: usize,
     /// Pixel by pixel, with one value or three for each.
     pub float: Vec<f32>,
     pub quantized: Vec<f32>,
@@ -108,5 +111,6 @@ pub struct CloseUp {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SampleSnr {
     pub sample: usize,
+    /// The mean signal of all samples, over the noise of this one.
     pub snr_db: Option<f64>,
 }

@@ -14,6 +14,11 @@ pub fn interval(difference: Difference) -> String {
     format!("{low} to {high}")
 }
 
+/// Prints the interval of a score against float. A signal-to-noise ratio is no change, so it has no plus sign.
+pub fn score_interval(against_float: Difference) -> String {
+    if against_float.in_decibels { interval(against_float).replace('+', "") } else { interval(against_float) }
+}
+
 /// Prints a difference without its interval. Points go without saying, and decibels do not.
 pub fn estimate(difference: Difference) -> String {
     signed(difference.shown()[1]) + if difference.in_decibels { " dB" } else { "" }

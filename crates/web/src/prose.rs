@@ -162,8 +162,12 @@ pub fn blame(layers: &[Sensitivity]) -> String {
     let Some(&(_, worst)) = harmful.first() else {
         return "No single layer costs more than chance would.".into();
     };
+    let cost = |gap: Difference| match gap.in_decibels {
+        true => format!("it alone leaves {}", decibels(Some(gap.estimate))),
+        false => amount(gap),
+    };
     let rivals = harmful.iter().filter(|layer| layer.1.low <= worst.high);
-    let named: Vec<String> = rivals.map(|(name, gap)| format!("{name} ({})", amount(*gap))).collect();
+    let named: Vec<String> = rivals.map(|(name, gap)| format!("{name} ({})", cost(*gap))).collect();
     format!("Costliest on {} own: {}.", if named.len() > 1 { "their" } else { "its" }, named.join(", "))
 }
 

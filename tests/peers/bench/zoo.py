@@ -16,6 +16,7 @@ from PIL import Image
 from judge_export import ratios
 
 Answer = Callable[[], list[float]]
+ort.set_default_logger_severity(3)
 
 # Each model's mean and std, in bytes. Where its makers give none, the usual ones of its kind stand in.
 FIGURES: dict[str, tuple[list[float], list[float]]] = {
@@ -72,6 +73,24 @@ class Photographs(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
+def unfuse(graph: onnx.GraphProto) -> None:
+    """Its quantizer fails on the nodes that its own optimizer fused."""
+    nodes = []
+    for node in graph.node:
+        if node.op_type != "FusedConv":
+            nodes.append(node)
+            continue
+        own = {it.name: onnx.helper.get_attribute_value(it) for it in node.attribute}
+        kind, figures = own.pop("activation").decode(), own.pop("activation_params", [])
+        sums = f"{node.output[0]}.sums"
+        nodes.append(onnx.helper.make_node("Conv", node.input, [sums], **own))
+        bounds = [f"{sums}.{nth}" for nth in range(len(figures))]
+        graph.initializer.extend(map(onnx.numpy_helper.from_array, np.float32(figures), bounds))
+        nodes.append(onnx.helper.make_node(kind, [sums, *bounds], node.output))
+    del graph.node[:]
+    graph.node.extend(nodes)
+
+
 def runtime(folder: str, method: str) -> Callable[[], Answer]:
     """Its weights are unsigned, as ours are, since its signed kernels saturate without VNNI."""
     place, kind = Path(folder), quantization.QuantType.QUInt8
@@ -80,6 +99,7 @@ def runtime(folder: str, method: str) -> Callable[[], Answer]:
     inputs = [port for port in model.graph.input if port.name not in stored]
     del model.graph.input[:]
     model.graph.input.extend(inputs)
+    unfuse(model.graph)
     model.ir_version = max(model.ir_version, 7)
     # A scale for each channel needs opset 13.
     onnx.save(onnx.version_converter.convert_version(model, 13), place / "newer.onnx")

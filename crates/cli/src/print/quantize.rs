@@ -80,7 +80,7 @@ fn scores(report: &QuantizeReport) -> String {
             vec![
                 report.label(run),
                 run.score.words(),
-                interval(run.score.against_float),
+                score_interval(run.score.against_float),
                 bytes(run.weight_bytes),
             ]
         };

@@ -22,7 +22,9 @@ pub(super) async fn close_up(
     let place = named.unwrap_or_else(|| noisiest(tallies.iter().map(|tally| Powers::total(&tally.samples))));
     let (output, mut ranked) =
         (&network.outputs()[place], Vec::from_iter(cx.scored.indices.iter().zip(&tallies[place].samples)));
-    ranked.sort_by(|a, b| b.1.noise_share().total_cmp(&a.1.noise_share()));
+    ranked.sort_by(|a, b| b.1.noise.total_cmp(&a.1.noise));
+    // Against its own signal, a prediction near zero would look worst.
+    let signal = Powers::total(&tallies[place].samples).signal / ranked.len() as f64;
     let sample = look.sample.filter(|&sample| sample < cx.workload.data.test.count()).unwrap_or(*ranked[0].0);
 
     let (input, mut both) = (Selection { indices: &[sample], ..cx.scored }.read(0..1)?, Vec::new());
@@ -46,7 +48,7 @@ pub(super) async fn close_up(
             .map(|at| (both[0][at] - both[1][at]).abs())
             .sum()
     };
-    let (pixels, [height, width]) = standing_pixels(shape, error);
+    let (pixels, [height, width, block]) = standing_pixels(shape, error);
     let values = |all: &[f64]| {
         pixels
             .iter()
@@ -56,7 +58,7 @@ pub(super) async fn close_up(
     };
     let entry = |&(&sample, powers): &(&usize, &Powers)| SampleSnr {
         sample,
-        snr_db: Some(powers.decibels()).filter(|it| it.is_finite()),
+        snr_db: Some(Powers { signal, ..*powers }.decibels()).filter(|it| it.is_finite()),
     };
     Ok(CloseUp {
         worst: ranked.iter().take(WORST_SAMPLES).map(entry).collect(),
@@ -66,6 +68,7 @@ pub(super) async fn close_up(
         channels: shape.channels,
         height,
         width,
+        block,
         float: values(&both[0]),
         quantized: values(&both[1]),
     })
@@ -75,8 +78,8 @@ fn noisiest(all: impl Iterator<Item = Powers>) -> usize {
     all.enumerate().max_by(|a, b| a.1.noise_share().total_cmp(&b.1.noise_share())).map_or(0, |worst| worst.0)
 }
 
-/// The pixel with the largest error in each block, and how many blocks there are down and across.
-fn standing_pixels(shape: Shape, error: impl Fn(usize) -> f64) -> (Vec<usize>, [usize; 2]) {
+/// The pixel with the largest error in each block, how many blocks there are down and across, and their side.
+fn standing_pixels(shape: Shape, error: impl Fn(usize) -> f64) -> (Vec<usize>, [usize; 3]) {
     let [rows, columns] = if shape.width == 1 { [1, shape.height] } else { [shape.height, shape.width] };
     let block = rows.max(columns).div_ceil(if rows == 1 { MOST_POINTS } else { LONGEST_SIDE });
     let worst_from = |(top, left): (usize, usize)| {
@@ -86,5 +89,5 @@ fn standing_pixels(shape: Shape, error: impl Fn(usize) -> f64) -> (Vec<usize>, [
     };
     let corners =
         (0..rows).step_by(block).flat_map(|top| (0..columns).step_by(block).map(move |left| (top, left)));
-    (corners.filter_map(worst_from).collect(), [rows.div_ceil(block), columns.div_ceil(block)])
+    (corners.filter_map(worst_from).collect(), [rows.div_ceil(block), columns.div_ceil(block), block])
 }

@@ -9,7 +9,7 @@ mod task;
 pub use self::task::top_class;
 pub(crate) use self::{
     divergence::{kl_divergence, log_probabilities},
-    noise::{Powers, noise_share},
+    noise::{Powers, noise_share, noise_shares_of_rows},
     score::{Predictions, Scorer},
     tally::Tally,
     task::Task,

@@ -56,10 +56,23 @@ impl std::ops::Add for Powers {
 /// cannot give up small values for large ones.
 pub(crate) fn noise_share(clean: &[f64], noisy: &[f64], channels: usize) -> f64 {
     let each = Powers::by_channel(clean, noisy, channels);
-    let whole = Powers::total(&each).noise_share();
     // A single value says little of its channel's signal.
-    if clean.len() == channels {
-        return whole.min(1.0);
-    }
-    whole.midpoint(each.iter().map(|powers| powers.noise_share().min(1.0)).sum::<f64>() / channels as f64)
+    if clean.len() == channels { Powers::total(&each).noise_share().min(1.0) } else { joint_share(&each) }
+}
+
+/// As [`noise_share`] for each of some short rows, against the mean power of all. A prediction near zero is no less exact
+/// than any other.
+pub(crate) fn noise_shares_of_rows(rows: &[Vec<Powers>]) -> Vec<f64> {
+    let mean = |channel: usize| rows.iter().map(|row| row[channel].signal).sum::<f64>() / rows.len() as f64;
+    let signals = Vec::from_iter((0..rows.first().map_or(0, Vec::len)).map(mean));
+    let share = |row: &Vec<Powers>| {
+        let each = Vec::from_iter(row.iter().zip(&signals).map(|(own, &signal)| Powers { signal, ..*own }));
+        joint_share(&each)
+    };
+    rows.iter().map(share).collect()
+}
+
+fn joint_share(each: &[Powers]) -> f64 {
+    let mean = each.iter().map(|powers| powers.noise_share().min(1.0)).sum::<f64>() / each.len() as f64;
+    Powers::total(each).noise_share().midpoint(mean)
 }

@@ -40,6 +40,8 @@ impl Task {
         let (size, are_binary) =
             (network.classes(), labels.map(|labels| labels.iter().all(|&label| label < 2)));
         Ok(match role {
+            // Several targets are no one class, whatever the output is called.
+            Role::Scores if has_targets && labels.is_none() => Self::Signal,
             Role::Scores => Self::Scores(size),
             Role::Row if !has_targets && IMAGENET_WIDTHS.contains(&size) => Self::Scores(size),
             Role::Row if labels.is_some() || (!has_targets && look_like_logits(&outputs()?, size)) => {
@@ -94,7 +96,9 @@ impl Task {
 
 fn look_like_logits(outputs: &[f64], size: usize) -> bool {
     let answers: Vec<Answer> = outputs.chunks(size).map(top_answer).collect();
+    // Logits lie around zero or below it, and a forecast of prices does not.
     size >= FEWEST_TELLING_SCORES
+        && 5 * outputs.iter().filter(|&&value| value < 0.0).count() >= outputs.len()
         && answers.iter().map(|answer| answer.confidence).sum::<f32>()
             >= LEAST_CONFIDENCE.max(1.5 / size as f32) * answers.len() as f32
         && outputs.chunks(size).all(|row| row.iter().all(|value| row[top_class(row)] - value < WIDEST_LOGITS))

@@ -9,9 +9,12 @@ use crate::{
     batches::Samples,
     cache::key,
     context::Context,
-    metric::{Task, kl_divergence, log_probabilities, noise_share},
+    metric::{Powers, Task, kl_divergence, log_probabilities, noise_share, noise_shares_of_rows},
     workload::Selection,
 };
+
+/// A longer row has enough values to show its own power.
+const LONGEST_SHORT_ROW: usize = 256;
 
 /// For each sample, the KL divergence of its scores. Any other output counts as a Gaussian as wide as its own signal,
 /// whose divergence is half the noise's share of the power.
@@ -48,6 +51,7 @@ async fn measure(
         (Reference::new(cx, samples, nodes.clone()), cx.load(plan, arithmetic)?);
     let (mut batches, mut totals) =
         (samples.batches(cx.device.batch(runner.program())), vec![0.0; samples.count()]);
+    let mut short_rows = vec![Vec::new(); nodes.len()];
     while let Some(batch) = batches.next(&mut cx.progress).await? {
         let (clean, noisy) = (reference.of(cx, &batch).await?, runner.reals(&batch.input, &nodes).await?);
         for (nth, &node) in nodes.iter().enumerate() {
@@ -58,10 +62,17 @@ async fn measure(
                     Task::Scores(_) if nth == 0 => {
                         kl_divergence(&log_probabilities(clean), &log_probabilities(noisy))
                     }
+                    _ if shape.pixels() == 1 && shape.channels <= LONGEST_SHORT_ROW => {
+                        short_rows[nth].push(Powers::by_channel(clean, noisy, shape.channels));
+                        continue;
+                    }
                     _ => noise_share(clean, noisy, shape.channels) / 2.0,
                 };
             }
         }
+    }
+    for rows in &short_rows {
+        totals.iter_mut().zip(noise_shares_of_rows(rows)).for_each(|(total, share)| *total += share / 2.0);
     }
     Ok(totals)
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use clipscope_formats::Role;
 use clipscope_model::{Arithmetic, Kind, Plan, Program, SlotId, Values};
 
 use super::reference::{Reals, Reference};
@@ -142,7 +143,11 @@ fn add_sample(
             predictions.tallies.push(Tally::new(workload.interface.role(&output.name), shape.channels));
         }
         let [clean, noisy] = [clean, noisy].map(|values| workload.finished(output, values));
-        let target = cx.scored.images.target(index).filter(|_| place == 0 && workload.task == Task::Signal);
+        // Logits are not on the scale of their targets.
+        let has_targets = place == 0
+            && workload.task == Task::Signal
+            && workload.interface.role(&workload.network.outputs()[0].name) != Role::Scores;
+        let target = cx.scored.images.target(index).filter(|_| has_targets);
         predictions.tallies[place].add(&clean, &noisy, target);
     }
 }

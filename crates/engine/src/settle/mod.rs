@@ -130,7 +130,7 @@ pub(crate) async fn settle(
     let first = Rc::new(search::first_build(source, data, steps)?);
     check(name, &first, [data].into_iter().chain(&apart), &options)?;
     let role = first.model.interface.role(&first.model.network.outputs()[0].name);
-    let has_scores = role == Role::Scores || (role == Role::Row && witness.test.target(0).is_none());
+    let has_scores = matches!(role, Role::Scores | Role::Row) && witness.test.target(0).is_none();
     if trains && !has_scores {
         return Err(Error::Input(format!(
             "{name}: it gives no class scores, which training needs. Give a model with one score for each class"

@@ -249,6 +249,7 @@ fn close_up(it: &CloseUp) -> Checked {
     let values = if it.float.len() == pixels { pixels } else { pixels.saturating_mul(3) };
     length("close_up.float", &it.float, values, ", one or three for each pixel")?;
     length("close_up.quantized", &it.quantized, values, ", as in `float`")?;
+    ensure((1..=1 << 24).contains(&it.block), "close_up.block", it.block, format_args!("from 1 to 2²⁴"))?;
     at_most("close_up.channels", it.channels, MOST_CHANNELS << 6, "the most that an output has")
 }
 

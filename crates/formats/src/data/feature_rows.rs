@@ -72,9 +72,13 @@ pub(super) fn read(
         let labels = cells
             .filter(|_| are_classes)
             .map(|cells| cells.iter().map(|cell| numbered.index(&label(cell))).collect());
-        let of_row = |row: usize| table.answers.iter().map(|column| number(&column.cells[row])).collect();
+        let of_row = |row: usize| table.answers.iter().map(|column| feature(&column.cells[row])).collect();
         let targets = cells
-            .filter(|_| outputs == Some(table.answers.len()))
+            .filter(|_| {
+                outputs == Some(table.answers.len())
+                    && (!are_classes
+                        || cells.is_some_and(|all| all.iter().all(|cell| number(cell).is_some())))
+            })
             .and_then(|cells| (0..cells.len()).map(of_row).collect());
         Ok(Images::of_rows(File::new(&table.file.name, table.features.clone()), width, labels)?
             .with_targets(targets.unwrap_or_default()))
@@ -118,7 +122,7 @@ impl<'a> Table<'a> {
         if columns.len() > width {
             let unused: Vec<Column> = columns
                 .extract_if(.., |column| {
-                    column.is_index() || is_named_as_predictions(&column.name) || is_text(column)
+                    is_key(column) || is_named_as_predictions(&column.name) || is_text(column)
                 })
                 .collect();
             let name = |column: &Column| match column.is_index() {
@@ -133,10 +137,18 @@ impl<'a> Table<'a> {
         }
         if columns.len() != width {
             let names = listed(columns.iter().map(|column| format!("\"{}\"", column.name)), 6);
-            return Err(file.error(format!(
-                "it has {} columns of features ({names}), and the model takes {width}. Keep those, in the model's order, and at most one of labels or targets",
+            let last = columns.get(width..).filter(|last| last.len() == outputs && answers.is_empty());
+            let targets = last.map(|last| Vec::from_iter(last.iter().map(|it| it.name.as_str())).join(","));
+            let problem = format!(
+                "it has {} columns of features ({names}), and the model takes {width}. Keep those, in the model's order, and those of labels or targets",
                 columns.len()
-            )));
+            );
+            let answer =
+                targets.map(|names| Note::advice("Take the last columns for targets").set("labels", names));
+            return Err(match answer {
+                Some(answer) => file.error(problem).answered_by([answer]),
+                None => file.error(problem),
+            });
         }
         let mut features = Vec::new();
         for (row, line) in lines.into_iter().enumerate() {
@@ -154,7 +166,7 @@ impl<'a> Table<'a> {
                 );
             }
             if let Some(column) = answers.iter().find(|column| {
-                is_missing(&column.cells[row]) || (answers.len() > 1 && number(&column.cells[row]).is_none())
+                is_missing(&column.cells[row]) || (answers.len() > 1 && feature(&column.cells[row]).is_none())
             }) {
                 return Err(lacking(column, "Write its label or its target"));
             }
@@ -215,6 +227,12 @@ fn is_text(column: &Column) -> bool {
     column.cells.iter().all(|cell| feature(cell).is_none())
 }
 
+/// Whether it only tells the rows apart, as `customer_id` does.
+fn is_key(column: &Column) -> bool {
+    let is_named_so = super::words(&column.name).last().is_some_and(|word| word == "id");
+    column.is_index() || (is_named_so && column.class_count() == column.cells.len())
+}
+
 /// Takes out a column for each of several outputs, if so many are asked for or named like targets.
 fn targets(
     columns: &mut Vec<Column>,
@@ -263,12 +281,15 @@ fn answers(
             .map(|&nth| Some(columns.remove(nth)))
             .ok_or_else(|| no_such_labels(&file.name, asked));
     }
-    let rest = among(&|column| !column.is_index() && !is_named_as_predictions(&column.name));
+    let rest = among(&|column| !is_key(column) && !is_named_as_predictions(&column.name));
     let named = among(&|column| {
         has_headings && is_named_as_labels(&column.name) && !is_named_as_predictions(&column.name)
     });
-    // A date or a name differs in most rows, and a label does not.
-    let repeats = |column: &Column| column.class_count() <= (column.cells.len() / 2).max(2);
+    // A name differs in most rows, and a label does not. A date is no label either.
+    let is_date = |cell: &String| cell.chars().filter(char::is_ascii_digit).count() >= 6;
+    let repeats = |column: &Column| {
+        column.class_count() <= (column.cells.len() / 2).max(2) && !column.cells.iter().all(is_date)
+    };
     let texts = among(&|column| is_text(column) && repeats(column));
     let rest = Vec::from_iter(
         rest.into_iter().filter(|nth| !is_text(&columns[*nth]) || texts.contains(nth) || named.contains(nth)),

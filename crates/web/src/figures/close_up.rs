@@ -69,7 +69,8 @@ pub fn lines(report: &QuantizeReport, of_difference: bool) -> Option<Chart> {
     };
     let values = series.iter().flat_map(|series| series.2).map(|&value| f64::from(value));
     let y = Axis::around(name, values.chain(of_difference.then_some(0.0)));
-    let x = Axis::between("place in the output", -0.5, it.float.len() as f64 - 0.5).in_whole_numbers();
+    let start = |nth: usize| nth as f64 * it.block as f64;
+    let x = Axis::between("place in the output", -0.5, start(it.float.len()) - 0.5).in_whole_numbers();
     let mut chart = Chart::new(
         format!("{} of sample {}: {name}", it.output, it.sample),
         220.0,
@@ -80,15 +81,15 @@ pub fn lines(report: &QuantizeReport, of_difference: bool) -> Option<Chart> {
     chart.tips_by_x = true;
     for (name, ink, values) in series {
         let points: Vec<Point> =
-            values.iter().enumerate().map(|(place, &value)| [place as f64, value.into()]).collect();
+            values.iter().enumerate().map(|(place, &value)| [start(place), value.into()]).collect();
         chart.marks.extend((points.len() <= 64).then(|| Mark::dots(ink, points.clone())));
         chart.marks.push(Mark::Line(ink, Stroke::Hairline, points));
         chart.legend.push((Key::Line(ink, Stroke::Solid), name.into()));
     }
     for (place, (&float, &quantized)) in it.float.iter().zip(&it.quantized).enumerate() {
-        let at = [place as f64, if of_difference { errors[place] } else { quantized }.into()];
+        let at = [start(place), if of_difference { errors[place] } else { quantized }.into()];
         chart.tip(at, format!("float {}\ninteger {}", number(float), number(quantized)));
-        chart.table.rows.push(row![place, float, quantized]);
+        chart.table.rows.push(row![start(place), float, quantized]);
     }
     Some(chart)
 }

@@ -61,10 +61,10 @@ pub(crate) mod meaning {
     pub(crate) const MAD: &str =
         "The magnitude-aware derivative: beyond the clip, a slope of the clip over the value's magnitude.";
     pub(crate) const FLOAT: &str = "The model as it was trained, in 32-bit floating point.";
-    pub(crate) const BIAS: &str = "Rounding a layer's weights shifts its mean output. This moves each bias to cancel that shift, as measured on the calibration images.";
+    pub(crate) const BIAS: &str = "Rounding a layer's weights shifts its mean output. This moves each bias to cancel that shift, as measured on the calibration samples.";
     pub(crate) const ZERO_POINTS: &str = "An activation that may be negative gets a range with two ends of its own. Its zero point is the code that stands for zero.";
     pub(crate) const EQUALIZATION: &str = "Each channel of an activation is divided by a factor that its readers multiply back, so that one step suits them all. The float model's answers stay the same.";
-    pub(crate) const ROUNDING: &str = "Nearest gives each weight its nearest level. Compensated rounds them one by one, and lets those still to come make up for each error, as measured on the calibration images.";
+    pub(crate) const ROUNDING: &str = "Nearest gives each weight its nearest level. Compensated rounds them one by one, and lets those still to come make up for each error, as measured on the calibration samples.";
     pub(crate) const DIVERGENCE: &str = "How far the model's class probabilities are from the float model's. It is 0 if they are the same, and needs no labels.";
     pub(crate) const ONNX_WEIGHTS: &str = "The same codes either way. ONNX Runtime's int8 kernels overflow on x86 without VNNI; some other runtimes take only int8.";
     pub(crate) const POINTS: &str = "Percentage points: from 90% to 91% is one point.";
@@ -73,7 +73,7 @@ pub(crate) mod meaning {
         "The share of images on which the integer model gives the float model's answer. It needs no labels.";
     pub(crate) const LABELS: &str = "Folders are taken for classes. Where yours are not, ignore them: each figure is then the agreement with the float model.";
     pub(crate) const WEIGHTS: &str = "The numbers that the network learned. Fewer bits make a smaller model.";
-    pub(crate) const ACTIVATIONS: &str = "The numbers that flow between layers. Their clips are set beforehand, on calibration images that are never scored.";
+    pub(crate) const ACTIVATIONS: &str = "The numbers that flow between layers. Their clips are set beforehand, on calibration samples that are never scored.";
     pub(crate) const EDGE: &str =
         "The first and the last layer are small and fragile, so they keep at least this many bits.";
     pub(crate) const GRANULARITY: &str =

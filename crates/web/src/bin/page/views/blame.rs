@@ -225,7 +225,7 @@ fn Fit() -> impl IntoView {
         <section class="card">
             <div class="heading">
                 <h3>"Fit a size"</h3>
-                <span class="hint">"Chooses each layer's weight bits on the calibration images alone, then scores the choice."</span>
+                <span class="hint">"Chooses each layer's weight bits on the calibration samples alone, then scores the choice."</span>
             </div>
             <div class="pair">
                 <div class="stack">

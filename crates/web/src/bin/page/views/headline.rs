@@ -180,7 +180,7 @@ fn Card(
         format!("--ink:var({})", ink.unwrap_or(Ink::Bars).variable())
     };
     let change = text(|_, run| run.map(|run| estimate(run.score.against_float)).unwrap_or_default());
-    let range = text(|_, run| run.map(|run| interval(run.score.against_float)).unwrap_or_default());
+    let range = text(|_, run| run.map(|run| score_interval(run.score.against_float)).unwrap_or_default());
     let agreement = text(|_, run| run.and_then(|run| run.score.agreement).map(percent).unwrap_or_default());
     let samples = text(|report, run| {
         match (report.data.labelled, run, plural(report.run.score.samples, report.sample_noun())) {
