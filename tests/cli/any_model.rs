@@ -240,7 +240,7 @@ fn features_of_unlike_range_are_balanced_and_each_output_may_have_a_column_of_ta
     );
 
     let row = |nth: usize| {
-        let (age, flag) = (20 + nth * 7 % 50, if nth % 3 == 0 { "True" } else { "False" });
+        let (age, flag) = (20 + nth * 7 % 50, if nth.is_multiple_of(3) { "True" } else { "False" });
         format!(
             "day {nth},{},0.5,{age},{},0.01,{},{flag},1.5,0.5,-1.5\n",
             900 + nth,
@@ -256,6 +256,19 @@ fn features_of_unlike_range_are_balanced_and_each_output_may_have_a_column_of_ta
     let errors = ["", "--labels y1,y2,y3", "--labels y3,y2,y1"]
         .map(|flag| number(&scratch.json(&format!("quantize census.onnx --data rows.csv {flag}"))["outputs"][0]["float_rmse"]));
     assert!(errors[0] == errors[1] && errors[1] != errors[2], "{errors:?}");
+
+    let row = |nth: usize| format!("{nth},{}.5,1,2,3,2.5\n", nth % 7);
+    scratch.write(
+        "credit.csv",
+        ",credit_score,a,b,c,target\n".to_owned() + &String::from_iter((0..30).map(row)),
+    );
+    assert!(scratch.json("quantize regression.onnx --data credit.csv")["outputs"][0]["rmse"].is_number());
+    for (income, message) in [("41,749.91", "Write a plain number"), ("41,749", "between thousands")] {
+        let row = format!("0.5,30,\"{income}\",0.01,2000,1,0.2\n");
+        scratch.write("amounts.csv", "a,age,income,b,year,flag,target\n".to_owned() + &row.repeat(20));
+        let refusal = scratch.refusal("quantize census.onnx --data amounts.csv --labels none");
+        assert!(refusal.contains(income) && refusal.contains(message), "{refusal}");
+    }
 
     let worst = scratch.quantized("regression", "--close-up")["close_up"].clone();
     let error = |report: &Value| (number(&report["float"][0]) - number(&report["quantized"][0])).abs();

@@ -5,8 +5,9 @@ use clipscope_model::Note;
 use super::{
     Dataset, Images, InputArray, NO_LABELS, Needs, Part,
     classes::{Label, Numbered, is_missing},
-    columns::{Column, is_asked, is_named_as_labels, is_named_as_predictions},
-    entries, no_such_labels,
+    columns::{Column, is_named_as_predictions},
+    entries,
+    feature_columns::{ambiguous, answers, feature, is_key, is_text, targets},
     pixel_rows::number,
     two_data_sets,
 };
@@ -120,11 +121,12 @@ impl<'a> Table<'a> {
             None => Vec::from_iter(answers(file, &mut columns, asked, width, has_headings)?),
         };
         if columns.len() > width {
-            let unused: Vec<Column> = columns
-                .extract_if(.., |column| {
-                    is_key(column) || is_named_as_predictions(&column.name) || is_text(column)
-                })
-                .collect();
+            let mut unused =
+                Vec::from_iter(columns.extract_if(.., |column| is_key(column) || is_text(column)));
+            // A feature may be named like a prediction, as `credit_score` is.
+            if columns.iter().filter(|column| !is_named_as_predictions(&column.name)).count() == width {
+                unused.extend(columns.extract_if(.., |column| is_named_as_predictions(&column.name)));
+            }
             let name = |column: &Column| match column.is_index() {
                 true => "the index".to_owned(),
                 false => format!("the column \"{}\"", column.name),
@@ -150,6 +152,18 @@ impl<'a> Table<'a> {
                 None => file.error(problem),
             });
         }
+        let has_decimal_commas = |column: &Column| {
+            ambiguous(column).is_none() && column.cells.iter().any(|cell| cell.contains(','))
+        };
+        if let Some((column, cell)) =
+            columns.iter().chain(&answers).find_map(|column| Some((column, ambiguous(column)?)))
+            && !columns.iter().any(has_decimal_commas)
+        {
+            return Err(file.error(format!(
+                "\"{cell}\" in the column \"{}\" may have a decimal comma, or one between thousands. Save it with neither",
+                column.name
+            )));
+        }
         let mut features = Vec::new();
         for (row, line) in lines.into_iter().enumerate() {
             let lacking = |column: &Column, way_out: &str| {
@@ -161,7 +175,7 @@ impl<'a> Table<'a> {
             for column in &columns {
                 features.extend(
                     feature(&column.cells[row])
-                        .ok_or_else(|| lacking(column, "Write a number"))?
+                        .ok_or_else(|| lacking(column, "Write a plain number"))?
                         .to_le_bytes(),
                 );
             }
@@ -216,101 +230,4 @@ fn columns(file: &File, width: usize) -> Result<(Vec<Column>, Vec<u64>, bool), F
         rows.iter().map(|row| row.0).collect(),
         has_headings && !counts_up,
     ))
-}
-
-/// Pandas writes a one-hot column as True and False.
-fn feature(cell: &str) -> Option<f32> {
-    number(cell).or_else(|| cell.to_lowercase().parse::<bool>().ok().map(f32::from))
-}
-
-fn is_text(column: &Column) -> bool {
-    column.cells.iter().all(|cell| feature(cell).is_none())
-}
-
-/// Whether it only tells the rows apart, as `customer_id` does.
-fn is_key(column: &Column) -> bool {
-    let is_named_so = super::words(&column.name).last().is_some_and(|word| word == "id");
-    column.is_index() || (is_named_so && column.class_count() == column.cells.len())
-}
-
-/// Takes out a column for each of several outputs, if so many are asked for or named like targets.
-fn targets(
-    columns: &mut Vec<Column>,
-    asked: Option<&str>,
-    [width, outputs]: [usize; 2],
-) -> Option<Vec<Column>> {
-    let names: Vec<String> = match asked.filter(|&asked| asked != NO_LABELS) {
-        Some(asked) => asked.split(',').map(|name| name.trim().to_owned()).collect(),
-        None => {
-            let is_target = |name: &&String| {
-                is_named_as_labels(name.trim_end_matches(char::is_numeric)) && !is_named_as_predictions(name)
-            };
-            columns.iter().map(|column| &column.name).filter(is_target).cloned().collect()
-        }
-    };
-    let place = |name: &String| columns.iter().position(|column| column.name == *name);
-    if outputs < 2
-        || names.len() != outputs
-        || columns.len() < width + outputs
-        || !names.iter().all(|name| place(name).is_some())
-    {
-        return None;
-    }
-    let mut targets = Vec::from_iter(columns.extract_if(.., |column| names.contains(&column.name)));
-    targets.sort_by_key(|column| names.iter().position(|name| *name == column.name));
-    targets.retain(|_| asked != Some(NO_LABELS));
-    Some(targets)
-}
-
-/// Takes out the column of labels or targets, if there is one.
-fn answers(
-    file: &File,
-    columns: &mut Vec<Column>,
-    asked: Option<&str>,
-    width: usize,
-    has_headings: bool,
-) -> Result<Option<Column>, FormatError> {
-    let among = |test: &dyn Fn(&Column) -> bool| {
-        Vec::from_iter((0..columns.len()).filter(|&nth| test(&columns[nth])))
-    };
-    if let Some(asked) = asked.filter(|&asked| asked != NO_LABELS) {
-        let found =
-            [among(&|column| column.name == asked), among(&|column| is_asked(&column.name, asked))].concat();
-        return found
-            .first()
-            .map(|&nth| Some(columns.remove(nth)))
-            .ok_or_else(|| no_such_labels(&file.name, asked));
-    }
-    let rest = among(&|column| !is_key(column) && !is_named_as_predictions(&column.name));
-    let named = among(&|column| {
-        has_headings && is_named_as_labels(&column.name) && !is_named_as_predictions(&column.name)
-    });
-    // A name differs in most rows, and a label does not. A date is no label either.
-    let is_date = |cell: &String| cell.chars().filter(char::is_ascii_digit).count() >= 6;
-    let repeats = |column: &Column| {
-        column.class_count() <= (column.cells.len() / 2).max(2) && !column.cells.iter().all(is_date)
-    };
-    let texts = among(&|column| is_text(column) && repeats(column));
-    let rest = Vec::from_iter(
-        rest.into_iter().filter(|nth| !is_text(&columns[*nth]) || texts.contains(nth) || named.contains(nth)),
-    );
-    if rest.len() <= width {
-        return Ok(None);
-    }
-    let chosen = match (&named[..], &texts[..]) {
-        (&[only], _) | ([], &[only]) => only,
-        _ if rest.len() > width + 1 && named.len() < 2 => return Ok(None),
-        _ => {
-            let places = if named.is_empty() { vec![rest[rest.len() - 1], rest[0]] } else { named };
-            let answers = places
-                .iter()
-                .map(|&nth| &columns[nth].name)
-                .map(|name| Note::advice(format!("Take the column \"{name}\"")).set("labels", name));
-            let problem = format!(
-                "it has more columns than the model's {width} features, and no name tells which holds the labels or targets"
-            );
-            return Err(file.error(problem).answered_by(answers));
-        }
-    };
-    Ok(Some(columns.remove(chosen)).filter(|_| asked.is_none()))
 }

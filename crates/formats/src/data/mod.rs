@@ -6,6 +6,7 @@ mod class_list;
 mod classes;
 mod columns;
 mod decode;
+mod feature_columns;
 mod feature_rows;
 mod folders;
 mod idx;
