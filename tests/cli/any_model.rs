@@ -7,7 +7,7 @@ use clipscope_quant::Cpu;
 use crate::*;
 
 /// A scratch folder with the models of `save_any.py`. They are made once, in the build folder.
-fn models() -> Option<Scratch> {
+pub(crate) fn models() -> Option<Scratch> {
     static MADE: OnceLock<PathBuf> = OnceLock::new();
     let (mut save, scratch) = (needs::peer_script("save_any.py")?, Scratch::new());
     let folder = MADE.get_or_init(|| {

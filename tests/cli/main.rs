@@ -3,6 +3,7 @@
 mod analyses;
 mod any_model;
 mod bad_input;
+mod c_export;
 mod cases;
 mod commands;
 mod completions;

@@ -9,7 +9,9 @@ use std::{
 use anyhow::{Result, bail};
 use clap::Args;
 use clipscope_experiment::{Document, Report};
-use clipscope_formats::{Checkpoint, Dataset, File, Images, NO_LABELS, is_class_list, read_model};
+use clipscope_formats::{
+    C_SIGNATURE, Checkpoint, Dataset, File, Images, NO_LABELS, is_class_list, read_model,
+};
 
 use crate::print;
 
@@ -54,7 +56,10 @@ impl Kind {
             Self::Report(kind) => {
                 text.contains(Document::FORMAT) && text.contains(&format!("\"kind\":\"{kind}\""))
             }
-            Self::Export => head.get(2..).is_some_and(|rest| rest.starts_with(b"\x12\x09clipscope")),
+            Self::Export => {
+                head.get(2..).is_some_and(|rest| rest.starts_with(b"\x12\x09clipscope"))
+                    || head.starts_with(C_SIGNATURE.as_bytes())
+            }
             Self::Preview => text.contains("tEXtSoftware\0clipscope"),
         };
         let is_protected = fs::metadata(path).is_ok_and(|found| found.permissions().readonly());

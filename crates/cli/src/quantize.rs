@@ -58,8 +58,9 @@ pub(crate) struct Arguments {
     analyses: Analyses,
     #[command(flatten)]
     output: Output,
-    /// Save the quantized model as ONNX: with --fit-size, the fitted one.
-    #[arg(long, value_name = "FILE.onnx", help_heading = "Output")]
+    /// Save the quantized model: with --fit-size, the fitted one. A name that ends in .c gives C and its header, and any
+    /// other ONNX.
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
     out: Option<PathBuf>,
     /// Store its weights as int8, and not as uint8 with zero point 128. ONNX Runtime loses accuracy with
     /// these on x86 without VNNI.
@@ -172,10 +173,12 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         )
         .await;
     }
+    let is_c = |path: &&PathBuf| path.extension().is_some_and(|ending| ending == "c");
+    let header = arguments.out.as_ref().filter(is_c).map(|path| path.with_extension("h"));
     arguments.output.check(
         "quantize",
         &inputs,
-        &[(Kind::Export, &arguments.out), (Kind::Preview, &arguments.preview)],
+        &[(Kind::Export, &arguments.out), (Kind::Export, &header), (Kind::Preview, &arguments.preview)],
     )?;
     let trained = model.trained().and_then(|trained| trained.settings.as_ref());
     let Asked { request, calibration, note } =
@@ -209,18 +212,30 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
             "{}: nothing fits the size, so no model is saved. Raise --fit-size, or lower --edge-bits",
             path.display()
         );
-        let mut export = ExportOptions::default();
-        export.signed_weights = arguments.signed_weights;
-        let onnx = workbench
-            .export(&mut device, fitted.as_ref().unwrap_or(&request.settings), export, &mut Bar::new())
-            .await?;
-        clipscope_store::write(path, &onnx)?;
+        let settings = fitted.as_ref().unwrap_or(&request.settings);
         let which = if fitted.is_some() { ", with the fitted widths" } else { "" };
-        say!("Saved {} ({}){which}", path.display(), words::bytes(onnx.len()));
-        if arguments.signed_weights {
+        if let Some(header) = &header {
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            let files = workbench.export_c(&mut device, settings, &stem, &mut Bar::new()).await?;
+            clipscope_store::write(header, files.header.as_bytes())?;
+            clipscope_store::write(path, files.source.as_bytes())?;
+            let [flash, ram] = [files.constant_bytes, files.arena_bytes].map(words::bytes);
             say!(
-                "Check its accuracy in your runtime: int8 weights saturate in ONNX Runtime on x86 without VNNI."
+                "Saved {} and {}{which}. It takes {flash} of flash beside its code, and {ram} of RAM.",
+                path.display(),
+                header.display()
             );
+        } else {
+            let mut export = ExportOptions::default();
+            export.signed_weights = arguments.signed_weights;
+            let onnx = workbench.export(&mut device, settings, export, &mut Bar::new()).await?;
+            clipscope_store::write(path, &onnx)?;
+            say!("Saved {} ({}){which}", path.display(), words::bytes(onnx.len()));
+            if arguments.signed_weights {
+                say!(
+                    "Check its accuracy in your runtime: int8 weights saturate in ONNX Runtime on x86 without VNNI."
+                );
+            }
         }
     }
     if let Some(path) = &arguments.preview {

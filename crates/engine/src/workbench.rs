@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clipscope_experiment::{ModelInfo, QuantizeReport, QuantizeRequest};
-use clipscope_formats::{BuiltModel, Dataset, ExportOptions, Model, Trained, write_onnx};
+use clipscope_formats::{BuiltModel, CFiles, Dataset, ExportOptions, Model, Trained, write_c, write_onnx};
 use clipscope_model::{Network, Normalization, Note, Plan, Preprocessing, Settings, Signedness};
 use clipscope_quant::Cpu;
 use serde_json::json;
@@ -140,9 +140,36 @@ impl Workbench {
         mut export: ExportOptions,
         monitor: &mut impl Monitor,
     ) -> Result<Vec<u8>, Error> {
+        let (plan, records) = self.for_export(device, settings, monitor).await?;
+        let Workload { name, network, interface, .. } = &self.workload;
+        export.metadata.extend(records.map(|(key, value)| (format!("clipscope.{key}"), value)));
+        export.signed_activations |= settings.activations == Signedness::Signed;
+        write_onnx(network, interface, &plan, &export).map_err(Error::in_file(name))
+    }
+
+    /// As [`Workbench::export`], as `STEM.c` and `STEM.h`. The header tells the preprocessing and the classes.
+    pub async fn export_c(
+        &mut self,
+        device: &mut Device,
+        settings: &Settings,
+        stem: &str,
+        monitor: &mut impl Monitor,
+    ) -> Result<CFiles, Error> {
+        let (plan, [preprocessing, _, classes]) = self.for_export(device, settings, monitor).await?;
+        let remarks = [preprocessing, classes].map(|(key, value)| format!("Its {key}: {value}"));
+        write_c(&self.workload.network, &plan, stem, &remarks).map_err(Error::in_file(&self.workload.name))
+    }
+
+    /// The plan, and the preprocessing, the settings and the classes as JSON.
+    async fn for_export(
+        &mut self,
+        device: &mut Device,
+        settings: &Settings,
+        monitor: &mut impl Monitor,
+    ) -> Result<(Plan, [(&'static str, String); 3]), Error> {
         self.check_guesses(device, monitor).await?;
         let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
-        let Workload { name, network, interface, data, preprocessor, .. } = &self.workload;
+        let Workload { data, preprocessor, .. } = &self.workload;
         let Preprocessing { white, alpha, resize, interpolation, pad, crop, bgr, .. } =
             preprocessor.preprocessing(&data.test);
         // Images that came normalized do not tell how they were.
@@ -157,9 +184,7 @@ impl Workbench {
         rare.into_iter().filter(|step| !step.1.is_null()).for_each(|(key, value)| steps[key] = value);
         let records =
             [("preprocessing", steps), ("settings", json!(settings)), ("classes", json!(data.classes))];
-        export.metadata.extend(records.map(|(key, value)| (format!("clipscope.{key}"), value.to_string())));
-        export.signed_activations |= settings.activations == Signedness::Signed;
-        write_onnx(network, interface, &plan, &export).map_err(Error::in_file(name))
+        Ok((plan, records.map(|(key, value)| (key, value.to_string()))))
     }
 
     fn context<'a, M: Monitor>(

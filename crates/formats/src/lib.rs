@@ -4,6 +4,7 @@
 mod archive;
 mod bert;
 mod built;
+mod c;
 mod checkpoint;
 mod data;
 mod delimited;
@@ -31,6 +32,7 @@ mod trained;
 
 pub use bert::{Bert, BertConfig};
 pub use built::{BuiltModel, Unread};
+pub use c::{C_SIGNATURE, CFiles, write_c, write_c_program};
 pub use checkpoint::{Checkpoint, Trainable};
 pub use data::{
     Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,

@@ -27,6 +27,8 @@ pub enum ModelError {
     #[error("its own file cannot be copied from: {0}")]
     Source(String),
     #[error("{0}")]
+    NoC(String),
+    #[error("{0}")]
     Normalization(String),
 }
 
