@@ -56,7 +56,7 @@ fn bad_input_is_refused_in_one_line() {
         ("quantize pointer.onnx", "pointer.onnx: this is a Git LFS pointer"),
         ("quantize --data pointer.onnx", "pointer.onnx: this is a Git LFS pointer"),
         ("quantize alone/dynamo.onnx", "its external data file \"dynamo.onnx.data\" is missing"),
-        ("quantize quantized.onnx", "quantized.onnx: the model is already quantized"),
+        ("quantize quantized.onnx --bits 4", "quantized.onnx: the model is already quantized"),
         ("quantize codes.safetensors", "codes.safetensors: the model is already quantized"),
         ("quantize --arch resnet20", "those of lenet, not of resnet20"),
         ("quantize hf:../etc", "this is not a model's name"),

@@ -1,5 +1,7 @@
 //! Models saved as C, compiled and run.
 
+use std::hash::Hasher;
+
 use clipscope_formats::{write_c, write_c_program};
 use clipscope_model::{CpuProgram, Kernel, Program, Settings};
 use clipscope_quant::Cpu;
@@ -120,4 +122,102 @@ fn the_manuals_program_gives_the_outputs_that_were_scored() {
     assert!(
         scratch.refusal("quantize census.onnx --data census.npz --out own.c").contains("own.h: it exists")
     );
+}
+
+/// It has no C library, and reads codes and writes sums by the emulator's system calls.
+const ON_CORTEX_M: &str = r#"
+#include "net.h"
+static long call(long number, long first, void *bytes, long count) {
+    register long r0 __asm__("r0") = first, r1 __asm__("r1") = (long)bytes, r2 __asm__("r2") = count, r7 __asm__("r7") = number;
+    __asm__ volatile("svc 0" : "+r"(r0) : "r"(r1), "r"(r2), "r"(r7) : "memory");
+    return r0;
+}
+void _start(void) {
+    static float input[NET_INPUT_VALUES];
+    static uint8_t codes[NET_INPUT_CODES];
+    static int32_t sums[NET_OUTPUT_SUMS];
+    while (call(3, 0, input, sizeof input) > 0) {
+        net_quantize(input, codes);
+        net_run(codes, sums);
+        call(4, 1, sums, sizeof sums);
+    }
+    call(1, 0, 0, 0);
+}
+"#;
+
+/// The sums on the emulator have the report's digest, and the object file has the sizes that were told.
+fn check_on_cortex_m(scratch: &Scratch, line: &str, save_input: impl Fn(&Value)) {
+    let saved = scratch
+        .command(&format!("quantize {line} --device cpu --calibration 100 --limit 8 --out net.c --json"))
+        .output()
+        .unwrap();
+    let report: Value = serde_json::from_slice(&saved.stdout).unwrap();
+    save_input(&report);
+    let shape: clipscope_model::Shape = serde_json::from_value(report["model"]["input"].clone()).unwrap();
+    let planes = floats(&scratch.path("input.npy"));
+    let pixels = planes.chunks(shape.size()).take(8).flat_map(|sample| shape.interleave(sample));
+    scratch
+        .write("input.bin", Vec::from_iter(pixels.flat_map(f32::to_le_bytes)))
+        .write("main.c", ON_CORTEX_M);
+    let tool = |name: &str, line: &str| {
+        let mut command = Command::new(name);
+        command.current_dir(scratch.path(".")).args(line.split_whitespace());
+        command
+    };
+    let gcc = "-mcpu=cortex-m4 -mthumb -Os -ffreestanding -Wall -Wextra -Werror";
+    stdout_of(&mut tool("arm-none-eabi-gcc", &format!("{gcc} -std=c99 -c net.c")));
+    stdout_of(&mut tool(
+        "arm-none-eabi-gcc",
+        &format!("{gcc} -nostdlib -Wl,-Ttext=0x100000 main.c net.o -lgcc -o program"),
+    ));
+    let sums = tool("qemu-arm", "-cpu cortex-m4 program")
+        .stdin(fs::File::open(scratch.path("input.bin")).unwrap())
+        .output()
+        .unwrap();
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(&sums.stdout);
+    assert_eq!(
+        report["sums_digest"],
+        format!("{:016x}", hasher.finish()),
+        "{line}: {}",
+        String::from_utf8_lossy(&sums.stderr)
+    );
+
+    let sizes = stdout_of(&mut tool("arm-none-eabi-size", "net.o"));
+    let sizes = Vec::from_iter(sizes.split_whitespace().filter_map(|word| word.parse::<f64>().ok()));
+    let (header, told) = (String::from_utf8(scratch.read("net.h")).unwrap(), number(&report["file_bytes"]));
+    println!("{line}: {told} bytes of flash told, and {sizes:?} found");
+    assert!((told / sizes[0] - 1.0).abs() < 0.1, "{line}: {told} bytes of flash, not {}", sizes[0]);
+    assert!(header.contains(&format!("NET_ARENA_BYTES {}\n", sizes[1] + sizes[2])), "{line}: {sizes:?}");
+}
+
+#[test]
+fn an_emulated_cortex_m_gives_our_sums_in_the_flash_and_ram_that_were_told() {
+    let Some((fixtures, cifar)) = needs::fixtures().zip(unpacked("cifar-10-batches-bin")) else { return };
+    if ["arm-none-eabi-gcc", "qemu-arm"]
+        .iter()
+        .any(|tool| Command::new(tool).arg("--version").output().is_err())
+    {
+        return needs::skip(
+            "an Arm compiler and emulator",
+            "On Debian: apt-get install gcc-arm-none-eabi qemu-user",
+        )
+        .unwrap_or(());
+    }
+    let scratch = Scratch::new();
+    for (model, data, flags) in [
+        (
+            repository("www/models/lenet-fashion.safetensors"),
+            &repository("www/data/fashion-mnist"),
+            "--weight-bits 2",
+        ),
+        (repository("www/models/lenet-cifar10.safetensors"), &cifar, ""),
+        (fixtures.join("wild/resnet20-dataparallel.th"), &cifar, "--weight-bits 3"),
+        (repository("tests/fixtures/mobilenet-v3.safetensors"), &cifar, "--weight-bits 5"),
+    ] {
+        let line = format!("{} --data {} {flags}", model.display(), data.display());
+        check_on_cortex_m(&scratch, &line, |report| drop(scratch.save_images(data, report)));
+    }
+    scratch.copy(&fixtures.join("cases/tabular"), ".").save_array("data.npz", "x_test");
+    check_on_cortex_m(&scratch, "model.onnx --data data.npz --raw", |_| {});
 }

@@ -3,6 +3,7 @@
 mod analyses;
 mod any_model;
 mod bad_input;
+mod budgets;
 mod c_export;
 mod cases;
 mod commands;
@@ -18,12 +19,14 @@ mod onnx_runtime;
 mod outputs;
 mod own_data;
 mod pretrained;
+mod quantized_files;
 mod reference;
 #[cfg(feature = "site")]
 mod serve;
 mod steps;
 #[cfg(feature = "train")]
 mod stored;
+mod targets;
 #[cfg(feature = "train")]
 mod train;
 mod wild;

@@ -92,14 +92,14 @@ fn check_both_widths(
 ) -> Option<Value> {
     let wide = check_export(model, data, "--bits 8", images, least_agreement)?;
     let (types, kernels) = (wide["weight_types"].as_object().unwrap(), &wide["kernels"]);
-    assert_eq!(types.keys().collect::<Vec<_>>(), ["UINT8"]);
+    assert_eq!(types.keys().collect::<Vec<_>>(), ["INT8"]);
     assert_eq!(
         kernels["QLinearConv"].as_u64().unwrap() + kernels["QGemm"].as_u64().unwrap(),
-        types["UINT8"],
+        types["INT8"],
         "{kernels}"
     );
     let narrow = check_export(model, data, narrow, images, least_agreement)?;
-    assert_eq!(narrow["weight_types"], json!({ "UINT8": 2, "INT4": types["UINT8"].as_u64().unwrap() - 2 }));
+    assert_eq!(narrow["weight_types"], json!({ "INT8": 2, "INT4": types["INT8"].as_u64().unwrap() - 2 }));
     Some(wide)
 }
 
@@ -110,6 +110,7 @@ fn lenet_exports_agree() {
     check_both_widths(&model, &data, "--bits 4", 2000, 0.99);
     for flags in [
         "--bits 3 --edge-bits 2 --granularity tensor --grid paper",
+        "--plain",
         "--bits 6 --activations signed --bias-correction --layer fc1:float",
     ] {
         check_export(&model, &data, flags, 500, 0.99);

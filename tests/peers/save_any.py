@@ -242,6 +242,38 @@ def census():
     return model, {"x": normal(TRAIN + TEST, 6) * spreads + centres}
 
 
+def patchwork():
+    """It has each window, move and activation that LiteRT spells in a way of its own."""
+    g = Graph()
+    stem = g("LeakyRelu", g.conv(g("Mul", "x", normal(3, 1, 1) / 8 + 1), 3, 8, strides=[2, 2]), alpha=0.1)
+    pooled = g("MaxPool", stem, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    grouped = g("Conv", pooled, normal(8, 4, 3, 3) / 6, group=2, dilations=[2, 2], pads=[2] * 4)
+    doubled = g("Conv", g("HardSwish", grouped), normal(16, 1, 3, 1) / 2, group=8, pads=[1, 0, 1, 0])
+    shuffled = g(
+        "Reshape",
+        g("Transpose", g("Reshape", doubled, [-1, 2, 8, 4, 6]), perm=[0, 2, 1, 3, 4]),
+        [-1, 16, 4, 6],
+    )
+    smooth = g("AveragePool", g("Elu", shuffled), kernel_shape=[3, 3], pads=[1] * 4)
+    gate = g("Sigmoid", g.conv(g("GlobalAveragePool", smooth), 16, 16, 1))
+    nearest = g("Resize", g("Mul", smooth, gate), "", [1.0, 1, 2, 2], mode="nearest")
+    shortcut = g("Pad", g("Tanh", stem), [0, 4, 0, 0, 0, 4, 0, 0])
+    joined = g("Concat", g("Clip", g("Add", nearest, shortcut), -1.0, 1.5), stem, axis=1)
+    g("AveragePool", g.conv(joined, 24, 4), kernel_shape=[2, 2], strides=[2, 2], out="y")
+    model = g.model([port("x", FLOAT, ["n", 3, 16, 24])], [port("y", FLOAT, ["n", 4, 4, 6])])
+    return model, {"x": pictures(3, 16, 24)}
+
+
+def fragile():
+    """Its middle layer has large weights on a unit that is never active, which ruins one step for the whole tensor."""
+    g, bias, middle = Graph(), np.zeros(16), normal(16, 16) / 4
+    bias[0], middle[0] = -50, 20
+    first = g("Relu", g("Gemm", "x", normal(8, 16) / 3, bias, name="first"))
+    second = g("Relu", g("Gemm", first, middle, np.zeros(16), name="middle"))
+    g("Gemm", second, normal(16, 4) / 4, np.zeros(4), name="last", out="y")
+    return g.model([port("x", FLOAT, ["n", 8])], [port("y", FLOAT, ["n", 4])]), {"x": normal(TRAIN + TEST, 8)}
+
+
 def refused(folder):
     def save(name, g, sides=(1, 5)):
         onnx.save(g.model([port("x", FLOAT, sides)], [port("y", FLOAT, None)]), folder / f"{name}.refused")
@@ -277,6 +309,8 @@ if __name__ == "__main__":
         regression,
         smoother,
         census,
+        patchwork,
+        fragile,
     ):
         model, *sets = make()
         onnx.save(model, folder / f"{make.__name__}.onnx")

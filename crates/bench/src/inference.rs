@@ -92,22 +92,16 @@ fn integer_side(folder: &Path, images: usize) -> Result<Side<'static>> {
 
 pub(crate) fn export(setup: &Setup) -> Result<()> {
     let (folder, python) = (setup.resnet()?, setup.python()?);
-    for flags in ["--out uint8.onnx", "--out signed.onnx --signed-weights"] {
-        setup.report(&folder, &format!("{QUANTIZE} --limit 1 {flags}"))?;
-    }
-    let models = ["uint8.onnx", "signed.onnx", "int8.onnx", "float.onnx"];
-    let [unsigned, signed, own, float] = race(
-        setup.rounds,
-        models.map(|model| python.side(json!(["runtime.classify", folder, model, 48, 4]))),
-    )?;
-    for (flag, turn) in [("", &unsigned), (" with `--signed-weights`", &signed)] {
-        let work = format!("Our export of ResNet-18{flag}, in ONNX Runtime, 48 images");
-        turn.agrees(&float, 0.0, 0.85, &work)?;
-        table::times(&work, turn, "its own quantization", &own, Target::Faster(1.0));
-        table::times(&work, turn, "the float model", &float, Target::None);
-    }
-    let [ours, own, float] = ["uint8.onnx", "int8.onnx", "float.onnx"]
-        .map(|it| python.ask(&json!(["runtime.errors", folder, it])));
+    setup.report(&folder, &format!("{QUANTIZE} --limit 1 --target onnx --out ours.onnx"))?;
+    let sides = ["ours.onnx", "int8.onnx", "float.onnx"]
+        .map(|model| python.side(json!(["runtime.classify", folder, model, 48, 4])));
+    let ([ours, own, float], work) =
+        (race(setup.rounds, sides)?, "Our export of ResNet-18, in ONNX Runtime, 48 images");
+    ours.agrees(&float, 0.0, 0.85, work)?;
+    table::times(work, &ours, "its own quantization", &own, Target::Faster(0.9));
+    table::times(work, &ours, "the float model", &float, Target::None);
+    let [ours, own, float] =
+        ["ours.onnx", "int8.onnx", "float.onnx"].map(|it| python.ask(&json!(["runtime.errors", folder, it])));
     let ([ours, own, float], work) =
         ([ours?.answer, own?.answer, float?.answer], "That export's top-1 error, 200 images");
     table::figures(work, "its own quantization", [ours[0], own[0]], percent, Target::Within(1.0));

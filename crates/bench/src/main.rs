@@ -10,6 +10,7 @@ mod race;
 mod setup;
 mod shaders;
 mod table;
+mod targets;
 mod training;
 mod zoo;
 
@@ -25,7 +26,7 @@ use crate::setup::Setup;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
-    /// [default: all but accuracy and zoo, which take long]
+    /// [default: all but accuracy, zoo, targets and detector, which take long]
     sections: Vec<Section>,
     /// How many timed turns each side takes, after one that warms it up.
     #[arg(long, default_value = "5")]
@@ -36,13 +37,13 @@ struct Arguments {
     /// 250 ImageNet images of 224×224, with a `labels.csv` of files and class numbers, for ResNet-18's rows.
     #[arg(long, value_name = "FOLDER")]
     imagenet: Option<PathBuf>,
-    /// Other such images, in fifties, which calibrate in the section `accuracy`.
+    /// Other such images, in fifties, which calibrate in the sections `accuracy` and `targets`.
     #[arg(long, value_name = "FOLDER")]
     imagenet_calibration: Option<PathBuf>,
     /// How many steps AdaRound takes for each layer there. Its makers advise 15,000 below 8 bits.
     #[arg(long, value_name = "N", default_value = "100")]
     adaround_steps: usize,
-    /// A folder with the ONNX models that `tests/peers/bench/zoo.py` names, for the section `zoo`.
+    /// A folder with the ONNX models that `tests/peers/bench/zoo.py` names, for the sections `zoo` and `detector`.
     #[arg(long, value_name = "FOLDER")]
     zoo: Option<PathBuf>,
     /// A folder of JPEG photographs for those models. Every other one calibrates.
@@ -70,14 +71,15 @@ enum Section {
     Growth,
     Accuracy,
     Zoo,
+    Targets,
+    Detector,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let usual = Section::value_variants()
-        .iter()
-        .copied()
-        .filter(|&section| !matches!(section, Section::Accuracy | Section::Zoo));
+    let usual = Section::value_variants().iter().copied().filter(|&section| {
+        !matches!(section, Section::Accuracy | Section::Zoo | Section::Targets | Section::Detector)
+    });
     let sections = if arguments.sections.is_empty() { usual.collect() } else { arguments.sections.clone() };
     let setup = Setup::new(&arguments)?;
     println!("{}, medians of {} rounds\n", Device::cpu(Cpu::Simd).info(), setup.rounds);
@@ -96,6 +98,8 @@ fn main() -> Result<()> {
             Section::Page => page::responses,
             Section::Accuracy => accuracy::peers,
             Section::Zoo => zoo::ratios,
+            Section::Targets => targets::of_classifiers,
+            Section::Detector => targets::of_a_detector,
             Section::Growth => growth::tenfold,
         };
         match run(&setup) {

@@ -62,12 +62,17 @@ impl Setup {
         self.peers.join("python/bin/python")
     }
 
-    /// With as many threads as Clipscope has.
     pub(crate) fn python(&self) -> Result<Peer> {
+        Peer::start(&mut self.python_command()?)
+    }
+
+    /// With as many threads as Clipscope has.
+    pub(crate) fn python_command(&self) -> Result<Command> {
         let folders = std::env::join_paths(["tests/peers", "tests/peers/bench"].map(repository))?;
         let mut python = Command::new(self.interpreter());
         python.args(["-B", "-m", "peer"]).env("PYTHONPATH", folders);
-        Peer::start(python.env("OMP_NUM_THREADS", Cpu::Simd.threads().to_string()))
+        python.env("OMP_NUM_THREADS", Cpu::Simd.threads().to_string());
+        Ok(python)
     }
 
     pub(crate) fn browser(&self) -> Result<Peer> {

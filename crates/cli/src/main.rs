@@ -11,6 +11,7 @@ mod clip;
 mod completions;
 mod data;
 mod embedded;
+mod export;
 mod inputs;
 mod options;
 mod outputs;
@@ -41,7 +42,7 @@ enum Command {
     },
     /// Find the clips of the tensors in a safetensors, PyTorch, ONNX or NumPy file.
     Clip(clip::Arguments),
-    /// Quantize a model, run it in integers, score it, and export it to ONNX.
+    /// Quantize a model, run it in integers, score it, and save it as ONNX, LiteRT or C.
     Quantize(Box<quantize::Arguments>),
     /// Train a model, in full precision or with its quantizers in the loop.
     #[cfg(feature = "train")]
@@ -112,7 +113,11 @@ fn complain(error: &anyhow::Error) -> u8 {
     {
         return 1;
     }
-    if is_gpus { 1 } else { 2 }
+    match error.is::<quantize::OverBudget>() {
+        true => 3,
+        false if is_gpus => 1,
+        false => 2,
+    }
 }
 
 fn serve(host: IpAddr, port: Option<u16>) -> Result<()> {

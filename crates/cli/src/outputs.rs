@@ -59,6 +59,7 @@ impl Kind {
             Self::Export => {
                 head.get(2..).is_some_and(|rest| rest.starts_with(b"\x12\x09clipscope"))
                     || head.starts_with(C_SIGNATURE.as_bytes())
+                    || (head.get(4..8) == Some(b"TFL3") && text.contains("clipscope"))
             }
             Self::Preview => text.contains("tEXtSoftware\0clipscope"),
         };

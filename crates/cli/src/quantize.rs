@@ -9,14 +9,15 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clipscope_engine::{Device, Settled, Workbench};
 use clipscope_experiment::{
-    Budget, ClipRequest, ClipSettings, Look, Operand, QuantizeRequest, Report, Steps, Target, TracedOutput,
-    apply_clips, words,
+    Budget, ClipRequest, ClipSettings, Goal, Look, Operand, QuantizeRequest, Report, Steps, Target,
+    TracedOutput, apply_clips,
 };
-use clipscope_formats::{ExportOptions, Opened, decode_text, read_model, read_tensors};
-use clipscope_model::{Architecture, LayerSettings, Note, Settings, Tensor};
+use clipscope_formats::{Model, Opened, decode_text, read_model, read_tensors};
+use clipscope_model::{Architecture, LayerSettings, Note, Runtime, Settings, Tensor};
 use clipscope_quant::{Grid, Method};
 
 use crate::{
+    export,
     inputs::{self, Data, Lacking},
     options::{DeviceFlag, QuantizingFlags},
     outputs::{Kind, Output},
@@ -52,24 +53,47 @@ pub(crate) struct Arguments {
     /// Use the clips of a saved report in place of the method's, and the steps that it took.
     #[arg(long, value_name = "FILE")]
     clips: Option<PathBuf>,
+    /// The float original of a model that is already quantized. The file is measured against it, beside what the other
+    /// flags make of it.
+    #[arg(long, value_name = "MODEL", conflicts_with = "clips")]
+    float: Option<PathBuf>,
+    #[command(flatten)]
+    goal: GoalFlags,
     #[command(flatten)]
     data: Data,
     #[command(flatten)]
     analyses: Analyses,
     #[command(flatten)]
     output: Output,
-    /// Save the quantized model: with --fit-size, the fitted one. A name that ends in .c gives C and its header, and any
-    /// other ONNX.
+    /// Save the quantized model, or with --fit-size the fitted one. A name that ends in .tflite gives LiteRT's file, .c
+    /// gives C and its header, and any other ONNX.
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     out: Option<PathBuf>,
-    /// Store its weights as int8, and not as uint8 with zero point 128. ONNX Runtime loses accuracy with
-    /// these on x86 without VNNI.
-    #[arg(long, requires = "out", help_heading = "Output")]
-    signed_weights: bool,
     /// Save the first test image as the model gets it, before the mean and the std.
     #[arg(long, value_name = "FILE.png", help_heading = "Output")]
     preview: Option<PathBuf>,
 }
+
+#[derive(Args)]
+#[command(next_help_heading = "Budgets")]
+#[group(multiple = true, conflicts_with_all = ["fit_size", "clips"])]
+struct GoalFlags {
+    /// Find the best model whose file takes at most this: 20000 (bytes), 20kB or 1.5MB. If no model keeps all budgets,
+    /// none is saved and the exit code is 3.
+    #[arg(long, value_name = "SIZE", value_parser = Goal::parse_size)]
+    max_size: Option<usize>,
+    /// Find the smallest model that loses at most so many points of accuracy, or without labels of agreement.
+    #[arg(long, value_name = "POINTS", value_parser = Goal::parse_drop)]
+    max_drop: Option<f64>,
+    /// Find the smallest model whose every output has at least this signal-to-noise ratio.
+    #[arg(long, value_name = "DB", value_parser = Goal::parse_snr)]
+    min_snr: Option<f64>,
+}
+
+/// No model keeps the budgets.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct OverBudget(String);
 
 #[derive(Args)]
 #[command(next_help_heading = "Analyses")]
@@ -141,9 +165,10 @@ struct Asked {
 
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let (asked, file) = (arguments.asked(arguments.base())?, inputs::model_file(&arguments.model)?);
-    let inputs = [&arguments.model].into_iter().chain(&arguments.clips).map(PathBuf::as_path);
+    let inputs =
+        [&arguments.model].into_iter().chain(&arguments.clips).chain(&arguments.float).map(PathBuf::as_path);
     let inputs: Vec<&Path> = inputs.chain(arguments.data.paths()).collect();
-    let model = match read_model(&file, arguments.arch)? {
+    let model = match read_model(&file, arguments.arch.filter(|_| arguments.float.is_none()))? {
         Opened::Weights(tensors, why) if !arguments.needs_a_network(&asked.request) => {
             arguments.output.check("clip", &inputs, &[])?;
             let why = Lacking::new(&file, why);
@@ -173,20 +198,26 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         )
         .await;
     }
-    let is_c = |path: &&PathBuf| path.extension().is_some_and(|ending| ending == "c");
-    let header = arguments.out.as_ref().filter(is_c).map(|path| path.with_extension("h"));
+    if model.is_quantized() && arguments.float.is_none() {
+        ensure!(
+            asked.request.settings == Settings::default()
+                && arguments.out.is_none()
+                && asked.request.baseline.is_none(),
+            "{}: the model is already quantized, so it takes no settings and is not saved again. Give its original with --float",
+            file.name
+        );
+    }
+    let trained = model.trained().and_then(|trained| trained.settings.as_ref());
+    let Asked { request, calibration, note } =
+        trained.map_or(Ok(asked), |trained| arguments.asked(trained.without_exceptions()))?;
+    let header = arguments.out.as_deref().and_then(|path| export::header_of(path, request.settings.target));
     arguments.output.check(
         "quantize",
         &inputs,
         &[(Kind::Export, &arguments.out), (Kind::Export, &header), (Kind::Preview, &arguments.preview)],
     )?;
-    let trained = model.trained().and_then(|trained| trained.settings.as_ref());
-    let Asked { request, calibration, note } =
-        trained.map_or(Ok(asked), |trained| arguments.asked(trained.without_exceptions()))?;
-    let (data, options) = arguments.data.open(&model)?;
     let mut device = Device::open(arguments.device.choice).await?;
-    let mut workbench =
-        Workbench::of(Settled::new(&model, data, options, false, &mut device, &mut Bar::new()).await?)?;
+    let (mut workbench, mut original) = arguments.open(&model, &mut device).await?;
     drop(model);
     if let Some((count, path)) = calibration.zip(arguments.clips.as_ref()) {
         ensure!(
@@ -198,45 +229,35 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         );
     }
     if arguments.out.is_some() {
-        workbench.check_guesses(&mut device, &mut Bar::new()).await?;
+        original.as_mut().unwrap_or(&mut workbench).check_guesses(&mut device, &mut Bar::new()).await?;
     }
 
-    let mut report = workbench.quantize(&mut device, &request, &mut Bar::new()).await?;
+    let mut report = match &mut original {
+        Some(original) => workbench.quantize_beside(original, &mut device, &request, &mut Bar::new()).await?,
+        None => workbench.quantize(&mut device, &request, &mut Bar::new()).await?,
+    };
     report.notes.extend(note);
-    let fitted = report.fitted_settings();
+    let (fitted, chosen, miss) = (report.fitted_settings(), report.settings.clone(), report.missed_goal());
     // A failure to print or save the report must not cost the model, nor the other way round.
     let emitted = arguments.output.emit(&print::quantize(&report), Report::Quantize(report.into()));
+    if let Some(miss) = miss {
+        return emitted.and(Err(OverBudget(format!("{}: {miss}", file.name)).into()));
+    }
     if let Some(path) = &arguments.out {
         ensure!(
             fitted.is_some() || request.fit_size.is_none(),
             "{}: nothing fits the size, so no model is saved. Raise --fit-size, or lower --edge-bits",
             path.display()
         );
-        let settings = fitted.as_ref().unwrap_or(&request.settings);
         let which = if fitted.is_some() { ", with the fitted widths" } else { "" };
-        if let Some(header) = &header {
-            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-            let files = workbench.export_c(&mut device, settings, &stem, &mut Bar::new()).await?;
-            clipscope_store::write(header, files.header.as_bytes())?;
-            clipscope_store::write(path, files.source.as_bytes())?;
-            let [flash, ram] = [files.constant_bytes, files.arena_bytes].map(words::bytes);
-            say!(
-                "Saved {} and {}{which}. It takes {flash} of flash beside its code, and {ram} of RAM.",
-                path.display(),
-                header.display()
-            );
-        } else {
-            let mut export = ExportOptions::default();
-            export.signed_weights = arguments.signed_weights;
-            let onnx = workbench.export(&mut device, settings, export, &mut Bar::new()).await?;
-            clipscope_store::write(path, &onnx)?;
-            say!("Saved {} ({}){which}", path.display(), words::bytes(onnx.len()));
-            if arguments.signed_weights {
-                say!(
-                    "Check its accuracy in your runtime: int8 weights saturate in ONNX Runtime on x86 without VNNI."
-                );
-            }
-        }
+        export::save(
+            original.as_mut().unwrap_or(&mut workbench),
+            &mut device,
+            &fitted.unwrap_or(chosen),
+            path,
+            which,
+        )
+        .await?;
     }
     if let Some(path) = &arguments.preview {
         clipscope_store::write(
@@ -275,6 +296,41 @@ impl Arguments {
         if self.plain { Settings::plain() } else { Settings::default() }
     }
 
+    /// The model with its data, and any float original with the same samples, prepared alike.
+    async fn open(&self, model: &Model, device: &mut Device) -> Result<(Workbench, Option<Workbench>)> {
+        let Some(path) = &self.float else {
+            let (data, options) = self.data.open(model)?;
+            return Ok((
+                Workbench::of(Settled::new(model, data, options, false, device, &mut Bar::new()).await?)?,
+                None,
+            ));
+        };
+        let file = inputs::model_file(path)?;
+        let float = self.data.preparation.model(&file, read_model(&file, self.arch)?)?;
+        let (data, options) = self.data.open(&float)?;
+        let original = Settled::new(&float, data, options, false, device, &mut Bar::new()).await?;
+        Ok((Workbench::of(original.with_model(model)?)?, Some(Workbench::of(original)?)))
+    }
+
+    /// The flags over `base`, with the target that `--out` implies.
+    fn settings(&self, mut base: Settings) -> Result<Settings> {
+        let Some(path) = &self.out else { return Ok(self.quantizers.over(base)) };
+        base.target = export::target_of(path).unwrap_or(if base.target.holds_floats() {
+            base.target
+        } else {
+            Runtime::Onnx
+        });
+        let (ending, settings) = (base.target.ending(), self.quantizers.over(base));
+        ensure!(
+            settings.target.ending() == ending,
+            "{}: the file of the target {} ends in .{}. Give --out such a name, or another --target",
+            path.display(),
+            settings.target,
+            settings.target.ending()
+        );
+        Ok(settings)
+    }
+
     /// Whether any flag would go unheeded if only the weights were analysed.
     fn needs_a_network(&self, request: &QuantizeRequest) -> bool {
         let mut bare = QuantizeRequest::default();
@@ -283,6 +339,7 @@ impl Arguments {
             || request.settings.bias_correction
             || self.data.is_given()
             || self.arch.is_some()
+            || self.float.is_some()
             || self.out.is_some()
             || self.preview.is_some()
     }
@@ -291,6 +348,8 @@ impl Arguments {
         let mut request = QuantizeRequest::default();
         request.settings = settings;
         request.limit = self.data.limit.map(NonZeroUsize::get);
+        let GoalFlags { max_size, max_drop, min_snr } = self.goal;
+        request.goal = Some(Goal { max_size, max_drop, min_snr }).filter(|goal| !goal.is_empty());
         let Analyses {
             baseline,
             ladder,
@@ -315,7 +374,7 @@ impl Arguments {
 
     /// `base` has the settings that no flag changes.
     fn asked(&self, base: Settings) -> Result<Asked> {
-        let mut settings = self.quantizers.over(base);
+        let mut settings = self.settings(base)?;
         for text in &self.layer {
             let (name, changes) = LayerSettings::split(text).context("--layer")?;
             settings.layer_mut(name).apply(changes).context("--layer")?;
@@ -333,7 +392,7 @@ impl Arguments {
         let file = clipscope_store::read(path)?;
         let calibration =
             apply_clips(&decode_text(&file.bytes()?), &mut settings).context(file.name.clone())?;
-        let (is_equalized, settings) = (settings.equalize, self.quantizers.over(settings));
+        let (is_equalized, settings) = (settings.equalize, self.settings(settings)?);
         ensure!(
             settings.equalize == is_equalized && (!self.plain || Steps::asked_by(&settings).are_plain()),
             "{}: its clips hold only for the steps that it records. Leave out --plain and --equalize, or --clips",

@@ -33,7 +33,7 @@ pub(crate) fn after(report: &QuantizeReport, is_trained: bool) -> Vec<Note> {
         true => score.against_float.estimate <= -large && score.against_float.is_clear(),
         false => score.figure() < LOW_DECIBELS,
     };
-    if !has_lost_much {
+    if !has_lost_much || report.model.is_quantized {
         return Vec::new();
     }
     let is_narrow = settings.weight_bits.min(settings.activation_bits) < Bits::EIGHT;

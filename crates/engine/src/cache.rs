@@ -24,13 +24,14 @@ pub(crate) struct Caches {
     /// Likewise, the weights of a layer.
     pub(crate) weights: HashMap<(usize, bool), Arc<BinnedValues>>,
     /// By node, a layer's recent results of compensated rounding.
-    pub(crate) compensated: HashMap<usize, Recent<CompensatedLayer, 4>>,
-    /// The float model's outputs on the first scored samples, on the held-out ones, and on all that calibrate.
-    pub(crate) references: Recent<Vec<Vec<f32>>, 3>,
+    pub(crate) compensated: HashMap<usize, Recent<CompensatedLayer, 6>>,
+    /// The float model's outputs on the first scored samples, on the held-out ones, on all that calibrate, and on the few
+    /// that probe a layer.
+    pub(crate) references: Recent<Vec<Vec<f32>>, 4>,
     pub(crate) clips: Recent<Vec<f32>, 2048>,
     /// Recent predictions. Unfinished ones are kept too, so that a cancelled run resumes.
     pub(crate) predictions: Recent<Predictions, 96>,
-    /// Divergences and signal-to-noise ratios.
+    /// Divergences, signal-to-noise ratios and the sizes of files.
     pub(crate) measures: Recent<Vec<f64>, 512>,
 }
 
@@ -38,6 +39,8 @@ pub(crate) struct Caches {
 #[derive(Clone)]
 pub(crate) struct CompensatedLayer {
     pub(crate) placed: NodePlan,
+    /// The share of nearest rounding's error that is expected to be left, at any width.
+    pub(crate) share_left: f64,
     /// For each output channel, the first weights that were rounded.
     pub(crate) nudges: Arc<[Vec<Nudge>]>,
 }

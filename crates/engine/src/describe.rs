@@ -4,8 +4,8 @@ use clipscope_experiment::{
     Analyses, Baseline, DataInfo, Difference, LayerReport, OperandReport, QuantizeReport, QuantizeRequest,
     Run, words::plural,
 };
-use clipscope_model::{Note, Plan, Quantizer, Settings};
-use clipscope_quant::Method;
+use clipscope_model::{Note, Plan, Quantizer, Runtime, Settings};
+use clipscope_quant::{Bits, Method};
 
 use crate::{
     Monitor,
@@ -15,6 +15,7 @@ use crate::{
     explanation::{Ends, at},
     metric::{Predictions, Scorer},
     passes::{Activations, Quantized},
+    workload::Workload,
 };
 
 /// The baseline's plan must be rounded.
@@ -38,6 +39,8 @@ pub(crate) fn unscored_report(
         .trained_settings()
         .map(trained_note)
         .into_iter()
+        .chain(workload.quantized.as_ref().map(|_| quantized_note(workload)))
+        .chain(target_note(&request.settings))
         .chain(widening_note(&run))
         .chain(multiplications_note(&main.plan));
     let notes = workload
@@ -121,6 +124,7 @@ fn describe(cx: &Context<'_, impl Monitor>, plan: &Plan, method: Method, activat
         method,
         score: Scorer::new(cx.workload.task, cx.scored.labels(), &none, 0).score(&none),
         weight_bytes: plan.weight_bytes(network),
+        file_bytes: None,
         kl_divergence: None,
         sums_digest: None,
         layers: layers.collect(),
@@ -134,6 +138,19 @@ fn trained_note(settings: &Settings) -> String {
         "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those. The float figure is of its unrounded weights, which it was not trained to run with",
         settings.weight_bits, settings.activation_bits, settings.method
     )
+}
+
+fn quantized_note(workload: &Workload) -> String {
+    let float = match workload.original {
+        Some(_) => "",
+        None => ". The float figure is of its own rounded weights and clips, with no activation rounded",
+    };
+    format!("this file is already quantized, and is scored with its own codes, whatever the settings{float}")
+}
+
+fn target_note(settings: &Settings) -> Option<String> {
+    (settings.target == Runtime::Litert && settings.activation_bits < Bits::EIGHT)
+        .then(|| "LiteRT has no narrower activations, so they keep 8 bits".into())
 }
 
 fn multiplications_note(plan: &Plan) -> Option<String> {

@@ -1,6 +1,6 @@
 //! The main job: a report, filled in the order that a reader wants it.
 
-use clipscope_experiment::{BiasCorrection, QuantizeReport, QuantizeRequest, Run};
+use clipscope_experiment::{BiasCorrection, QuantizeReport, QuantizeRequest, Run, Steps};
 use clipscope_model::{Arithmetic, Note, Plan, Rounding};
 
 use crate::{
@@ -9,15 +9,34 @@ use crate::{
     batches::Samples,
     context::Context,
     describe::unscored_report,
+    export::file_bytes,
     metric::{Predictions, Scorer},
+    original,
     passes::{self, Quantized},
+    search,
 };
 
 pub(crate) async fn report<M: Monitor>(
     cx: &mut Context<'_, M>,
     request: &QuantizeRequest,
 ) -> Result<QuantizeReport, Error> {
-    let settings = &request.settings;
+    let mut request = request.clone();
+    if cx.workload.quantized.is_some() {
+        if request.stages || request.bits_sweep || request.fit_size.is_some() || request.goal.is_some() {
+            return Err(original::is_fixed(cx.workload));
+        }
+        (request.baseline, request.settings.bias_correction) = (None, false);
+    } else if !request.settings.target.holds_floats() {
+        // A model that the target cannot hold is refused before the slow steps.
+        let plan = passes::calibrate(cx, &request.settings, Steps::asked_by(&request.settings)).await?;
+        file_bytes(cx, &plan, &request.settings)?;
+    }
+    let mut search = None;
+    if let Some(goal) = request.goal {
+        let (settings, found) = search::search(cx, &request.settings, goal).await?;
+        (request.settings, search) = (settings, Some(found));
+    }
+    let (request, settings) = (&request, &request.settings);
     let chosen = passes::choose_steps(cx, settings).await?;
     if request.preview && !passes::is_quick_to_finish(cx, settings, chosen.steps).await? {
         let nearest = passes::with_steps(cx, settings, chosen.steps.nearest()).await?;
@@ -25,6 +44,7 @@ pub(crate) async fn report<M: Monitor>(
     }
     let main = passes::finish(cx, settings, chosen).await?;
     let (mut report, plans, predictions) = score(cx, request, &main, false).await?;
+    report.analyses.search = search;
 
     let scored = |nth: usize| Scored { plan: &plans[nth], predictions: &predictions[nth] };
     let basis = Basis {
@@ -65,6 +85,7 @@ async fn score<M: Monitor>(
     let activations = passes::observe_operands(cx, &main.plan).await?;
     let mut report = unscored_report(cx, request, main, plans.get(2), &activations);
     report.is_preview = is_preview;
+    report.run.file_bytes = file_bytes(cx, &main.plan, &request.settings).ok();
     report.analyses.histograms =
         request.histograms.then(|| analysis::histograms(cx, &main.plan, &activations));
     if let Some(target) = &request.inspection {

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use clipscope_experiment::{ModelInfo, QuantizeReport, QuantizeRequest};
-use clipscope_formats::{BuiltModel, CFiles, Dataset, ExportOptions, Model, Trained, write_c, write_onnx};
-use clipscope_model::{Network, Normalization, Note, Plan, Preprocessing, Settings, Signedness};
+use clipscope_experiment::{ModelInfo, Original, QuantizeReport, QuantizeRequest};
+use clipscope_formats::{BuiltModel, Dataset, ExportOptions, Model, Trained};
+use clipscope_model::{Network, Normalization, Note, Plan, Settings};
 use clipscope_quant::Cpu;
-use serde_json::json;
 
 use crate::{
     DataOptions, Device, Error, Monitor, Preprocessor, Unwatched,
     cache::Caches,
     context::Context,
-    passes,
+    export::{Export, export},
+    original, passes,
     progress::Tracker,
     report::report,
     settle::{Settled, Source, settle},
@@ -131,60 +131,58 @@ impl Workbench {
         device.with_fallback(calibrate).await
     }
 
-    /// The model that [`Workbench::quantize`] scores with these settings, as an ONNX file. Its metadata
-    /// records the preprocessing, the settings and the classes.
+    /// As [`Workbench::quantize`], for a file that came quantized. It is measured against `original`, which has its float
+    /// model and the same samples, and the report also tells what the request's settings make of that.
+    pub async fn quantize_beside(
+        &mut self,
+        original: &mut Self,
+        device: &mut Device,
+        request: &QuantizeRequest,
+        monitor: &mut impl Monitor,
+    ) -> Result<QuantizeReport, Error> {
+        original::check(&self.workload, &original.workload)?;
+        let mut bare = QuantizeRequest::default();
+        (bare.settings, bare.limit) = (request.settings.clone(), request.limit);
+        let instead = original.quantize(device, &bare, monitor).await?;
+        let (plan, _) = original.calibrate(device, &request.settings, monitor).await?;
+        (self.workload.original, self.caches) = (Some(original.network().clone()), Caches::default());
+        let mut report = self.quantize(device, request, monitor).await?;
+        let layers = async |device: &Device| {
+            original::layers(&mut self.context(device, monitor, request.limit), original.network(), &plan)
+                .await
+        };
+        let layers = device.with_fallback(layers).await?;
+        report.analyses.original = Some(Original { name: instead.model.name, instead: instead.run, layers });
+        Ok(report)
+    }
+
+    /// The model that [`Workbench::quantize`] scores with these settings, as the file of their target: ONNX by default.
+    /// Its metadata records the preprocessing, the settings and the classes.
     pub async fn export(
         &mut self,
         device: &mut Device,
         settings: &Settings,
-        mut export: ExportOptions,
+        options: ExportOptions,
         monitor: &mut impl Monitor,
     ) -> Result<Vec<u8>, Error> {
-        let (plan, records) = self.for_export(device, settings, monitor).await?;
-        let Workload { name, network, interface, .. } = &self.workload;
-        export.metadata.extend(records.map(|(key, value)| (format!("clipscope.{key}"), value)));
-        export.signed_activations |= settings.activations == Signedness::Signed;
-        write_onnx(network, interface, &plan, &export).map_err(Error::in_file(name))
+        Ok(self.export_as("model", device, settings, options, monitor).await?.bytes)
     }
 
-    /// As [`Workbench::export`], as `STEM.c` and `STEM.h`. The header tells the preprocessing and the classes.
-    pub async fn export_c(
+    /// As [`Workbench::export`], with all that a C file needs. That includes `STEM.h`, and its names start with the stem.
+    pub async fn export_as(
         &mut self,
-        device: &mut Device,
-        settings: &Settings,
         stem: &str,
-        monitor: &mut impl Monitor,
-    ) -> Result<CFiles, Error> {
-        let (plan, [preprocessing, _, classes]) = self.for_export(device, settings, monitor).await?;
-        let remarks = [preprocessing, classes].map(|(key, value)| format!("Its {key}: {value}"));
-        write_c(&self.workload.network, &plan, stem, &remarks).map_err(Error::in_file(&self.workload.name))
-    }
-
-    /// The plan, and the preprocessing, the settings and the classes as JSON.
-    async fn for_export(
-        &mut self,
         device: &mut Device,
         settings: &Settings,
+        options: ExportOptions,
         monitor: &mut impl Monitor,
-    ) -> Result<(Plan, [(&'static str, String); 3]), Error> {
+    ) -> Result<Export, Error> {
+        if self.workload.quantized.is_some() {
+            return Err(original::is_fixed(&self.workload));
+        }
         self.check_guesses(device, monitor).await?;
-        let (plan, Normalization { mean, std }) = self.calibrate(device, settings, monitor).await?;
-        let Workload { data, preprocessor, .. } = &self.workload;
-        let Preprocessing { white, alpha, resize, interpolation, pad, crop, bgr, .. } =
-            preprocessor.preprocessing(&data.test);
-        // Images that came normalized do not tell how they were.
-        let (mean, std) = (!data.test.are_normalized()).then_some((mean, std)).unzip();
-        let mut steps = json!({ "resize": resize, "crop": crop, "bgr": bgr, "mean": mean, "std": std });
-        let rare = [
-            ("white", json!(white)),
-            ("alpha", json!(alpha)),
-            ("interpolation", json!(interpolation)),
-            ("pad", json!(pad)),
-        ];
-        rare.into_iter().filter(|step| !step.1.is_null()).for_each(|(key, value)| steps[key] = value);
-        let records =
-            [("preprocessing", steps), ("settings", json!(settings)), ("classes", json!(data.classes))];
-        Ok((plan, records.map(|(key, value)| (key, value.to_string()))))
+        let (plan, _) = self.calibrate(device, settings, monitor).await?;
+        export(&self.workload, &plan, settings, stem, options)
     }
 
     fn context<'a, M: Monitor>(

@@ -3,13 +3,14 @@
 use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use clipscope_experiment::ModelInfo;
-use clipscope_formats::{Dataset, Images, Interface, Role, Trained, Unread};
+use clipscope_formats::{Dataset, Images, Interface, QuantizedFile, Role, Trained, Unread};
 use clipscope_model::{CpuProgram, Network, Normalization, Note, Output, Plan, Program, Settings};
 use clipscope_quant::Cpu;
 
 use crate::{
     Error, Preprocessor,
     batches::Samples,
+    cache::key,
     metric::Task,
     preprocess::normalized,
     settle::{Doubt, Settled, unchanged},
@@ -27,6 +28,9 @@ pub(crate) struct Workload {
     pub(crate) interface: Interface,
     pub(crate) architecture: Option<String>,
     pub(crate) trained: Option<Trained>,
+    pub(crate) quantized: Option<QuantizedFile>,
+    /// The float model that a quantized file is measured against. It has the same input and outputs.
+    pub(crate) original: Option<Network>,
     pub(crate) data: Arc<Dataset>,
     pub(crate) split: Split,
     pub(crate) preprocessor: Preprocessor,
@@ -60,6 +64,8 @@ impl Workload {
             interface: model.interface,
             architecture: model.architecture,
             trained: model.trained,
+            quantized: model.quantized,
+            original: None,
             unread: model.unread,
             task: Task::Signal,
             data,
@@ -143,7 +149,19 @@ impl Workload {
             input: self.network.input_shape(),
             classes: self.task.classes(),
             weights: self.network.weight_count(),
+            is_quantized: self.quantized.is_some(),
         }
+    }
+
+    /// The float network that these nodes are measured against, and its nodes that stand for them.
+    pub(crate) fn reference_for(&self, nodes: &[usize]) -> (&Network, Vec<usize>) {
+        let in_original = self.original.as_ref().and_then(|original| {
+            let twin = |&node: &usize| {
+                Some(original.outputs()[self.network.outputs().iter().position(|it| it.node == node)?].node)
+            };
+            Some((original, nodes.iter().map(twin).collect::<Option<_>>()?))
+        });
+        in_original.unwrap_or((&self.network, nodes.to_vec()))
     }
 
     pub(crate) fn trained_settings(&self) -> Option<&Settings> {
@@ -195,6 +213,11 @@ impl<'a> Selection<'a> {
     /// At most this many of them.
     pub(crate) fn first(self, count: usize) -> Self {
         Self { indices: &self.indices[..count.min(self.indices.len())], ..self }
+    }
+
+    /// A hash that tells it from the workload's other selections.
+    pub(crate) fn identity(&self) -> u64 {
+        key((std::ptr::from_ref(self.images).addr(), self.indices))
     }
 
     pub(crate) fn labels(&self) -> Option<impl Iterator<Item = u32> + use<'a>> {

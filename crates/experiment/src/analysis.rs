@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Benchmark, CloseUp, Difference, Distribution, Explanation, OutputReport, RoundedWeight, Score, StageScore,
+    Benchmark, CloseUp, Difference, Distribution, Explanation, Original, OutputReport, RoundedWeight, Score,
+    Search, StageScore,
 };
 
 /// Each analysis is present only if it was asked for.
@@ -32,6 +33,10 @@ pub struct Analyses {
     pub sensitivity: Option<Vec<Sensitivity>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit_size: Option<SizeFit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original: Option<Original>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<Answers>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -166,6 +171,8 @@ pub struct Widths {
     /// Each layer has an entry, which is absent if the layer is left in float.
     pub weight_bits: Vec<Option<Bits>>,
     pub weight_bytes: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_bytes: Option<usize>,
     /// Only the fitted model and the uniform one that it is compared with can be compensated.
     #[serde(default)]
     pub rounding: Rounding,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clipscope_model::{LayerSettings, Settings};
+use clipscope_model::{LayerSettings, Runtime, Settings};
 use serde::Deserialize;
 
 use crate::{Document, OperandReport, Steps};
@@ -40,6 +40,8 @@ struct Saved {
 #[serde(default)]
 struct SavedSettings {
     layers: BTreeMap<String, LayerSettings>,
+    target: Runtime,
+    signed_weights: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -56,7 +58,7 @@ struct SavedLayer {
 }
 
 /// Fixes the layers' clips to those in `json`, except where one has a method or clip of its own.
-/// The clips mean nothing without the steps that the file records, so the settings get those too. Only `layers`, and
+/// The clips mean nothing without the steps and the target that the file records, so the settings get those too. Only `layers`, and
 /// any `operands` and `steps`, are read, so other tools can supply them.
 ///
 /// Equalized clips hold only for the factors that their calibration samples gave, so this returns the number of those.
@@ -65,11 +67,17 @@ pub fn apply_clips(json: &str, settings: &mut Settings) -> Result<Option<usize>,
     if version > Document::VERSION.into() {
         return Err(ClipsError::Newer(version));
     }
-    let Saved { steps, settings: SavedSettings { layers: changes }, data, layers, operands } =
-        serde_json::from_str(json)?;
+    let Saved {
+        steps,
+        settings: SavedSettings { layers: changes, target, signed_weights },
+        data,
+        layers,
+        operands,
+    } = serde_json::from_str(json)?;
     let mut asked = Settings::plain();
     asked.layers = changes;
     *settings = steps.applied_to(settings);
+    (settings.target, settings.signed_weights) = (target, signed_weights);
     for OperandReport { name, clips, lows } in operands {
         settings.operand_lows.extend((!lows.is_empty()).then(|| (name.clone(), lows)));
         settings.operand_clips.insert(name, clips);

@@ -81,7 +81,11 @@ impl QuantizeReport {
 
     /// A run's method as flags spell it, which admits to any clips that the method did not choose.
     pub fn label(&self, run: &Run) -> String {
+        if self.model.is_quantized && std::ptr::eq(run, &self.run) {
+            return "the file".to_owned();
+        }
         match std::ptr::eq(run, &self.run) && self.settings.overrides_clips() {
+            _ if self.model.is_quantized => "Clipscope instead".to_owned(),
             true if self.has_only_given_clips() => "given clips".to_owned(),
             true => format!("{} with changes", run.method),
             false => run.method.to_string(),
@@ -132,6 +136,9 @@ pub struct ModelInfo {
     pub classes: usize,
     /// The number of weights, without biases.
     pub weights: usize,
+    /// Whether its file came quantized, so that the run has the file's own codes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_quantized: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -166,6 +173,9 @@ pub struct Run {
     pub kl_divergence: Option<f64>,
     /// Weight codes packed at their widths. Biases and steps are extra.
     pub weight_bytes: usize,
+    /// The size of the target's file, or for C of its flash. A baseline has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_bytes: Option<usize>,
     /// FNV-1a of the last layer's i32 sums over all scored samples: equal clips give an equal digest on every device.
     pub sums_digest: Option<String>,
     pub layers: Vec<LayerReport>,

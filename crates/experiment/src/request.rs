@@ -6,7 +6,7 @@ use clipscope_model::Settings;
 use clipscope_quant::{Method, SettingError, keyword_enum};
 use serde::{Deserialize, Serialize};
 
-use crate::{ClipSettings, Look, Operand};
+use crate::{ClipSettings, Goal, Look, Operand};
 
 keyword_enum! {
     /// Where a job is to run.
@@ -39,6 +39,8 @@ pub struct QuantizeRequest {
     pub snr: bool,
     pub sensitivity: bool,
     pub fit_size: Option<Budget>,
+    /// The widths are searched for, and the model that is found is the one that is scored.
+    pub goal: Option<Goal>,
     pub answers: bool,
     pub close_up: Option<Look>,
     /// The image with this index in the test split is traced.

@@ -1,6 +1,6 @@
 //! The parts of a report as people read them, the same in the terminal and in the page.
 
-use clipscope_model::{Arithmetic, Preprocessing, Settings};
+use clipscope_model::{Arithmetic, Preprocessing, Runtime, Settings};
 use clipscope_quant::{Bits, Grid};
 
 pub use crate::numbers::*;
@@ -130,6 +130,18 @@ pub fn widths(settings: &Settings) -> String {
     match (settings.weight_bits, settings.activation_bits) {
         (weights, activations) if weights == activations => format!("{weights} bits"),
         (weights, activations) => format!("W{weights} A{activations}"),
+    }
+}
+
+/// The target, what its file takes, and what it has done to the widths.
+pub fn target(settings: &Settings, file_bytes: usize) -> String {
+    let (target, size) = (settings.target, bytes(file_bytes));
+    match settings.weight_grid(Bits::EIGHT).bits {
+        _ if target == Runtime::C => format!("{target}: about {size} of flash"),
+        Bits::EIGHT => format!("{target}: a file of {size}"),
+        most => format!(
+            "{target}: a file of {size}, whose weights have at most {most} bits so that no processor saturates"
+        ),
     }
 }
 

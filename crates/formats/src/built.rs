@@ -1,6 +1,6 @@
 //! A model whose graph has been built for one shape of input.
 
-use clipscope_model::{Graph, ModelError, Network, Note};
+use clipscope_model::{Graph, ModelError, Network, Note, Plan};
 
 use crate::{Interface, Trained};
 
@@ -16,10 +16,20 @@ pub struct BuiltModel {
     pub architecture: Option<String>,
     /// This is present for a checkpoint of ours.
     pub trained: Option<Trained>,
+    /// This is present for a file that came quantized.
+    pub quantized: Option<QuantizedFile>,
     /// What was assumed or passed over.
     pub notes: Vec<Note>,
     /// The parts of its file that are exported but never run, so that the network ends before them.
     pub unread: Vec<Unread>,
+}
+
+/// What a file that came quantized has beside its network.
+#[derive(Clone, Debug)]
+pub struct QuantizedFile {
+    /// Its own codes and levels.
+    pub plan: Plan,
+    pub bytes: usize,
 }
 
 /// A node that a network leaves out.
@@ -42,6 +52,7 @@ impl BuiltModel {
             interface,
             architecture: None,
             trained: None,
+            quantized: None,
             notes: Vec::new(),
             unread: Vec::new(),
         })

@@ -77,3 +77,8 @@ impl Element {
         }
     }
 }
+
+/// Packs codes of at most 4 bits two to a byte, the first in the lower half.
+pub(crate) fn nibbles(codes: &[i8]) -> Vec<u8> {
+    codes.chunks(2).map(|pair| pair.iter().rfold(0, |byte, &code| byte << 4 | (code as u8 & 0xf))).collect()
+}

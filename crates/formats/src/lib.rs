@@ -14,6 +14,7 @@ mod export_lines;
 mod file;
 mod form;
 mod limits;
+mod litert;
 mod model;
 mod npy;
 mod onnx;
@@ -31,7 +32,7 @@ mod torch;
 mod trained;
 
 pub use bert::{Bert, BertConfig};
-pub use built::{BuiltModel, Unread};
+pub use built::{BuiltModel, QuantizedFile, Unread};
 pub use c::{C_SIGNATURE, CFiles, write_c, write_c_program};
 pub use checkpoint::{Checkpoint, Trainable};
 pub use data::{
@@ -45,6 +46,7 @@ pub use error::FormatError;
 pub use export_lines::export_lines;
 pub use file::{Contents, File};
 pub use form::Form;
+pub use litert::write_litert;
 pub use model::{Model, Opened, is_model_file};
 pub use onnx::{ExportOptions, Finish, Interface, Role, write_onnx};
 pub use opening::read_model;

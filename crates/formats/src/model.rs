@@ -8,7 +8,7 @@ use crate::{
     stated::Account,
 };
 
-const EXTENSIONS: [&str; 6] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt"];
+const EXTENSIONS: [&str; 9] = ["onnx", "safetensors", "pt", "pth", "th", "ckpt", "tflite", "keras", "h5"];
 
 /// Whether its name makes it likely to be a model, rather than data.
 pub fn is_model_file(file: &File) -> bool {
@@ -54,6 +54,11 @@ pub(crate) enum Source {
 }
 
 impl Model {
+    /// Whether its file holds codes already, so that it is scored as it is.
+    pub fn is_quantized(&self) -> bool {
+        matches!(&self.source, Source::Onnx(onnx, _) if onnx.is_quantized())
+    }
+
     pub(crate) fn new(file: &File, source: Source, notes: Vec<String>, account: Account) -> Self {
         let notes = notes.into_iter().map(Note::info).collect();
         Self { name: file.name.clone(), source, notes, account: account.into(), is_known: false }

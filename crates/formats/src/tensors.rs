@@ -1,6 +1,6 @@
 //! Files of tensors, told apart by their contents.
 
-use clipscope_model::Tensor;
+use clipscope_model::{Tensor, shell_word};
 
 use crate::{
     File, FormatError, archive,
@@ -31,9 +31,15 @@ pub(crate) fn read_stored(file: &File, only: Option<&str>) -> Result<Option<Stor
             match entries.iter().find(|entry| entry.base_name() == "data.pkl") {
                 Some(pickle) => torch::read_zip(file, pickle, &entries, only),
                 None if entries.iter().any(|entry| entry.has_extension(&["npy"])) => read_arrays(file, &entries, only),
+                None if entries.iter().any(|entry| entry.base_name() == "model.weights.h5") => Err(from_keras(file)),
                 None => Err(file.error("this zip is neither a PyTorch checkpoint nor an .npz. Unpack it, or export the model to ONNX")),
             }
         }
+        [_, _, _, _, b'T', b'F', b'L', b'3', ..] => Err(file.error(format!(
+            "this is a LiteRT file. Convert the float model to ONNX: python -m tf2onnx.convert --tflite {} --output model.onnx",
+            shell_word(&file.name)
+        ))),
+        [0x89, b'H', b'D', b'F', ..] => Err(from_keras(file)),
         // A header's length can begin like a pickle or like ONNX, but it is far below 2^32.
         [_, _, _, _, 0, 0, 0, 0, b'{', ..] => safetensors::read(file, only),
         [0x80, 2..=5, ..] => torch::read_legacy(file, only),
@@ -43,6 +49,13 @@ pub(crate) fn read_stored(file: &File, only: Option<&str>) -> Result<Option<Stor
         ))),
     };
     stored.map(Some)
+}
+
+fn from_keras(file: &File) -> FormatError {
+    file.error(format!(
+        "this is a Keras or HDF5 file. Convert the model to ONNX: python -c \"import keras, sys; keras.saving.load_model(sys.argv[1]).export('model.onnx', format='onnx')\" {}",
+        shell_word(&file.name)
+    ))
 }
 
 fn read_arrays(file: &File, entries: &[File], only: Option<&str>) -> Result<Stored, FormatError> {

@@ -29,6 +29,7 @@ mod balances;
 mod bias;
 mod blend;
 mod cpu;
+mod demands;
 mod equalize;
 mod error;
 mod fold;
@@ -47,6 +48,7 @@ mod plan;
 mod preprocessing;
 mod products;
 mod program;
+mod quantized_file;
 mod quantizer;
 mod real;
 mod settings;
@@ -76,10 +78,12 @@ pub use ops::{IntegerForm, IntegerKernel, Layer, OnCodes, OnSums, Operator, Scal
 pub use plan::Plan;
 pub use preprocessing::{Alpha, Interpolation, Numbering, Preprocessing, Resize, Size};
 pub use program::{Arithmetic, Kernel, Kind, Program, Slot, SlotId, Step};
+pub use quantized_file::FileLevels;
 pub use quantizer::Quantizer;
 pub use real::Real;
 pub use settings::{
-    LayerSettings, Reach, Rounding, SETTINGS, Setting, Settings, Signedness, names_layer, parse_switch,
+    LayerSettings, Reach, Rounding, Runtime, SETTINGS, Setting, Settings, Signedness, names_layer,
+    parse_switch,
 };
 pub use shape::{Average, Conv, Shape, Window, volume};
 pub use tensor::Tensor;

@@ -30,7 +30,7 @@ impl Program {
         let network = plan.network(network);
         let mut program = Self::starting_from(network, &network.read_by(nodes.clone()));
         for index in nodes.clone() {
-            program.lower_node(network, index, &plan.nodes[index], Arithmetic::Integer);
+            program.lower_node(network, index, plan, Arithmetic::Integer);
         }
         let left = network.left_by(nodes);
         program.outputs = left.iter().map(|&node| program.floats(program.slot_of(node))).collect();
@@ -41,10 +41,9 @@ impl Program {
         let (inputs, others): (Vec<usize>, Vec<usize>) =
             (0..network.nodes().len()).partition(|&index| network.nodes()[index].inputs.is_empty());
         let mut program = Self::starting_from(network, &inputs);
-        others
-            .into_iter()
-            .for_each(|index| program.lower_node(network, index, &plan.nodes[index], arithmetic));
-        program.outputs = network.outputs().iter().map(|output| program.slot_of(output.node)).collect();
+        others.into_iter().for_each(|index| program.lower_node(network, index, plan, arithmetic));
+        program.outputs =
+            network.outputs().iter().map(|output| program.read(output.node, plan, arithmetic)).collect();
         program
     }
 
@@ -66,22 +65,34 @@ impl Program {
         program
     }
 
-    fn lower_node(&mut self, network: &Network, index: usize, placed: &NodePlan, arithmetic: Arithmetic) {
+    fn lower_node(&mut self, network: &Network, index: usize, plan: &Plan, arithmetic: Arithmetic) {
+        let node = &network.nodes()[index];
+        let sources = Vec::from_iter(node.inputs.iter().map(|&input| self.read(input, plan, arithmetic)));
         self.slot_of_node[index] =
-            self.result_of(&network.nodes()[index], network.shapes(index), placed, arithmetic);
+            self.result_of(node, &sources, network.shapes(index), &plan.nodes[index], arithmetic);
+    }
+
+    /// A node's result as its readers get it.
+    fn read(&mut self, node: usize, plan: &Plan, arithmetic: Arithmetic) -> SlotId {
+        let Some(quantizer) = plan.nodes[node].output.as_ref().filter(|_| arithmetic != Arithmetic::Weights)
+        else {
+            return self.slot_of(node);
+        };
+        let codes = self.codes(self.slot_of(node), quantizer);
+        self.floats(codes)
     }
 
     fn result_of(
         &mut self,
         node: &Node,
+        sources: &[SlotId],
         shapes: Shapes,
         placed: &NodePlan,
         arithmetic: Arithmetic,
     ) -> SlotId {
-        let sources: Vec<SlotId> = node.inputs.iter().map(|&input| self.slot_of(input)).collect();
         match node.op.integer() {
             Some(IntegerForm::OnSums(form)) if let Kind::Sums { scales } = &self.slots[sources[0]].kind => {
-                return self.push_integer(form.lower(scales), &sources, node.shape);
+                return self.push_integer(form.lower(scales), sources, node.shape);
             }
             Some(IntegerForm::OnCodes(form))
                 if arithmetic == Arithmetic::Integer && !placed.inputs.is_empty() =>

@@ -14,6 +14,8 @@ pub struct NodePlan {
     pub weights: Option<Quantizer>,
     /// A quantizer for each of the node's inputs, or none at all.
     pub inputs: Vec<Quantizer>,
+    /// This rounds its result for all that read it, where a file has codes and no reader's quantizer gives them.
+    pub output: Option<Quantizer>,
     /// This is added to the bias of a layer whose weights are quantized. It is empty unless the bias is corrected.
     pub bias_shift: Vec<f32>,
     rounded: Option<Rounded>,
@@ -61,7 +63,7 @@ impl NodePlan {
 /// Plans that lower to the same steps hash alike, however their clips were chosen.
 impl Hash for NodePlan {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.clips_hash(), self.current().and_then(|rounded| rounded.choice)).hash(hasher);
+        (self.clips_hash(), &self.output, self.current().and_then(|rounded| rounded.choice)).hash(hasher);
     }
 }
 

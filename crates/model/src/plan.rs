@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use clipscope_quant::{Bits, Grid};
+use clipscope_quant::{Bits, Method};
 
-use crate::{Equalization, ModelError, Network, NodePlan, Quantizer, Settings, Signedness, names_layer};
+use crate::{
+    Equalization, ModelError, Network, NodePlan, Quantizer, Runtime, Scaling, Settings, names_layer,
+};
 
 /// One [`NodePlan`] for each node of a network. Plans that lower to the same program hash alike.
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -37,6 +39,9 @@ impl Plan {
     /// Quantizes every weighted layer that the settings do not spare. The operands of any other node
     /// that works on codes are quantized too, at 8 bits, when the layers that feed it are and it
     /// [feeds one](Network::feeds_layers).
+    ///
+    /// LiteRT has codes from end to end, so there the outputs are quantized too, and all that comes before the first
+    /// layer or after the last. Only a table's features stay in float until they are scaled, as no one step suits them.
     pub fn place(network: &Network, settings: &Settings) -> Result<Self, ModelError> {
         for key in settings.layers.keys() {
             if !network.layers().any(|(index, _)| names_layer(key, &network.nodes()[index].name)) {
@@ -47,33 +52,44 @@ impl Plan {
             (network.edge_layers(), network.feeds_layers(!settings.zero_points && !settings.equalize));
         // `given` has the clip that the settings give, and any lower end that goes with it.
         let activation = |name: &str, source: usize, bits, method, given: Option<(f32, Option<f32>)>| {
-            let is_auto = settings.activations == Signedness::Auto;
-            let signed = !is_auto || !network.nodes()[source].non_negative;
-            let mut quantizer = Quantizer::new(Grid { bits, signed, kind: settings.grid }, method, 1);
-            let has_zero_point = settings.zero_points && is_auto && signed;
+            let grid = settings.activation_grid(bits, network.nodes()[source].non_negative);
+            let mut quantizer = Quantizer::new(grid, method, 1);
+            let has_zero_point = settings.zero_points && settings.has_unsigned_codes() && grid.signed;
             if let Some(low) = given.map_or(has_zero_point.then_some(0.0), |given| given.1) {
                 if !(f32::MIN..=0.0).contains(&low) {
                     return Err(ModelError::mismatch(name, "a lower end of at most 0", low));
+                }
+                if settings.target == Runtime::Tensorrt {
+                    return Err(ModelError::mismatch(
+                        name,
+                        "a clip with no lower end, as TensorRT has no zero points",
+                        low,
+                    ));
                 }
                 quantizer = quantizer.two_sided(low);
             }
             given.map_or(Ok(()), |(clip, _)| quantizer.fix(name, &[clip], 1)).map(|()| quantizer)
         };
 
-        let mut plan = Self::float(network);
+        let (mut plan, is_all_codes) = (Self::float(network), settings.target == Runtime::Litert);
         let mut origins: Vec<Origin> = Vec::new();
         for (index, (node, placed)) in network.nodes().iter().zip(&mut plan.nodes).enumerate() {
             let mut origin = node.inputs.iter().map(|&input| origins[input]).max().unwrap_or(Origin::Input);
+            let can_wait = match node.op.scaling() {
+                Scaling::Absorbed => node.shape.pixels() == 1,
+                scaling => scaling == Scaling::Joined || node.is_move(),
+            };
+            if is_all_codes && node.op.takes_codes() && !can_wait {
+                origin = origin.max(Origin::IntegerLayer);
+            }
             match node.layer().map(|layer| (layer, settings.of_layer(&node.name))) {
                 Some((_, own)) if own.float => origin = Origin::FloatLayer,
                 Some((layer, own)) => {
                     origin = Origin::IntegerLayer;
                     let least = if edges.contains(&index) { settings.edge_bits } else { Bits::TWO };
                     let method = own.method.unwrap_or(settings.method);
-                    let grid = Grid::signed(
-                        own.weight_bits.unwrap_or(settings.weight_bits.max(least)),
-                        settings.grid,
-                    );
+                    let grid =
+                        settings.weight_grid(own.weight_bits.unwrap_or(settings.weight_bits.max(least)));
                     let rows = settings.granularity.rows(layer.weights.shape());
                     let mut weights = Quantizer::new(grid, method, rows);
                     let input_bits = own.activation_bits.unwrap_or(settings.activation_bits.max(least));
@@ -86,7 +102,10 @@ impl Plan {
                     *placed = NodePlan::new(Some(weights), vec![input]);
                 }
                 None if node.foreign().is_some() => origin = Origin::Input,
-                None if origin == Origin::IntegerLayer && node.op.takes_codes() && feeds[index] => {
+                None if origin == Origin::IntegerLayer
+                    && node.op.takes_codes()
+                    && (feeds[index] || is_all_codes) =>
+                {
                     let (clips, lows) =
                         (settings.operand_clips.get(&node.name), settings.operand_lows.get(&node.name));
                     for (nth, &source) in node.inputs.iter().enumerate() {
@@ -104,6 +123,11 @@ impl Plan {
                 None => {}
             }
             origins.push(origin);
+        }
+        for output in network.outputs().iter().filter(|_| is_all_codes) {
+            // An output's extremes are its answers, so none is clipped.
+            plan.nodes[output.node].output =
+                Some(activation(&output.name, output.node, Bits::EIGHT, Method::Max, None)?);
         }
         Ok(plan)
     }
@@ -138,11 +162,23 @@ impl Plan {
             return Err(ModelError::OtherPlan { planned: self.nodes.len(), nodes: network.nodes().len() });
         }
         for (node, placed) in network.nodes().iter().zip(&self.nodes) {
-            if placed.weights.iter().chain(&placed.inputs).any(|it| it.clips.len() != it.rows) {
+            if placed
+                .weights
+                .iter()
+                .chain(&placed.inputs)
+                .chain(&placed.output)
+                .any(|it| it.clips.len() != it.rows)
+            {
                 return Err(ModelError::Uncalibrated(node.name.clone()));
             }
         }
         Ok(())
+    }
+
+    /// Whether it leaves the network as it is.
+    pub fn is_float(&self) -> bool {
+        self.equalization.is_none()
+            && self.nodes.iter().all(|node| node.inputs.is_empty() && node.output.is_none())
     }
 
     /// The same plan with every other node left in float.

@@ -21,17 +21,32 @@ pub struct Quantizer {
     pub low: Option<f32>,
     /// The rows whose clip the settings gave, each with that clip.
     pinned: BTreeMap<usize, f32>,
+    /// A quantized file's own levels, which its ends would give only to within rounding.
+    exact: Option<Levels>,
 }
 
 impl Quantizer {
     pub(crate) fn new(grid: Grid, method: Method, rows: usize) -> Self {
-        Self { grid, method, rows, clips: Vec::new(), low: None, pinned: BTreeMap::new() }
+        Self { grid, method, rows, clips: Vec::new(), low: None, pinned: BTreeMap::new(), exact: None }
     }
 
     /// Holds the one weight of each channel of an affine map exactly, as the highest code.
     pub(crate) fn exact(scales: &[f32]) -> Self {
         let clips = scales.iter().map(|scale| scale.abs()).collect();
         Self { clips, ..Self::new(Grid::signed(Bits::EIGHT, GridKind::Standard), Method::Max, scales.len()) }
+    }
+
+    /// An activation's quantizer with exactly these levels, which span a byte.
+    pub(crate) fn of_levels(levels: Levels) -> Self {
+        let ([low, high], grid) = (levels.ends(), Grid::unsigned(Bits::EIGHT, GridKind::Standard));
+        let low = (levels.lowest < 0).then_some(low);
+        Self { low, exact: Some(levels), ..Self::fixed(grid, vec![high]) }
+    }
+
+    /// A quantizer whose clips are all given.
+    pub(crate) fn fixed(grid: Grid, clips: Vec<f32>) -> Self {
+        let (pinned, rows) = (clips.iter().copied().enumerate().collect(), clips.len());
+        Self { clips, pinned, ..Self::new(grid, Method::Max, rows) }
     }
 
     /// Gives it a zero point, so that each end of its range is chosen on its own.
@@ -44,10 +59,10 @@ impl Quantizer {
     /// # Panics
     /// If it has no clips yet.
     pub fn levels(&self) -> Levels {
-        match self.low {
+        self.exact.unwrap_or_else(|| match self.low {
             Some(low) => self.grid.levels_between([low, self.clips[0]]),
             None => self.grid.levels(self.grid.step(self.clips[0])),
-        }
+        })
     }
 
     /// The step of [`Quantizer::levels`].

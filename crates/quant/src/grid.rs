@@ -15,6 +15,7 @@ pub struct Bits(u8);
 impl Bits {
     pub const TWO: Self = Self(2);
     pub const FOUR: Self = Self(4);
+    pub const SEVEN: Self = Self(7);
     pub const EIGHT: Self = Self(8);
     /// Lists every width, the narrowest first.
     pub const ALL: [Self; 7] = [Self(2), Self(3), Self(4), Self(5), Self(6), Self(7), Self(8)];
@@ -71,6 +72,8 @@ keyword_enum! {
         Standard = "standard",
         /// The clip is one step above the highest code, as in Eq. 3 of Sakr et al.
         Paper = "paper",
+        /// As the standard grid, but with no code below minus the highest, as some integer kernels need.
+        Narrow = "narrow",
     }
 }
 
@@ -113,7 +116,7 @@ impl Grid {
 
     /// Returns the lowest code: −128 for 8 signed bits, and 0 on an unsigned grid.
     pub fn lowest(self) -> i32 {
-        if self.signed { -self.highest() - 1 } else { 0 }
+        if self.signed { -self.highest() - i32::from(self.kind != GridKind::Narrow) } else { 0 }
     }
 
     /// Returns the highest code: 127 for 8 signed bits, and 255 for 8 unsigned ones.

@@ -22,6 +22,16 @@ impl Levels {
         -self.lowest
     }
 
+    /// Returns the lowest and the highest level.
+    pub fn ends(self) -> [f32; 2] {
+        [self.lowest, self.highest].map(|code| code as f32 * self.step)
+    }
+
+    /// Tells whether moving values to these levels clamps them at least as much as these bounds do.
+    pub fn lie_within(self, [low, high]: [f32; 2]) -> bool {
+        self.code(low) == self.lowest && self.code(high) == self.highest
+    }
+
     /// Returns the largest magnitude of a code.
     pub fn reach(self) -> i32 {
         self.highest.max(-self.lowest)

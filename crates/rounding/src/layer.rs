@@ -50,6 +50,8 @@ pub struct Compensated {
     pub codes: Vec<i8>,
     /// The mean error that is left, which the bias takes up. It is in the unit of [`Problem::errors`].
     pub mean_error: f64,
+    /// The share of nearest rounding's error that is expected to be left, at any width.
+    pub share_left: f64,
     /// The first weights to be rounded, in that order.
     pub nudges: Vec<Nudge>,
 }
@@ -71,10 +73,11 @@ pub async fn compensate<H: Host>(
     // The second term keeps a wide layer from fitting few rows.
     let share = LEAST_DAMPING + width as f64 / rows as f64;
     let damping = share * (inputs.iter().map(|input| input.variance).sum::<f64>() / width as f64).max(1e-6);
+    let variances: f64 = inputs.iter().map(|input| input.variance + damping).sum();
 
     let blank = |errors: &[f32]| {
         let mean_error = errors.iter().copied().map(f64::from).sum::<f64>() / rows as f64;
-        Compensated { clip: 0.0, codes: vec![0; width], mean_error, nudges: Vec::new() }
+        Compensated { clip: 0.0, codes: vec![0; width], mean_error, share_left: 0.0, nudges: Vec::new() }
     };
     let mut channels: Vec<Compensated> = problem.errors.chunks(rows).map(blank).collect();
     let mut given = clipping.given.to_vec();
@@ -92,13 +95,14 @@ pub async fn compensate<H: Host>(
             .collect();
         let clipping = Clipping { given: &given, ..clipping };
         let moments = moments(host, block, &problem.errors).await?;
-        let Some(rounded) = round_block(host, moments, damping, &weights, clipping).await? else {
+        let Some((rounded, pivots)) = round_block(host, moments, damping, &weights, clipping).await? else {
             return Ok(None);
         };
         let mut changes = weights;
         for ((channel, rounded), changes) in
             channels.iter_mut().zip(rounded).zip(changes.chunks_mut(block.len()))
         {
+            channel.share_left += pivots / variances;
             let step = clipping.grid.step(rounded.clip);
             for ((input, &code), change) in block.iter().zip(&rounded.codes).zip(changes) {
                 (channel.codes[input.index], *change) = (code, f32::from(code) * step - *change);
@@ -116,13 +120,14 @@ pub async fn compensate<H: Host>(
     Ok(channels.iter().all(|channel| channel.mean_error.is_finite()).then_some(channels))
 }
 
+/// Also returns the sum of the squared pivots, which are what is left of the inputs' variances as each one's turn comes.
 async fn round_block<H: Host>(
     host: &mut H,
     Moments { mut covariance, pull }: Moments,
     damping: f64,
     weights: &[f32],
     clipping: Clipping<'_>,
-) -> Result<Option<Vec<Rounded>>, H::Error> {
+) -> Result<Option<(Vec<Rounded>, f64)>, H::Error> {
     let (cpu, width) = (host.cpu(), weights.len() / clipping.given.len());
     covariance.iter_mut().step_by(width + 1).for_each(|variance| *variance += damping);
     let Some(factor) = Factor::of(host, covariance, width).await? else { return Ok(None) };
@@ -142,7 +147,8 @@ async fn round_block<H: Host>(
         }
         all.extend(cpu.map_chunks(firsts, 1, round));
     }
-    Ok(all.into_iter().collect::<Option<Vec<_>>>().map(|all| all.into_iter().flatten().collect()))
+    let pivots = (0..width).map(|nth| factor.row(nth)[nth].powi(2)).sum();
+    Ok(all.into_iter().collect::<Option<Vec<_>>>().map(|all| (all.into_iter().flatten().collect(), pivots)))
 }
 
 /// Every try sweeps all channels, so a channel's codes depend on its own clip alone, and given clips repeat them.

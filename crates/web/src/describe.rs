@@ -53,6 +53,7 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
         ("Widths", widths(settings)),
         ("Method", run_name(report)),
         ("Steps", prose::steps(report.steps)),
+        ("Target", prose::target_name(settings.target).into()),
         ("Single layers", if changes.is_empty() { "no layer changed".into() } else { changes }),
         ("Edges", format!("{} edge bits", settings.edge_bits)),
         ("Weight clips", format!("per {}", settings.granularity)),
@@ -85,8 +86,11 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
 fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> String {
     // A checkpoint has defaults of its own, so no setting goes without saying, unless it is a switch that is off.
     let is_plain = Steps::asked_by(&request.settings).are_plain();
-    let says_something =
-        |(key, value): &(&str, String)| value != "false" && !(is_plain && Steps::KEYS.contains(key));
+    let says_something = |(key, value): &(&str, String)| {
+        let goes_with_plain =
+            Steps::KEYS.contains(key) || (*key == "target" && request.settings.target.is_none());
+        value != "false" && !(is_plain && goes_with_plain)
+    };
     let plain = is_plain.then(|| ("plain", "true".to_owned()));
     let settings = plain.into_iter().chain(request.settings.short_pairs().into_iter().filter(says_something));
     let layers = request.settings.layers.iter().map(|(name, layer)| (name, layer.changes()));
@@ -121,6 +125,7 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
                 .filter(|layer| !layer.1.is_empty())
                 .map(|(name, changes)| ("layer", format!("{name}:{changes}"))),
         )
+        .chain(request.goal.unwrap_or_default().pairs())
         .chain(inputs.setup.pairs())
         .chain(switches.into_iter().filter(|switch| switch.1).map(|switch| (switch.0, "true".to_owned())))
         .chain(optional.into_iter().filter_map(|(flag, value)| Some((flag, value?))))

@@ -3,6 +3,7 @@
 use clipscope_experiment::{
     Difference, Explanation, LayerReport, QuantizeReport, Sample, Sensitivity, Steps, Work, words::*,
 };
+use clipscope_model::Runtime;
 use clipscope_quant::{Bits, Method};
 
 pub fn method_name(method: Method) -> String {
@@ -49,11 +50,25 @@ pub fn sample_name(sample: Sample) -> &'static str {
 
 /// Returns the main run's name, which admits to any clips that its method did not choose.
 pub fn run_name(report: &QuantizeReport) -> String {
+    if report.model.is_quantized {
+        return "The file".into();
+    }
     if report.has_only_given_clips() {
         return "Given clips".into();
     }
     let changed = if report.settings.overrides_clips() { " with your changes" } else { "" };
     format!("{}{changed}", method_name(report.run.method))
+}
+
+pub fn target_name(target: Runtime) -> &'static str {
+    match target {
+        Runtime::Onnx => "ONNX Runtime or OpenVINO",
+        Runtime::Xnnpack => "ONNX Runtime on Arm",
+        Runtime::Tensorrt => "TensorRT",
+        Runtime::Litert => "LiteRT (TensorFlow Lite)",
+        Runtime::C => "Plain C",
+        _ => "No particular runtime",
+    }
 }
 
 /// Lists the steps that a run took.
@@ -90,7 +105,8 @@ pub(crate) fn common_widths(report: &QuantizeReport) -> Option<[Bits; 2]> {
     let of_layer = |layer: &LayerReport| Some([layer.weight_grid?.bits, layer.input_grid?.bits]);
     let all: Vec<[Bits; 2]> = report.run.layers.iter().map(of_layer).collect::<Option<_>>()?;
     let common = *all.get(all.len() / 2)?;
-    let at_edge = common.map(|bits| bits.max(report.settings.edge_bits));
+    let [weights, activations] = common.map(|bits| bits.max(report.settings.edge_bits));
+    let at_edge = [report.settings.weight_grid(weights).bits, activations];
     let fits = |(nth, &own): (usize, &[Bits; 2])| {
         own == common || (own == at_edge && (nth == 0 || nth + 1 == all.len()))
     };

@@ -101,13 +101,14 @@ impl Waiting {
     }
 }
 
-/// A model to save as ONNX.
+/// A model to save as the file of its target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Export {
     pub device: DeviceChoice,
     pub inputs: Inputs,
     pub settings: Settings,
-    pub signed_weights: bool,
+    /// The name of its files, without their endings.
+    pub stem: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,7 +138,8 @@ pub enum FromWorker {
     },
     Opened(Box<Opened>),
     /// The address of a blob.
-    Exported(Result<String, Question>),
+    /// Each file has its name and its address.
+    Exported(Result<Vec<(String, String)>, Question>),
     /// The browser's storage is being changed.
     Storing,
     /// The storage holds these once the change has ended.

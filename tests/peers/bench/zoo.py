@@ -91,8 +91,8 @@ def unfuse(graph: onnx.GraphProto) -> None:
     graph.node.extend(nodes)
 
 
-def runtime(folder: str, method: str) -> Callable[[], Answer]:
-    """Its weights are unsigned, as ours are, since its signed kernels saturate without VNNI."""
+def runtime(folder: str, method: str, weights: str = "QUInt8") -> Callable[[], Answer]:
+    """Its weights are unsigned by default, since its signed kernels saturate without VNNI."""
     place, kind = Path(folder), quantization.QuantType.QUInt8
     model = onnx.load(place / "float.onnx")
     stored = {tensor.name for tensor in model.graph.initializer}
@@ -112,7 +112,7 @@ def runtime(folder: str, method: str) -> Callable[[], Answer]:
             Photographs(place / "data.npz"),
             per_channel=True,
             activation_type=kind,
-            weight_type=kind,
+            weight_type=quantization.QuantType[weights],
             calibrate_method=quantization.CalibrationMethod[method],
         )
         return lambda: judge(folder, "theirs.onnx")

@@ -14,6 +14,8 @@ pub(super) fn all(report: &QuantizeReport) -> String {
         analyses.snr.as_ref().map(snr),
         analyses.sensitivity.as_deref().map(sensitivity),
         analyses.fit_size.as_ref().map(|fit| fit_size(fit, report.measure())),
+        report.search_table().map(super::headed),
+        analyses.original.as_ref().map(original),
         analyses.answers.as_ref().map(answers),
         analyses.close_up.as_ref().map(worst_samples),
         analyses.trace.as_ref().map(trace),
@@ -98,6 +100,7 @@ fn fit_size(fit: &SizeFit, measure: &str) -> String {
             },
             layer_widths(&widths.weight_bits),
             bytes(widths.weight_bytes),
+            widths.file_bytes.map_or("–".into(), bytes),
             widths.score.words(),
         ]
     };
@@ -117,9 +120,21 @@ fn fit_size(fit: &SizeFit, measure: &str) -> String {
     };
     let outputs = fit.fitted.as_ref().and_then(|fitted| OutputReport::listed(&fitted.outputs));
     let outputs = outputs.map(|outputs| format!("signal to noise when fitted: {}\n", harmless(&outputs)));
-    table(&[&format!("within {}", bytes(fit.budget_bytes)), "weight bits", "size", measure], rows)
+    table(&[&format!("within {}", bytes(fit.budget_bytes)), "weight bits", "size", "file", measure], rows)
         + &verdict
         + &outputs.unwrap_or_default()
+}
+
+fn original(original: &Original) -> String {
+    let row = |it: &LayerLoss| vec![it.name.clone(), decibels(it.file_db), decibels(it.instead_db)];
+    let verdict = match original.culprit() {
+        Some((name, loss)) => {
+            format!("the file loses most at {name}, where it falls {loss:.1} dB further behind")
+        }
+        None => "at no layer does the file fall 3 dB further behind".into(),
+    };
+    let header = [&format!("signal to noise against {}", original.name), "the file", "instead"];
+    format!("{}{verdict}\n", table(&header, original.layers.iter().map(row)))
 }
 
 fn answers(answers: &Answers) -> String {

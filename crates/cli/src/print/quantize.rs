@@ -27,6 +27,9 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
     if !report.steps.are_plain() {
         text += &format!("steps   {}\n", report.steps.words().join(", "));
     }
+    if let (Some(size), false) = (report.run.file_bytes, model.is_quantized) {
+        text += &format!("target  {}\n", target(&report.settings, size));
+    }
     text += &device_line(&report.device);
     text += &table(
         &["layer", "weights", "clips", "mse", "input", "clip", "mse"],
@@ -73,8 +76,11 @@ fn layer(layer: &LayerReport) -> Vec<String> {
 }
 
 fn scores(report: &QuantizeReport) -> String {
-    let (runs, float_bytes) =
-        (report.baseline.iter().map(|it| &it.run).chain([&report.run]), bytes(4 * report.model.weights));
+    let instead = report.analyses.original.iter().map(|it| &it.instead);
+    let (runs, float_bytes) = (
+        report.baseline.iter().map(|it| &it.run).chain([&report.run]).chain(instead),
+        bytes(4 * report.model.weights),
+    );
     if !report.gives_classes() {
         let row = |run: &Run| {
             vec![

@@ -97,7 +97,8 @@ pub(crate) async fn inspect(
 }
 
 fn compensation(main: &Quantized, node: usize, layer: &Layer, channel: usize) -> Option<Vec<RoundedWeight>> {
-    let (nudges, weights) = (main.nudges.get(&node)?.get(channel)?, main.plan.nodes[node].codes()?);
+    let (nudges, weights) =
+        (main.compensation.nudges.get(&node)?.get(channel)?, main.plan.nodes[node].codes()?);
     let (first, step) = (channel * layer.conv.fan_in(), weights.steps[channel] as f32);
     let rounded = nudges.iter().map(|nudge| RoundedWeight {
         index: nudge.input,

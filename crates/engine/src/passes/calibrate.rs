@@ -14,7 +14,14 @@ pub(crate) async fn calibrate(
     settings: &Settings,
     steps: Steps,
 ) -> Result<Plan, Error> {
-    let settings = &steps.applied_to(settings);
+    if let Some(file) = &cx.workload.quantized {
+        let is_kept = |&node: &usize| !settings.of_layer(&cx.network().nodes()[node].name).float;
+        return Ok(file.plan.only(&Vec::from_iter((0..file.plan.nodes.len()).filter(is_kept))));
+    }
+    let mut settings = steps.applied_to(settings);
+    // A checkpoint keeps its sums, so its codes stay as wide as they were trained.
+    settings.signed_weights |= cx.workload.trained_plan(&settings).is_some() && !settings.equalize;
+    let settings = &settings;
     let mut plan = Plan::place(cx.network(), settings).map_err(Error::in_file(&cx.workload.name))?;
     if settings.equalize {
         plan.equalization = Some(equalize::equalization(cx).await?);

@@ -42,10 +42,10 @@ pub(super) fn clip_activations(
 ) {
     let (widening, samples) = (steps.widening, cx.calibration().count());
     let has_few = samples < ENOUGH_SAMPLES && (steps.zero_points || steps.equalize);
-    for (node, placed) in cx.network().nodes().iter().zip(&mut plan.nodes) {
-        for (source, quantizer) in
-            node.inputs.iter().zip(&mut placed.inputs).filter(|it| it.1.clips.is_empty())
-        {
+    for (index, (node, placed)) in cx.network().nodes().iter().zip(&mut plan.nodes).enumerate() {
+        let all =
+            node.inputs.iter().zip(&mut placed.inputs).chain([&index].into_iter().zip(&mut placed.output));
+        for (source, quantizer) in all.filter(|it| it.1.clips.is_empty()) {
             let mut ends_by = |method: Method| {
                 let tensor = (source, &plan.equalization, quantizer.grid, quantizer.low.is_some());
                 let key = key(("activation", tensor, method.to_string()));

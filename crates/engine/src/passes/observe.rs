@@ -31,6 +31,8 @@ pub(crate) async fn observe_operands(
 ) -> Result<Activations, Error> {
     let mut nodes = operands(cx.network(), true);
     nodes.extend(cx.network().outputs().iter().map(|output| output.node));
+    let placed = cx.network().nodes().iter().zip(&plan.nodes).filter(|it| !it.1.inputs.is_empty());
+    nodes.extend(placed.flat_map(|it| &it.0.inputs));
     observe(cx, plan, &nodes).await
 }
 

@@ -35,13 +35,12 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
     mut on_batch: impl FnMut(&mut Context<'a, M>, &[Predictions]),
 ) -> Result<Vec<Predictions>, Error> {
     let (samples, total) = (cx.scored, cx.scored.count());
-    let keys: Vec<u64> = plans.iter().map(|plan| key((plan, arithmetic, total))).collect();
+    let keys: Vec<u64> = plans.iter().map(|plan| key((plan, arithmetic, samples.identity()))).collect();
     let mut all: Vec<Predictions> =
         keys.iter().map(|&key| cx.caches.predictions.get(key).unwrap_or_default()).collect();
     let mut runners = Vec::new();
     for (nth, plan) in plans.iter().enumerate().filter(|(nth, _)| all[*nth].samples < total) {
-        let is_float = plan.nodes.iter().all(|node| node.inputs.is_empty()) && plan.equalization.is_none();
-        runners.push((nth, (!is_float).then(|| cx.load(plan, arithmetic)).transpose()?));
+        runners.push((nth, (!plan.is_float()).then(|| cx.load(plan, arithmetic)).transpose()?));
     }
     let sizes = runners.iter().filter_map(|runner| Some(cx.device.batch(runner.1.as_ref()?.program())));
     let size = sizes.min().unwrap_or_else(|| cx.device.batch(&Program::float(cx.network())));

@@ -1,13 +1,13 @@
 //! The whole result of quantizing: the steps that were asked for, less any that loses on held-out samples.
 
 use clipscope_experiment::{Steps, words::number};
-use clipscope_model::{Note, Plan, Quantizer, Rounding, Settings, Signedness};
+use clipscope_model::{Note, Plan, Quantizer, Rounding, Settings};
 use clipscope_quant::Bits;
 
 use super::{
     calibrate::calibrate,
     clips::can_be_widened,
-    compensate::{Nudges, compensate, is_known, keep_codes},
+    compensate::{Compensation, compensate, is_known, keep_codes},
     held_out::Trial,
 };
 use crate::{Error, Monitor, batches::Samples, context::Context};
@@ -23,7 +23,7 @@ pub(crate) struct Quantized {
     /// It is rounded.
     pub(crate) plan: Plan,
     pub(crate) steps: Steps,
-    pub(crate) nudges: Nudges,
+    pub(crate) compensation: Compensation,
     /// Why any step was left out.
     pub(crate) notes: Vec<Note>,
 }
@@ -51,7 +51,10 @@ pub(crate) async fn choose_steps(
     settings: &Settings,
 ) -> Result<Chosen, Error> {
     let mut chosen = Chosen { steps: Steps::asked_by(settings), notes: Vec::new() };
-    chosen.steps.zero_points &= settings.activations == Signedness::Auto;
+    chosen.steps.zero_points &= settings.has_unsigned_codes();
+    if cx.workload.quantized.is_some() {
+        chosen.steps = Steps::default();
+    }
     cx.progress.begin("Calibrating", 1);
     if chosen.steps.are_plain() || has_all_clips(cx, settings)? {
         return Ok(chosen);
@@ -147,17 +150,17 @@ pub(crate) async fn with_steps(
     settings: &Settings,
     steps: Steps,
 ) -> Result<Quantized, Error> {
-    let (mut plan, mut nudges) = (calibrate(cx, settings, steps).await?, Nudges::new());
+    let (mut plan, mut compensation) = (calibrate(cx, settings, steps).await?, Compensation::default());
     if steps.rounding == Rounding::Compensated {
         let (base, nearest) = (settings.before_kept_codes(), plan.clone());
         if base != *settings {
             plan = calibrate(cx, &base, steps).await?;
         }
-        nudges = compensate(cx, &mut plan).await?;
-        keep_codes(cx.network(), settings, &mut plan, &nearest, &mut nudges);
+        compensation = compensate(cx, &mut plan).await?;
+        keep_codes(cx.network(), settings, &mut plan, &nearest, &mut compensation.nudges);
     }
     plan.round(cx.network()).map_err(Error::in_file(&cx.workload.name))?;
-    Ok(Quantized { plan, steps, nudges, notes: Vec::new() })
+    Ok(Quantized { plan, steps, compensation, notes: Vec::new() })
 }
 
 /// Whether the settings give every clip, as a saved run's do. That run has made its checks.

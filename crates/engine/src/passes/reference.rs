@@ -1,5 +1,7 @@
 //! The float model's outputs, which every other model is measured against.
 
+use clipscope_model::Program;
+
 use crate::{
     Error, Monitor, batches::Batch, cache::key, context::Context, device::Runner, workload::Selection,
 };
@@ -22,12 +24,7 @@ pub(super) struct Reference<'a> {
 impl<'a> Reference<'a> {
     pub(super) fn new(cx: &Context<'a, impl Monitor>, samples: Selection, nodes: Vec<usize>) -> Self {
         let size: usize = nodes.iter().map(|&node| cx.network().nodes()[node].shape.size()).sum();
-        Self {
-            key: key((&nodes, std::ptr::from_ref(samples.images).addr(), samples.indices)),
-            nodes,
-            runner: None,
-            kept: KEPT_VALUES / size,
-        }
+        Self { key: key((&nodes, samples.identity())), nodes, runner: None, kept: KEPT_VALUES / size }
     }
 
     pub(super) async fn of(
@@ -63,11 +60,12 @@ impl<'a> Reference<'a> {
     }
 
     async fn run(&mut self, cx: &Context<'a, impl Monitor>, batch: &Batch) -> Result<Reals, Error> {
+        let (network, nodes) = cx.workload.reference_for(&self.nodes);
         let runner = match &mut self.runner {
             Some(runner) => runner,
-            absent => absent.insert(cx.load_float()?),
+            absent => absent.insert(cx.device.load(Program::float(network))?),
         };
-        let reals = runner.reals(&batch.input, &self.nodes).await?;
+        let reals = runner.reals(&batch.input, &nodes).await?;
         cx.workload.check_finite(&self.nodes, &reals).map(|()| reals)
     }
 }

@@ -64,6 +64,20 @@ impl Settled {
         Self { name: name.to_owned(), model, data, options, places, notes, doubt: None }
     }
 
+    /// The same samples, prepared alike, for another model with the same input and outputs.
+    pub fn with_model(&self, other: &Model) -> Result<Self, Error> {
+        let (input, first) = (self.model.network.input_shape(), &self.model.network.outputs()[0].name);
+        let forms = other.forms(input);
+        let model = match &self.data.inputs[..] {
+            [] => other.build_as(
+                input,
+                forms.iter().find(|form| form.output.as_ref() == Some(first)).unwrap_or(&forms[0]),
+            )?,
+            arrays => other.build_for(arrays)?,
+        };
+        Ok(Self { name: other.name().to_owned(), model, doubt: None, ..self.clone() })
+    }
+
     /// Whether other explanations still stand, which gave the same figure.
     pub fn has_guesses(&self) -> bool {
         self.doubt.is_some()
@@ -131,6 +145,11 @@ pub(crate) async fn settle(
     check(name, &first, [data].into_iter().chain(&apart), &options)?;
     let role = first.model.interface.role(&first.model.network.outputs()[0].name);
     let has_scores = matches!(role, Role::Scores | Role::Row) && witness.test.target(0).is_none();
+    if trains && first.model.quantized.is_some() {
+        return Err(Error::Input(format!(
+            "{name}: the model is already quantized. Train the float model that it was made from"
+        )));
+    }
     if trains && !has_scores {
         return Err(Error::Input(format!(
             "{name}: it gives no class scores, which training needs. Give a model with one score for each class"

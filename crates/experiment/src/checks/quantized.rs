@@ -66,6 +66,9 @@ pub(super) fn model(report: &QuantizeReport) -> Checked {
     analyses.stages.iter().try_for_each(|it| report.check_stages(it))?;
     analyses.bits_sweep.iter().try_for_each(|it| report.check_sweep(it))?;
     analyses.fit_size.iter().try_for_each(|it| report.check_fit(it))?;
+    if let Some(search) = &analyses.search {
+        filled("search.candidates", &search.candidates)?;
+    }
     analyses.answers.iter().try_for_each(|it| report.check_answers(it))?;
     analyses.close_up.iter().try_for_each(close_up)?;
     analyses.trace.iter().try_for_each(|it| report.check_trace(it))

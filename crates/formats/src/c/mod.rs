@@ -8,11 +8,11 @@ mod integers;
 mod parts;
 mod text;
 
-use clipscope_model::{Arithmetic, ModelError, Network, Plan, Program};
+use clipscope_model::{Arithmetic, Kernel, ModelError, Network, Plan, Program};
 
 use self::{
     arena::Arena,
-    parts::Parts,
+    parts::{Part, Parts},
     text::{comment, identifier},
 };
 
@@ -27,6 +27,8 @@ pub struct CFiles {
     pub header: String,
     /// The bytes of its weights and tables, which go to flash beside the code.
     pub constant_bytes: usize,
+    /// Those, and about as many as its code takes on a Cortex-M.
+    pub flash_bytes: usize,
     /// The bytes of its arena, which is all the RAM that it needs but for the stack.
     pub arena_bytes: usize,
 }
@@ -35,7 +37,7 @@ pub struct CFiles {
 /// the stem. `remarks` go into the header's opening comment.
 pub fn write_c(network: &Network, plan: &Plan, stem: &str, remarks: &[String]) -> Result<CFiles, ModelError> {
     if stem.contains(['"', '\\', '\'', '?']) || stem.contains(char::is_control) {
-        return Err(ModelError::NoC(format!(
+        return Err(ModelError::Target(format!(
             "C cannot include a file called {stem}.h. Give it a plainer name"
         )));
     }
@@ -102,5 +104,19 @@ void {name}_run(const uint8_t *codes, int32_t *sums);
         floats::write(program, &parts, &name)
     );
     let source = format!("{opening}\n#include \"{stem}.h\"\n\n{body}");
-    Ok(CFiles { source, header, constant_bytes, arena_bytes: arena.bytes })
+    let flash_bytes = constant_bytes + code_bytes(program, &parts);
+    Ok(CFiles { source, header, constant_bytes, flash_bytes, arena_bytes: arena.bytes })
+}
+
+/// What `arm-none-eabi-gcc -Os` makes of each kind of step, roughly.
+fn code_bytes(program: &Program, parts: &Parts) -> usize {
+    let of_step = |slot: usize| match &program.steps()[slot - 1].kernel {
+        Kernel::ConvInt { conv, .. } if conv.window.taps() > 1 => 200,
+        Kernel::ConvInt { .. } => 90,
+        Kernel::MaxPool(_) | Kernel::MeanInt { .. } | Kernel::Resize(_) => 100,
+        Kernel::Requantize(_) => 60,
+        Kernel::Relu | Kernel::Quantize => 0,
+        _ => 30,
+    };
+    150 + parts.slots(Part::Integers).map(of_step).sum::<usize>()
 }

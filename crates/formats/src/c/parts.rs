@@ -1,6 +1,6 @@
 //! A program as floats, then integers, and then floats again.
 
-use clipscope_model::{Kernel, Kind, ModelError, Network, Program, SlotId, Window, listed};
+use clipscope_model::{Kernel, Kind, ModelError, Network, Program, Runtime, SlotId, Window};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Part {
@@ -60,19 +60,9 @@ impl Parts {
         if faults.is_empty() {
             return Ok(parts);
         }
-        let faulty = network
-            .nodes()
-            .iter()
-            .enumerate()
-            .filter(|it| faults.contains(&program.slot_of(it.0)) && !it.1.is_move());
-        let names = faulty.map(|(_, node)| match node.foreign() {
-            Some(foreign) => format!("\"{}\" ({})", node.name, foreign.kind),
-            None => format!("\"{}\"", node.name),
-        });
-        Err(ModelError::NoC(format!(
-            "C holds only integer layers, and these parts are in float: {}. Save it as .onnx, which holds any",
-            listed(names, 6)
-        )))
+        let is_faulty =
+            |&node: &usize| faults.contains(&program.slot_of(node)) && !network.nodes()[node].is_move();
+        Err(ModelError::beyond_target(Runtime::C, network, (0..network.nodes().len()).filter(is_faulty)))
     }
 
     pub(super) fn slots(&self, part: Part) -> impl DoubleEndedIterator<Item = SlotId> {

@@ -81,7 +81,7 @@ fn scaler(graph: &mut Graph, node: &Node) {
     graph.node.push(Node::new("Mul", &[&centred, &scale], result, vec![]));
 }
 
-fn store(graph: &mut Graph, scope: &str, role: &str, dims: Vec<i64>, values: &[f32]) -> String {
+pub(super) fn store(graph: &mut Graph, scope: &str, role: &str, dims: Vec<i64>, values: &[f32]) -> String {
     let name = format!("{scope}/{role}");
     let blank = Tensor { name: name.clone(), ..Tensor::default() };
     graph.initializer.push(Tensor {

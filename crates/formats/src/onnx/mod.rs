@@ -9,6 +9,7 @@ mod initializer;
 mod interface;
 mod outputs;
 mod proto;
+mod quantized;
 mod scan;
 mod source;
 mod support;
@@ -17,7 +18,7 @@ mod writer;
 
 use std::{collections::HashSet, sync::Arc};
 
-use clipscope_model::Shape;
+use clipscope_model::{FileLevels, Shape};
 use prost::{Message, bytes::Bytes};
 
 pub use export::{ExportOptions, write_onnx};
@@ -45,6 +46,9 @@ pub(crate) struct Onnx {
     file: File,
     model: Arc<proto::Model>,
     metadata: Metadata,
+    /// If the file is quantized, `model` is its float form, and this has the rest.
+    levels: Option<FileLevels>,
+    bytes: usize,
 }
 
 impl std::fmt::Debug for Onnx {
@@ -57,14 +61,15 @@ impl Onnx {
     pub(crate) fn read(file: &File) -> Result<Self, FormatError> {
         let bytes = Bytes::from(file.bytes()?.into_owned());
         scan::check(&bytes).map_err(|problem| file.error(problem))?;
-        let mut model = proto::Model::decode(bytes)
+        let mut model = proto::Model::decode(bytes.clone())
             .map_err(|error| file.error(format!("it is damaged ({error}). Export or download it again")))?;
         let graph =
             model.graph.as_mut().ok_or_else(|| file.error("it holds no graph. Export the model again"))?;
         dialects::spell_out(graph);
+        let levels = quantized::dequantize(graph, file).map_err(|problem| file.error(problem))?;
         let mut metadata = Metadata::default();
         model.metadata_props.iter().for_each(|it| metadata.add(&it.key, || Some(it.value.clone())));
-        Ok(Self { file: file.clone(), model: model.into(), metadata })
+        Ok(Self { file: file.clone(), model: model.into(), metadata, levels, bytes: bytes.len() })
     }
 
     fn graph(&self) -> &proto::Graph {
@@ -95,6 +100,10 @@ impl Onnx {
             }
         };
         check().map_err(|problem| self.file.error(problem))
+    }
+
+    pub(crate) fn is_quantized(&self) -> bool {
+        self.levels.is_some()
     }
 
     /// What data must hold to run it.

@@ -77,7 +77,9 @@ pub(super) fn refuse_quantized(graph: &proto::Graph) -> Result<(), String> {
             || matches!(*kind, "QGemm" | "MatMulNBits")
     };
     match graph.node.iter().map(|node| node.op_type.as_str()).find(quantizes) {
-        Some(kind) => Err(already_quantized(format_args!("it has {kind} nodes"))),
+        Some(kind) => Err(already_quantized(format_args!(
+            "it has {kind} nodes, and only QDQ with 8-bit activations opens"
+        ))),
         None => Ok(()),
     }
 }

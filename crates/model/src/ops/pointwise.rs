@@ -31,6 +31,10 @@ impl Pointwise {
         Self { function, figures, gains: vec![[1.0; 2]] }
     }
 
+    pub(crate) fn with_gains(self, gains: Vec<[f32; 2]>) -> Self {
+        Self { gains, ..self }
+    }
+
     /// The sum for each code of one channel, and the scale of those sums.
     fn table(&self, channel: usize, levels: Levels) -> (Vec<i32>, f64) {
         let (figure, [before, after]) =
@@ -95,7 +99,7 @@ impl Operator for Pointwise {
 
     fn equalized(&self, operand: &[f32], result: &[f32]) -> Option<Arc<dyn Operator>> {
         let gains = operand.iter().zip(result).map(|(&operand, result)| [operand, result.recip()]).collect();
-        (!self.function.is_homogeneous()).then(|| Arc::new(Self { gains, ..self.clone() }) as _)
+        (!self.function.is_homogeneous()).then(|| Arc::new(self.clone().with_gains(gains)) as _)
     }
 
     fn activation(&self) -> Option<Activation> {

@@ -2,6 +2,7 @@
 
 mod changes;
 mod layer;
+mod runtime;
 mod table;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use wildmatch::WildMatch;
 
 pub use self::{
     layer::LayerSettings,
+    runtime::Runtime,
     table::{Reach, SETTINGS, Setting, parse_switch},
 };
 
@@ -40,7 +42,8 @@ keyword_enum! {
     }
 }
 
-/// The default is 8 bits and OCTAV, per channel, with zero points, equalization and compensated rounding.
+/// The default is 8 bits and OCTAV, per channel, with zero points, equalization and compensated rounding, for
+/// ONNX Runtime.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Settings {
@@ -63,6 +66,11 @@ pub struct Settings {
     pub equalize: bool,
     #[serde(default)]
     pub rounding: Rounding,
+    #[serde(default, skip_serializing_if = "Runtime::is_none")]
+    pub target: Runtime,
+    /// Gives an ONNX file's weights all 8 bits of an int8, although x86 without VNNI then saturates.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signed_weights: bool,
     /// Exceptions, by layer name. In a name, `*` stands for any text and `?` for one character.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub layers: BTreeMap<String, LayerSettings>,
@@ -76,7 +84,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { zero_points: true, equalize: true, rounding: Rounding::Compensated, ..Self::plain() }
+        Self {
+            zero_points: true,
+            equalize: true,
+            rounding: Rounding::Compensated,
+            target: Runtime::Onnx,
+            ..Self::plain()
+        }
     }
 }
 
@@ -96,6 +110,8 @@ impl Settings {
             zero_points: false,
             equalize: false,
             rounding: Rounding::Nearest,
+            target: Runtime::None,
+            signed_weights: false,
             layers: BTreeMap::new(),
             operand_clips: BTreeMap::new(),
             operand_lows: BTreeMap::new(),
@@ -115,6 +131,11 @@ impl Settings {
         }
         layers.into_iter().for_each(|(name, bits)| settings.layer_mut(name).weight_bits = bits);
         settings
+    }
+
+    /// The same settings with nothing that narrows any layer's weights.
+    pub fn with_free_widths(&self) -> Self {
+        Self { weight_bits: Bits::EIGHT, ..self.with_weight_bits([]) }
     }
 
     /// The same widths with every clip chosen by `method`: no layer keeps a method or clip of its own.

@@ -2,7 +2,7 @@
 
 use clipscope_quant::{Bits, Granularity, GridKind, SettingError};
 
-use super::{LayerSettings, Rounding, Settings, Signedness};
+use super::{LayerSettings, Rounding, Runtime, Settings, Signedness};
 
 /// The simplest work that a setting has a say in. It applies to all that follow too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +58,16 @@ macro_rules! on_or_off {
     };
 }
 
+/// The spelling of a flag that takes no value.
+macro_rules! switch {
+    ($field:ident) => {
+        Spelling {
+            print: |it| Some(it.$field.to_string()),
+            parse: |it, text| parse_switch(text).map(|is_on| it.$field = is_on),
+        }
+    };
+}
+
 const ON_OR_OFF: [&str; 2] = ["on", "off"];
 
 /// The spelling of one field of [`LayerSettings`].
@@ -71,7 +81,7 @@ macro_rules! in_layer {
 }
 
 /// A shorthand stands before its parts, so that flags which are applied in this order let the parts win.
-pub static SETTINGS: [Setting; 12] = [
+pub static SETTINGS: [Setting; 14] = [
     Setting {
         key: "method",
         value_name: Some("METHOD"),
@@ -144,7 +154,7 @@ pub static SETTINGS: [Setting; 12] = [
         key: "grid",
         value_name: Some("GRID"),
         words: || words(GridKind::ALL),
-        help: "standard puts the clip on the highest code; paper puts it one step above.",
+        help: "standard puts the clip on the highest code; paper puts it one step above; narrow is standard without the lowest code.",
         reach: Reach::Tensor,
         part_of: None,
         in_model: in_model!(grid),
@@ -167,10 +177,7 @@ pub static SETTINGS: [Setting; 12] = [
         help: "Move each bias to cancel the mean error of its rounded weights, and show the effect.",
         reach: Reach::Quantizing,
         part_of: None,
-        in_model: Spelling {
-            print: |it| Some(it.bias_correction.to_string()),
-            parse: |it, text| parse_switch(text).map(|is_on| it.bias_correction = is_on),
-        },
+        in_model: switch!(bias_correction),
         in_layer: None,
     },
     Setting {
@@ -201,6 +208,26 @@ pub static SETTINGS: [Setting; 12] = [
         reach: Reach::Quantizing,
         part_of: None,
         in_model: in_model!(rounding),
+        in_layer: None,
+    },
+    Setting {
+        key: "target",
+        value_name: Some("TARGET"),
+        words: || words(Runtime::ALL),
+        help: "Where the model will run: onnx, xnnpack, tensorrt, litert, c, or none for no limits. An --out that ends in .tflite or .c implies it.",
+        reach: Reach::Quantizing,
+        part_of: None,
+        in_model: in_model!(target),
+        in_layer: None,
+    },
+    Setting {
+        key: "signed-weights",
+        value_name: None,
+        words: Vec::new,
+        help: "Give an ONNX file's weights all 8 bits of an int8. Runtimes lose accuracy with these on x86 without VNNI.",
+        reach: Reach::Quantizing,
+        part_of: None,
+        in_model: switch!(signed_weights),
         in_layer: None,
     },
 ];
@@ -261,8 +288,22 @@ mod tests {
 
     #[test]
     fn every_field_has_a_row_that_reads_what_it_prints() {
-        let given =
-            ["sweep", "5", "3", "6", "2", "tensor", "paper", "signed", "true", "on", "on", "compensated"];
+        let given = [
+            "sweep",
+            "5",
+            "3",
+            "6",
+            "2",
+            "tensor",
+            "paper",
+            "signed",
+            "true",
+            "on",
+            "on",
+            "compensated",
+            "c",
+            "true",
+        ];
         let mut changed = Settings::plain();
         SETTINGS
             .iter()

@@ -1,7 +1,7 @@
 //! Scores, each with its sample count, and differences, each with its interval.
 
 use clipscope_experiment::{
-    Confusion, Difference, QuantizeReport, Score, Sensitivity, SweepPoint, Widths, words::*,
+    Candidate, Confusion, Difference, QuantizeReport, Score, Sensitivity, SweepPoint, Widths, words::*,
 };
 use clipscope_quant::{Bits, Method};
 
@@ -250,6 +250,46 @@ pub fn fit_size(report: &QuantizeReport) -> Option<Chart> {
             score,
             score.against_float,
         );
+    }
+    Some(chart)
+}
+
+/// Its tips are in the order of the candidates.
+pub fn search(report: &QuantizeReport) -> Option<Chart> {
+    let (search, ink) = (report.analyses.search.as_ref()?, Ink::Method(report.run.method));
+    let at = |it: &Candidate| [it.file_bytes as f64 / 1e3, it.score.agreement.unwrap_or(it.score.figure())];
+    let points = Vec::from_iter(search.candidates.iter().map(at));
+    let x = Axis::around("size of the file (kB)", points.iter().map(|point| point[0]));
+    let figures = points.iter().map(|point| point[1]);
+    let (y, measure) = match report.gives_classes() {
+        true => (Axis::around("agreement with float", figures.chain([1.0])).in_percent(), "agreement"),
+        false => (Axis::around("signal to noise (dB)", figures), "snr_db"),
+    };
+    let mut chart = Chart::new(
+        "Size against closeness to float",
+        260.0,
+        x,
+        y,
+        &["weight_bits", "file_bytes", measure, "samples"],
+    );
+    let chosen = Vec::from_iter(search.candidates.iter().filter(|it| it.settings == report.settings).map(at));
+    chart.legend.push((Key::Ring(ink), "on the calibration samples".into()));
+    chart.legend.extend((!chosen.is_empty()).then(|| (Key::Dot(ink), "the model in view".into())));
+    if let Some(most) = search.goal.max_size {
+        chart.marks.push(Mark::Band(Ink::Muted, most as f64 / 1e3, f64::MAX));
+        chart.legend.push((Key::Shade(Ink::Muted), "over budget".into()));
+    }
+    chart.marks.extend([
+        Mark::Line(ink, Stroke::Hairline, points.clone()),
+        Mark::Dots { ink, size: 5.0, hollow: true, points },
+        Mark::Dots { ink, size: 6.0, hollow: false, points: chosen },
+    ]);
+    for it in &search.candidates {
+        let figure =
+            it.score.agreement.map_or(it.score.words(), |share| format!("{} agreement", percent(share)));
+        chart.tip(at(it), format!("{}, {figure}\nLayers: {}", bytes(it.file_bytes), it.widths_words()));
+        let bits = layer_widths(&it.weight_bits).replace(" · ", " ");
+        chart.table.rows.push(row![bits, it.file_bytes, at(it)[1], it.score.samples]);
     }
     Some(chart)
 }

@@ -4,8 +4,8 @@ mod query;
 mod setup;
 
 use clipscope_experiment::{
-    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Look, Operand, QuantizeRequest, Sample, Steps,
-    Target, TracedOutput,
+    Budget, Change, ClipRequest, ClipSettings, DeviceChoice, Goal, Look, Operand, QuantizeRequest, Sample,
+    Steps, Target, TracedOutput,
 };
 use clipscope_model::{LayerSettings, Settings};
 use clipscope_quant::{Bits, Granularity, Grid, Method, keyword_enum};
@@ -24,6 +24,7 @@ keyword_enum! {
         Steps = "steps",
         Bits = "bits",
         Blame = "blame",
+        Size = "size",
         Images = "images",
         Outputs = "outputs",
         Speed = "speed",
@@ -47,8 +48,6 @@ pub struct State {
     pub inputs: Inputs,
     /// A saved run is shown in place of the result of `inputs`.
     pub saved: Option<FileRef>,
-    /// Whether an ONNX download stores its weights as int8.
-    pub signed_weights: bool,
     pub settings: Settings,
     pub baseline: Method,
     pub limit: Option<usize>,
@@ -56,6 +55,7 @@ pub struct State {
     /// Whether histograms have a logarithmic axis.
     pub log: bool,
     pub budget: Budget,
+    pub goal: Goal,
     pub change: Change,
     pub image: usize,
     pub traced: Vec<TracedOutput>,
@@ -109,13 +109,13 @@ impl Default for State {
             device: DeviceChoice::Auto,
             inputs: Inputs::default(),
             saved: None,
-            signed_weights: false,
             settings: Settings::plain().with_bits(Bits::FOUR),
             baseline: Method::Max,
             limit: None,
             target: Target::new(Operand::Input),
             log: false,
             budget: Budget::BitsPerWeight(3.5),
+            goal: Goal::default(),
             change: Change::Broken,
             image: 0,
             traced: Vec::new(),
@@ -163,6 +163,12 @@ impl State {
             View::Blame => {
                 (request.snr, request.sensitivity, request.fit_size) = (true, true, Some(self.budget))
             }
+            View::Size => {
+                request.goal = Some(self.goal);
+                if !self.goal.is_empty() {
+                    request.settings = self.settings.with_free_widths();
+                }
+            }
             View::Images => {
                 (request.answers, request.trace, request.trace_outputs) =
                     (true, Some(self.image), self.traced.clone())
@@ -185,6 +191,7 @@ impl State {
     pub fn adopt(&mut self, job: &JobSpec) {
         match job {
             JobSpec::Quantize { inputs, request } => {
+                self.goal = request.goal.unwrap_or(self.goal);
                 self.take_model(
                     (**inputs).clone(),
                     request.settings.clone(),
@@ -221,6 +228,11 @@ impl State {
             self.settings.without_clips()
         });
         self.redo_rounding();
+    }
+
+    /// Takes a model that a search has found. It is then the one that every view shows.
+    pub fn take_candidate(&mut self, settings: Settings) {
+        (self.settings, self.goal) = (settings, Goal::default());
     }
 
     /// Lets compensated rounding see the clips that were dragged after it.

@@ -1,6 +1,6 @@
 //! The state as a URL's query. Keys are named as the command line's flags, and defaults are left out.
 
-use clipscope_experiment::{Steps, TracedOutput};
+use clipscope_experiment::{Goal, Steps, TracedOutput};
 use clipscope_model::{LayerSettings, Setting, parse_switch};
 use clipscope_quant::{SettingError, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -42,13 +42,12 @@ impl State {
         let (Self { settings, target, lab, focus, .. }, setup) = (self, &self.inputs.setup);
         let id = |file: Option<&FileRef>| file?.id.clone();
         let name = |file: &Option<FileRef>| file.as_ref().map(|file| file.name.clone());
-        let always: [(&str, &dyn ToString); 19] = [
+        let always: [(&str, &dyn ToString); 18] = [
             ("view", &self.view),
             ("device", &self.device),
             ("model", &self.inputs.model.name),
             ("data", &self.inputs.data.name),
             ("baseline", &self.baseline),
-            ("signed-weights", &self.signed_weights),
             ("bgr", &setup.preprocessing.bgr),
             ("operand", &target.operand),
             ("channel", &target.channel),
@@ -96,6 +95,7 @@ impl State {
         let mut pairs = always.map(|(key, value)| (key, value.to_string())).to_vec();
         // People read a link from its start, so what is quantized and how come before the view's details.
         pairs.splice(4..4, settings.pairs());
+        pairs.extend(self.goal.pairs());
         pairs.extend(setup.pairs());
         pairs.extend(optional.into_iter().filter_map(|(key, value)| Some((key, value?))));
         pairs.extend(self.exceptions().map(|(name, layer)| ("layer", format!("{name}:{}", layer.changes()))));
@@ -139,7 +139,9 @@ impl State {
             "plain" if switch()? => *settings = Steps::default().applied_to(settings),
             // Links start from the textbook quantizer.
             "plain" => {}
-            "signed-weights" => self.signed_weights = switch()?,
+            "max-size" => self.goal.max_size = Some(Goal::parse_size(value)?),
+            "max-drop" => self.goal.max_drop = Some(Goal::parse_drop(value)?),
+            "min-snr" => self.goal.min_snr = Some(Goal::parse_snr(value)?),
             "limit" => self.limit = Some(whole()?.max(1)),
             "inspect-layer" => self.target.layer = Some(value.to_owned()),
             "operand" => self.target.operand = value.parse()?,

@@ -141,6 +141,7 @@ fn view_with_content(view: View, analyses: &Analyses) -> View {
             View::Blame,
             analyses.sensitivity.is_some() || analyses.snr.is_some() || analyses.fit_size.is_some(),
         ),
+        (View::Size, analyses.search.is_some()),
         (View::Images, analyses.answers.is_some() || analyses.trace.is_some()),
         (View::Outputs, analyses.close_up.is_some()),
         (View::Speed, analyses.benchmark.is_some()),

@@ -52,8 +52,7 @@ pub enum Step {
 /// Work that the user asked for once, and that must therefore end with a reply.
 enum Errand<F> {
     Open(Source, F),
-    /// The export comes with the name of its file.
-    Export(String, Box<Export>),
+    Export(Box<Export>),
     Forget(Option<Kind>),
 }
 
@@ -64,7 +63,7 @@ enum Doing {
     Job(Box<Order>),
     /// This holds the setup that was in use when the opening began.
     Opening(Box<Setup>),
-    Exporting(String, Box<Inputs>),
+    Exporting(Box<Inputs>),
 }
 
 /// How a model was last used.
@@ -215,7 +214,7 @@ impl<F: Default> Session<F> {
             }
             FromWorker::Failed { id, question, way_out } if id == self.id => self.failed(question, way_out),
             FromWorker::Opened(opened) => self.opened(*opened),
-            FromWorker::Exported(address) => self.exported(address),
+            FromWorker::Exported(files) => self.exported(files),
             FromWorker::Crashed(cause) => self.crash(cause),
             _ => {}
         }

@@ -126,7 +126,10 @@ impl<F: Default> Session<F> {
             true => (state.settings.without_exceptions(), state.baseline),
             false => (default.settings, default.baseline),
         };
-        let own = Steps::asked_by(&Settings::default()).applied_to(&settings).with_bits(Bits::EIGHT);
+        let mut own = Steps::asked_by(&Settings::default()).applied_to(&settings).with_bits(Bits::EIGHT);
+        if own.target.is_none() {
+            own.target = Settings::default().target;
+        }
         (if inputs.model.is_built_in() { settings } else { own }, baseline)
     }
 }

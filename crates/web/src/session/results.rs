@@ -105,9 +105,12 @@ impl<F: Default> Session<F> {
             && !(is_current && is_complete)
             && (wanted.is_some() || self.records.is_none());
         let stands = is_current || !is_coming;
-        let has_model = self
-            .quantized()
-            .is_some_and(|it| it.asked().is_some() && it.report.is_scored() && !it.report.is_preview);
+        let has_model = self.quantized().is_some_and(|it| {
+            it.asked().is_some()
+                && it.report.is_scored()
+                && !it.report.is_preview
+                && !it.report.model.is_quantized
+        });
         let can_export = stands && has_model && self.state.view.is_of_a_model() && self.crash.is_none();
         Status { is_current, is_coming, can_save: stands && is_complete, can_export }
     }

@@ -88,8 +88,8 @@ impl<F: Default> Session<F> {
                 );
                 Effect::Send(ToWorker::Open { id, source, context }, files)
             }
-            Errand::Export(name, export) => {
-                let id = self.begin("Exporting", Doing::Exporting(name, export.inputs.clone().into()));
+            Errand::Export(export) => {
+                let id = self.begin("Exporting", Doing::Exporting(export.inputs.clone().into()));
                 Effect::Send(ToWorker::Export { id, export }, F::default())
             }
             Errand::Forget(kind) => {
@@ -130,23 +130,25 @@ impl<F: Default> Session<F> {
         self.recorded = recorded;
     }
 
-    /// Asks for the model in view as ONNX. Its name is fixed now, whatever is opened before it comes.
+    /// Asks for the model in view as its target's file. Its name is fixed now, whatever is opened before it comes.
     pub fn export(&mut self) {
         let Some(outcome) = self.quantized().filter(|_| self.status().can_export).cloned() else { return };
-        let Some((order, (inputs, request))) = outcome.order().zip(outcome.asked()) else { return };
-        let (inputs, settings) = (inputs.clone(), request.settings.clone());
-        let export =
-            Export { device: order.device, inputs, settings, signed_weights: self.state.signed_weights };
+        let Some((order, (inputs, _))) = outcome.order().zip(outcome.asked()) else { return };
+        let (settings, stem) = (outcome.report.settings.clone(), describe::file_stem(&outcome.report));
         self.clear_remarks();
-        self.errands.push_back(Errand::Export(describe::file_stem(&outcome.report) + ".onnx", export.into()));
+        self.errands.push_back(Errand::Export(
+            Export { device: order.device, inputs: inputs.clone(), settings, stem }.into(),
+        ));
     }
 
-    pub(super) fn exported(&mut self, address: Result<String, Question>) {
-        let Doing::Exporting(name, inputs) = std::mem::replace(&mut self.doing, Doing::Nothing) else {
+    pub(super) fn exported(&mut self, files: Result<Vec<(String, String)>, Question>) {
+        let Doing::Exporting(inputs) = std::mem::replace(&mut self.doing, Doing::Nothing) else {
             return;
         };
-        match address {
-            Ok(address) => self.effects.push(Effect::Save { name, address }),
+        match files {
+            Ok(files) => {
+                self.effects.extend(files.into_iter().map(|(name, address)| Effect::Save { name, address }))
+            }
             Err(mut question) => {
                 question
                     .answers

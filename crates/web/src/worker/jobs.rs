@@ -55,8 +55,8 @@ impl<H: Host + Clone> Worker<H> {
                 host.send(FromWorker::Opened(opened.into()));
             }
             ToWorker::Export { id, export } => {
-                let address = self.export(&export, &mut host.monitor(id, false)).await;
-                host.send(FromWorker::Exported(address.map_err(Error::into_question)));
+                let files = self.export(&export, &mut host.monitor(id, false)).await;
+                host.send(FromWorker::Exported(files.map_err(Error::into_question)));
             }
             ToWorker::Forget(kind) => {
                 self.shelf.forget(kind);
@@ -155,13 +155,23 @@ impl<H: Host + Clone> Worker<H> {
         None
     }
 
-    async fn export(&mut self, export: &Export, monitor: &mut impl Monitor) -> Result<String, Error> {
-        let mut options = ExportOptions::default();
-        options.signed_weights = export.signed_weights;
+    /// Returns the name and the address of each file.
+    async fn export(
+        &mut self,
+        export: &Export,
+        monitor: &mut impl Monitor,
+    ) -> Result<Vec<(String, String)>, Error> {
         self.use_device(export.device).await;
         let (pair, device) = self.pair(&export.inputs, monitor).await?;
-        let onnx = pair.workbench.export(device, &export.settings, options, monitor).await?;
-        let no_room = || Error::Input("The browser has no room for the file. Use the command line".into());
-        self.host.offer(&onnx).ok_or_else(no_room)
+        let Export { stem, settings, .. } = export;
+        let files =
+            pair.workbench.export_as(stem, device, settings, ExportOptions::default(), monitor).await?;
+        let all = [(settings.target.ending(), files.bytes)]
+            .into_iter()
+            .chain(files.header.map(|text| ("h", text.into())));
+        let offered = all.map(|(ending, bytes)| Some((format!("{stem}.{ending}"), self.host.offer(&bytes)?)));
+        offered
+            .collect::<Option<_>>()
+            .ok_or_else(|| Error::Input("The browser has no room for the file. Use the command line".into()))
     }
 }

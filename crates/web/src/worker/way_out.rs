@@ -1,7 +1,7 @@
 //! Small changes that may let a failed job run. One is offered only after it has been seen to help.
 
 use clipscope_experiment::{QuantizeRequest, Sample, Target};
-use clipscope_model::Rounding;
+use clipscope_model::{Rounding, Runtime};
 
 use crate::{
     inputs::Setup,
@@ -33,6 +33,9 @@ pub(super) fn candidates(job: &JobSpec) -> Vec<WayOut> {
             drop(request.settings.layers.remove(layer))
         });
     }
+    if !request.settings.target.holds_floats() {
+        add("Run it in ONNX Runtime".into(), &|_, request| request.settings.target = Runtime::Onnx);
+    }
     add("Inspect the first channel".into(), &|_, request| {
         request.inspection.iter_mut().for_each(|it| it.channel = 0)
     });
@@ -56,7 +59,7 @@ pub(super) fn trial(job: &JobSpec) -> JobSpec {
     let mut trial = job.clone();
     if let JobSpec::Quantize { request, .. } = &mut trial {
         (request.limit, request.fit_size, request.benchmark, request.stages) = (Some(1), None, false, false);
-        request.settings.rounding = Rounding::Nearest;
+        (request.settings.rounding, request.goal) = (Rounding::Nearest, None);
         (request.ladder, request.bits_sweep, request.snr, request.sensitivity) = (false, false, false, false);
     }
     trial

@@ -24,12 +24,23 @@ const DOUBTED_ROWS: usize = 2;
 /// By node and then by output channel, the first weights that were rounded.
 pub(crate) type Nudges = HashMap<usize, Arc<[Vec<Nudge>]>>;
 
+/// What compensated rounding has learnt beside the codes.
+#[derive(Default)]
+pub(crate) struct Compensation {
+    pub(crate) nudges: Nudges,
+    /// By node, the share of nearest rounding's error that is expected to be left, at any width.
+    pub(crate) shares_left: HashMap<usize, f64>,
+}
+
 /// Gives each quantized layer of a calibrated plan its clips, codes and biases. A layer is solved again only if it, or
 /// something before it, has changed.
-pub(crate) async fn compensate(cx: &mut Context<'_, impl Monitor>, plan: &mut Plan) -> Result<Nudges, Error> {
+pub(crate) async fn compensate(
+    cx: &mut Context<'_, impl Monitor>,
+    plan: &mut Plan,
+) -> Result<Compensation, Error> {
     let (keys, float) = (keys(plan), plan.only(&[]));
     let network = float.network(cx.network());
-    let (mut frontier, mut nudges) = (Frontier::new(network, cx.fitting()), Nudges::new());
+    let (mut frontier, mut learnt) = (Frontier::new(network, cx.fitting()), Compensation::default());
     cx.progress.begin("Compensating", keys.len());
     for (node, layer) in network.layers() {
         let Some(&key) = keys.get(&node) else { continue };
@@ -44,10 +55,11 @@ pub(crate) async fn compensate(cx: &mut Context<'_, impl Monitor>, plan: &mut Pl
         };
         cx.caches.compensated.entry(node).or_default().insert(key, solved.clone());
         plan.nodes[node] = solved.placed;
-        nudges.insert(node, solved.nudges);
+        learnt.nudges.insert(node, solved.nudges);
+        learnt.shares_left.insert(node, solved.share_left);
         cx.progress.finish_part();
     }
-    Ok(nudges)
+    Ok(learnt)
 }
 
 /// Whether [`compensate`] would solve nothing.
@@ -108,11 +120,12 @@ async fn solve(
         if layer.round_to(&mut placed, channels.iter().map(|channel| Some(&channel.codes[..]))) {
             return Ok(CompensatedLayer {
                 placed,
+                share_left: channels.iter().map(|it| it.share_left).sum::<f64>() / channels.len() as f64,
                 nudges: channels.into_iter().map(|it| it.nudges).collect(),
             });
         }
     }
     placed = nearest.clone();
     layer.round(&mut placed);
-    Ok(CompensatedLayer { placed, nudges: Arc::new([]) })
+    Ok(CompensatedLayer { placed, share_left: 1.0, nudges: Arc::new([]) })
 }

@@ -114,8 +114,8 @@ impl Exporter<'_> {
         let (placed, writer) = (&self.plan.nodes[index], &mut self.writer);
         let order = WeightOrder::plain(layer.weights.shape());
         [
-            write_weights(writer, layer, placed, &order, self.export.signed_weights),
-            write_bias(writer, layer, placed),
+            write_weights(writer, layer, placed, &order, self.export),
+            write_bias(writer, layer, placed, self.export),
         ]
     }
 
@@ -133,7 +133,7 @@ impl Exporter<'_> {
     fn at_levels(&mut self, value: Written, levels: Option<Levels>) -> Written {
         match levels {
             Some(wanted) if value.levels != levels => Written {
-                name: wanted.write(&mut self.writer, &value.name, self.export.signed_activations),
+                name: wanted.write(&mut self.writer, &value.name, self.export.has_int8_activations()),
                 levels,
                 ..value
             },

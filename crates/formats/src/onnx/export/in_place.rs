@@ -158,9 +158,8 @@ impl Editor<'_> {
         let (mut copy, placed) = (node.clone(), &self.plan.nodes[index]);
         let input = self.balanced(self.network.nodes()[index].inputs[0], &node.input[0]);
         let input = self.operand(index, 0, &input);
-        copy.input =
-            vec![input, write_weights(&mut self.writer, layer, placed, order, self.export.signed_weights)];
-        let bias = write_bias(&mut self.writer, layer, placed);
+        copy.input = vec![input, write_weights(&mut self.writer, layer, placed, order, self.export)];
+        let bias = write_bias(&mut self.writer, layer, placed, self.export);
         if node.op_type == "MatMul" {
             let product = self.push(copy);
             return self.writer.node("Add", &[&product, &bias], vec![]);
@@ -214,7 +213,7 @@ impl Editor<'_> {
         let Some(wanted) = wanted.filter(|wanted| self.levels.get(&value) != Some(wanted)) else {
             return value;
         };
-        let rounded = wanted.write(&mut self.writer, &value, self.export.signed_activations);
+        let rounded = wanted.write(&mut self.writer, &value, self.export.has_int8_activations());
         self.levels.insert(rounded.clone(), wanted);
         rounded
     }

@@ -213,7 +213,7 @@ impl Importer<'_> {
 }
 
 /// The layer's name in the model's source if its weights have kept that name, and otherwise the node's title.
-pub(super) fn layer_name(node: &Node) -> &str {
+pub(in crate::onnx) fn layer_name(node: &Node) -> &str {
     node.input
         .get(1)
         .and_then(|weights| weights.strip_suffix(".weight"))

@@ -31,6 +31,7 @@ use std::{
 use clipscope_model::{Activation, Graph, Op, Shape};
 
 pub(crate) use self::inputs::Feed;
+pub(super) use self::layers::layer_name;
 use self::value::{Live, Value, axis_of};
 use super::{
     Finish, Interface, Onnx,
@@ -39,7 +40,7 @@ use super::{
     support,
 };
 use crate::{
-    BuiltModel, Unread,
+    BuiltModel, QuantizedFile, Unread,
     limits::{self, Allowance},
 };
 
@@ -139,7 +140,11 @@ impl<'a> Importer<'a> {
         graph.set_outputs(outputs.iter().map(|(port, node)| (port.name.clone(), *node)));
         graph.drop_unused_parameters();
         let network = graph.fold().map_err(|error| error.to_string())?;
-        let network = network.with_balances(|layer| feature_readers.contains(&layer.name));
+        let mut network = network.with_balances(|layer| feature_readers.contains(&layer.name));
+        let quantized = onnx
+            .levels
+            .as_ref()
+            .map(|levels| QuantizedFile { plan: levels.plan(&mut network), bytes: onnx.bytes });
 
         let mut outputs = Vec::from_iter(outputs.into_iter().map(|output| output.0));
         outputs.sort_by_cached_key(|output| {
@@ -158,6 +163,7 @@ impl<'a> Importer<'a> {
             interface,
             architecture: None,
             trained: None,
+            quantized,
             notes: Vec::new(),
             unread,
         })

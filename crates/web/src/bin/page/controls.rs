@@ -1,9 +1,15 @@
 //! The settings beside the results.
 
-use clipscope_experiment::{DeviceChoice, Steps, words::count};
-use clipscope_model::{Rounding, Signedness};
+use clipscope_experiment::{
+    DeviceChoice, Steps,
+    words::{bytes, count},
+};
+use clipscope_model::{Rounding, Runtime, Signedness};
 use clipscope_quant::{Bits, Granularity, GridKind, Method};
-use clipscope_web::{link::State, prose::method_name};
+use clipscope_web::{
+    link::State,
+    prose::{method_name, target_name},
+};
 use leptos::prelude::*;
 
 use crate::{
@@ -70,12 +76,33 @@ pub(crate) fn ModelControls() -> impl IntoView {
         |state, on| state.settings.bias_correction = on,
     );
     let stored = Choices::of(
-        [(false, "uint8"), (true, "int8")],
-        |state| state.signed_weights,
-        |state, signed| state.signed_weights = signed,
+        OFF_OR_ON,
+        |state| state.settings.signed_weights,
+        |state, signed| state.settings.signed_weights = signed,
     );
+    let targets = Choices::of(
+        Runtime::ALL.iter().map(|&target| (target, target_name(target))),
+        |state| state.settings.target,
+        |state, target| {
+            // Clips set by hand were for the levels that the other target allowed.
+            state.settings = state.settings.without_clips();
+            state.settings.target = target;
+        },
+    );
+    let file = app.latest(|report| {
+        let (size, is_c) = (bytes(report.run.file_bytes?), report.settings.target == Runtime::C);
+        Some(if is_c {
+            format!("It takes about {size} of flash.")
+        } else {
+            format!("The file takes {size}.")
+        })
+    });
     view! {
         <Sources />
+        <div class="group">
+            <Field label="Where will this run?"><Menu label="Where will this run?" choices=targets /></Field>
+            <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p>
+        </div>
         <div class="group">
             <Segments label="Format" choices=presets compact=true />
             <Segments label="Weight bits" meaning=meaning::WEIGHTS
@@ -105,7 +132,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
                 <Field label="Images to score"><Menu label="Images to score" choices=limits /></Field>
                 <GridControl />
                 <Segments label="Signed activations" meaning=meaning::SIGNS choices=signs />
-                <Segments label="Weights in the ONNX file" meaning=meaning::ONNX_WEIGHTS choices=stored />
+                <Segments label="All 8 bits in int8" meaning=meaning::ONNX_WEIGHTS choices=stored compact=true />
             </div>
         </details>
     }

@@ -30,6 +30,9 @@ pub(crate) fn Figure(
     #[prop(into)] title: Signal<String>,
     chart: Latest<Chart>,
     #[prop(optional_no_strip)] on_drag: Option<Callback<Drag>>,
+    /// This gets the index of the tip in focus, on a click or on Enter.
+    #[prop(optional_no_strip)]
+    on_pick: Option<Callback<usize>>,
     /// This is one sentence on how to read the chart.
     #[prop(optional)]
     children: Option<Children>,
@@ -104,8 +107,11 @@ pub(crate) fn Figure(
             point_at(&|_, _| None);
         }
     };
+    let pick =
+        move || on_pick.zip(focus.get_untracked()).map_or((), |(on_pick, (index, _))| on_pick.run(index));
     let on_key = move |event: KeyboardEvent| {
         let stride = match event.key().as_str() {
+            "Enter" => return pick(),
             "ArrowRight" => 1,
             "ArrowLeft" => -1,
             _ => return,
@@ -156,6 +162,8 @@ pub(crate) fn Figure(
                 class:stale=stale
                 class:draggable=on_drag.is_some()
                 class:grabs=can_grab
+                class:picks=move || on_pick.is_some() && focus.with(Option::is_some)
+                on:click=move |_| pick()
                 class:waiting=move || chart.with(Option::is_none)
                 role="img"
                 tabindex="0"

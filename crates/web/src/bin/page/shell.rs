@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clipscope_experiment::Report;
+use clipscope_model::Runtime;
 use clipscope_web::{
     describe,
     link::{State, View},
@@ -22,12 +23,13 @@ use crate::{
     views,
 };
 
-const TABS: [(View, &str); 8] = [
+const TABS: [(View, &str); 9] = [
     (View::Clips, "Clips"),
     (View::Inspect, "Inspect"),
     (View::Steps, "Steps"),
     (View::Bits, "Bits"),
     (View::Blame, "Blame"),
+    (View::Size, "Size"),
     (View::Images, "Images"),
     (View::Outputs, "Outputs"),
     (View::Speed, "Speed"),
@@ -62,6 +64,7 @@ pub(crate) fn Shell() -> impl IntoView {
         View::Steps => views::Steps().into_any(),
         View::Bits => views::Widths().into_any(),
         View::Blame => views::Blame().into_any(),
+        View::Size => views::Size().into_any(),
         View::Images => views::Images().into_any(),
         View::Outputs => views::Outputs().into_any(),
         View::Speed => views::Speed().into_any(),
@@ -74,13 +77,18 @@ pub(crate) fn Shell() -> impl IntoView {
                 Some([
                     report.gives_classes(),
                     report.coverage.is_some() || !report.gives_classes() || report.run.outputs.len() > 1,
+                    !report.model.is_quantized,
                 ])
                 .filter(|_| report.is_scored())
             })
             .value;
         let tab = move |(tab, name)| {
-            let suits = move || match (tab, has.get().unwrap_or([true, false])) {
-                (View::Images, [suits, _]) | (View::Outputs, [_, suits]) => suits || view.get() == tab,
+            let suits = move || match (tab, has.get().unwrap_or([true, false, true])) {
+                (View::Images, [suits, ..])
+                | (View::Outputs, [_, suits, _])
+                | (View::Steps | View::Bits | View::Blame | View::Size, [.., suits]) => {
+                    suits || view.get() == tab
+                }
                 _ => true,
             };
             view! { <Show when=suits>{link((tab, name))}</Show> }
@@ -159,6 +167,11 @@ fn Bar(section: Memo<View>) -> impl IntoView {
         _ => {}
     };
     let (progress, is_saved) = (app.watch(|session| session.progress()), app.shows_saved());
+    let format = app.select(|state| match state.settings.target {
+        Runtime::Litert => "LiteRT",
+        Runtime::C => "C",
+        _ => "ONNX",
+    });
     let library = library();
     let stage = move || {
         progress
@@ -186,7 +199,7 @@ fn Bar(section: Memo<View>) -> impl IntoView {
                 </Show>
                 <Show when=move || section.get() == View::Clips && !is_saved.get()>
                     <button type="button" class="button primary" on:click=move |_| app.act(|session| session.export()) disabled=move || !app.status.get().can_export>
-                        <span><span class="roomy">"Download "</span>"ONNX"</span>
+                        <span><span class="roomy">"Download "</span>{format}</span>
                     </button>
                 </Show>
                 <button type="button" class="button theme" aria-label="Switch between light and dark" on:click=|_| browser::toggle_theme()></button>

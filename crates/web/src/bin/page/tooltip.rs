@@ -66,7 +66,7 @@ pub(crate) mod meaning {
     pub(crate) const EQUALIZATION: &str = "Each channel of an activation is divided by a factor that its readers multiply back, so that one step suits them all. The float model's answers stay the same.";
     pub(crate) const ROUNDING: &str = "Nearest gives each weight its nearest level. Compensated rounds them one by one, and lets those still to come make up for each error, as measured on the calibration samples.";
     pub(crate) const DIVERGENCE: &str = "How far the model's class probabilities are from the float model's. It is 0 if they are the same, and needs no labels.";
-    pub(crate) const ONNX_WEIGHTS: &str = "The same codes either way. ONNX Runtime's int8 kernels overflow on x86 without VNNI; some other runtimes take only int8.";
+    pub(crate) const ONNX_WEIGHTS: &str = "For ONNX Runtime, weights keep to 7 bits, because its int8 kernels overflow on x86 without VNNI. Switch this on if your processor has VNNI.";
     pub(crate) const POINTS: &str = "Percentage points: from 90% to 91% is one point.";
     pub(crate) const INTERVAL: &str = "Where the true difference plausibly lies, given that both models saw the same images. If it includes zero, the difference may be luck.";
     pub(crate) const AGREEMENT: &str =

@@ -262,6 +262,7 @@ fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
             },
             layer_widths(&widths.weight_bits),
             bytes(widths.weight_bytes),
+            widths.file_bytes.map_or("–".into(), bytes),
             widths.score.words(),
         ]
     };
@@ -277,6 +278,7 @@ fn fit_rows(report: &QuantizeReport) -> Option<Rows> {
             &format!("Within {}", bytes(fit.budget_bytes)),
             "Weight bits",
             "Size",
+            "File",
             &capitalized(report.measure()),
         ],
         rows.into_iter().flatten(),

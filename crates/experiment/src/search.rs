@@ -1,0 +1,166 @@
+//! A search for the model that keeps a goal.
+
+use clipscope_model::Settings;
+use clipscope_quant::{Bits, SettingError};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Budget, QuantizeReport, Score,
+    words::{bytes, count, decibels, percent},
+};
+
+/// What a model must keep. With a drop or a ratio the smallest such model is sought, and with a size alone the best.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Goal {
+    /// The most bytes of the target's file.
+    pub max_size: Option<usize>,
+    /// The most points of accuracy that may be lost, or without labels of agreement.
+    pub max_drop: Option<f64>,
+    /// The least signal-to-noise ratio of each output, in decibels.
+    pub min_snr: Option<f64>,
+}
+
+impl Goal {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn bounds_quality(&self) -> bool {
+        self.max_drop.is_some() || self.min_snr.is_some()
+    }
+
+    /// Each bound that is given, under the name of its flag.
+    pub fn pairs(&self) -> Vec<(&'static str, String)> {
+        let all = [
+            ("max-size", self.max_size.map(|it| it as f64)),
+            ("max-drop", self.max_drop),
+            ("min-snr", self.min_snr),
+        ];
+        all.into_iter().filter_map(|(key, value)| Some((key, value?.to_string()))).collect()
+    }
+
+    pub fn parse_size(text: &str) -> Result<usize, SettingError> {
+        match text.parse() {
+            Ok(Budget::Bytes(bytes)) => Ok(bytes),
+            _ => Err(SettingError::new("a size such as 20000, 20kB or 1.5MB", text)),
+        }
+    }
+
+    pub fn parse_drop(text: &str) -> Result<f64, SettingError> {
+        let points = text
+            .trim()
+            .trim_end_matches('%')
+            .trim()
+            .parse()
+            .ok()
+            .filter(|points| (0.0..=100.0).contains(points));
+        points.ok_or_else(|| SettingError::new("points from 0 to 100, such as 1 or 0.5", text))
+    }
+
+    pub fn parse_snr(text: &str) -> Result<f64, SettingError> {
+        let ratio = text.trim().to_ascii_lowercase().trim_end_matches("db").trim().parse().ok();
+        ratio
+            .filter(|ratio: &f64| ratio.is_finite())
+            .ok_or_else(|| SettingError::new("decibels, such as 20", text))
+    }
+}
+
+/// The models that a search quantized in full. The report's own run is of the one that it chose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Search {
+    #[serde(flatten)]
+    pub goal: Goal,
+    /// The size of the smallest file that was considered.
+    pub least_bytes: usize,
+    /// The smallest comes first.
+    pub candidates: Vec<Candidate>,
+}
+
+/// One model, on calibration samples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Candidate {
+    pub settings: Settings,
+    /// Each layer has an entry, which is absent if the layer is left in float.
+    pub weight_bits: Vec<Option<Bits>>,
+    pub file_bytes: usize,
+    #[serde(flatten)]
+    pub score: Score,
+    /// The lowest signal-to-noise ratio of any output.
+    pub snr_db: Option<f64>,
+}
+
+impl Candidate {
+    /// How many layers have each width, such as "2 at 8 bits, 18 at 4".
+    pub fn widths_words(&self) -> String {
+        let widths = [None].into_iter().chain(Bits::ALL.into_iter().rev().map(Some));
+        let each = widths.filter_map(|bits| {
+            let layers = Some(self.weight_bits.iter().filter(|&&own| own == bits).count())
+                .filter(|&layers| layers > 0)?;
+            Some(bits.map_or(format!("{layers} in float"), |bits| format!("{layers} at {bits} bits")))
+        });
+        each.collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl QuantizeReport {
+    /// The search's models under a header, with the chosen one marked.
+    pub fn search_table(&self) -> Option<Vec<Vec<String>>> {
+        let search = self.analyses.search.as_ref()?;
+        let samples = count(search.candidates.first()?.score.samples);
+        let header = [
+            format!("Layers, on {samples} calibration samples"),
+            "File".into(),
+            "Agreement".into(),
+            "Signal to noise".into(),
+        ];
+        let row = |it: &Candidate| {
+            let mark = if it.settings == self.settings { " (chosen)" } else { "" };
+            vec![
+                it.widths_words() + mark,
+                bytes(it.file_bytes),
+                it.score.agreement.map_or("–".into(), percent),
+                decibels(it.snr_db),
+            ]
+        };
+        let mut rows = Vec::from_iter([header.to_vec()].into_iter().chain(search.candidates.iter().map(row)));
+        if !self.gives_classes() {
+            rows.iter_mut().for_each(|row| drop(row.remove(2)));
+        }
+        Some(rows)
+    }
+
+    /// Why its run misses the search's goal on the scored samples, with the way out. This is `None` if it does not.
+    pub fn missed_goal(&self) -> Option<String> {
+        let Search { goal, least_bytes, candidates } = self.analyses.search.as_ref()?;
+        if let Some(most) = goal.max_size.filter(|&most| self.run.file_bytes > Some(most)) {
+            return Some(format!(
+                "no model fits {} bytes: the smallest takes {}. Allow more, or choose a target that packs weights closer, as c does",
+                count(most),
+                count(*least_bytes)
+            ));
+        }
+        let drop = -100.0 * self.run.score.against_float.estimate;
+        let lowest = self.run.outputs.iter().filter_map(|output| output.snr_db).reduce(f64::min);
+        let miss = match (goal.max_drop.filter(|&most| drop > most + 1e-9), goal.min_snr.zip(lowest)) {
+            (Some(most), _) => {
+                format!("loses {drop:.2} points of {}, and {most} are allowed", self.measure())
+            }
+            (_, Some((least, found))) if found < least => {
+                format!("gives {found:.1} dB, and {least} are needed")
+            }
+            _ => return None,
+        };
+        Some(
+            match candidates.last().is_some_and(|largest| Some(largest.file_bytes) > self.run.file_bytes)
+                && goal.max_size.is_none()
+            {
+                true => format!(
+                    "the model that the calibration samples chose {miss}. Calibrate on more samples, or on ones more like those that are scored"
+                ),
+                false => format!("the closest model {miss}. Loosen the goal"),
+            },
+        )
+    }
+}
