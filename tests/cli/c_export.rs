@@ -124,24 +124,12 @@ fn the_manuals_program_gives_the_outputs_that_were_scored() {
     );
 }
 
-/// It has no C library, and reads codes and writes sums by the emulator's system calls.
 const ON_CORTEX_M: &str = r#"
 #include "net.h"
-static long call(long number, long first, void *bytes, long count) {
-    register long r0 __asm__("r0") = first, r1 __asm__("r1") = (long)bytes, r2 __asm__("r2") = count, r7 __asm__("r7") = number;
-    __asm__ volatile("svc 0" : "+r"(r0) : "r"(r1), "r"(r2), "r"(r7) : "memory");
-    return r0;
-}
-void _start(void) {
-    static float input[NET_INPUT_VALUES];
+void run(const float *input, int32_t *sums) {
     static uint8_t codes[NET_INPUT_CODES];
-    static int32_t sums[NET_OUTPUT_SUMS];
-    while (call(3, 0, input, sizeof input) > 0) {
-        net_quantize(input, codes);
-        net_run(codes, sums);
-        call(4, 1, sums, sizeof sums);
-    }
-    call(1, 0, 0, 0);
+    net_quantize(input, codes);
+    net_run(codes, sums);
 }
 "#;
 
@@ -168,20 +156,19 @@ fn check_on_cortex_m(scratch: &Scratch, line: &str, save_input: impl Fn(&Value))
     stdout_of(&mut tool("arm-none-eabi-gcc", &format!("{gcc} -std=c99 -c net.c")));
     stdout_of(&mut tool(
         "arm-none-eabi-gcc",
-        &format!("{gcc} -nostdlib -Wl,-Ttext=0x100000 main.c net.o -lgcc -o program"),
+        &format!("{gcc} -nostdlib -Wl,-Ttext=0,-erun main.c net.o -lgcc -o program"),
     ));
-    let sums = tool("qemu-arm", "-cpu cortex-m4 program")
-        .stdin(fs::File::open(scratch.path("input.bin")).unwrap())
-        .output()
-        .unwrap();
-    let mut hasher = fnv::FnvHasher::default();
-    hasher.write(&sums.stdout);
-    assert_eq!(
-        report["sums_digest"],
-        format!("{:016x}", hasher.finish()),
-        "{line}: {}",
-        String::from_utf8_lossy(&sums.stderr)
+    stdout_of(&mut tool("arm-none-eabi-objcopy", "-O binary program program.bin"));
+    let symbols = stdout_of(&mut tool("arm-none-eabi-nm", "program"));
+    let entry = symbols.lines().find_map(|line| line.strip_suffix(" T run")).unwrap();
+    let arguments =
+        ["program.bin", entry, "input.bin", "8", &report["model"]["classes"].to_string(), "sums.bin"];
+    stdout_of(
+        needs::peer_script("run_on_cortex_m.py").unwrap().current_dir(scratch.path(".")).args(arguments),
     );
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(&scratch.read("sums.bin"));
+    assert_eq!(report["sums_digest"], format!("{:016x}", hasher.finish()), "{line}");
 
     let sizes = stdout_of(&mut tool("arm-none-eabi-size", "net.o"));
     let sizes = Vec::from_iter(sizes.split_whitespace().filter_map(|word| word.parse::<f64>().ok()));
@@ -194,15 +181,9 @@ fn check_on_cortex_m(scratch: &Scratch, line: &str, save_input: impl Fn(&Value))
 #[test]
 fn an_emulated_cortex_m_gives_our_sums_in_the_flash_and_ram_that_were_told() {
     let Some((fixtures, cifar)) = needs::fixtures().zip(unpacked("cifar-10-batches-bin")) else { return };
-    if ["arm-none-eabi-gcc", "qemu-arm"]
-        .iter()
-        .any(|tool| Command::new(tool).arg("--version").output().is_err())
-    {
-        return needs::skip(
-            "an Arm compiler and emulator",
-            "On Debian: apt-get install gcc-arm-none-eabi qemu-user",
-        )
-        .unwrap_or(());
+    if Command::new("arm-none-eabi-gcc").arg("--version").output().is_err() {
+        return needs::skip("a compiler for Arm", "On Debian: apt-get install gcc-arm-none-eabi")
+            .unwrap_or(());
     }
     let scratch = Scratch::new();
     for (model, data, flags) in [

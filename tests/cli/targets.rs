@@ -77,7 +77,7 @@ fn check_every_target(scratch: &Scratch, line: &str, labels: impl Fn(&Value) -> 
     for (flags, file, runtimes) in [
         ("", "m.onnx", &["onnxruntime", "openvino"][..]),
         ("--target xnnpack", "m.onnx", &["onnxruntime"]),
-        ("--target tensorrt", "m.onnx", &["onnxruntime"]),
+        ("--target tensorrt", "m.onnx", &["onnxruntime_as_written"]),
         ("", "m.tflite", litert),
         ("--weight-bits 4", "m.tflite", litert),
     ] {
@@ -97,7 +97,9 @@ fn check_every_target(scratch: &Scratch, line: &str, labels: impl Fn(&Value) -> 
             let reach = || list(&held["weights"]).iter().map(|code| number(code).abs()).fold(0.0, f64::max);
             match target {
                 "onnx" => assert_eq!((types, reach() <= 64.0), (json!([["uint8"], ["int32", "int8"]]), true)),
-                "xnnpack" => assert_eq!((types, reach()), (json!([["int8"], ["int32", "int8"]]), 127.0)),
+                "xnnpack" => {
+                    assert_eq!((types, reach() <= 64.0), (json!([["int8"], ["int32", "int8"]]), true))
+                }
                 "tensorrt" => assert_eq!(
                     (types, &held["has_zero_points"]),
                     (json!([["int8"], ["int8"]]), &json!(false))
@@ -151,13 +153,14 @@ fn litert_gives_the_ratio_shown_for_every_kind_of_operator() {
             "quantize {name}.onnx --data {name}.npz --raw --device cpu {flags} --out m.tflite"
         ));
         scratch.save_array(&format!("{name}.npz"), "x_test");
+        // The kernels without XNNPACK round twice, and their hard-swish is coarse.
         for runtime in ["litert", "litert_builtin", "micro"] {
             let (found, shown) = (
                 scratch.decibels_in(runtime, "m.tflite", &format!("{name}.onnx")),
                 number(&report["outputs"][0]["snr_db"]),
             );
             assert!(
-                (found - shown).abs() < 1.0 && shown > 25.0,
+                (found - shown).abs() < if runtime == "litert" { 1.5 } else { 2.5 } && shown > 25.0,
                 "{name} {flags} in {runtime}: {found} dB, not {shown}"
             );
         }

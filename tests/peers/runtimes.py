@@ -43,7 +43,7 @@ def in_codes(run: Run, first: dict, last: dict) -> Run:
         return float(parameters["scales"][0]), int(parameters["zero_points"][0])
 
     def on_floats(x: np.ndarray) -> np.ndarray:
-        x = x.transpose(0, 2, 3, 1) if len(first["shape"]) == x.ndim == 4 else x.reshape(len(x), -1)
+        x = x.transpose(0, 2, 3, 1) if x.ndim == 4 else x
         if first["dtype"] == np.int8:
             step, zero = levels(first)
             x = np.clip(np.rint(x / np.float32(step)) + zero, -128, 127).astype(np.int8)

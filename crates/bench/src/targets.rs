@@ -40,7 +40,7 @@ pub(crate) fn of_classifiers(setup: &Setup) -> Result<()> {
         for (target, file, runtimes) in [
             ("onnx", "ours.onnx", &onnx[..]),
             ("xnnpack", "arm.onnx", &onnx[..1]),
-            ("tensorrt", "symmetric.onnx", &onnx[..1]),
+            ("tensorrt", "symmetric.onnx", &[(&python, "onnxruntime_as_written", "")]),
             ("litert", "ours.tflite", &[(&python, "litert", "")]),
         ] {
             let report = setup.report(&folder, &format!("{QUANTIZE} --target {target} --out {file}"))?;

@@ -45,7 +45,8 @@ pub(crate) async fn save(
         }
         None => say!("Saved {name} ({size}){which}"),
     }
-    if settings.signed_weights && matches!(settings.target, Runtime::Onnx | Runtime::None) {
+    if settings.signed_weights && matches!(settings.target, Runtime::Onnx | Runtime::Xnnpack | Runtime::None)
+    {
         say!("Check its accuracy in your runtime: 8-bit int8 weights saturate on x86 without VNNI.");
     }
     Ok(())

@@ -40,7 +40,9 @@ pub(crate) fn export(
         _ if !unread.is_empty() && !target.holds_floats() => {
             Err(ModelError::beyond(target, listed(unread.iter().map(|it| format!("\"{}\"", it.name)), 6)))
         }
-        Runtime::Litert => write_litert(network, interface, plan, &options.metadata).map(whole),
+        Runtime::Litert => {
+            write_litert(network, interface, &workload.data.inputs, plan, &options.metadata).map(whole)
+        }
         Runtime::C => {
             let [preprocessing, _, classes] = records.map(|(key, value)| format!("Its {key}: {value}"));
             write_c(network, plan, stem, &[preprocessing, classes]).map(|files| Export {

@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Run;
 
-/// A layer stands out if the file falls this much further behind there.
-const CLEAR_LOSS_DB: f64 = 3.0;
+/// A layer's noise matters if its ratio is within this of the file's lowest.
+const MATTERS_DB: f64 = 10.0;
+/// The file is to blame where it is this far behind.
+const BEHIND_DB: f64 = 2.0;
 
 /// The report's own run is the file's, measured against this model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,12 +28,16 @@ pub struct LayerLoss {
 }
 
 impl Original {
-    /// The layer at which the file falls furthest behind, and by how many decibels, if any stands out.
-    pub fn culprit(&self) -> Option<(&str, f64)> {
-        let gaps = self.layers.iter().filter_map(|it| Some((it.name.as_str(), it.instead_db? - it.file_db?)));
-        let losses = gaps.scan(0.0, |widest: &mut f64, (name, gap)| {
-            Some((name, gap - std::mem::replace(widest, widest.max(gap))))
-        });
-        losses.filter(|loss| loss.1 >= CLEAR_LOSS_DB).max_by(|a, b| a.1.total_cmp(&b.1))
+    /// Of the layers whose noise matters and is clearly more than ours, the one at which the file's ratio falls furthest.
+    pub fn culprit(&self) -> Option<&LayerLoss> {
+        let measured =
+            Vec::from_iter(self.layers.iter().filter_map(|it| Some((it, it.file_db?, it.instead_db?))));
+        let lowest = measured.iter().map(|it| it.1).reduce(f64::min)?;
+        // Before the first layer, it could have been as good as ours.
+        let before =
+            measured.iter().scan(measured[0].2, |least, it| Some(std::mem::replace(least, least.min(it.1))));
+        let suspects =
+            measured.iter().zip(before).filter(|(it, _)| it.1 <= (lowest + MATTERS_DB).min(it.2 - BEHIND_DB));
+        suspects.max_by(|a, b| (a.1 - a.0.1).total_cmp(&(b.1 - b.0.1))).map(|(it, _)| it.0)
     }
 }

@@ -3,6 +3,7 @@
 use clipscope_experiment::{DeviceChoice, Operand, QuantizeReport, QuantizeRequest, Steps, words::*};
 use clipscope_formats::Checkpoint;
 use clipscope_model::{Note, Signedness};
+use clipscope_quant::Bits;
 
 use crate::{
     inputs::Inputs,
@@ -17,7 +18,10 @@ pub fn file_stem(report: &QuantizeReport) -> String {
     let folder = model.strip_suffix(Checkpoint::FILE_NAME).and_then(|rest| rest.strip_suffix('/'));
     let file = folder.unwrap_or(model).rsplit('/').next().unwrap_or_default();
     let stem = file.rsplit_once('.').filter(|_| folder.is_none()).map_or(file, |split| split.0);
-    match common_widths(report) {
+    // A target may keep 8-bit weights to fewer, and they are still stored as int8.
+    let widest = report.settings.weight_grid(Bits::EIGHT).bits;
+    let as_asked = |bits: Bits| if bits == widest { bits.max(report.settings.weight_bits) } else { bits };
+    match common_widths(report).map(|[weights, activations]| [as_asked(weights), activations]) {
         Some([weights, activations]) if weights == activations => format!("{stem}-int{weights}"),
         Some([weights, activations]) => format!("{stem}-w{weights}a{activations}"),
         None => format!("{stem}-mixed"),

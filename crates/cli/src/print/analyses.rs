@@ -128,10 +128,12 @@ fn fit_size(fit: &SizeFit, measure: &str) -> String {
 fn original(original: &Original) -> String {
     let row = |it: &LayerLoss| vec![it.name.clone(), decibels(it.file_db), decibels(it.instead_db)];
     let verdict = match original.culprit() {
-        Some((name, loss)) => {
-            format!("the file loses most at {name}, where it falls {loss:.1} dB further behind")
-        }
-        None => "at no layer does the file fall 3 dB further behind".into(),
+        Some(it) => format!(
+            "the file loses most at {}, where it is down to {}",
+            harmless(&it.name),
+            decibels(it.file_db)
+        ),
+        None => "no layer's noise in the file is clearly more than it has to be".into(),
     };
     let header = [&format!("signal to noise against {}", original.name), "the file", "instead"];
     format!("{}{verdict}\n", table(&header, original.layers.iter().map(row)))

@@ -64,10 +64,12 @@ pub(super) fn clip_activations(
                 (low, high) = ((low * widening).max(least), (high * widening).min(most));
             }
             let shape = cx.network().nodes()[*source].shape;
-            if has_few
+            // An output's range is that of its extremes.
+            let is_output = *source == index;
+            if (has_few || is_output && samples < ENOUGH_SAMPLES)
                 && shape.height == 1
                 && samples * shape.size() < ENOUGH_VALUES
-                && can_be_widened(quantizer)
+                && (is_output || can_be_widened(quantizer))
             {
                 let headroom = (1.0 + 12.0 / samples as f32).min(2.0);
                 [low, high] = [low, high].map(|end| (end * headroom).clamp(f32::MIN, f32::MAX));

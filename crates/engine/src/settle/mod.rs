@@ -275,10 +275,10 @@ fn steps_for(
     }
     let Some(own) = stated.preprocessing else { return Ok((steps, Vec::new())) };
     if applies {
-        (steps.resize, steps.crop) = (own.resize, own.crop);
+        (steps.resize, steps.crop, steps.pad) = (own.resize, own.crop, own.pad);
     }
     steps.interpolation = steps.interpolation.or(own.interpolation);
-    let note = (applies && is_published)
+    let note = (applies && is_published && own.resize.is_some())
         .then(|| Note::info(format!("images are resized and cropped as {} says", stated.source)));
     Ok((steps, Vec::from_iter(note)))
 }

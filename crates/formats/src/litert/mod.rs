@@ -4,10 +4,13 @@
 
 mod encode;
 mod graph;
+mod inputs;
 mod moves;
 mod pointwise;
 mod schema;
 mod windows;
+
+use std::collections::HashMap;
 
 use clipscope_model::{
     IntegerForm, IntegerKernel, Kernel, ModelError, Network, Output, Plan, Quantizer, Runtime, Shape,
@@ -16,16 +19,19 @@ use clipscope_quant::{Bits, Grid, GridKind, Levels};
 
 use self::{
     graph::{Graph, Value, pixels_of},
+    inputs::Inputs,
     pointwise::{LOGARITHMS, PROBABILITIES},
     schema::{Builtin, Field, NO_ACTIVATION},
     windows::Filter,
 };
-use crate::{Finish, Interface};
+use crate::{Finish, InputArray, Interface};
 
 /// The bytes of a LiteRT model. The plan must be this network's, made for that target and with all its clips.
+/// `arrays` are those that the network was built for, if any.
 pub fn write_litert(
     network: &Network,
     interface: &Interface,
+    arrays: &[InputArray],
     plan: &Plan,
     metadata: &[(String, String)],
 ) -> Result<Vec<u8>, ModelError> {
@@ -48,9 +54,12 @@ pub fn write_litert(
             "\"{name}\" breaks a rule of the target litert: {rule}. Quantize the model for that target"
         ))
     };
-    let mut writer = Writer { network, plan, graph: Graph::default(), values: Vec::new() };
-    let mut inputs = Vec::new();
-    for ((index, node), levels) in network.nodes().iter().enumerate().zip(demands(network, plan)) {
+    let (mut graph, demands) = (Graph::default(), demands(network, plan));
+    let Inputs { tensors: inputs, moved } =
+        inputs::write(&mut graph, network, interface, arrays, plan, &demands)
+            .ok_or_else(|| ModelError::beyond(Runtime::Litert, "a move that mixes its inputs".into()))?;
+    let mut writer = Writer { network, plan, graph, values: HashMap::new() };
+    for (((index, node), levels), moved) in network.nodes().iter().enumerate().zip(demands).zip(moved) {
         if plan.nodes[index]
             .inputs
             .iter()
@@ -60,22 +69,15 @@ pub fn write_litert(
             return Err(broken(&node.name, "activations have 8 bits"));
         }
         writer.graph.scope.clone_from(&node.name);
-        let value = if node.inputs.is_empty() {
-            let is_row = (node.shape.channels, node.shape.height) == (1, 1);
-            let input = writer
-                .graph
-                .value(&if is_row { vec![node.shape.width] } else { pixels_of(node.shape).to_vec() }, levels);
-            writer.graph.tensors[input.tensor].name =
-                interface.inputs.get(inputs.len()).map_or(&node.name, |port| &port.name).clone();
-            inputs.push(input.tensor);
-            input
-        } else {
-            writer
-                .node(index, levels)
-                .ok_or_else(|| ModelError::beyond_target(Runtime::Litert, network, [index]))?
+        let value = match moved {
+            Some(value) => value,
+            None => Some(
+                writer
+                    .node(index, levels)
+                    .ok_or_else(|| ModelError::beyond_target(Runtime::Litert, network, [index]))?,
+            ),
         };
-        let value = writer.graph.rounded(value, levels);
-        writer.values.push(value);
+        writer.values.extend(value.map(|value| (index, writer.graph.rounded(value, levels))));
     }
     let mut outputs = Vec::new();
     for port in &interface.outputs {
@@ -117,8 +119,8 @@ struct Writer<'a> {
     network: &'a Network,
     plan: &'a Plan,
     graph: Graph,
-    /// The result of each node so far, with its values in our order and any sides.
-    values: Vec<Value>,
+    /// By node, its result, with its values in our order and any sides.
+    values: HashMap<usize, Value>,
 }
 
 impl Writer<'_> {
@@ -126,7 +128,7 @@ impl Writer<'_> {
     fn node(&mut self, index: usize, levels: Option<Levels>) -> Option<Value> {
         let (node, placed, shapes) =
             (&self.network.nodes()[index], &self.plan.nodes[index], self.network.shapes(index));
-        let (graph, first) = (&mut self.graph, self.values[node.inputs[0]]);
+        let (graph, first) = (&mut self.graph, self.values[&node.inputs[0]]);
         let (Some(IntegerForm::OnCodes(form)), false) = (node.op.integer(), placed.inputs.is_empty()) else {
             let kernel = node.op.float(shapes);
             let value = graph.rounded(first, levels.filter(|_| kernel.conv().is_none()));
@@ -136,7 +138,7 @@ impl Writer<'_> {
                 Kernel::MaxPool(window) => graph.max_pool(value, window, shapes),
                 Kernel::Gather(by) => Some(graph.moved(value, &by, shapes)),
                 Kernel::Concat => {
-                    let others = node.inputs[1..].iter().map(|&source| self.values[source]);
+                    let others = node.inputs[1..].iter().map(|&source| self.values[&source]);
                     Some(self.join(
                         index,
                         Builtin::Concatenation,
@@ -152,7 +154,7 @@ impl Writer<'_> {
         };
         let each = node.inputs.iter().zip(&placed.inputs);
         let operands =
-            Vec::from_iter(each.map(|(&source, it)| graph.rounded(self.values[source], Some(it.levels()))));
+            Vec::from_iter(each.map(|(&source, it)| graph.rounded(self.values[&source], Some(it.levels()))));
         let (IntegerKernel { kernel, scales }, value) = (form.lower(placed, shapes), operands[0]);
         match (kernel, node.layer().is_none().then(|| node.op.float(shapes))) {
             (Kernel::AddInt { .. }, _) => Some(self.join(index, Builtin::Add, &operands, levels)),
@@ -194,7 +196,7 @@ impl Writer<'_> {
     fn output(&mut self, output: &Output, sides: &[usize], finish: Option<Finish>, taken: &[usize]) -> usize {
         let (graph, shape) = (&mut self.graph, self.network.nodes()[output.node].shape);
         let Shape { channels, height, width } = shape;
-        let mut value = self.values[output.node];
+        let mut value = self.values[&output.node];
         if let Some(finish) = finish {
             let row = [graph.reshaped(value, &[shape.size()]).tensor];
             value = match finish {

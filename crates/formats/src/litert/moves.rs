@@ -1,6 +1,6 @@
 //! Moves and resizing.
 
-use clipscope_model::{Blend, Rearrangement, Shapes};
+use clipscope_model::{Blend, Rearrangement, Shape, Shapes};
 
 use super::{
     graph::{Graph, Value, pixels_of},
@@ -22,6 +22,11 @@ impl Graph {
     ) -> Value {
         let sources =
             Vec::from_iter(by.sources().iter().map(|&it| (it != Rearrangement::ZERO).then_some(it as usize)));
+        self.gathered(value, sources, input, output)
+    }
+
+    /// `sources` has the place in `input` of each value of `output`.
+    pub(super) fn gathered(&mut self, value: Value, sources: Sources, input: Shape, output: Shape) -> Value {
         if sources.iter().copied().eq((0..input.size()).map(Some)) {
             // Readers give a value the sides that they need.
             return value;

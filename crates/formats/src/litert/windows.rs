@@ -34,6 +34,7 @@ impl Graph {
         let is_depthwise = inputs == 1 && groups > 1;
         let [height, width] = window.kernel;
         let (sides, axis) = match (is_linear, is_depthwise) {
+            (true, _) if is_int4 => (vec![outputs, 1, 1, input.size()], 0),
             (true, _) => (vec![outputs, input.size()], 0),
             (_, true) => (vec![1, height, width, outputs], 3),
             _ => (vec![outputs, height, width, inputs], 0),
@@ -63,7 +64,12 @@ impl Graph {
             weights.bias.iter().flat_map(|it| it.to_le_bytes()).collect(),
         );
         let filter = self.constant(&sides, kind, Quantization { scales: steps, zero_point: 0, axis }, bytes);
-        if is_linear {
+        // The Micro runtime takes int4 with a step for each channel only in a convolution.
+        let (window, input) = match is_linear {
+            true => (Window::new([1, 1]), Shape::new(input.size(), 1, 1)),
+            false => (window, input),
+        };
+        if is_linear && !is_int4 {
             let row = self.reshaped(value, &[input.size()]);
             return self.apply(
                 Builtin::FullyConnected,

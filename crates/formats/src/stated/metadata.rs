@@ -2,21 +2,32 @@
 
 use std::collections::HashMap;
 
-use clipscope_model::Normalization;
+use clipscope_model::{Normalization, Preprocessing};
 
 use super::{class_names, figures};
 
-/// The keys that give each name its index come first.
-const CLASS_KEYS: [&str; 8] =
-    ["class_to_idx", "idx_to_class", "id2label", "label2id", "class_names", "classes", "names", "labels"];
+/// Our own key comes first, and then those that give each name its index.
+const CLASS_KEYS: [&str; 9] = [
+    "clipscope.classes",
+    "class_to_idx",
+    "idx_to_class",
+    "id2label",
+    "label2id",
+    "class_names",
+    "classes",
+    "names",
+    "labels",
+];
 const FIGURE_KEYS: [[&str; 2]; 4] = [
     ["mean", "std"],
     ["image_mean", "image_std"],
     ["norm_mean", "norm_std"],
     ["normalize_mean", "normalize_std"],
 ];
+/// An export of ours says under this key how its images were prepared.
+const OWN_KEY: &str = "clipscope.preprocessing";
 /// Only these keys are read, in any letter case.
-const KEYS: [&[&str]; 2] = [&CLASS_KEYS, FIGURE_KEYS.as_flattened()];
+const KEYS: [&[&str]; 3] = [&CLASS_KEYS, FIGURE_KEYS.as_flattened(), &[OWN_KEY]];
 const LONGEST_TEXT: usize = 1 << 24;
 
 /// Each value is JSON, a Python literal or plain text.
@@ -39,7 +50,14 @@ impl Metadata {
         CLASS_KEYS.iter().filter_map(|key| class_names(as_json(self.0.get(key)?)))
     }
 
+    pub(super) fn preprocessing(&self) -> Option<Preprocessing> {
+        serde_json::from_str(self.0.get(OWN_KEY)?).ok()
+    }
+
     pub(super) fn normalization(&self) -> Option<Normalization> {
+        if let Some(own) = self.0.get(OWN_KEY) {
+            return serde_json::from_str(own).ok();
+        }
         let read = |key: &str| {
             let text = as_json(self.0.get(key)?);
             figures(

@@ -63,6 +63,11 @@ impl Account {
         let file = described.file.base_name();
         account.take_classes(described, file, described.metadata.classes());
         account.take_normalization(described, file, described.metadata.normalization());
+        if let Some(own) = described.metadata.preprocessing() {
+            account.stated.preprocessing = Some(own);
+            account.credit(file);
+            return Ok(account);
+        }
 
         let counts_agree =
             |config: &Config| config.class_count().is_none_or(|count| Some(count) == (described.classes)());

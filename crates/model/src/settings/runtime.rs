@@ -11,7 +11,7 @@ keyword_enum! {
     pub enum Runtime {
         /// ONNX Runtime and OpenVINO. Their fast kernels saturate on x86 without VNNI, unless weights have 7 bits.
         Onnx = "onnx",
-        /// ONNX Runtime on Arm, with int8 weights and activations.
+        /// ONNX Runtime on Arm, with int8 weights and activations. Its weights have 7 bits too, so that x86 can check the file.
         Xnnpack = "xnnpack",
         /// ONNX with no zero points, and float biases.
         Tensorrt = "tensorrt",
@@ -58,7 +58,9 @@ impl Settings {
     /// The grid that the target allows for weights which ask for this width.
     pub fn weight_grid(&self, bits: Bits) -> Grid {
         match self.target {
-            Runtime::Onnx if !self.signed_weights => Grid::signed(bits.min(Bits::SEVEN), self.grid),
+            Runtime::Onnx | Runtime::Xnnpack if !self.signed_weights => {
+                Grid::signed(bits.min(Bits::SEVEN), self.grid)
+            }
             Runtime::Xnnpack | Runtime::Litert if bits == Bits::EIGHT => Grid::signed(bits, GridKind::Narrow),
             _ => Grid::signed(bits, self.grid),
         }
