@@ -40,9 +40,7 @@ const look = (page, button) =>
     );
     pressed?.click();
     const [cards, samples, lede] = [texts(".accuracy"), texts(".samples")[0], texts(".lede")[0]];
-    const signed = document.querySelector("[aria-label='Weights in the ONNX file'] label:last-child input")?.checked;
     return {
-      signed,
       command,
       saved,
       cards,
@@ -124,12 +122,13 @@ function assertShownTruly({ command, saved, cards, samples, lede, isPreview }, s
 }
 
 /** `undefined` where the command line asks a question, as the page then does. */
-function exportOf({ command, signed }) {
-  const out = `--out expected.onnx --overwrite${signed ? " --signed-weights" : ""}`;
+function exportOf({ command }) {
+  const out = "--out expected.onnx --overwrite";
   try {
     const report = cli(`${command.replace("clipscope ", "").replace(ANALYSES, "")} ${out}`);
     const widths = new Set(report.layers.slice(1, -1).map((it) => `${it.weight_grid?.bits}/${it.input_grid?.bits}`));
-    const [weights, inputs] = [...widths][0].split("/");
+    const [kept, inputs] = [...widths][0].split("/");
+    const weights = kept === "7" && report.settings.target && report.settings.weight_bits === 8 ? "8" : kept;
     const uniform = weights === inputs ? `int${weights}` : `w${weights}a${inputs}`;
     const endings = widths.size > 1 ? ["mixed"] : report.settings.layers ? [uniform, "mixed"] : [uniform];
     const names = endings.map((ending) => `${report.model.name.replace(".safetensors", "")}-${ending}.onnx`);

@@ -114,6 +114,7 @@ for (const view of [
   "bits",
   "steps&rounding=compensated",
   "blame",
+  "size",
   "images",
   "speed",
   "lab",

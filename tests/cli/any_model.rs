@@ -143,7 +143,7 @@ fn every_analysis_works_in_decibels() {
     let Some(scratch) = models() else { return };
     let flags =
         "--ladder --stages --bits-sweep --sensitivity --snr --fit-size 6bits --baseline max --close-up";
-    let report = scratch.quantized("detector", &format!("{flags} --edge-bits 2"));
+    let report = scratch.quantized("detector", &format!("{flags} --edge-bits 2 --signed-weights"));
     let ratio = |score: &Value| number(&score["against_float"]["estimate"]);
     let sweep =
         Vec::from_iter(list(&report["bits_sweep"]).iter().filter(|it| it["method"] == "octav").map(ratio));

@@ -65,7 +65,7 @@ fn outputs_of_any_rank_keep_their_order_and_each_head_is_an_edge() {
     let narrow = scratch.json("quantize model.onnx --data data.npz --device cpu --bits 4");
     let widths =
         list(&narrow["layers"]).iter().map(|it| format!("{} {}", it["name"], it["weight_grid"]["bits"]));
-    let expected = r#""stem" 8, "left" 4, "right" 4, "mix" 4, "fc" 8, "box" 8"#;
+    let expected = r#""stem" 7, "left" 4, "right" 4, "mix" 4, "fc" 7, "box" 7"#;
     assert_eq!(widths.collect::<Vec<_>>().join(", "), expected);
     let Some((report, outputs)) = agrees_with_onnx_runtime(&scratch, "") else { return };
     assert_eq!(outputs, [r#""map" [5,3,3]"#, r#""probabilities" [3]"#, r#""box" [4]"#]);

@@ -38,7 +38,7 @@ fn our_own_export_gives_the_same_sums_again() {
 #[test]
 fn onnx_runtimes_file_scores_as_it_does_there_and_its_worst_layer_is_named() {
     let Some(scratch) = any_model::models() else { return };
-    for name in ["patchwork", "segmenter", "fragile"] {
+    for name in ["patchwork", "segmenter", "undecided", "fragile"] {
         let (float, arrays) = (format!("{name}.onnx"), format!("{name}.npz"));
         scratch.save_array(&arrays, "x_train");
         let mut script = needs::peer_script("quantize_with_runtime.py").unwrap();

@@ -102,9 +102,9 @@ fn each_step_has_a_flag_and_without_all_three_it_is_plain() {
     let scratch = Scratch::new();
     let run = |flags: &str| scratch.json(&format!("{QUICK} {flags}"));
     let (default, plain) = (run("--stages"), run("--plain"));
-    assert_eq!(run("--zero-points off --equalize off --rounding nearest"), plain);
+    assert_eq!(run("--zero-points off --equalize off --rounding nearest --target none"), plain);
     assert_eq!(
-        run("--plain --zero-points on --equalize on --rounding compensated")["sums_digest"],
+        run("--plain --target onnx --zero-points on --equalize on --rounding compensated")["sums_digest"],
         default["sums_digest"]
     );
     assert!(plain["steps"].is_null() && plain["layers"][0]["input_low"].is_null());
@@ -116,7 +116,7 @@ fn each_step_has_a_flag_and_without_all_three_it_is_plain() {
     let stages = list(&default["stages"]);
     assert_eq!(
         [&stages[1]["kl_divergence"], &stages[4]["kl_divergence"]],
-        [&plain["kl_divergence"], &default["kl_divergence"]]
+        [&run("--plain --target onnx")["kl_divergence"], &default["kl_divergence"]]
     );
 }
 
@@ -228,7 +228,7 @@ fn sweeps_say_that_they_round_to_the_nearest_and_wildcards_reach_several_layers(
     );
     assert_eq!(
         Vec::from_iter(list(&report["layers"]).iter().map(|layer| number(&layer["weight_grid"]["bits"]))),
-        [5.0, 5.0, 3.0, 3.0, 8.0]
+        [5.0, 5.0, 3.0, 3.0, 7.0]
     );
     assert!(scratch.refusal("quantize --layer block*:float").contains("no layer \"block*\""));
 }

@@ -146,9 +146,14 @@ fn so_does_a_model_of_tables() {
 #[test]
 fn litert_gives_the_ratio_shown_for_every_kind_of_operator() {
     let Some(scratch) = any_model::models() else { return };
-    for (name, flags) in
-        [("patchwork", ""), ("patchwork", "--plain"), ("segmenter", ""), ("census", ""), ("regression", "")]
-    {
+    for (name, flags) in [
+        ("patchwork", ""),
+        ("patchwork", "--plain"),
+        ("segmenter", ""),
+        ("census", ""),
+        ("regression", ""),
+        ("undecided", ""),
+    ] {
         let report = scratch.json(&format!(
             "quantize {name}.onnx --data {name}.npz --raw --device cpu {flags} --out m.tflite"
         ));

@@ -274,6 +274,17 @@ def fragile():
     return g.model([port("x", FLOAT, ["n", 8])], [port("y", FLOAT, ["n", 4])]), {"x": normal(TRAIN + TEST, 8)}
 
 
+def undecided():
+    """Its probabilities are so alike that a byte cannot tell them apart, and its gain is a Constant node."""
+    g = Graph()
+    gain = g("Constant", value=numpy_helper.from_array(np.float32(0.3)))
+    hidden = g("Mul", g("Relu", g("Gemm", "x", normal(8, 16) / 3, np.zeros(16))), gain)
+    g("Softmax", g("Gemm", hidden, normal(16, 40) / 4, np.zeros(40)), out="y")
+    return g.model([port("x", FLOAT, ["n", 8])], [port("y", FLOAT, ["n", 40])]), {
+        "x": normal(TRAIN + TEST, 8)
+    }
+
+
 def refused(folder):
     def save(name, g, sides=(1, 5)):
         onnx.save(g.model([port("x", FLOAT, sides)], [port("y", FLOAT, None)]), folder / f"{name}.refused")
@@ -311,6 +322,7 @@ if __name__ == "__main__":
         census,
         patchwork,
         fragile,
+        undecided,
     ):
         model, *sets = make()
         onnx.save(model, folder / f"{make.__name__}.onnx")

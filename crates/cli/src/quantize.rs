@@ -53,8 +53,8 @@ pub(crate) struct Arguments {
     /// Use the clips of a saved report in place of the method's, and the steps that it took.
     #[arg(long, value_name = "FILE")]
     clips: Option<PathBuf>,
-    /// The float original of a model that is already quantized. The file is measured against it, beside what the other
-    /// flags make of it.
+    /// The float original of a model that is already quantized. The file is measured against it, beside what the
+    /// quantizer's settings make of it.
     #[arg(long, value_name = "MODEL", conflicts_with = "clips")]
     float: Option<PathBuf>,
     #[command(flatten)]
@@ -76,7 +76,7 @@ pub(crate) struct Arguments {
 
 #[derive(Args)]
 #[command(next_help_heading = "Budgets")]
-#[group(multiple = true, conflicts_with_all = ["fit_size", "clips"])]
+#[group(multiple = true, conflicts_with_all = ["fit_size", "clips", "float"])]
 struct GoalFlags {
     /// Find the best model whose file takes at most this: 20000 (bytes), 20kB or 1.5MB. If no model keeps all budgets,
     /// none is saved and the exit code is 3.
@@ -315,6 +315,11 @@ impl Arguments {
     /// The flags over `base`, with the target that `--out` implies.
     fn settings(&self, mut base: Settings) -> Result<Settings> {
         let Some(path) = &self.out else { return Ok(self.quantizers.over(base)) };
+        ensure!(
+            path.extension().is_none_or(|ending| ending != "h"),
+            "{}: for C, give --out a name that ends in .c. Its header comes with it",
+            path.display()
+        );
         base.target = export::target_of(path).unwrap_or(if base.target.holds_floats() {
             base.target
         } else {

@@ -1,6 +1,6 @@
 //! A plan as the file of its target.
 
-use clipscope_formats::{ExportOptions, write_c, write_litert, write_onnx};
+use clipscope_formats::{ExportOptions, InputArray, write_c, write_litert, write_onnx};
 use clipscope_model::{
     ModelError, Normalization, Plan, Preprocessing, Runtime, Settings, Signedness, listed,
 };
@@ -45,7 +45,19 @@ pub(crate) fn export(
         }
         Runtime::C => {
             let [preprocessing, _, classes] = records.map(|(key, value)| format!("Its {key}: {value}"));
-            write_c(network, plan, stem, &[preprocessing, classes]).map(|files| Export {
+            let mut remarks = Vec::from_iter(InputArray::places(&workload.data.inputs));
+            if remarks.is_empty() {
+                remarks.push(format!("The input is {}, with channels innermost.", network.input_shape()));
+            }
+            remarks.extend([preprocessing, classes]);
+            remarks.extend(network.outputs().iter().filter_map(|it| {
+                Some(format!(
+                    "The final {} of \"{}\" is left out, as it changes no answer.",
+                    interface.finish(&it.name)?.onnx_name(),
+                    it.name
+                ))
+            }));
+            write_c(network, plan, stem, &remarks).map(|files| Export {
                 bytes: files.source.into(),
                 header: Some(files.header),
                 stored_bytes: files.flash_bytes,

@@ -28,6 +28,9 @@ pub(crate) fn check(file: &Workload, original: &Workload) -> Result<(), Error> {
             "{}: it is quantized too. Give the float model that {} was made from",
             original.name, file.name
         ),
+        _ if let (Some(part), []) = (file.unread.first(), &original.unread[..]) => {
+            format!("{}: {}", file.name, part.reason)
+        }
         _ if ports(&file.network) == ports(&original.network) => return Ok(()),
         _ => format!(
             "{}: its input or its outputs are not those of {}. Give the float model that it was made from",

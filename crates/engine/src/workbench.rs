@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clipscope_experiment::{ModelInfo, Original, QuantizeReport, QuantizeRequest};
+use clipscope_experiment::{LayerLoss, ModelInfo, Original, QuantizeReport, QuantizeRequest};
 use clipscope_formats::{BuiltModel, Dataset, ExportOptions, Model, Trained};
 use clipscope_model::{Network, Normalization, Note, Plan, Settings};
 use clipscope_quant::Cpu;
@@ -151,7 +151,12 @@ impl Workbench {
             original::layers(&mut self.context(device, monitor, request.limit), original.network(), &plan)
                 .await
         };
-        let layers = device.with_fallback(layers).await?;
+        let mut layers = device.with_fallback(layers).await?;
+        layers.extend(report.run.outputs.iter().zip(&instead.run.outputs).map(|(own, ours)| LayerLoss {
+            name: format!("the output {}", own.name),
+            file_db: own.snr_db,
+            instead_db: ours.snr_db,
+        }));
         report.analyses.original = Some(Original { name: instead.model.name, instead: instead.run, layers });
         Ok(report)
     }

@@ -16,6 +16,7 @@ pub struct Original {
     pub name: String,
     /// What the report's settings make of it.
     pub instead: Run,
+    /// The outputs follow the layers.
     pub layers: Vec<LayerLoss>,
 }
 

@@ -7,7 +7,7 @@ use clipscope_formats::{
     ExportOptions, File, FormatError, read_class_names, read_dataset, read_model, read_squad, read_tensors,
     write_onnx,
 };
-use clipscope_model::{Plan, Preprocessing, Program};
+use clipscope_model::{Arithmetic, Plan, Preprocessing, Program};
 use clipscope_testkit::{files::idx, programs};
 
 /// A larger model is read but not run, which would only slow the search.
@@ -39,7 +39,11 @@ pub fn onnx(bytes: &[u8]) -> Outcome {
         return Ok(());
     };
     let built = model.build(input)?;
-    let (network, program) = (&built.network, Program::float(&built.network));
+    let plan = built.quantized.map_or_else(|| Plan::float(&built.network), |file| file.plan);
+    let (network, program) = (
+        &built.network,
+        Program::lower(&built.network, &plan, Arithmetic::Integer).expect("a file's plan is whole"),
+    );
     if program.work_per_sample() <= MOST_WORK {
         assert_eq!(programs::logits(network, &program, &vec![0.5; input.size()]).len(), network.classes());
         write_onnx(network, &built.interface, &Plan::float(network), &ExportOptions::default())

@@ -5,10 +5,14 @@ use std::{
     io::{Cursor, Write},
 };
 
-use clipscope_formats::{BuiltModel, Checkpoint, File, Trainable, read_dataset};
+use clipscope_formats::{BuiltModel, Checkpoint, ExportOptions, File, Trainable, read_dataset, write_onnx};
+use clipscope_model::Settings;
+use clipscope_quant::Bits;
 use clipscope_testkit::{
     files::{f32_bytes, idx, npy, npy_raw, repository, safetensors},
     graphs,
+    programs::calibrated,
+    tensors::gaussian,
 };
 
 fn fixtures(names: &[&str]) -> Vec<Vec<u8>> {
@@ -31,7 +35,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn onnx() -> Vec<Vec<u8>> {
-    fixtures(&[
+    let mut seeds = fixtures(&[
         "torchscript-11-batch1.onnx",
         "torchscript-13-batch4.onnx",
         "dynamo-23-batch1.onnx",
@@ -40,7 +44,15 @@ pub fn onnx() -> Vec<Vec<u8>> {
         "antique.onnx",
         "looping.onnx",
         "upscaler.onnx",
-    ])
+    ]);
+    let BuiltModel { network, interface, .. } = BuiltModel::new(graphs::residual()).unwrap();
+    let plan = calibrated(
+        &network,
+        &Settings::default().with_bits(Bits::FOUR),
+        &gaussian(4 * network.sample_size(), 1),
+    );
+    seeds.push(write_onnx(&network, &interface, &plan, &ExportOptions::default()).unwrap());
+    seeds
 }
 
 pub fn squad() -> Vec<Vec<u8>> {

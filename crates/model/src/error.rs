@@ -50,30 +50,6 @@ impl Mismatch {
 }
 
 impl ModelError {
-    /// Says that a target's file has no form for these nodes, which it calls by their names and their operators.
-    pub fn beyond_target(
-        target: crate::Runtime,
-        network: &crate::Network,
-        nodes: impl IntoIterator<Item = usize>,
-    ) -> Self {
-        let name = |index: usize| match &network.nodes()[index] {
-            node if let Some(foreign) = node.foreign() => format!("\"{}\" ({})", node.name, foreign.kind),
-            node if let Some(function) = node.op.activation() => {
-                format!("\"{}\" ({})", node.name, function.onnx_name())
-            }
-            node if node.layer().is_some() => format!("\"{}\" (left in float)", node.name),
-            node => format!("\"{}\"", node.name),
-        };
-        Self::beyond(target, crate::listed(nodes.into_iter().map(name), 6))
-    }
-
-    /// As [`ModelError::beyond_target`], for parts that are already in words.
-    pub fn beyond(target: crate::Runtime, parts: String) -> Self {
-        Self::Target(format!(
-            "the target {target} holds only integers, and has no form for {parts}. The targets onnx, xnnpack and tensorrt hold any model, in an .onnx file"
-        ))
-    }
-
     pub(crate) fn mismatch(node: &str, expected: impl ToString, found: impl ToString) -> Self {
         Self::Mismatch { node: node.to_owned(), expected: expected.to_string(), found: found.to_string() }
     }

@@ -14,7 +14,7 @@
 //! let network = graph.fold()?;
 //!
 //! // These clips are given. `clipscope-engine` finds them from data.
-//! let mut settings = Settings::default();
+//! let mut settings = Settings::plain();
 //! settings.layer_mut("fc").apply("weight-clip=127,input-clip=127")?;
 //! let plan = Plan::place(&network, &settings)?;
 //! let program = Program::lower(&network, &plan, Arithmetic::Integer)?;
@@ -26,6 +26,7 @@ pub mod activation;
 mod arch;
 mod architecture;
 mod balances;
+mod beyond_target;
 mod bias;
 mod blend;
 mod cpu;

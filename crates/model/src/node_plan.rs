@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use clipscope_quant::Levels;
+
 use crate::{IntegerWeights, Quantizer};
 
 /// The quantizers of one node, and a layer's codes. A node with no quantizers computes in float.
@@ -16,6 +18,8 @@ pub struct NodePlan {
     pub inputs: Vec<Quantizer>,
     /// This rounds its result for all that read it, where a file has codes and no reader's quantizer gives them.
     pub output: Option<Quantizer>,
+    /// An output is rounded to these after any softmax, which the network leaves out.
+    pub finished: Option<Levels>,
     /// This is added to the bias of a layer whose weights are quantized. It is empty unless the bias is corrected.
     pub bias_shift: Vec<f32>,
     rounded: Option<Rounded>,
@@ -63,6 +67,7 @@ impl NodePlan {
 /// Plans that lower to the same steps hash alike, however their clips were chosen.
 impl Hash for NodePlan {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.finished.map(|levels| (levels.lowest, levels.step.to_bits())).hash(hasher);
         (self.clips_hash(), &self.output, self.current().and_then(|rounded| rounded.choice)).hash(hasher);
     }
 }

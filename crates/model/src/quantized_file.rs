@@ -16,6 +16,8 @@ use crate::{
 pub struct FileLevels {
     /// By the name of the clamp that stands for it, the levels of each quantizer.
     pub activations: HashMap<String, Levels>,
+    /// By an output's name, the levels that its probabilities are rounded to.
+    pub finished: HashMap<String, Levels>,
     /// By a layer's name, the step of its weights, or one for each output channel.
     pub steps: HashMap<String, Vec<f32>>,
 }
@@ -48,6 +50,9 @@ impl FileLevels {
         let demands = plan.demands(network, Quantizer::levels, is_passive, |_, _| None);
         for (index, (placed, demand)) in plan.nodes.iter_mut().zip(demands).enumerate() {
             placed.output = own(index).filter(|&levels| Some(levels) != demand).map(Quantizer::of_levels);
+        }
+        for output in network.outputs() {
+            plan.nodes[output.node].finished = self.finished.get(&output.name).copied();
         }
         plan
     }

@@ -2,7 +2,7 @@
 
 use clipscope_experiment::{DeviceChoice, Operand, QuantizeReport, QuantizeRequest, Steps, words::*};
 use clipscope_formats::Checkpoint;
-use clipscope_model::{Note, Signedness};
+use clipscope_model::{Note, Settings, Signedness};
 use clipscope_quant::Bits;
 
 use crate::{
@@ -153,6 +153,9 @@ impl Outcome<QuantizeReport> {
         if let (Some(target), Some(inspection)) = (&mut request.inspection, &self.report.analyses.inspection)
         {
             target.layer = Some(inspection.layer.clone());
+        }
+        if self.report.model.is_quantized {
+            (request.settings, request.baseline) = (Settings::default(), None);
         }
         Some(command(self.order()?.device, inputs, &request))
     }

@@ -1,7 +1,8 @@
 //! From settings to clips.
 
 use clipscope_experiment::Steps;
-use clipscope_model::{Plan, Settings};
+use clipscope_formats::Finish;
+use clipscope_model::{Plan, Runtime, Settings};
 
 use super::{bias, clips, equalize, observe::observe_operands};
 use crate::{Error, Monitor, context::Context};
@@ -23,6 +24,10 @@ pub(crate) async fn calibrate(
     settings.signed_weights |= cx.workload.trained_plan(&settings).is_some() && !settings.equalize;
     let settings = &settings;
     let mut plan = Plan::place(cx.network(), settings).map_err(Error::in_file(&cx.workload.name))?;
+    for output in cx.network().outputs().iter().filter(|_| settings.target == Runtime::Litert) {
+        plan.nodes[output.node].finished =
+            cx.workload.interface.finish(&output.name).map(Finish::litert_levels);
+    }
     if settings.equalize {
         plan.equalization = Some(equalize::equalization(cx).await?);
     } else if let Some(trained) = cx.workload.trained_plan(settings) {

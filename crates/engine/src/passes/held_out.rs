@@ -23,6 +23,7 @@ impl Trial {
         let squares: f64 = self.0.iter().zip(&other.0).map(|(own, other)| (other - own - gain).powi(2)).sum();
         let standard_error = (squares / (samples * (samples - 1.0)).max(1.0)).sqrt();
         // A few samples can agree by chance, and one has no spread at all.
-        gain > errors * standard_error.max(other.mean() / (2.0 * samples))
+        let least = if self.0.len() == 1 { 0.9 } else { 0.5 / samples };
+        gain > errors * standard_error.max(least * other.mean())
     }
 }

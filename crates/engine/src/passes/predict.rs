@@ -71,7 +71,7 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
                 };
                 for sample in ahead..range.len() {
                     let clean = Some(&clean).filter(|_| predictions.samples < measured);
-                    add_sample(cx, predictions, clean, &noisy, sample);
+                    add_sample(cx, plans[*nth], predictions, clean, &noisy, sample);
                 }
             }
             if is_milestone {
@@ -119,6 +119,7 @@ fn last_sums(program: &Program) -> Option<SlotId> {
 /// `nth` is the sample's place among these outputs.
 fn add_sample(
     cx: &Context<'_, impl Monitor>,
+    plan: &Plan,
     predictions: &mut Predictions,
     clean: Option<&Reals>,
     noisy: &Reals,
@@ -129,7 +130,15 @@ fn add_sample(
     for (place, output) in network.outputs().iter().enumerate() {
         let shape = network.nodes()[output.node].shape;
         let noisy = &noisy[place][nth * shape.size()..][..shape.size()];
-        predictions.answers.extend((place == 0).then(|| workload.task.answer(noisy)).flatten());
+        let rounded = plan.nodes[output.node].finished.map(|levels| {
+            let level = |&value: &f64| f64::from(levels.code(value as f32) as f32 * levels.step);
+            Vec::from_iter(workload.finished(output, noisy).iter().map(level))
+        });
+        if let (0, Some(mut answer)) = (place, workload.task.answer(noisy)) {
+            // Rounding makes ties, which the first class wins.
+            answer.class = rounded.as_ref().and_then(|it| workload.task.answer(it)).unwrap_or(answer).class;
+            predictions.answers.push(answer);
+        }
         let Some(clean) = clean.map(|all| &all[place][nth * shape.size()..][..shape.size()]) else {
             continue;
         };
@@ -147,6 +156,6 @@ fn add_sample(
             && workload.task == Task::Signal
             && workload.interface.role(&workload.network.outputs()[0].name) != Role::Scores;
         let target = cx.scored.images.target(index).filter(|_| has_targets);
-        predictions.tallies[place].add(&clean, &noisy, target);
+        predictions.tallies[place].add(&clean, rounded.as_deref().unwrap_or(&noisy), target);
     }
 }

@@ -3,7 +3,7 @@
 //! Layers are probed alone, on a few calibration samples and with nearest rounding. The probes share a fixed number of
 //! samples and of runs, so their time is linear in depth. Compensated rounding knows what share of each error it leaves.
 
-use clipscope_model::{Arithmetic, Plan, Rounding, Settings};
+use clipscope_model::{Arithmetic, Plan, Program, Rounding, Settings};
 use clipscope_quant::Bits;
 
 use super::knapsack::Choice;
@@ -16,6 +16,8 @@ use crate::{
 
 /// All probes together take as long as this many runs over the calibration samples.
 const PASSES: usize = 3;
+/// A probe of a small model may always take this many multiply-adds.
+const QUICK_WORK: u64 = 1 << 26;
 /// A deeper network's layers are probed in as many groups.
 const MOST_GROUPS: usize = 64;
 const FEWEST_SAMPLES: usize = 8;
@@ -93,8 +95,10 @@ async fn harms_of(
 ) -> Result<Vec<f64>, Error> {
     let (network, mut harms) = (cx.network(), Vec::new());
     let layers = Vec::from_iter(network.layers().map(|layer| layer.0));
-    let pool = if cx.fitting().count() > 0 { cx.fitting() } else { cx.calibration() };
-    let samples = pool.first(samples_each(cx, layers.len().min(MOST_GROUPS) * plans).max(FEWEST_SAMPLES));
+    let (all, wanted) =
+        (cx.calibration(), samples_each(cx, layers.len().min(MOST_GROUPS) * plans).max(FEWEST_SAMPLES));
+    // The calibration samples may be sorted by class, and those for fitting are shuffled.
+    let samples = if wanted < cx.fitting().count() { cx.fitting().first(wanted) } else { all };
     for group in layers.chunks(layers.len().div_ceil(MOST_GROUPS).max(1)) {
         let nodes = Vec::from_iter(group.iter().flat_map(|&layer| network.layer_with_followers(layer)));
         let total: f64 = divergences(cx, &plan.only(&nodes), arithmetic, samples).await?.iter().sum();
@@ -104,5 +108,6 @@ async fn harms_of(
 }
 
 fn samples_each(cx: &Context<'_, impl Monitor>, runs: usize) -> usize {
-    PASSES * cx.calibration().count() / runs.max(1)
+    let quick = QUICK_WORK / Program::float(cx.network()).work_per_sample().max(1);
+    (PASSES * cx.calibration().count() / runs.max(1)).max(quick as usize)
 }

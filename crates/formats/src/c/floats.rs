@@ -42,7 +42,7 @@ pub(super) fn write(program: &Program, parts: &Parts, name: &str) -> String {
         );
     }
     text += &format!(
-        "}}\n\n/* Gives the outputs, one after another. A final softmax is left out. */\nstatic inline void {name}_dequantize(const int32_t *sums, float *outputs) {{\n"
+        "}}\n\n/* Gives the outputs, one after another. */\nstatic inline void {name}_dequantize(const int32_t *sums, float *outputs) {{\n"
     );
     for (start, slot) in placed(program, program.outputs()) {
         let mut tables = Tables::default();

@@ -61,15 +61,13 @@ pub fn write_c_program(
     let ports = network.outputs().iter().scan(0, |start, output| {
         let shape = network.nodes()[output.node].shape;
         *start += shape.size();
-        Some(format!("Output \"{}\" is {shape}, from place {}.", output.name, *start - shape.size()))
+        Some(format!(
+            "Output \"{}\" is {shape}, with channels innermost, from place {}.",
+            output.name,
+            *start - shape.size()
+        ))
     });
-    let about = [format!(
-        "The input is {}. In it and in the outputs, channels are innermost.",
-        network.input_shape()
-    )];
-    let lines = String::from_iter(
-        about.into_iter().chain(ports).chain(remarks.iter().cloned()).map(|line| comment(&line)),
-    );
+    let lines = String::from_iter(remarks.iter().cloned().chain(ports).map(|line| comment(&line)));
     let size = |slots: &[usize]| slots.iter().map(|&slot| program.slots()[slot].shape.size()).sum::<usize>();
     let sizes = [
         ("INPUT_VALUES", size(&[0])),

@@ -31,6 +31,15 @@ pub struct InputArray {
 }
 
 impl InputArray {
+    /// A sentence for each array that has values in a sample, which says where they are.
+    pub fn places(arrays: &[Self]) -> impl Iterator<Item = String> {
+        arrays.iter().filter(|array| array.fixed.is_none()).scan(0, |end, array| {
+            let (Self { name, sides, .. }, start) =
+                (array, std::mem::replace(end, *end + array.len_in_row()));
+            Some(format!("Input \"{name}\" is {sides:?}, in that order of axes, from place {start}."))
+        })
+    }
+
     /// How many of a sample's values are its own.
     pub(crate) fn len_in_row(&self) -> usize {
         if self.fixed.is_some() { 0 } else { self.sides.iter().product() }

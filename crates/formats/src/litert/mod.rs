@@ -20,7 +20,6 @@ use clipscope_quant::{Bits, Grid, GridKind, Levels};
 use self::{
     graph::{Graph, Value, pixels_of},
     inputs::Inputs,
-    pointwise::{LOGARITHMS, PROBABILITIES},
     schema::{Builtin, Field, NO_ACTIVATION},
     windows::Filter,
 };
@@ -71,11 +70,12 @@ pub fn write_litert(
         writer.graph.scope.clone_from(&node.name);
         let value = match moved {
             Some(value) => value,
-            None => Some(
-                writer
-                    .node(index, levels)
-                    .ok_or_else(|| ModelError::beyond_target(Runtime::Litert, network, [index]))?,
-            ),
+            None => Some(writer.node(index, levels).ok_or_else(|| {
+                ModelError::beyond(
+                    Runtime::Litert,
+                    format!("\"{}\" with its padding, dilation or way of resizing", node.name),
+                )
+            })?),
         };
         writer.values.extend(value.map(|value| (index, writer.graph.rounded(value, levels))));
     }
@@ -199,18 +199,11 @@ impl Writer<'_> {
         let mut value = self.values[&output.node];
         if let Some(finish) = finish {
             let row = [graph.reshaped(value, &[shape.size()]).tensor];
-            value = match finish {
-                Finish::Softmax => graph.apply(
-                    Builtin::Softmax,
-                    &row,
-                    &[Field::Float(1.0)],
-                    &[shape.size()],
-                    Some(PROBABILITIES),
-                ),
-                Finish::LogSoftmax => {
-                    graph.apply(Builtin::LogSoftmax, &row, &[], &[shape.size()], Some(LOGARITHMS))
-                }
+            let (kind, options) = match finish {
+                Finish::Softmax => (Builtin::Softmax, &[Field::Float(1.0)][..]),
+                Finish::LogSoftmax => (Builtin::LogSoftmax, &[][..]),
             };
+            value = graph.apply(kind, &row, options, &[shape.size()], Some(finish.litert_levels()));
         }
         let is_image = sides == shape.sides();
         if !is_image && channels > 1 && shape.pixels() > 1 && sides.first() == Some(&channels) {

@@ -9,8 +9,7 @@ use super::{
 };
 
 /// The levels that LiteRT prescribes for these results.
-pub(super) const PROBABILITIES: Levels = Levels { lowest: 0, highest: 255, step: 1.0 / 256.0 };
-pub(super) const LOGARITHMS: Levels = Levels { lowest: -255, highest: 0, step: 1.0 / 16.0 };
+const PROBABILITIES: Levels = Levels { lowest: 0, highest: 255, step: 1.0 / 256.0 };
 const TANGENTS: Levels = Levels { lowest: -128, highest: 127, step: 1.0 / 128.0 };
 
 impl Graph {

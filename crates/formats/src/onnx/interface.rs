@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use clipscope_model::{ModelError, Network, Node, Output, volume};
+use clipscope_quant::Levels;
 
 use super::{proto::data_type, source::Source};
 
@@ -15,10 +16,18 @@ pub enum Finish {
 }
 
 impl Finish {
-    pub(crate) fn onnx_name(self) -> &'static str {
+    pub fn onnx_name(self) -> &'static str {
         match self {
             Self::Softmax => "Softmax",
             Self::LogSoftmax => "LogSoftmax",
+        }
+    }
+
+    /// The levels that LiteRT prescribes for its result.
+    pub fn litert_levels(self) -> Levels {
+        match self {
+            Self::Softmax => Levels { lowest: 0, highest: 255, step: 1.0 / 256.0 },
+            Self::LogSoftmax => Levels { lowest: -255, highest: 0, step: 1.0 / 16.0 },
         }
     }
 

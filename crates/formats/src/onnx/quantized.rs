@@ -66,8 +66,9 @@ impl<'a> Reader<'a> {
         let constants = constants
             .filter_map(|node| Some((node.output.first()?, node.attribute("value")?.tensor.as_deref()?)));
         let all = graph.initializer.iter().map(|tensor| (&tensor.name, tensor)).chain(constants);
-        let stored: HashMap<String, Tensor> =
-            all.map(|(name, tensor)| (name.clone(), tensor.clone())).collect();
+        let stored: HashMap<String, Tensor> = all
+            .map(|(name, tensor)| (name.clone(), Tensor { name: name.clone(), ..tensor.clone() }))
+            .collect();
         let is_finish = |node: &&Node| matches!(node.op_type.as_str(), "Softmax" | "LogSoftmax" | "Sigmoid");
         let made =
             graph.node.iter().flat_map(|node| &node.output).chain(graph.input.iter().map(|port| &port.name));
@@ -136,6 +137,7 @@ impl<'a> Reader<'a> {
     fn activation(&mut self, graph: &mut Graph, source: &str, result: &str, levels: Levels) {
         // A network ends before its softmax, and an output's kind is known by its last operator.
         if self.finished.contains(source) && self.outputs.contains(result) {
+            self.levels.finished.insert(result.to_owned(), levels);
             return graph.node.push(Node::new("Identity", &[source], result, vec![]));
         }
         let [low, high] = levels.ends();
@@ -176,7 +178,9 @@ impl<'a> Reader<'a> {
         let (result, own) = (&node.output[0], tensor.name.strip_suffix("_quantized").unwrap_or(&tensor.name));
         let is_free = !self.steps.contains_key(own) && (own == tensor.name || !self.names.contains(own));
         let is_private = !self.outputs.contains(result) && !self.shared.contains(&tensor.name);
-        let name = if is_free && is_private { own } else { result }.to_owned();
+        // A Constant node stays in the graph, and keeps its name.
+        let is_initializer = graph.initializer.iter().any(|it| it.name == tensor.name);
+        let name = if is_free && is_private && is_initializer { own } else { result }.to_owned();
         let raw_data = numbers.iter().enumerate().map(real).flat_map(f32::to_le_bytes).collect();
         graph.initializer.retain(|tensor| tensor.name != name);
         graph.initializer.push(Tensor {
