@@ -159,7 +159,8 @@ test(`after each of ${ACTIONS} impatient actions, the page shows and saves what 
     const [reports, models] = [asked("Export JSON"), asked("Download ONNX").flatMap((it) => exportOf(it) ?? [])];
     assert.deepEqual([came(".json").length, came(".onnx").length], [reports.length, models.length]);
     for (const [nth, file] of came(".json").entries()) {
-      const found = JSON.parse(readFileSync(await file.path(), "utf8"));
+      // The Size tab surveys widths when it has no budget, which no flag asks for.
+      const { search: _, ...found } = JSON.parse(readFileSync(await file.path(), "utf8"));
       assertSame(
         { ...found, device: null },
         { ...documentOf(reports[nth].command), device: null },

@@ -13,8 +13,7 @@ use crate::{
     table::{self, Target},
 };
 
-const QUANTIZE: &str =
-    "quantize float.onnx --data test.npz --calibration-data calibration.npz --raw --numbering as-is";
+const QUANTIZE: &str = "quantize float.onnx --data test.npz --calibration-data calibration.npz --calibration 100 --raw --numbering as-is";
 const IMAGENET_MODELS: [(&str, &str); 3] = [
     ("mobilenetv2_100.ra_in1k", "MobileNet-V2"),
     ("mobilenetv3_small_100.lamb_in1k", "MobileNet-V3-Small"),

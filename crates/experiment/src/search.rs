@@ -1,6 +1,6 @@
 //! A search for the model that keeps a goal.
 
-use clipscope_model::Settings;
+use clipscope_model::{Runtime, Settings};
 use clipscope_quant::{Bits, SettingError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -72,8 +72,6 @@ impl Goal {
 pub struct Search {
     #[serde(flatten)]
     pub goal: Goal,
-    /// The size of the smallest file that was considered.
-    pub least_bytes: usize,
     /// The smallest comes first.
     pub candidates: Vec<Candidate>,
 }
@@ -133,12 +131,17 @@ impl QuantizeReport {
 
     /// Why its run misses the search's goal on the scored samples, with the way out. This is `None` if it does not.
     pub fn missed_goal(&self) -> Option<String> {
-        let Search { goal, least_bytes, candidates } = self.analyses.search.as_ref()?;
+        let Search { goal, candidates } = self.analyses.search.as_ref()?;
         if let Some(most) = goal.max_size.filter(|&most| self.run.file_bytes > Some(most)) {
             return Some(format!(
-                "no model fits {} bytes: the smallest takes {}. Allow more, or choose a target that packs weights closer, as c does",
+                "no model fits {} bytes: the smallest takes {}. Allow more{}",
                 count(most),
-                count(*least_bytes)
+                count(candidates.first()?.file_bytes),
+                if self.settings.target == Runtime::C {
+                    ""
+                } else {
+                    ", or take the target c, which packs weights closest"
+                }
             ));
         }
         let drop = -100.0 * self.run.score.against_float.estimate;

@@ -50,7 +50,12 @@ pub(super) async fn try_out(
     let snr_db = runs[1].outputs(cx.network()).iter().filter_map(|output| output.snr_db).reduce(f64::min);
 
     let of_drop = goal.max_drop.map(|points| {
-        let changed = 1.0 - score.agreement.unwrap_or(1.0);
+        // A layer can learn a few samples by heart, which the held-out ones show.
+        let answers = samples.indices.iter().zip(runs[0].answers.iter().zip(&runs[1].answers));
+        let flipped =
+            answers.filter(|(index, (a, b))| a.class != b.class && cx.held_out().indices.contains(index));
+        let changed = (1.0 - score.agreement.unwrap_or(1.0))
+            .max(flipped.count() as f64 / cx.held_out().count().max(1) as f64);
         let drop = match (score.accuracy, scored.labels()) {
             (Some(_), _) => -score.against_float.estimate,
             // Many changed answers were wrong before, or turn right.

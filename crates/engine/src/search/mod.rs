@@ -52,11 +52,10 @@ pub(crate) async fn search(
     );
     let fits = searcher.fits(0);
     let wants_less = !fits || goal.is_empty() || (goal.bounds_quality() && searcher.tried[0].load[1] <= 1.0);
-    let (mut chosen, mut least_bytes) = (0, None);
+    let mut chosen = 0;
     if wants_less && recipes.len() > 1 {
         let options = costs::of_widths(cx, &recipes, &whole, |bits| target.stored_bits(bits)).await?;
         let all = frontier(&options, usize::MAX);
-        least_bytes = Some(searcher.size(cx, &all[0]).await?);
         if goal.is_empty() {
             searcher.survey(cx, &all).await?;
         } else if !fits {
@@ -74,8 +73,7 @@ pub(crate) async fn search(
         if goal.is_empty() { asked.clone() } else { searcher.tried[chosen].candidate.settings.clone() };
     let mut candidates = Vec::from_iter(searcher.tried.into_iter().map(|it| it.candidate));
     candidates.sort_by_key(|it| it.file_bytes);
-    let least_bytes = least_bytes.unwrap_or(usize::MAX).min(candidates[0].file_bytes);
-    Ok((settings, Search { goal, least_bytes, candidates }))
+    Ok((settings, Search { goal, candidates }))
 }
 
 /// The width of each layer's weights.
@@ -193,15 +191,15 @@ impl Searcher {
         Ok(())
     }
 
-    /// The knapsack's choice, unless one width for all layers is closer to float. If nothing fits, this is the widest model.
+    /// The knapsack's choice, unless one width for all layers is closer to float. If nothing fits, this is the smallest model.
     async fn best_within(
         &mut self,
         cx: &mut Context<'_, impl Monitor>,
         all: &[Choice],
         recipes: &[Settings],
     ) -> Result<usize, Error> {
-        let mut count = self.fitting(cx, all).await?;
-        let mut best = 0;
+        // The smallest is always tried, since the steps that it takes can make its file smaller too.
+        let (mut count, mut best) = (self.fitting(cx, all).await?.max(1), 0);
         while let (Some(choice), false) = (all[..count].last(), self.fits(best)) {
             // Other steps than the widest model's can make the file a little larger.
             best = self.add(cx, &choice.bits).await?;

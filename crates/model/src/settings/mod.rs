@@ -135,7 +135,9 @@ impl Settings {
 
     /// The same settings with nothing that narrows any layer's weights.
     pub fn with_free_widths(&self) -> Self {
-        Self { weight_bits: Bits::EIGHT, ..self.with_weight_bits([]) }
+        let mut settings = Self { weight_bits: Bits::EIGHT, ..self.with_weight_bits([]) };
+        settings.layers.retain(|_, layer| *layer != LayerSettings::default());
+        settings
     }
 
     /// The same widths with every clip chosen by `method`: no layer keeps a method or clip of its own.
