@@ -121,7 +121,7 @@ test("sensitivity, settings for one layer, and fitting a size", () =>
       report.sensitivity.map((layer) => [layer.only.accuracy, layer.spared.accuracy].map(percent)),
     );
     const fitted = percent(report.fit_size.fitted.accuracy);
-    assert.equal((await rows(page, "Fitted and uniform widths"))[1][3], fitted);
+    assert.equal((await rows(page, "Fitted and uniform widths"))[1][4], fitted);
     await press(page, "Use these widths");
     assert.equal((await shown(page))[2], fitted);
 

@@ -37,7 +37,7 @@ test("the Steps tab shows what each step wins, and one click switches them on", 
     assert.match(page.url(), new RegExp(ALL_STEPS));
     const { accuracy, sums_digest, inspection } = await exported(page);
     assert.equal(percent(accuracy), shown[4]);
-    assert.equal(sums_digest, cli("quantize --bits 2 --limit 1000").sums_digest);
+    assert.equal(sums_digest, cli("quantize --target none --bits 2 --limit 1000").sums_digest);
     const drawn = await csv(page, `${inspection.layer} weights channel 0 being rounded`);
     assert.deepEqual(
       drawn.slice(1).map((line) => Number(line.split(",").at(-1))),
@@ -65,7 +65,7 @@ test("a model of the user's takes every step, and shows nearest rounding's resul
   }));
 
 test("zero points and equalization give the command line's sums, on both devices", () =>
-  site.visit("?zero-points=on&equalize=on&limit=200&calibration=100", async (page) => {
+  site.visit("?zero-points=on&equalize=on&target=onnx&limit=200&calibration=100", async (page) => {
     await settled(page);
     const line = "quantize --bits 4 --rounding nearest --baseline max --limit 200 --calibration 100 --histograms";
     await assertMatches(page, line);

@@ -41,6 +41,7 @@ pub(super) fn clip_activations(
     steps: Steps,
 ) {
     let (widening, samples) = (steps.widening, cx.calibration().count());
+    let equalization = plan.equalization.clone();
     let has_few = samples < ENOUGH_SAMPLES && (steps.zero_points || steps.equalize);
     for (index, (node, placed)) in cx.network().nodes().iter().zip(&mut plan.nodes).enumerate() {
         let all =
@@ -73,6 +74,12 @@ pub(super) fn clip_activations(
             {
                 let headroom = (1.0 + 12.0 / samples as f32).min(2.0);
                 [low, high] = [low, high].map(|end| (end * headroom).clamp(f32::MIN, f32::MAX));
+            }
+            // Levels within every channel's bounds do a clamp's work, which a runtime would otherwise do in float.
+            if let Some(bounds) =
+                equalization.as_ref().and_then(|it| it.network().nodes()[*source].op.bounds())
+            {
+                high = Some(bounds[1]).filter(|&most| most > 0.0).map_or(high, |most| high.min(most));
             }
             quantizer.low = quantizer.low.and(Some(low));
             quantizer.calibrate(vec![high]);
