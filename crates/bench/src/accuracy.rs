@@ -21,7 +21,7 @@ pub(crate) fn peers(setup: &Setup) -> Result<()> {
             setup.prepared(model, |folder| json!(["accuracy.save", model, calibration, test, folder]))?;
         let work = format!("{name}, {weights}-bit weights and {activations}-bit activations");
         let line = format!(
-            "quantize float.onnx --data test.npz --calibration-data calibration.npz --raw --numbering as-is \
+            "quantize float.onnx --data test.npz --calibration-data calibration.npz --raw --numbering as-is --target none \
              --weight-bits {weights} --activation-bits {activations} --limit 1 --out ours.onnx"
         );
         let seconds = python.ask(&setup.watched(&folder, &line))?.seconds;
