@@ -52,8 +52,12 @@ pub(crate) fn read_stored(file: &File, only: Option<&str>) -> Result<Option<Stor
 }
 
 fn from_keras(file: &File) -> FormatError {
+    // Keras exports only a model that has been called since it was loaded.
+    let script = "import keras, sys; m = keras.saving.load_model(sys.argv[1], compile=False); \
+        x = [keras.ops.zeros([n or 1 for n in i.shape], i.dtype) for i in m.inputs]; m(x if x[1:] else x[0]); \
+        m.export('model.onnx', format='onnx')";
     file.error(format!(
-        "this is a Keras or HDF5 file. Convert the model to ONNX: python -c \"import keras, sys; keras.saving.load_model(sys.argv[1]).export('model.onnx', format='onnx')\" {}",
+        "this is a Keras or HDF5 file. Convert the model to ONNX: python -c \"{script}\" {}",
         shell_word(&file.name)
     ))
 }
