@@ -12,6 +12,5 @@ fn main(thread: Thread) {
         return;
     }
     let bound = bounds[index % op.input_channels];
-    let clamped = order(clamp(order(input[index]), order(bound.x), order(bound.y)));
-    output[index] = select(clamped, input[index], is_nan(input[index]));
+    output[index] = within(input[index], order(bound.x), order(bound.y));
 }

@@ -35,9 +35,13 @@ function loaderOf(library) {
 }
 
 try {
-  /** @type {[{ default: () => Promise<unknown> }, FloatLibrary]} */
-  const [worker, library] = await Promise.all([import(address("worker.js")), import(address("float.js"))]);
-  Object.assign(globalThis, { loadFloatSession: loaderOf(library) });
+  /** @type {[{ default: () => Promise<unknown> }, FloatLibrary, typeof import("./helpers.js")]} */
+  const [worker, library, { helpersFor }] = await Promise.all([
+    import(address("worker.js")),
+    import(address("float.js")),
+    import("./helpers.js"),
+  ]);
+  Object.assign(globalThis, { loadFloatSession: loaderOf(library), helpers: helpersFor(Number(self.name)) });
   await worker.default();
 } catch (error) {
   postMessage(JSON.stringify({ Crashed: `it could not be loaded (${error})` }));

@@ -21,6 +21,8 @@ struct Step {
     output_pixels: u32,
     // The number of pixels in one sample of the second operand.
     second_pixels: u32,
+    // How many words of each input pixel a convolution's block reads.
+    words: u32,
     // The zero point of each operand that holds codes.
     zero_points: vec2i,
 }

@@ -1,16 +1,15 @@
 // Takes the browser's turns for `cargo xtask bench`, as tests/peers/bench/peer.py does Python's.
 // Usage: node bench.js FOLDER, where onnxruntime-web's files are.
 
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { gzipSync } from "node:zlib";
-import { drop, exported, press, radio, settled, start } from "./harness.js";
+import { cli, drop, exported, press, radio, settled, start, withCores } from "./harness.js";
 
 const site = await start({ webgpu: "best" });
 const pages = new Map();
 
-/** A page that stays open for its next turn. */
+/** A page that stays open for its next turn, and has one worker. */
 async function kept(key, query, prepare) {
   if (!pages.has(key)) {
     const page = await site.browser.newPage({ viewport: { width: 1440, height: 900 } });
@@ -18,6 +17,7 @@ async function kept(key, query, prepare) {
     await page.route("**/files/**", (route) =>
       route.fulfill({ path: new URL(route.request().url()).pathname.replace("/files", "") }),
     );
+    await withCores(page, 1);
     await page.goto(site.address + query);
     await prepare(page);
     pages.set(key, page);
@@ -58,24 +58,50 @@ const turns = {
     return { seconds: 0, answer: [Number(await page.evaluate(info))] };
   },
 
-  /** By the page's own benchmark. The answer is the float accuracy, and the integer model must follow that one. */
-  async clipscope(device, folder, images) {
-    const page = await kept(device, `?view=speed&limit=${images}&bits=8&device=${device}`, async (page) => {
+  /** The seconds for one image, by the page's own benchmark. On the CPU its sums must be the command line's. */
+  async clipscope(device, folder, flags) {
+    const files = ["float.onnx", "few.npz"].map((name) => join(folder, name));
+    const page = await kept(device, `?view=speed&limit=1000&device=${device}`, async (page) => {
       await settled(page);
-      await drop(page, [join(folder, "float.onnx"), join(folder, "pixels.npz")]);
+      await drop(page, files);
       await page.waitForURL(/model=float/);
+      const address = new URL(page.url());
+      for (const [key, value] of [...flags, ["raw", "true"]]) address.searchParams.set(key, value);
       await settled(page);
+      await page.evaluate((address) => {
+        history.pushState(null, "", address);
+        dispatchEvent(new PopStateEvent("popstate"));
+      }, address.href);
+      await settled(page);
+      const given = flags.map(([key, value]) => `--${key} ${value}`).join(" ");
+      const [found, expected] = [await exported(page), cli(`quantize ${files[0]} --data ${files[1]} --raw ${given}`)];
+      if (device === "cpu" && found.sums_digest !== expected.sums_digest) throw new Error("the page has other sums");
     });
     await press(page, "Run the benchmark");
     const report = await exported(page);
     if (report.device.kind !== device) throw new Error(`the page computed on its ${report.device.kind}`);
-    if (report.agreement < 0.85) throw new Error(`only ${report.agreement} of the integer answers are the float ones`);
     const lap = report.benchmark.laps.find(({ work }) => work === "integer-model");
-    if (lap.items !== images) throw new Error(`the page timed ${lap.items} images`);
-    return { seconds: lap.seconds, answer: [report.float_accuracy] };
+    return { seconds: lap.seconds / lap.items, answer: [] };
   },
 
-  async runtime(provider, folder, kind, images, batch) {
+  /** On a first visit, with the default steps. */
+  async job(folder, images, cores) {
+    let turn;
+    const body = async (page) => {
+      await settled(page);
+      const start = performance.now();
+      await drop(page, [join(folder, "float.onnx"), images]);
+      await page.waitForURL(/model=float/);
+      await settled(page);
+      const seconds = (performance.now() - start) / 1000;
+      turn = { seconds, answer: [...Buffer.from((await exported(page)).sums_digest, "hex")] };
+    };
+    await site.visit("?device=cpu&bits=8", body, { prepare: (page) => withCores(page, cores) });
+    return turn;
+  },
+
+  /** The answer is the length of the first output, for each image. */
+  async runtime(provider, folder, kind, shape, batch) {
     const library = `/files${process.argv[2]}/ort.${provider}.min.mjs`;
     const page = await kept(`${provider} ${kind}`, "data/fashion-mnist/LICENSE.txt", (page) =>
       page.evaluate(
@@ -89,27 +115,27 @@ const turns = {
         [library, provider, `/files${folder}/${kind}.onnx`],
       ),
     );
-    const labels = [...readFileSync(join(folder, "labels.u8"))];
-    const pixels = [...new Float32Array(readFileSync(join(folder, "test.f32")).buffer, 0, images * 3072)];
     return page.evaluate(
-      async ([pixels, labels, batch]) => {
-        const [input, times, end] = [new Float32Array(pixels), [], performance.now() + 300];
+      async ([file, [images, ...sides], batch]) => {
+        globalThis.input ??= new Float32Array(await (await fetch(file)).arrayBuffer());
+        const [len, times, end] = [(batch * input.length) / images, [], performance.now() + 300];
         let outputs;
         while (times.length === 0 || performance.now() < end) {
           const start = performance.now();
           outputs = [];
-          for (let at = 0; at < input.length; at += batch * 3072) {
-            const x = new ort.Tensor("float32", input.subarray(at, at + batch * 3072), [batch, 3, 32, 32]);
-            outputs.push((await session.run({ x })).logits.data);
+          for (let at = 0; at < input.length; at += len) {
+            const x = new ort.Tensor("float32", input.subarray(at, at + len), [batch, ...sides]);
+            outputs.push((await session.run({ [session.inputNames[0]]: x }))[session.outputNames[0]].data);
           }
           times.push(performance.now() - start);
         }
-        const logits = outputs.flatMap((output) => [...output]);
-        const rows = Array.from({ length: logits.length / 10 }, (_, nth) => logits.slice(10 * nth, 10 * nth + 10));
-        const answer = [rows.filter((row, nth) => row.indexOf(Math.max(...row)) === labels[nth]).length / rows.length];
-        return { seconds: times.sort((a, b) => a - b)[times.length >> 1] / 1000, answer };
+        const squares = new Array(images).fill(0);
+        for (const [nth, value] of outputs.flatMap((output) => [...output]).entries()) {
+          squares[Math.floor((nth * batch) / outputs[0].length)] += value * value;
+        }
+        return { seconds: times.sort((a, b) => a - b)[times.length >> 1] / 1000, answer: squares.map(Math.sqrt) };
       },
-      [pixels, labels, batch],
+      [`/files${folder}/few.f32`, shape, batch],
     );
   },
 

@@ -65,4 +65,5 @@ test("a quantized file is scored with its own codes, and is not offered again", 
     await settled(page);
     assert.equal((await exported(page)).sums_digest, first.sums_digest);
     assert.ok(await page.getByRole("button", { name: /^Download/ }).isDisabled());
+    assert.ok(await page.getByRole("radiogroup", { name: "Weight bits", exact: true }).isHidden());
   }));

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { accuracies, assertMatches, cli, exported, pick, scratchFile, settled, shown, start } from "./harness.js";
+import { accuracies, assertMatches, cli, exported, pick, scratchFile, settled, shown, start, withCores } from "./harness.js";
 
 const site = await start({ webgpu: true });
 after(() => site.stop());
@@ -44,16 +44,16 @@ async function assertSameSums(page, flags) {
 test("on a software adapter the page starts on WASM SIMD, says why, and equals the command line", () =>
   site.visit("?limit=1000", async (page) => {
     await settled(page);
-    assert.match(await device(page), /CPU \(WASM SIMD\), because .* is a software one/);
+    assert.match(await device(page), /CPU \(WASM SIMD[^)]*\), because .* is a software one/);
     await assertMatches(page, "quantize --plain --bits 4 --baseline max --histograms --limit 1000");
   }));
 
-test("on a real adapter the page starts on WebGPU", () =>
+test("on a real adapter the page runs a self-test, and says what came of it", () =>
   site.visit(
     "?limit=50",
     async (page) => {
       await settled(page);
-      assert.match(await device(page), /Computed on mock hardware \(WebGPU\)/);
+      assert.match(await device(page), /on mock hardware \(WebGPU\).* times as fast in a self-test|on CPU .* because mock hardware took .* in a self-test/);
     },
     {
       // SwiftShader under another name: this tests the choice, not a GPU.
@@ -68,6 +68,27 @@ test("on a real adapter the page starts on WebGPU", () =>
         }),
     },
   ));
+
+test("any number of workers gives the command line's sums, also if they stop", async () => {
+  const flags = "--bits 4 --baseline max --histograms --limit 3000";
+  for (const [cores, isBroken, workers, threads] of [
+    [1, false, 1, 1],
+    [3, false, 4, 3],
+    [3, true, null, 1],
+  ]) {
+    const body = async (page) => {
+      await settled(page);
+      await assertMatches(page, `quantize --plain ${flags}`);
+      assert.equal((await exported(page)).device.threads, threads);
+      if (workers) assert.equal(page.workers().length, workers);
+    };
+    const prepare = async (page) => {
+      await withCores(page, cores);
+      if (isBroken) await page.context().route("**/helper.js", (route) => route.abort());
+    };
+    await site.visit("?limit=3000", body, { prepare });
+  }
+});
 
 test("picking WebGPU and changing the bits runs the shaders, and gives the command line's accuracies", () =>
   site.visit("?limit=1000", async (page) => {
@@ -147,6 +168,6 @@ test("a device lost in mid-run is reported, and the CPU finishes the work", () =
       await page.getByRole("alert").textContent(),
       /The CPU has taken over, because the GPU device was lost/,
     );
-    assert.match(await device(page), /CPU \(WASM SIMD\)/);
+    assert.match(await device(page), /CPU \(WASM SIMD[^)]*\)/);
     assert.deepEqual(await shown(page), accuracies(cli("quantize --plain --bits 4 --baseline max")));
   }));

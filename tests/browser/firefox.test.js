@@ -33,7 +33,7 @@ async function dropOwnModel(page) {
 test("in Firefox the first screen on the CPU equals the command line", { skip }, () =>
   site.visit(`${SMALL.query}&device=cpu`, async (page) => {
     await settled(page);
-    assert.match(await device(page), /CPU \(WASM SIMD\)/);
+    assert.match(await device(page), /CPU \(WASM SIMD[^)]*\)/);
     const expected = cli(`quantize --plain --bits 4 --histograms ${SMALL.flags}`);
     assertSame({ ...(await exported(page)), device: null }, { ...expected, device: null });
     assert.deepEqual(await shown(page), accuracies(expected));

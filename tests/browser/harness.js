@@ -68,6 +68,10 @@ export async function start({ webgpu = false, program = binary, address: given }
   };
 }
 
+/** Must run before the page loads. */
+export const withCores = (page, cores) =>
+  page.addInitScript((value) => Object.defineProperty(navigator, "hardwareConcurrency", { value }), cores);
+
 /** Waits until the page has answered its settings and drawn the answer. */
 export async function settled(page) {
   const frames = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
@@ -179,10 +183,14 @@ export function scratchFile(name, contents) {
   return join(scratch, name);
 }
 
+/** These are differences from the float model's scores, whose own last digits depend on the instruction set. */
+const AGAINST_FLOAT = /divergence|_db$|rmse$|against_float|gain/;
+
 /** Equal, but for the last digits of sums whose order depends on the instruction set. */
 export function assertSame(found, expected, path = "") {
   if (typeof expected === "number" && !Number.isInteger(expected)) {
-    assert.ok(Math.abs(found - expected) <= 1e-6 * Math.abs(expected), `${path}: ${found} for ${expected}`);
+    const tolerance = AGAINST_FLOAT.test(path) ? 1e-3 : 1e-6;
+    assert.ok(Math.abs(found - expected) <= tolerance * Math.abs(expected), `${path}: ${found} for ${expected}`);
   } else if (typeof expected === "object" && expected !== null) {
     assert.deepEqual(Object.keys(found), Object.keys(expected), path);
     for (const key of Object.keys(expected)) assertSame(found[key], expected[key], `${path}/${key}`);

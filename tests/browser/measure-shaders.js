@@ -3,7 +3,7 @@
 
 import { drop, press, settled, start } from "./harness.js";
 
-/** In the worker: gives every pass timestamps of its own, and keeps their differences by submission. */
+/** In the worker: gives every launch a pass with timestamps, and keeps their differences by submission. */
 function timeEveryPass() {
   const { createCommandEncoder } = GPUDevice.prototype;
   globalThis.submissions = {};
@@ -15,14 +15,22 @@ function timeEveryPass() {
       this.createBuffer({ size: 8 * querySet.count, usage }),
     );
     encoder.beginComputePass = () => {
-      const [beginningOfPassWriteIndex, endOfPassWriteIndex] = [2 * names.length, 2 * names.length + 1];
-      const timestampWrites = { querySet, beginningOfPassWriteIndex, endOfPassWriteIndex };
-      const pass = GPUCommandEncoder.prototype.beginComputePass.call(encoder, { timestampWrites });
-      pass.setPipeline = (pipeline) => {
-        names.push(pipeline.label);
-        GPUComputePassEncoder.prototype.setPipeline.call(pass, pipeline);
+      let pass;
+      return {
+        setPipeline(pipeline) {
+          const [beginningOfPassWriteIndex, endOfPassWriteIndex] = [2 * names.length, 2 * names.length + 1];
+          const timestampWrites = { querySet, beginningOfPassWriteIndex, endOfPassWriteIndex };
+          pass = GPUCommandEncoder.prototype.beginComputePass.call(encoder, { timestampWrites });
+          names.push(pipeline.label);
+          pass.setPipeline(pipeline);
+        },
+        setBindGroup: (...given) => pass.setBindGroup(...given),
+        dispatchWorkgroups(...given) {
+          pass.dispatchWorkgroups(...given);
+          pass.end();
+        },
+        end() {},
       };
-      return pass;
     };
     encoder.finish = () => {
       encoder.resolveQuerySet(querySet, 0, 2 * names.length, resolved, 0);

@@ -80,7 +80,7 @@ test("every control reaches the model, and the page says when OCTAV loses", () =
 test("WebGPU without an adapter leaves the page on the CPU, and says so", () =>
   site.visit("?device=gpu&limit=100", async (page) => {
     await settled(page);
-    assert.match(await page.locator("#device").textContent(), /CPU \(WASM SIMD\), because no WebGPU adapter/);
+    assert.match(await page.locator("#device").textContent(), /CPU \(WASM SIMD[^)]*\), because no WebGPU adapter/);
   }));
 
 test("the ladder and the sweep over bits", () =>

@@ -13,13 +13,13 @@ test("every shader becomes a pipeline in Chromium, within the default limits", (
     const read = (path) => readFileSync(repository(path), "utf8");
     const table = [...read("crates/gpu/src/shader.rs").matchAll(/= "(\w+)" with (\[.*\]);/g)];
     const files = readdirSync(repository("shaders")).filter((name) => name.endsWith(".wgsl"));
-    assert.deepEqual(table.map(([, name]) => `${name}.wgsl`).sort(), files.sort());
+    assert.deepEqual([...new Set(table.map(([, name]) => `${name}.wgsl`))].sort(), files.sort());
 
     const sources = table.map(([, name, shared]) => {
       const parts = ["dot_packed", "grid", ...JSON.parse(shared)].map((part) => `shared/${part}`);
-      // The product writes each activation's own formula, which `operators.test.js` runs.
-      const formula = "fn formula(x: f32, figure: f32) -> f32 { return x * figure; }";
-      return [...[...parts, name].map((part) => read(`shaders/${part}.wgsl`)), formula].join("\n");
+      // The product writes each activation's own formula, which `operators.test.js` runs, and each tile's size.
+      const generated = "const QUADS = 2u; fn formula(x: f32, figure: f32) -> f32 { return x * figure; }";
+      return [...[...parts, name].map((part) => read(`shaders/${part}.wgsl`)), generated].join("\n");
     });
     const complaints = await page.evaluate(async (sources) => {
       const device = await (await navigator.gpu.requestAdapter()).requestDevice();

@@ -26,9 +26,12 @@ def samples(session: ort.InferenceSession, path: str) -> Iterator[dict[str, np.n
         }
 
 
-def ratios(model: str, export: str, arrays: str) -> dict[str, float]:
+def ratios(model: str, export: str, arrays: str, *, optimizes: bool = True) -> dict[str, float]:
     """Outputs whose size differs between the two are left out."""
-    sessions = [ort.InferenceSession(path) for path in (model, export)]
+    options = ort.SessionOptions()
+    if not optimizes:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    sessions = [ort.InferenceSession(path, options) for path in (model, export)]
     powers = {port.name: np.zeros(2) for port in sessions[0].get_outputs()}
     for sample in samples(sessions[0], arrays):
         for name, clean, noisy in zip(powers, *(session.run(list(powers), sample) for session in sessions)):

@@ -47,7 +47,7 @@ pub(crate) fn of_tensors(setup: &Setup) -> Result<()> {
             if bits == Bits::FOUR {
                 table::times(&format!("Max, {name}"), &max, "`torch.aminmax`", &aminmax, Target::Within(1.3));
             }
-            table::times(&work, &octav, "our max", &max, Target::Within(2.0));
+            table::times(&work, &octav, "our max", &max, Target::Within(1.2));
             table::times(&work, &octav, "ten steps in PyTorch", &recursion, Target::Faster(20.0));
             table::times(&work, &octav, "our sweep", &sweep, Target::Faster(30.0));
         }

@@ -9,9 +9,10 @@ use clipscope_quant::{Bits, Grid, GridKind, Method};
 
 use crate::{
     clips::{VALUES, clip_side},
-    inference::{CALIBRATE, QUANTIZE},
     race::race,
+    resnet::{CALIBRATE, QUANTIZE},
     setup::Setup,
+    suite::RESNET,
     table::{self, Target},
     training::weights_and_images,
 };
@@ -36,7 +37,7 @@ pub(crate) fn tenfold(setup: &Setup) -> Result<()> {
         "Three 4-bit steps of ResNet-20, batch 640",
         [640, 64].map(step),
     )?;
-    let folder = setup.resnet()?;
+    let folder = RESNET.folder(setup)?;
     let calibrate = |images| format!("{CALIBRATE} --calibration {images}");
     commands(setup, &folder, "Calibrating ResNet-18, 200 images", [200, 20].map(calibrate))?;
     let score = |images| format!("{QUANTIZE} --calibration 1 --limit {images}");

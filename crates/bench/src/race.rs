@@ -22,23 +22,37 @@ pub(crate) struct Turn {
 pub(crate) type Side<'a> = Box<dyn FnMut() -> Result<Turn> + 'a>;
 
 /// Each side's median turn.
-pub(crate) fn race<const N: usize>(rounds: usize, mut sides: [Side; N]) -> Result<[Turn; N]> {
-    let mut turns = [const { Vec::new() }; N];
+pub(crate) fn race<const N: usize>(rounds: usize, sides: [Side; N]) -> Result<[Turn; N]> {
+    let turns = race_all(rounds, sides.into())?;
+    Ok(std::array::from_fn(|nth| turns[nth].clone()))
+}
+
+/// As [`race`], for any number of sides.
+pub(crate) fn race_all(rounds: usize, mut sides: Vec<Side>) -> Result<Vec<Turn>> {
+    let mut turns = vec![Vec::new(); sides.len()];
     for _ in 0..=rounds {
         for (side, turns) in sides.iter_mut().zip(&mut turns) {
             thread::sleep(PAUSE);
             turns.push(side()?);
         }
     }
-    Ok(turns.map(|mut turns| median(turns.split_off(1))))
+    Ok(turns.into_iter().map(|mut turns| median(turns.split_off(1))).collect())
 }
 
 /// A side that works in this process.
-pub(crate) fn ours<'a>(mut work: impl FnMut() -> Vec<f64> + 'a) -> Side<'a> {
+pub(crate) fn ours<'a>(work: impl FnMut() -> Vec<f64> + 'a) -> Side<'a> {
+    answering_later(work, |answer| answer)
+}
+
+/// As [`ours`], for work whose answer is made once the clock has stopped.
+pub(crate) fn answering_later<'a, T>(
+    mut work: impl FnMut() -> T + 'a,
+    answer: impl Fn(T) -> Vec<f64> + 'a,
+) -> Side<'a> {
     repeated(move || {
         let start = Instant::now();
-        let answer = work();
-        Ok(Turn { seconds: start.elapsed().as_secs_f64(), answer })
+        let result = work();
+        Ok(Turn { seconds: start.elapsed().as_secs_f64(), answer: answer(result) })
     })
 }
 
@@ -59,7 +73,10 @@ fn median(mut turns: Vec<Turn>) -> Turn {
 }
 
 /// With its name.
-pub(crate) fn fastest<Name>(names: impl IntoIterator<Item = Name>, turns: &[Turn]) -> (Name, &Turn) {
+pub(crate) fn fastest<'a, Name>(
+    names: impl IntoIterator<Item = Name>,
+    turns: impl IntoIterator<Item = &'a Turn>,
+) -> (Name, &'a Turn) {
     names.into_iter().zip(turns).min_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds)).expect("a race has sides")
 }
 

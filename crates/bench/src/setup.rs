@@ -30,6 +30,7 @@ pub(crate) struct Setup {
     pub(crate) adaround_steps: usize,
     pub(crate) clipscope: PathBuf,
     peers: PathBuf,
+    models: Vec<String>,
     cifar10: Option<PathBuf>,
     imagenet: Option<PathBuf>,
     imagenet_calibration: Option<PathBuf>,
@@ -43,6 +44,7 @@ impl Setup {
         Ok(Self {
             rounds: arguments.rounds.get(),
             clipscope: arguments.clipscope.clone(),
+            models: arguments.models.clone(),
             peers: arguments.peers.clone(),
             cifar10: arguments.cifar10.clone(),
             imagenet: arguments.imagenet.clone(),
@@ -82,23 +84,24 @@ impl Setup {
         Peer::start(node.env("CLIPSCOPE_BIN", &self.clipscope))
     }
 
-    /// A folder with the model in float and as ONNX Runtime quantizes it, and its images. `models.py` lists the files.
-    pub(crate) fn lenet(&self) -> Result<PathBuf> {
-        let data = self.cifar10.as_ref().ok_or(Missing("--cifar10"))?;
-        let weights = repository("www/models/lenet-cifar10.safetensors");
-        self.prepared("lenet", |folder| json!(["models.lenet", weights, data, folder]))
+    /// Whether a model of the suite was asked for.
+    pub(crate) fn includes(&self, model: &str) -> bool {
+        self.models.is_empty()
+            || self.models.iter().any(|it| model.to_lowercase().contains(&it.to_lowercase()))
     }
 
-    /// The same for ResNet-18.
-    pub(crate) fn resnet(&self) -> Result<PathBuf> {
-        let data = self.imagenet.as_ref().ok_or(Missing("--imagenet"))?;
-        self.prepared("resnet18", |folder| json!(["models.resnet18", data, folder]))
+    pub(crate) fn cifar10(&self) -> Result<&PathBuf> {
+        Ok(self.cifar10.as_ref().ok_or(Missing("--cifar10"))?)
+    }
+
+    pub(crate) fn imagenet(&self) -> Result<&PathBuf> {
+        Ok(self.imagenet.as_ref().ok_or(Missing("--imagenet"))?)
     }
 
     /// The images that calibrate, and those that are scored.
     pub(crate) fn imagenet_splits(&self) -> Result<[&PathBuf; 2]> {
         let calibration = self.imagenet_calibration.as_ref().ok_or(Missing("--imagenet-calibration"))?;
-        Ok([calibration, self.imagenet.as_ref().ok_or(Missing("--imagenet"))?])
+        Ok([calibration, self.imagenet()?])
     }
 
     /// The folder of models that are no classifiers, and that of their photographs.
@@ -138,6 +141,6 @@ impl Setup {
     }
 }
 
-fn repository(path: &str) -> PathBuf {
+pub(crate) fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }

@@ -51,6 +51,17 @@ pub(crate) fn lead(work: &str, against: &str, [ours, theirs]: [String; 2], lead:
     );
 }
 
+/// For the geometric mean of some speeds, each as a multiple of the other side's.
+pub(crate) fn mean(work: &str, against: &str, ratios: &[f64], least: f64) {
+    let mean = ratios.iter().product::<f64>().powf((ratios.len() as f64).recip());
+    println!("| {work} | | {against} | | {}× as fast | {least}×, {} |", number(mean), verdict(mean >= least));
+}
+
+/// For a figure with nothing to compare.
+pub(crate) fn alone(work: &str, figure: &str) {
+    println!("| {work} | {figure} | | | | |");
+}
+
 fn verdict(is_met: bool) -> &'static str {
     if is_met { "met" } else { "**missed**" }
 }

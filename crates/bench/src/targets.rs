@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clipscope_experiment::words::percent;
+use clipscope_experiment::words::{decibels, percent};
 use serde_json::json;
 
 use crate::{
     peer::Peer,
     race::race,
     setup::Setup,
+    suite::LENET,
     table::{self, Target},
 };
 
@@ -23,7 +24,7 @@ const IMAGENET_MODELS: [(&str, &str); 3] = [
 pub(crate) fn of_classifiers(setup: &Setup) -> Result<()> {
     let ([calibration, test], python) = (setup.imagenet_splits()?, setup.python()?);
     let without_vnni = Peer::start(setup.python_command()?.env("ONEDNN_MAX_CPU_ISA", "AVX2"))?;
-    let mut folders = vec![(setup.lenet()?, "`lenet-cifar10`")];
+    let mut folders = vec![(LENET.folder(setup)?, LENET.name)];
     for (model, name) in IMAGENET_MODELS {
         folders.push((
             setup.prepared(model, |folder| json!(["accuracy.save", model, calibration, test, folder]))?,
@@ -55,11 +56,35 @@ pub(crate) fn of_classifiers(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn of_small_models(setup: &Setup) -> Result<()> {
+    let python = setup.python()?;
+    for (model, name) in [("resnet20", "ResNet-20"), ("table", "A model of tables")] {
+        let folder = setup.prepared(model, |folder| json!(["models.untrained", model, folder]))?;
+        setup.report(&folder, &format!("{QUANTIZE} --out ours.onnx"))?;
+        times(setup, &python, &folder, name, ["int8.onnx", "test.npz", "x"])?;
+    }
+    Ok(())
+}
+
 pub(crate) fn of_a_detector(setup: &Setup) -> Result<()> {
     let ([zoo, photographs], python) = (setup.zoo()?, setup.python()?);
     let folder =
         setup.prepared("yunet", |folder| json!(["zoo.save", zoo.join("yunet.onnx"), photographs, folder]))?;
-    setup.report(&folder, "quantize float.onnx --data data.npz --raw --limit 1 --out ours.onnx")?;
+    for (target, file) in [("onnx", "ours.onnx"), ("xnnpack", "arm.onnx"), ("tensorrt", "symmetric.onnx")] {
+        let line = format!("quantize float.onnx --data data.npz --raw --target {target} --out {file}");
+        let report = setup.report(&folder, &line)?;
+        let outputs = report["outputs"].as_array().context("the report has no outputs")?;
+        let shown = outputs.iter().filter_map(|output| output["snr_db"].as_f64()).fold(f64::MAX, f64::min);
+        let found = python.ask(&json!(["zoo.lowest", folder, file, target != "tensorrt"]))?.answer[0];
+        let work = format!("YuNet for `{target}`: its lowest signal to noise in ONNX Runtime");
+        table::lead(
+            &work,
+            "what was shown",
+            [found, shown].map(|it| decibels(Some(it))),
+            found - shown,
+            -0.5,
+        );
+    }
     python.ask(&json!(["zoo.runtime", folder, "MinMax", "QInt8"]))?;
     times(setup, &python, &folder, "YuNet", ["theirs.onnx", "data.npz", "input_test"])
 }

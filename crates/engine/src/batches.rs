@@ -1,6 +1,6 @@
 //! How every pass and analysis goes through samples.
 
-use std::ops::Range;
+use std::{future::poll_fn, ops::Range, pin::pin};
 
 use crate::{Error, Monitor, progress::Tracker};
 
@@ -15,7 +15,7 @@ pub(crate) trait Samples {
     where
         Self: Sized,
     {
-        Batches { samples: self, size, done: 0 }
+        Batches { samples: self, size, done: 0, ahead: None }
     }
 }
 
@@ -30,6 +30,8 @@ pub(crate) struct Batches<'a> {
     samples: &'a dyn Samples,
     size: usize,
     done: usize,
+    /// The next batch, if it has been read already.
+    ahead: Option<Result<Batch, Error>>,
 }
 
 impl Batches<'_> {
@@ -50,12 +52,26 @@ impl Batches<'_> {
 
     /// The next batch, for a caller that checks in by itself.
     pub(crate) fn read_next(&mut self) -> Result<Option<Batch>, Error> {
-        let total = self.samples.count();
-        if self.done >= total {
-            return Ok(None);
-        }
-        let range = self.done..total.min(self.done + self.size);
-        self.done = range.end;
-        Ok(Some(Batch { input: self.samples.read(range.clone())?, range }))
+        let batch = self.ahead.take().or_else(|| self.read()).transpose()?;
+        self.done = batch.as_ref().map_or(self.done, |batch| batch.range.end);
+        Ok(batch)
+    }
+
+    /// Awaits work on this batch. If a GPU or another worker is doing it, the next batch is read meanwhile.
+    pub(crate) async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            let polled = work.as_mut().poll(context);
+            if polled.is_pending() && self.ahead.is_none() {
+                self.ahead = self.read();
+            }
+            polled
+        })
+        .await
+    }
+
+    fn read(&self) -> Option<Result<Batch, Error>> {
+        let range = self.done..self.samples.count().min(self.done + self.size);
+        (!range.is_empty()).then(|| Ok(Batch { input: self.samples.read(range.clone())?, range }))
     }
 }

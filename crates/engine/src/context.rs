@@ -6,8 +6,8 @@ use clipscope_model::{Arithmetic, Network, Plan, Program};
 use crate::{
     Device, Error, Monitor,
     cache::Caches,
-    device::Runner,
     progress::Tracker,
+    runner::Runner,
     workload::{Selection, Workload},
 };
 

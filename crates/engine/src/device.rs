@@ -1,18 +1,27 @@
 //! One face for the CPU and the GPU, and the choice between them.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
 use clipscope_experiment::{DeviceChoice, DeviceInfo, DeviceKind};
-use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram};
-use clipscope_model::{CpuProgram, Note, Program, SlotId, Values};
-use clipscope_quant::{Cpu, Grid, Histogram, Method};
+use clipscope_gpu::{Gpu, GpuError, GpuProgram};
+use clipscope_model::{CpuProgram, Note, Program, SlotId};
+use clipscope_quant::{Cpu, Grid, Method};
 
-use crate::Error;
+use crate::{
+    Error,
+    crew::{Crew, Helpers},
+    runner::Runner,
+    trial::{Verdict, self_test},
+};
 
 /// Where jobs compute.
 pub struct Device {
     gpu: Option<Gpu>,
     cpu: Cpu,
+    crew: Option<Arc<Crew>>,
     falls_back: bool,
     reason: Option<String>,
     failure: Option<String>,
@@ -28,11 +37,11 @@ fn next_id() -> u64 {
 impl Device {
     /// The processor alone. No GPU is looked for.
     pub fn cpu(cpu: Cpu) -> Self {
-        Self { gpu: None, cpu, falls_back: false, reason: None, failure: None, id: next_id() }
+        Self { gpu: None, cpu, crew: None, falls_back: false, reason: None, failure: None, id: next_id() }
     }
 
-    /// With [`DeviceChoice::Gpu`], a missing or lost GPU is an error. With [`DeviceChoice::Auto`], the CPU stands in
-    /// for it, and for a software adapter.
+    /// With [`DeviceChoice::Gpu`], a GPU that is missing, lost or fails its self-test is an error. With
+    /// [`DeviceChoice::Auto`], the CPU stands in for it, and for one that is slower.
     pub async fn open(choice: DeviceChoice) -> Result<Self, Error> {
         let device = Self::open_or_fall_back(choice).await;
         match (choice, device.gpu.is_some()) {
@@ -52,17 +61,25 @@ impl Device {
         if choice == DeviceChoice::Cpu {
             return cpu;
         }
-        match Gpu::open().await {
-            Ok(gpu) if gpu.adapter().software && choice == DeviceChoice::Auto => {
-                let reason = format!("the only WebGPU adapter, {}, is a software one", gpu.adapter().name);
-                Self { reason: Some(reason), ..cpu }
-            }
-            Ok(gpu) => Self { gpu: Some(gpu), ..cpu },
-            Err(error) => Self { reason: Some(error.to_string()), ..cpu },
+        let tried = async {
+            let gpu = Gpu::open().await?;
+            let is_passed_over = gpu.adapter().software && choice == DeviceChoice::Auto;
+            let verdict =
+                if is_passed_over { Verdict::Right(None) } else { self_test(&gpu, cpu.cpu).await? };
+            Ok::<_, GpuError>((gpu, verdict))
+        };
+        let (gpu, verdict) = match tried.await {
+            Ok(tried) => tried,
+            Err(error) => return Self { reason: Some(error.to_string()), ..cpu },
+        };
+        let (is_advised, reason) = verdict.advice(&gpu.adapter().name);
+        match (choice, verdict) {
+            (DeviceChoice::Gpu, Verdict::Right(_)) => Self { gpu: Some(gpu), ..cpu },
+            _ => Self { gpu: is_advised.then_some(gpu), reason: Some(reason), ..cpu },
         }
     }
 
-    /// What computes now, and why, if that is not the GPU.
+    /// What computes now, and why, unless it was asked for.
     pub fn info(&self) -> DeviceInfo {
         let adapter = self.gpu.as_ref().map(Gpu::adapter);
         DeviceInfo {
@@ -70,11 +87,25 @@ impl Device {
             name: adapter.map_or(CpuProgram::instruction_set(self.cpu), |adapter| &adapter.name).to_owned(),
             api: adapter.map(|adapter| adapter.api.to_owned()),
             software: adapter.is_some_and(|adapter| adapter.software),
-            threads: self.cpu.threads(),
-            shader_launches: self.gpu.as_ref().map_or(0, Gpu::dispatches),
+            threads: self.threads(),
+            shader_launches: self.gpu.as_ref().map_or(0, |gpu| gpu.counts().launches),
             reason: self.reason.clone(),
             failure: self.failure.clone(),
         }
+    }
+
+    /// Lets other workers share the processor's work, where there are no threads.
+    pub fn with_helpers(self, helpers: impl Helpers + 'static) -> Self {
+        Self { crew: Some(Crew::new(Box::new(helpers)).into()), ..self }
+    }
+
+    /// Keeps the helpers of a device that this one replaces.
+    pub fn with_helpers_of(self, other: &Self) -> Self {
+        Self { crew: other.crew.clone(), ..self }
+    }
+
+    fn threads(&self) -> usize {
+        self.cpu.threads().max(self.crew.as_deref().map_or(0, Crew::count))
     }
 
     /// The GPU in use, if any.
@@ -91,15 +122,19 @@ impl Device {
         self.cpu
     }
 
-    /// Runs a job, and runs it again on the CPU if the GPU fails under it, so that a report is one device's.
+    /// Runs a job, and runs it again on the CPU if the GPU fails under it, so that a report is one device's. Likewise,
+    /// it runs again alone if a helper stops.
     pub(crate) async fn with_fallback<T>(
         &mut self,
         mut job: impl AsyncFnMut(&Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
         loop {
+            let helpers = self.crew.as_deref().map(Crew::count);
             match job(self).await {
+                Err(Error::Input(_)) if self.crew.as_deref().map(Crew::count) != helpers => {}
                 Err(Error::Gpu(failure)) if self.falls_back && self.gpu.is_some() => {
                     (self.gpu, self.failure, self.id) = (None, Some(failure.to_string()), next_id());
+                    self.reason = None;
                 }
                 outcome => return outcome,
             }
@@ -125,97 +160,31 @@ impl Device {
             .then(|| Note::info(format!("{method} has no shader: the CPU chose its clips")))
     }
 
-    /// How many samples make a batch: some tens of milliseconds of work, in bounded memory.
+    /// How many samples make a batch: some tens of milliseconds of work, in bounded memory even if every slot is read.
     pub(crate) fn batch(&self, program: &Program) -> usize {
-        let work: u64 = match self.gpu.as_ref().map(Gpu::adapter) {
-            Some(adapter) if adapter.software => 1 << 25,
-            Some(_) => 1 << 30,
-            None => (1 << 27) * self.cpu.threads() as u64,
-        };
-        let by_work = (work / program.work_per_sample().max(1)) as usize;
-        by_work.min((1 << 24) / program.values_per_sample()).max(self.cpu.threads())
+        self.batch_holding(program, program.values_per_sample())
+    }
+
+    /// As [`Device::batch`], for a caller that reads no more than the outputs.
+    pub(crate) fn batch_for_outputs(&self, program: &Program) -> usize {
+        let size = |&slot: &SlotId| program.slots()[slot].shape.size();
+        // Outputs become f64, of which a comparison holds several.
+        self.batch_holding(program, size(&0) + 8 * program.outputs().iter().map(size).sum::<usize>())
+    }
+
+    fn batch_holding(&self, program: &Program, values: usize) -> usize {
+        // A GPU gets a few submissions' worth, so that one is always under way.
+        let work =
+            self.gpu.as_ref().map_or((1 << 28) * self.threads() as u64, |gpu| 4 * gpu.work_per_submission());
+        let by_work = work / program.work_per_sample().max(1);
+        let samples = by_work.min((1 << 24) / values as u64) as usize;
+        (samples / self.threads()).max(1) * self.threads()
     }
 
     pub(crate) fn load(&self, program: Program) -> Result<Runner<'_>, GpuError> {
         Ok(match &self.gpu {
             Some(gpu) => Runner::Gpu(gpu, GpuProgram::new(gpu, program)?),
-            None => Runner::Cpu(CpuProgram::new(program, self.cpu)),
+            None => Runner::Cpu(CpuProgram::new(program, self.cpu), self.crew.as_deref().map(Crew::share)),
         })
-    }
-}
-
-/// A program on a device.
-pub(crate) enum Runner<'device> {
-    Cpu(CpuProgram),
-    Gpu(&'device Gpu, GpuProgram),
-}
-
-impl Runner<'_> {
-    pub(crate) fn program(&self) -> &Program {
-        match self {
-            Self::Cpu(loaded) => loaded.program(),
-            Self::Gpu(_, loaded) => loaded.program(),
-        }
-    }
-
-    pub(crate) async fn run(&mut self, input: &[f32], wanted: &[SlotId]) -> Result<Vec<Values>, GpuError> {
-        match self {
-            Self::Cpu(loaded) => Ok(loaded.run(input, wanted)),
-            Self::Gpu(gpu, loaded) => loaded.run(gpu, input, wanted).await,
-        }
-    }
-
-    /// As [`Runner::run`], for a program whose samples are codes.
-    pub(crate) async fn run_codes(
-        &mut self,
-        input: &[i16],
-        wanted: &[SlotId],
-    ) -> Result<Vec<Values>, GpuError> {
-        match self {
-            Self::Cpu(loaded) => Ok(loaded.run_codes(input, wanted)),
-            Self::Gpu(gpu, loaded) => loaded.run_codes(gpu, input, wanted).await,
-        }
-    }
-
-    /// The real values of network nodes.
-    pub(crate) async fn reals(&mut self, input: &[f32], nodes: &[usize]) -> Result<Vec<Vec<f64>>, GpuError> {
-        let slots: Vec<SlotId> = nodes.iter().map(|&node| self.program().slot_of(node)).collect();
-        let values = self.run(input, &slots).await?;
-        Ok(slots
-            .iter()
-            .zip(&values)
-            .map(|(&slot, values)| self.program().slots()[slot].reals(values))
-            .collect())
-    }
-
-    /// Histograms of float slots over all the batches that `next_batch` gives.
-    pub(crate) async fn histograms(
-        &mut self,
-        slots: &[SlotId],
-        mut next_batch: impl AsyncFnMut() -> Result<Option<Vec<f32>>, Error>,
-    ) -> Result<Vec<Histogram>, Error> {
-        let mut histograms = vec![Histogram::default(); slots.len()];
-        match self {
-            Self::Cpu(loaded) => {
-                while let Some(input) = next_batch().await? {
-                    let values = loaded.run(&input, slots);
-                    loaded
-                        .cpu()
-                        .change_chunks(&mut histograms, 1, |nth, one| one[0].add(values[nth].floats()));
-                }
-            }
-            Self::Gpu(gpu, loaded) => {
-                let taps =
-                    slots.iter().map(|&slot| GpuHistogram::new(gpu).map(|histogram| (slot, histogram)));
-                let mut taps = taps.collect::<Result<Vec<_>, _>>()?;
-                while let Some(input) = next_batch().await? {
-                    loaded.observe(gpu, &input, &mut taps).await?;
-                }
-                for (histogram, (_, filled)) in histograms.iter_mut().zip(taps) {
-                    *histogram = filled.read(gpu).await?;
-                }
-            }
-        }
-        Ok(histograms)
     }
 }

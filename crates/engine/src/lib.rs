@@ -9,6 +9,7 @@ mod cache;
 mod clip;
 mod context;
 mod coverage;
+mod crew;
 mod describe;
 mod device;
 mod error;
@@ -16,17 +17,20 @@ mod explanation;
 mod export;
 mod metric;
 mod monitor;
+mod observer;
 mod options;
 mod original;
 mod passes;
 mod preprocess;
 mod progress;
 mod report;
+mod runner;
 mod search;
 mod settle;
 mod split;
 mod synthetic;
 mod timing;
+mod trial;
 mod workbench;
 mod workload;
 
@@ -41,6 +45,7 @@ pub use workbench::Workbench;
 // These are exported for the page, training and the benchmarks.
 pub use self::{
     clip::clip_binned,
+    crew::{Helper, Helpers, Reply},
     metric::top_class,
     preprocess::{Preprocessor, check_raw},
     settle::{Places, Settled, natural_reading, numbered_by, reading_notes},

@@ -68,15 +68,15 @@ impl Split {
         };
         if options.calibration_data.is_some() {
             // The user's own calibration set may overlap the test split, or be it.
-            let fingerprint = |images: &Images, index: usize| images.picture(index).map(key);
-            let seen: HashSet<u64> =
-                calibration.iter().map(|&index| fingerprint(pool, index)).collect::<Result<_, _>>()?;
-            let unseen = |index: usize| {
-                fingerprint(&data.test, index)
-                    .map(|print| (!seen.contains(&print)).then_some(index))
-                    .transpose()
+            let keys = |images: &Images, indices: &[usize]| {
+                Cpu::Simd
+                    .map_chunks(indices, 1, |one| images.picture(one[0]).map(key))
+                    .into_iter()
+                    .collect::<Result<Vec<u64>, _>>()
             };
-            scored = scored.into_iter().filter_map(unseen).collect::<Result<_, _>>()?;
+            let (seen, own) =
+                (HashSet::<u64>::from_iter(keys(pool, &calibration)?), keys(&data.test, &scored)?);
+            scored = scored.into_iter().zip(own).filter(|it| !seen.contains(&it.1)).map(|it| it.0).collect();
         }
         // Folders list one class after another, and the first so many samples should not be all of one.
         if let Some(labels) =

@@ -215,6 +215,10 @@ impl<'a> Selection<'a> {
         Self { indices: &self.indices[..count.min(self.indices.len())], ..self }
     }
 
+    pub(crate) fn are_scored(&self) -> bool {
+        std::ptr::eq(self.indices.as_ptr(), self.workload.split.scored.as_ptr())
+    }
+
     /// A hash that tells it from the workload's other selections.
     pub(crate) fn identity(&self) -> u64 {
         key((std::ptr::from_ref(self.images).addr(), self.indices))

@@ -1,8 +1,16 @@
 //! Splits, caches, cancelling, and the loss of a device.
 
-use std::{collections::BTreeSet, fs, num::NonZeroUsize, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    fs,
+    num::NonZeroUsize,
+    sync::{Arc, Mutex},
+    task::Poll,
+};
 
-use clipscope_engine::{Cancelled, DataOptions, Device, Error, Monitor, Unwatched, Workbench};
+use clipscope_engine::{
+    Cancelled, DataOptions, Device, Error, Helper, Helpers, Monitor, Reply, Unwatched, Workbench,
+};
 use clipscope_experiment::{DeviceChoice, DeviceKind, Progress, QuantizeReport, QuantizeRequest};
 use clipscope_formats::{BuiltModel, Dataset, File, read_dataset, read_model};
 use clipscope_gpu::GpuError;
@@ -215,4 +223,49 @@ fn a_lost_gpu_is_reported_and_the_cpu_finishes_unless_the_gpu_was_demanded() {
     assert_eq!(report.device.kind, DeviceKind::Cpu);
     assert!(report.device.failure.unwrap().contains("was lost"));
     assert_eq!(report.run, run(&mut lenet(), &mut Device::cpu(Cpu::Simd), &request(200)).run);
+}
+
+/// Helpers in this thread, which all stop once they have answered so many messages.
+#[derive(Clone)]
+struct Crew(Arc<Mutex<(Vec<Helper>, usize)>>);
+
+impl Helpers for Crew {
+    fn count(&self) -> usize {
+        self.0.lock().unwrap().0.len()
+    }
+
+    fn ask(&self, helper: usize, message: Vec<u32>) -> Reply {
+        let (helpers, left) = &mut *self.0.lock().unwrap();
+        let mut reply = Some((*left > 0).then(|| helpers[helper].answer(&message)));
+        *left = left.saturating_sub(1);
+        // A real reply is late, and the caller reads ahead meanwhile.
+        let mut is_late = true;
+        Box::pin(std::future::poll_fn(move |context| {
+            context.waker().wake_by_ref();
+            if std::mem::take(&mut is_late) { Poll::Pending } else { Poll::Ready(reply.take().unwrap()) }
+        }))
+    }
+}
+
+#[test]
+fn helpers_change_no_result_whatever_their_number_and_whenever_they_stop() {
+    let mut request = request(1500);
+    (request.settings, request.baseline) = (Settings::default().with_bits(Bits::FOUR), None);
+    let alone = run(&mut lenet(), &mut Device::cpu(Cpu::Simd), &request);
+    let answered = |helpers: usize, messages: usize| {
+        let crew =
+            Crew(Arc::new(Mutex::new((Vec::from_iter((0..helpers).map(|_| Helper::default())), messages))));
+        let report = run(&mut lenet(), &mut Device::cpu(Cpu::Simd).with_helpers(crew.clone()), &request);
+        assert_eq!(
+            (&report.run, report.float_accuracy),
+            (&alone.run, alone.float_accuracy),
+            "{helpers}, {messages}"
+        );
+        messages - crew.0.lock().unwrap().1
+    };
+    let all = answered(3, usize::MAX);
+    assert!(all > 30 && answered(2, usize::MAX) > 20, "{all}");
+    for messages in [0, 4, all / 8, all / 4, all / 2] {
+        answered(3, messages);
+    }
 }

@@ -39,6 +39,11 @@ pub struct ChannelSnr {
 }
 
 impl OutputReport {
+    /// The ratio of the noisiest output.
+    pub fn lowest_snr(outputs: &[Self]) -> Option<f64> {
+        outputs.iter().filter_map(|output| output.snr_db).reduce(f64::min)
+    }
+
     /// Its ratio, as tables show it.
     pub fn snr_words(&self) -> String {
         self.snr_db.map_or("–".into(), |decibels| format!("{decibels:.1} dB"))

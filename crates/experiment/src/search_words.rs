@@ -50,7 +50,7 @@ impl QuantizeReport {
             ));
         }
         let drop = -100.0 * self.run.score.against_float.estimate;
-        let lowest = self.run.outputs.iter().filter_map(|output| output.snr_db).reduce(f64::min);
+        let lowest = crate::OutputReport::lowest_snr(&self.run.outputs);
         let miss = match (goal.max_drop.filter(|&most| drop > most + 1e-9), goal.min_snr.zip(lowest)) {
             (Some(most), _) => {
                 format!("loses {drop:.2} points of {}, and {most} are allowed", self.measure())

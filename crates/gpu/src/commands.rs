@@ -1,6 +1,9 @@
 //! Buffers, launches and read-back.
 
+use std::{ops::Range, pin::Pin, rc::Rc};
+
 use bytemuck::Pod;
+use futures_channel::oneshot;
 use wgpu::BufferUsages;
 
 use crate::{Gpu, GpuError, platform, shader::Shader};
@@ -13,6 +16,13 @@ pub(crate) const MOST_WORKGROUPS: usize = 65_535;
 /// A buffer that is freed when dropped, where a browser would wait for its garbage collector. It must outlive the
 /// submission of the commands that use it.
 pub(crate) struct Buffer(wgpu::Buffer);
+
+impl Buffer {
+    /// A handle that tells this buffer from all others, and does not keep its memory.
+    pub(crate) fn identity(&self) -> &wgpu::Buffer {
+        &self.0
+    }
+}
 
 impl Drop for Buffer {
     fn drop(&mut self) {
@@ -44,10 +54,31 @@ impl Gpu {
         Commands {
             gpu: self,
             errors: self.device.push_error_scope(wgpu::ErrorFilter::Validation),
-            encoder: self.device.create_command_encoder(&Default::default()),
-            params: Vec::new(),
-            queries: self.stopwatch().as_ref().map(|stopwatch| stopwatch.queries.clone()),
+            launches: Vec::new(),
         }
+    }
+
+    /// Binding 0 is `params`, and `buffers` follow from 1. Call it while [`Gpu::commands`] are open, which catch its errors.
+    pub(crate) fn bind(
+        &self,
+        shader: &Shader,
+        params: &impl Pod,
+        buffers: &[&Buffer],
+        workgroups: [usize; 2],
+    ) -> Launch {
+        let (pipeline, uniform) =
+            (self.pipeline(shader), self.buffer(size_of_val(params) as u64, BufferUsages::UNIFORM));
+        self.write(&uniform, bytemuck::bytes_of(params));
+        let entries: Vec<_> = (0..)
+            .zip([&uniform].iter().chain(buffers))
+            .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.0.as_entire_binding() })
+            .collect();
+        let bindings = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: Some(shader.name),
+            layout: &pipeline.get_bind_group_layout(0),
+            entries: &entries,
+        });
+        Launch { pipeline, bindings, _params: uniform.into(), workgroups }
     }
 
     fn buffer(&self, size: u64, usage: BufferUsages) -> Buffer {
@@ -60,10 +91,13 @@ impl Gpu {
         }))
     }
 
-    /// Blocks natively until the queue is idle; a browser makes progress by itself.
-    fn wait(&self) -> Result<(), GpuError> {
+    /// Blocks natively until a submission is done; a browser makes progress by itself.
+    fn wait(&self, submission: wgpu::SubmissionIndex) -> Result<(), GpuError> {
         // wgpu panics here, rather than return an error, if the driver drops the device meanwhile.
-        let poll = std::panic::AssertUnwindSafe(|| self.device.poll(wgpu::PollType::wait_indefinitely()));
+        // After a fault there may be no such submission, and a native device tells of its loss only when polled.
+        let until =
+            wgpu::PollType::Wait { submission_index: self.check().ok().map(|()| submission), timeout: None };
+        let poll = std::panic::AssertUnwindSafe(|| self.device.poll(until));
         match std::panic::catch_unwind(poll) {
             Ok(Ok(_)) => self.check(),
             _ => Err(self.lose("the driver stopped answering")),
@@ -71,18 +105,25 @@ impl Gpu {
     }
 }
 
-/// Launches that are submitted together, and run in order.
+/// A shader with all that it is bound to, which can be launched any number of times.
+#[derive(Clone)]
+pub(crate) struct Launch {
+    pipeline: wgpu::ComputePipeline,
+    bindings: wgpu::BindGroup,
+    _params: Rc<Buffer>,
+    workgroups: [usize; 2],
+}
+
+/// Launches that are submitted together, and run in order in one pass.
 pub(crate) struct Commands<'gpu> {
     gpu: &'gpu Gpu,
     /// A browser may tell of an uncaptured error only after the read-back, which then holds zeros.
     errors: wgpu::ErrorScopeGuard,
-    encoder: wgpu::CommandEncoder,
-    params: Vec<Buffer>,
-    queries: Option<wgpu::QuerySet>,
+    launches: Vec<Launch>,
 }
 
 impl Commands<'_> {
-    /// Binding 0 is `params`, and `buffers` follow from 1.
+    /// Binds a shader, for one launch.
     pub(crate) fn launch(
         &mut self,
         shader: Shader,
@@ -90,86 +131,124 @@ impl Commands<'_> {
         buffers: &[&Buffer],
         workgroups: [usize; 2],
     ) {
-        let pipeline = self.gpu.pipeline_for_launch(&shader);
-        let uniform = self.gpu.buffer(size_of_val(params) as u64, BufferUsages::UNIFORM);
-        self.gpu.write(&uniform, bytemuck::bytes_of(params));
-        let entries: Vec<_> = (0..)
-            .zip([&uniform].iter().chain(buffers))
-            .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.0.as_entire_binding() })
-            .collect();
-        let bindings = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: Some(shader.name),
-            layout: &pipeline.get_bind_group_layout(0),
-            entries: &entries,
-        });
-        let timestamp_writes = self.queries.as_ref().map(|query_set| wgpu::ComputePassTimestampWrites {
+        self.launches.push(self.gpu.bind(&shader, params, buffers, workgroups));
+    }
+
+    pub(crate) fn replay<'a>(&mut self, launches: impl IntoIterator<Item = &'a Launch>) {
+        self.launches.extend(launches.into_iter().cloned());
+    }
+
+    /// Submits, and has some words of each buffer copied for the host.
+    pub(crate) fn submit(self, reads: &[(&Buffer, Range<usize>)]) -> Submission {
+        let (gpu, mut encoder) = (self.gpu, self.gpu.device.create_command_encoder(&Default::default()));
+        let queries =
+            gpu.stopwatch().as_ref().filter(|_| !self.launches.is_empty()).map(|it| it.queries.clone());
+        let timestamp_writes = queries.as_ref().map(|query_set| wgpu::ComputePassTimestampWrites {
             query_set,
-            beginning_of_pass_write_index: self.params.is_empty().then_some(0),
+            beginning_of_pass_write_index: Some(0),
             end_of_pass_write_index: Some(1),
         });
         let mut pass =
-            self.encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-        pass.set_pipeline(&pipeline);
-        pass.set_bind_group(0, &bindings, &[]);
-        pass.dispatch_workgroups(workgroups[0] as u32, workgroups[1] as u32, 1);
-        self.params.push(uniform);
-    }
-
-    /// Submits, waits, and returns the first so many words of each buffer.
-    pub(crate) async fn read(mut self, buffers: &[(&Buffer, usize)]) -> Result<Vec<Vec<u32>>, GpuError> {
-        let gpu = self.gpu;
-        if gpu.check().is_err() {
-            // A native device tells of its loss only when polled.
-            gpu.wait()?;
+            encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+        for Launch { pipeline, bindings, workgroups, .. } in &self.launches {
+            pass.set_pipeline(pipeline);
+            pass.set_bind_group(0, bindings, &[]);
+            pass.dispatch_workgroups(workgroups[0] as u32, workgroups[1] as u32, 1);
         }
-        let timestamps = self.queries.as_ref().filter(|_| !self.params.is_empty()).map(|queries| {
+        drop(pass);
+        let timestamps = queries.map(|queries| {
             let resolved = gpu.buffer(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
-            self.encoder.resolve_query_set(queries, 0..2, &resolved.0, 0);
+            encoder.resolve_query_set(&queries, 0..2, &resolved.0, 0);
             resolved
         });
-        let copy = |(source, words): (&Buffer, usize)| {
-            let staging = gpu.buffer(4 * words as u64, BufferUsages::MAP_READ);
-            self.encoder.copy_buffer_to_buffer(&source.0, 0, &staging.0, 0, 4 * words as u64);
-            staging
-        };
-        let copies: Vec<Buffer> =
-            buffers.iter().copied().chain(timestamps.iter().map(|it| (it, 4))).map(copy).collect();
-        gpu.queue.submit([self.encoder.finish()]);
 
-        let map = |copy: &Buffer| {
-            let (sender, mapped) = futures_channel::oneshot::channel();
+        // Reads share a copy as long as it stays well below the largest buffer.
+        let reads = Vec::from_iter(reads.iter().cloned().chain(timestamps.iter().map(|it| (it, 0..4))));
+        let (mut sizes, mut places) = (Vec::<usize>::new(), Vec::new());
+        for (_, words) in &reads {
+            if sizes.last().is_none_or(|size| 4 * (size + words.len()) as u64 > gpu.binding_limit()) {
+                sizes.push(0);
+            }
+            let copy = sizes.len() - 1;
+            places.push((copy, sizes[copy]..sizes[copy] + words.len()));
+            sizes[copy] += words.len();
+        }
+        let copies =
+            Vec::from_iter(sizes.iter().map(|&words| gpu.buffer(4 * words as u64, BufferUsages::MAP_READ)));
+        for ((source, words), (copy, place)) in reads.iter().zip(&places) {
+            let [from, to, len] = [words.start, place.start, words.len()].map(|words| 4 * words as u64);
+            encoder.copy_buffer_to_buffer(&source.0, from, &copies[*copy].0, to, len);
+        }
+        let index = gpu.queue.submit([encoder.finish()]);
+        gpu.count(self.launches.len(), copies.len());
+        let map = |copy: Buffer| {
+            let (sender, mapped) = oneshot::channel();
             copy.0.map_async(wgpu::MapMode::Read, .., |result| drop(sender.send(result)));
-            mapped
+            (copy, mapped)
         };
-        let mappings: Vec<_> = copies.iter().map(map).collect();
-        let (errors, _prompting) = (self.errors.pop(), platform::Prompting::start(&gpu.queue));
-        gpu.wait()?;
-        if let Some(error) = errors.await {
+        let copies = copies.into_iter().map(map).collect();
+        Submission {
+            index,
+            copies,
+            places,
+            is_timed: timestamps.is_some(),
+            errors: Box::pin(self.errors.pop()),
+        }
+    }
+
+    /// Submits, waits, and returns the first so many words of a buffer.
+    pub(crate) async fn read_one(self, buffer: &Buffer, words: usize) -> Result<Vec<u32>, GpuError> {
+        let gpu = self.gpu;
+        Ok(self.submit(&[(buffer, 0..words)]).finish(gpu).await?.swap_remove(0))
+    }
+}
+
+type Mapping = oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>;
+
+/// Commands that the device may still be running.
+pub(crate) struct Submission {
+    index: wgpu::SubmissionIndex,
+    copies: Vec<(Buffer, Mapping)>,
+    /// The copy of each read, and its words there.
+    places: Vec<(usize, Range<usize>)>,
+    /// Whether the last read has the timestamps.
+    is_timed: bool,
+    errors: Pin<Box<dyn Future<Output = Option<wgpu::Error>>>>,
+}
+
+impl Submission {
+    /// Waits, and returns what was read.
+    pub(crate) async fn finish(self, gpu: &Gpu) -> Result<Vec<Vec<u32>>, GpuError> {
+        let _prompting = platform::Prompting::start(&gpu.queue);
+        gpu.wait(self.index)?;
+        if let Some(error) = self.errors.await {
             return Err(gpu.fail(error.to_string()));
         }
         let mut results: Vec<Vec<u32>> = Vec::new();
-        for (copy, mapped) in copies.iter().zip(mappings) {
+        for (nth, (copy, mapped)) in self.copies.into_iter().enumerate() {
             let view = mapped.await.ok().and_then(Result::ok).and_then(|()| copy.0.get_mapped_range(..).ok());
             let view = view.ok_or_else(|| gpu.lose("a result could not be read back"))?;
-            results.push(view.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect());
+            for (_, words) in self.places.iter().filter(|place| place.0 == nth) {
+                results.push(
+                    view.as_chunks().0[words.clone()].iter().map(|&word| u32::from_le_bytes(word)).collect(),
+                );
+            }
         }
-        if let (Some(words), Some(stopwatch)) =
-            (results.split_off(buffers.len()).pop(), &mut *gpu.stopwatch())
-        {
+        if let (Some(words), Some(stopwatch)) = (results.pop_if(|_| self.is_timed), &mut *gpu.stopwatch()) {
             let [start, end] = [0, 2].map(|low| u64::from(words[low]) | u64::from(words[low + 1]) << 32);
             stopwatch.ticks += end.saturating_sub(start);
         }
         gpu.check().map(|()| results)
     }
-
-    pub(crate) async fn read_one(self, buffer: &Buffer, words: usize) -> Result<Vec<u32>, GpuError> {
-        Ok(self.read(&[(buffer, words)]).await?.swap_remove(0))
-    }
 }
 
 /// Enough workgroups for a kernel that numbers its threads with `global_index`.
 pub(crate) fn workgroups_for(threads: usize) -> [usize; 2] {
-    let workgroups = threads.div_ceil(WORKGROUP);
+    in_two_dimensions(threads.div_ceil(WORKGROUP))
+}
+
+/// At least so many workgroups.
+pub(crate) fn in_two_dimensions(workgroups: usize) -> [usize; 2] {
     let rows = workgroups.div_ceil(MOST_WORKGROUPS);
     [workgroups.div_ceil(rows), rows]
 }

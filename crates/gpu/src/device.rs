@@ -2,14 +2,12 @@
 
 use std::{
     collections::HashMap,
-    sync::{
-        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use crate::{
     GpuError,
+    pace::Pace,
     platform::{adapter_name, on_uncaptured_error},
     shader::Shader,
     stopwatch::Stopwatch,
@@ -28,6 +26,16 @@ pub struct Adapter {
     pub packed_dot: bool,
 }
 
+/// What a device has been asked to do since it was opened.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    pub launches: u64,
+    pub submissions: u64,
+    /// The buffers that were mapped for the host.
+    pub read_backs: u64,
+}
+
 /// The device's loss and its first error. They are kept apart because a loss causes errors, which may be reported
 /// before it.
 #[derive(Default)]
@@ -43,7 +51,8 @@ pub struct Gpu {
     adapter: Adapter,
     pipelines: Mutex<HashMap<(&'static str, String), wgpu::ComputePipeline>>,
     faults: Arc<Faults>,
-    dispatches: AtomicU64,
+    counts: Mutex<Counts>,
+    pub(crate) pace: Pace,
     stopwatch: Mutex<Option<Stopwatch>>,
 }
 
@@ -98,7 +107,8 @@ impl Gpu {
             adapter,
             pipelines: Mutex::default(),
             faults,
-            dispatches: AtomicU64::new(0),
+            counts: Mutex::default(),
+            pace: Pace::default(),
             stopwatch: Mutex::default(),
         })
     }
@@ -114,9 +124,21 @@ impl Gpu {
         &self.adapter
     }
 
-    /// How many times a shader has been launched on this device.
-    pub fn dispatches(&self) -> u64 {
-        self.dispatches.load(Ordering::Relaxed)
+    pub fn counts(&self) -> Counts {
+        *self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts a submission.
+    pub(crate) fn count(&self, launches: usize, read_backs: usize) {
+        let mut counts = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        counts.launches += launches as u64;
+        counts.submissions += 1;
+        counts.read_backs += read_backs as u64;
+    }
+
+    /// The multiply-adds that have been taking this device some tens of milliseconds.
+    pub fn work_per_submission(&self) -> u64 {
+        self.pace.work()
     }
 
     /// Does some work, and gives the seconds of its shaders too, if the adapter has timestamp queries.
@@ -162,17 +184,26 @@ impl Gpu {
         wgpu::Limits::default().max_storage_buffer_binding_size
     }
 
-    /// Counts the launch, and compiles the shader on first use.
-    pub(crate) fn pipeline_for_launch(&self, shader: &Shader) -> wgpu::ComputePipeline {
-        self.dispatches.fetch_add(1, Ordering::Relaxed);
+    /// Compiles the shader on first use.
+    #[expect(unsafe_code, reason = "a counter in every loop keeps drivers from unrolling them")]
+    pub(crate) fn pipeline(&self, shader: &Shader) -> wgpu::ComputePipeline {
         let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
         let compile = || {
             let source = wgpu::ShaderSource::Wgsl(shader.source(self.adapter.packed_dot).into());
             let label = Some(shader.name);
+            let checks = wgpu::ShaderRuntimeChecks {
+                force_loop_bounding: false,
+                ..wgpu::ShaderRuntimeChecks::checked()
+            };
+            // SAFETY: every loop in `shaders/` counts towards a bound, and accesses stay checked.
+            let module = unsafe {
+                self.device
+                    .create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label, source }, checks)
+            };
             self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label,
                 layout: None,
-                module: &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+                module: &module,
                 entry_point: None,
                 compilation_options: Default::default(),
                 cache: None,

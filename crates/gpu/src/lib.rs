@@ -3,20 +3,24 @@
 //! The device is opened with WebGPU's default limits, so what passes here fits every browser.
 
 mod commands;
+mod conv;
 mod device;
 mod error;
 mod formula;
 mod histogram;
+mod pace;
 mod pack;
 mod platform;
 mod program;
 mod reduce;
 mod resident;
+mod schedule;
 mod shader;
+mod step;
 mod stopwatch;
 pub mod training;
 
-pub use device::{Adapter, Gpu};
+pub use device::{Adapter, Counts, Gpu};
 pub use error::GpuError;
 
 // A program runs on the GPU through `clipscope-engine`, which batches it and can fall back.

@@ -1,34 +1,34 @@
 //! A step's constants, laid out as its shader reads them.
 
 use bytemuck::{Pod, Zeroable};
-use clipscope_model::{Blend, Conv, IntegerWeights, Kernel, Kind, Slot};
-use clipscope_quant::Levels;
+use clipscope_model::{Blend, Kernel, Kind, Program, Rescaling, Slot, SlotId};
+use clipscope_quant::{Levels, Multiplier};
 
 use crate::{
+    conv::Tiling,
     formula,
     shader::{self, Shader},
 };
 
-/// The twin of `Block` in WGSL.
+/// The twin of `Ending` in WGSL.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-struct Block {
-    bias: [u32; 4],
-    first_word: u32,
-    words: u32,
-    first_weight: u32,
-    padding: u32,
+pub(crate) struct Ending {
+    mantissa: u32,
+    shift: u32,
+    ends: [i32; 2],
 }
 
-/// The shader of a step, and the buffers that it binds between its inputs and its output. A foreign step has none.
+/// The shader of a step, and the buffers that it binds after its inputs. A foreign step has none.
 pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> Option<(Shader, Vec<Vec<u32>>)> {
     Some(match kernel {
         Kernel::ConvFloat { conv, weights, bias } => {
-            let weight = |output, channel, tap| conv.weight(weights, output, channel, tap).to_bits();
-            (shader::CONV_FLOAT, blocks(*conv, 1, |output| bias[output].to_bits(), weight))
+            let tiling = Tiling::new(*conv, false);
+            (tiling.shader(), tiling.floats(weights, bias))
         }
         Kernel::ConvInt { conv, weights } => {
-            (shader::CONV_INT, integer_blocks(*conv, weights, from.levels()))
+            let tiling = Tiling::new(*conv, true);
+            (tiling.shader(), tiling.integers(weights, from.levels()))
         }
         Kernel::Relu => (shader::RELU, vec![]),
         Kernel::MaxPool(_) => (shader::MAX_POOL, vec![]),
@@ -68,10 +68,7 @@ pub(crate) fn constants(kernel: &Kernel, from: &Slot, to: &Slot) -> Option<(Shad
         }
         Kernel::Foreign(_) => return None,
         Kernel::Quantize => (shader::QUANTIZE, vec![thresholds(to.levels())]),
-        Kernel::Requantize(multipliers) => (
-            shader::REQUANTIZE,
-            vec![multipliers.iter().flat_map(|by| [by.mantissa(), by.shift()]).collect()],
-        ),
+        Kernel::Requantize(_) => (shader::REQUANTIZE, vec![]),
         Kernel::Dequantize => (
             shader::DEQUANTIZE,
             vec![from.scales().into_iter().flatten().map(|scale| (scale as f32).to_bits()).collect()],
@@ -83,55 +80,34 @@ fn table<T: Pod>(values: &[T]) -> Vec<Vec<u32>> {
     vec![bytemuck::cast_slice(values).to_vec()]
 }
 
-fn integer_blocks(conv: Conv, weights: &IntegerWeights, input: Levels) -> Vec<Vec<u32>> {
-    // The shader multiplies each code plus its zero point, less 128. This may wrap, and the sum then wraps back.
-    let bias = |output: usize| {
-        let row = &weights.codes[output * conv.fan_in()..][..conv.fan_in()];
-        let offset = 128 - input.zero_point();
-        row.iter()
-            .fold(weights.bias[output], |bias, &code| bias.wrapping_add(offset * i32::from(code)))
-            .cast_unsigned()
+/// What each channel's sums go through on their way into a slot. Its writer rescales, clamps, or is the convolution itself.
+pub(crate) fn endings(program: &Program, slot: SlotId) -> Vec<Ending> {
+    if let Some(Rescaling { multipliers, ends, .. }) = program.rescaling(slot) {
+        let ending =
+            |(by, ends): (&Multiplier, _)| Ending { mantissa: by.mantissa(), shift: by.shift(), ends };
+        return multipliers.iter().zip(ends).map(ending).collect();
+    }
+    let bounds = match program.writer(slot).map(|step| &step.kernel) {
+        Some(Kernel::Relu) => vec![[0, i32::MAX]],
+        Some(Kernel::ClampInt(bounds)) => bounds.clone(),
+        Some(Kernel::ClampFloat(bounds)) => bounds.iter().map(|bounds| bounds.map(order)).collect(),
+        _ => vec![[i32::MIN, i32::MAX]],
     };
-    blocks(conv, 4, bias, |output, word, tap| {
-        let byte = |nth| conv.weight(&weights.codes, output, 4 * word + nth, tap).cast_unsigned();
-        u32::from_le_bytes(std::array::from_fn(byte))
-    })
+    let each = bounds.into_iter().cycle().take(program.slots()[slot].shape.channels);
+    each.map(|ends| Ending { mantissa: 0, shift: 0, ends }).collect()
 }
 
-/// The `blocks` and `weights` of `shaders/shared/block.wgsl`. `weight` takes an output channel, an
-/// input word and a tap.
-fn blocks(
-    conv: Conv,
-    channels_per_word: usize,
-    bias: impl Fn(usize) -> u32,
-    weight: impl Fn(usize, usize, usize) -> u32,
-) -> Vec<Vec<u32>> {
-    let (mut blocks, mut weights) = (Vec::new(), Vec::new());
-    for first in (0..conv.output.channels).step_by(4) {
-        let channels = conv.input_channels(first..first + 4);
-        let words = channels.start / channels_per_word..channels.end.div_ceil(channels_per_word);
-        blocks.push(Block {
-            bias: std::array::from_fn(|lane| {
-                if first + lane < conv.output.channels { bias(first + lane) } else { 0 }
-            }),
-            first_word: words.start as u32,
-            words: words.len() as u32,
-            first_weight: (weights.len() / 4) as u32,
-            padding: 0,
-        });
-        for tap in 0..conv.window.taps() {
-            for word in words.clone() {
-                weights.extend((first..first + 4).map(|output| weight(output, word, tap)));
-            }
-        }
-    }
-    vec![bytemuck::cast_slice(&blocks).to_vec(), weights]
+/// The twin of `float_order` in WGSL.
+fn flip(bits: i32) -> i32 {
+    bits ^ ((bits >> 31) & i32::MAX)
+}
+
+fn order(value: f32) -> i32 {
+    flip(value.to_bits().cast_signed())
 }
 
 /// The words of `Thresholds` in WGSL.
 fn thresholds(levels: Levels) -> Vec<u32> {
-    let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
-    let order = |value: f32| flip(value.to_bits().cast_signed());
     let least_with = |code: i32| {
         let (mut below, mut at) = (order(f32::NEG_INFINITY), order(f32::INFINITY));
         while at.abs_diff(below) > 1 {

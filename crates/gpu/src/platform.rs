@@ -59,3 +59,16 @@ impl Prompting {
         }
     }
 }
+
+/// Gives the caller a turn before a wait, which natively would block it.
+pub(crate) async fn let_caller_work() {
+    let mut has_had_turn = cfg!(target_arch = "wasm32");
+    std::future::poll_fn(|context| {
+        if std::mem::replace(&mut has_had_turn, true) {
+            return std::task::Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        std::task::Poll::Pending
+    })
+    .await;
+}

@@ -1,53 +1,44 @@
 //! Runs a program on the device.
 
-use bytemuck::{Pod, Zeroable};
-use clipscope_model::{Kernel, Kind, Program, Slot, SlotId, Values, Window};
+use std::collections::HashMap;
+
+use clipscope_model::{Kernel, Program, SlotId, Values};
+use web_time::Instant;
 
 use crate::{
     Gpu, GpuError, GpuHistogram,
-    commands::{Buffer, Commands, workgroups_for},
-    pack,
+    commands::{Buffer, Commands, Launch, Submission},
+    pack, platform,
+    schedule::{Schedule, Task},
     shader::Shader,
+    step::{geometry, tiling, unpack, words},
 };
-
-/// Multiply-adds in one submission. Systems reset a device that stays busy for seconds.
-const WORK_PER_SUBMISSION: u64 = 1 << 31;
-const SOFTWARE_WORK_PER_SUBMISSION: u64 = 1 << 26;
 
 /// lavapipe silently ends a thread's loops after 65,535 turns in all.
 const LAVAPIPE_TURNS: usize = 65_000;
-
-/// The twin of `Step` in WGSL.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct StepParams {
-    threads: u32,
-    kinds: [u32; 2],
-    input_channels: u32,
-    input_size: [u32; 2],
-    output_size: [u32; 2],
-    kernel: [u32; 2],
-    stride: [u32; 2],
-    dilation: [u32; 2],
-    padding: [u32; 2],
-    codes: [i32; 2],
-    output_channels: u32,
-    output_pixels: u32,
-    second_pixels: u32,
-    unused: u32,
-    zero_points: [i32; 2],
-}
+/// Launches are kept for so many sizes of batch.
+const MOST_RECORDINGS: usize = 4;
 
 /// A program with its weights on one device: the twin of `CpuProgram`.
 pub struct GpuProgram {
     program: Program,
     /// Each step has its shader and its constants, unless the processor runs it.
     constants: Vec<Option<(Shader, Vec<Buffer>)>>,
-    slots: Vec<Buffer>,
-    /// The samples that `slots` have room for.
+    /// That of the last run.
+    prepared: Option<Prepared>,
+}
+
+/// All that runs with the same wanted slots share.
+struct Prepared {
+    wanted: Vec<SlotId>,
+    schedule: Schedule,
+    /// Those of each task that has any.
+    endings: Vec<Option<Buffer>>,
+    buffers: Vec<Buffer>,
+    /// The samples that the buffers have room for.
     capacity: usize,
-    /// The most samples in one submission.
-    batch: usize,
+    /// By the number of samples, each task's launch.
+    recordings: HashMap<usize, Vec<Option<Launch>>>,
 }
 
 impl GpuProgram {
@@ -59,28 +50,31 @@ impl GpuProgram {
                 return Err(GpuError::LoopTooLong(values));
             }
             let upload = |(shader, tables): (Shader, Vec<Vec<u32>>)| {
-                tables
-                    .iter()
-                    .map(|table| gpu.upload(table))
-                    .collect::<Result<_, _>>()
-                    .map(|tables| (shader, tables))
+                Ok((shader, tables.iter().map(|table| gpu.upload(table)).collect::<Result<_, _>>()?))
             };
             let packed = pack::constants(&step.kernel, &program.slots()[step.inputs[0]], to);
             constants.push(packed.map(upload).transpose()?);
         }
-        // All slots together fit one binding, so each does.
-        let by_memory =
-            gpu.binding_limit() / program.slots().iter().map(|slot| 4 * words(slot) as u64).sum::<u64>();
-        let work = if gpu.adapter().software { SOFTWARE_WORK_PER_SUBMISSION } else { WORK_PER_SUBMISSION };
-        let batch = by_memory.min(work / program.work_per_sample().max(1)).max(1) as usize;
-        Ok(Self { program, constants, slots: Vec::new(), capacity: 0, batch })
+        Ok(Self { program, constants, prepared: None })
     }
 
     pub fn program(&self) -> &Program {
         &self.program
     }
 
-    /// Runs whole samples as far as the last wanted slot, and returns the wanted slots' values.
+    /// The bytes that the convolutions load from the device's memory for each of their multiply-adds, counted from their tiles.
+    pub fn loaded_bytes_per_multiply_add(&self, samples: usize) -> f64 {
+        let (mut bytes, mut work) = (0, 0);
+        for (conv, tiling) in
+            self.program.steps().iter().filter_map(|it| it.kernel.conv().zip(tiling(&it.kernel)))
+        {
+            bytes += tiling.loaded_bytes(samples * conv.output.pixels());
+            work += (samples * conv.output.size()) as u64 * conv.fan_in() as u64;
+        }
+        bytes as f64 / work as f64
+    }
+
+    /// Runs whole samples as far as the wanted slots, and returns their values.
     pub async fn run(
         &mut self,
         gpu: &Gpu,
@@ -108,18 +102,18 @@ impl GpuProgram {
         input: &[u32],
         wanted: &[SlotId],
     ) -> Result<Vec<Values>, GpuError> {
-        let mut results: Vec<Values> =
-            wanted.iter().map(|&slot| unpack(&self.program.slots()[slot], &[])).collect();
-        for batch in input.chunks(self.batch * self.sample_len()) {
-            let (commands, samples) = self.encode(gpu, batch, wanted).await?;
-            let slots = self.program.slots();
-            let reads: Vec<_> =
-                wanted.iter().map(|&slot| (&self.slots[slot], samples * words(&slots[slot]))).collect();
-            for ((all, words), &slot) in results.iter_mut().zip(commands.read(&reads).await?).zip(wanted) {
-                all.append(unpack(&slots[slot], &words));
-            }
-        }
-        Ok(results)
+        let mut results = vec![Vec::new(); wanted.len()];
+        let submit = |commands: Commands, slots: &[(&Buffer, usize)]| {
+            commands.submit(&Vec::from_iter(slots.iter().map(|&(buffer, words)| (buffer, 0..words))))
+        };
+        let keep =
+            |found: Vec<Vec<u32>>| results.iter_mut().zip(found).for_each(|(all, more)| all.extend(more));
+        self.in_submissions(gpu, input, wanted, submit, keep).await?;
+        Ok(wanted
+            .iter()
+            .zip(results)
+            .map(|(&slot, words)| unpack(&self.program.slots()[slot], &words))
+            .collect())
     }
 
     /// Runs whole samples and adds float slots to their histograms. The values stay on the device.
@@ -130,132 +124,138 @@ impl GpuProgram {
         taps: &mut [(SlotId, GpuHistogram)],
     ) -> Result<(), GpuError> {
         let wanted: Vec<SlotId> = taps.iter().map(|tap| tap.0).collect();
-        for batch in input.chunks(self.batch * self.sample_len()) {
-            let (mut commands, samples) = self.encode(gpu, bytemuck::cast_slice(batch), &wanted).await?;
-            for (slot, histogram) in taps.iter_mut() {
-                histogram.add(
-                    &mut commands,
-                    &self.slots[*slot],
-                    samples * words(&self.program.slots()[*slot]),
-                );
+        let submit = |mut commands: Commands, slots: &[(&Buffer, usize)]| {
+            for ((_, histogram), &(buffer, len)) in taps.iter_mut().zip(slots) {
+                histogram.add(gpu, &mut commands, buffer, len);
             }
             // Waiting on one word keeps the queue short, so that a cancel is not stuck behind it.
-            commands.read_one(&self.slots[0], 1).await?;
+            commands.submit(&Vec::from_iter(slots.first().map(|slot| (slot.0, 0..1))))
+        };
+        self.in_submissions(gpu, bytemuck::cast_slice(input), &wanted, submit, drop).await
+    }
+
+    /// Each batch is submitted before the last one is waited for, so the device always has work. `submit` gets the buffer
+    /// and the words of each wanted slot, and `keep` gets what it read.
+    async fn in_submissions(
+        &mut self,
+        gpu: &Gpu,
+        input: &[u32],
+        wanted: &[SlotId],
+        mut submit: impl FnMut(Commands, &[(&Buffer, usize)]) -> Submission,
+        mut keep: impl FnMut(Vec<Vec<u32>>),
+    ) -> Result<(), GpuError> {
+        let Self { program, constants, prepared } = self;
+        let prepared = match prepared.take().filter(|last| last.wanted == wanted) {
+            Some(last) => prepared.insert(last),
+            None => prepared.insert(Prepared::new(gpu, program, wanted)?),
+        };
+        let (sample_len, work) = (words(&program.slots()[0]), program.work_per_sample().max(1));
+        let samples = input.len() / sample_len;
+        // All buffers together fit one binding, so each does.
+        let by_memory = gpu.binding_limit()
+            / prepared.schedule.buffers.iter().map(|&words| 4 * words as u64).sum::<u64>();
+        // A power of two keeps the recorded sizes few.
+        let batch = by_memory
+            .min(1 << (gpu.work_per_submission() / work).max(1).ilog2())
+            .clamp(1, samples.max(1) as u64) as usize;
+        prepared.make_room(gpu, batch)?;
+        let (start, mut in_flight) = (Instant::now(), None::<Submission>);
+        for batch in input.chunks(batch * sample_len) {
+            let samples = batch.len() / sample_len;
+            gpu.write(prepared.buffer(0), batch);
+            let commands = prepared.encode(gpu, program, constants, samples).await?;
+            let slots =
+                wanted.iter().map(|&slot| (prepared.buffer(slot), samples * words(&program.slots()[slot])));
+            if let Some(earlier) = in_flight.replace(submit(commands, &Vec::from_iter(slots))) {
+                keep(earlier.finish(gpu).await?);
+            }
+        }
+        if let Some(last) = in_flight {
+            platform::let_caller_work().await;
+            keep(last.finish(gpu).await?);
+            gpu.pace
+                .record(batch as u64 * work, start.elapsed().as_secs_f64() * batch as f64 / samples as f64);
         }
         Ok(())
     }
+}
 
-    fn sample_len(&self) -> usize {
-        words(&self.program.slots()[0])
+impl Prepared {
+    fn new(gpu: &Gpu, program: &Program, wanted: &[SlotId]) -> Result<Self, GpuError> {
+        let schedule = Schedule::new(program, wanted);
+        let endings = |task: &Task| {
+            let kernel = &program.steps()[task.step - 1].kernel;
+            let has_any = kernel.conv().is_some() || matches!(kernel, Kernel::Requantize(_));
+            has_any.then(|| gpu.upload(&pack::endings(program, task.output))).transpose()
+        };
+        Ok(Self {
+            wanted: wanted.to_vec(),
+            endings: schedule.tasks.iter().map(endings).collect::<Result<_, _>>()?,
+            schedule,
+            buffers: Vec::new(),
+            capacity: 0,
+            recordings: HashMap::new(),
+        })
+    }
+
+    fn buffer(&self, slot: SlotId) -> &Buffer {
+        &self.buffers[self.schedule.buffer_of[slot]]
+    }
+
+    fn make_room(&mut self, gpu: &Gpu, samples: usize) -> Result<(), GpuError> {
+        if samples > self.capacity {
+            self.buffers = self
+                .schedule
+                .buffers
+                .iter()
+                .map(|words| gpu.zeros(samples * words))
+                .collect::<Result<_, _>>()?;
+            (self.capacity, self.recordings) = (samples, HashMap::new());
+        }
+        Ok(())
     }
 
     /// All that comes before a foreign step is submitted and waited for.
     async fn encode<'gpu>(
         &mut self,
         gpu: &'gpu Gpu,
-        input: &[u32],
-        wanted: &[SlotId],
-    ) -> Result<(Commands<'gpu>, usize), GpuError> {
-        let samples = input.len() / self.sample_len();
-        if samples > self.capacity {
-            self.slots = self
-                .program
-                .slots()
-                .iter()
-                .map(|slot| gpu.zeros(samples * words(slot)))
-                .collect::<Result<_, _>>()?;
-            self.capacity = samples;
-        }
-        gpu.write(&self.slots[0], input);
+        program: &Program,
+        constants: &[Option<(Shader, Vec<Buffer>)>],
+        samples: usize,
+    ) -> Result<Commands<'gpu>, GpuError> {
         let mut commands = gpu.commands();
-        let (idle, steps) = (self.program.idle_steps(wanted), wanted.iter().copied().max().unwrap_or(0));
-        let source = |slot: SlotId| match self.program.writer(slot) {
-            Some(step) if idle[slot - 1] => step.inputs[0],
-            _ => slot,
-        };
-        for (index, constants) in self.constants.iter().enumerate().take(steps).filter(|it| !idle[it.0]) {
-            let step = &self.program.steps()[index];
-            let inputs = step.inputs.iter().map(|&slot| &self.slots[source(slot)]);
-            if let Kernel::Foreign(foreign) = &step.kernel {
-                let lens = step.inputs.iter().map(|&slot| samples * words(&self.program.slots()[slot]));
-                let operands = commands.read(&Vec::from_iter(inputs.zip(lens))).await?;
-                let floats: Vec<&[f32]> = operands.iter().map(|words| bytemuck::cast_slice(words)).collect();
-                gpu.write(&self.slots[index + 1], &foreign.run(&floats, samples));
-                commands = gpu.commands();
-                continue;
+        if !self.recordings.contains_key(&samples) {
+            let record = |(task, endings): (&Task, &Option<Buffer>)| {
+                let (shader, constants) = constants[task.step - 1].as_ref()?;
+                let (params, workgroups) =
+                    geometry(program, &program.steps()[task.step - 1], task.output, samples);
+                let inputs = task.inputs.iter().map(|&slot| self.buffer(slot));
+                let buffers = inputs.chain(constants).chain(endings).chain([self.buffer(task.output)]);
+                Some(gpu.bind(shader, &params, &Vec::from_iter(buffers), workgroups))
+            };
+            let launches = self.schedule.tasks.iter().zip(&self.endings).map(record).collect();
+            if self.recordings.len() == MOST_RECORDINGS {
+                self.recordings.clear();
             }
-            let (shader, constants) = constants.as_ref().expect("every other kernel has a shader");
-            let params = self.params(index, samples);
-            let buffers: Vec<&Buffer> = inputs.chain(constants).chain([&self.slots[index + 1]]).collect();
-            commands.launch(shader.clone(), &params, &buffers, workgroups_for(params.threads as usize));
+            self.recordings.insert(samples, launches);
         }
-        Ok((commands, samples))
-    }
-
-    fn params(&self, index: usize, samples: usize) -> StepParams {
-        let (step, slots) = (&self.program.steps()[index], self.program.slots());
-        let (from, to) = (slots[step.inputs[0]].shape, &slots[index + 1]);
-        let pixels = samples * to.shape.pixels();
-        let window = step.kernel.window().unwrap_or(Window::new([1, 1]));
-        // A convolution's thread computes four channels of four pixels, and any other thread one word.
-        let threads = match step.kernel.conv() {
-            Some(_) => pixels.div_ceil(4) * to.shape.channels.div_ceil(4),
-            None => samples * words(to),
-        };
-        let kind = |operand: usize| match step.inputs.get(operand).map(|&slot| &slots[slot].kind) {
-            None | Some(Kind::Floats) => 0,
-            Some(Kind::Sums { .. }) => 1,
-            Some(Kind::Codes(_)) => 2,
-        };
-        let zero_point = |operand: usize| match step.inputs.get(operand).map(|&slot| &slots[slot].kind) {
-            Some(Kind::Codes(levels)) => levels.zero_point(),
-            None | Some(Kind::Floats | Kind::Sums { .. }) => 0,
-        };
-        let pair = |pair: [usize; 2]| pair.map(|side| side as u32);
-        StepParams {
-            threads: threads as u32,
-            kinds: [kind(0), kind(1)],
-            input_channels: from.channels as u32,
-            input_size: pair([from.height, from.width]),
-            output_size: pair([to.shape.height, to.shape.width]),
-            kernel: pair(window.kernel),
-            stride: pair(window.stride),
-            dilation: pair(window.dilation),
-            padding: pair(window.pad_before),
-            codes: if let Kind::Codes(levels) = to.kind { [levels.lowest, levels.highest] } else { [0; 2] },
-            output_channels: to.shape.channels as u32,
-            output_pixels: pixels as u32,
-            second_pixels: step.inputs.get(1).map_or(0, |&slot| slots[slot].shape.pixels() as u32),
-            unused: 0,
-            zero_points: [zero_point(0), zero_point(1)],
+        for (task, launch) in self.schedule.tasks.iter().zip(&self.recordings[&samples]) {
+            if let Kernel::Foreign(foreign) = &program.steps()[task.step - 1].kernel {
+                let whole = |&slot: &SlotId| (self.buffer(slot), 0..samples * words(&program.slots()[slot]));
+                let operands =
+                    commands.submit(&Vec::from_iter(task.inputs.iter().map(whole))).finish(gpu).await?;
+                let floats: Vec<&[f32]> = operands.iter().map(|words| bytemuck::cast_slice(words)).collect();
+                gpu.write(self.buffer(task.output), &foreign.run(&floats, samples));
+                commands = gpu.commands();
+            }
+            commands.replay(launch);
         }
+        Ok(commands)
     }
 }
 
 /// The values that one thread reads, and a bound on the turns of its loops. Leaving a loop takes a turn too.
 fn loop_length(kernel: &Kernel) -> (usize, usize) {
-    let Some(window) = kernel.window() else { return (1, 1) };
-    let Some(conv) = kernel.conv() else { return (window.taps(), window.kernel[0] * (window.kernel[1] + 2)) };
-    let channels = conv.input.channels.min(4 * conv.input.channels / conv.groups);
-    let inner = if matches!(kernel, Kernel::ConvInt { .. }) { channels.div_ceil(4) + 1 } else { channels };
-    (conv.fan_in(), window.kernel[0] * (window.kernel[1] * (inner + 2) + 2))
-}
-
-/// The words that one sample takes.
-fn words(slot: &Slot) -> usize {
-    let channels_per_word = if matches!(slot.kind, Kind::Codes(_)) { 4 } else { 1 };
-    slot.shape.pixels() * slot.shape.channels.div_ceil(channels_per_word)
-}
-
-fn unpack(slot: &Slot, words: &[u32]) -> Values {
-    match slot.kind {
-        Kind::Floats => Values::Floats(bytemuck::cast_slice(words).to_vec()),
-        Kind::Sums { .. } => Values::Sums(bytemuck::cast_slice(words).to_vec()),
-        Kind::Codes(levels) => {
-            let pixels = words.chunks(slot.shape.channels.div_ceil(4));
-            let bytes = pixels
-                .flat_map(|pixel| pixel.iter().flat_map(|word| word.to_le_bytes()).take(slot.shape.channels));
-            Values::Codes(bytes.map(|byte| i16::from(byte) + levels.lowest as i16).collect())
-        }
-    }
+    let of_pool = kernel.window().map_or((1, 1), |it| (it.taps(), it.kernel[0] * (it.kernel[1] + 2)));
+    kernel.conv().zip(tiling(kernel)).map_or(of_pool, |(conv, tiling)| (conv.fan_in(), tiling.turns()))
 }

@@ -4,7 +4,7 @@ use clipscope_quant::{Grid, Method};
 
 use crate::{
     Gpu, GpuError,
-    commands::Buffer,
+    commands::{Buffer, workgroups_for},
     reduce::{Piece, Reduction, RowParams, TILE},
     shader,
 };
@@ -39,6 +39,14 @@ impl GpuTensor {
             commands.launch(shader::RECURSION_STEP, &params, &[&tiles, &clip], [1, 1]);
         }
         Ok(f32::from_bits(commands.read_one(&clip, 1).await?[0]))
+    }
+
+    /// Copies it within the device, which reads and writes each byte once. It returns the copy's first value.
+    pub async fn copy_to(&self, gpu: &Gpu, other: &Self) -> Result<f32, GpuError> {
+        let len = self.len.min(other.len);
+        let (mut commands, params) = (gpu.commands(), RowParams { len: len as u32, ..RowParams::default() });
+        commands.launch(shader::COPY, &params, &[&self.values, &other.values], workgroups_for(len / 4));
+        Ok(f32::from_bits(commands.read_one(&other.values, 1).await?[0]))
     }
 
     fn whole(&self) -> Piece<'_> {

@@ -4,7 +4,7 @@
 pub(crate) struct Shader {
     pub(crate) name: &'static str,
     parts: &'static [&'static str],
-    /// WGSL that is written at run time, and that the parts call.
+    /// WGSL that is written at run time, and that the parts use. It tells apart two shaders of one name.
     pub(crate) generated: String,
 }
 
@@ -25,6 +25,8 @@ macro_rules! shaders {
 shaders! {
     MAX = "max" with ["rows"];
     HISTOGRAM = "histogram" with ["rows", "wide_add"];
+    HISTOGRAM_PAGES = "histogram_pages" with ["rows"];
+    COPY = "copy" with ["rows"];
     SWEEP = "sweep" with ["rows"];
     OCTAV_ROWS = "octav_rows" with ["rows"];
     OCTAV_BINS = "octav_bins" with ["rows", "bins", "wide_add"];
@@ -36,8 +38,10 @@ shaders! {
     CONV_FORWARD = "conv_forward" with ["product"];
     CONV_INPUT_GRADIENT = "conv_input_gradient" with ["product"];
     CONV_WEIGHT_GRADIENT = "conv_weight_gradient" with ["product"];
-    CONV_FLOAT = "conv_float" with ["step", "block"];
-    CONV_INT = "conv_int" with ["step", "block"];
+    CONV_FLOAT = "conv_float" with ["step", "order", "ending", "conv", "conv_direct"];
+    CONV_INT = "conv_int" with ["step", "order", "ending", "conv", "conv_direct"];
+    CONV_FLOAT_TILED = "conv_float" with ["step", "order", "ending", "conv", "conv_tiled"];
+    CONV_INT_TILED = "conv_int" with ["step", "order", "ending", "conv", "conv_tiled"];
     RELU = "relu" with ["step", "order"];
     CLAMP = "clamp" with ["step", "order"];
     MAX_POOL = "max_pool" with ["step", "order"];
@@ -53,7 +57,7 @@ shaders! {
     GATHER = "gather" with ["step", "operand"];
     RESIZE = "resize" with ["step", "operand"];
     QUANTIZE = "quantize" with ["step", "order", "pack"];
-    REQUANTIZE = "requantize" with ["step", "pack"];
+    REQUANTIZE = "requantize" with ["step", "ending", "pack"];
     DEQUANTIZE = "dequantize" with ["step", "operand"];
 }
 

@@ -29,10 +29,10 @@ fn a_sampled_row_takes_one_pass_and_holds_when_its_sample_misleads() {
     let Some(gpu) = gpu() else { return };
     let (len, grid) = ((1 << 20) + 5, grids()[1]);
     let launches = |name: &str, values: &[f32]| {
-        let (before, expected) = (gpu.dispatches(), octav_by_definition(values, grid));
+        let (before, expected) = (gpu.counts().launches, octav_by_definition(values, grid));
         assert_close(block_on(gpu.clips(values, 1, grid, Method::Octav)).unwrap()[0], expected, 1e-4, name);
         assert_close(Cpu::Simd.clip(&values.repeat(4), grid, Method::Octav), expected, 1e-6, name);
-        gpu.dispatches() - before
+        gpu.counts().launches - before
     };
     hard_cases(len).iter().for_each(|(name, values)| _ = launches(name, values));
     let repeating = gaussian(1 << 12, 3).repeat(1 << 8);
@@ -109,7 +109,8 @@ fn histograms_equal_the_cpus() {
         let mut taps = [(0, GpuHistogram::new(&gpu).unwrap())];
         values.chunks(400_000).for_each(|batch| block_on(program.observe(&gpu, batch, &mut taps)).unwrap());
         let [(_, histogram)] = taps;
-        block_on(histogram.read(&gpu)).unwrap().binned()
+        block_on(GpuHistogram::read(&gpu, &[GpuHistogram::new(&gpu).unwrap(), histogram])).unwrap()[1]
+            .binned()
     };
     // The constant's offsets overflow one word.
     for (name, values) in hard_cases(600_000) {
@@ -135,6 +136,24 @@ fn integer_programs_equal_the_cpus_in_every_slot() {
             assert_eq!(first_wrong, None, "{name}, packed dot {packed_dot}");
         }
     }
+}
+
+#[test]
+fn every_tile_gives_the_cpus_sums_with_and_without_its_rescaling() {
+    let Some(gpu) = gpu() else { return };
+    let network = wide().fold().unwrap();
+    let input = gaussian(5 * network.input_shape().size(), 8);
+    let program = integer_program(&network, &Settings::default(), &input);
+    let (mut loaded, cpu) =
+        (GpuProgram::new(&gpu, program.clone()).unwrap(), CpuProgram::new(program.clone(), Cpu::Scalar));
+    let launches = [every_slot(&program), program.outputs().to_vec()].map(|slots| {
+        let before = gpu.counts();
+        assert!(block_on(loaded.run(&gpu, &input, &slots)).unwrap() == cpu.run(&input, &slots));
+        (gpu.counts().launches - before.launches) / (gpu.counts().submissions - before.submissions)
+    });
+    let layers = program.steps().iter().filter(|step| step.kernel.conv().is_some()).count();
+    assert_eq!(launches, [program.steps().len() as u64, 1 + layers as u64]);
+    follow_the_cpu(&gpu, wide(), "1");
 }
 
 #[test]

@@ -16,6 +16,13 @@ impl ModelError {
         Self::beyond(target, listed(nodes.into_iter().map(name), 6))
     }
 
+    /// Says that a node was not quantized as its target demands.
+    pub fn broken_rule(target: Runtime, node: &str, rule: &str) -> Self {
+        Self::Target(format!(
+            "\"{node}\" breaks a rule of the target {target}: {rule}. Quantize the model for that target"
+        ))
+    }
+
     /// As [`ModelError::beyond_target`], for parts that are already in words.
     pub fn beyond(target: Runtime, parts: String) -> Self {
         Self::Target(format!(

@@ -1,7 +1,7 @@
 //! The two sources of a resized row or column.
 
 /// Where one row, or one column, of a resized image comes from.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Blend {
     pub sources: [u32; 2],
     /// The share of the second source, from 0 to 1.

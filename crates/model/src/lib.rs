@@ -33,6 +33,7 @@ mod cpu;
 mod demands;
 mod equalize;
 mod error;
+mod exponential;
 mod fold;
 mod foreign;
 mod graph;
@@ -54,7 +55,9 @@ mod quantizer;
 mod real;
 mod settings;
 mod shape;
+mod shortcuts;
 mod tensor;
+mod trial;
 mod values;
 mod weights;
 
@@ -87,6 +90,7 @@ pub use settings::{
     parse_switch,
 };
 pub use shape::{Average, Conv, Shape, Window, volume};
+pub use shortcuts::Rescaling;
 pub use tensor::Tensor;
 pub use values::Values;
 pub use weights::IntegerWeights;

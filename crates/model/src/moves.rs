@@ -145,7 +145,7 @@ fn collect(offsets: &[Vec<usize>], base: usize, take: &mut impl FnMut(usize)) {
 }
 
 /// The place in a sample that each value of a result comes from. Both have channels innermost.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Rearrangement(Arc<[u32]>);
 
 impl Rearrangement {

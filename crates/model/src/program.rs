@@ -24,7 +24,7 @@ keyword_enum! {
 pub type SlotId = usize;
 
 /// What the numbers in a slot are.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     Floats,
     /// i32 sums, with the real value of 1 in each channel.
@@ -36,7 +36,7 @@ pub enum Kind {
 }
 
 /// The result of a step, for each sample of a batch.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Slot {
     pub shape: Shape,
     pub kind: Kind,
@@ -61,6 +61,15 @@ impl Slot {
         }
     }
 
+    /// Its values for so many samples, all zero.
+    pub(crate) fn zeros(&self, samples: usize) -> Values {
+        match self.kind {
+            Kind::Floats => Values::Floats(vec![0.0; samples * self.shape.size()]),
+            Kind::Sums { .. } => Values::Sums(vec![0; samples * self.shape.size()]),
+            Kind::Codes(_) => Values::Codes(vec![0; samples * self.shape.size()]),
+        }
+    }
+
     /// The real numbers that this slot's values stand for.
     pub fn reals(&self, values: &Values) -> Vec<f64> {
         match (values, &self.kind) {
@@ -77,7 +86,7 @@ impl Slot {
 }
 
 /// What executors can do. Operators are lowered to these, and each has a shader and a CPU twin of the same name.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Kernel {
     ConvFloat {
         conv: Conv,
@@ -131,14 +140,16 @@ pub enum Kernel {
     Gather(Rearrangement),
     /// This takes floats or codes, and has the blends of rows and of columns. Codes become sums.
     Resize([Vec<Blend>; 2]),
-    /// This takes any number of floats. It has no shader: every executor hands it to the processor.
-    Foreign(Foreign),
     /// This turns floats into codes.
     Quantize,
     /// This turns sums into codes, with a multiplier for each channel.
     Requantize(Vec<Multiplier>),
     /// This turns sums or codes into floats.
     Dequantize,
+    /// This takes any number of floats. It has no shader: every executor hands it to the processor.
+    // It stays last, since serde numbers the variants after a skipped one in two ways.
+    #[serde(skip)]
+    Foreign(Foreign),
 }
 
 impl Kernel {
@@ -174,25 +185,38 @@ impl Kernel {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Step {
     pub kernel: Kernel,
     pub inputs: Vec<SlotId>,
 }
 
 /// A network as the steps that a back end executes, with all that needs floating point settled.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Program {
     pub(crate) slots: Vec<Slot>,
     pub(crate) steps: Vec<Step>,
     pub(crate) slot_of_node: Vec<SlotId>,
     pub(crate) outputs: Vec<SlotId>,
+    pub(crate) only_scores: bool,
 }
 
 impl Program {
     /// A program without steps, whose samples are like `input`.
     pub(crate) fn new(input: Slot) -> Self {
-        Self { slots: vec![input], steps: Vec::new(), slot_of_node: Vec::new(), outputs: Vec::new() }
+        Self {
+            slots: vec![input],
+            steps: Vec::new(),
+            slot_of_node: Vec::new(),
+            outputs: Vec::new(),
+            only_scores: false,
+        }
+    }
+
+    /// Lets the processor fuse and reorder this program's float sums. That is faster, but their last bits then depend on
+    /// the instruction set, so no clip and no choice may come from them.
+    pub fn only_scoring(self) -> Self {
+        Self { only_scores: true, ..self }
     }
 
     pub fn slots(&self) -> &[Slot] {
@@ -229,20 +253,23 @@ impl Program {
         self.steps.len()
     }
 
-    /// For each step, whether it is a ReLU that changes no wanted slot. An unsigned grid after it does its work.
-    pub fn idle_steps(&self, wanted: &[SlotId]) -> Vec<bool> {
-        let mut keeps_negatives: Vec<bool> =
-            (0..self.slots.len()).map(|slot| wanted.contains(&slot)).collect();
-        for (index, step) in self.steps.iter().enumerate().rev() {
-            let reads_negatives = match (&step.kernel, &self.slots[index + 1].kind) {
-                (Kernel::Requantize(_), Kind::Codes(levels)) => levels.lowest < 0,
-                (Kernel::MaxPool(_), _) => keeps_negatives[index + 1],
-                _ => true,
-            };
-            step.inputs.iter().for_each(|&slot| keeps_negatives[slot] |= reads_negatives);
-        }
-        let is_idle = |(step, keeps): (&Step, &bool)| matches!(step.kernel, Kernel::Relu) && !keeps;
-        self.steps.iter().zip(&keeps_negatives[1..]).map(is_idle).collect()
+    /// The weights of its convolutions, a measure of the time to load it.
+    pub fn weight_count(&self) -> usize {
+        self.steps
+            .iter()
+            .filter_map(|step| step.kernel.conv())
+            .map(|conv| conv.output.channels * conv.fan_in())
+            .sum()
+    }
+
+    /// For another worker of the same build. A program with a foreign step cannot travel.
+    pub fn to_bytes(&self) -> Option<Vec<u8>> {
+        postcard::to_allocvec(self).ok()
+    }
+
+    /// Reads [`Program::to_bytes`], which is trusted: this is no stored format.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        postcard::from_bytes(bytes).ok()
     }
 
     /// The number of values in all slots for one sample, a measure of working memory.

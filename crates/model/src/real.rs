@@ -32,7 +32,7 @@ pub trait Real:
     }
 }
 
-/// The functions come from `libm`, since each platform's own would give it a table of its own.
+/// The functions give the bits of `libm`'s, since each platform's own would give it a table of its own.
 impl Real for f32 {
     #[inline]
     fn constant(&self, value: f32) -> Self {
@@ -49,9 +49,9 @@ impl Real for f32 {
         if self > 0.0 { then } else { otherwise }
     }
 
-    #[inline]
+    #[inline(always)]
     fn exp(self) -> Self {
-        libm::expf(self)
+        crate::exponential::exp(self)
     }
 
     #[inline]
@@ -59,9 +59,9 @@ impl Real for f32 {
         libm::logf(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn sigmoid(self) -> Self {
-        1.0 / (1.0 + libm::expf(-self))
+        1.0 / (1.0 + Real::exp(-self))
     }
 
     #[inline]

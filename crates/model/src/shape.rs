@@ -69,7 +69,7 @@ impl fmt::Display for Shape {
 }
 
 /// A sliding window. Each pair is vertical, then horizontal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub kernel: [usize; 2],
     pub stride: [usize; 2],
@@ -104,6 +104,11 @@ impl Window {
     /// The input pixels from the first tap to the last, along one axis.
     pub fn reach(self, axis: usize) -> usize {
         self.kernel[axis].saturating_sub(1).saturating_mul(self.dilation[axis]).saturating_add(1)
+    }
+
+    /// Whether it has one place, where it reads the whole input and no padding.
+    pub fn covers(self, input: Shape) -> bool {
+        self.kernel == [input.height, input.width] && self.padded(input) == input
     }
 
     /// The input with its padding.
@@ -212,7 +217,7 @@ impl Average {
 }
 
 /// A convolution's geometry. A linear layer is one whose window covers its whole input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Conv {
     pub input: Shape,
     pub output: Shape,

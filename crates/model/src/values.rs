@@ -7,6 +7,14 @@ pub enum Values {
 }
 
 impl Values {
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Floats(values) => bytemuck::cast_slice_mut(values),
+            Self::Sums(values) => bytemuck::cast_slice_mut(values),
+            Self::Codes(values) => bytemuck::cast_slice_mut(values),
+        }
+    }
+
     /// # Panics
     /// If these are of another kind. Lowering gives each kernel the kind of operands that it needs.
     pub fn floats(&self) -> &[f32] {
@@ -32,6 +40,12 @@ impl Values {
     pub fn codes(&self) -> &[i16] {
         let Self::Codes(values) = self else { panic!("these values are no codes") };
         values
+    }
+
+    /// As [`Values::append`], for each of some slots.
+    pub fn append_each(mut all: Vec<Self>, more: Vec<Self>) -> Vec<Self> {
+        all.iter_mut().zip(more).for_each(|(all, more)| all.append(more));
+        all
     }
 
     /// Adds more samples of the same slot.

@@ -8,7 +8,7 @@ use crate::Quantizer;
 const LONE_BIAS_CODES: f64 = (1 << 24) as f64;
 
 /// Integers for which no input can push a sum out of i32.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct IntegerWeights {
     /// The weights' codes, in PyTorch's layout.

@@ -16,7 +16,9 @@ impl ChannelRanges {
     pub fn add(&mut self, values: &[f32]) {
         for pixel in values.chunks(self.lows.len()) {
             for ((low, high), &value) in self.lows.iter_mut().zip(&mut self.highs).zip(pixel) {
-                (*low, *high) = (low.min(value), high.max(value));
+                // These are one instruction each, where `min` and `max` are several.
+                (*low, *high) =
+                    (if value < *low { value } else { *low }, if value > *high { value } else { *high });
             }
         }
     }

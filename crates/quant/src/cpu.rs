@@ -33,6 +33,25 @@ impl Cpu {
         1
     }
 
+    /// Runs `work`, and keeps so many other threads looking for its calls of [`Cpu::change_each`]. Waking one for each
+    /// would take longer than a small layer does.
+    pub fn with_helpers<R: Send>(self, _helpers: usize, work: impl FnOnce() -> R + Send) -> R {
+        #[cfg(not(target_arch = "wasm32"))]
+        if self == Self::Simd && _helpers > 0 {
+            return crate::awake::with_helpers(_helpers, work);
+        }
+        work()
+    }
+
+    /// Lets `work` change each item on a thread of its own, for work that is short and about equal.
+    pub fn change_each<T: Send>(self, items: &mut [T], work: impl Fn(&mut T) + Sync) {
+        #[cfg(not(target_arch = "wasm32"))]
+        if self == Self::Simd && items.len() > 1 {
+            return crate::awake::change_each(items, work);
+        }
+        items.iter_mut().for_each(work);
+    }
+
     /// Applies `work` to each run of `size` items, on all threads, and keeps the results in order.
     pub fn map_chunks<T: Sync, R: Send>(
         self,

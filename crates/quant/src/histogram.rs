@@ -1,12 +1,13 @@
 //! A summary of any number of values in bounded memory.
 
-use crate::{BinnedValues, binned::Point};
+use crate::{BinnedValues, Cpu, binned::Point, kernels};
 
 /// A page holds the bins of one sign and exponent, and is allocated when first touched.
 const PAGE: usize = 1 << 9;
 const SIGN: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(align(16))]
 struct Bin {
     count: u64,
     /// The sum of the values' bits below the bin's index.
@@ -19,14 +20,14 @@ struct Bin {
 /// The GPU's twin is `shaders/histogram.wgsl`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Histogram {
-    pages: Vec<Option<Box<[Bin; PAGE]>>>,
+    pages: Box<[Option<Box<[Bin; PAGE]>>; Self::BINS / PAGE]>,
     zeros: u64,
     max_bits: u32,
 }
 
 impl Default for Histogram {
     fn default() -> Self {
-        Self { pages: vec![None; Self::BINS / PAGE], zeros: 0, max_bits: 0 }
+        Self { pages: Box::new([const { None }; _]), zeros: 0, max_bits: 0 }
     }
 }
 
@@ -43,16 +44,19 @@ impl Histogram {
 
     /// Counts more values. A NaN or an infinity among them makes [`Histogram::points`] `None`.
     pub fn add(&mut self, values: &[f32]) {
-        // Zeros go through the bins too, since after a ReLU a branch on them is a coin toss.
-        let mut zeros = 0;
-        for value in values {
-            let bits = value.to_bits();
-            let nonzero = u64::from(bits & !SIGN != 0);
-            zeros += 1 - nonzero;
-            self.max_bits = self.max_bits.max(bits & !SIGN);
-            self.add_to_bin(bits >> Self::OFFSET_BITS, nonzero, (bits % (1 << Self::OFFSET_BITS)).into());
+        const BLOCK: usize = 1 << 10;
+        // Zeros are set aside first. After a ReLU a branch on them is a coin toss, and in one bin each would wait for the last.
+        let mut bits = [0; BLOCK + 16];
+        for block in values.chunks(BLOCK) {
+            let nonzero = kernels::nonzero(Cpu::Simd, block, &mut bits);
+            self.zeros += (block.len() - nonzero) as u64;
+            let mut max = self.max_bits;
+            for &bits in &bits[..nonzero] {
+                max = max.max(bits & !SIGN);
+                self.add_to_bin(bits >> Self::OFFSET_BITS, 1, (bits % (1 << Self::OFFSET_BITS)).into());
+            }
+            self.max_bits = max;
         }
-        self.zeros += zeros;
     }
 
     /// Builds a histogram in which each value occurs the given number of times.
@@ -85,18 +89,34 @@ impl Histogram {
         histogram
     }
 
+    /// Returns the occupied bins, as [`Histogram::from_bins`] takes them.
+    pub fn bins(&self) -> impl Iterator<Item = (u32, u64, u64)> {
+        let pages = self.pages.iter().enumerate().filter_map(|(page, bins)| Some((page, bins.as_ref()?)));
+        let bins = pages.flat_map(|(page, bins)| ((page * PAGE) as u32..).zip(bins.iter()));
+        bins.filter(|(_, bin)| bin.count > 0).map(|(index, bin)| (index, bin.count, bin.offsets))
+    }
+
+    /// Returns the number of values, and their largest magnitude.
+    pub fn len_and_max(&self) -> (u64, f32) {
+        (self.zeros + self.bins().map(|bin| bin.1).sum::<u64>(), f32::from_bits(self.max_bits))
+    }
+
+    /// Counts another histogram's values too.
+    pub fn merge(&mut self, other: &Self) {
+        other.bins().for_each(|(index, count, offsets)| self.add_to_bin(index, count, offsets));
+        (self.zeros, self.max_bits) = (self.zeros + other.zeros, self.max_bits.max(other.max_bits));
+    }
+
     /// Returns each occupied bin as one point at its mean, or `None` if a NaN or an infinity was counted.
     pub fn binned(&self) -> Option<BinnedValues> {
         let max = f32::from_bits(self.max_bits);
-        let pages = self.pages.iter().enumerate().filter_map(|(page, bins)| Some((page, bins.as_ref()?)));
-        let bins = pages.flat_map(|(page, bins)| (page * PAGE..).zip(bins.iter()));
-        let points = bins.filter(|(_, bin)| bin.count > 0).map(|(index, bin)| {
-            let edge = (index as u32) << Self::OFFSET_BITS;
+        let points = self.bins().map(|(index, count, offsets)| {
+            let edge = index << Self::OFFSET_BITS;
             let (near, next) = (f64::from(f32::from_bits(edge)), f64::from(f32::from_bits(edge + 1)));
-            let value = near + (next - near) * bin.offsets as f64 / bin.count as f64;
+            let value = near + (next - near) * offsets as f64 / count as f64;
             let far = f32::from_bits((edge & !SIGN) + (1 << Self::OFFSET_BITS) - 1).min(max);
-            let span = if bin.count > 1 { (near.abs(), far.into()) } else { (value.abs(), value.abs()) };
-            Point { value, count: bin.count as f64, span }
+            let span = if count > 1 { (near.abs(), far.into()) } else { (value.abs(), value.abs()) };
+            Point { value, count: count as f64, span }
         });
         max.is_finite().then(|| BinnedValues::new(points.collect(), self.zeros, max))
     }

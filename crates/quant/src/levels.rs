@@ -3,7 +3,7 @@
 /// The whole multiples of a step from `lowest` to `highest`.
 ///
 /// Codes count from the zero point, so zero is code 0 on any levels, and padding needs no special value.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Levels {
     pub lowest: i32,
     pub highest: i32,
@@ -30,6 +30,11 @@ impl Levels {
     /// Tells whether moving values to these levels clamps them at least as much as these bounds do.
     pub fn lie_within(self, [low, high]: [f32; 2]) -> bool {
         self.code(low) == self.lowest && self.code(high) == self.highest
+    }
+
+    /// Tells whether there are 256 of them.
+    pub fn fill_a_byte(self) -> bool {
+        self.highest - self.lowest == i32::from(u8::MAX)
     }
 
     /// Returns the largest magnitude of a code.

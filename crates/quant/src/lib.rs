@@ -11,6 +11,8 @@
 //! # Ok::<(), clipscope_quant::SettingError>(())
 //! ```
 
+#[cfg(not(target_arch = "wasm32"))]
+mod awake;
 mod binned;
 mod channel_ranges;
 mod cpu;

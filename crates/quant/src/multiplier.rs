@@ -1,7 +1,7 @@
 //! Rescaling a sum without floating point.
 
 /// A positive ratio as `mantissa / 2^shift`, with a 31-bit mantissa.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Multiplier {
     mantissa: u32,
     shift: u32,

@@ -68,6 +68,11 @@ impl Cpu {
         kernels::quantize(self, values, levels, codes);
     }
 
+    /// Returns the exact dot product of two vectors of one length, which is at most 2¹⁶.
+    pub fn dot_product(self, a: &[i8], b: &[i8]) -> i32 {
+        kernels::dot_product(self, a, b)
+    }
+
     /// Tries all clips on a chunk while it is in cache.
     fn sweep_errors(self, values: &[f32], grid: Grid, clips: &[f32]) -> Vec<f64> {
         let by_chunk = self.map_chunks(values, CHUNK, |chunk| {

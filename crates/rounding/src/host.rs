@@ -19,7 +19,7 @@ pub trait Host {
     async fn check_in(&mut self) -> Result<(), Self::Error>;
 }
 
-/// A host of plain loops. They are the twin of the kernels, and quicker to start on a few vectors.
+/// A host that takes one pair of vectors at a time. That is quicker to start on a few of them than a convolution is.
 pub struct Processor(pub Cpu);
 
 impl Host for Processor {
@@ -30,7 +30,7 @@ impl Host for Processor {
     }
 
     async fn dot_products(&mut self, vectors: &[&[i8]], rows: &[&[i8]]) -> Result<Vec<i32>, Infallible> {
-        Ok(dot_products(vectors, rows))
+        Ok(dot_products(self.0, vectors, rows))
     }
 
     async fn check_in(&mut self) -> Result<(), Infallible> {
@@ -38,9 +38,8 @@ impl Host for Processor {
     }
 }
 
-pub(crate) fn dot_products(vectors: &[&[i8]], rows: &[&[i8]]) -> Vec<i32> {
-    let dot = |a: &[i8], b: &[i8]| a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum();
-    vectors.iter().flat_map(|vector| rows.iter().map(move |row| dot(vector, row))).collect()
+pub(crate) fn dot_products(cpu: Cpu, vectors: &[&[i8]], rows: &[&[i8]]) -> Vec<i32> {
+    vectors.iter().flat_map(|vector| rows.iter().map(move |row| cpu.dot_product(vector, row))).collect()
 }
 
 /// Lays vectors out for a kernel: `depth` values of each from `start`, then zeros for any of `count` that are lacking.

@@ -20,3 +20,4 @@ pub use self::{
     rows::Rows,
     sweep::Nudge,
 };
+pub use moments::FEW_INPUTS;

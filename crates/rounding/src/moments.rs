@@ -1,12 +1,14 @@
 //! The covariances of a layer's inputs, with each other and with its errors. They are exact integer products.
 
+use clipscope_quant::Cpu;
+
 use crate::host::{self, Host};
 
 /// This many inputs are multiplied at a time with all that follow them, which spares the upper triangle.
 const STRIP: usize = 512;
 
-/// Below this many inputs, laying them out for a kernel takes longer than plain loops do.
-const FEW_INPUTS: usize = 16;
+/// Below this many inputs, laying them out for a kernel takes longer than multiplying them pair by pair.
+pub const FEW_INPUTS: usize = 32;
 
 /// An error is split into two signed bytes, and the second counts this many times less.
 const FINE: f32 = 254.0;
@@ -24,7 +26,7 @@ pub(crate) struct Input<'a> {
 impl<'a> Input<'a> {
     pub(crate) fn new(index: usize, bytes: &'a [i8]) -> Self {
         let sum: i32 = bytes.iter().map(|&byte| i32::from(byte)).sum();
-        let squares: i32 = bytes.iter().map(|&byte| i32::from(byte) * i32::from(byte)).sum();
+        let squares: i32 = Cpu::Simd.dot_product(bytes, bytes);
         let input = Self { index, bytes, sum, variance: 0.0 };
         Self { variance: input.covariance(&input, squares), ..input }
     }
@@ -63,7 +65,7 @@ pub(crate) async fn moments<H: Host>(
         let others: Vec<&Input> = inputs[start..].iter().chain(&halves).collect();
         let vectors: Vec<&[i8]> = others.iter().map(|it| it.bytes).collect();
         let sums = match width < FEW_INPUTS {
-            true => host::dot_products(&vectors, &vectors[..strip.len()]),
+            true => host::dot_products(host.cpu(), &vectors, &vectors[..strip.len()]),
             false => host.dot_products(&vectors, &vectors[..strip.len()]).await?,
         };
         for (nth, (sums, other)) in sums.chunks(strip.len()).zip(others).enumerate() {

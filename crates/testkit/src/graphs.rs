@@ -185,3 +185,72 @@ fn activated(functions: &[Activation]) -> Graph {
     graph.push("fc", linear("fc"), &[x]);
     graph
 }
+
+/// A chain of layers that fill several tiles of every back end, and none of them exactly.
+pub fn wide() -> Graph {
+    let (same, one) = (Window::new([3, 3]).with_padding(1), Window::new([1, 1]));
+    let layers = [(19, same, 1), (70, same, 1), (70, same, 70), (130, one, 1), (45, same.with_stride(2), 5)];
+    let (mut tensors, mut inputs) = (Vec::new(), 3);
+    for (nth, &(outputs, window, groups)) in layers.iter().enumerate() {
+        tensors.push(random_tensor(
+            &format!("{nth}.weight"),
+            &[outputs, inputs / groups, window.kernel[0], window.kernel[1]],
+        ));
+        tensors.push(random_tensor(&format!("{nth}.bias"), &[outputs]));
+        inputs = outputs;
+    }
+    tensors.extend([random_tensor("head.weight", &[37, 45 * 6 * 5]), random_tensor("head.bias", &[37])]);
+    let mut graph = Graph::new(Shape::new(3, 11, 9), tensors);
+    let last = layers.into_iter().enumerate().fold(Graph::INPUT, |x, (nth, (_, window, groups))| {
+        let x = graph.push(nth.to_string(), conv(&nth.to_string(), window, groups), &[x]);
+        graph.push(
+            &format!("{nth}.clamp"),
+            if nth % 2 == 0 { Op::Relu } else { Op::Clamp { low: -0.5, high: 1.0 } },
+            &[x],
+        )
+    });
+    graph.push("head", linear("head"), &[last]);
+    graph
+}
+
+/// ResNet-18 for images of 224×224, as it is once its batch norms are folded.
+pub fn resnet18() -> Graph {
+    let widths = [64, 64, 64, 128, 128, 256, 256, 512, 512];
+    // Each layer has its name, its outputs, its inputs, its side and its stride.
+    let stem = ("stem".to_owned(), 64, 3, 7, 2);
+    let blocks = Vec::from_iter(widths.windows(2).enumerate().map(|(nth, pair)| {
+        let (inputs, outputs) = (pair[0], pair[1]);
+        [("first", inputs, 3, outputs / inputs), ("second", outputs, 3, 1), ("shortcut", inputs, 1, 2)]
+            .map(|(name, inputs, side, stride)| (format!("{nth}.{name}"), outputs, inputs, side, stride))
+    }));
+    let mut tensors = vec![random_tensor("head.weight", &[1000, 512]), random_tensor("head.bias", &[1000])];
+    for &(ref name, outputs, inputs, side, _) in blocks.iter().flatten().chain([&stem]) {
+        tensors.push(random_tensor(&format!("{name}.weight"), &[outputs, inputs, side, side]));
+        tensors.push(random_tensor(&format!("{name}.bias"), &[outputs]));
+    }
+    let mut graph = Graph::new(Shape::new(3, 224, 224), tensors);
+    let layer =
+        |graph: &mut Graph, &(ref name, _, _, side, stride): &(String, usize, usize, usize, usize), x| {
+            graph.push(
+                name,
+                conv(name, Window::new([side; 2]).with_stride(stride).with_padding(side / 2), 1),
+                &[x],
+            )
+        };
+    let x = layer(&mut graph, &stem, Graph::INPUT);
+    let x = graph.push("relu", Op::Relu, &[x]);
+    let mut x = graph.push("pool", Op::MaxPool(Window::new([3, 3]).with_stride(2).with_padding(1)), &[x]);
+    for (nth, [first, second, shortcut]) in blocks.iter().enumerate() {
+        let y = layer(&mut graph, first, x);
+        let y = graph.push(format!("{nth}.relu"), Op::Relu, &[y]);
+        let operands = [
+            layer(&mut graph, second, y),
+            if first.1 > first.2 { layer(&mut graph, shortcut, x) } else { x },
+        ];
+        let sum = graph.push(format!("{nth}.add"), Op::Add, &operands);
+        x = graph.push(format!("{nth}.out"), Op::Relu, &[sum]);
+    }
+    let x = graph.push("mean", Op::AveragePool(Average::global(Shape::new(512, 7, 7))), &[x]);
+    graph.push("head", linear("head"), &[x]);
+    graph
+}

@@ -21,7 +21,7 @@ pub fn logits(network: &Network, program: &Program, input: &[f32]) -> Vec<f64> {
 fn values_of(network: &Network, input: &[f32]) -> Vec<Values> {
     let float = Program::float(network);
     let slots: Vec<SlotId> = (0..network.nodes().len()).map(|node| float.slot_of(node)).collect();
-    CpuProgram::new(float, Cpu::Scalar).run(input, &slots)
+    CpuProgram::new(float, Cpu::Simd).run(input, &slots)
 }
 
 pub fn equalization(network: &Network, input: &[f32]) -> Equalization {
@@ -39,7 +39,7 @@ pub fn equalization(network: &Network, input: &[f32]) -> Equalization {
     )
 }
 
-/// Calibrates on whole tensors in memory, on the scalar kernels. Weights get their nearest codes.
+/// Calibrates on whole tensors in memory. Weights get their nearest codes.
 pub fn calibrated(network: &Network, settings: &Settings, input: &[f32]) -> Plan {
     let mut plan = Plan::place(network, settings).unwrap();
     plan.equalization = settings.equalize.then(|| equalization(network, input).into());

@@ -1,7 +1,8 @@
-//! Development commands: `cargo xtask serve`, `test`, `dist` and `bench`.
+//! Development commands: `cargo xtask serve`, `test`, `dist`, `bench` and `gpu`.
 
 mod bench;
 mod dist;
+mod gpu;
 mod licences;
 mod steps;
 mod test;
@@ -50,6 +51,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Test and time the shaders, from a folder in target/gpu that can be carried to a machine with a GPU.
+    Gpu {
+        /// Write the folder, and run nothing.
+        #[arg(long)]
+        only_build: bool,
+    },
 }
 
 fn workspace() -> PathBuf {
@@ -70,6 +77,7 @@ fn main() -> Result<()> {
         }
         Task::Test { strict, full } => test::run(strict, full),
         Task::Dist { site_only, features } => dist::run(site_only, features.as_deref()),
+        Task::Gpu { only_build } => gpu::run(only_build),
         Task::Bench { arguments } => bench::run(&arguments),
     }
 }

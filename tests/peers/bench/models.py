@@ -4,11 +4,10 @@ float.onnx        the model, with a batch of any size
 int8.onnx         ONNX Runtime's quantization of it, from calibration.npz
 calibration.npz   normalized images as `x`, in planes, and their labels as `y`
 test.npz          other images, in the same form
-
-For the browser, the LeNet also has the first of those images in pixels.npz, test.f32 and labels.u8.
 """
 
 import csv
+import gzip
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +18,7 @@ from PIL import Image
 from runtime import quantize
 from safetensors.torch import load_file
 
-from train_step import Lenet
+from train_step import Lenet, Resnet20
 
 Images = tuple[np.ndarray, np.ndarray]
 
@@ -53,12 +52,35 @@ def lenet(weights: str, data: str, folder: str) -> Callable[[], list[float]]:
         read("test_batch.bin", 10_000),
         Path(folder),
     )
-    np.savez(place / "pixels", x_train=x_train, y_train=y_train, x_test=x[:1000], y_test=y[:1000])
-    (x[:1000] / 127.5 - 1).astype(np.float32).tofile(place / "test.f32")
-    y[:1000].tofile(place / "labels.u8")
     model = Lenet()
     model.load_state_dict(load_file(weights))
     return save(model, (x_train / 127.5 - 1, y_train), (x / 127.5 - 1, y), place)
+
+
+def untrained(name: str, folder: str) -> Callable[[], list[float]]:
+    """For speeds alone: its weights and its samples are random."""
+    torch.manual_seed(0)
+    table = torch.nn.Sequential(torch.nn.Linear(20, 64), torch.nn.ReLU(), torch.nn.Linear(64, 3))
+    model, sides = {"resnet20": (Resnet20(), (3, 32, 32)), "table": (table, (20,))}[name]
+    calibration, test = ((torch.randn(100, *sides).numpy(), np.arange(100) % 3) for _ in range(2))
+    return save(model, calibration, test, Path(folder))
+
+
+def fashion_lenet(weights: str, data: str, folder: str) -> Callable[[], list[float]]:
+    def read(split: str) -> Images:
+        pixels, labels = (
+            np.frombuffer(
+                gzip.decompress(next(Path(data).glob(f"{split}-{kind}*")).read_bytes())[start:], np.uint8
+            )
+            for kind, start in (("images", 16), ("labels", 8))
+        )
+        return pixels.reshape(-1, 1, 28, 28) / 127.5 - 1, labels
+
+    tensors, model = load_file(weights), Lenet()
+    model.conv1 = torch.nn.Conv2d(1, 6, 5)
+    model.fc1 = torch.nn.Linear(*reversed(tensors["fc1.weight"].shape))
+    model.load_state_dict(tensors)
+    return save(model, read("train"), read("t10k"), Path(folder))
 
 
 def imagenet(data: str) -> Images:
@@ -66,12 +88,3 @@ def imagenet(data: str) -> Images:
     pixels = np.stack([np.asarray(Image.open(Path(data) / file).convert("RGB")) for file, _ in rows])
     x = ((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(0, 3, 1, 2)
     return x, np.array([int(label) for _, label in rows])
-
-
-def resnet18(data: str, folder: str) -> Callable[[], list[float]]:
-    import timm
-
-    x, y = imagenet(data)
-    fifth = np.arange(len(y)) % 5 == 0
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    return save(model, (x[fifth], y[fifth]), (x[~fifth], y[~fifth]), Path(folder))

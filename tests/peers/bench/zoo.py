@@ -64,6 +64,12 @@ def file(folder: str, name: str) -> Callable[[], Answer]:
     return lambda: lambda: judge(folder, name)
 
 
+def lowest(folder: str, name: str, optimizes: bool) -> Callable[[], list[float]]:
+    """Its answer is the ratio of the noisiest output."""
+    each = ratios(*(str(Path(folder) / it) for it in ("float.onnx", name, "data.npz")), optimizes=optimizes)
+    return lambda: [min(each.values())]
+
+
 class Photographs(quantization.CalibrationDataReader):
     def __init__(self, path: Path) -> None:
         name, images = next(iter(np.load(path).items()))

@@ -2,7 +2,7 @@
 
 use clipscope_experiment::{Benchmark, Lap, Sample, Work};
 use clipscope_gpu::GpuTensor;
-use clipscope_model::Arithmetic;
+use clipscope_model::{Arithmetic, Program};
 use clipscope_quant::{Grid, Method};
 
 use super::Basis;
@@ -25,9 +25,11 @@ pub(super) async fn benchmark(
 ) -> Result<Benchmark, Error> {
     cx.progress.begin("Timing", 4 + usize::from(cx.device.gpu().is_some()));
     let mut laps = time_clips(cx, Grid::signed(basis.settings.weight_bits, basis.settings.grid)).await?;
-    for (work, plan) in [(Work::FloatModel, basis.float.plan), (Work::IntegerModel, basis.main.plan)] {
-        let mut runner = cx.load(plan, Arithmetic::Integer)?;
-        let samples = cx.device.batch(runner.program()).min(cx.scored.count());
+    let programs =
+        [Program::float(cx.network()).only_scoring(), cx.lower(basis.main.plan, Arithmetic::Integer)?];
+    for (work, program) in [Work::FloatModel, Work::IntegerModel].into_iter().zip(programs) {
+        let mut runner = cx.device.load(program)?;
+        let samples = cx.device.batch_for_outputs(runner.program()).min(cx.scored.count());
         let (input, outputs) = (cx.scored.read(0..samples)?, runner.program().outputs().to_vec());
         let run = async || Ok(runner.run(&input, &outputs).await.map(|_| None)?);
         laps.push(lap(cx, work, samples, run).await?);

@@ -8,6 +8,9 @@ use super::{Powers, top_class};
 /// An output with more channels than this counts as having one.
 const MOST_CHANNELS: usize = 4096;
 
+/// A higher ratio only shows that the float model was summed in another order.
+const EXACT_DB: f64 = 100.0;
+
 #[derive(Clone)]
 pub(crate) struct Tally {
     role: Role,
@@ -91,10 +94,12 @@ impl Tally {
     pub(crate) fn report(&self, name: &str, are_scores: bool) -> OutputReport {
         let (total, finite) =
             (Powers::total(&self.channels), |ratio: f64| Some(ratio).filter(|it| it.is_finite()));
-        let ratios =
-            self.channels.iter().enumerate().filter_map(|(channel, powers)| {
-                Some(ChannelSnr { channel, snr_db: finite(powers.decibels())? })
-            });
+        let decibels = |powers: Powers| finite(powers.decibels()).filter(|&ratio| ratio < EXACT_DB);
+        let ratios = self
+            .channels
+            .iter()
+            .enumerate()
+            .filter_map(|(channel, powers)| Some(ChannelSnr { channel, snr_db: decibels(*powers)? }));
         let peak = Powers { signal: (self.span[1] - self.span[0]).powi(2) * self.values as f64, ..total };
         // A single channel's background is no class.
         let classes = self.overlaps.iter().skip(usize::from(self.channels.len() == 1)).filter(|it| it[1] > 0);
@@ -103,11 +108,12 @@ impl Tally {
             [0, 1].map(|nth| self.target_errors.map(|totals| (totals[nth] / self.values as f64).sqrt()));
         OutputReport {
             name: name.to_owned(),
-            snr_db: finite(total.decibels()),
+            snr_db: decibels(total),
             worst_channel: ratios
                 .min_by(|a, b| a.snr_db.total_cmp(&b.snr_db))
                 .filter(|_| self.channels.len() > 1 && self.is_signal() && !are_scores),
-            psnr_db: finite(peak.decibels()).filter(|_| self.role == Role::Image),
+            psnr_db: finite(peak.decibels())
+                .filter(|_| self.role == Role::Image && decibels(total).is_some()),
             mask_overlap: finite(overlaps.iter().sum::<f64>() / overlaps.len() as f64),
             agreement: (!self.is_signal()).then(|| self.equal as f64 / self.values as f64),
             rmse,

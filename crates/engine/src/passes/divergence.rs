@@ -50,10 +50,11 @@ async fn measure(
     let (mut reference, mut runner) =
         (Reference::new(cx, samples, nodes.clone()), cx.load(plan, arithmetic)?);
     let (mut batches, mut totals) =
-        (samples.batches(cx.device.batch(runner.program())), vec![0.0; samples.count()]);
+        (samples.batches(cx.device.batch_for_outputs(runner.program())), vec![0.0; samples.count()]);
     let mut short_rows = vec![Vec::new(); nodes.len()];
     while let Some(batch) = batches.next(&mut cx.progress).await? {
-        let (clean, noisy) = (reference.of(cx, &batch).await?, runner.reals(&batch.input, &nodes).await?);
+        let clean = batches.during(reference.of(cx, &batch)).await?;
+        let noisy = batches.during(runner.reals(&batch.input, &nodes)).await?;
         for (nth, &node) in nodes.iter().enumerate() {
             let shape = network.nodes()[node].shape;
             let pairs = clean[nth].chunks(shape.size()).zip(noisy[nth].chunks(shape.size()));

@@ -59,9 +59,10 @@ pub(crate) async fn observe(
             cx.device.load(program)?,
             if is_equalized { cx.fitting().first(MOST_EQUALIZED_SAMPLES) } else { cx.calibration() },
         );
-        let mut batches = samples.batches(cx.device.batch(runner.program()));
-        let next_batch = async || Ok(batches.next(&mut cx.progress).await?.map(|batch| batch.input));
-        for (histogram, node) in runner.histograms(&slots, next_batch).await?.iter().zip(missing) {
+        let batches = samples.batches(cx.device.batch_for_outputs(runner.program()));
+        for (histogram, node) in
+            runner.histograms(&slots, batches, &mut cx.progress).await?.iter().zip(missing)
+        {
             let tensor = histogram.binned().ok_or_else(|| cx.workload.overflow(node))?;
             cx.caches.activations.insert((node, is_equalized), Arc::new(tensor));
         }

@@ -11,8 +11,8 @@ use crate::{
     batches::Samples,
     cache::key,
     context::Context,
-    device::Runner,
     metric::{Predictions, Tally, Task, kl_divergence, log_probabilities},
+    runner::Runner,
 };
 
 const MILESTONES: usize = 256;
@@ -42,8 +42,9 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
     for (nth, plan) in plans.iter().enumerate().filter(|(nth, _)| all[*nth].samples < total) {
         runners.push((nth, (!plan.is_float()).then(|| cx.load(plan, arithmetic)).transpose()?));
     }
-    let sizes = runners.iter().filter_map(|runner| Some(cx.device.batch(runner.1.as_ref()?.program())));
-    let size = sizes.min().unwrap_or_else(|| cx.device.batch(&Program::float(cx.network())));
+    let sizes =
+        runners.iter().filter_map(|runner| Some(cx.device.batch_for_outputs(runner.1.as_ref()?.program())));
+    let size = sizes.min().unwrap_or_else(|| cx.device.batch_for_outputs(&Program::float(cx.network())));
     let nodes = Vec::from_iter(cx.network().outputs().iter().map(|output| output.node));
     // A classifier's score needs no reference, so its noise is measured only where that is kept.
     let is_classifier = nodes.len() == 1 && matches!(cx.workload.task, Task::Scores(_));
@@ -56,8 +57,11 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
         let range = batch.range.clone();
         let runs_float =
             runners.iter().any(|(nth, runner)| runner.is_none() && all[*nth].samples < range.end);
-        let clean =
-            if runs_float || range.start < measured { reference.of(cx, &batch).await? } else { Reals::new() };
+        let clean = if runs_float || range.start < measured {
+            batches.during(reference.of(cx, &batch)).await?
+        } else {
+            Reals::new()
+        };
         // Keeping and comparing cost as much as all that came before, so they happen a fixed number of times.
         let is_milestone =
             range.start / stretch != range.end / stretch || range.end == total || range.start == 0;
@@ -66,7 +70,9 @@ pub(crate) async fn predict_together<'a, M: Monitor>(
             if predictions.samples < range.end {
                 let ahead = predictions.samples - range.start;
                 let noisy = match runner {
-                    Some(runner) => Cow::Owned(run(cx, runner, &batch.input, ahead, predictions).await?),
+                    Some(runner) => {
+                        Cow::Owned(batches.during(run(cx, runner, &batch.input, ahead, predictions)).await?)
+                    }
                     None => Cow::Borrowed(&clean),
                 };
                 for sample in ahead..range.len() {

@@ -1,9 +1,10 @@
 //! The float model's outputs, which every other model is measured against.
 
+use clipscope_formats::Role;
 use clipscope_model::Program;
 
 use crate::{
-    Error, Monitor, batches::Batch, cache::key, context::Context, device::Runner, workload::Selection,
+    Error, Monitor, batches::Batch, cache::key, context::Context, runner::Runner, workload::Selection,
 };
 
 /// The first samples' outputs are kept, up to so many values. The float model runs again for the others, so that memory
@@ -16,6 +17,8 @@ pub(super) type Reals = Vec<Vec<f64>>;
 pub(super) struct Reference<'a> {
     nodes: Vec<usize>,
     key: u64,
+    /// Whether its floats may be summed in any way, since no choice comes from them.
+    only_scores: bool,
     runner: Option<Runner<'a>>,
     /// How many samples are kept.
     pub(super) kept: usize,
@@ -24,7 +27,17 @@ pub(super) struct Reference<'a> {
 impl<'a> Reference<'a> {
     pub(super) fn new(cx: &Context<'a, impl Monitor>, samples: Selection, nodes: Vec<usize>) -> Self {
         let size: usize = nodes.iter().map(|&node| cx.network().nodes()[node].shape.size()).sum();
-        Self { key: key((&nodes, samples.identity())), nodes, runner: None, kept: KEPT_VALUES / size }
+        // An integer may be the first of several values that tie exactly.
+        let has_integers =
+            cx.network().outputs().iter().any(|it| cx.workload.interface.role(&it.name) == Role::Integers);
+        let only_scores = samples.are_scored() && !has_integers;
+        Self {
+            key: key((&nodes, samples.identity())),
+            only_scores,
+            nodes,
+            runner: None,
+            kept: KEPT_VALUES / size,
+        }
     }
 
     pub(super) async fn of(
@@ -63,7 +76,14 @@ impl<'a> Reference<'a> {
         let (network, nodes) = cx.workload.reference_for(&self.nodes);
         let runner = match &mut self.runner {
             Some(runner) => runner,
-            absent => absent.insert(cx.device.load(Program::float(network))?),
+            absent => {
+                let program = Program::float(network);
+                absent.insert(cx.device.load(if self.only_scores {
+                    program.only_scoring()
+                } else {
+                    program
+                })?)
+            }
         };
         let reals = runner.reals(&batch.input, &nodes).await?;
         cx.workload.check_finite(&self.nodes, &reals).map(|()| reals)

@@ -1,6 +1,6 @@
 //! A whole model on the calibration samples, and how likely it is to keep a goal on others.
 
-use clipscope_experiment::{Candidate, Goal};
+use clipscope_experiment::{Candidate, Goal, OutputReport};
 use clipscope_model::{Arithmetic, Plan, Settings};
 
 use super::widths_of;
@@ -13,7 +13,7 @@ use crate::{
     passes::{Quantized, predict_together, quantize},
 };
 
-/// A smaller model must keep a drop by this many standard errors, which nine in ten then do on the scored samples.
+/// A smaller model must keep a drop by this many standard errors, which a normal error exceeds one time in ten.
 const MARGIN: f64 = 1.28;
 /// Likewise for a ratio, beside its own interval.
 const MARGIN_DB: f64 = 0.5;
@@ -47,7 +47,7 @@ pub(super) async fn try_out(
         data.train.iter().chain([&data.test]).any(|images| std::ptr::eq(images, samples.images));
     let labels = samples.labels().filter(|_| is_same_data && scored.labels().is_some());
     let score = Scorer::new(task, labels, &runs[0], samples.count()).score(&runs[1]);
-    let snr_db = runs[1].outputs(cx.network()).iter().filter_map(|output| output.snr_db).reduce(f64::min);
+    let snr_db = OutputReport::lowest_snr(&runs[1].outputs(cx.network()));
 
     let of_drop = goal.max_drop.map(|points| {
         // A layer can learn a few samples by heart, which the held-out ones show.

@@ -48,23 +48,14 @@ pub fn write_litert(
             (0..plan.nodes.len()).filter(is_float),
         ));
     }
-    let broken = |name: &str, rule: &str| {
-        ModelError::Target(format!(
-            "\"{name}\" breaks a rule of the target litert: {rule}. Quantize the model for that target"
-        ))
-    };
+    let broken = |name: &str, rule: &str| ModelError::broken_rule(Runtime::Litert, name, rule);
     let (mut graph, demands) = (Graph::default(), demands(network, plan));
     let Inputs { tensors: inputs, moved } =
         inputs::write(&mut graph, network, interface, arrays, plan, &demands)
             .ok_or_else(|| ModelError::beyond(Runtime::Litert, "a move that mixes its inputs".into()))?;
     let mut writer = Writer { network, plan, graph, values: HashMap::new() };
     for (((index, node), levels), moved) in network.nodes().iter().enumerate().zip(demands).zip(moved) {
-        if plan.nodes[index]
-            .inputs
-            .iter()
-            .map(Quantizer::levels)
-            .any(|it| it.highest - it.lowest != i32::from(u8::MAX))
-        {
+        if plan.nodes[index].inputs.iter().map(Quantizer::levels).any(|it| !it.fill_a_byte()) {
             return Err(broken(&node.name, "activations have 8 bits"));
         }
         writer.graph.scope.clone_from(&node.name);

@@ -7,9 +7,10 @@ use super::{
     graph::{Graph, Value, pixels_of},
     schema::{Builtin, Field, NO_ACTIVATION, Type},
 };
+use crate::Finish;
 
 /// The levels that LiteRT prescribes for these results.
-const PROBABILITIES: Levels = Levels { lowest: 0, highest: 255, step: 1.0 / 256.0 };
+const PROBABILITIES: Levels = Finish::Softmax.litert_levels();
 const TANGENTS: Levels = Levels { lowest: -128, highest: 127, step: 1.0 / 128.0 };
 
 impl Graph {

@@ -29,8 +29,7 @@ impl Graph {
     ) -> Value {
         let Conv { input, output, window, groups } = conv;
         let (taps, inputs, outputs) = (window.taps(), input.channels / groups, output.channels);
-        let is_linear =
-            groups == 1 && window.kernel == [input.height, input.width] && window.padded(input) == input;
+        let is_linear = groups == 1 && window.covers(input);
         let is_depthwise = inputs == 1 && groups > 1;
         let [height, width] = window.kernel;
         let (sides, axis) = match (is_linear, is_depthwise) {
@@ -101,7 +100,7 @@ impl Graph {
         levels: Option<Levels>,
     ) -> Option<Value> {
         let Shapes { input, output } = shapes;
-        if window.kernel == [input.height, input.width] && window.padded(input) == input {
+        if window.covers(input) {
             let (value, axes) = (self.reshaped(value, &pixels_of(input)), self.ints(&[2], [1, 2]));
             return Some(self.apply(
                 Builtin::Mean,

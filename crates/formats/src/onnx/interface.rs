@@ -24,7 +24,7 @@ impl Finish {
     }
 
     /// The levels that LiteRT prescribes for its result.
-    pub fn litert_levels(self) -> Levels {
+    pub const fn litert_levels(self) -> Levels {
         match self {
             Self::Softmax => Levels { lowest: 0, highest: 255, step: 1.0 / 256.0 },
             Self::LogSoftmax => Levels { lowest: -255, highest: 0, step: 1.0 / 16.0 },

@@ -5,7 +5,7 @@ use crate::{
 };
 
 /// An ELU that is stretched by `alpha` along both axes.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Celu {
     pub alpha: f32,
 }

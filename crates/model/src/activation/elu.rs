@@ -5,7 +5,7 @@ use crate::{
 };
 
 /// `x` above zero, and `alpha · (exp(x) − 1)` below.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Elu {
     pub alpha: f32,
 }

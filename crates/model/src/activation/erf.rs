@@ -4,7 +4,7 @@ use super::Function;
 use crate::{Real, onnx::ReadAttributes};
 
 /// The error function, from which opsets before 20 build [`Gelu`](super::Gelu).
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Erf;
 
 impl Function for Erf {

@@ -13,7 +13,7 @@ const CUBIC: f32 = 0.044715;
 const SATURATED: f32 = 10.0;
 
 /// `x` times the share of a normal distribution that lies below it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Gelu {
     /// Whether tanh approximates that share.
     pub by_tanh: bool,

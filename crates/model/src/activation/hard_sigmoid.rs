@@ -5,7 +5,7 @@ use crate::{
 };
 
 /// `slope · x + offset`, clamped from 0 to 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct HardSigmoid {
     pub slope: f32,
     pub offset: f32,

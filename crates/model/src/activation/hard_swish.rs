@@ -2,7 +2,7 @@ use super::Function;
 use crate::{Real, onnx::ReadAttributes};
 
 /// `x` times PyTorch's hard sigmoid of it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct HardSwish;
 
 impl Function for HardSwish {

@@ -5,7 +5,7 @@ use crate::{
 };
 
 /// `x` above zero, and `alpha · x` below.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct LeakyRelu {
     pub alpha: f32,
 }

@@ -2,7 +2,7 @@ use super::{Function, Softplus};
 use crate::{Real, onnx::ReadAttributes};
 
 /// `x · tanh(softplus(x))`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Mish;
 
 impl Function for Mish {

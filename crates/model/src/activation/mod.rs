@@ -65,7 +65,7 @@ macro_rules! activations {
         $(pub use $module::$name;)+
 
         /// A function of each value alone.
-        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum Activation {
             $($name($name),)+
@@ -109,22 +109,15 @@ macro_rules! activations {
                 match self { $(Self::$name(it) => it.slope(x, figure),)+ }
             }
 
-            /// Applies the function to each value, between its two gains, repeating the figures and the gains. The loop
-            /// is compiled for each function, so that it can be vectorized.
-            pub(crate) fn map(self, values: &[f32], figures: &[f32], gains: &[[f32; 2]]) -> Vec<f32> {
-                match (self, figures, gains) {
-                    $((Self::$name(it), &[figure], [[1.0, 1.0]]) => values.iter().map(|&x| it.at(x, figure)).collect(),)+
-                    $((Self::$name(it), &[figure], _) => {
-                        let mut results = values.to_vec();
-                        for pixel in results.chunks_mut(gains.len()) {
-                            pixel.iter_mut().zip(gains).for_each(|(x, [before, after])| *x = it.at(*x * before, figure) * after);
-                        }
-                        results
+            /// Applies the function to each value, with its own figure and between its own two gains. The loop is compiled
+            /// for each function, so that it can be vectorized.
+            #[inline(always)]
+            pub(crate) fn map(self, values: &[f32], [before, figures, after]: [&[f32]; 3], results: &mut [f32]) {
+                let each = results.iter_mut().zip(values).zip(before.iter().zip(figures).zip(after));
+                match self {
+                    $(Self::$name(it) => for ((result, &x), ((before, &figure), after)) in each {
+                        *result = it.at(x * before, figure) * after;
                     })+
-                    _ => {
-                        let each = values.iter().zip(figures.iter().cycle()).zip(gains.iter().cycle());
-                        each.map(|((&x, &figure), [before, after])| self.at(x * before, figure) * after).collect()
-                    }
                 }
             }
 

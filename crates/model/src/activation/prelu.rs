@@ -2,7 +2,7 @@ use super::Function;
 use crate::{Real, onnx::ReadAttributes};
 
 /// A ReLU whose negative side has a learned slope in each channel.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct PRelu;
 
 impl Function for PRelu {

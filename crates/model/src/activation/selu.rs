@@ -5,7 +5,7 @@ use crate::{
 };
 
 /// An ELU times `gamma`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Selu {
     pub alpha: f32,
     pub gamma: f32,

@@ -2,7 +2,7 @@ use super::Function;
 use crate::{Real, onnx::ReadAttributes};
 
 /// `ln(1 + exp(x))`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Softplus;
 
 impl Function for Softplus {

@@ -2,7 +2,7 @@ use super::Function;
 use crate::{Real, onnx::ReadAttributes};
 
 /// The hyperbolic tangent.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Tanh;
 
 impl Function for Tanh {

@@ -1,12 +1,37 @@
-//! Max pooling, eight channels at a time.
+//! Pooling, several channels at a time.
 
-use clipscope_quant::Cpu;
+use bytemuck::Pod;
 use fearless_simd::{Level, dispatch, f32x8, i32x8, prelude::*};
 
-use super::scalar;
-use crate::{Shape, Window};
+use super::pass::{Pass, Stored, Strip, lowest_code};
+use crate::{Shape, Slot, Window};
 
-pub(super) trait Pooled: SimdElement {
+/// Where the pixels of each window start in a sample.
+struct Sources {
+    offsets: Vec<u32>,
+    /// Each output pixel's first offset, and the end of the last.
+    starts: Vec<u32>,
+}
+
+impl Sources {
+    fn new(from: Shape, to: Shape, window: Window) -> Self {
+        let (mut offsets, mut starts) = (Vec::new(), vec![0]);
+        for pixel in 0..to.pixels() {
+            window.visit(from, pixel / to.width, pixel % to.width, |_, it| {
+                offsets.push((it * from.channels) as u32)
+            });
+            starts.push(offsets.len() as u32);
+        }
+        Self { offsets, starts }
+    }
+
+    #[inline(always)]
+    fn of(&self, pixel: usize) -> &[u32] {
+        &self.offsets[self.starts[pixel] as usize..self.starts[pixel + 1] as usize]
+    }
+}
+
+pub(super) trait Pooled: SimdElement + Pod {
     const LEAST: Self;
     type Lanes<S: Simd>: SimdBase<S, Element = Self>;
 }
@@ -21,33 +46,31 @@ impl Pooled for i32 {
     type Lanes<S: Simd> = i32x8<S>;
 }
 
-pub(super) fn max_pool<T: Pooled>(cpu: Cpu, input: &[T], from: Shape, to: Shape, window: Window) -> Vec<T> {
-    match cpu {
-        Cpu::Scalar => scalar::max_pool(input, from, to, window, T::LEAST),
-        _ => dispatch!(Level::new(), simd => in_lanes(simd, input, from, to, window)),
-    }
+pub(super) fn max<T: Pooled>(from: Shape, to: Shape, window: Window) -> Pass {
+    let (level, sources) = (Level::new(), Sources::new(from, to, window));
+    let pass = Pass::new(0, move |strip, results: &mut [T], _| {
+        dispatch!(level, simd => max_in_lanes(simd, strip, &sources, [from, to], results));
+    });
+    Pass { work: 4 * window.taps(), ..pass }
 }
 
 /// Lanes past a pixel's last channel spill into the next pixel, which is written after it.
 #[inline(always)]
-fn in_lanes<S: Simd, T: Pooled>(simd: S, input: &[T], from: Shape, to: Shape, window: Window) -> Vec<T> {
-    let samples = input.len() / from.size();
-    let mut output = vec![T::default(); samples * to.size() + 8];
-    let mut offsets = Vec::with_capacity(window.taps() * to.pixels());
-    let mut ends = Vec::with_capacity(to.pixels());
-    for pixel in 0..to.pixels() {
-        window.visit(from, pixel / to.width, pixel % to.width, |_, source| {
-            offsets.push(source * from.channels)
-        });
-        ends.push(offsets.len());
-    }
-    for sample in 0..samples {
-        let mut start = 0;
-        for (pixel, &end) in ends.iter().enumerate() {
+fn max_in_lanes<S: Simd, T: Pooled>(
+    simd: S,
+    strip: &Strip,
+    sources: &Sources,
+    [from, to]: [Shape; 2],
+    results: &mut [T],
+) {
+    let mut at = 0;
+    for (sample, pixels) in strip.by_sample(to.pixels()) {
+        let values = &strip.operand::<T>(0)[sample * from.size()..];
+        for offsets in pixels.map(|pixel| sources.of(pixel)) {
             for channel in (0..to.channels).step_by(8) {
                 let mut max = T::Lanes::<S>::simd_from(simd, T::LEAST);
-                for offset in &offsets[start..end] {
-                    let rest = &input[sample * from.size() + offset + channel..];
+                for &offset in offsets {
+                    let rest = &values[offset as usize + channel..];
                     max = max.max(match rest.get(..8) {
                         Some(lanes) => T::Lanes::<S>::from_slice(simd, lanes),
                         None => {
@@ -55,11 +78,45 @@ fn in_lanes<S: Simd, T: Pooled>(simd: S, input: &[T], from: Shape, to: Shape, wi
                         }
                     });
                 }
-                max.store_slice(&mut output[sample * to.size() + pixel * to.channels + channel..][..8]);
+                match &mut results[at + channel..] {
+                    rest if rest.len() >= 8 => max.store_slice(&mut rest[..8]),
+                    rest => rest.copy_from_slice(&max.as_slice()[..rest.len()]),
+                }
             }
-            start = end;
+            at += to.channels;
         }
     }
-    output.truncate(samples * to.size());
-    output
+}
+
+/// `finish` gets each total with the figure of its output pixel.
+pub(super) fn mean<X: Stored, F: Copy + Send + Sync + 'static>(
+    from: &Slot,
+    to: Shape,
+    window: Window,
+    figures: &[F],
+    finish: impl Fn(X::Wide, F) -> X::Wide + Send + Sync + 'static,
+) -> Pass {
+    let (size, lowest, figures) = (from.shape.size(), lowest_code(from), figures.to_vec());
+    let sources = Sources::new(from.shape, to, window);
+    let pass = Pass::vectorized(
+        0,
+        #[inline(always)]
+        move |strip, results: &mut [X::Wide]| {
+            results.fill(Default::default());
+            let mut results = results.chunks_exact_mut(to.channels);
+            for (sample, pixels) in strip.by_sample(to.pixels()) {
+                let values = &strip.operand::<X>(0)[sample * size..];
+                for (pixel, totals) in pixels.zip(&mut results) {
+                    for &offset in sources.of(pixel) {
+                        totals
+                            .iter_mut()
+                            .zip(&values[offset as usize..])
+                            .for_each(|(total, x)| *total += x.widen(lowest));
+                    }
+                    totals.iter_mut().for_each(|total| *total = finish(*total, figures[pixel]));
+                }
+            }
+        },
+    );
+    Pass { work: 4 * window.taps(), ..pass }
 }

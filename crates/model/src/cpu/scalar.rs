@@ -4,7 +4,7 @@ use std::ops::{Add, AddAssign, Mul};
 
 use clipscope_quant::{Levels, Multiplier};
 
-use crate::{Blend, Conv, Shape, Window};
+use crate::{Activation, Blend, Conv, Shape, Window};
 
 /// The twin of `conv_float` or `conv_int`, depending on the multiply-add that it is given.
 pub(super) fn conv<X: Copy, W: Copy + Default, Sum: Copy>(
@@ -49,12 +49,7 @@ pub(super) fn add_float(a: &[f32], b: &[f32]) -> Vec<f32> {
 }
 
 pub(super) fn add_int(a: &[i16], b: &[i16], factors: [i32; 2]) -> Vec<i32> {
-    a.iter().zip(b).map(|(&a, &b)| weighted_sum(a, b, factors)).collect()
-}
-
-#[inline(always)]
-pub(super) fn weighted_sum(a: i16, b: i16, factors: [i32; 2]) -> i32 {
-    i32::from(a) * factors[0] + i32::from(b) * factors[1]
+    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * factors[0] + i32::from(b) * factors[1]).collect()
 }
 
 /// The twin of `mul_float` or `mul_int`.
@@ -92,24 +87,26 @@ pub(super) fn mean<X: Copy, T: Copy + From<X> + Default + AddAssign>(
 
 /// `bounds` has one pair for all channels, or one for each.
 pub(super) fn clamp<T: Copy + PartialOrd>(input: &[T], bounds: &[[T; 2]]) -> Vec<T> {
-    let clamp = |value: T, [low, high]: [T; 2]| if value > high { high } else { larger(value, low) };
-    match *bounds {
-        [bounds] => input.iter().map(|&value| clamp(value, bounds)).collect(),
-        _ => by_channel(input, bounds, clamp),
-    }
+    input.iter().zip(bounds.iter().cycle()).map(|(&value, &bounds)| within(value, bounds)).collect()
+}
+
+#[inline(always)]
+pub(super) fn within<T: PartialOrd>(value: T, [low, high]: [T; 2]) -> T {
+    if value > high { high } else { larger(value, low) }
+}
+
+pub(super) fn activation(
+    function: Activation,
+    input: &[f32],
+    figures: &[f32],
+    gains: &[[f32; 2]],
+) -> Vec<f32> {
+    let each = input.iter().zip(figures.iter().cycle()).zip(gains.iter().cycle());
+    each.map(|((&x, &figure), [before, after])| function.at(x * before, figure) * after).collect()
 }
 
 pub(super) fn dequantize<X: Copy + Into<f64>>(input: &[X], scales: &[f64]) -> Vec<f32> {
-    by_channel(input, scales, |value, scale| (value.into() * scale) as f32)
-}
-
-/// Goes pixel by pixel, since a loop over cycling figures cannot be vectorized.
-fn by_channel<X: Copy, F: Copy, T>(input: &[X], figures: &[F], result: impl Fn(X, F) -> T) -> Vec<T> {
-    let mut results = Vec::with_capacity(input.len());
-    for pixel in input.chunks(figures.len()) {
-        results.extend(pixel.iter().zip(figures).map(|(&value, &figure)| result(value, figure)));
-    }
-    results
+    input.iter().zip(scales.iter().cycle()).map(|(&value, scale)| (value.into() * scale) as f32).collect()
 }
 
 /// `tables` has one for all channels, or one for each.

@@ -27,6 +27,9 @@ twins! {
     fn sum_of_squares(values: &[f32]) -> f64;
     /// Returns the magnitudes above `floor`, and the number of nonzero values.
     fn gather(values: &[f32], floor: f32) -> (Vec<f32>, usize);
+    /// Copies the bits of the nonzero values, and returns their number. `bits` has room for a vector more than all.
+    fn nonzero(values: &[f32], bits: &mut [u32]) -> usize;
+    fn dot_product(a: &[i8], b: &[i8]) -> i32;
     /// Returns the total squared error, for a clip of at least a hundredth of the max.
     fn squared_error(values: &[f32], grid: Grid, clip: f32) -> f64;
     fn quantize(values: &[f32], levels: Levels, codes: &mut [i16]);

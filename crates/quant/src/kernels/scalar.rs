@@ -33,3 +33,14 @@ pub(crate) fn quantize(values: &[f32], levels: Levels, codes: &mut [i16]) {
         *code = levels.code(value) as i16;
     }
 }
+
+pub(super) fn nonzero(values: &[f32], bits: &mut [u32]) -> usize {
+    values.iter().fold(0, |kept, value| {
+        bits[kept] = value.to_bits();
+        kept + usize::from(*value != 0.0)
+    })
+}
+
+pub(super) fn dot_product(a: &[i8], b: &[i8]) -> i32 {
+    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
+}

@@ -79,6 +79,29 @@ pub(super) fn gather<S: Simd>(simd: S, values: &[f32], floor: f32) -> (Vec<f32>,
 }
 
 #[inline(always)]
+pub(super) fn nonzero<S: Simd>(simd: S, values: &[f32], bits: &mut [u32]) -> usize {
+    let (vectors, mut kept) = (values.chunks_exact(S::i32s::LEN), 0);
+    for vector in vectors.clone() {
+        let all = S::i32s::from_slice(simd, bytemuck::cast_slice(vector));
+        let is_nonzero = (all & i32::MAX).simd_gt(0);
+        all.compress(is_nonzero).store_slice(bytemuck::cast_slice_mut(&mut bits[kept..][..S::i32s::LEN]));
+        kept += is_nonzero.to_bitmask().count_ones() as usize;
+    }
+    kept + scalar::nonzero(vectors.remainder(), &mut bits[kept..])
+}
+
+#[inline(always)]
+pub(super) fn dot_product<S: Simd>(simd: S, a: &[i8], b: &[i8]) -> i32 {
+    let (a, b, mut sums) =
+        (a.chunks_exact(S::i8s::LEN), b.chunks_exact(S::i8s::LEN), S::i32s::splat(simd, 0));
+    for (a, b) in a.clone().zip(b.clone()) {
+        let (a, b) = (S::i8s::from_slice(simd, a).widen(), S::i8s::from_slice(simd, b).widen());
+        sums += a.0.pairwise_dot_product(b.0) + a.1.pairwise_dot_product(b.1);
+    }
+    sums.reduce_sum() + scalar::dot_product(a.remainder(), b.remainder())
+}
+
+#[inline(always)]
 pub(super) fn squared_error<S: Simd>(simd: S, values: &[f32], grid: Grid, clip: f32) -> f64 {
     // Errors are summed in steps, which keeps their squares in f32's range.
     let step = f64::from(clip) / f64::from(grid.steps());

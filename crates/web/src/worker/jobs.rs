@@ -1,6 +1,6 @@
 //! The worker's answer to each message.
 
-use clipscope_engine::{Device, Error, Monitor, sample_tensor};
+use clipscope_engine::{Device, Error, Helpers, Monitor, sample_tensor};
 use clipscope_experiment::DeviceChoice;
 use clipscope_formats::{ExportOptions, read_tensors};
 use clipscope_model::Tensor;
@@ -27,6 +27,10 @@ impl<H: Host + Clone> Worker<H> {
     pub fn new(host: H) -> Self {
         let (shelf, choice, device) = (Shelf::new(host.clone()), DeviceChoice::Cpu, Device::cpu(Cpu::Simd));
         Self { host, shelf, choice, device, pair: None, lab_file: None }
+    }
+
+    pub fn with_helpers(self, helpers: impl Helpers + 'static) -> Self {
+        Self { device: self.device.with_helpers(helpers), ..self }
     }
 
     pub async fn handle(&mut self, message: ToWorker, files: Vec<Picked<H::Blob>>) {
@@ -70,7 +74,8 @@ impl<H: Host + Clone> Worker<H> {
 
     async fn use_device(&mut self, choice: DeviceChoice) {
         if choice != self.choice {
-            (self.choice, self.device) = (choice, Device::open_or_fall_back(choice).await);
+            (self.choice, self.device) =
+                (choice, Device::open_or_fall_back(choice).await.with_helpers_of(&self.device));
         }
     }
 

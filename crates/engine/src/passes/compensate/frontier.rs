@@ -6,8 +6,9 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use clipscope_model::{Network, Plan, Program, Values};
+use clipscope_quant::Cpu;
 
-use crate::{Error, Monitor, batches::Samples, context::Context, device::Runner, workload::Selection};
+use crate::{Error, Monitor, batches::Samples, context::Context, runner::Runner, workload::Selection};
 
 /// The most floats that are held for each of the two networks: 128 MB.
 const MOST_VALUES: usize = 1 << 25;
@@ -123,12 +124,18 @@ impl Stretch<'_> {
                 [only] => runner.run(&values[&only], &slots).await?,
                 _ => {
                     let reads: Vec<&[f32]> = self.reads.iter().map(|node| &values[node][..]).collect();
-                    let part = |sample: usize| {
-                        reads
-                            .iter()
-                            .map(move |all| &all[sample * (all.len() / samples)..][..all.len() / samples])
-                    };
-                    runner.run(&Vec::from_iter((0..samples).flat_map(part)).concat(), &slots).await?
+                    let mut input = vec![0.0; reads.iter().map(|all| all.len()).sum()];
+                    let len = input.len() / samples;
+                    Cpu::Simd.change_chunks(&mut input, len, |at, mut sample| {
+                        for own in reads.iter().flat_map(|all| all.chunks(all.len() / samples).nth(at / len))
+                        {
+                            sample
+                                .split_off_mut(..own.len())
+                                .expect("it has room for all")
+                                .copy_from_slice(own);
+                        }
+                    });
+                    runner.run(&input, &slots).await?
                 }
             };
             values.retain(|node, _| self.live.contains(node));

@@ -8,7 +8,7 @@ mod rows;
 use std::{collections::HashMap, sync::Arc};
 
 use clipscope_model::{Layer, NodePlan, Plan, Quantizer};
-use clipscope_rounding::{Clipping, Compensated, Nudge, Rows};
+use clipscope_rounding::{Clipping, Compensated, FEW_INPUTS, Nudge, Processor, Rows};
 
 pub(super) use self::kept::keep_codes;
 use self::{frontier::Frontier, products::Products};
@@ -20,6 +20,8 @@ use crate::{
 
 /// A bias takes up half of the mean error of this many rows.
 const DOUBTED_ROWS: usize = 2;
+
+const GROUPS_AT_A_TIME: usize = 256;
 
 /// By node and then by output channel, the first weights that were rounded.
 pub(crate) type Nudges = HashMap<usize, Arc<[Vec<Nudge>]>>;
@@ -98,16 +100,36 @@ async fn solve(
     };
     let given: Vec<Option<f32>> = (0..layer.bias.len()).map(given).collect();
     let mut channels: Vec<Compensated> = Vec::new();
-    for group in 0..layer.conv.groups {
-        let problem = rows.of_group(layer.weights.values(), group, layer.conv.groups);
+    let (cpu, groups) = (cx.device.host(), Vec::from_iter(0..layer.conv.groups));
+    let task = |group: usize| {
         let clipping = Clipping {
             grid: quantizer.grid,
             method: quantizer.method,
             given: &given[group * outputs..][..outputs],
         };
-        channels.extend(
-            clipscope_rounding::compensate(&mut Products(cx), problem, clipping).await?.into_iter().flatten(),
-        );
+        (rows.of_group(layer.weights.values(), group, layer.conv.groups), clipping)
+    };
+    if groups.len() > 1 && layer.conv.fan_in() < FEW_INPUTS {
+        // Such small groups need no device, so they share the threads.
+        let of_group = |group: &[usize]| {
+            let (problem, clipping) = task(group[0]);
+            let Ok(solved) =
+                pollster::block_on(clipscope_rounding::compensate(&mut Processor(cpu), problem, clipping));
+            solved.unwrap_or_default()
+        };
+        for groups in groups.chunks(GROUPS_AT_A_TIME) {
+            cx.progress.check_in(1, 2).await?;
+            channels.extend(cpu.map_chunks(groups, 1, of_group).into_iter().flatten());
+        }
+    } else {
+        for (problem, clipping) in groups.into_iter().map(task) {
+            channels.extend(
+                clipscope_rounding::compensate(&mut Products(cx), problem, clipping)
+                    .await?
+                    .into_iter()
+                    .flatten(),
+            );
+        }
     }
     let mut placed = nearest.clone();
     if channels.len() == layer.bias.len() {

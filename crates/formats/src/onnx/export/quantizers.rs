@@ -34,8 +34,8 @@ impl Levels {
 
     pub(super) fn write(self, writer: &mut Writer, input: &str, signed_bytes: bool) -> String {
         let [low, high] = self.codes.ends();
-        let fills_a_byte = self.codes.highest - self.codes.lowest == i32::from(u8::MAX);
-        let clamped = if !fills_a_byte { writer.clip(input, low, high) } else { input.to_owned() };
+        let clamped =
+            if !self.codes.fill_a_byte() { writer.clip(input, low, high) } else { input.to_owned() };
         let scale = writer.floats("scale", &[], &[self.codes.step]);
         let (kind, zero) = match (self.grid.signed, signed_bytes) {
             (false, false) => (data_type::UINT8, self.codes.zero_point() as u8),

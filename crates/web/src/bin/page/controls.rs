@@ -14,6 +14,7 @@ use leptos::prelude::*;
 
 use crate::{
     app::app,
+    memo::memo,
     sources::Sources,
     tooltip::meaning,
     widgets::{Button, Choices, Field, Menu, Segments, swatch},
@@ -97,33 +98,37 @@ pub(crate) fn ModelControls() -> impl IntoView {
             format!("The file takes {size}.")
         })
     });
+    // A file that came quantized has its own codes, which no setting changes.
+    let is_fixed = memo(move || app.report().is_some_and(|report| report.model.is_quantized));
     view! {
         <Sources />
-        <div class="group">
-            <Field label="Where will this run?"><Menu label="Where will this run?" choices=targets /></Field>
-            <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p>
-        </div>
-        <div class="group">
-            <Segments label="Format" choices=presets compact=true />
-            <Segments label="Weight bits" meaning=meaning::WEIGHTS
-                choices=Choices::bits(|state| state.settings.weight_bits, |state, bits| state.settings.weight_bits = bits) />
-            <Segments label="Activation bits" meaning=meaning::ACTIVATIONS
-                choices=Choices::bits(|state| state.settings.activation_bits, |state, bits| state.settings.activation_bits = bits) />
-            <Segments label="Edge bits" meaning=meaning::EDGE
-                choices=Choices::bits(|state| state.settings.edge_bits, |state, bits| state.settings.edge_bits = bits) />
-            <Segments label="Weight clips" meaning=meaning::GRANULARITY choices=granularity />
-            <Exceptions />
-        </div>
-        <div class="group">
-            <MethodField label="Method" get=|state| state.settings.method set=|state, method| state.settings.method = method />
-            <MethodField label="Compared with" get=|state| state.baseline set=|state, method| state.baseline = method />
-        </div>
-        <div class="group">
-            <Segments label="Zero points" meaning=meaning::ZERO_POINTS compact=true choices=step(OFF_OR_ON, |steps| &mut steps.zero_points) />
-            <Segments label="Equalization" meaning=meaning::EQUALIZATION compact=true choices=step(OFF_OR_ON, |steps| &mut steps.equalize) />
-            <Segments label="Rounding" meaning=meaning::ROUNDING
-                choices=step([(Rounding::Nearest, "Nearest"), (Rounding::Compensated, "Compensated")], |steps| &mut steps.rounding) />
-            <Segments label="Bias correction" meaning=meaning::BIAS choices=correction compact=true />
+        <div class="quantizer" hidden=is_fixed>
+            <div class="group">
+                <Field label="Where will this run?"><Menu label="Where will this run?" choices=targets /></Field>
+                <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p>
+            </div>
+            <div class="group">
+                <Segments label="Format" choices=presets compact=true />
+                <Segments label="Weight bits" meaning=meaning::WEIGHTS
+                    choices=Choices::bits(|state| state.settings.weight_bits, |state, bits| state.settings.weight_bits = bits) />
+                <Segments label="Activation bits" meaning=meaning::ACTIVATIONS
+                    choices=Choices::bits(|state| state.settings.activation_bits, |state, bits| state.settings.activation_bits = bits) />
+                <Segments label="Edge bits" meaning=meaning::EDGE
+                    choices=Choices::bits(|state| state.settings.edge_bits, |state, bits| state.settings.edge_bits = bits) />
+                <Segments label="Weight clips" meaning=meaning::GRANULARITY choices=granularity />
+                <Exceptions />
+            </div>
+            <div class="group">
+                <MethodField label="Method" get=|state| state.settings.method set=|state, method| state.settings.method = method />
+                <MethodField label="Compared with" get=|state| state.baseline set=|state, method| state.baseline = method />
+            </div>
+            <div class="group">
+                <Segments label="Zero points" meaning=meaning::ZERO_POINTS compact=true choices=step(OFF_OR_ON, |steps| &mut steps.zero_points) />
+                <Segments label="Equalization" meaning=meaning::EQUALIZATION compact=true choices=step(OFF_OR_ON, |steps| &mut steps.equalize) />
+                <Segments label="Rounding" meaning=meaning::ROUNDING
+                    choices=step([(Rounding::Nearest, "Nearest"), (Rounding::Compensated, "Compensated")], |steps| &mut steps.rounding) />
+                <Segments label="Bias correction" meaning=meaning::BIAS choices=correction compact=true />
+            </div>
         </div>
         <DeviceControl />
         <details class="group">

@@ -14,6 +14,7 @@ use web_sys::{Blob, Url};
 
 use crate::{
     blob::BrowserBlob,
+    helpers::Workers,
     inbox::{Inbox, scope, send},
     relay::Relay,
     storage::{self, Storage},
@@ -22,7 +23,7 @@ use crate::{
 pub(crate) async fn serve() {
     std::panic::set_hook(Box::new(|panic| send(&FromWorker::Crashed(panic.to_string()))));
     let browser = Browser { inbox: Inbox::open(), storage: Storage::default() };
-    let (mut worker, inbox) = (Worker::new(browser.clone()), browser.inbox.clone());
+    let (mut worker, inbox) = (Worker::new(browser.clone()).with_helpers(Workers), browser.inbox.clone());
     send(&FromWorker::Ready);
     // The first screen does not wait for this.
     wasm_bindgen_futures::spawn_local(async move {

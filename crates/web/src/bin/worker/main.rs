@@ -5,6 +5,8 @@ mod blob;
 #[cfg(target_arch = "wasm32")]
 mod browser;
 #[cfg(target_arch = "wasm32")]
+pub mod helpers;
+#[cfg(target_arch = "wasm32")]
 mod inbox;
 #[cfg(target_arch = "wasm32")]
 mod library;
@@ -15,7 +17,7 @@ mod storage;
 
 fn main() {
     #[cfg(target_arch = "wasm32")]
-    {
+    if inbox::scope().name() != "helper" {
         clipscope_float::set_loader(library::load);
         wasm_bindgen_futures::spawn_local(browser::serve());
     }

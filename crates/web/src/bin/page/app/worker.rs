@@ -19,6 +19,8 @@ impl App {
     pub(super) fn start_worker(self) {
         let options = WorkerOptions::new();
         options.set_type(WorkerType::Module);
+        // The worker's name is its number of cores.
+        options.set_name(&window().navigator().hardware_concurrency().to_string());
         let Ok(worker) = Worker::new_with_options("worker.js", &options) else {
             return self.receive(FromWorker::Crashed("this browser could not start it".into()));
         };

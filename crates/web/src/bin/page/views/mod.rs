@@ -65,11 +65,10 @@ fn measured(text: fn(&str) -> String) -> Memo<String> {
 
 /// Says what computed a result.
 fn device_line(device: &DeviceInfo) -> impl IntoView + use<> {
-    let detail = match (device.kind, device.reason.as_ref().or(device.failure.as_ref())) {
-        (DeviceKind::Gpu, _) => format!(", in {} shader launches", count(device.shader_launches as usize)),
-        (_, Some(why)) => format!(", because {why}"),
-        _ => String::new(),
-    };
+    let launches = format!(", in {} shader launches", count(device.shader_launches as usize));
+    let why = device.reason.as_ref().or(device.failure.as_ref()).map(|why| format!(", because {why}"));
+    let detail =
+        String::from_iter((device.kind == DeviceKind::Gpu).then_some(launches).into_iter().chain(why));
     view! { "Computed on " <strong>{device.to_string()}</strong> {detail} "." }
 }
 
