@@ -4,7 +4,7 @@
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { gzipSync } from "node:zlib";
-import { cli, drop, exported, press, radio, settled, start, withCores } from "./harness.js";
+import { cli, drop, exported, press, radio, scratchFile, settled, start, withCores } from "./harness.js";
 
 const site = await start({ webgpu: "best" });
 const pages = new Map();
@@ -84,13 +84,15 @@ const turns = {
     return { seconds: lap.seconds / lap.items, answer: [] };
   },
 
-  /** On a first visit, with the default steps. */
+  /** On a first visit, with the default steps, and with the preprocessing that timm would state. */
   async job(folder, images, cores) {
+    const steps = { input_size: [3, 224, 224], crop_pct: 1, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225] };
+    const config = scratchFile("config.json", JSON.stringify({ pretrained_cfg: steps }));
     let turn;
     const body = async (page) => {
       await settled(page);
       const start = performance.now();
-      await drop(page, [join(folder, "float.onnx"), images]);
+      await drop(page, [join(folder, "float.onnx"), config, images]);
       await page.waitForURL(/model=float/);
       await settled(page);
       const seconds = (performance.now() - start) / 1000;

@@ -2,7 +2,18 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { accuracies, assertMatches, cli, exported, pick, scratchFile, settled, shown, start, withCores } from "./harness.js";
+import {
+  accuracies,
+  assertMatches,
+  cli,
+  exported,
+  pick,
+  scratchFile,
+  settled,
+  shown,
+  start,
+  withCores,
+} from "./harness.js";
 
 const site = await start({ webgpu: true });
 after(() => site.stop());
@@ -53,7 +64,10 @@ test("on a real adapter the page runs a self-test, and says what came of it", ()
     "?limit=50",
     async (page) => {
       await settled(page);
-      assert.match(await device(page), /on mock hardware \(WebGPU\).* times as fast in a self-test|on CPU .* because mock hardware took .* in a self-test/);
+      assert.match(
+        await device(page),
+        /on mock hardware \(WebGPU\).* times as fast in a self-test|on CPU .* because mock hardware took .* in a self-test/,
+      );
     },
     {
       // SwiftShader under another name: this tests the choice, not a GPU.

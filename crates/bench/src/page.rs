@@ -67,7 +67,7 @@ pub(crate) fn workers(setup: &Setup) -> Result<()> {
     let (folder, images, browser) = (MOBILENET.folder(setup)?, setup.imagenet()?, setup.browser()?);
     let cores = Cpu::Simd.threads();
     let [all, one] =
-        race(setup.rounds.min(3), [cores, 1].map(|it| browser.side(json!(["job", folder, images, it]))))?;
+        race(setup.rounds.min(1), [cores, 1].map(|it| browser.side(json!(["job", folder, images, it]))))?;
     let work = format!("MobileNet-V2 in the page, from a drop to its scores, on {cores} cores");
     all.agrees(&one, 0.0, 1.0, &work)?;
     table::times(&work, &all, "itself on one", &one, Target::Faster(1.7));

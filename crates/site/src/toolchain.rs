@@ -12,8 +12,10 @@ use anyhow::{Context, Result, bail};
 
 use crate::cache_folder;
 
-/// Leptos's erased components make the page smaller.
-const FLAGS: &str = "-Ctarget-feature=+simd128\x1f--cfg=erase_components";
+/// Leptos's erased components make the page smaller. A link that optimizes for size vectorizes no loop, not even the
+/// kernels', so that pass is asked for by name.
+const FLAGS: &str = "-Ctarget-feature=+simd128\x1f--cfg=erase_components\x1f\
+    -Cpasses=loop-vectorize instcombine<no-verify-fixpoint> simplifycfg";
 pub(crate) const TARGET: &str = "wasm32-unknown-unknown";
 /// conda-forge has no wasm32 library for some Rust versions. It has for this one.
 const CONDA_RUST: &str = "1.96";

@@ -78,7 +78,10 @@ impl Requantizer {
                 *codes = bits >> REST_BITS;
             }
             let (low, high) = (codes[0].saturating_narrow(codes[1]), codes[2].saturating_narrow(codes[3]));
-            low.narrow(high).store_slice(bytemuck::cast_slice_mut(bytes));
+            // Every instruction set has a signed narrowing that saturates, so the bytes pass through it less 128.
+            let middle = (bits_of_byte(128) >> REST_BITS) as i16;
+            ((low - middle).saturating_narrow(high - middle) ^ i8::MIN)
+                .store_slice(bytemuck::cast_slice_mut(bytes));
             if least_rest.simd_lt(2 * DOUBT).any_true() {
                 self.exactly(sums, channel, bytes);
             }
