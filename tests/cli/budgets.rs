@@ -73,3 +73,29 @@ fn if_no_model_qualifies_the_exit_code_is_3_and_only_the_report_is_saved() {
         assert!(scratch.read("m.onnx") == before && fs::remove_file(scratch.path("r.json")).is_ok());
     }
 }
+
+#[test]
+fn tables_of_equalization_give_way_where_they_cost_more_than_they_win() {
+    let Some(data) = unpacked("cifar-10-batches-bin") else { return };
+    let model = clipscope_testkit::files::repository("tests/fixtures/mobilenet-v3.safetensors");
+    let line = format!(
+        "quantize {} --data {} --device cpu --calibration 100 --limit 20 --target c",
+        model.display(),
+        data.display()
+    );
+    let run = |flags: &str| Scratch::new().json(&format!("{line} {flags}"));
+    let (with, without) = (run(""), run("--equalize off"));
+    assert!(number(&with["file_bytes"]) > 1.3 * number(&without["file_bytes"]));
+    assert_eq!(run(&format!("--max-size {}", without["file_bytes"]))["sums_digest"], without["sums_digest"]);
+}
+
+#[test]
+fn classes_have_no_ratio_to_keep() {
+    let Some(fixtures) = needs::fixtures() else { return };
+    let scratch = Scratch::new();
+    scratch
+        .copy(&fixtures.join("zoo/gestures.onnx"), "m.onnx")
+        .copy(&fixtures.join("zoo/gestures.npz"), "d.npz");
+    let message = scratch.refusal("quantize m.onnx --data d.npz --raw --min-snr 15");
+    assert!(message.contains("only integers") && message.contains("--max-drop"), "{message}");
+}

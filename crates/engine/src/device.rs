@@ -57,15 +57,23 @@ impl Device {
 
     /// The CPU stands in for a missing or lost GPU whatever the choice, and [`Device::info`] says so.
     pub async fn open_or_fall_back(choice: DeviceChoice) -> Self {
-        let cpu = Self { falls_back: true, ..Self::cpu(Cpu::Simd) };
+        Self::cpu(Cpu::Simd).reopened(choice).await
+    }
+
+    /// As [`Device::open_or_fall_back`], with this one's helpers.
+    pub async fn reopened(&self, choice: DeviceChoice) -> Self {
+        let cpu = Self { falls_back: true, ..self.without_gpu() };
         if choice == DeviceChoice::Cpu {
             return cpu;
         }
         let tried = async {
             let gpu = Gpu::open().await?;
             let is_passed_over = gpu.adapter().software && choice == DeviceChoice::Auto;
-            let verdict =
-                if is_passed_over { Verdict::Right(None) } else { self_test(&gpu, cpu.cpu).await? };
+            let verdict = if is_passed_over {
+                Verdict::Right(None)
+            } else {
+                self_test(&gpu, cpu.cpu, cpu.threads() / cpu.cpu.threads()).await?
+            };
             Ok::<_, GpuError>((gpu, verdict))
         };
         let (gpu, verdict) = match tried.await {
@@ -99,9 +107,9 @@ impl Device {
         Self { crew: Some(Crew::new(Box::new(helpers)).into()), ..self }
     }
 
-    /// Keeps the helpers of a device that this one replaces.
-    pub fn with_helpers_of(self, other: &Self) -> Self {
-        Self { crew: other.crew.clone(), ..self }
+    /// Its processor and its helpers.
+    pub(crate) fn without_gpu(&self) -> Self {
+        Self { crew: self.crew.clone(), ..Self::cpu(self.cpu) }
     }
 
     fn threads(&self) -> usize {

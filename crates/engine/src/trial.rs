@@ -8,9 +8,10 @@ use web_time::Instant;
 
 use crate::synthetic::sample_values;
 
-/// Each round has four times the samples of the last, until one takes this long.
-const ENOUGH_SECONDS: f64 = 0.02;
-const SAMPLES: [usize; 4] = [4, 16, 64, 256];
+/// The samples of each timed round. The last is repeated, because a device wakes slowly.
+const ROUNDS: [usize; 4] = [16, 256, 256, 256];
+/// A GPU that takes longer over a round gets no other.
+const MOST_SECONDS: f64 = 0.1;
 
 pub(crate) enum Verdict {
     Wrong,
@@ -34,39 +35,37 @@ impl Verdict {
     }
 }
 
-pub(crate) async fn self_test(gpu: &Gpu, cpu: Cpu) -> Result<Verdict, GpuError> {
-    compare(gpu, Program::trial(0), &CpuProgram::new(Program::trial(0), cpu), !gpu.adapter().software).await
+/// The processor is taken to be as many times faster as it has `workers` that share no memory.
+pub(crate) async fn self_test(gpu: &Gpu, cpu: Cpu, workers: usize) -> Result<Verdict, GpuError> {
+    let rounds = if gpu.adapter().software { &[][..] } else { &ROUNDS };
+    Ok(match compare(gpu, &CpuProgram::new(Program::trial(0), cpu), rounds).await? {
+        Verdict::Right(speed) => Verdict::Right(speed.map(|speed| speed / workers as f64)),
+        Verdict::Wrong => Verdict::Wrong,
+    })
 }
 
-async fn compare(
-    gpu: &Gpu,
-    program: Program,
-    host: &CpuProgram,
-    is_timed: bool,
-) -> Result<Verdict, GpuError> {
-    let (outputs, sample) = (program.outputs().to_vec(), program.slots()[0].shape.size());
-    let (mut loaded, mut speed) = (GpuProgram::new(gpu, program)?, None);
-    // The first round compiles the shaders, and the last is repeated because a device wakes slowly.
-    for (round, samples) in [1].into_iter().chain(SAMPLES).chain([SAMPLES[SAMPLES.len() - 1]; 2]).enumerate()
-    {
+async fn compare(gpu: &Gpu, host: &CpuProgram, rounds: &[usize]) -> Result<Verdict, GpuError> {
+    let (outputs, sample) = (host.program().outputs(), host.program().slots()[0].shape.size());
+    let (mut loaded, mut best) = (GpuProgram::new(gpu, Program::trial(0))?, [f64::MAX; 2]);
+    // A first sample compiles the shaders.
+    for samples in [1].into_iter().chain(rounds.iter().copied()) {
         let (input, start) = (sample_values(Sample::Gaussian, samples * sample), Instant::now());
-        let found = loaded.run(gpu, &input, &outputs).await?;
+        let found = loaded.run(gpu, &input, outputs).await?;
         let (on_gpu, start) = (start.elapsed().as_secs_f64(), Instant::now());
-        if found != host.run(&input, &outputs) {
+        if found != host.run(&input, outputs) {
             return Ok(Verdict::Wrong);
         }
-        if !is_timed {
-            break;
-        }
-        let on_cpu = start.elapsed().as_secs_f64();
-        speed = Some((on_cpu / on_gpu.max(1e-4)).max(speed.filter(|_| samples > SAMPLES[2]).unwrap_or(1e-9)));
-        // Where the host's delay is all that was seen, a larger round may still favour the GPU.
-        if round > 1 && on_gpu > ENOUGH_SECONDS && (on_cpu > ENOUGH_SECONDS || on_gpu > 10.0 * ENOUGH_SECONDS)
-        {
-            break;
+        if samples > 1 {
+            // A browser's clock may not have moved at all.
+            let each =
+                [on_gpu, start.elapsed().as_secs_f64()].map(|seconds| seconds.max(1e-3) / samples as f64);
+            best = [best[0].min(each[0]), best[1].min(each[1])];
+            if on_gpu > MOST_SECONDS {
+                break;
+            }
         }
     }
-    Ok(Verdict::Right(speed))
+    Ok(Verdict::Right((!rounds.is_empty()).then(|| best[1] / best[0])))
 }
 
 #[cfg(test)]
@@ -88,8 +87,7 @@ mod tests {
     #[test]
     fn the_self_test_notices_other_sums() {
         let Some(gpu) = block_on(Gpu::open()).ok().or_else(needs::skip_without_gpu) else { return };
-        let verdict =
-            |host| block_on(compare(&gpu, Program::trial(0), &CpuProgram::new(host, Cpu::Simd), true));
+        let verdict = |host| block_on(compare(&gpu, &CpuProgram::new(host, Cpu::Simd), &[4]));
         assert!(matches!(verdict(Program::trial(0)), Ok(Verdict::Right(Some(_)))));
         assert!(matches!(verdict(Program::trial(1)), Ok(Verdict::Wrong)));
     }

@@ -39,9 +39,14 @@ pub struct ChannelSnr {
 }
 
 impl OutputReport {
-    /// The ratio of the noisiest output.
+    /// The ratio of the noisiest output. Integers such as classes have no size, so they count only if all outputs are.
     pub fn lowest_snr(outputs: &[Self]) -> Option<f64> {
-        outputs.iter().filter_map(|output| output.snr_db).reduce(f64::min)
+        let has_signal = outputs.iter().any(|output| output.agreement.is_none());
+        outputs
+            .iter()
+            .filter(|it| it.agreement.is_none() || !has_signal)
+            .filter_map(|it| it.snr_db)
+            .reduce(f64::min)
     }
 
     /// Its ratio, as tables show it.

@@ -33,6 +33,43 @@ fn scalar_and_simd_agree_in_every_slot() {
 }
 
 #[test]
+fn they_agree_where_tables_are_joined_and_threads_share_a_sample() {
+    for (graph, samples) in [(gated(33), 1), (gated(9), 5), (wide(), 3)] {
+        let network = graph.fold().unwrap();
+        let input = gaussian(samples * network.input_shape().size(), 2);
+        let mut per_tensor = Settings::plain();
+        per_tensor.granularity = clipscope_quant::Granularity::Tensor;
+        for settings in [Settings::plain(), per_tensor, Settings::default()] {
+            assert!(
+                scalar_equals_simd(&integer_program(&network, &settings, &input), &input),
+                "{settings:?}"
+            );
+        }
+        assert!(scalar_equals_simd(&Program::float(&network), &input));
+    }
+}
+
+#[test]
+fn floats_that_only_score_are_close_and_depend_on_no_batch() {
+    let network = gated(33).fold().unwrap();
+    let (size, program) = (network.input_shape().size(), Program::float(&network));
+    let fast = CpuProgram::new(program.clone().only_scoring(), Cpu::Simd);
+    for scale in [1.0, 300.0] {
+        let input = Vec::from_iter(gaussian(7 * size, 4).into_iter().map(|value| value * scale));
+        let (found, expected) =
+            (fast.logits(&input), CpuProgram::new(program.clone(), Cpu::Simd).logits(&input));
+        assert!(
+            found != expected && relative_error(&found, &expected) < 2e-6,
+            "{}",
+            relative_error(&found, &expected)
+        );
+        assert!(input.chunks(size).flat_map(|sample| fast.logits(sample)).eq(found));
+    }
+    let gate = program.slot_of(2);
+    assert!(fast.run(&vec![f32::NAN; size], &[gate])[0].floats().iter().all(|value| value.is_nan()));
+}
+
+#[test]
 fn a_padded_convolution_and_batch_norm_give_values_worked_out_on_paper() {
     let tensors = [
         tensor("c.weight", &[1, 1, 2, 2], &[1.0, 2.0, 3.0, 4.0]),

@@ -23,7 +23,7 @@ pub(crate) fn with_helpers<R: Send>(helpers: usize, work: impl FnOnce() -> R + S
     rayon::scope(|_| {
         let (tokens, own) =
             (Vec::from_iter((0..helpers).map(|_| Arc::new(()))), rayon::current_thread_index());
-        for token in tokens.iter().cloned() {
+        for token in tokens.iter().map(Arc::clone) {
             rayon::spawn(move || {
                 if rayon::current_thread_index() != own {
                     help_while_held(&token);

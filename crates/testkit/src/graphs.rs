@@ -204,7 +204,7 @@ pub fn wide() -> Graph {
     let last = layers.into_iter().enumerate().fold(Graph::INPUT, |x, (nth, (_, window, groups))| {
         let x = graph.push(nth.to_string(), conv(&nth.to_string(), window, groups), &[x]);
         graph.push(
-            &format!("{nth}.clamp"),
+            format!("{nth}.clamp"),
             if nth % 2 == 0 { Op::Relu } else { Op::Clamp { low: -0.5, high: 1.0 } },
             &[x],
         )
@@ -252,5 +252,22 @@ pub fn resnet18() -> Graph {
     }
     let x = graph.push("mean", Op::AveragePool(Average::global(Shape::new(512, 7, 7))), &[x]);
     graph.push("head", linear("head"), &[x]);
+    graph
+}
+
+/// A SiLU and more functions of one value, between two layers. Its pixels are enough for threads to share.
+pub fn gated(side: usize) -> Graph {
+    let layers: [(&str, &[usize]); 2] = [("first", &[40, 3, 3, 3]), ("second", &[17, 40, 3, 3])];
+    let tensors = layers.into_iter().flat_map(|(name, shape)| {
+        [random_tensor(&format!("{name}.weight"), shape), random_tensor(&format!("{name}.bias"), &shape[..1])]
+    });
+    let (mut graph, same) =
+        (Graph::new(Shape::new(3, side, side), tensors), Window::new([3, 3]).with_padding(1));
+    let x = graph.push("first", conv("first", same, 1), &[Graph::INPUT]);
+    let gate = graph.push("sigmoid", Op::activation(Activation::Sigmoid(Sigmoid)), &[x]);
+    let silu = graph.push("silu", Op::Mul, &[x, gate]);
+    let clamped = graph.push("clamp", Op::Clamp { low: -0.2, high: 1.5 }, &[silu]);
+    let x = graph.push("add", Op::Add, &[clamped, gate]);
+    graph.push("second", conv("second", same, 1), &[x]);
     graph
 }

@@ -8,7 +8,8 @@ mod judge;
 pub(crate) mod knapsack;
 
 use clipscope_experiment::{Goal, Search, Steps};
-use clipscope_model::{LayerSettings, Network, Note, Plan, Question, Settings};
+use clipscope_formats::Role;
+use clipscope_model::{LayerSettings, Network, Note, Output, Plan, Question, Settings};
 use clipscope_quant::Bits;
 
 use self::{
@@ -33,9 +34,39 @@ pub(crate) async fn search(
         let answer = Note::advice("Bound its signal-to-noise ratio instead").give("min-snr");
         return Err(Error::Question(Question::new(cause, vec![answer])));
     }
-    let (base, network) =
-        (if goal.is_empty() { asked.with_free_widths() } else { asked.clone() }, cx.network());
-    let (target, cap) = (base.target, base.weight_bits);
+    let is_index = |output: &Output| cx.workload.interface.role(&output.name) == Role::Integers;
+    if goal.min_snr.is_some() && cx.network().outputs().iter().all(is_index) {
+        let cause = format!(
+            "{}: it gives only integers, such as classes, which have no signal-to-noise ratio",
+            cx.workload.name
+        );
+        let answer = Note::advice("Bound the loss of accuracy, or the size, instead").give("max-drop");
+        return Err(Error::Question(Question::new(cause, vec![answer])));
+    }
+    let base = if goal.is_empty() { asked.with_free_widths() } else { asked.clone() };
+    let (mut searcher, mut chosen) = among_widths(cx, base, goal).await?;
+    if searcher.may_gain_without_equalization(cx, chosen).await? {
+        let mut base = searcher.base.clone();
+        base.equalize = false;
+        let (other, place) = among_widths(cx, base, goal).await?;
+        let rival = searcher.tried.len() + place;
+        searcher.tried.extend(other.tried);
+        chosen = if searcher.rank(rival) < searcher.rank(chosen) { rival } else { chosen };
+    }
+    let settings =
+        if goal.is_empty() { asked.clone() } else { searcher.tried[chosen].candidate.settings.clone() };
+    let mut candidates = Vec::from_iter(searcher.tried.into_iter().map(|it| it.candidate));
+    candidates.sort_by_key(|it| it.file_bytes);
+    Ok((settings, Search { goal, candidates }))
+}
+
+/// Also returns the place of the chosen model.
+async fn among_widths(
+    cx: &mut Context<'_, impl Monitor>,
+    base: Settings,
+    goal: Goal,
+) -> Result<(Searcher, usize), Error> {
+    let (network, target, cap) = (cx.network(), base.target, base.weight_bits);
     let (widest, whole) = try_out(cx, &uniform(network, &base, [cap; 2]), goal).await?;
     let mut searcher = Searcher { goal, steps: whole.steps, base, tried: vec![widest] };
 
@@ -69,11 +100,7 @@ pub(crate) async fn search(
         let options = costs::of_floats(cx, &nearest, |bits| target.stored_bits(bits)).await?;
         chosen = searcher.with_floats(cx, &frontier(&options, usize::MAX)).await?;
     }
-    let settings =
-        if goal.is_empty() { asked.clone() } else { searcher.tried[chosen].candidate.settings.clone() };
-    let mut candidates = Vec::from_iter(searcher.tried.into_iter().map(|it| it.candidate));
-    candidates.sort_by_key(|it| it.file_bytes);
-    Ok((settings, Search { goal, candidates }))
+    Ok((searcher, chosen))
 }
 
 /// The width of each layer's weights.
@@ -108,6 +135,30 @@ struct Searcher {
 impl Searcher {
     fn fits(&self, place: usize) -> bool {
         self.goal.max_size.is_none_or(|most| self.tried[place].candidate.file_bytes <= most)
+    }
+
+    /// The least is the best: it fits, it keeps the goal, and then it is small or close to float.
+    fn rank(&self, place: usize) -> (bool, bool, f64) {
+        let (Tried { candidate, load, divergence }, fits) = (&self.tried[place], self.fits(place));
+        let is_kept = self.goal.bounds_quality() && load[1] <= 1.0;
+        (!fits, !is_kept, if is_kept || !fits { candidate.file_bytes as f64 } else { *divergence })
+    }
+
+    /// Equalization gives an activation a table for each channel, which in C and LiteRT can outweigh the weights.
+    async fn may_gain_without_equalization(
+        &self,
+        cx: &mut Context<'_, impl Monitor>,
+        chosen: usize,
+    ) -> Result<bool, Error> {
+        let wants_less =
+            self.goal.bounds_quality() || (self.goal.max_size.is_some() && (chosen > 0 || !self.fits(0)));
+        if !wants_less || !self.steps.equalize || self.base != self.base.without_clips() {
+            return Ok(false);
+        }
+        let widest = &self.tried[0].candidate;
+        let plan = calibrate(cx, &widest.settings, Steps { equalize: false, ..self.steps }).await?;
+        let saved = widest.file_bytes.saturating_sub(file_bytes(cx, &plan, &widest.settings)?);
+        Ok(saved > self.tried[chosen].candidate.file_bytes / 10)
     }
 
     /// Whether even the widest model misses the goal. Where only a size is given, that is a loss which anyone would see.

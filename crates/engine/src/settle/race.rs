@@ -265,7 +265,7 @@ impl<'a, M: Monitor> Race<'a, M> {
             let build = group[0].build.clone();
             let network = &build.model.network;
             // A small model costs less on the CPU than a GPU's round trips do.
-            let cpu = Device::cpu(self.device.host()).with_helpers_of(self.device);
+            let cpu = self.device.without_gpu();
             let is_worth_a_gpu =
                 work_of(&build) > 1 << 26 && self.device.gpu().is_some_and(|gpu| !gpu.adapter().software);
             let device = if is_worth_a_gpu { self.device } else { &cpu };

@@ -62,8 +62,11 @@ pub fn write_c_program(
         let shape = network.nodes()[output.node].shape;
         *start += shape.size();
         Some(format!(
-            "Output \"{}\" is {shape}, with channels innermost, from place {}.",
+            "Output \"{}\" has {} rows, {} columns and {} channels, with channels innermost, from place {}.",
             output.name,
+            shape.height,
+            shape.width,
+            shape.channels,
             *start - shape.size()
         ))
     });

@@ -74,8 +74,7 @@ impl<H: Host + Clone> Worker<H> {
 
     async fn use_device(&mut self, choice: DeviceChoice) {
         if choice != self.choice {
-            (self.choice, self.device) =
-                (choice, Device::open_or_fall_back(choice).await.with_helpers_of(&self.device));
+            (self.choice, self.device) = (choice, self.device.reopened(choice).await);
         }
     }
 

@@ -12,7 +12,7 @@ pub(super) fn check(graph: &Graph, export: &ExportOptions) -> Result<(), ModelEr
     let nodes = graph.with_inner().into_iter().flat_map(|graph| &graph.node);
     for node in nodes.filter(|node| node.op_type == "DequantizeLinear") {
         if let Some(rule) = broken_rule(node, &stored, export) {
-            return Err(ModelError::broken_rule(export.target, &node.name, &rule));
+            return Err(ModelError::broken_rule(export.target, &node.name, rule));
         }
     }
     Ok(())
