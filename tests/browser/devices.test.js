@@ -98,7 +98,18 @@ test("any number of workers gives the command line's sums, also if they stop", a
     };
     const prepare = async (page) => {
       await withCores(page, cores);
-      if (isBroken) await page.context().route("**/helper.js", (route) => route.abort());
+      if (!isBroken) return;
+      // After a few messages, each helper is asked to run a program that it lacks.
+      const sabotage = `{
+        let [sent, post] = [0, Worker.prototype.postMessage];
+        Worker.prototype.postMessage = function (message) {
+          post.call(this, ++sent > 12 ? new Uint32Array([1, 999, 0, 0]) : message);
+        };
+      }`;
+      await page.context().route("**/wasm/worker.js", async (route) => {
+        const response = await route.fetch();
+        await route.fulfill({ response, body: sabotage + (await response.text()) });
+      });
     };
     await site.visit("?limit=3000", body, { prepare });
   }

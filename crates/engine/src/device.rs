@@ -46,7 +46,7 @@ impl Device {
         let device = Self::open_or_fall_back(choice).await;
         match (choice, device.gpu.is_some()) {
             (DeviceChoice::Gpu, false) => {
-                let reason = device.reason.unwrap_or_default();
+                let reason = device.reason.or(device.failure).unwrap_or_default();
                 Err(Error::Input(format!(
                     "{reason}. Install a Vulkan, Metal or Direct3D 12 driver, or use the CPU"
                 )))
@@ -66,24 +66,22 @@ impl Device {
         if choice == DeviceChoice::Cpu {
             return cpu;
         }
-        let tried = async {
-            let gpu = Gpu::open().await?;
-            let is_passed_over = gpu.adapter().software && choice == DeviceChoice::Auto;
-            let verdict = if is_passed_over {
-                Verdict::Right(None)
-            } else {
-                self_test(&gpu, cpu.cpu, cpu.threads() / cpu.cpu.threads()).await?
-            };
-            Ok::<_, GpuError>((gpu, verdict))
-        };
-        let (gpu, verdict) = match tried.await {
-            Ok(tried) => tried,
+        let gpu = match Gpu::open().await {
+            Ok(gpu) => gpu,
             Err(error) => return Self { reason: Some(error.to_string()), ..cpu },
         };
-        let (is_advised, reason) = verdict.advice(&gpu.adapter().name);
+        let verdict = match gpu.adapter().software && choice == DeviceChoice::Auto {
+            true => Verdict::Right(None),
+            false => match self_test(&gpu, cpu.cpu, cpu.threads() / cpu.cpu.threads()).await {
+                Ok(verdict) => verdict,
+                Err(error) => return Self { failure: Some(error.to_string()), ..cpu },
+            },
+        };
+        let (is_advised, why) = verdict.advice(&gpu.adapter().name);
         match (choice, verdict) {
+            (_, Verdict::Wrong) => Self { failure: Some(why), ..cpu },
             (DeviceChoice::Gpu, Verdict::Right(_)) => Self { gpu: Some(gpu), ..cpu },
-            _ => Self { gpu: is_advised.then_some(gpu), reason: Some(reason), ..cpu },
+            (_, Verdict::Right(_)) => Self { gpu: is_advised.then_some(gpu), reason: Some(why), ..cpu },
         }
     }
 

@@ -17,6 +17,7 @@ use clipscope_gpu::GpuError;
 use clipscope_model::{Normalization, Rounding, Settings};
 use clipscope_quant::{Bits, Cpu, Method};
 use clipscope_testkit::{
+    assert_close,
     files::{idx, repository},
     graphs::{residual, single_linear_graph},
     needs,
@@ -107,7 +108,15 @@ fn scalar_and_simd_give_the_same_lenet() {
     let [scalar, simd] =
         [Cpu::Scalar, Cpu::Simd].map(|cpu| run(&mut lenet(), &mut Device::cpu(cpu), &request(300)));
     assert!(scalar.run.sums_digest.is_some());
-    assert_eq!((scalar.run, scalar.baseline), (simd.run, simd.baseline));
+    let runs = [scalar, simd].map(|report| [report.run, report.baseline.unwrap().run]);
+    for (scalar, simd) in runs[0].iter().zip(&runs[1]) {
+        assert_eq!(
+            (&scalar.sums_digest, &scalar.score, &scalar.layers),
+            (&simd.sums_digest, &simd.score, &simd.layers)
+        );
+        // The float model that they are scored against is summed in another order.
+        assert_close(scalar.kl_divergence.unwrap(), simd.kl_divergence.unwrap(), 1e-5, "the divergence");
+    }
 }
 
 #[test]
@@ -139,7 +148,7 @@ fn a_residual_network_goes_through_every_analysis() {
 
 #[test]
 fn a_cancelled_run_resumes_and_a_finished_one_costs_nothing() {
-    let (mut workbench, mut device, request) = (lenet(), Device::cpu(Cpu::Scalar), request(900));
+    let (mut workbench, mut device, request) = (lenet(), Device::cpu(Cpu::Scalar), request(1000));
     let mut scored = 0;
     let mut cancel_midway = Each(|progress: Progress| {
         scored = if progress.stage == "Scoring" { progress.done } else { 0 };
@@ -152,7 +161,7 @@ fn a_cancelled_run_resumes_and_a_finished_one_costs_nothing() {
 
     let mut resume = Each(|progress: Progress| if progress.done >= scored { Ok(()) } else { Err(Cancelled) });
     let resumed = block_on(workbench.quantize(&mut device, &request, &mut resume)).unwrap();
-    assert_eq!(resumed.run, run(&mut lenet(), &mut Device::cpu(Cpu::Simd), &request).run);
+    assert_eq!(resumed.run, run(&mut lenet(), &mut Device::cpu(Cpu::Scalar), &request).run);
     assert_eq!(
         block_on(workbench.quantize(&mut device, &request, &mut Each(|_| Err(Cancelled)))),
         Ok(resumed)

@@ -40,7 +40,7 @@ impl Device {
     pub(crate) fn all(choice: DeviceChoice) -> Result<Vec<Self>, TrainError> {
         let found = pollster::block_on(clipscope_engine::Device::open(choice))?.info();
         if found.kind == clipscope_experiment::DeviceKind::Cpu {
-            return Ok(vec![Self::cpu(found.reason)]);
+            return Ok(vec![Self::cpu(found.reason.or(found.failure))]);
         }
         let device = |adapter: Adapter| Self {
             info: DeviceInfo { name: adapter.name.clone(), software: adapter.is_software, ..found.clone() },
