@@ -183,8 +183,8 @@ export function scratchFile(name, contents) {
   return join(scratch, name);
 }
 
-/** These are differences from the float model's scores, whose own last digits depend on the instruction set. */
-const AGAINST_FLOAT = /divergence|_db$|rmse$|against_float|gain/;
+/** These follow from the float model's scores, whose last digits depend on the instruction set. */
+const AGAINST_FLOAT = /divergence|_db$|rmse$|against_float|gain|float\/confidence/;
 
 /** Equal, but for the last digits of sums whose order depends on the instruction set. */
 export function assertSame(found, expected, path = "") {
