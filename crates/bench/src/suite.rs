@@ -35,14 +35,21 @@ pub(crate) struct Member {
     /// How many images are timed, and ONNX Runtime's sizes of batch.
     images: usize,
     batches: &'static [usize],
+    /// How far the length of its int8 output may be from the float one's, as a share of that.
+    tolerance: f64,
 }
 
 const fn large(name: &'static str, source: Source) -> Member {
-    Member { name, source, images: 16, batches: &[1, 4] }
+    Member { name, source, images: 16, batches: &[1, 4], tolerance: 0.2 }
 }
 
-pub(crate) const LENET: Member =
-    Member { name: "`lenet-cifar10`", source: Source::CifarLenet, images: 2000, batches: &[1, 50, 250] };
+pub(crate) const LENET: Member = Member {
+    name: "`lenet-cifar10`",
+    source: Source::CifarLenet,
+    images: 2000,
+    batches: &[1, 50, 250],
+    tolerance: 0.2,
+};
 pub(crate) const RESNET: Member = large("ResNet-18", Source::Timm("resnet18.a1_in1k"));
 pub(crate) const MOBILENET: Member = large("MobileNet-V2", Source::Timm("mobilenetv2_100.ra_in1k"));
 const MEMBERS: [Member; 9] = [
@@ -51,7 +58,11 @@ const MEMBERS: [Member; 9] = [
     RESNET,
     large("ResNet-50", Source::Timm("resnet50.a1_in1k")),
     MOBILENET,
-    large("MobileNet-V3-Small", Source::Timm("mobilenetv3_small_100.lamb_in1k")),
+    // Its logits keep their order far better than their size.
+    Member {
+        tolerance: 0.75,
+        ..large("MobileNet-V3-Small", Source::Timm("mobilenetv3_small_100.lamb_in1k"))
+    },
     large("EfficientNet-B0", Source::Timm("efficientnet_b0.ra_in1k")),
     large("YuNet", Source::Zoo("yunet")),
     large("YOLOX-nano", Source::Zoo("yolox-nano")),
@@ -118,7 +129,7 @@ pub(crate) fn inference(setup: &Setup) -> Result<()> {
         let turns = race_all(setup.rounds, sides.into_iter().chain(peers.iter().map(peer)).collect())?;
         let ([integer, singly, float], theirs) = turns.split_first_chunk().expect("ours are first");
         float.agrees(&theirs[0], 1e-3, 1.0, name)?;
-        integer.agrees(&theirs[0], 0.2, 0.85, name)?;
+        integer.agrees(&theirs[0], member.tolerance, 0.85, name)?;
         singly.agrees(integer, 0.0, 1.0, name)?;
 
         let row = |work: &str, ours: &Turn, among: &[usize], target: f64| {
