@@ -78,7 +78,7 @@ impl Gpu {
             layout: &pipeline.get_bind_group_layout(0),
             entries: &entries,
         });
-        Launch { pipeline, bindings, _params: uniform.into(), workgroups }
+        Launch { name: shader.name, pipeline, bindings, _params: uniform.into(), workgroups }
     }
 
     fn buffer(&self, size: u64, usage: BufferUsages) -> Buffer {
@@ -108,6 +108,7 @@ impl Gpu {
 /// A shader with all that it is bound to, which can be launched any number of times.
 #[derive(Clone)]
 pub(crate) struct Launch {
+    name: &'static str,
     pipeline: wgpu::ComputePipeline,
     bindings: wgpu::BindGroup,
     _params: Rc<Buffer>,
@@ -141,29 +142,12 @@ impl Commands<'_> {
     /// Submits, and has some words of each buffer copied for the host.
     pub(crate) fn submit(self, reads: &[(&Buffer, Range<usize>)]) -> Submission {
         let (gpu, mut encoder) = (self.gpu, self.gpu.device.create_command_encoder(&Default::default()));
-        let queries =
-            gpu.stopwatch().as_ref().filter(|_| !self.launches.is_empty()).map(|it| it.queries.clone());
-        let timestamp_writes = queries.as_ref().map(|query_set| wgpu::ComputePassTimestampWrites {
-            query_set,
-            beginning_of_pass_write_index: Some(0),
-            end_of_pass_write_index: Some(1),
-        });
-        let mut pass =
-            encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-        for Launch { pipeline, bindings, workgroups, .. } in &self.launches {
-            pass.set_pipeline(pipeline);
-            pass.set_bind_group(0, bindings, &[]);
-            pass.dispatch_workgroups(workgroups[0] as u32, workgroups[1] as u32, 1);
-        }
-        drop(pass);
-        let timestamps = queries.map(|queries| {
-            let resolved = gpu.buffer(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
-            encoder.resolve_query_set(&queries, 0..2, &resolved.0, 0);
-            resolved
-        });
+        let (timestamps, timed) = self.encode(&mut encoder).unzip();
+        let timed: Vec<_> = timed.unwrap_or_default();
 
         // Reads share a copy as long as it stays well below the largest buffer.
-        let reads = Vec::from_iter(reads.iter().cloned().chain(timestamps.iter().map(|it| (it, 0..4))));
+        let reads =
+            Vec::from_iter(reads.iter().cloned().chain(timestamps.iter().map(|it| (it, 0..4 * timed.len()))));
         let (mut sizes, mut places) = (Vec::<usize>::new(), Vec::new());
         for (_, words) in &reads {
             if sizes.last().is_none_or(|size| 4 * (size + words.len()) as u64 > gpu.binding_limit()) {
@@ -187,13 +171,38 @@ impl Commands<'_> {
             (copy, mapped)
         };
         let copies = copies.into_iter().map(map).collect();
-        Submission {
-            index,
-            copies,
-            places,
-            is_timed: timestamps.is_some(),
-            errors: Box::pin(self.errors.pop()),
+        Submission { index, copies, places, timed, errors: Box::pin(self.errors.pop()) }
+    }
+
+    /// While the stopwatch runs, each lap is a pass. Then this returns their timestamps, and the first shader of each.
+    fn encode(&self, encoder: &mut wgpu::CommandEncoder) -> Option<(Buffer, Vec<&'static str>)> {
+        let (gpu, launches) = (self.gpu, self.launches.len());
+        let per_lap =
+            gpu.stopwatch().as_ref().filter(|_| launches > 0).map(|it| it.launches_per_lap(launches));
+        let passes = self.launches.chunks(per_lap.unwrap_or(usize::MAX));
+        let (ty, count) = (wgpu::QueryType::Timestamp, 2 * passes.len() as u32);
+        let queries = per_lap
+            .map(|_| gpu.device.create_query_set(&wgpu::QuerySetDescriptor { label: None, ty, count }));
+        for (nth, launches) in (0..).zip(passes.clone()) {
+            let timestamp_writes = queries.as_ref().map(|query_set| wgpu::ComputePassTimestampWrites {
+                query_set,
+                beginning_of_pass_write_index: Some(2 * nth),
+                end_of_pass_write_index: Some(2 * nth + 1),
+            });
+            let mut pass =
+                encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+            for Launch { pipeline, bindings, workgroups, .. } in launches {
+                pass.set_pipeline(pipeline);
+                pass.set_bind_group(0, bindings, &[]);
+                pass.dispatch_workgroups(workgroups[0] as u32, workgroups[1] as u32, 1);
+            }
         }
+        queries.map(|queries| {
+            let resolved =
+                gpu.buffer(8 * u64::from(count), BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
+            encoder.resolve_query_set(&queries, 0..count, &resolved.0, 0);
+            (resolved, passes.map(|launches| launches[0].name).collect())
+        })
     }
 
     /// Submits, waits, and returns the first so many words of a buffer.
@@ -211,8 +220,8 @@ pub(crate) struct Submission {
     copies: Vec<(Buffer, Mapping)>,
     /// The copy of each read, and its words there.
     places: Vec<(usize, Range<usize>)>,
-    /// Whether the last read has the timestamps.
-    is_timed: bool,
+    /// The first shader of each lap. If there is any, the last read has their timestamps.
+    timed: Vec<&'static str>,
     errors: Pin<Box<dyn Future<Output = Option<wgpu::Error>>>>,
 }
 
@@ -234,9 +243,9 @@ impl Submission {
                 );
             }
         }
-        if let (Some(words), Some(stopwatch)) = (results.pop_if(|_| self.is_timed), &mut *gpu.stopwatch()) {
-            let [start, end] = [0, 2].map(|low| u64::from(words[low]) | u64::from(words[low + 1]) << 32);
-            stopwatch.ticks += end.saturating_sub(start);
+        let timestamps = results.pop_if(|_| !self.timed.is_empty());
+        if let (Some(words), Some(stopwatch)) = (timestamps, &mut *gpu.stopwatch()) {
+            stopwatch.record(&gpu.queue, &self.timed, &words);
         }
         gpu.check().map(|()| results)
     }

@@ -10,7 +10,7 @@ use crate::{
     pace::Pace,
     platform::{adapter_name, on_uncaptured_error},
     shader::Shader,
-    stopwatch::Stopwatch,
+    stopwatch::{Lap, Laps, Stopwatch},
 };
 
 /// What is behind a [`Gpu`].
@@ -144,10 +144,16 @@ impl Gpu {
     /// Does some work, and gives the seconds of its shaders too, if the adapter has timestamp queries.
     /// Browsers round each timestamp, Chromium to 0.07 ms.
     pub async fn timed<T>(&self, work: impl Future<Output = T>) -> (T, Option<f64>) {
-        *self.stopwatch() = Stopwatch::start(&self.device);
+        let (result, laps) = self.profiled(Laps::EachSubmission, work).await;
+        (result, laps.map(|laps| laps.iter().map(|lap| lap.seconds).sum()))
+    }
+
+    /// As [`Gpu::timed`], with the parts of that time.
+    pub async fn profiled<T>(&self, each: Laps, work: impl Future<Output = T>) -> (T, Option<Vec<Lap>>) {
+        let has_timestamps = self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
+        *self.stopwatch() = has_timestamps.then(|| Stopwatch { each, laps: Vec::new() });
         let result = work.await;
-        let stopwatch = self.stopwatch().take();
-        (result, stopwatch.map(|stopwatch| stopwatch.seconds(&self.queue)))
+        (result, self.stopwatch().take().map(|stopwatch| stopwatch.laps))
     }
 
     pub(crate) fn stopwatch(&self) -> MutexGuard<'_, Option<Stopwatch>> {

@@ -22,6 +22,7 @@ pub mod training;
 
 pub use device::{Adapter, Counts, Gpu};
 pub use error::GpuError;
+pub use stopwatch::{Lap, Laps};
 
 // A program runs on the GPU through `clipscope-engine`, which batches it and can fall back.
 pub use self::{histogram::GpuHistogram, program::GpuProgram, resident::GpuTensor};
