@@ -59,19 +59,24 @@ impl Batches<'_> {
 
     /// Awaits work on this batch. If a GPU or another worker is doing it, the next batch is read meanwhile.
     pub(crate) async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        poll_fn(|context| {
-            let polled = work.as_mut().poll(context);
-            if polled.is_pending() && self.ahead.is_none() {
-                self.ahead = self.read();
-            }
-            polled
-        })
-        .await
+        meanwhile(work, || self.ahead = self.ahead.take().or_else(|| self.read())).await
     }
 
     fn read(&self) -> Option<Result<Batch, Error>> {
         let range = self.done..self.samples.count().min(self.done + self.size);
         (!range.is_empty()).then(|| Ok(Batch { input: self.samples.read(range.clone())?, range }))
     }
+}
+
+/// Awaits `work`, and calls `other` once if that has to wait.
+pub(crate) async fn meanwhile<T>(work: impl Future<Output = T>, other: impl FnOnce()) -> T {
+    let (mut work, mut other) = (pin!(work), Some(other));
+    poll_fn(|context| {
+        let polled = work.as_mut().poll(context);
+        if let Some(other) = other.take_if(|_| polled.is_pending()) {
+            other();
+        }
+        polled
+    })
+    .await
 }

@@ -110,7 +110,8 @@ impl Device {
         Self { crew: self.crew.clone(), ..Self::cpu(self.cpu) }
     }
 
-    fn threads(&self) -> usize {
+    /// Its threads, or its helpers where it has more of those.
+    pub(crate) fn threads(&self) -> usize {
         self.cpu.threads().max(self.crew.as_deref().map_or(0, Crew::count))
     }
 
@@ -182,7 +183,9 @@ impl Device {
         // A GPU gets a few submissions' worth, so that one is always under way.
         let work =
             self.gpu.as_ref().map_or((1 << 28) * self.threads() as u64, |gpu| 4 * gpu.work_per_submission());
-        let by_work = work / program.work_per_sample().max(1);
+        // With one sample each, threads would spend much of their time waiting for the slowest.
+        let each = program.work_per_sample().max(1);
+        let by_work = (work / each).max((4 * work / each).min(4 * self.threads() as u64));
         let samples = by_work.min((1 << 24) / values as u64) as usize;
         (samples / self.threads()).max(1) * self.threads()
     }

@@ -2,7 +2,7 @@
 
 use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram};
 use clipscope_model::{CpuProgram, Program, SlotId, Values};
-use clipscope_quant::Histogram;
+use clipscope_quant::{Cpu, Histogram};
 
 use crate::{Error, Monitor, batches::Batches, crew::Shared, observer::Observer, progress::Tracker};
 
@@ -21,11 +21,7 @@ impl Runner<'_> {
 
     pub(crate) async fn run(&mut self, input: &[f32], wanted: &[SlotId]) -> Result<Vec<Values>, GpuError> {
         match self {
-            Self::Cpu(loaded, Some(shared)) => Ok(shared
-                .run(loaded.program(), input, wanted)
-                .await
-                .unwrap_or_else(|| loaded.run(input, wanted))),
-            Self::Cpu(loaded, None) => Ok(loaded.run(input, wanted)),
+            Self::Cpu(loaded, shared) => Ok(on_cpu(loaded, shared, input, wanted, CpuProgram::run).await),
             Self::Gpu(gpu, loaded) => loaded.run(gpu, input, wanted).await,
         }
     }
@@ -37,13 +33,28 @@ impl Runner<'_> {
         wanted: &[SlotId],
     ) -> Result<Vec<Values>, GpuError> {
         match self {
-            Self::Cpu(loaded, Some(shared)) => Ok(shared
-                .run(loaded.program(), input, wanted)
-                .await
-                .unwrap_or_else(|| loaded.run_codes(input, wanted))),
-            Self::Cpu(loaded, None) => Ok(loaded.run_codes(input, wanted)),
+            Self::Cpu(loaded, shared) => {
+                Ok(on_cpu(loaded, shared, input, wanted, CpuProgram::run_codes).await)
+            }
             Self::Gpu(gpu, loaded) => loaded.run_codes(gpu, input, wanted).await,
         }
+    }
+
+    /// Shows float slots to `see`, as [`CpuProgram::observe`] does.
+    pub(crate) async fn observe(
+        &mut self,
+        input: &[f32],
+        wanted: &[SlotId],
+        see: impl Fn(usize, &[f32]) + Sync,
+    ) -> Result<(), GpuError> {
+        match self {
+            Self::Cpu(loaded, _) => loaded.observe(input, wanted, see),
+            Self::Gpu(gpu, loaded) => {
+                let values = Vec::from_iter(loaded.run(gpu, input, wanted).await?.into_iter().enumerate());
+                Cpu::Simd.map_chunks(&values, 1, |one| see(one[0].0, one[0].1.floats()));
+            }
+        }
+        Ok(())
     }
 
     /// The real values of network nodes.
@@ -96,4 +107,20 @@ impl Runner<'_> {
             }
         }
     }
+}
+
+/// `alone` runs it where there are no helpers, or they would save no time.
+async fn on_cpu<T: bytemuck::Pod>(
+    loaded: &CpuProgram,
+    shared: &mut Option<Shared<'_>>,
+    input: &[T],
+    wanted: &[SlotId],
+    alone: fn(&CpuProgram, &[T], &[SlotId]) -> Vec<Values>,
+) -> Vec<Values> {
+    if let Some(shared) = shared
+        && let Some(values) = shared.run(loaded.program(), input, wanted).await
+    {
+        return values;
+    }
+    alone(loaded, input, wanted)
 }

@@ -38,15 +38,21 @@ impl Verdict {
 /// The processor is taken to be as many times faster as it has `workers` that share no memory.
 pub(crate) async fn self_test(gpu: &Gpu, cpu: Cpu, workers: usize) -> Result<Verdict, GpuError> {
     let rounds = if gpu.adapter().software { &[][..] } else { &ROUNDS };
-    Ok(match compare(gpu, &CpuProgram::new(Program::trial(0), cpu), rounds).await? {
+    let program = Program::trial(0);
+    Ok(match compare(gpu, program.clone(), &CpuProgram::new(program, cpu), rounds).await? {
         Verdict::Right(speed) => Verdict::Right(speed.map(|speed| speed / workers as f64)),
         Verdict::Wrong => Verdict::Wrong,
     })
 }
 
-async fn compare(gpu: &Gpu, host: &CpuProgram, rounds: &[usize]) -> Result<Verdict, GpuError> {
+async fn compare(
+    gpu: &Gpu,
+    program: Program,
+    host: &CpuProgram,
+    rounds: &[usize],
+) -> Result<Verdict, GpuError> {
     let (outputs, sample) = (host.program().outputs(), host.program().slots()[0].shape.size());
-    let (mut loaded, mut best) = (GpuProgram::new(gpu, Program::trial(0))?, [f64::MAX; 2]);
+    let (mut loaded, mut best) = (GpuProgram::new(gpu, program)?, [f64::MAX; 2]);
     // A first sample compiles the shaders.
     for samples in [1].into_iter().chain(rounds.iter().copied()) {
         let (input, start) = (sample_values(Sample::Gaussian, samples * sample), Instant::now());
@@ -87,7 +93,8 @@ mod tests {
     #[test]
     fn the_self_test_notices_other_sums() {
         let Some(gpu) = block_on(Gpu::open()).ok().or_else(needs::skip_without_gpu) else { return };
-        let verdict = |host| block_on(compare(&gpu, &CpuProgram::new(host, Cpu::Simd), &[4]));
+        let verdict =
+            |host| block_on(compare(&gpu, Program::trial(0), &CpuProgram::new(host, Cpu::Simd), &[4]));
         assert!(matches!(verdict(Program::trial(0)), Ok(Verdict::Right(Some(_)))));
         assert!(matches!(verdict(Program::trial(1)), Ok(Verdict::Wrong)));
     }

@@ -1,6 +1,6 @@
 //! The launches that give some slots of a program, and the buffers that they share.
 
-use clipscope_model::{Kernel, Program, SlotId};
+use clipscope_model::{Kernel, Program, SlotId, best_fit};
 
 use crate::step::words;
 
@@ -32,8 +32,7 @@ impl Schedule {
             (vec![0; slots.len()], vec![words(&slots[0])], Vec::<usize>::new());
         for (nth, task) in tasks.iter().enumerate() {
             let len = words(&slots[task.output]);
-            let best = (0..spare.len())
-                .min_by_key(|&it| (buffers[spare[it]] < len, buffers[spare[it]].abs_diff(len)));
+            let best = best_fit(spare.iter().map(|&it| buffers[it]), len);
             let buffer = best.map_or(buffers.len(), |it| spare.swap_remove(it));
             buffers.resize(buffers.len().max(buffer + 1), 0);
             (buffer_of[task.output], buffers[buffer]) = (buffer, buffers[buffer].max(len));

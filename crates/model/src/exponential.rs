@@ -2,11 +2,11 @@
 //!
 //! Calibration depends on its last bit. So it rounds at the same places as `libm`'s, and has that one's constants.
 
+use clipscope_quant::ROUNDER;
+
 /// ln 2 in two parts. The first is short enough that its multiples are exact.
 const LN_2: [f32; 2] = [f32::from_bits(0x3f31_7200), f32::from_bits(0x35bf_be8e)];
 const POLYNOMIAL: [f32; 2] = [0.166_666_25, -0.002_766_733_3];
-/// Adding this rounds a small float to a whole number, which is then in its lowest bits.
-pub(crate) const ROUNDER: f32 = (3 << 22) as f32;
 
 #[inline(always)]
 pub(crate) fn exp(x: f32) -> f32 {

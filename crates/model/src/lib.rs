@@ -90,7 +90,7 @@ pub use settings::{
     parse_switch,
 };
 pub use shape::{Average, Conv, Shape, Window, volume};
-pub use shortcuts::Rescaling;
+pub use shortcuts::{Rescaling, best_fit};
 pub use tensor::Tensor;
 pub use values::Values;
 pub use weights::IntegerWeights;

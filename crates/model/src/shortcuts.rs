@@ -1,5 +1,7 @@
 //! Steps that any executor may skip or merge, with the same results.
 
+use std::cmp::Reverse;
+
 use clipscope_quant::Multiplier;
 
 use crate::{Kernel, Kind, Program, SlotId, Step};
@@ -10,6 +12,13 @@ pub struct Rescaling<'a> {
     pub multipliers: &'a [Multiplier],
     /// The least and the greatest code of each channel.
     pub ends: Vec<[i32; 2]>,
+}
+
+/// Which of some spare buffers to use again: the smallest that is large enough, or else the largest, which then grows. Of
+/// equal ones it is the last, which is likeliest to be in a cache.
+pub fn best_fit(sizes: impl Iterator<Item = usize>, needed: usize) -> Option<usize> {
+    let misfit = |&(nth, size): &(usize, usize)| (size < needed, size.abs_diff(needed), Reverse(nth));
+    Some(sizes.enumerate().min_by_key(misfit)?.0)
 }
 
 impl Program {

@@ -23,11 +23,12 @@ impl ChannelRanges {
         }
     }
 
+    /// A zero has no sign here, so the order of the values does not matter.
     pub fn ends(&self) -> Vec<[f32; 2]> {
         self.lows
             .iter()
             .zip(&self.highs)
-            .map(|(&low, &high)| if low <= high { [low, high] } else { [0.0; 2] })
+            .map(|(&low, &high)| if low <= high { [low + 0.0, high + 0.0] } else { [0.0; 2] })
             .collect()
     }
 }

@@ -1,5 +1,8 @@
 //! The values that a quantizer can give: a step, and the codes on either side of zero.
 
+/// Adding this rounds a small float to a whole number, ties to even, which is then in its lowest bits.
+pub const ROUNDER: f32 = (3 << 22) as f32;
+
 /// The whole multiples of a step from `lowest` to `highest`.
 ///
 /// Codes count from the zero point, so zero is code 0 on any levels, and padding needs no special value.
@@ -14,7 +17,9 @@ impl Levels {
     /// Returns the nearest code, ties to even. A value beyond the levels gets the code at that end.
     #[inline]
     pub fn code(self, value: f32) -> i32 {
-        ((value / self.step).round_ties_even() as i32).clamp(self.lowest, self.highest)
+        // Plain x86-64 has no instruction that rounds, and would call a function.
+        let position = (value / self.step).clamp(self.lowest as f32, self.highest as f32);
+        (position + ROUNDER - ROUNDER) as i32
     }
 
     /// Returns the unsigned number that stands for zero when the lowest level is stored as 0.

@@ -35,7 +35,7 @@ pub use estimator::Estimator;
 pub use estimator::Estimators;
 pub use grid::{Bits, Granularity, Grid, GridKind};
 pub use histogram::Histogram;
-pub use levels::Levels;
+pub use levels::{Levels, ROUNDER};
 pub use method::Method;
 pub use multiplier::Multiplier;
 pub use setting::SettingError;

@@ -1,6 +1,6 @@
 //! The covariances of a layer's inputs, with each other and with its errors. They are exact integer products.
 
-use clipscope_quant::Cpu;
+use clipscope_quant::{Cpu, ROUNDER};
 
 use crate::host::{self, Host};
 
@@ -88,8 +88,6 @@ pub(crate) async fn moments<H: Host>(
 
 /// The value of 1 in the first byte, and both bytes of each error.
 fn in_bytes(errors: &[f32]) -> (f32, [Vec<i8>; 2]) {
-    /// Adding this rounds a small float to a whole number, which is then in its lowest bits.
-    const ROUNDER: f32 = (3 << 22) as f32;
     let largest = errors.iter().map(|error| error.abs().to_bits()).max().map_or(0.0, f32::from_bits);
     let unit = (largest / f32::from(i8::MAX)).max(f32::MIN_POSITIVE);
     let coarse = |error: &f32| error * unit.recip() + ROUNDER;

@@ -8,6 +8,9 @@ use crate::cholesky::{Factor, rows_of};
 /// The errors of this many inputs are spread among themselves one by one, and over all others in one product.
 const BLOCK: usize = 64;
 
+/// Each weight waits for the one before it, so this many channels take turns.
+const TOGETHER: usize = 4;
+
 /// This many of a channel's first weights are kept to be drawn.
 const KEPT_NUDGES: usize = 32;
 
@@ -44,23 +47,28 @@ pub(crate) fn sweep(factor: &Factor, aims: &[f64], clips: &[f32], grid: Grid) ->
     let mut carried = vec![0.0; aims.len()];
     for start in (0..width).step_by(BLOCK).rev() {
         let end = width.min(start + BLOCK);
-        for ((rounded, aims), carried) in
-            all.iter_mut().zip(aims.chunks(width)).zip(carried.chunks_mut(width))
+        for ((all, aims), carried) in all
+            .chunks_mut(TOGETHER)
+            .zip(aims.chunks(TOGETHER * width))
+            .zip(carried.chunks_mut(TOGETHER * width))
         {
-            let step = grid.step(rounded.clip);
+            let steps: [f32; TOGETHER] = std::array::from_fn(|nth| grid.step(all[nth % all.len()].clip));
             for input in (start..end).rev() {
-                let (aim, row) = (aims[input], factor.row(input));
-                let moved = aim + carried[input] / row[input];
-                let code = if rounded.clip > 0.0 { grid.code(moved as f32, step) } else { 0 };
-                let level = f64::from(code) * f64::from(step);
-                rounded.codes[input] = code as i8;
-                rounded.error += ((moved - level) * row[input]).powi(2);
-                if rounded.nudges.len() < KEPT_NUDGES {
-                    rounded.nudges.push(Nudge { input, aim: aim as f32, moved: moved as f32 });
+                let row = factor.row(input);
+                for (nth, (rounded, step)) in all.iter_mut().zip(steps).enumerate() {
+                    let (aim, carried) = (aims[nth * width + input], &mut carried[nth * width..][..=input]);
+                    let moved = aim + carried[input] / row[input];
+                    let code = if rounded.clip > 0.0 { grid.code(moved as f32, step) } else { 0 };
+                    let level = f64::from(code) * f64::from(step);
+                    rounded.codes[input] = code as i8;
+                    rounded.error += ((moved - level) * row[input]).powi(2);
+                    if rounded.nudges.len() < KEPT_NUDGES {
+                        rounded.nudges.push(Nudge { input, aim: aim as f32, moved: moved as f32 });
+                    }
+                    carried[input] = aim - level;
+                    let earlier = carried[start..input].iter_mut().zip(&row[start..]);
+                    earlier.for_each(|(carried, share)| *carried += (aim - level) * share);
                 }
-                carried[input] = aim - level;
-                let earlier = carried[start..input].iter_mut().zip(&row[start..]);
-                earlier.for_each(|(carried, share)| *carried += (aim - level) * share);
             }
         }
         if start > 0 {

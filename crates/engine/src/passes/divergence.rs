@@ -1,6 +1,5 @@
 //! How far all of a model's outputs are from the float model's, on samples that are not scored.
 
-use clipscope_formats::Role;
 use clipscope_model::{Arithmetic, Output, Plan};
 
 use super::reference::Reference;
@@ -43,7 +42,7 @@ async fn measure(
     let network = cx.network();
     // An integer seldom changes, so the values that it is chosen from tell more.
     let judged = |output: &Output| match network.nodes()[network.before_moves(output.node)].inputs[..] {
-        [source, ..] if cx.workload.interface.role(&output.name) == Role::Integers => source,
+        [source, ..] if cx.workload.interface.gives_integers(output) => source,
         _ => output.node,
     };
     let nodes: Vec<usize> = network.outputs().iter().map(judged).collect();

@@ -1,6 +1,9 @@
 //! The range of each channel, from which the network is equalized.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use clipscope_model::{Equalization, usual_range};
 use clipscope_quant::ChannelRanges;
@@ -22,28 +25,29 @@ pub(super) async fn equalization(cx: &mut Context<'_, impl Monitor>) -> Result<A
     let (network, mut runner) = (cx.network(), cx.load_float()?);
     let nodes = operands(network, false);
     let slots: Vec<_> = nodes.iter().map(|&node| runner.program().slot_of(node)).collect();
-    let channels = |&node: &usize| ChannelRanges::new(network.nodes()[node].shape.channels);
-    let mut ranges: Vec<ChannelRanges> = nodes.iter().map(channels).collect();
-    // A larger map sees enough values of every channel, and one feature's range says nothing of another's.
-    let counted = |&node: &usize| {
-        Some(&network.nodes()[node])
-            .filter(|it| it.shape.pixels() == 1 && !it.is_balance())
-            .map(|it| it.shape)
+    let start = |&node: &usize| {
+        let node = &network.nodes()[node];
+        // A larger map sees enough values of every channel, and one feature's range says nothing of another's.
+        let counted = if node.shape.pixels() == 1 && !node.is_balance() { node.shape.channels } else { 0 };
+        Mutex::new((ChannelRanges::new(node.shape.channels), vec![0; counted]))
     };
-    let mut firings: Vec<Vec<u32>> =
-        nodes.iter().map(|node| vec![0; counted(node).map_or(0, |it| it.channels)]).collect();
+    let seen: Vec<Mutex<(ChannelRanges, Vec<u32>)>> = nodes.iter().map(start).collect();
+    let see = |nth: usize, values: &[f32]| {
+        let (ranges, firings) = &mut *seen[nth].lock().unwrap_or_else(PoisonError::into_inner);
+        ranges.add(values);
+        if !firings.is_empty() {
+            for sample in values.chunks(firings.len()) {
+                firings.iter_mut().zip(sample).for_each(|(count, &value)| *count += u32::from(value != 0.0));
+            }
+        }
+    };
     let samples = cx.fitting().first(MOST_SAMPLES);
     let mut batches = samples.batches(cx.device.batch(runner.program()));
     while let Some(batch) = batches.next(&mut cx.progress).await? {
-        let values = runner.run(&batch.input, &slots).await?;
-        cx.device.host().change_chunks(&mut ranges, 1, |nth, ranges| ranges[0].add(values[nth].floats()));
-        for (counts, values) in firings.iter_mut().zip(&values).filter(|it| !it.0.is_empty()) {
-            for sample in values.floats().chunks(counts.len()) {
-                counts.iter_mut().zip(sample).for_each(|(count, &value)| *count += u32::from(value != 0.0));
-            }
-        }
+        runner.observe(&batch.input, &slots, see).await?;
     }
-    let ends = ranges.iter().zip(&firings).map(|(ranges, firings)| widened(ranges.ends(), firings));
+    let seen = seen.into_iter().map(|it| it.into_inner().unwrap_or_else(PoisonError::into_inner));
+    let ends = seen.map(|(ranges, firings)| widened(ranges.ends(), &firings));
     let ranges: HashMap<usize, Vec<[f32; 2]>> = nodes.into_iter().zip(ends).collect();
     if let Some(node) =
         ranges.iter().filter(|it| it.1.iter().flatten().any(|end| end.is_infinite())).map(|it| *it.0).min()

@@ -1,6 +1,5 @@
 //! The float model's outputs, which every other model is measured against.
 
-use clipscope_formats::Role;
 use clipscope_model::Program;
 
 use crate::{
@@ -28,8 +27,7 @@ impl<'a> Reference<'a> {
     pub(super) fn new(cx: &Context<'a, impl Monitor>, samples: Selection, nodes: Vec<usize>) -> Self {
         let size: usize = nodes.iter().map(|&node| cx.network().nodes()[node].shape.size()).sum();
         // An integer may be the first of several values that tie exactly.
-        let has_integers =
-            cx.network().outputs().iter().any(|it| cx.workload.interface.role(&it.name) == Role::Integers);
+        let has_integers = cx.network().outputs().iter().any(|it| cx.workload.interface.gives_integers(it));
         let only_scores = samples.are_scored() && !has_integers;
         Self {
             key: key((&nodes, samples.identity())),

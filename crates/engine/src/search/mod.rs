@@ -8,8 +8,7 @@ mod judge;
 pub(crate) mod knapsack;
 
 use clipscope_experiment::{Goal, Search, Steps};
-use clipscope_formats::Role;
-use clipscope_model::{LayerSettings, Network, Note, Output, Plan, Question, Settings};
+use clipscope_model::{LayerSettings, Network, Note, Plan, Question, Settings};
 use clipscope_quant::Bits;
 
 use self::{
@@ -34,13 +33,17 @@ pub(crate) async fn search(
         let answer = Note::advice("Bound its signal-to-noise ratio instead").give("min-snr");
         return Err(Error::Question(Question::new(cause, vec![answer])));
     }
-    let is_index = |output: &Output| cx.workload.interface.role(&output.name) == Role::Integers;
-    if goal.min_snr.is_some() && cx.network().outputs().iter().all(is_index) {
+    if goal.min_snr.is_some()
+        && cx.network().outputs().iter().all(|it| cx.workload.interface.gives_integers(it))
+    {
         let cause = format!(
             "{}: it gives only integers, such as classes, which have no signal-to-noise ratio",
             cx.workload.name
         );
-        let answer = Note::advice("Bound the loss of accuracy, or the size, instead").give("max-drop");
+        let answer = match cx.workload.task {
+            Task::Signal => Note::advice("Bound its size instead").give("max-size"),
+            _ => Note::advice("Bound the loss of accuracy, or the size, instead").give("max-drop"),
+        };
         return Err(Error::Question(Question::new(cause, vec![answer])));
     }
     let base = if goal.is_empty() { asked.with_free_widths() } else { asked.clone() };

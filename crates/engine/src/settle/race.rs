@@ -11,7 +11,9 @@ use super::{
     inputs::{Input, unchanged},
     orders::{Orders, Weighed},
 };
-use crate::{Device, Error, Monitor, Preprocessor, preprocess::normalized, split::take_turns};
+use crate::{
+    Device, Error, Monitor, Preprocessor, batches::meanwhile, preprocess::normalized, split::take_turns,
+};
 
 /// Multiply-adds for one round, unless that leaves it fewer images than `FEWEST_IMAGES`.
 const WORK: u64 = 1 << 37;
@@ -270,9 +272,9 @@ impl<'a, M: Monitor> Race<'a, M> {
                 work_of(&build) > 1 << 26 && self.device.gpu().is_some_and(|gpu| !gpu.adapter().software);
             let device = if is_worth_a_gpu { self.device } else { &cpu };
             let mut runner = device.load(Program::float(network))?;
-            let batch = device.batch(runner.program());
+            let (batch, mut ahead) = (device.batch_for_outputs(runner.program()), None);
             for first in (start..images).step_by(batch) {
-                let (range, mut decoded) = (first..images.min(first + batch), None);
+                let (range, mut decoded) = (first..images.min(first + batch), ahead.take());
                 for trial in group.iter_mut().filter(|trial| trial.answers.len() < range.end) {
                     let progress = Progress {
                         stage: "Checking the inputs".into(),
@@ -280,17 +282,21 @@ impl<'a, M: Monitor> Race<'a, M> {
                         total: total * images,
                     };
                     self.monitor.check_in(progress).await?;
+                    let read = |range| {
+                        self.probes.pictures(device, trial.preprocessor(), trial.input.reading, range)
+                    };
                     let pictures = match decoded.take() {
                         Some((steps, pictures)) if steps == trial.steps() => pictures,
-                        _ => self.probes.pictures(
-                            device,
-                            trial.preprocessor(),
-                            trial.input.reading,
-                            range.clone(),
-                        )?,
+                        _ => read(range.clone())?,
                     };
                     let input = normalized(&pictures[trial.answers.len() - first..], &trial.normalization());
-                    let logits = runner.reals(&input, &[network.output()]).await?;
+                    // An image that fails is read again in its turn.
+                    let read_ahead = || {
+                        let next =
+                            || Some((trial.steps(), read(range.end..images.min(range.end + batch)).ok()?));
+                        ahead = ahead.take().or_else(next);
+                    };
+                    let logits = meanwhile(runner.reals(&input, &[network.output()]), read_ahead).await?;
                     logits[0].chunks(network.classes()).for_each(|logits| trial.answers.push(logits));
                     decoded = Some((trial.steps(), pictures));
                 }

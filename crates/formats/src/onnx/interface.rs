@@ -123,6 +123,11 @@ impl Interface {
         self.outputs.iter().find(|port| port.name == output).map_or(Role::Other, |port| port.role)
     }
 
+    /// Whether this output holds integers, such as classes.
+    pub fn gives_integers(&self, output: &clipscope_model::Output) -> bool {
+        self.role(&output.name) == Role::Integers
+    }
+
     /// The interface of a model that came with no graph: float NCHW throughout, except that an output of one pixel is a
     /// row.
     pub(crate) fn plain(network: &Network) -> Self {

@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::best_fit;
+
 /// A vector that straddles two cache lines takes two loads.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -35,11 +37,8 @@ impl Buffer {
 pub(super) struct Spare(Vec<Buffer>);
 
 impl Spare {
-    /// The smallest that is large enough, or else the largest, which then grows.
     pub(super) fn take(&mut self, bytes: usize) -> Buffer {
-        let misfit =
-            |buffer: &Buffer| (buffer.0.len() * LINE < bytes, (buffer.0.len() * LINE).abs_diff(bytes));
-        let best = (0..self.0.len()).rev().min_by_key(|&nth| misfit(&self.0[nth]));
+        let best = best_fit(self.0.iter().map(|buffer| buffer.0.len() * LINE), bytes);
         best.map(|nth| self.0.remove(nth)).unwrap_or_default()
     }
 

@@ -1,14 +1,14 @@
 //! Kernels in which each value follows from the values at the same place.
 
 use bytemuck::Pod;
-use clipscope_quant::Levels;
+use clipscope_quant::{Levels, ROUNDER};
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::{
     pass::{Pass, Stored, lowest_code, repeated},
     scalar,
 };
-use crate::{Activation, Slot, exponential::ROUNDER};
+use crate::{Activation, Slot};
 
 fn map<X: Pod, T: Pod>(function: impl Fn(X) -> T + Send + Sync + 'static) -> Pass {
     Pass::vectorized(

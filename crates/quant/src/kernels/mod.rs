@@ -27,6 +27,8 @@ twins! {
     fn sum_of_squares(values: &[f32]) -> f64;
     /// Returns the magnitudes above `floor`, and the number of nonzero values.
     fn gather(values: &[f32], floor: f32) -> (Vec<f32>, usize);
+    /// Moves the magnitudes of at most `ceiling` to the front, and returns their number.
+    fn keep_up_to(magnitudes: &mut [f32], ceiling: f32) -> usize;
     /// Copies the bits of the nonzero values, and returns their number. `bits` has room for a vector more than all.
     fn nonzero(values: &[f32], bits: &mut [u32]) -> usize;
     fn dot_product(a: &[i8], b: &[i8]) -> i32;

@@ -24,6 +24,13 @@ pub(crate) fn gather(values: &[f32], floor: f32) -> (Vec<f32>, usize) {
     (magnitudes.collect(), values.iter().filter(|&&value| value != 0.0).count())
 }
 
+pub(super) fn keep_up_to(magnitudes: &mut [f32], ceiling: f32) -> usize {
+    (0..magnitudes.len()).fold(0, |kept, nth| {
+        magnitudes[kept] = magnitudes[nth];
+        kept + usize::from(magnitudes[nth] <= ceiling)
+    })
+}
+
 pub(crate) fn squared_error(values: &[f32], grid: Grid, clip: f32) -> f64 {
     values.iter().map(|&value| grid.squared_error(value.into(), clip.into())).sum()
 }

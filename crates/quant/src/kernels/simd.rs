@@ -79,6 +79,22 @@ pub(super) fn gather<S: Simd>(simd: S, values: &[f32], floor: f32) -> (Vec<f32>,
 }
 
 #[inline(always)]
+pub(super) fn keep_up_to<S: Simd>(simd: S, magnitudes: &mut [f32], ceiling: f32) -> usize {
+    let (lanes, mut kept) = (S::i32s::LEN, 0);
+    let whole = magnitudes.len() / lanes * lanes;
+    let bits: &mut [i32] = bytemuck::cast_slice_mut(magnitudes);
+    for at in (0..whole).step_by(lanes) {
+        let all = S::i32s::from_slice(simd, &bits[at..at + lanes]);
+        let is_kept = all.simd_le(ceiling.to_bits() as i32);
+        all.compress(is_kept).store_slice(&mut bits[kept..kept + lanes]);
+        kept += is_kept.to_bitmask().count_ones() as usize;
+    }
+    let more = scalar::keep_up_to(&mut magnitudes[whole..], ceiling);
+    magnitudes.copy_within(whole..whole + more, kept);
+    kept + more
+}
+
+#[inline(always)]
 pub(super) fn nonzero<S: Simd>(simd: S, values: &[f32], bits: &mut [u32]) -> usize {
     let (vectors, mut kept) = (values.chunks_exact(S::i32s::LEN), 0);
     for vector in vectors.clone() {

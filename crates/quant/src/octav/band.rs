@@ -39,15 +39,19 @@ impl Band {
         let (places, run, deviations) =
             if values.len() >= 512 * SAMPLE { (SAMPLE / 2, 16, 8) } else { (SAMPLE, 1, 4) };
         let mut sample = vec![0.0; places * run];
-        for (nth, magnitudes) in (0u64..).zip(sample.chunks_exact_mut(run)) {
-            // Places follow the golden ratio, which falls into step with no row length.
-            let place =
-                (u128::from(nth.wrapping_mul(0x9E37_79B9_7F4A_7C15)) * (values.len() / run) as u128) >> 64;
-            magnitudes
-                .iter_mut()
-                .zip(&values[place as usize * run..])
-                .for_each(|(to, value)| *to = value.abs());
-        }
+        // Each place is a miss in the cache, so a large sample is read on all threads.
+        cpu.change_chunks(&mut sample, SAMPLE, |at, sample| {
+            for (nth, magnitudes) in ((at / run) as u64..).zip(sample.chunks_exact_mut(run)) {
+                // Places follow the golden ratio, which falls into step with no row length.
+                let place = (u128::from(nth.wrapping_mul(0x9E37_79B9_7F4A_7C15))
+                    * (values.len() / run) as u128)
+                    >> 64;
+                magnitudes
+                    .iter_mut()
+                    .zip(&values[place as usize * run..])
+                    .for_each(|(to, value)| *to = value.abs());
+            }
+        });
         let root = solve(Band::usual(cpu, &sample, noise), noise, cpu, |band| {
             Tail::of(band, vec![Part::of(cpu, &sample, band)])
         });

@@ -11,11 +11,16 @@ use crate::{Cpu, cpu::CHUNK, kernels};
 
 /// Near the root, the recursion settles in half this many steps unless it cycles.
 const MOST_STEPS: usize = 12;
-/// A pass over fewer values than this takes less time than waking another thread.
-const ONE_THREAD: usize = 1 << 20;
+/// A pass over fewer values than this takes less time than handing it to another thread.
+const ONE_THREAD: usize = 1 << 15;
+/// From this many values on, no thread should fall asleep between two passes.
+const ALL_THREADS: usize = 1 << 22;
 
 pub(crate) fn root(cpu: Cpu, values: &[f32], noise: f64) -> f32 {
-    solve(Band::guess(cpu, values, noise), noise, cpu, |band| Tail::gather(cpu, values, band))
+    let helpers = if values.len() < ALL_THREADS { 0 } else { cpu.threads() - 1 };
+    cpu.with_helpers(helpers, || {
+        solve(Band::guess(cpu, values, noise), noise, cpu, |band| Tail::gather(cpu, values, band))
+    })
 }
 
 fn solve(band: Band, noise: f64, cpu: Cpu, mut read: impl FnMut(Band) -> Tail) -> f32 {
@@ -58,11 +63,7 @@ impl Part {
         let (all, mut over) = (kernels::beyond(cpu, &magnitudes, band.floor), (0, 0.0));
         if band.ceiling.is_finite() {
             over = kernels::beyond(cpu, &magnitudes, band.ceiling);
-            let mut kept = 0;
-            for nth in 0..magnitudes.len() {
-                magnitudes[kept] = magnitudes[nth];
-                kept += usize::from(magnitudes[nth] <= band.ceiling);
-            }
+            let kept = kernels::keep_up_to(cpu, &mut magnitudes, band.ceiling);
             // A copy leaves the longer buffer for the next chunk, and fresh memory is slow.
             magnitudes = magnitudes[..kept].to_vec();
         }

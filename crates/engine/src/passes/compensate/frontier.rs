@@ -75,7 +75,7 @@ impl<'a> Frontier<'a> {
         let mut stretches =
             (0..goal).map(|cut| self.stretch(cx, plan, cut)).collect::<Result<Vec<_>, _>>()?;
         let values: usize = self.network.nodes().iter().map(|node| node.shape.size()).sum();
-        let size = (MOST_VALUES / 2 / values).max(1).next_multiple_of(cx.device.host().threads());
+        let size = (MOST_VALUES / 2 / values).max(1).next_multiple_of(cx.device.threads());
         let mut batches = joining.batches(size).after(self.samples());
         while let Some(batch) = batches.read_next()? {
             cx.progress.check_in(0, 1).await?;
