@@ -2,7 +2,7 @@
 
 /**
  * @typedef {object} FloatLibrary
- * @property {(source: { module: ArrayBuffer }) => unknown} initSync
+ * @property {(source: { module: WebAssembly.Module }) => unknown} initSync
  * @property {new (onnx: Uint8Array) => unknown} FloatSession
  */
 
@@ -14,17 +14,14 @@ const address = (name) => new URL(`wasm/${name}`, import.meta.url).href;
  * reading cannot wait, so the request is synchronous.
  *
  * @param {FloatLibrary} library
+ * @param {(address: string) => WebAssembly.Module} moduleAt
  */
-function loaderOf(library) {
+function loaderOf(library, moduleAt) {
   let isFetched = false;
   return (/** @type {Uint8Array} */ onnx) => {
     if (!isFetched) {
       try {
-        const request = new XMLHttpRequest();
-        request.open("GET", address("float_bg.wasm"), false);
-        request.responseType = "arraybuffer";
-        request.send();
-        library.initSync({ module: request.response });
+        library.initSync({ module: moduleAt(address("float_bg.wasm")) });
       } catch {
         throw "it could not be fetched, so check the connection";
       }
@@ -35,13 +32,14 @@ function loaderOf(library) {
 }
 
 try {
-  /** @type {[{ default: () => Promise<unknown> }, FloatLibrary, typeof import("./helpers.js")]} */
-  const [worker, library, { helpersFor }] = await Promise.all([
+  /** @type {[{ default: () => Promise<unknown> }, FloatLibrary, typeof import("./helpers.js"), typeof import("./rest.js")]} */
+  const [worker, library, { helpersFor }, { moduleAt }] = await Promise.all([
     import(address("worker.js")),
     import(address("float.js")),
     import("./helpers.js"),
+    import("./rest.js"),
   ]);
-  Object.assign(globalThis, { loadFloatSession: loaderOf(library), helpers: helpersFor(Number(self.name)) });
+  Object.assign(globalThis, { loadFloatSession: loaderOf(library, moduleAt), helpers: helpersFor(Number(self.name)) });
   await worker.default();
 } catch (error) {
   postMessage(JSON.stringify({ Crashed: `it could not be loaded (${error})` }));

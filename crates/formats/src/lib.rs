@@ -6,6 +6,7 @@ mod bert;
 mod built;
 mod c;
 mod checkpoint;
+mod codecs;
 mod data;
 mod delimited;
 mod element;
@@ -35,6 +36,7 @@ pub use bert::{Bert, BertConfig};
 pub use built::{BuiltModel, QuantizedFile, Unread};
 pub use c::{C_SIGNATURE, CFiles, write_c, write_c_program};
 pub use checkpoint::{Checkpoint, Trainable};
+pub use codecs::Codecs;
 pub use data::{
     Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,
     read_inputs,

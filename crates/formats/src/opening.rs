@@ -4,8 +4,10 @@ use clipscope_model::{Architecture, Blueprint, ModelError, Note};
 
 use crate::{
     File, FormatError, Model, Opened, checkpoint,
+    codecs::codecs,
     model::Source,
     onnx::Onnx,
+    safetensors,
     stated::{Account, Config, Described, Verdict},
     stored::Stored,
     tensors::read_stored,
@@ -15,7 +17,21 @@ use crate::{
 /// recognized by their names and shapes, as `architecture` if one is given. The `config.json` and
 /// `preprocessor_config.json` beside the file are read too, if they are this model's.
 pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Opened, FormatError> {
-    let Some(stored) = read_stored(file, None)? else {
+    let stored =
+        safetensors::is_its_start(&file.head()?).then(|| safetensors::read(file, None)).transpose()?;
+    match stored {
+        Some(weights) if weights.checkpoint.is_none() => open_weights(file, weights, architecture),
+        stored => (codecs().model)(file, stored, architecture),
+    }
+}
+
+/// `stored` has the file's tensors, if they have been read already.
+pub(crate) fn read_any(
+    file: &File,
+    stored: Option<Stored>,
+    architecture: Option<Architecture>,
+) -> Result<Opened, FormatError> {
+    let Some(stored) = stored.map_or_else(|| read_stored(file, None), |stored| Ok(Some(stored)))? else {
         let onnx = Onnx::read(file)?;
         onnx.check()?;
         let ignored = architecture
@@ -42,11 +58,11 @@ pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Ope
             Account::default(),
         )));
     }
-    stored.refuse_quantized(file)?;
     open_weights(file, stored, architecture)
 }
 
 fn open_weights(file: &File, stored: Stored, asked: Option<Architecture>) -> Result<Opened, FormatError> {
+    stored.refuse_quantized(file)?;
     let mut blueprint = match Blueprint::recognize(&stored.tensors, asked) {
         Ok(blueprint) => blueprint,
         Err(error @ ModelError::Unrecognized(_)) => {

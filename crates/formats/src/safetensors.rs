@@ -7,6 +7,11 @@ use crate::{
     stored::{CHECKPOINT_KEY, Stored, choose},
 };
 
+/// A header's length can begin like a pickle or like ONNX, but it is far below 2^32.
+pub(crate) fn is_its_start(head: &[u8]) -> bool {
+    matches!(head, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
+}
+
 pub(crate) fn read(file: &File, only: Option<&str>) -> Result<Stored, FormatError> {
     decode(&file.bytes()?, only).map_err(|problem| file.error(problem))
 }

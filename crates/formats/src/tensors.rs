@@ -4,6 +4,7 @@ use clipscope_model::{Tensor, shell_word};
 
 use crate::{
     File, FormatError, archive,
+    codecs::codecs,
     error::lookalike,
     file::stem,
     npy, onnx, safetensors,
@@ -14,6 +15,10 @@ use crate::{
 /// Reads the tensors of a file as f32, or `only` one of them. It may be safetensors, `.npy`, `.npz`, a
 /// PyTorch checkpoint or an ONNX model.
 pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
+    (codecs().tensors)(file, only)
+}
+
+pub(crate) fn read(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
     match read_stored(file, only)? {
         Some(stored) if only.is_some() => Ok(stored.tensors),
         Some(stored) => Ok(stored.into_weights()),
@@ -40,8 +45,7 @@ pub(crate) fn read_stored(file: &File, only: Option<&str>) -> Result<Option<Stor
             shell_word(&file.name)
         ))),
         [0x89, b'H', b'D', b'F', ..] => Err(from_keras(file)),
-        // A header's length can begin like a pickle or like ONNX, but it is far below 2^32.
-        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => safetensors::read(file, only),
+        head if safetensors::is_its_start(head) => safetensors::read(file, only),
         [0x80, 2..=5, ..] => torch::read_legacy(file, only),
         head if onnx::starts_like_a_model(head) => return Ok(None),
         head => Err(file.error(lookalike(head).unwrap_or(

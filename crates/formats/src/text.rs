@@ -1,7 +1,7 @@
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
-use crate::{File, FormatError, error::lookalike};
+use crate::{File, FormatError, codecs::codecs, error::lookalike};
 
 /// Refuses an empty file, and what a failed download leaves.
 pub(crate) fn read_text(file: &File) -> Result<String, FormatError> {
@@ -11,6 +11,10 @@ pub(crate) fn read_text(file: &File) -> Result<String, FormatError> {
 
 /// Returns the text of a file, in the encoding that a browser would find.
 pub fn decode_text(bytes: &[u8]) -> String {
+    (codecs().text)(bytes)
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> String {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
     // A few names are too little to tell Latin code pages apart, and Excel's is most often the Western one.

@@ -5,7 +5,7 @@ use std::{fs, io, path::Path};
 use anyhow::{Context, Result, ensure};
 use wasm_bindgen_cli_support::Bindgen;
 
-use crate::{Files, Toolchain, toolchain::TARGET};
+use crate::{Files, Toolchain, split::split, toolchain::TARGET};
 
 /// What the site is built from, relative to the workspace.
 pub const SOURCES: [&str; 14] = [
@@ -44,10 +44,16 @@ pub fn bundle(toolchain: &Toolchain, workspace: &Path, target_folder: &Path) -> 
 
     // A folder for each process: `cargo xtask serve` and a build of the binary may overlap.
     let bound = target_folder.join(format!("site/bound-{}", std::process::id()));
-    for name in ["page", "worker", "float"] {
+    for (name, loader) in [("page", Some("inTheBackground")), ("worker", Some("atOnce")), ("float", None)] {
         let module = target_folder.join("site").join(TARGET).join("site").join(name).with_extension("wasm");
+        let module = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
+        let module = match loader {
+            Some(loader) => split(&module, name, loader, &bound)?,
+            None => module,
+        };
         let mut bindgen = Bindgen::new();
-        bindgen.input_path(module).web(true)?.typescript(false).omit_default_module_path(false);
+        bindgen.input_bytes(name, module).web(true)?.typescript(false).omit_default_module_path(false);
+        bindgen.keep_lld_exports(true).demangle(false);
         bindgen.remove_name_section(true).remove_producers_section(true).generate(&bound)?;
     }
     let mut files = static_files(workspace)?;

@@ -10,6 +10,8 @@ mod fetched;
 #[cfg(feature = "serve")]
 mod server;
 #[cfg(feature = "build")]
+mod split;
+#[cfg(feature = "build")]
 mod toolchain;
 
 #[cfg(feature = "build")]

@@ -15,6 +15,7 @@ use self::{
     parts::{Part, Parts},
     text::{comment, identifier},
 };
+use crate::codecs::codecs;
 
 /// Both files begin with this.
 pub const C_SIGNATURE: &str = "/* Written by Clipscope";
@@ -36,6 +37,15 @@ pub struct CFiles {
 /// The plan must be this network's, with all its clips. The source includes `STEM.h`, and the names in both start with
 /// the stem. `remarks` go into the header's opening comment.
 pub fn write_c(network: &Network, plan: &Plan, stem: &str, remarks: &[String]) -> Result<CFiles, ModelError> {
+    (codecs().c)(network, plan, stem, remarks)
+}
+
+pub(crate) fn write(
+    network: &Network,
+    plan: &Plan,
+    stem: &str,
+    remarks: &[String],
+) -> Result<CFiles, ModelError> {
     if stem.contains(['"', '\\', '\'', '?']) || stem.contains(char::is_control) {
         return Err(ModelError::Target(format!(
             "C cannot include a file called {stem}.h. Give it a plainer name"

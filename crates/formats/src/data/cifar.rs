@@ -22,7 +22,7 @@ const RECORDS_AT_ONCE: u64 = 1024;
 pub(super) const CLASSES: [&str; 10] =
     ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"];
 
-pub(super) fn read(batches: &[&File]) -> Result<Images, FormatError> {
+pub(crate) fn read(batches: &[&File]) -> Result<Images, FormatError> {
     let (mut blocks, mut labels) = (Vec::new(), Vec::new());
     for batch in batches {
         let batch = batch.seekable()?;

@@ -88,7 +88,7 @@ fn is_deep(image: &DynamicImage) -> bool {
     image.color().bytes_per_pixel() == 2 * image.color().channel_count()
 }
 
-pub(super) fn picture(file: &File, reading: Reading) -> Result<Picture, FormatError> {
+pub(crate) fn picture(file: &File, reading: Reading) -> Result<Picture, FormatError> {
     let image = open(file)?;
     let (height, width) = (image.height() as usize, image.width() as usize);
     let alpha = reading.alpha.filter(|&alpha| alpha != Alpha::Drop && image.color().has_alpha());
@@ -119,7 +119,7 @@ pub(super) fn picture(file: &File, reading: Reading) -> Result<Picture, FormatEr
 }
 
 /// Adds what this file shows of depth and transparency.
-pub(super) fn survey(file: &File, survey: &mut Survey) -> Result<(), FormatError> {
+pub(crate) fn survey(file: &File, survey: &mut Survey) -> Result<(), FormatError> {
     let image = open(file)?;
     if is_deep(&image) {
         survey.add_numbers(image.to_rgb16().iter().map(|&value| value.into()), false);

@@ -10,7 +10,7 @@ use super::{
     picture::Pixels,
     reading::{Reading, Survey},
 };
-use crate::{File, FormatError, element::Element, limits};
+use crate::{File, FormatError, codecs::codecs, element::Element, limits};
 
 /// This many images are looked at to tell what their values stand for. A file must be decoded for that.
 const SURVEYED_ROWS: usize = 64;
@@ -206,7 +206,7 @@ impl Images {
         let mut survey = Survey::default();
         for index in (0..self.count()).step_by(self.count().div_ceil(samples)) {
             match (&*self.source, self.locate(index)) {
-                (Source::Files(_), (file, _)) => decode::survey(file, &mut survey)?,
+                (Source::Files(_), (file, _)) => (codecs().survey)(file, &mut survey)?,
                 (Source::Blocks(Layout { element: Element::U8, .. }, _), _) => break,
                 (Source::Blocks(Layout { shape, element, .. }, _), (file, start)) => {
                     let bytes = file.read(start, (shape.size() * element.size()) as u64)?;
@@ -292,7 +292,7 @@ impl Images {
 
     fn picture_as(&self, index: usize, reading: Reading) -> Result<Picture, FormatError> {
         let (file, start) = self.locate(index);
-        let Source::Blocks(layout, _) = &*self.source else { return decode::picture(file, reading) };
+        let Source::Blocks(layout, _) = &*self.source else { return (codecs().picture)(file, reading) };
         let (Layout { shape, planar, element, .. }, white) = (*layout, layout.white_in(reading));
         let bytes = file.read(start, (shape.size() * element.size()) as u64)?;
         let pixels = if element == Element::U8 && white.is_some() {

@@ -5,7 +5,7 @@ use super::{
     named::{self, Arrays},
     visible,
 };
-use crate::{File, FormatError, Model};
+use crate::{File, FormatError, Model, codecs::codecs};
 
 /// Reads the data among these files for this model. This gives `None` where [`read_dataset_with`](super::read_dataset_with)
 /// does as well, or better explains what is wrong. With `raw`, an array that is named as the input enters it as it is.
@@ -16,7 +16,17 @@ pub fn read_inputs(
     labels: Option<&str>,
     raw: bool,
 ) -> Result<Option<Dataset>, FormatError> {
-    let Some(needs) = model.needs() else { return Ok(None) };
+    model.needs().map_or(Ok(None), |needs| (codecs().inputs)(model, needs, name, files, labels, raw))
+}
+
+pub(crate) fn read_needed(
+    model: &Model,
+    needs: Needs,
+    name: &str,
+    files: &[File],
+    labels: Option<&str>,
+    raw: bool,
+) -> Result<Option<Dataset>, FormatError> {
     let those = |endings: &[&str]| {
         Vec::from_iter(visible(files).into_iter().filter(|file| file.has_extension(endings)))
     };

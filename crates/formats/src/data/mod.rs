@@ -1,20 +1,20 @@
 //! Which of a folder's files make up a data set.
 
 mod arrays;
-mod cifar;
+pub(crate) mod cifar;
 mod class_list;
 mod classes;
 mod columns;
-mod decode;
+pub(crate) mod decode;
 mod feature_columns;
 mod feature_rows;
 mod folders;
 mod idx;
 mod images;
-mod inputs;
+pub(crate) mod inputs;
 mod named;
 mod needs;
-mod picture;
+pub(crate) mod picture;
 mod pixel_rows;
 mod reading;
 mod records;
@@ -30,7 +30,7 @@ pub use needs::{InputArray, Needs};
 pub use picture::Picture;
 pub use reading::{Numbers, Reading, Survey};
 
-use crate::{File, FormatError, archive, error::lookalike, npy};
+use crate::{File, FormatError, archive, codecs::codecs, error::lookalike, npy};
 
 /// As the name of the labels, this says that there are none.
 pub const NO_LABELS: &str = "none";
@@ -192,9 +192,16 @@ pub fn find_dataset(
     files: &[File],
     labels: Option<&str>,
 ) -> Result<Option<Dataset>, FormatError> {
-    if let Some(data) = read_loose(name, files, labels)? {
-        return Ok(Some(data));
-    }
+    read_loose(name, files, labels)?
+        .map_or_else(|| (codecs().packed)(name, files, labels), |data| Ok(Some(data)))
+}
+
+/// Reads the one archive among the files, or a lone array of any name.
+pub(crate) fn read_packed(
+    name: &str,
+    files: &[File],
+    labels: Option<&str>,
+) -> Result<Option<Dataset>, FormatError> {
     let unpacked = match visible(files)
         .into_iter()
         .filter(|file| (files.len() == 1 && file.name == name) || is_archive(file))
@@ -215,7 +222,6 @@ pub fn find_dataset(
 
 fn read_loose(name: &str, files: &[File], labels: Option<&str>) -> Result<Option<Dataset>, FormatError> {
     let files = visible(files);
-    let those = |test: fn(&File) -> bool| files.iter().copied().filter(|file| test(file)).collect::<Vec<_>>();
     let mut data = if let Some(mut data) = records::read(name, &files)? {
         match labels {
             Some(NO_LABELS) => data = data.unlabelled(),
@@ -223,26 +229,35 @@ fn read_loose(name: &str, files: &[File], labels: Option<&str>) -> Result<Option
             None => {}
         }
         data
+    } else if let Some(data) = (codecs().samples)(name, &files, labels)? {
+        data
     } else {
-        let (pictures, arrays) =
-            (those(decode::is_picture), those(|file| file.has_extension(&["npy", "npz"])));
-        let rows = if pictures.len() < FEWEST_PICTURES { those(pixel_rows::is_table) } else { Vec::new() };
-        let illustrations = pictures.len() < FEWEST_PICTURES
-            && (arrays.len() + rows.len() > 0 || files.iter().any(|file| is_archive(file)));
-        if pictures.len() > arrays.len() && !illustrations {
-            folders::read(name, &pictures, &files, labels)?
-        } else if !arrays.is_empty() {
-            arrays::read(name, &arrays, labels)?
-        } else if !rows.is_empty() {
-            pixel_rows::read(name, &rows, labels)?
-        } else {
-            return Ok(None);
-        }
+        return Ok(None);
     };
     if let Some(list) = files.iter().find(|file| is_class_list(file)) {
         data = data.in_order(&list.name, read_class_names(list)?, LabelOrder::Listed)?;
     }
     Ok(Some(data))
+}
+
+/// Reads image files, arrays, or a table of pixels.
+pub(crate) fn read_samples(
+    name: &str,
+    files: &[&File],
+    labels: Option<&str>,
+) -> Result<Option<Dataset>, FormatError> {
+    let those = |test: fn(&File) -> bool| files.iter().copied().filter(|file| test(file)).collect::<Vec<_>>();
+    let (pictures, arrays) = (those(decode::is_picture), those(|file| file.has_extension(&["npy", "npz"])));
+    let rows = if pictures.len() < FEWEST_PICTURES { those(pixel_rows::is_table) } else { Vec::new() };
+    let illustrations = pictures.len() < FEWEST_PICTURES
+        && (arrays.len() + rows.len() > 0 || files.iter().any(|file| is_archive(file)));
+    if pictures.len() > arrays.len() && !illustrations {
+        folders::read(name, &pictures, files, labels).map(Some)
+    } else if !arrays.is_empty() {
+        arrays::read(name, &arrays, labels).map(Some)
+    } else {
+        (!rows.is_empty()).then(|| pixel_rows::read(name, &rows, labels)).transpose()
+    }
 }
 
 fn no_such_labels(name: &str, asked: &str) -> FormatError {

@@ -8,6 +8,7 @@ use image::{
     imageops::{self, FilterType},
 };
 
+use crate::codecs::codecs;
 use crate::limits::IMAGE_PIXELS;
 
 /// A float this close to a byte is taken for that byte. Half precision is off by up to 0.07.
@@ -64,7 +65,7 @@ impl Picture {
             }
             Pixels::Bytes(bytes) => hasher.write(bytes),
             Pixels::Floats(floats) | Pixels::Raw(floats) => {
-                floats.iter().for_each(|value| hasher.write(&value.to_le_bytes()))
+                hasher.write(&Vec::from_iter(floats.iter().map(|value| value.to_le_bytes())).into_flattened())
             }
         }
     }
@@ -132,8 +133,7 @@ impl Picture {
         };
         let bytes = match channels {
             _ if resized == size => bytes,
-            1 => resize::<Luma<u8>>(bytes, size, resized, preprocessing.interpolation)?,
-            _ => resize::<Rgb<u8>>(bytes, size, resized, preprocessing.interpolation)?,
+            _ => (codecs().resize)(bytes, channels, [size, resized], preprocessing.interpolation)?,
         };
         Some(Self::new(
             Shape::new(channels, cropped.height, cropped.width),
@@ -180,21 +180,35 @@ impl Picture {
 
     /// Of a picture that is neither grey nor RGB, the first channel is shown. The file names Clipscope as its software.
     pub fn into_png(self) -> Vec<u8> {
-        let Shape { channels, height, width } = self.shape;
-        let (colour, step) =
-            if channels == 3 { (png::ColorType::Rgb, 1) } else { (png::ColorType::Grayscale, channels) };
-        let (bytes, mut png): (Vec<u8>, _) =
-            (self.into_bytes().into_iter().step_by(step).collect(), Vec::new());
-        let mut encoder = png::Encoder::new(&mut png, width as u32, height as u32);
-        encoder.set_color(colour);
-        let signed = encoder.add_text_chunk("Software".into(), "clipscope".into());
-        let written = signed.and_then(|()| encoder.write_header()?.write_image_data(&bytes));
-        written.expect("a picture has pixels, and memory takes any write");
-        png
+        (codecs().png)(self)
     }
 }
 
-fn resize<P: image::Pixel<Subpixel = u8> + 'static>(
+pub(crate) fn png(picture: Picture) -> Vec<u8> {
+    let Shape { channels, height, width } = picture.shape;
+    let (colour, step) =
+        if channels == 3 { (png::ColorType::Rgb, 1) } else { (png::ColorType::Grayscale, channels) };
+    let (bytes, mut png): (Vec<u8>, _) =
+        (picture.into_bytes().into_iter().step_by(step).collect(), Vec::new());
+    let mut encoder = png::Encoder::new(&mut png, width as u32, height as u32);
+    encoder.set_color(colour);
+    let signed = encoder.add_text_chunk("Software".into(), "clipscope".into());
+    let written = signed.and_then(|()| encoder.write_header()?.write_image_data(&bytes));
+    written.expect("a picture has pixels, and memory takes any write");
+    png
+}
+
+pub(crate) fn resize(
+    bytes: Vec<u8>,
+    channels: usize,
+    [from, to]: [Size; 2],
+    interpolation: Option<Interpolation>,
+) -> Option<Vec<u8>> {
+    let resize = if channels == 1 { resize_pixels::<Luma<u8>> } else { resize_pixels::<Rgb<u8>> };
+    resize(bytes, from, to, interpolation)
+}
+
+fn resize_pixels<P: image::Pixel<Subpixel = u8> + 'static>(
     bytes: Vec<u8>,
     from: Size,
     to: Size,

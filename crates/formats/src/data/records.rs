@@ -1,7 +1,7 @@
 //! Data sets whose files have well-known names: IDX and CIFAR-10.
 
 use super::{Dataset, Images, LabelOrder, cifar, idx, two_data_sets};
-use crate::{File, FormatError};
+use crate::{File, FormatError, codecs::codecs};
 
 const FASHION_CLASSES: [&str; 10] = [
     "T-shirt/top",
@@ -83,7 +83,7 @@ fn read_split(name: &str, files: &[&File], train: bool) -> Result<Option<Images>
     let idx_files = (only(name, files, Role::Images { train })?, only(name, files, Role::Labels { train })?);
     match (idx_files, batches.is_empty()) {
         ((None, None), true) => Ok(None),
-        ((None, None), false) => cifar::read(&batches).map(Some),
+        ((None, None), false) => (codecs().cifar)(&batches).map(Some),
         ((Some(images), Some(labels)), true) => idx::read(images, labels).map(Some),
         ((Some(alone), None) | (None, Some(alone)), true) => {
             Err(alone.error("images and labels come as a pair of files. Add the other one"))

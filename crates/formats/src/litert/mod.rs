@@ -23,11 +23,21 @@ use self::{
     schema::{Builtin, Field, NO_ACTIVATION},
     windows::Filter,
 };
-use crate::{Finish, InputArray, Interface};
+use crate::{Finish, InputArray, Interface, codecs::codecs};
 
 /// The bytes of a LiteRT model. The plan must be this network's, made for that target and with all its clips.
 /// `arrays` are those that the network was built for, if any.
 pub fn write_litert(
+    network: &Network,
+    interface: &Interface,
+    arrays: &[InputArray],
+    plan: &Plan,
+    metadata: &[(String, String)],
+) -> Result<Vec<u8>, ModelError> {
+    (codecs().litert)(network, interface, arrays, plan, metadata)
+}
+
+pub(crate) fn write(
     network: &Network,
     interface: &Interface,
     arrays: &[InputArray],

@@ -4,7 +4,7 @@ mod account;
 mod declared;
 mod dialects;
 mod export;
-mod import;
+pub(crate) mod import;
 mod initializer;
 mod interface;
 mod outputs;
@@ -29,6 +29,7 @@ pub(crate) use {import::Feed, interface::Port};
 use self::declared::Declared;
 use crate::{
     BuiltModel, File, FormatError,
+    codecs::codecs,
     data::{Needs, WantedInput},
     stated::Metadata,
     stored::{Stored, choose},
@@ -133,7 +134,7 @@ impl Onnx {
 
     /// `first` is the output that labels are compared with.
     pub(crate) fn import(&self, feed: Feed, first: &str) -> Result<BuiltModel, FormatError> {
-        import::import(self, feed, first, true).map_err(|problem| self.file.error(problem))
+        (codecs().import)(self, feed, first, true).map_err(|problem| self.file.error(problem))
     }
 
     /// The number of values in this output, if they could be the scores of classes.
@@ -142,7 +143,7 @@ impl Onnx {
         if sides.iter().skip(1).filter(|side| side.is_some_and(|side| side > 1)).count() > 1 {
             return None;
         }
-        let BuiltModel { network, interface, .. } = import::import(self, feed, output, false).ok()?;
+        let BuiltModel { network, interface, .. } = (codecs().import)(self, feed, output, false).ok()?;
         let role = interface.role(&network.outputs()[0].name);
         (network.outputs()[0].name == output && matches!(role, Role::Scores | Role::Row))
             .then(|| network.classes())

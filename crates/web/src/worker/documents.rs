@@ -4,7 +4,10 @@ use clipscope_experiment::{Document, DocumentError, Report, ScaleReport};
 use clipscope_formats::{File, decode_text, read_timings};
 
 use super::{Host, picked, served};
-use crate::{inputs::Kind, protocol::Recalled};
+use crate::{
+    inputs::{FileRef, Kind, Record},
+    protocol::Recalled,
+};
 
 const LARGEST_DOCUMENT: u64 = 64 << 20;
 const LARGEST_SEARCHED: u64 = 4 << 20;
@@ -39,14 +42,19 @@ pub(super) fn timings(file: &File) -> Result<Document, String> {
     Ok(Document::new(Report::Scale(report.into())))
 }
 
-/// Lists what the server and the browser's storage have. Only documents are read.
+/// Lists what the server and the browser's storage have. It lacks the [`stored_documents`].
 pub async fn recall(host: &impl Host) -> Recalled {
-    let (records, mut documents) = (host.stored().await, Vec::new());
+    let records = host.stored().await;
+    Recalled { fetched: served::fetched(host).await.into_keys().collect(), records, documents: Vec::new() }
+}
+
+pub async fn stored_documents(host: &impl Host, records: &[Record]) -> Vec<(FileRef, Document)> {
+    let mut documents = Vec::new();
     for record in records.iter().filter(|record| record.kind == Kind::Document) {
         for file in picked::files(&host.recall(&record.file).await.unwrap_or_default()) {
             let document = experiment(&file).unwrap_or_else(|| timings(&file));
             documents.extend(document.ok().map(|document| (record.file.clone(), document)));
         }
     }
-    Recalled { fetched: served::fetched(host).await.into_keys().collect(), records, documents }
+    documents
 }

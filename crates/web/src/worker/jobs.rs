@@ -36,21 +36,7 @@ impl<H: Host + Clone> Worker<H> {
     pub async fn handle(&mut self, message: ToWorker, files: Vec<Picked<H::Blob>>) {
         let host = self.host.clone();
         match message {
-            ToWorker::Run { id, order, needs_a_way_out } => {
-                let Order { device, job, .. } = *order;
-                self.use_device(device).await;
-                match self.run(id, &job, &mut host.monitor(id, true)).await {
-                    Ok(reply) => host.send(reply),
-                    Err(Error::Cancelled) => {}
-                    Err(error) => {
-                        let way_out = match needs_a_way_out {
-                            true => self.way_out(&job, &error, &mut host.monitor(id, false)).await,
-                            false => None,
-                        };
-                        host.send(FromWorker::Failed { id, question: error.into_question(), way_out });
-                    }
-                }
-            }
+            ToWorker::Run { id, order, needs_a_way_out } => self.answer(id, *order, needs_a_way_out).await,
             ToWorker::Open { id, source, context } => {
                 let (shelf, monitor) = (&mut self.shelf, &mut host.monitor(id, false));
                 let (opened, pair) =
@@ -69,6 +55,23 @@ impl<H: Host + Clone> Worker<H> {
             }
             // The host answers for pictures itself, as they must not wait for a job.
             ToWorker::Stop | ToWorker::Pictures(..) => {}
+        }
+    }
+
+    /// Handles [`ToWorker::Run`], which is all that the first screen sends.
+    pub async fn answer(&mut self, id: u32, Order { device, job, .. }: Order, needs_a_way_out: bool) {
+        let host = self.host.clone();
+        self.use_device(device).await;
+        match self.run(id, &job, &mut host.monitor(id, true)).await {
+            Ok(reply) => host.send(reply),
+            Err(Error::Cancelled) => {}
+            Err(error) => {
+                let way_out = match needs_a_way_out {
+                    true => self.way_out(&job, &error, &mut host.monitor(id, false)).await,
+                    false => None,
+                };
+                host.send(FromWorker::Failed { id, question: error.into_question(), way_out });
+            }
         }
     }
 

@@ -16,7 +16,7 @@ mod shelf;
 mod test_images;
 mod way_out;
 
-pub use documents::recall;
+pub use documents::{recall, stored_documents};
 pub use host::{Blob, Host, Picked};
 pub use jobs::Worker;
 pub use test_images::TestImages;

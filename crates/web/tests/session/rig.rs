@@ -38,7 +38,9 @@ struct Browser {
 impl Browser {
     fn start_worker(&self) -> Worker<Self> {
         self.send(FromWorker::Ready);
-        self.send(FromWorker::Recalled(pollster::block_on(worker::recall(self)).into()));
+        let mut recalled = pollster::block_on(worker::recall(self));
+        recalled.documents = pollster::block_on(worker::stored_documents(self, &recalled.records));
+        self.send(FromWorker::Recalled(recalled.into()));
         Worker::new(self.clone())
     }
 

@@ -52,7 +52,7 @@ const MOST_PENDING_MOVES: usize = 32;
 /// `first` is the output that labels are compared with. With `keeps_others`, every other follows it.
 ///
 /// A classifier of one size, with forms of ours throughout, is exported afresh. Any other model is exported in place.
-pub(super) fn import(onnx: &Onnx, feed: Feed, first: &str, keeps_others: bool) -> Result<BuiltModel, String> {
+pub(crate) fn import(onnx: &Onnx, feed: Feed, first: &str, keeps_others: bool) -> Result<BuiltModel, String> {
     let all = onnx.graph().output.iter().map(|port| port.name.as_str());
     let (mut names, others): (Vec<&str>, Vec<&str>) = all.partition(|&name| name == first);
     names.truncate(1);

@@ -135,6 +135,8 @@ pub(crate) fn ModelControls() -> impl IntoView {
             <summary>"More settings"</summary>
             <div class="group">
                 <Field label="Images to score"><Menu label="Images to score" choices=limits /></Field>
+            </div>
+            <div class="group" hidden=is_fixed>
                 <GridControl />
                 <Segments label="Signed activations" meaning=meaning::SIGNS choices=signs />
                 <Segments label="All 8 bits in int8" meaning=meaning::ONNX_WEIGHTS choices=stored compact=true />

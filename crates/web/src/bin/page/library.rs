@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use clipscope_experiment::{CalibratedTensor, Document};
+use clipscope_experiment::CalibratedTensor;
 use clipscope_web::{
     experiments::{BUNDLED, Bundle, Collection, OWN},
     fetch::download,
@@ -11,10 +11,16 @@ use clipscope_web::{
 use leptos::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 
-use crate::app::App;
+use crate::{
+    app::App,
+    rest::{Rest, rest},
+};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Library {
+    app: App,
+    /// The code beyond the first screen, once it has been fetched.
+    pub(crate) rest: RwSignal<Option<&'static Rest>>,
     in_focus: Memo<String>,
     /// Bundles are kept by the name that a link gives them. One that could not be fetched is empty.
     bundled: RwSignal<HashMap<String, Arc<Collection>>>,
@@ -42,7 +48,14 @@ impl Library {
     pub(crate) fn start(app: App) -> Self {
         let in_focus = app.select(|state| state.focus.experiment.clone());
         let own = app.watch(|session| Same(session.documents().collection.clone()));
-        let library = Self { in_focus, bundled: RwSignal::default(), own, readings: RwSignal::default() };
+        let library = Self {
+            app,
+            rest: RwSignal::default(),
+            in_focus,
+            bundled: RwSignal::default(),
+            own,
+            readings: RwSignal::default(),
+        };
         let wanted = app.select(|state| {
             let is_needed =
                 state.view == View::Experiments || state.view == View::Lab && state.lab.recorded.is_some();
@@ -98,6 +111,19 @@ impl Library {
         self.readings.get() > 0
     }
 
+    /// The page says so if that code cannot be fetched.
+    pub(crate) fn with_rest(self, work: impl FnOnce(&Rest) + 'static) {
+        self.read(async move {
+            match rest().await {
+                Ok(rest) => {
+                    self.rest.maybe_update(|held| held.replace(rest).is_none());
+                    work(rest);
+                }
+                Err(cause) => self.app.act(|session| session.say(cause)),
+            }
+        });
+    }
+
     /// The page is busy until this has ended.
     pub(crate) fn read(self, work: impl Future<Output = ()> + 'static) {
         self.readings.update(|count| *count += 1);
@@ -109,14 +135,11 @@ impl Library {
 }
 
 async fn fetch(bundle: &Bundle) -> Result<Collection, String> {
-    let mut collection = Collection::default();
+    let (mut collection, read) = (Collection::default(), rest().await?.read_document);
     for stem in bundle.files {
         let path = format!("experiments/{stem}.json");
         let bytes = download(&path, window().fetch_with_str(&path)).await?;
-        collection.add(
-            Document::from_json(&String::from_utf8_lossy(&bytes))
-                .map_err(|error| format!("{path}: {error}"))?,
-        );
+        collection.add(read(&String::from_utf8_lossy(&bytes)).map_err(|error| format!("{path}: {error}"))?);
     }
     Ok(collection)
 }

@@ -19,6 +19,7 @@ use crate::{
     library::{Library, library},
     messages::Messages,
     picking,
+    rest::{Part, on_demand},
     tooltip::TooltipLayer,
     views,
 };
@@ -60,15 +61,7 @@ pub(crate) fn Shell() -> impl IntoView {
     });
     let panel = move || match view.get() {
         View::Clips | View::Lab | View::Experiments => views::Clips().into_any(),
-        View::Inspect => views::Inspect().into_any(),
-        View::Steps => views::Steps().into_any(),
-        View::Bits => views::Widths().into_any(),
-        View::Blame => views::Blame().into_any(),
-        View::Size => views::Size().into_any(),
-        View::Images => views::Images().into_any(),
-        View::Outputs => views::Outputs().into_any(),
-        View::Speed => views::Speed().into_any(),
-        View::Compare => views::Compare().into_any(),
+        other => on_demand(Part::View(other)),
     };
     let quantize = move || {
         let link = move |(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> };
@@ -97,14 +90,10 @@ pub(crate) fn Shell() -> impl IntoView {
             view! { {TABS.map(tab)} {move || can_compare.get().then(|| link((View::Compare, "Compare")))} };
         let is_comparing = app.select(|state| state.view == View::Compare);
         let lead = move || {
-            if is_comparing.get() {
-                views::CompareHeadline().into_any()
-            } else {
-                views::Headline().into_any()
-            }
+            if is_comparing.get() { on_demand(Part::CompareHeadline) } else { views::Headline().into_any() }
         };
         let controls =
-            move || if is_saved.get() { views::SavedRun().into_any() } else { ModelControls().into_any() };
+            move || if is_saved.get() { on_demand(Part::SavedRun) } else { ModelControls().into_any() };
         view! {
             <section class="lead" aria-label="Result"><Later>{lead}</Later></section>
             <section class="controls" aria-label="Settings"><Later>{controls}</Later></section>
@@ -115,8 +104,7 @@ pub(crate) fn Shell() -> impl IntoView {
         <Bar section />
         <main aria-busy=move || (is_busy.get() || library.is_reading()).to_string()>
             {move || match section.get() {
-                View::Lab => views::Lab().into_any(),
-                View::Experiments => views::Experiments().into_any(),
+                other @ (View::Lab | View::Experiments) => on_demand(Part::View(other)),
                 _ => quantize().into_any(),
             }}
         </main>
@@ -152,17 +140,20 @@ fn Later(children: ChildrenFn) -> impl IntoView {
 fn Bar(section: Memo<View>) -> impl IntoView {
     let app = app();
     let is_in = move |view: View| Signal::derive(move || section.get() == view);
+    let library = library();
+    let save_as =
+        move |name: String, report| library.with_rest(move |rest| (rest.save_report)(&name, report));
     let save = move |_| match (
         section.get_untracked(),
         app.lab_outcome.get_untracked(),
         app.outcome.get_untracked(),
     ) {
         (View::Lab, Some(outcome), _) => {
-            browser::save_report("clipscope-clip.json", Report::Clip(Box::new((*outcome.report).clone())))
+            save_as("clipscope-clip.json".into(), Report::Clip(Box::new((*outcome.report).clone())))
         }
         (View::Clips, _, Some(outcome)) => {
             let name = describe::file_stem(&outcome.report) + ".json";
-            browser::save_report(&name, Report::Quantize(Box::new((*outcome.report).clone())))
+            save_as(name, Report::Quantize(Box::new((*outcome.report).clone())))
         }
         _ => {}
     };
@@ -172,7 +163,6 @@ fn Bar(section: Memo<View>) -> impl IntoView {
         Runtime::C => "C",
         _ => "ONNX",
     });
-    let library = library();
     let stage = move || {
         progress
             .get()

@@ -6,7 +6,7 @@ use clipscope_engine::Monitor;
 use clipscope_web::{
     fetch::download,
     inputs::{FileRef, Inputs, Kind, Record},
-    protocol::FromWorker,
+    protocol::{FromWorker, ToWorker},
     worker::{self, Host, Picked, TestImages, Worker},
 };
 use js_sys::{Array, Promise, Uint8Array};
@@ -17,26 +17,36 @@ use crate::{
     helpers::Workers,
     inbox::{Inbox, scope, send},
     relay::Relay,
+    rest::rest,
     storage::{self, Storage},
 };
 
 pub(crate) async fn serve() {
-    std::panic::set_hook(Box::new(|panic| send(&FromWorker::Crashed(panic.to_string()))));
+    std::panic::set_hook(Box::new(|panic| _ = send(&FromWorker::Crashed(panic.to_string()))));
     let browser = Browser { inbox: Inbox::open(), storage: Storage::default() };
     let (mut worker, inbox) = (Worker::new(browser.clone()).with_helpers(Workers), browser.inbox.clone());
     send(&FromWorker::Ready);
     // The first screen does not wait for this.
     wasm_bindgen_futures::spawn_local(async move {
-        send(&FromWorker::Recalled(worker::recall(&browser).await.into()))
+        let mut recalled = worker::recall(&browser).await;
+        if recalled.records.iter().any(|record| record.kind == Kind::Document) {
+            recalled.documents = (rest().stored_documents)(&browser, &recalled.records).await;
+        }
+        send(&FromWorker::Recalled(recalled.into()));
     });
     loop {
-        let (message, files) = inbox.next().await;
-        worker.handle(message, files).await;
+        match inbox.next().await {
+            (ToWorker::Run { id, order, needs_a_way_out }, _) => {
+                worker.answer(id, *order, needs_a_way_out).await
+            }
+            (ToWorker::Stop, _) => {}
+            (message, files) => (rest().handle)(&mut worker, message, files).await,
+        }
     }
 }
 
 #[derive(Clone)]
-struct Browser {
+pub(crate) struct Browser {
     inbox: Rc<Inbox>,
     storage: Storage,
 }

@@ -29,9 +29,11 @@ pub(crate) fn scope() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
 }
 
-pub(crate) fn send(message: &FromWorker) {
+/// Returns the length of its JSON.
+pub(crate) fn send(message: &FromWorker) -> usize {
     let json = serde_json::to_string(message).expect("messages are plain data");
-    scope().post_message(&json.into()).expect("a string can be posted");
+    scope().post_message(&json.as_str().into()).expect("a string can be posted");
+    json.len()
 }
 
 pub(crate) struct Inbox {

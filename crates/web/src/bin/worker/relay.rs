@@ -9,6 +9,8 @@ use crate::inbox::{Inbox, send};
 
 /// The least time between two updates of one kind. More would only keep the page busy.
 const UPDATE_INTERVAL: Duration = Duration::from_millis(80);
+/// The page draws its charts again for each report, on a core that the job could use. So a long report adds to that time.
+const PAUSE_PER_BYTE: Duration = Duration::from_micros(3);
 
 /// Passes a job's progress to the page, and the page's next message to the job.
 pub(crate) struct Relay<'a> {
@@ -16,28 +18,22 @@ pub(crate) struct Relay<'a> {
     /// This is false for work that must end with a reply, and whose partial reports nobody has asked for.
     is_job: bool,
     inbox: &'a Inbox,
-    last_progress: Option<Instant>,
-    last_report: Option<Instant>,
+    next_progress: Instant,
+    next_report: Instant,
     sent_scores: bool,
 }
 
 impl<'a> Relay<'a> {
     pub(crate) fn new(id: u32, is_job: bool, inbox: &'a Inbox) -> Self {
-        Self { id, is_job, inbox, last_progress: None, last_report: None, sent_scores: false }
+        let now = Instant::now();
+        Self { id, is_job, inbox, next_progress: now, next_report: now, sent_scores: false }
     }
-}
-
-fn is_due(last: &mut Option<Instant>) -> bool {
-    let due = last.is_none_or(|last| last.elapsed() >= UPDATE_INTERVAL);
-    if due {
-        *last = Some(Instant::now());
-    }
-    due
 }
 
 impl Monitor for Relay<'_> {
     async fn check_in(&mut self, progress: Progress) -> Result<(), Cancelled> {
-        if is_due(&mut self.last_progress) {
+        if Instant::now() >= self.next_progress {
+            self.next_progress = Instant::now() + UPDATE_INTERVAL;
             send(&FromWorker::Progress { id: self.id, progress });
         }
         if self.inbox.has_news().await && self.is_job { Err(Cancelled) } else { Ok(()) }
@@ -46,8 +42,10 @@ impl Monitor for Relay<'_> {
     fn partial(&mut self, report: &QuantizeReport) {
         let scores_just_finished = !self.sent_scores && report.is_scored();
         self.sent_scores = report.is_scored();
-        if self.is_job && (is_due(&mut self.last_report) || scores_just_finished) {
-            send(&FromWorker::Quantized { id: self.id, report: report.clone().into(), finished: false });
+        if self.is_job && (Instant::now() >= self.next_report || scores_just_finished) {
+            let bytes =
+                send(&FromWorker::Quantized { id: self.id, report: report.clone().into(), finished: false });
+            self.next_report = Instant::now() + UPDATE_INTERVAL.max(PAUSE_PER_BYTE * bytes as u32);
         }
     }
 }

@@ -44,14 +44,16 @@ pub(crate) fn Headline() -> impl IntoView {
         text(|report| report.baseline.as_ref().map(|baseline| interval(baseline.gain)).unwrap_or_default());
     let subject = text(|report| {
         let (model, data) = (&report.model, &report.data);
-        format!(
-            " Here {} ({} weights) is calibrated on {}, then runs in integers on {} others from {}.",
-            model.name,
-            count(model.weights),
-            plural(data.calibration_samples, report.sample_noun()),
-            count(data.scored_samples),
-            data.name
-        )
+        let samples = |number| plural(number, report.sample_noun());
+        let work = match model.is_quantized {
+            true => format!("runs with its own codes on {}", samples(data.scored_samples)),
+            false => format!(
+                "is calibrated on {}, then runs in integers on {} others",
+                samples(data.calibration_samples),
+                count(data.scored_samples)
+            ),
+        };
+        format!(" Here {} ({} weights) {work} from {}.", model.name, count(model.weights), data.name)
     });
     let correction = text(|report| report.bias_correction.as_ref().map(bias_effect).unwrap_or_default());
     let outputs = text(|report| {
