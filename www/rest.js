@@ -21,7 +21,7 @@ export function inTheBackground(address, running) {
 }
 
 /**
- * For the worker, which may need it in the middle of reading a file. The page ends a worker that sends `Crashed`.
+ * For the worker, which may need it in the middle of reading a file. The page ends a worker that sends `Unfetched`.
  *
  * @param {URL} address
  * @param {Running} running
@@ -32,7 +32,7 @@ export function atOnce(address, running) {
     try {
       new WebAssembly.Instance(moduleAt(address), { __wasm_split: running() });
     } catch (error) {
-      postMessage(JSON.stringify({ Crashed: "a part of it could not be fetched, so check the connection or reload" }));
+      postMessage(JSON.stringify("Unfetched"));
       throw error;
     }
     running().__indirect_function_table.get(callback)(data, true);

@@ -102,7 +102,7 @@ const turns = {
     return turn;
   },
 
-  /** The answer is the length of the first output, for each image. */
+  /** The answer is the standard deviation of the first output, for each image. */
   async runtime(provider, folder, kind, shape, batch) {
     const library = `/files${process.argv[2]}/ort.${provider}.min.mjs`;
     const page = await kept(`${provider} ${kind}`, "data/fashion-mnist/LICENSE.txt", (page) =>
@@ -131,11 +131,15 @@ const turns = {
           }
           times.push(performance.now() - start);
         }
-        const squares = new Array(images).fill(0);
-        for (const [nth, value] of outputs.flatMap((output) => [...output]).entries()) {
-          squares[Math.floor((nth * batch) / outputs[0].length)] += value * value;
-        }
-        return { seconds: times.sort((a, b) => a - b)[times.length >> 1] / 1000, answer: squares.map(Math.sqrt) };
+        const all = outputs.flatMap((output) => [...output]);
+        const size = all.length / images;
+        const meanOf = (values) => values.reduce((total, value) => total + value, 0) / size;
+        const answer = Array.from({ length: images }, (_, nth) => {
+          const own = all.slice(nth * size, (nth + 1) * size);
+          const mean = meanOf(own);
+          return Math.sqrt(meanOf(own.map((value) => (value - mean) ** 2)));
+        });
+        return { seconds: times.sort((a, b) => a - b)[times.length >> 1] / 1000, answer };
       },
       [`/files${folder}/few.f32`, shape, batch],
     );

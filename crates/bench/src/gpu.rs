@@ -1,14 +1,14 @@
 //! The shaders: OCTAV on a tensor that is on the device already, and ResNet-18. These rows need no data.
 
-use std::{process::Command, time::Instant};
+use std::{collections::BTreeMap, process::Command, time::Instant};
 
 use anyhow::{Result, ensure};
 use clipscope_engine::sample_values;
 use clipscope_experiment::{
     Sample,
-    words::{count, number},
+    words::{count, duration, number},
 };
-use clipscope_gpu::{Gpu, GpuError, GpuProgram, GpuTensor};
+use clipscope_gpu::{Gpu, GpuError, GpuProgram, GpuTensor, Laps};
 use clipscope_model::{CpuProgram, Settings, Values};
 use clipscope_quant::{Bits, Cpu, Grid, GridKind, Method};
 use clipscope_testkit::{graphs::resnet18, programs::integer_program};
@@ -77,7 +77,8 @@ fn resnet(setup: &Setup, gpu: &Gpu, place: &str) -> Result<()> {
     table::times(&work, &on_gpu, "our two cores", &on_cpu, Target::Faster(20.0));
 
     let before = gpu.counts();
-    block_on(loaded.run(gpu, &input, &outputs))?;
+    let (found, laps) = block_on(gpu.profiled(Laps::EachLaunch, loaded.run(gpu, &input, &outputs)));
+    found?;
     let (after, bytes) = (gpu.counts(), number(loaded.loaded_bytes_per_multiply_add(images)));
     let figures = [
         after.launches - before.launches,
@@ -86,6 +87,12 @@ fn resnet(setup: &Setup, gpu: &Gpu, place: &str) -> Result<()> {
     ];
     table::alone("Its launches, submissions and read-backs", &figures.map(|it| it.to_string()).join(", "));
     table::alone("Bytes that its convolutions load for each multiply-add, counted", &bytes);
+    if let Some(laps) = laps {
+        let mut seconds = BTreeMap::new();
+        laps.iter().for_each(|lap| *seconds.entry(lap.shader).or_default() += lap.seconds);
+        let each = seconds.into_iter().map(|(shader, seconds)| format!("`{shader}` {}", duration(seconds)));
+        table::alone("Its shaders, by the device's clock", &Vec::from_iter(each).join(", "));
+    }
 
     let peer = Command::new("python3").args(["-c", PYTORCH, &images.to_string()]).output();
     let seconds = peer.ok().and_then(|output| String::from_utf8_lossy(&output.stdout).trim().parse().ok());

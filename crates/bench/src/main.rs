@@ -17,7 +17,7 @@ mod zoo;
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use clipscope_engine::Device;
 use clipscope_quant::Cpu;
@@ -93,6 +93,7 @@ fn main() -> Result<()> {
     let setup = Setup::new(&arguments)?;
     println!("{}, medians of {} rounds\n", Device::cpu(Cpu::Simd).info(), setup.rounds);
     table::header();
+    let mut failed = Vec::new();
     for section in sections {
         let run = match section {
             Section::Clips => clips::of_tensors,
@@ -115,8 +116,14 @@ fn main() -> Result<()> {
         };
         match run(&setup) {
             Err(error) if error.is::<setup::Missing>() => eprintln!("Skipped {section:?}: {error}"),
-            outcome => outcome?,
+            // The other sections may have an hour's work still to do.
+            Err(error) => {
+                eprintln!("Failed {section:?}: {error:#}");
+                failed.push(section);
+            }
+            Ok(()) => {}
         }
     }
+    ensure!(failed.is_empty(), "these sections failed: {failed:?}");
     Ok(())
 }

@@ -20,6 +20,9 @@ use crate::{
     table::{self, Target},
 };
 
+/// How far an int8 output's deviation may be from the float one's, as a share of that.
+const TOLERANCE: f64 = 0.3;
+
 #[derive(Clone, Copy)]
 enum Source {
     FashionLenet,
@@ -35,21 +38,14 @@ pub(crate) struct Member {
     /// How many images are timed, and ONNX Runtime's sizes of batch.
     images: usize,
     batches: &'static [usize],
-    /// How far the length of its int8 output may be from the float one's, as a share of that.
-    tolerance: f64,
 }
 
 const fn large(name: &'static str, source: Source) -> Member {
-    Member { name, source, images: 16, batches: &[1, 4], tolerance: 0.2 }
+    Member { name, source, images: 16, batches: &[1, 4] }
 }
 
-pub(crate) const LENET: Member = Member {
-    name: "`lenet-cifar10`",
-    source: Source::CifarLenet,
-    images: 2000,
-    batches: &[1, 50, 250],
-    tolerance: 0.2,
-};
+pub(crate) const LENET: Member =
+    Member { name: "`lenet-cifar10`", source: Source::CifarLenet, images: 2000, batches: &[1, 50, 250] };
 pub(crate) const RESNET: Member = large("ResNet-18", Source::Timm("resnet18.a1_in1k"));
 pub(crate) const MOBILENET: Member = large("MobileNet-V2", Source::Timm("mobilenetv2_100.ra_in1k"));
 const MEMBERS: [Member; 9] = [
@@ -58,11 +54,7 @@ const MEMBERS: [Member; 9] = [
     RESNET,
     large("ResNet-50", Source::Timm("resnet50.a1_in1k")),
     MOBILENET,
-    // Its logits keep their order far better than their size.
-    Member {
-        tolerance: 0.75,
-        ..large("MobileNet-V3-Small", Source::Timm("mobilenetv3_small_100.lamb_in1k"))
-    },
+    large("MobileNet-V3-Small", Source::Timm("mobilenetv3_small_100.lamb_in1k")),
     large("EfficientNet-B0", Source::Timm("efficientnet_b0.ra_in1k")),
     large("YuNet", Source::Zoo("yunet")),
     large("YOLOX-nano", Source::Zoo("yolox-nano")),
@@ -129,7 +121,7 @@ pub(crate) fn inference(setup: &Setup) -> Result<()> {
         let turns = race_all(setup.rounds, sides.into_iter().chain(peers.iter().map(peer)).collect())?;
         let ([integer, singly, float], theirs) = turns.split_first_chunk().expect("ours are first");
         float.agrees(&theirs[0], 1e-3, 1.0, name)?;
-        integer.agrees(&theirs[0], member.tolerance, 0.85, name)?;
+        integer.agrees(&theirs[0], TOLERANCE, 0.85, name)?;
         singly.agrees(integer, 0.0, 1.0, name)?;
 
         let row = |work: &str, ours: &Turn, among: &[usize], target: f64| {
@@ -183,7 +175,13 @@ fn programs(folder: &Path, images: usize) -> Result<([CpuProgram; 2], Vec<f32>)>
     Ok((programs.map(|program| CpuProgram::new(program, Cpu::Simd)), input))
 }
 
-/// From normalized images to all outputs. Its answer is the length of the first, for each image.
+/// An amount that is added to all logits changes no answer, so it must not count.
+fn deviation(values: &[f64]) -> f64 {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len() as f64).sqrt()
+}
+
+/// From normalized images to all outputs. Its answer is the standard deviation of the first, for each image.
 fn side<'a>(loaded: &'a CpuProgram, input: &'a [f32], batch: usize) -> Side<'a> {
     let (slots, outputs) = (loaded.program().slots(), loaded.program().outputs());
     let (sample, first) = (slots[0].shape.size(), &slots[outputs[0]]);
@@ -192,10 +190,7 @@ fn side<'a>(loaded: &'a CpuProgram, input: &'a [f32], batch: usize) -> Side<'a> 
     };
     answering_later(work, move |batches| {
         let reals = Vec::from_iter(batches.iter().flat_map(|values| first.reals(values)));
-        reals
-            .chunks(first.shape.size())
-            .map(|it| it.iter().map(|value| value * value).sum::<f64>().sqrt())
-            .collect()
+        reals.chunks(first.shape.size()).map(deviation).collect()
     })
 }
 

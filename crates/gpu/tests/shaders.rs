@@ -1,6 +1,6 @@
 //! Every shader against its CPU twin, on whatever adapter this machine has.
 
-use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram, GpuTensor};
+use clipscope_gpu::{Gpu, GpuError, GpuHistogram, GpuProgram, GpuTensor, Laps};
 use clipscope_model::{Arithmetic, CpuProgram, Graph, Op, Program, Settings, Shape, Values, Window};
 use clipscope_quant::{Cpu, Histogram, Method};
 use clipscope_testkit::{assert_close, graphs::*, needs, programs::*, relative_error, tensors::*};
@@ -56,6 +56,14 @@ fn the_recursion_in_ten_passes_reaches_the_root_and_timing_changes_no_answer() {
     assert_close(block_on(tensor.recursion(&gpu, grid, 1)).unwrap(), mean, 1e-5, "the first step");
     assert_close(block_on(tensor.recursion(&gpu, grid, 10)).unwrap(), root, 1e-4, "the tenth step");
     assert_close(block_on(gpu.timed(tensor.clip(&gpu, grid, Method::Octav))).0.unwrap(), root, 1e-4, "timed");
+    let (clip, laps) = block_on(gpu.profiled(Laps::EachLaunch, tensor.recursion(&gpu, grid, 10)));
+    assert_close(clip.unwrap(), root, 1e-4, "profiled");
+    if let Some(laps) = laps {
+        assert_eq!(
+            Vec::from_iter(laps.iter().map(|lap| lap.shader)),
+            ["recursion_pass", "recursion_step"].repeat(10)
+        );
+    }
 }
 
 #[test]

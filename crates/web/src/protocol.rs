@@ -146,6 +146,8 @@ pub enum FromWorker {
     Stored(Vec<Record>),
     Pictures(Box<Inputs>, Vec<Picture>),
     Crashed(String),
+    /// The rest of the worker's code could not be fetched, so it has stopped.
+    Unfetched,
 }
 
 /// What is there from earlier visits.

@@ -1,6 +1,6 @@
 """ONNX Runtime on the models of the suite, each in a folder as models.py describes it.
 
-An answer is the length of the first output, for each image.
+An answer is the standard deviation of the first output, for each image.
 """
 
 import os
@@ -70,7 +70,7 @@ def run(folder: str, model: str, images: int, batch: int, side_by_side: bool) ->
 
     def work() -> Answer:
         outputs = list((pool.map if side_by_side else map)(lambda x: loaded.run(None, {name: x})[0], batches))
-        return lambda: np.linalg.norm(np.concatenate(outputs).reshape(images, -1), axis=1).tolist()
+        return lambda: np.concatenate(outputs).reshape(images, -1).std(axis=1, dtype=np.float64).tolist()
 
     return work
 

@@ -2,7 +2,7 @@
 
 use clipscope_model::{Note, Question, SettingChange, listed};
 
-use super::{Doing, Effect, Errand, Session, Step};
+use super::{Crash, Doing, Effect, Errand, Session, Step};
 use crate::{
     inputs::{Inputs, Kind},
     job_spec::{LabTensor, Order},
@@ -10,6 +10,8 @@ use crate::{
     protocol::{Message, Source, Waiting, WayOut},
 };
 
+pub const UNFETCHED: &str =
+    "A part of the page could not be fetched. Check the connection, or reload the page";
 const WAY_BACK: &str = "Back to the last result";
 const BUILT_IN: &str = "Use the built-in model";
 
@@ -59,8 +61,10 @@ impl<F: Default> Session<F> {
     }
 
     pub fn failure(&self) -> Option<Failure> {
-        if let Some(cause) = &self.crash {
-            return Some(self.crashed(cause));
+        match &self.crash {
+            Some(Crash::Fault(cause)) => return Some(self.crashed(cause)),
+            Some(Crash::Unfetched) => return Some(self.unfetched()),
+            None => {}
         }
         let failed = self.failure.as_ref().filter(|failure| Some(&failure.0) == self.wanted().as_ref());
         self.missing_files().or(failed.map(|failure| failure.1.clone()))
@@ -92,7 +96,24 @@ impl<F: Default> Session<F> {
         Failure { question: cause.into(), way_out, awaits_files: false }
     }
 
-    pub(super) fn crash(&mut self, cause: String) {
+    fn unfetched(&self) -> Failure {
+        let (cause, button) = match self.doing {
+            Doing::Opening(_) => (format!("{UNFETCHED}. Then open your files again"), WAY_BACK),
+            Doing::Exporting(_) => (format!("{UNFETCHED}. Then download again"), WAY_BACK),
+            Doing::Nothing | Doing::Job(_) => (UNFETCHED.into(), "Try again"),
+        };
+        Failure {
+            question: cause.into(),
+            way_out: Some((button.into(), self.state.clone())),
+            awaits_files: false,
+        }
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.crash.is_some()
+    }
+
+    pub(super) fn crash(&mut self, cause: Crash) {
         // Only the first cause is told, since the rest follow from it.
         self.crash.get_or_insert(cause);
         self.errands.clear();
@@ -178,6 +199,11 @@ impl<F: Default> Session<F> {
         let Some((_, way)) = self.failure().and_then(|failure| failure.way_out) else { return };
         self.clear_remarks();
         self.change(Step::New, |state| *state = way);
+        self.restart();
+    }
+
+    /// Replaces a worker that has stopped.
+    pub(super) fn restart(&mut self) {
         if self.crash.take().is_some() {
             (self.is_ready, self.is_storing, self.records, self.doing) = (false, false, None, Doing::Nothing);
             self.effects.push(Effect::Restart);

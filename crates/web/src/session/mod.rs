@@ -15,7 +15,7 @@ use clipscope_model::Settings;
 use clipscope_quant::Method;
 pub use documents::Documents;
 pub use files::Unfinished;
-pub use messages::Failure;
+pub use messages::{Failure, UNFETCHED};
 use results::Results;
 pub use results::Status;
 
@@ -66,6 +66,13 @@ enum Doing {
     Exporting(Box<Inputs>),
 }
 
+/// Why the worker has stopped.
+enum Crash {
+    Fault(String),
+    /// Neither the files nor the settings are the cause, so the same may be tried again.
+    Unfetched,
+}
+
 /// How a model was last used.
 struct Usage {
     inputs: Inputs,
@@ -102,8 +109,7 @@ pub struct Session<F> {
     owed_export: Option<Inputs>,
 
     is_ready: bool,
-    /// Why the worker has stopped.
-    crash: Option<String>,
+    crash: Option<Crash>,
     /// This identifies the worker's present task.
     id: u32,
     doing: Doing,
@@ -215,7 +221,8 @@ impl<F: Default> Session<F> {
             FromWorker::Failed { id, question, way_out } if id == self.id => self.failed(question, way_out),
             FromWorker::Opened(opened) => self.opened(*opened),
             FromWorker::Exported(files) => self.exported(files),
-            FromWorker::Crashed(cause) => self.crash(cause),
+            FromWorker::Crashed(cause) => self.crash(Crash::Fault(cause)),
+            FromWorker::Unfetched => self.crash(Crash::Unfetched),
             _ => {}
         }
     }

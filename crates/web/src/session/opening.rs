@@ -4,7 +4,7 @@ use clipscope_experiment::Steps;
 use clipscope_model::Settings;
 use clipscope_quant::{Bits, Method};
 
-use super::{Doing, Errand, Session, Step};
+use super::{Crash, Doing, Errand, Session, Step};
 use crate::{
     inputs::Inputs,
     job_spec::LabTensor,
@@ -17,6 +17,9 @@ const MOST_MESSAGES: usize = 4;
 
 impl<F: Default> Session<F> {
     pub fn open(&mut self, source: Source, files: F) {
+        if matches!(self.crash, Some(Crash::Unfetched)) {
+            self.restart();
+        }
         self.clear_remarks();
         self.errands.push_back(Errand::Open(source, files));
     }

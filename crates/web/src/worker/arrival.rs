@@ -78,11 +78,7 @@ impl<B: Blob> Arrival<B> {
             Kind::Model if !self.rest.iter().any(is_model_file) => self.model = self.take_model(&first),
             Kind::Model => return self.sort(View::Clips, true),
             Kind::Document => return self.sort(View::Experiments, false),
-            Kind::Data => self.take_data(|name, files| {
-                Data::read(name, files)
-                    .map(Some)
-                    .or_else(|error| Data::awaiting_a_model(name, files).map(Some).ok_or(error))
-            }),
+            Kind::Data => self.take_data(|name, files| Data::read(name, files).map(Some)),
             Kind::Classes => match read_class_names(&first) {
                 Ok(_) => self.classes = Some(self.take(Kind::Classes, &first)),
                 Err(error) => self.refuse(&first, error.into()),

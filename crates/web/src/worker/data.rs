@@ -17,8 +17,10 @@ pub(super) struct Data {
 }
 
 impl Data {
+    /// For files that are known to be data.
     pub(super) fn read(name: &str, files: &[File]) -> Result<Self, Error> {
         Self::of(name, files, read_dataset(name, files))
+            .or_else(|error| Self::awaiting_a_model(name, files).ok_or(error))
     }
 
     /// Returns `None` if the files hold no data set of at least so many images.

@@ -241,6 +241,17 @@ fn a_reload_keeps_the_files_until_they_are_forgotten() {
 }
 
 #[test]
+fn a_reload_keeps_data_that_only_its_model_can_read() {
+    let (mut page, fixtures) =
+        (Page::visit(QUICK), concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures"));
+    let files = ["listener.onnx", "listener.npz"];
+    page.drop(files.map(|name| file(name, std::fs::read(format!("{fixtures}/{name}")).unwrap()))).settle();
+    let before = page.report().clone();
+    let page = page.reload();
+    assert_eq!((page.names(), page.report(), page.alert().as_str()), (files, &before, ""));
+}
+
+#[test]
 fn a_tensor_from_a_file_is_signed_and_back_brings_the_file_before() {
     let (mut page, tensor) = (Page::visit("?view=lab&sample=relu&unsigned=true"), |name, low: f32| {
         file(name, npy(&[3], &[low, 0.5, 1.0]))

@@ -14,7 +14,6 @@ use leptos::prelude::*;
 
 use crate::{
     app::app,
-    memo::memo,
     sources::Sources,
     tooltip::meaning,
     widgets::{Button, Choices, Field, Menu, Segments, swatch},
@@ -98,8 +97,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
             format!("The file takes {size}.")
         })
     });
-    // A file that came quantized has its own codes, which no setting changes.
-    let is_fixed = memo(move || app.report().is_some_and(|report| report.model.is_quantized));
+    let is_fixed = app.is_fixed();
     view! {
         <Sources />
         <div class="quantizer" hidden=is_fixed>

@@ -1,8 +1,8 @@
-//! The experiments that are open: the bundled ones that have been fetched, and the user's files.
+//! What the page fetches when it is needed: the rest of its code, and the bundled experiments, which stand beside the user's.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, pin::Pin, sync::Arc};
 
-use clipscope_experiment::CalibratedTensor;
+use clipscope_experiment::{CalibratedTensor, Document, DocumentError, Report};
 use clipscope_web::{
     experiments::{BUNDLED, Bundle, Collection, OWN},
     fetch::download,
@@ -11,16 +11,32 @@ use clipscope_web::{
 use leptos::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 
-use crate::{
-    app::App,
-    rest::{Rest, rest},
-};
+use crate::app::App;
+
+/// What the first screen does not show.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    View(View),
+    CompareHeadline,
+    SavedRun,
+}
+
+/// The code beyond the first screen.
+pub(crate) struct Rest {
+    pub(crate) draw: fn(Part) -> AnyView,
+    pub(crate) read_document: fn(&str) -> Result<Document, DocumentError>,
+    pub(crate) save_report: fn(&str, Report),
+}
+
+type Fetching = Pin<Box<dyn Future<Output = Option<&'static Rest>>>>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Library {
-    app: App,
-    /// The code beyond the first screen, once it has been fetched.
-    pub(crate) rest: RwSignal<Option<&'static Rest>>,
+    fetch_rest: fn() -> Fetching,
+    /// This is absent until it has been fetched.
+    rest: RwSignal<Option<&'static Rest>>,
+    /// Whether the last try to fetch it failed.
+    pub(crate) is_unfetched: RwSignal<bool>,
     in_focus: Memo<String>,
     /// Bundles are kept by the name that a link gives them. One that could not be fetched is empty.
     bundled: RwSignal<HashMap<String, Arc<Collection>>>,
@@ -45,12 +61,13 @@ pub(crate) fn library() -> Library {
 }
 
 impl Library {
-    pub(crate) fn start(app: App) -> Self {
+    pub(crate) fn start(app: App, fetch_rest: fn() -> Fetching) -> Self {
         let in_focus = app.select(|state| state.focus.experiment.clone());
         let own = app.watch(|session| Same(session.documents().collection.clone()));
         let library = Self {
-            app,
+            fetch_rest,
             rest: RwSignal::default(),
+            is_unfetched: RwSignal::default(),
             in_focus,
             bundled: RwSignal::default(),
             own,
@@ -66,10 +83,11 @@ impl Library {
             let is_missing = |bundle: &&Bundle| {
                 untrack(|| library.get(bundle.key)).is_none_or(|it| *it == Collection::default())
             };
-            if let Some(bundle) = bundle.filter(is_missing) {
+            // A view that wants a bundle fetches the code that reads it.
+            if let Some((bundle, rest)) = bundle.filter(is_missing).zip(library.rest.get()) {
                 library.read(async move {
                     let collection =
-                        fetch(bundle).await.map_err(|cause| app.act(|session| session.say(cause)));
+                        fetch(bundle, rest).await.map_err(|cause| app.act(|session| session.say(cause)));
                     library.bundled.update(|all| {
                         drop(all.insert(bundle.key.into(), collection.unwrap_or_default().into()))
                     });
@@ -111,17 +129,24 @@ impl Library {
         self.readings.get() > 0
     }
 
-    /// The page says so if that code cannot be fetched.
+    /// The work is dropped if that code cannot be fetched.
     pub(crate) fn with_rest(self, work: impl FnOnce(&Rest) + 'static) {
         self.read(async move {
-            match rest().await {
-                Ok(rest) => {
-                    self.rest.maybe_update(|held| held.replace(rest).is_none());
-                    work(rest);
-                }
-                Err(cause) => self.app.act(|session| session.say(cause)),
+            let rest = (self.fetch_rest)().await;
+            self.is_unfetched.set(rest.is_none());
+            if let Some(rest) = rest {
+                self.rest.maybe_update(|held| held.replace(rest).is_none());
+                work(rest);
             }
         });
+    }
+
+    /// Draws a part as soon as its code is there.
+    pub(crate) fn draw(self, part: Part) -> AnyView {
+        if self.rest.get_untracked().is_none() {
+            self.with_rest(|_| {});
+        }
+        (move || self.rest.get().map(|rest| untrack(|| (rest.draw)(part)))).into_any()
     }
 
     /// The page is busy until this has ended.
@@ -134,12 +159,15 @@ impl Library {
     }
 }
 
-async fn fetch(bundle: &Bundle) -> Result<Collection, String> {
-    let (mut collection, read) = (Collection::default(), rest().await?.read_document);
+async fn fetch(bundle: &Bundle, rest: &Rest) -> Result<Collection, String> {
+    let mut collection = Collection::default();
     for stem in bundle.files {
         let path = format!("experiments/{stem}.json");
         let bytes = download(&path, window().fetch_with_str(&path)).await?;
-        collection.add(read(&String::from_utf8_lossy(&bytes)).map_err(|error| format!("{path}: {error}"))?);
+        collection.add(
+            (rest.read_document)(&String::from_utf8_lossy(&bytes))
+                .map_err(|error| format!("{path}: {error}"))?,
+        );
     }
     Ok(collection)
 }

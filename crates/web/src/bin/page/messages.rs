@@ -4,7 +4,7 @@ use clipscope_model::{Note, SettingChange};
 use clipscope_web::{
     inputs::{Inputs, Kind},
     protocol::Message,
-    session::Failure,
+    session::{Failure, UNFETCHED},
 };
 use leptos::prelude::*;
 use web_sys::SubmitEvent;
@@ -12,13 +12,14 @@ use web_sys::SubmitEvent;
 use crate::{
     app::{App, app},
     browser,
+    library::library,
     memo::memo,
     widgets::OpenButton,
 };
 
 #[component]
 pub(crate) fn Messages() -> impl IntoView {
-    let app = app();
+    let (app, library) = (app(), library());
     let (messages, failure) =
         (app.watch(|session| session.messages()), app.watch(|session| session.failure()));
     let message = move |(nth, Message { question, asked, export_lines }): (usize, Message)| {
@@ -62,6 +63,12 @@ pub(crate) fn Messages() -> impl IntoView {
         <div role="alert" class="messages">
             {move || messages.get().into_iter().enumerate().map(message).collect_view()}
             {move || failure.get().map(failed)}
+            <Show when=move || library.is_unfetched.get()>
+                <p class="message">
+                    {UNFETCHED} "."
+                    <button type="button" class="button" on:click=move |_| library.with_rest(|_| {})>"Try again"</button>
+                </p>
+            </Show>
             {move || app.complaint.get().map(|complaint| view! { <p class="message">{complaint} "."</p> })}
             {move || lost.get().map(|cause| view! { <p class="message">{format!("The CPU has taken over, because {cause}.")}</p> })}
         </div>

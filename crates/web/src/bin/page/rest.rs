@@ -1,44 +1,20 @@
 //! The code that the first screen does not need. The site's build moves all that only this reaches into a file of its own.
 
-use clipscope_experiment::{Document, DocumentError, Report};
+use clipscope_experiment::Document;
 use clipscope_web::link::View;
 use leptos::prelude::*;
 use wasm_split_helpers::{SplitLoaderError, wasm_split};
 
-use crate::{browser, library::library, views};
-
-#[derive(Clone, Copy)]
-pub(crate) enum Part {
-    View(View),
-    CompareHeadline,
-    SavedRun,
-}
-
-pub(crate) struct Rest {
-    draw: fn(Part) -> AnyView,
-    pub(crate) read_document: fn(&str) -> Result<Document, DocumentError>,
-    pub(crate) save_report: fn(&str, Report),
-}
-
-#[wasm_split(rest, fallible)]
-fn fetch() -> Result<&'static Rest, SplitLoaderError> {
-    Ok(&Rest { draw, read_document: Document::from_json, save_report: browser::save_report })
-}
+use crate::{
+    browser,
+    library::{Part, Rest},
+    views,
+};
 
 /// A later call tries again after a failure.
-pub(crate) async fn rest() -> Result<&'static Rest, String> {
-    fetch().await.map_err(|_| {
-        "A part of the page could not be fetched. Check the connection, or reload the page".into()
-    })
-}
-
-/// Draws a part as soon as its code is there.
-pub(crate) fn on_demand(part: Part) -> AnyView {
-    let library = library();
-    if library.rest.get_untracked().is_none() {
-        library.with_rest(|_| {});
-    }
-    (move || library.rest.get().map(|rest| untrack(|| (rest.draw)(part)))).into_any()
+#[wasm_split(rest, fallible)]
+pub(crate) fn fetch_rest() -> Result<&'static Rest, SplitLoaderError> {
+    Ok(&Rest { draw, read_document: Document::from_json, save_report: browser::save_report })
 }
 
 fn draw(part: Part) -> AnyView {

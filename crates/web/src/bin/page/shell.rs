@@ -16,10 +16,10 @@ use crate::{
     app::{App, app},
     browser,
     controls::ModelControls,
-    library::{Library, library},
+    library::{Library, Part, library},
     messages::Messages,
     picking,
-    rest::{Part, on_demand},
+    rest::fetch_rest,
     tooltip::TooltipLayer,
     views,
 };
@@ -39,7 +39,7 @@ const TABS: [(View, &str); 9] = [
 #[component]
 pub(crate) fn Shell() -> impl IntoView {
     let app = App::start();
-    let library = Library::start(app);
+    let library = Library::start(app, || Box::pin(async { fetch_rest().await.ok() }));
     let (view, section) = (app.select(|state| state.view), app.select(|state| section_of(state.view)));
     window_event_listener(ev::dragover, |event| event.prevent_default());
     window_event_listener(ev::drop, move |event| {
@@ -61,7 +61,7 @@ pub(crate) fn Shell() -> impl IntoView {
     });
     let panel = move || match view.get() {
         View::Clips | View::Lab | View::Experiments => views::Clips().into_any(),
-        other => on_demand(Part::View(other)),
+        other => library.draw(Part::View(other)),
     };
     let quantize = move || {
         let link = move |(tab, name)| view! { <ViewLink view=tab name current=Signal::derive(move || view.get() == tab) /> };
@@ -90,10 +90,14 @@ pub(crate) fn Shell() -> impl IntoView {
             view! { {TABS.map(tab)} {move || can_compare.get().then(|| link((View::Compare, "Compare")))} };
         let is_comparing = app.select(|state| state.view == View::Compare);
         let lead = move || {
-            if is_comparing.get() { on_demand(Part::CompareHeadline) } else { views::Headline().into_any() }
+            if is_comparing.get() {
+                library.draw(Part::CompareHeadline)
+            } else {
+                views::Headline().into_any()
+            }
         };
         let controls =
-            move || if is_saved.get() { on_demand(Part::SavedRun) } else { ModelControls().into_any() };
+            move || if is_saved.get() { library.draw(Part::SavedRun) } else { ModelControls().into_any() };
         view! {
             <section class="lead" aria-label="Result"><Later>{lead}</Later></section>
             <section class="controls" aria-label="Settings"><Later>{controls}</Later></section>
@@ -104,7 +108,7 @@ pub(crate) fn Shell() -> impl IntoView {
         <Bar section />
         <main aria-busy=move || (is_busy.get() || library.is_reading()).to_string()>
             {move || match section.get() {
-                other @ (View::Lab | View::Experiments) => on_demand(Part::View(other)),
+                other @ (View::Lab | View::Experiments) => library.draw(Part::View(other)),
                 _ => quantize().into_any(),
             }}
         </main>

@@ -153,6 +153,11 @@ impl App {
         self.select(|state| state.saved.is_some())
     }
 
+    /// A file that came quantized has its own codes, which no setting changes.
+    pub(crate) fn is_fixed(self) -> Memo<bool> {
+        memo(move || self.report().is_some_and(|report| report.model.is_quantized))
+    }
+
     /// Returns the device that computed the result in view.
     pub(crate) fn device(self) -> Option<DeviceInfo> {
         match self.state.with(|state| state.view) {

@@ -70,7 +70,7 @@ impl App {
                 });
                 *held = Some((*inputs, pictures));
             }),
-            FromWorker::Crashed(_) => {
+            FromWorker::Crashed(_) | FromWorker::Unfetched => {
                 self.worker
                     .try_update_value(Option::take)
                     .flatten()

@@ -103,10 +103,11 @@ fn Histograms() -> impl IntoView {
             </section>
         }
     };
+    let is_fixed = app.is_fixed();
     view! {
         <div class="intro">
             <div>
-                <h2>"Where each method clips"</h2>
+                <h2>{move || if is_fixed.get() { "Where the file clips" } else { "Where each method clips" }}</h2>
                 <p>"The integers are spread evenly between the lines, so a tighter clip rounds more finely and cuts off more. \
                     Where each channel has its own clip, the ticks show them all and the line is their median."</p>
             </div>

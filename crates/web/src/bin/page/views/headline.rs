@@ -34,11 +34,13 @@ pub(crate) fn Headline() -> impl IntoView {
     let is_open = RwSignal::new(false);
     let absence = app.watch(|session| match session.failure() {
         Some(failure) if failure.awaits_files => "Waiting for your files.",
+        Some(_) if session.has_stopped() => "The computing has stopped.",
         Some(_) => "These settings give no result.",
         None => "Quantizing a network in your browser…",
     });
     let has_baseline =
         memo(move || report.with(|report| report.as_ref().is_none_or(|it| it.baseline.is_some())));
+    let is_fixed = app.is_fixed();
     let headline = text(prose::headline);
     let gain =
         text(|report| report.baseline.as_ref().map(|baseline| interval(baseline.gain)).unwrap_or_default());
@@ -67,9 +69,12 @@ pub(crate) fn Headline() -> impl IntoView {
         <h1 class:stale=scored.stale>{move || headline.get().unwrap_or(absence.get().into())}</h1>
         <p class="lede">
             "Quantization swaps a network's floats for small integers, and each tensor needs a "
-            <Term word="clip" meaning=meaning::CLIP /> ". " {method(Method::Max, "Max-scaling")}
-            " reaches for the largest value; " {method(Method::Octav, "OCTAV")}
-            " gives up a few outliers to round the rest more finely." {subject}
+            <Term word="clip" meaning=meaning::CLIP /> "."
+            <span hidden=is_fixed>
+                " " {method(Method::Max, "Max-scaling")} " reaches for the largest value; " {method(Method::Octav, "OCTAV")}
+                " gives up a few outliers to round the rest more finely."
+            </span>
+            {subject}
         </p>
         <div class="cards" class:stale=scored.stale>
             <Card report run=|_| None />
