@@ -17,6 +17,9 @@ async function kept(key, query, prepare) {
     await page.route("**/files/**", (route) =>
       route.fulfill({ path: new URL(route.request().url()).pathname.replace("/files", "") }),
     );
+    await page.route("**/files/blank", (route) =>
+      route.fulfill({ contentType: "text/html", body: "<input type=file>" }),
+    );
     await withCores(page, 1);
     await page.goto(site.address + query);
     await prepare(page);
@@ -105,18 +108,21 @@ const turns = {
   /** The answer is the standard deviation of the first output, for each image. */
   async runtime(provider, folder, kind, shape, batch) {
     const library = `/files${process.argv[2]}/ort.${provider}.min.mjs`;
-    const page = await kept(`${provider} ${kind}`, "data/fashion-mnist/LICENSE.txt", (page) =>
-      page.evaluate(
-        async ([library, provider, model]) => {
+    const page = await kept(`${provider} ${kind}`, "files/blank", async (page) => {
+      // A route sends its file in one message, and ResNet-50 is more than Chromium takes so.
+      await page.setInputFiles("input", join(folder, `${kind}.onnx`));
+      await page.evaluate(
+        async ([library, provider]) => {
           globalThis.ort = await import(library);
           ort.env.wasm.numThreads = 1;
           // In its default layout, its WebGPU back end gives wrong answers for this model on SwiftShader.
           const executionProviders = [{ name: provider, preferredLayout: "NCHW" }];
+          const model = await document.querySelector("input").files[0].arrayBuffer();
           globalThis.session = await ort.InferenceSession.create(model, { executionProviders });
         },
-        [library, provider, `/files${folder}/${kind}.onnx`],
-      ),
-    );
+        [library, provider],
+      );
+    });
     return page.evaluate(
       async ([file, [images, ...sides], batch]) => {
         globalThis.input ??= new Float32Array(await (await fetch(file)).arrayBuffer());
