@@ -49,6 +49,8 @@ fn choices() -> Vec<(TypeId, Vec<String>)> {
         #[cfg(feature = "train")]
         of(clipscope_experiment::BatchNorm::ALL),
         #[cfg(feature = "train")]
+        of(clipscope_experiment::GradientMethod::ALL),
+        #[cfg(feature = "train")]
         of(clipscope_experiment::Optimizer::ALL),
         #[cfg(feature = "train")]
         of(clipscope_experiment::Schedule::ALL),

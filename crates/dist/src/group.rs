@@ -4,7 +4,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Averaged, Shard,
+    Averaged, Feedback, Shard,
     overlap::Overlap,
     threads,
     transport::{GroupError, Outcome, Transport},
@@ -20,7 +20,7 @@ pub struct Group {
 impl Group {
     /// The second transport carries the averages that overlap other work.
     pub(crate) fn new(shard: Shard, [transport, second]: [Box<dyn Transport>; 2]) -> Self {
-        Self { shard, transport, overlap: Overlap::new(second, shard.workers) }
+        Self { shard, transport, overlap: Overlap::new(second, shard) }
     }
 
     /// Makes a member for each of `workers` threads. When one is dropped, the calls that wait for it fail.
@@ -131,8 +131,13 @@ impl Group {
     }
 
     /// Returns at once. Another thread fetches the values, which may wait for a device, and averages them.
-    pub fn start_average(&self, fetch: impl FnOnce() -> Result<Vec<f32>, String> + Send + 'static) {
-        self.overlap.start(Box::new(fetch));
+    /// With `feedback` they travel as codes.
+    pub fn start_average(
+        &self,
+        feedback: Option<Feedback>,
+        fetch: impl FnOnce() -> Result<Vec<f32>, String> + Send + 'static,
+    ) {
+        self.overlap.start(Box::new(fetch), feedback);
     }
 
     /// Waits for the earliest average that is not finished. Panics if none was started.

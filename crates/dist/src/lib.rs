@@ -4,6 +4,7 @@
 //! worker are internal. Nothing here knows of networks or tensors.
 
 mod buckets;
+mod coded;
 mod group;
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -15,6 +16,7 @@ mod transport;
 mod world;
 
 pub use buckets::Buckets;
+pub use coded::Feedback;
 pub use group::Group;
 pub use overlap::Averaged;
 pub use shard::Shard;

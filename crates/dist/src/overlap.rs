@@ -7,7 +7,10 @@ use std::{
     time::Instant,
 };
 
-use crate::transport::{GroupError, Transport};
+use crate::{
+    Feedback, Shard, coded,
+    transport::{GroupError, Transport},
+};
 
 pub(crate) type Fetch = Box<dyn FnOnce() -> Result<Vec<f32>, String> + Send>;
 
@@ -16,26 +19,36 @@ pub(crate) type Fetch = Box<dyn FnOnce() -> Result<Vec<f32>, String> + Send>;
 #[non_exhaustive]
 pub struct Averaged {
     pub values: Vec<f32>,
+    /// If it travelled as codes, this has the errors to feed into its next step.
+    pub feedback: Option<Feedback>,
+    /// The codes that this worker sent took so many bytes.
+    pub coded_bytes: usize,
     /// The two instants bound the all-reduce, including the wait for the other workers.
     pub started: Instant,
     pub ended: Instant,
 }
 
 pub(crate) struct Overlap {
-    running: Option<(Sender<Fetch>, JoinHandle<()>)>,
+    running: Option<(Sender<(Fetch, Option<Feedback>)>, JoinHandle<()>)>,
     results: Receiver<Result<Averaged, GroupError>>,
     outstanding: Cell<usize>,
 }
 
 impl Overlap {
     /// The transport must be its own: the worker goes on using another meanwhile.
-    pub(crate) fn new(transport: Box<dyn Transport>, workers: usize) -> Self {
-        let ((fetches, to_fetch), (finished, results)) = (mpsc::channel::<Fetch>(), mpsc::channel());
-        let average = move |fetch: Fetch| {
+    pub(crate) fn new(transport: Box<dyn Transport>, shard: Shard) -> Self {
+        let ((fetches, to_fetch), (finished, results)) = (mpsc::channel(), mpsc::channel());
+        let average = move |(fetch, mut feedback): (Fetch, Option<Feedback>)| {
             let (mut values, started) = (fetch().map_err(GroupError::Fetch)?, Instant::now());
-            transport.all_reduce(&mut values)?;
-            values.iter_mut().for_each(|sum| *sum /= workers as f32);
-            Ok(Averaged { values, started, ended: Instant::now() })
+            let coded_bytes = match &mut feedback {
+                Some(feedback) => coded::average(&*transport, shard, &mut values, feedback)?,
+                None => {
+                    transport.all_reduce(&mut values)?;
+                    values.iter_mut().for_each(|sum| *sum /= shard.workers as f32);
+                    0
+                }
+            };
+            Ok(Averaged { values, feedback, coded_bytes, started, ended: Instant::now() })
         };
         let thread = thread::spawn(move || {
             for result in to_fetch.into_iter().map(average) {
@@ -48,11 +61,11 @@ impl Overlap {
         Self { running: Some((fetches, thread)), results, outstanding: Cell::new(0) }
     }
 
-    pub(crate) fn start(&self, fetch: Fetch) {
+    pub(crate) fn start(&self, fetch: Fetch, feedback: Option<Feedback>) {
         self.outstanding.update(|count| count + 1);
         // If the thread has ended, `finish` tells why.
         if let Some((fetches, _)) = &self.running {
-            fetches.send(fetch).ok();
+            fetches.send((fetch, feedback)).ok();
         }
     }
 

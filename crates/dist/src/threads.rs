@@ -115,6 +115,12 @@ impl Transport for Member {
         (0..self.size()).try_for_each(|from| self.receive(from, &mut all[from * own.len()..][..own.len()]))
     }
 
+    fn all_to_all(&self, own: &[u8], all: &mut [u8]) -> Outcome {
+        let len = own.len() / self.size();
+        (0..self.size()).try_for_each(|to| self.send(to, &own[to * len..][..len]))?;
+        (0..self.size()).try_for_each(|from| self.receive(from, &mut all[from * len..][..len]))
+    }
+
     /// Once round the ring leaves each member with the sum of one part. The second round hands those out.
     fn all_reduce(&self, values: &mut [f32]) -> Outcome {
         let (size, len) = (self.size(), values.len());

@@ -27,6 +27,9 @@ pub(crate) trait Transport: Send {
     /// `all` gets each member's bytes in turn.
     fn all_gather(&self, own: &[u8], all: &mut [u8]) -> Outcome;
 
+    /// `own` has an equal part for each member in turn, and `all` gets the part that each has for this one.
+    fn all_to_all(&self, own: &[u8], all: &mut [u8]) -> Outcome;
+
     /// Leaves the same bits with every member.
     fn all_reduce(&self, values: &mut [f32]) -> Outcome;
 

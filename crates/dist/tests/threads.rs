@@ -2,8 +2,8 @@
 
 use std::{sync::mpsc, thread};
 
-use clipscope_dist::{Buckets, Group, GroupError, Shard, time_all_reduce};
-use clipscope_experiment::BucketSizes;
+use clipscope_dist::{Buckets, Feedback, Group, GroupError, Shard, time_all_reduce};
+use clipscope_experiment::{BucketSizes, GradientCodes, GradientMethod};
 
 fn each<T: Send>(workers: usize, work: impl Fn(Group) -> T + Sync) -> Vec<T> {
     thread::scope(|scope| {
@@ -43,7 +43,7 @@ fn values_reach_the_workers_that_they_are_for() {
         assert_eq!(group.objections(None::<u8>).unwrap(), []);
         assert_eq!(group.objections((rank == 2).then_some(7)).unwrap(), [(2, 7)]);
         assert_eq!(group.objections((rank == 0).then_some(None::<u8>)).unwrap(), [(0, None)]);
-        let row = time_all_reduce(&group, 1001).unwrap();
+        let row = time_all_reduce(&group, 1001, None).unwrap();
         assert_eq!((row.bytes, row.in_place.wrong, row.out_of_place.wrong), (4004, 0, 0));
     });
 }
@@ -52,13 +52,52 @@ fn values_reach_the_workers_that_they_are_for() {
 fn a_bucket_is_averaged_while_its_worker_does_something_else() {
     each(2, |group| {
         let (rank, (tell, told)) = (group.shard().rank as f32, mpsc::channel());
-        group.start_average(move || Ok(vec![rank, 4.0]));
+        group.start_average(None, move || Ok(vec![rank, 4.0]));
         // The second bucket is fetched only once the first is reduced, and this thread has not asked for either.
-        group.start_average(move || tell.send(()).map(|()| vec![-rank]).map_err(|error| error.to_string()));
+        group.start_average(None, move || {
+            tell.send(()).map(|()| vec![-rank]).map_err(|error| error.to_string())
+        });
         told.recv().unwrap();
         assert_eq!(group.all_gather(&[rank]).unwrap(), [0.0, 1.0]);
         assert_eq!([(); 2].map(|()| group.finish_average().unwrap().values), [vec![0.5, 4.0], vec![-0.5]]);
     });
+}
+
+#[test]
+fn codes_give_every_worker_one_mean_and_no_step_loses_what_it_rounds_off() {
+    let value = |rank: usize, step: usize, at: usize| ((at * 7 + rank * 13 + step * 5) as f32).sin().powi(5);
+    let sizes = [(2, 0), (2, 1), (5, 3), (3, 10_000), (2, 600_001)];
+    for ((workers, len), bits) in
+        sizes.into_iter().flat_map(|size| GradientCodes::WIDTHS.map(|bits| (size, bits)))
+    {
+        let packing = GradientCodes { bits, method: GradientMethod::Octav }.packing();
+        let results = each(workers, |group| {
+            let (rank, mut feedback) =
+                (group.shard().rank, Some(Feedback { packing, errors: vec![0.0; len] }));
+            let means = [0, 1, 2].map(|step| {
+                group.start_average(feedback.take(), move || {
+                    Ok((0..len).map(|at| value(rank, step, at)).collect())
+                });
+                let averaged = group.finish_average().unwrap();
+                let in_a_ring = 2 * (workers - 1) * len * usize::from(bits.get()) / 8 / workers;
+                assert!((in_a_ring..in_a_ring + in_a_ring / 100 + 50).contains(&averaged.coded_bytes));
+                feedback = averaged.feedback;
+                averaged.values
+            });
+            (means, feedback.unwrap().errors)
+        });
+        assert!(results.iter().all(|result| result.0 == results[0].0), "{workers} workers, {len} values");
+        for at in 0..len {
+            let given: f32 = (0..3 * workers).map(|nth| value(nth / 3, nth % 3, at)).sum();
+            let arrived = workers as f32 * results[0].0.iter().map(|mean| mean[at]).sum::<f32>();
+            let kept: f32 = results.iter().map(|result| result.1[at]).sum();
+            assert!((given - arrived - kept).abs() < 1e-5, "{workers} workers, value {at} of {len}");
+            assert!(
+                kept.abs() < 16.0 * workers as f32 / f32::from(1u16 << bits.get()),
+                "{kept} at {bits} bits"
+            );
+        }
+    }
 }
 
 #[test]
@@ -67,10 +106,13 @@ fn a_worker_that_leaves_or_fails_ends_the_waits_of_all() {
     assert_eq!(outcomes.into_iter().flatten().collect::<Vec<_>>(), vec![Err(GroupError::Lost); 3]);
     let errors = each(3, |group| {
         let is_leader = group.is_leader();
-        group.start_average(move || if is_leader { Err("no device".into()) } else { Ok(vec![1.0; 9]) });
+        group.start_average(None, move || if is_leader { Err("no device".into()) } else { Ok(vec![1.0; 9]) });
         group.finish_average().unwrap_err()
     });
     assert_eq!(errors, [GroupError::Fetch("no device".into()), GroupError::Lost, GroupError::Lost]);
+    let codes = Some(GradientCodes { bits: GradientCodes::WIDTHS[1], method: GradientMethod::Max });
+    let outcomes = each(3, |group| (!group.is_leader()).then(|| time_all_reduce(&group, 1 << 21, codes)));
+    assert_eq!(outcomes, [None, Some(Err(GroupError::Lost)), Some(Err(GroupError::Lost))]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use clipscope_model::Note;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Cluster;
+use crate::{Cluster, GradientCodes};
 
 /// What `clipscope allreduce` measured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,9 @@ pub struct AllReduceReport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LinkSweep {
     pub cluster: Cluster,
+    /// The floats travelled as these codes. Sizes and bandwidths are still those of the floats.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gradients: Option<GradientCodes>,
     pub rows: Vec<AllReduceRow>,
     /// The link is fitted to the in-place times, since training reduces in place.
     pub fit: Option<Link>,
@@ -92,7 +95,13 @@ impl LinkSweep {
             let predicted_seconds = fit?.seconds(workers, row.bytes as f64);
             Some(Prediction { bytes: row.bytes, predicted_seconds, measured_seconds: row.in_place.seconds })
         };
-        Self { predictions: held_out.iter().filter_map(predict).collect(), cluster, rows, fit }
+        Self {
+            predictions: held_out.iter().filter_map(predict).collect(),
+            cluster,
+            gradients: None,
+            rows,
+            fit,
+        }
     }
 
     pub fn workers(&self) -> usize {

@@ -67,6 +67,7 @@ pub(crate) fn setting_words(key: &str, value: &Value, run: &TrainReport) -> Opti
         ("batch_norm", _) => {
             (recipe.batch_norm != BatchNorm::default()).then(|| format!("{} norm", recipe.batch_norm))
         }
+        ("gradient_bits" | "gradient_method", _) => recipe.gradient_codes().map(|codes| codes.to_string()),
         ("scheme", _) => (recipe.scheme != Scheme::default()).then(|| recipe.scheme.to_string()),
         (_, Value::Null | Value::Bool(false)) => None,
         (_, Value::Bool(true)) => Some(name),

@@ -1,9 +1,11 @@
 //! How a model is trained.
 
 use clipscope_model::Settings;
-use clipscope_quant::{Estimators, keyword_enum};
+use clipscope_quant::{Bits, Estimators, keyword_enum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::{GradientCodes, GradientMethod};
 
 keyword_enum! {
     /// How the learning rate changes.
@@ -113,6 +115,11 @@ pub struct Recipe {
     pub scheme: Scheme,
     #[serde(default)]
     pub batch_norm: BatchNorm,
+    /// Workers send their gradients in so many bits. Without this they send floats.
+    #[serde(default)]
+    pub gradient_bits: Option<Bits>,
+    #[serde(default)]
+    pub gradient_method: GradientMethod,
 }
 
 fn one() -> usize {
@@ -123,6 +130,11 @@ impl Recipe {
     /// Returns the samples in a step, of all workers together.
     pub fn global_batch(&self) -> usize {
         self.batch.saturating_mul(self.workers).max(1)
+    }
+
+    /// Returns the codes that any gradients travel in. One worker sends none.
+    pub fn gradient_codes(&self) -> Option<GradientCodes> {
+        self.gradient_bits.map(|bits| GradientCodes { bits, method: self.gradient_method })
     }
 
     /// Returns the factor by which `lr` is multiplied.
@@ -150,6 +162,8 @@ impl Default for Recipe {
             workers: 1,
             scheme: Scheme::default(),
             batch_norm: BatchNorm::default(),
+            gradient_bits: None,
+            gradient_method: GradientMethod::default(),
         }
     }
 }

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BatchNorm, BucketSizes, Cluster, LinkSweep, Qat, Scheme, Timeline, allreduce::bus_gigabytes,
-    numbers::count,
+    BatchNorm, BucketSizes, Cluster, GradientCodes, LinkSweep, Qat, Scheme, Timeline,
+    allreduce::bus_gigabytes, numbers::count,
 };
 
 /// The time of an epoch by workers and batch.
@@ -38,6 +38,9 @@ pub struct Workload {
     pub quantization: Option<Qat>,
     pub scheme: Scheme,
     pub batch_norm: BatchNorm,
+    /// This is absent where gradients travel as floats.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gradients: Option<GradientCodes>,
     #[serde(flatten)]
     pub buckets: BucketSizes,
     /// Each row was timed this often, and holds the timing with the median epoch.
@@ -64,7 +67,10 @@ pub struct ScaleRow {
     /// This is the epoch's time, minus one worker's time divided by the number of workers. It counts every
     /// other loss too, and may be negative.
     pub communication_by_subtraction_seconds: Option<f64>,
-    /// This is what a ring sends in all steps, divided by `communication_seconds`.
+    /// One worker sends this many bytes of gradients in a step. For floats, it is what a ring would send.
+    #[serde(default)]
+    pub sent_bytes: Option<usize>,
+    /// This is what one worker sends in all steps, divided by `communication_seconds`.
     pub bus_gb_per_second: Option<f64>,
     /// This is the bus bandwidth as a share of the best in the sweep with as many workers.
     pub share_of_peak: Option<f64>,
@@ -122,6 +128,11 @@ impl ScaleReport {
         self.rows.iter().find(|row| (row.workers, row.batch_per_worker) == (1, batch))?.epoch_seconds
     }
 
+    /// Returns the codes that the gradients travelled in, unless they were floats.
+    pub fn gradient_codes(&self) -> Option<GradientCodes> {
+        self.workload.as_ref()?.gradients
+    }
+
     /// Returns the cluster with the most workers.
     pub fn cluster(&self) -> Option<&Cluster> {
         self.rows
@@ -146,10 +157,13 @@ impl ScaleReport {
             }
             None => row.communication_by_subtraction_seconds,
         };
-        row.bus_gb_per_second =
-            row.communication_seconds.filter(|&it| it > 0.0 && row.workers > 1).and_then(|seconds| {
-                Some(row.steps? as f64 * bus_gigabytes(row.workers, self.gradient_bytes? as f64) / seconds)
-            });
+        let sent = match self.gradient_codes() {
+            Some(_) => row.sent_bytes.map(|bytes| bytes as f64 / 1e9),
+            None => self.gradient_bytes.map(|bytes| bus_gigabytes(row.workers, bytes as f64)),
+        };
+        row.sent_bytes = sent.map(|gigabytes| (1e9 * gigabytes).round() as usize);
+        let communication = row.communication_seconds.filter(|&it| it > 0.0 && row.workers > 1);
+        row.bus_gb_per_second = communication.and_then(|seconds| Some(row.steps? as f64 * sent? / seconds));
         let peak = self
             .sweeps
             .iter()

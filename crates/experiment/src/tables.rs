@@ -42,7 +42,7 @@ pub fn speedups(report: &ScaleReport) -> Vec<Vec<String>> {
 pub fn times(report: &ScaleReport) -> Vec<Vec<String>> {
     let measured = |row: &ScaleRow, part: fn(&Measured) -> f64| row.measured.as_ref().map(part).map(duration);
     let of_several = |row: &ScaleRow, seconds: Option<f64>| seconds.filter(|_| row.workers > 1).map(duration);
-    let columns: [Column; 7] = [
+    let columns: [Column; 8] = [
         ("Loading", &|row| measured(row, |it| it.loading_seconds)),
         ("Compute", &|row| measured(row, |it| it.compute_seconds)),
         ("Communication", &|row| of_several(row, row.measured.as_ref().and(row.communication_seconds))),
@@ -50,6 +50,9 @@ pub fn times(report: &ScaleReport) -> Vec<Vec<String>> {
             of_several(row, row.measured.as_ref().map(|it| it.exposed_communication_seconds))
         }),
         ("By subtraction (estimate)", &|row| of_several(row, row.communication_by_subtraction_seconds)),
+        ("Sent a step", &|row| {
+            report.gradient_codes().and(row.sent_bytes).filter(|_| row.workers > 1).map(bytes)
+        }),
         ("Bus GB/s", &|row| {
             row.bus_gb_per_second.map(|bus| if bus < 1.0 { number(bus) } else { format!("{bus:.2}") })
         }),
@@ -69,8 +72,9 @@ pub fn all_reduce(sweep: &LinkSweep) -> Vec<Vec<String>> {
         [format!("{:.1}", 1e6 * it.seconds)].into_iter().chain(bandwidths).chain([it.wrong.to_string()])
     };
     let row = |row: &AllReduceRow| {
-        let message =
-            [row.bytes.to_string(), row.count.to_string(), "float".into(), "sum".into(), "-1".into()];
+        let (kind, operation) =
+            sweep.gradients.map_or(("float".into(), "sum"), |codes| (format!("int{}", codes.bits), "avg"));
+        let message = [row.bytes.to_string(), row.count.to_string(), kind, operation.into(), "-1".into()];
         message.into_iter().chain(timing(row.out_of_place)).chain(timing(row.in_place)).collect()
     };
     let of_timing = ["time (us)", "algbw (GB/s)", "busbw (GB/s)", "#wrong"];

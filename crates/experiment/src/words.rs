@@ -75,6 +75,7 @@ pub fn recipe(run: &TrainReport) -> String {
             workers if !has_images => format!("batch {workers} × {batch}"),
             workers => format!("batch {workers} × {batch}, {}", sharing(recipe.scheme, recipe.batch_norm)),
         }),
+        recipe.gradient_codes().filter(|_| recipe.workers > 1).map(|codes| codes.to_string()),
         Some(match schedule {
             Schedule::Step => format!("rate {lr}, a tenth after every {step_epochs} epochs"),
             _ => format!("{schedule} rate {lr}"),
@@ -111,7 +112,8 @@ pub fn workload(workload: &Workload) -> String {
     } else {
         String::new()
     };
-    format!("{model} on {data}, {bits}, {}{repeats}", sharing(*scheme, *batch_norm))
+    let codes = workload.gradients.map(|codes| format!(", {codes}")).unwrap_or_default();
+    format!("{model} on {data}, {bits}, {}{codes}{repeats}", sharing(*scheme, *batch_norm))
 }
 
 /// Names a grid, as in `int4` or `uint8`.

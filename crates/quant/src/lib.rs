@@ -25,6 +25,7 @@ mod levels;
 mod method;
 mod multiplier;
 mod octav;
+mod packed;
 mod setting;
 mod slices;
 
@@ -38,5 +39,6 @@ pub use histogram::Histogram;
 pub use levels::{Levels, ROUNDER};
 pub use method::Method;
 pub use multiplier::Multiplier;
+pub use packed::Packing;
 pub use setting::SettingError;
 pub use setting::parse_clip;

@@ -11,7 +11,7 @@ use clipscope_quant::Cpu;
 use crate::kernels::{Adapter, GpuKernels};
 use crate::{
     Run, TrainError,
-    exchange::Exchange,
+    exchange::{Exchange, Residuals},
     kernels::{CpuKernels, Kernels},
     learner::{Learn, Learner},
     optimizer::Optimizer,
@@ -86,5 +86,6 @@ fn learner<K: Kernels>(
 ) -> Result<Box<dyn Learn>, TrainError> {
     let (report, net) = (run.report(), run.task.net::<K>(run.report(), device)?);
     let optimizer = Optimizer::new(&report.recipe, report.steps, &net.parameters, &run.momentum);
+    exchange.residuals.replace(Residuals::restored(&exchange.group, &net.parameters, &run.momentum));
     Ok(Box::new(Learner::new(net, optimizer, exchange)))
 }

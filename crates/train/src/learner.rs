@@ -29,6 +29,8 @@ pub(crate) struct Step {
     pub(crate) timeline: Timeline,
     /// The worker spent this long on communication and nothing else.
     pub(crate) exposed_seconds: f64,
+    /// It sent so many bytes of gradients as codes.
+    pub(crate) coded_bytes: usize,
 }
 
 pub(crate) trait Learn {
@@ -138,7 +140,12 @@ impl<K: Kernels> Learn for Learner<K> {
         let began = now();
         self.optimizer.step(&mut self.net.parameters, gradients, lr)?;
         timeline.update = since(began);
-        Ok(Step { tally, timeline, exposed_seconds: exchange.take_exposed_seconds() })
+        Ok(Step {
+            tally,
+            timeline,
+            exposed_seconds: exchange.take_exposed_seconds(),
+            coded_bytes: exchange.coded_bytes.get(),
+        })
     }
 
     fn wait(&self) -> Result<(), TrainError> {
@@ -178,17 +185,20 @@ impl<K: Kernels> Learn for Learner<K> {
     }
 
     fn weights(&self) -> Result<Result<Weights, ModelError>, TrainError> {
-        let mut weights = Weights::default();
+        let (mut values, mut states) = (Vec::new(), Vec::new());
         for (parameter, state) in self.net.parameters.iter().zip(&self.optimizer.states) {
-            let state = STATE_NAMES.into_iter().zip(state).map(|(ending, tensor)| (1, ending, tensor));
-            for (list, ending, tensor) in [(0, "", &parameter.values)].into_iter().chain(state) {
-                match Stored::new(parameter.name.clone() + ending, parameter.shape.clone(), tensor.to_vec()?)
-                {
-                    Ok(stored) => weights[list].push(stored),
-                    Err(error) => return Ok(Err(error)),
-                }
+            values.push((parameter.name.clone(), parameter, parameter.values.to_vec()?));
+            for (ending, tensor) in STATE_NAMES.into_iter().zip(state) {
+                states.push((parameter.name.clone() + ending, parameter, tensor.to_vec()?));
             }
         }
-        Ok(Ok(weights))
+        let residuals = self.exchange.residuals.borrow();
+        states.extend(residuals.to_save(&self.net.parameters));
+        let [values, states] = [values, states].map(|list| -> Result<_, ModelError> {
+            list.into_iter()
+                .map(|(name, like, values)| Stored::new(name, like.shape.clone(), values))
+                .collect()
+        });
+        Ok(values.and_then(|values| Ok([values, states?])))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use clipscope_dist::time_all_reduce;
-use clipscope_experiment::{AllReduceReport, LinkSweep, words};
+use clipscope_experiment::{AllReduceReport, GradientCodes, LinkSweep, words};
 use clipscope_model::Note;
 
 use crate::{Hardware, TrainError, host};
@@ -19,6 +19,8 @@ pub struct SweepSizes {
     pub fitted: Vec<usize>,
     /// These are measured too, and compared with what the fit predicts.
     pub held_out: Vec<usize>,
+    /// The floats travel as these, if there are any.
+    pub codes: Option<GradientCodes>,
 }
 
 impl SweepSizes {
@@ -31,6 +33,7 @@ impl SweepSizes {
         Self {
             held_out: middle.filter(|middle| *middle > 0 && !fitted.contains(middle)).into_iter().collect(),
             fitted,
+            codes: None,
         }
     }
 
@@ -71,7 +74,11 @@ impl Hardware<'_> {
         if wrong > 0 {
             notes.push(Note::warning(format!("{wrong} sums were wrong. Do not train over this link")));
         }
-        let name = format!("All-reduce over {}", sweeps[0].cluster.carrier());
+        let sent = sizes.codes.map(|codes| format!(" of {codes}")).unwrap_or_default();
+        notes.extend(sizes.codes.map(|_| {
+            Note::info("sizes and bandwidths are those of the floats that the codes stand for, and times include packing them")
+        }));
+        let name = format!("All-reduce{sent} over {}", sweeps[0].cluster.carrier());
         Ok(Some(AllReduceReport { name, description: None, sweeps, notes }))
     }
 
@@ -88,11 +95,12 @@ impl Hardware<'_> {
                 [Note::advice("Give smaller ones").give("sizes")],
             ));
         }
+        let codes = sizes.codes;
         let sweep = self.each([workers; 2], |mut worker| {
             let measure = |sizes: &[usize]| {
                 sizes
                     .iter()
-                    .map(|bytes| time_all_reduce(&worker.group, bytes.div_ceil(4)))
+                    .map(|bytes| time_all_reduce(&worker.group, bytes.div_ceil(4), codes))
                     .collect::<Result<Vec<_>, _>>()
             };
             let (rows, held_out) = (measure(&sizes.fitted)?, measure(&sizes.held_out)?);
@@ -101,7 +109,7 @@ impl Hardware<'_> {
                 (placement.adapter, placement.device) = (None, crate::device::Device::cpu(None).info);
                 placement.device.threads = 1;
             }
-            Ok(LinkSweep::new(worker.cluster, rows, &held_out))
+            Ok(LinkSweep { gradients: codes, ..LinkSweep::new(worker.cluster, rows, &held_out) })
         })?;
         self.world.processes().rest()?;
         Ok(sweep)

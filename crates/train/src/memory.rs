@@ -69,6 +69,8 @@ impl Footprint {
             Optimizer::Adamw => COPIES_OF_WEIGHTS + STATE_COPIES,
             _ => COPIES_OF_WEIGHTS,
         };
+        // The first worker saves the rounding errors of all, which comes to as much as if each kept its own.
+        let copies = copies + report.recipe.gradient_bits.map_or(0, |_| 1 + STATE_COPIES);
         Self {
             fixed: 4 * copies * report.model.weights as u64,
             per_sample: (4.0 * MARGIN * values as f64) as u64,

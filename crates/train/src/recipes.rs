@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use clipscope_experiment::{Augmentation, Optimizer, Recipe, Schedule};
+use clipscope_experiment::{Augmentation, GradientCodes, Optimizer, Recipe, Schedule, Scheme};
 use clipscope_quant::keyword_enum;
 
 use crate::TrainError;
@@ -81,6 +81,16 @@ pub(crate) fn check_recipe(recipe: &Recipe) -> Result<(), TrainError> {
             recipe.max_grad_norm.is_none_or(|norm| norm.is_finite() && norm > 0.0),
             "max-grad-norm",
             "a number above 0",
+        ),
+        (
+            recipe.gradient_bits.is_none_or(|bits| GradientCodes::WIDTHS.contains(&bits)),
+            "gradient-bits",
+            "8, 4 or 2",
+        ),
+        (
+            recipe.gradient_bits.is_none() || recipe.scheme == Scheme::AllReduce,
+            "scheme",
+            "all-reduce for gradients in few bits",
         ),
         (recipe.batch > 0, "batch", "at least 1"),
         (recipe.workers > 0, "workers", "at least 1"),

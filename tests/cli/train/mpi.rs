@@ -51,6 +51,11 @@ fn processes_stay_identical_under_dynamic_clips() {
 }
 
 #[test]
+fn processes_and_threads_send_the_same_codes() {
+    assert!(assert_codes_follow_floats(on_processes, 3) == assert_codes_follow_floats(on_threads, 3));
+}
+
+#[test]
 fn processes_with_different_settings_or_data_are_refused() {
     let scratch = Scratch::new();
     scratch.bands("d", 16, 8, 4).bands("copy", 16, 8, 4).bands("other", 16, 12, 4);

@@ -168,3 +168,22 @@ fn a_sweep_has_the_columns_of_nccl_tests_and_a_size_that_it_did_not_fit() {
     );
     assert!(scratch.refusal("allreduce --sizes 90000G").contains("Give smaller ones (--sizes)"));
 }
+
+#[test]
+fn codes_cut_the_bytes_that_a_worker_sends() {
+    let scratch = Scratch::new();
+    scratch.bands("d", 16, 12, 4);
+    let report =
+        scratch.json("scale --model resnet8 --data d --workers 3 --batch 2 --gradient-bits 4 --device cpu");
+    let sent = number(&report["rows"][1]["sent_bytes"]) / number(&report["gradient_bytes"]);
+    assert!(
+        (1.0..1.01).contains(&(sent / (4.0 / 3.0 / 8.0))) && report["rows"][0]["sent_bytes"] == 0,
+        "{sent}"
+    );
+
+    let text = scratch
+        .text("allreduce --workers 3 --sizes 4,1M --gradient-bits 2 --gradient-method max --report a.json");
+    let sweep = &serde_json::from_slice::<Value>(&scratch.read("a.json")).unwrap()["sweeps"][0];
+    assert!(text.contains("int2") && sweep["gradients"]["method"] == "max", "{text}");
+    assert!(list(&sweep["rows"]).iter().all(|row| row["in_place"]["wrong"] == 0));
+}

@@ -7,7 +7,7 @@ use super::{pytorch::error_among, resuming::*, *};
 /// Runs a line with so many workers, and returns its report.
 pub(super) type Launch = fn(&Scratch, usize, &str) -> Value;
 
-fn on_threads(scratch: &Scratch, workers: usize, line: &str) -> Value {
+pub(super) fn on_threads(scratch: &Scratch, workers: usize, line: &str) -> Value {
     scratch.json(&format!("{line} --workers {workers}"))
 }
 
@@ -69,6 +69,59 @@ pub(super) fn assert_replicas_stay_identical(launch: Launch) {
     // Running statistics do not reach training, so the first two modes differ only in what the others test with.
     assert!(local.0 == broadcast.0 && local.1 != broadcast.1);
     assert!(synchronized.0 != broadcast.0 && synchronized.2 != broadcast.2);
+}
+
+/// Returns the weights, which do not depend on the transport.
+pub(super) fn assert_codes_follow_floats(launch: Launch, workers: usize) -> Vec<Tensor> {
+    let scratch = Scratch::new();
+    scratch.bands("d", 16, 96, 8);
+    let line = "train --data d --epochs 2 --batch 2 --schedule constant --bucket-size 20K --threads 1 --device cpu --out run --overwrite";
+    let weights = |flags: &str| {
+        let report = launch(&scratch, workers, &format!("{line} {flags}"));
+        assert_eq!(digests(&report), vec![digests(&report)[0]; workers], "{flags}");
+        scratch.weights("run")
+    };
+    let [start, floats] = ["--lr 0", "--lr 0.0003"].map(weights);
+    let errors = ["8", "4", "2 --gradient-method max", "2"].map(|codes| {
+        error_among(|_| true, &start, &weights(&format!("--lr 0.0003 --gradient-bits {codes}")), &floats)
+    });
+    assert!(
+        errors[0] > 0.0 && errors[0] < errors[1] && errors[1] < errors[3] && errors[3] < errors[2],
+        "{errors:?}"
+    );
+    assert!(errors[1] < 0.1, "{errors:?}");
+    scratch.weights("run")
+}
+
+#[test]
+fn gradients_in_few_bits_keep_threads_identical_and_near_the_floats() {
+    assert_codes_follow_floats(on_threads, 2);
+    let scratch = Scratch::new();
+    assert!(scratch.refusal("train --workers 2 --gradient-bits 4 --scheme gather").contains("all-reduce"));
+    let log = scratch
+        .command("train --gradient-bits 4 --epochs 1 --limit 8 --test-limit 8")
+        .output()
+        .unwrap()
+        .stderr;
+    assert!(String::from_utf8_lossy(&log).contains("one worker sends no gradients"));
+}
+
+#[cfg(unix)]
+#[test]
+fn every_workers_rounding_errors_survive_a_kill_and_ctrl_c() {
+    let scratch = Scratch::new();
+    scratch.bands("d", 16, 120, 8);
+    let line = "train --model resnet8 --data d --epochs 4 --workers 3 --batch 2 --gradient-bits 2 --threads 1 --device cpu";
+    scratch.json(&format!("{line} --out whole"));
+    let mut killed = start_until(&scratch, &format!("{line} --out run --checkpoint-every 0"), "run", 3.0);
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    assert!(scratch.checkpoint("run").momentum.iter().any(|tensor| tensor.name() == "fc.weight.error.2"));
+    let line = "train --resume --out run --threads 1 --device cpu";
+    assert!(scratch.refusal(&format!("{line} --gradient-bits 4")).contains("--gradient-bits 2, not 4"));
+    interrupt(start_until(&scratch, line, "run", 20.0));
+    scratch.json(line);
+    assert!(scratch.weights("run") == scratch.weights("whole"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use clap::Args;
 use clipscope_experiment::Report;
 use clipscope_train::SweepSizes;
 
-use super::{launch::Patience, scale::Labels, size};
+use super::{flags::GradientFlags, launch::Patience, scale::Labels, size};
 use crate::{outputs::Output, print};
 
 #[derive(Args)]
@@ -22,6 +22,8 @@ pub(crate) struct AllReduceArguments {
     #[arg(long, value_name = "BYTES", value_delimiter = ',', value_parser = size::bytes)]
     predict: Vec<usize>,
     #[command(flatten)]
+    gradients: GradientFlags,
+    #[command(flatten)]
     patience: Patience,
     #[command(flatten)]
     output: Output,
@@ -30,7 +32,8 @@ pub(crate) struct AllReduceArguments {
 }
 
 pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
-    let sizes = SweepSizes::with_defaults(&arguments.sizes, &arguments.predict);
+    let mut sizes = SweepSizes::with_defaults(&arguments.sizes, &arguments.predict);
+    sizes.codes = arguments.gradients.codes();
     ensure!(!sizes.fitted.is_empty(), "--predict leaves no size to fit. Give others as --sizes");
     arguments.patience.launch_on_cpu(|hardware| {
         let workers = hardware.workers_to_sweep(arguments.workers.iter().map(|&workers| workers as usize));

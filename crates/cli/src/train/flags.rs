@@ -3,9 +3,11 @@
 use std::{num::NonZeroUsize, path::Path};
 
 use clap::Args;
-use clipscope_experiment::{Augmentation, BatchNorm, Optimizer, Qat, Recipe, Schedule, Scheme};
+use clipscope_experiment::{
+    Augmentation, BatchNorm, GradientCodes, GradientMethod, Optimizer, Qat, Recipe, Schedule, Scheme,
+};
 use clipscope_model::Architecture;
-use clipscope_quant::Estimators;
+use clipscope_quant::{Bits, Estimators};
 use clipscope_train::Preset;
 
 use crate::{
@@ -121,6 +123,29 @@ pub(super) struct SharingFlags {
     /// all-reduce, as DistributedDataParallel, or gather, as the older DataParallel. [default: all-reduce]
     #[arg(long)]
     pub(super) scheme: Option<Scheme>,
+    #[command(flatten)]
+    pub(super) gradients: GradientFlags,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(super) struct GradientFlags {
+    /// Send gradients in 8, 4 or 2 bits. What rounding misses goes into the next step. [default: as floats]
+    #[arg(long, value_name = "N", value_parser = gradient_width)]
+    gradient_bits: Option<Bits>,
+    /// What clips each block of them: octav or max. [default: octav]
+    #[arg(long, value_name = "METHOD", requires = "gradient_bits")]
+    gradient_method: Option<GradientMethod>,
+}
+
+fn gradient_width(text: &str) -> Result<Bits, &'static str> {
+    text.parse().ok().filter(|bits| GradientCodes::WIDTHS.contains(bits)).ok_or("expected 8, 4 or 2")
+}
+
+impl GradientFlags {
+    pub(super) fn codes(self) -> Option<GradientCodes> {
+        self.gradient_bits
+            .map(|bits| GradientCodes { bits, method: self.gradient_method.unwrap_or_default() })
+    }
 }
 
 #[derive(Args, Clone)]
@@ -213,6 +238,8 @@ impl WorkerFlags {
         base.workers = self.count.map_or(base.workers, usize::from);
         base.batch_norm = self.sharing.batch_norm.unwrap_or(base.batch_norm);
         base.scheme = self.sharing.scheme.unwrap_or(base.scheme);
+        base.gradient_bits = self.sharing.gradients.gradient_bits.or(base.gradient_bits);
+        base.gradient_method = self.sharing.gradients.gradient_method.unwrap_or(base.gradient_method);
         base
     }
 }

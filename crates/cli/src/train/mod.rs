@@ -70,6 +70,12 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
             "--workers is {workers}, but this job has {processes} processes. Leave it out"
         );
     }
+    if flags.workers.sharing.gradients.codes().is_some()
+        && !arguments.resume
+        && flags.workers.count.is_none_or(|count| count.get() == 1)
+    {
+        say!("warning: one worker sends no gradients, so --gradient-bits changes nothing. Add --workers");
+    }
     let out = arguments.out.clone().unwrap_or_else(|| unused_folder(&arguments.flags.stem()));
     let existing = match (arguments.resume, arguments.trainer.output.overwrite) {
         (true, _) => Existing::Resume,

@@ -135,6 +135,8 @@ impl Flags {
             base_batch: base_batch.map(usize::from),
         });
         (recipe.scheme, recipe.batch_norm) = (base.recipe.scheme, base.recipe.batch_norm);
+        (recipe.gradient_bits, recipe.gradient_method) =
+            (base.recipe.gradient_bits, base.recipe.gradient_method);
         recipe
     }
 

@@ -18,6 +18,7 @@ const LISTS: [&str; 3] = ["mean", "std", "classes"];
 const PATHS: [&str; 4] = ["model", "init", "data", "classes"];
 /// Like the settings of the quantizers, these keys mean nothing in full precision.
 const OF_QUANTIZED_TRAINING: [&str; 2] = ["estimator", "static"];
+const GRADIENT_BITS: &str = "gradient-bits";
 
 pub(super) struct StudyFile {
     pub(super) name: String,
@@ -122,7 +123,7 @@ fn combinations(table: &Table, most: usize) -> Result<Vec<Keys>> {
             let text = text_of(key, choice)?;
             let entry = match text.to_lowercase().as_str() {
                 "false" if !PATHS.contains(&key.as_str()) => None,
-                "float" if is_a_width(key) => None,
+                "float" if is_a_width(key) || key == GRADIENT_BITS => None,
                 "true" if !PATHS.contains(&key.as_str()) => Some((key.clone(), None)),
                 _ => Some((key.clone(), Some(text))),
             };
@@ -165,6 +166,9 @@ fn plan(mut keys: Keys, folder: &Path, overrides: &Keys) -> Result<PlannedRun> {
     // Runs in full precision are the same whatever their method.
     if !keys.keys().any(|key| is_a_width(key)) {
         keys.retain(|key, _| Setting::named(key).is_none() && !OF_QUANTIZED_TRAINING.contains(&key.as_str()));
+    }
+    if !keys.contains_key(GRADIENT_BITS) {
+        keys.remove("gradient-method");
     }
     let written = parse_flags(&keys)?;
 

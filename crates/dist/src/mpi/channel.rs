@@ -41,6 +41,11 @@ impl Transport for Channel {
         Ok(())
     }
 
+    fn all_to_all(&self, own: &[u8], all: &mut [u8]) -> Outcome {
+        self.0.all_to_all_into(own, all);
+        Ok(())
+    }
+
     #[expect(unsafe_code, reason = "a binding: the crate has no all-reduce in place")]
     fn all_reduce(&self, values: &mut [f32]) -> Outcome {
         if !*IS_OPEN_MPI {

@@ -19,7 +19,7 @@ const RANGES: [(RangeInclusive<f64>, &str, &str); 11] = [
     ),
     (-1.0..=1.0, "from -1 to 1", "against_float against_max gain recovered"),
     (-ANY..=0.0, "at most 0", "input_low lows operand_lows"),
-    (2.0..=8.0, "from 2 to 8", "activation_bits bits edge_bits weight_bits"),
+    (2.0..=8.0, "from 2 to 8", "activation_bits bits edge_bits gradient_bits weight_bits"),
     (0.0..=63.0, "from 0 to 63", "shift"),
     // A histogram's tallies are added up.
     (0.0..=1e15, "from 0 to 1e15", "counts outside zeros"),
@@ -52,7 +52,7 @@ const RANGES: [(RangeInclusive<f64>, &str, &str); 11] = [
         "at least 0",
         "answer budget_bytes buffer_bytes bytes calibration_samples channel class count epochs float_count \
          gradient_bytes image items label least_bytes multiplier overlap parameters planned_runs samples \
-         scored_samples seed step steps test_samples threads train_samples values weight_bytes weights windows wrong",
+         scored_samples seed sent_bytes step steps test_samples threads train_samples values weight_bytes weights windows wrong",
     ),
 ];
 

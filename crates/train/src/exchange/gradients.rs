@@ -6,7 +6,7 @@ use burn_backend::Backend;
 use clipscope_dist::Buckets;
 use clipscope_experiment::{Bucket, Span};
 
-use super::Exchange;
+use super::{Exchange, residuals::Layout};
 use crate::{TrainError, tensor::Tensor};
 
 /// A parameter's index and its gradient.
@@ -45,10 +45,12 @@ impl<'a, B: Backend> Averaging<'a, B> {
         if self.exchange.group.size() == 1 {
             return Ok((self.closed.into_iter().flat_map(|closed| closed.0).collect(), buckets));
         }
+        self.exchange.coded_bytes.set(0);
         for (gradients, ready) in self.closed {
+            let layout = layout_of(&gradients);
             let (indices, tensors): (Vec<_>, Vec<_>) = gradients.into_iter().unzip();
             self.exchange.timed(|| {
-                let (values, instants) = reduce(self.exchange, &tensors)?;
+                let (values, instants) = reduce(self.exchange, layout, &tensors)?;
                 let [start, end] = instants.map(|instant| (instant - self.step_start).as_secs_f64());
                 buckets.push(Bucket {
                     bytes: 4 * tensors.iter().map(Tensor::len).sum::<usize>(),
@@ -70,20 +72,33 @@ impl<'a, B: Backend> Averaging<'a, B> {
         let Some(bucket) = bucket else { return };
         if self.exchange.group.size() > 1 && !self.exchange.is_gathered() {
             let packed = Tensor::pack(&bucket.iter().map(|gradient| gradient.1.clone()).collect::<Vec<_>>());
-            self.exchange.group.start_average(move || packed.read());
+            let Exchange { group, codes, residuals, .. } = self.exchange;
+            let feedback = codes.map(|codes| {
+                residuals.borrow_mut().take(&layout_of(&bucket), group.shard().rank, codes.packing())
+            });
+            group.start_average(feedback, move || packed.read());
         }
         self.closed.push((bucket, self.step_start.elapsed().as_secs_f64()));
     }
 }
 
+fn layout_of<B: Backend>(bucket: &[Gradient<B>]) -> Layout {
+    bucket.iter().map(|(index, gradient)| (*index, gradient.len())).collect()
+}
+
 /// Returns the next bucket's means, unless another worker gathers them, and when its reduction began and ended.
 fn reduce<B: Backend>(
     exchange: &Exchange,
+    layout: Layout,
     tensors: &[Tensor<B>],
 ) -> Result<(Option<Vec<f32>>, [Instant; 2]), TrainError> {
     let group = &exchange.group;
     if !exchange.is_gathered() {
         let averaged = group.finish_average()?;
+        exchange.coded_bytes.update(|bytes| bytes + averaged.coded_bytes);
+        if let Some(feedback) = averaged.feedback {
+            exchange.residuals.borrow_mut().keep(layout, feedback);
+        }
         return Ok((Some(averaged.values), [averaged.started, averaged.ended]));
     }
     let (started, own) = (Instant::now(), Tensor::pack(tensors).to_vec()?);

@@ -1,6 +1,7 @@
 //! All that passes between the workers within a step, and how long it holds this one up.
 
 mod gradients;
+mod residuals;
 mod statistics;
 
 use std::{
@@ -10,8 +11,9 @@ use std::{
 };
 
 use clipscope_dist::Group;
-use clipscope_experiment::{BatchNorm, BucketSizes, Recipe, Scheme};
+use clipscope_experiment::{BatchNorm, BucketSizes, GradientCodes, Recipe, Scheme};
 pub(crate) use gradients::{Averaging, Gradient};
+pub(crate) use residuals::Residuals;
 
 use crate::{
     TrainError,
@@ -28,6 +30,10 @@ pub(crate) struct Exchange {
     scheme: Scheme,
     batch_norm: BatchNorm,
     buckets: BucketSizes,
+    codes: Option<GradientCodes>,
+    pub(crate) residuals: RefCell<Residuals>,
+    /// The bytes of codes that this worker sent in the last step.
+    pub(crate) coded_bytes: Cell<usize>,
     exposed: Cell<Duration>,
     /// A pass cannot stop halfway, so a failure within it waits here for [`Exchange::check`].
     failure: RefCell<Option<TrainError>>,
@@ -40,6 +46,9 @@ impl Exchange {
             _ => (recipe.scheme, recipe.batch_norm),
         };
         Rc::new(Self {
+            codes: recipe.gradient_codes().filter(|_| group.size() > 1),
+            residuals: RefCell::default(),
+            coded_bytes: Cell::default(),
             group,
             scheme,
             batch_norm,
@@ -123,6 +132,18 @@ impl Exchange {
         let mut total = Tally::default();
         self.timed(|| Ok(self.group.all_gather(&[own])?))?.into_iter().for_each(|tally| total += tally);
         Ok(total)
+    }
+
+    /// Every worker calls this between steps. If the leader is about to save, it gets all that their codes have missed.
+    pub(crate) fn before_saving(&self, will_save: bool) -> Result<(), TrainError> {
+        let mut is_wanted = [u8::from(will_save)];
+        if self.codes.is_some() {
+            self.group.broadcast(&mut is_wanted)?;
+        }
+        if is_wanted == [1] {
+            self.residuals.borrow_mut().gather(&self.group)?;
+        }
+        Ok(())
     }
 
     /// Fails if a call within the last pass did.

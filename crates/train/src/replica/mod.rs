@@ -159,7 +159,7 @@ impl<'a> Replica<'a> {
             steps - draw.epoch * per_epoch..per_epoch,
         ) {
             let (batch, step) =
-                (agree(self.group(), after_step.and_then(|()| Ok(batch?)))?, self.report().steps);
+                (self.agree_to_go_on(after_step.and_then(|()| Ok(batch?)))?, self.report().steps);
             let mut probe = self.is_probed(step).then(|| Probe { step, ..Probe::default() });
             let is_full = batch.samples.len() % recipe.batch == 0;
             let Step { tally, timeline, .. } =
@@ -180,14 +180,24 @@ impl<'a> Replica<'a> {
             *epoch_so_far += tally;
             *epoch_seconds += last_step.elapsed().as_secs_f64();
             after_step = self.tell(Stage::Training).map_err(Stop::from);
-            if after_step.is_ok()
-                && self.duties.saving.is_some_and(|(_, interval)| last_save.elapsed() >= interval)
-            {
+            let is_due = after_step.is_ok()
+                && self.duties.saving.is_some_and(|(_, interval)| last_save.elapsed() >= interval);
+            self.exchange.before_saving(is_due)?;
+            if is_due {
                 (after_step, last_save) = (self.save(), Instant::now());
             }
             last_step = Instant::now();
         }
+        self.exchange.before_saving(true)?;
         agree(self.group(), after_step)
+    }
+
+    /// A run that stops within an epoch is saved, by which time the other workers have left.
+    fn agree_to_go_on<T>(&self, own: Result<T, Stop>) -> Result<T, Stop> {
+        agree(self.group(), own).or_else(|stop| {
+            self.exchange.before_saving(true)?;
+            Err(stop)
+        })
     }
 
     fn is_probed(&self, step: usize) -> bool {

@@ -141,6 +141,7 @@ impl Run {
                 quantization: quantization.clone(),
                 scheme: recipe.scheme,
                 batch_norm: recipe.batch_norm,
+                gradients: recipe.gradient_codes(),
                 buckets: hardware.resources.buckets,
                 repeats: scaling.repeats.max(1),
             }),
@@ -197,7 +198,12 @@ impl Run {
         let mut warnings = timed.measured.cluster.warnings();
         warnings.retain(|warning| !report.notes.contains(warning));
         report.notes.extend(warnings);
-        Ok(ScaleRow { epoch_seconds: Some(timed.epoch_seconds), measured: Some(timed.measured), ..row(cell) })
+        Ok(ScaleRow {
+            epoch_seconds: Some(timed.epoch_seconds),
+            sent_bytes: Some(timed.coded_bytes),
+            measured: Some(timed.measured),
+            ..row(cell)
+        })
     }
 }
 

@@ -25,6 +25,7 @@ pub(super) struct Timed {
     pub(super) measured: Measured,
     pub(super) gradient_bytes: usize,
     pub(super) buffer_bytes: usize,
+    pub(super) coded_bytes: usize,
 }
 
 /// One worker's seconds in one step.
@@ -69,6 +70,7 @@ pub(super) fn time_epoch(run: Run, worker: Worker, scaling: &Scaling) -> Result<
     let per_image = shard as f64 / shard.min(timed_steps.saturating_mul(report.recipe.batch)) as f64;
     taken.sort_by(|a, b| a.1.update.end.total_cmp(&b.1.update.end));
     Ok(Timed {
+        coded_bytes: taken[0].2,
         epoch_seconds: (seconds - costs.exposed) * per_image + costs.exposed * per_step,
         measured: Measured {
             cluster,
@@ -89,16 +91,20 @@ fn take_steps(
     replica: &mut Replica,
     draw: Draw,
     batches: impl Iterator<Item = Result<Batch, clipscope_engine::Error>>,
-) -> Result<Vec<(Costs, Timeline)>, TrainError> {
+) -> Result<Vec<(Costs, Timeline, usize)>, TrainError> {
     let (mut taken, mut start) = (Vec::new(), Instant::now());
     for batch in batches {
         let loading = start.elapsed().as_secs_f64();
-        let Step { timeline, exposed_seconds: exposed, .. } =
+        let Step { timeline, exposed_seconds: exposed, coded_bytes, .. } =
             replica.learner.step(batch?, draw, RATE, None)?;
         replica.learner.wait()?;
         let compute =
             std::mem::replace(&mut start, Instant::now()).elapsed().as_secs_f64() - loading - exposed;
-        taken.push((Costs { loading, compute, hidden: timeline.hidden_seconds(), exposed }, timeline));
+        taken.push((
+            Costs { loading, compute, hidden: timeline.hidden_seconds(), exposed },
+            timeline,
+            coded_bytes,
+        ));
     }
     Ok(taken)
 }

@@ -1,7 +1,7 @@
 //! What the Experiments view shows of one scaling experiment, or one sweep of all-reduce sizes.
 
 use clipscope_experiment::{
-    Forecast, Link, LinkSweep, ScaleReport, ScaleRow, Scenario, Timeline, tables, words::*,
+    Forecast, Link, LinkSweep, ScaleReport, ScaleRow, Scenario, Timeline, Workload, tables, words::*,
 };
 
 use super::{Focus, Levers, Offered};
@@ -10,6 +10,8 @@ use crate::{
     figures::{bandwidth, scaling, step},
     rows::Rows,
 };
+
+const LINK_TOLERANCE: f64 = 0.2;
 
 /// A table with only its header is empty.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,13 +105,28 @@ impl Scaling {
             steps,
             bandwidth: bandwidth::against_size(&report.sweeps),
             links: tables::links(&report.sweeps),
-            what_if: what_if(report, focus.levers),
+            what_if: what_if(report, reports, focus.levers),
         };
         Some((scaling, sized))
     }
 }
 
-fn what_if(report: &ScaleReport, levers: Levers) -> Option<WhatIf> {
+fn width_of(report: &ScaleReport) -> usize {
+    report.gradient_codes().map_or(32, |codes| codes.bits.get().into())
+}
+
+/// Whether two timings differ in nothing but their gradients' codes. A link's speed is fitted, so it is only about the same.
+fn is_alike(first: &ScaleReport, second: &ScaleReport) -> bool {
+    let [first, second] = [first, second].map(|report| {
+        let workload = Workload { gradients: None, repeats: 1, ..report.workload.clone()? };
+        Some(((workload, report.samples, report.cluster()?), Forecast::new(report)?.link.gb_per_second))
+    });
+    first.zip(second).is_some_and(|(first, second)| {
+        first.0 == second.0 && (first.1 / second.1).ln().abs() < LINK_TOLERANCE
+    })
+}
+
+fn what_if(report: &ScaleReport, others: &[ScaleReport], levers: Levers) -> Option<WhatIf> {
     let forecast = Forecast::new(report)?;
     let scenario = Scenario {
         link: Link {
@@ -119,13 +136,17 @@ fn what_if(report: &ScaleReport, levers: Levers) -> Option<WhatIf> {
                 .map_or(forecast.link.latency_seconds, |micro| micro / 1e6),
         },
         batch: levers.batch.map_or(forecast.usual_batch(), |batch| batch.round().max(1.0) as usize),
-        gradient_bits: levers.gradient_bits.map_or(32, |bits| bits.round().clamp(1.0, 32.0) as usize),
+        gradient_bits: levers
+            .gradient_bits
+            .map_or(width_of(report), |bits| bits.round().clamp(1.0, 32.0) as usize),
     };
-    let is_as_run = scenario.link == forecast.link && scenario.gradient_bits == 32;
-    let known: Vec<&ScaleRow> = report
-        .rows
-        .iter()
-        .filter(|row| is_as_run && !row.is_crowded() && row.batch_per_worker == scenario.batch)
+    // Another timing of the same work may have been run at the width that the lever has.
+    let alike = others.iter().filter(|other| is_alike(report, other));
+    let as_run = [report].into_iter().chain(alike).find(|it| width_of(it) == scenario.gradient_bits);
+    let known: Vec<&ScaleRow> = (as_run.iter().flat_map(|it| &it.rows))
+        .filter(|row| {
+            scenario.link == forecast.link && !row.is_crowded() && row.batch_per_worker == scenario.batch
+        })
         .collect();
     let has_weak_scaling = report.rows.iter().any(|row| row.workers > 1 && row.speedup.is_some());
     let (source, method) = match report.is_imported() {
