@@ -2,11 +2,14 @@
 
 usage: train_step.py FOLDER MODEL SIDE STEPS [BITS METHOD ESTIMATOR]
 
-Writes the images, the weights before (start.safetensors) and after (end.safetensors), and the last loss. Every
+Writes the images, the weights before (start.safetensors) and after (end.safetensors), any learned clips
+beside them, and the last loss. Every
 step has the same eight images, at a constant rate of 0.01, with momentum 0.9 and weight decay 0.01.
 """
 
+import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +102,54 @@ def quantize_lenet(model: nn.Module, bits: int, method: str, estimator: str) -> 
         layer.forward = forward
 
 
+class Learned(nn.Module):
+    """LSQ's step or PACT's clip as a parameter, with the gradient left to autograd."""
+
+    def __init__(self, x: Tensor, rows: int, bits: int, signed: bool, method: str, count: int) -> None:
+        super().__init__()
+        self.highest, self.method = 2 ** (bits - signed) - 1, method
+        self.lowest, self.scale = -self.highest - 1 if signed else 0, (count * self.highest) ** -0.5
+        magnitudes = x.detach().reshape(rows, -1).abs()
+        step = 2 * magnitudes.mean(1, keepdim=True) / self.highest**0.5
+        self.figure = nn.Parameter(step if method == "lsq" else octav(magnitudes.double(), self.highest).float())
+
+    def clips(self) -> Tensor:
+        return self.figure.flatten() * (self.highest if self.method == "lsq" else 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.reshape(len(self.figure), -1)
+        if self.method == "lsq":
+            step = self.figure.detach() + (self.figure - self.figure.detach()) * self.scale
+            position = (rows / step).clamp(self.lowest, self.highest)
+            return ((position + (position.round() - position).detach()) * step).reshape(x.shape)
+        step = self.figure / self.highest
+        clipped = rows.clamp(step * self.lowest, self.figure)
+        return (((clipped / step).round() * step).detach() + (clipped - clipped.detach())).reshape(x.shape)
+
+
+def learn_lenet(model: nn.Module, inputs: Tensor, bits: int, method: str) -> None:
+    seen: dict[nn.Module, Tensor] = {}
+    hooks = [it.register_forward_pre_hook(lambda it, x: seen.update({it: x[0]})) for it in model.children()]
+    model(inputs)
+    for (name, layer), hook in zip(model.named_children(), hooks, strict=True):
+        hook.remove()
+        width, x, rows = 8 if name in ("conv1", "fc3") else bits, seen[layer], len(layer.weight)
+        layer.of_input = Learned(x, 1, width, layer is model.conv1, method, x[0].numel())
+        if method == "lsq":
+            layer.of_weight = Learned(layer.weight, rows, width, True, method, layer.weight[0].numel())
+        else:
+            layer.of_weight = partial(fake_quantize, rows=rows, bits=width, signed=True, method="octav", estimator="mad")
+        apply = functional.conv2d if isinstance(layer, nn.Conv2d) else functional.linear
+        layer.forward = lambda x, it=layer, apply=apply: apply(it.of_input(x), it.of_weight(it.weight), it.bias)
+
+
+def save(model: nn.Module, folder: Path, name: str) -> None:
+    weights = {key: value for key, value in model.state_dict().items() if ".of_" not in key}
+    save_file(weights, folder / f"{name}.safetensors")
+    clips = [it.clips().detach() for it in model.modules() if isinstance(it, Learned)]
+    (folder / f"{name}-clips.json").write_text(json.dumps([clip for it in clips for clip in it.tolist()]))
+
+
 def main(folder: Path, name: str, side: int, steps: int, quantization: list[str]) -> None:
     torch.manual_seed(0)
     if name == "mobilenet-v3-small":
@@ -112,16 +163,18 @@ def main(folder: Path, name: str, side: int, steps: int, quantization: list[str]
             norm.momentum = 0.1
             nn.init.uniform_(norm.weight, 0.5, 1.5)
             nn.init.uniform_(norm.bias, -0.5, 0.5)
-    if quantization:
-        quantize_lenet(model, int(quantization[0]), *quantization[1:])
     pixels, labels = torch.randint(0, 256, (8, 3, side, side), dtype=torch.uint8), torch.arange(2, 10)
     images = pixels.permute(0, 2, 3, 1).contiguous().numpy()
     np.savez(
         folder / "data.npz", x_train=images, y_train=labels.numpy(), x_test=images, y_test=labels.numpy()
     )
-    save_file(model.state_dict(), folder / "start.safetensors")
-
     inputs = (pixels.double() / 255 - 0.5) / 0.5
+    if quantization and quantization[1] in ("lsq", "pact"):
+        learn_lenet(model, inputs.float(), int(quantization[0]), quantization[1])
+    elif quantization:
+        quantize_lenet(model, int(quantization[0]), *quantization[1:])
+    save(model, folder, "start")
+
     # Levels must be rounded as f32 rounds them. Without any, f64 is the better judge.
     model, inputs = (model, inputs.float()) if quantization else (model.double(), inputs)
     optimizer = torch.optim.SGD(model.parameters(), 0.01, 0.9, weight_decay=0.01)
@@ -130,7 +183,7 @@ def main(folder: Path, name: str, side: int, steps: int, quantization: list[str]
         loss = functional.cross_entropy(model(inputs), labels)
         loss.backward()
         optimizer.step()
-    save_file(model.state_dict(), folder / "end.safetensors")
+    save(model, folder, "end")
     print(loss.item())
 
 

@@ -24,6 +24,9 @@ pub async fn clip(
     if tensors.is_empty() {
         return Err(Error::Input(format!("{file}: the tensor is empty. Give one with at least one value")));
     }
+    if request.settings.method.is_learned() {
+        return Err(Error::unlearned(request.settings.method));
+    }
     let total = tensors.iter().map(|tensor| tensor.values().len()).sum();
     let job = async |device: &Device| {
         let (mut reports, mut done) = (Vec::new(), 0);

@@ -134,8 +134,9 @@ fn describe(cx: &Context<'_, impl Monitor>, plan: &Plan, method: Method, activat
 }
 
 fn trained_note(settings: &Settings) -> String {
+    let others = if settings.method.is_learned() { ". At any other width OCTAV finds them" } else { "" };
     format!(
-        "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those. The float figure is of its unrounded weights, which it was not trained to run with",
+        "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those{others}. The float figure is of its unrounded weights, which it was not trained to run with",
         settings.weight_bits, settings.activation_bits, settings.method
     )
 }

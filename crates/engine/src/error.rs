@@ -1,6 +1,7 @@
 use clipscope_formats::FormatError;
 use clipscope_gpu::GpuError;
-use clipscope_model::{ModelError, Question};
+use clipscope_model::{ModelError, Note, Question};
+use clipscope_quant::Method;
 
 use crate::Cancelled;
 
@@ -41,6 +42,11 @@ impl Error {
     /// Its message, with the answers if it has any.
     pub fn into_question(self) -> Question {
         if let Self::Question(question) = self { question } else { self.to_string().into() }
+    }
+
+    pub(crate) fn unlearned(method: Method) -> Self {
+        let cause = format!("{method} learns its clips in `clipscope train`, and these were not trained with it");
+        Self::Question(Question::new(cause, [Note::advice("Find them without training").set("method", Method::Octav)]))
     }
 
     pub(crate) fn in_file(file: &str) -> impl Fn(ModelError) -> Self {

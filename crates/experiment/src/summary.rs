@@ -195,6 +195,7 @@ impl TrainReport {
         let method = match qat.settings.method {
             Method::Octav => "OCTAV".into(),
             Method::Max => "max-scaling".into(),
+            learned if learned.is_learned() => learned.to_string().to_uppercase(),
             other => other.to_string(),
         };
         let estimator = match qat.estimator {

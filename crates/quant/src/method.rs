@@ -24,12 +24,21 @@ pub enum Method {
     Sigma(f64),
     /// Clips at the threshold with the least KL divergence on a 2,048-bin histogram.
     Entropy,
+    /// Training learns the step of every quantizer (Esser et al., 2020).
+    Lsq,
+    /// Training learns the clip of each activation (Choi et al., 2018). Weights have OCTAV's.
+    Pact,
 }
 
 impl Method {
     /// Lists one method of each kind, with its usual parameter.
     pub const USUAL: [Self; 6] =
         [Self::Max, Self::Octav, Self::Sweep, Self::Percentile(99.9), Self::Sigma(3.0), Self::Entropy];
+
+    /// Tells whether its clips come from training. Values alone give OCTAV's in their place.
+    pub fn is_learned(self) -> bool {
+        matches!(self, Self::Lsq | Self::Pact)
+    }
 
     /// Returns the first of the sweep's 100 candidates with the least error. `errors` has one entry for each.
     pub fn best_of_sweep(max: f32, errors: impl FnOnce(&[f32]) -> Vec<f64>) -> f32 {
@@ -52,12 +61,14 @@ impl FromStr for Method {
             ("octav", None) => return Ok(Self::Octav),
             ("sweep", None) => return Ok(Self::Sweep),
             ("entropy", None) => return Ok(Self::Entropy),
+            ("lsq", None) => return Ok(Self::Lsq),
+            ("pact", None) => return Ok(Self::Pact),
             ("percentile", _) => (
                 positive.filter(|p| *p <= 100.0).map(Self::Percentile),
                 "percentile:P with P above 0 and at most 100, such as percentile:99.9",
             ),
             ("sigma", _) => (positive.map(Self::Sigma), "sigma:K with K above 0, such as sigma:3"),
-            _ => (None, "max, octav, sweep, percentile:P, sigma:K or entropy"),
+            _ => (None, "max, octav, sweep, percentile:P, sigma:K or entropy, or for training lsq or pact"),
         };
         method.ok_or_else(|| SettingError::new(expected, text))
     }
@@ -72,6 +83,8 @@ impl fmt::Display for Method {
             Self::Percentile(percent) => write!(f, "percentile:{percent}"),
             Self::Sigma(multiple) => write!(f, "sigma:{multiple}"),
             Self::Entropy => f.write_str("entropy"),
+            Self::Lsq => f.write_str("lsq"),
+            Self::Pact => f.write_str("pact"),
         }
     }
 }

@@ -11,7 +11,7 @@ impl Cpu {
             if max > 0.0 { rule(max) } else { 0.0 }
         };
         match method {
-            Method::Octav => octav::root(self, values, grid.noise_constant()),
+            Method::Octav | Method::Lsq | Method::Pact => octav::root(self, values, grid.noise_constant()),
             Method::Max => given_max(&|max| max),
             Method::Sweep => {
                 given_max(&|max| Method::best_of_sweep(max, |clips| self.sweep_errors(values, grid, clips)))

@@ -13,7 +13,7 @@ use crate::{
     feed::{Batch, Draw},
     kernels::{Kernels, TensorOf},
     loss::Tally,
-    net::{Mode, Net, Pass},
+    net::{Mode, Net, Node, Pass, UsedClips},
     optimizer::{Optimizer, STATE_NAMES},
     parameter::Role,
     probe,
@@ -57,8 +57,11 @@ pub(crate) trait Learn {
     /// Returns the clips that each node uses on this batch.
     fn clips(&mut self, batch: Batch, mode: Mode) -> Result<Vec<NodeClips>, TrainError>;
 
-    /// Makes the quantizers static. Returns `None` if the clips do not fit this net.
-    fn fix_clips(&mut self, clips: &[NodeClips]) -> Option<()>;
+    /// Makes the quantizers static, or else starts their learned clips. Returns `None` if the clips do not fit this net.
+    fn fix_clips(&mut self, clips: &[NodeClips], is_static: bool) -> Option<()>;
+
+    /// Returns each node's clips, but for those that depend on the batch.
+    fn own_clips(&self) -> Result<Vec<NodeClips>, TrainError>;
 
     /// Copies the weights to the host. The inner error means that a value is no longer finite.
     fn weights(&self) -> Result<Result<Weights, ModelError>, TrainError>;
@@ -76,7 +79,7 @@ impl<K: Kernels> Learner<K> {
     }
 }
 
-fn on_host<K: Kernels>(clips: &[crate::net::UsedClips<K>]) -> Result<Vec<NodeClips>, TrainError> {
+fn on_host<K: Kernels>(clips: &[UsedClips<K>]) -> Result<Vec<NodeClips>, TrainError> {
     let joined = |parts: &[TensorOf<K>]| {
         Ok::<_, TrainError>(parts.iter().map(Tensor::to_vec).collect::<Result<Vec<_>, _>>()?.concat())
     };
@@ -171,23 +174,36 @@ impl<K: Kernels> Learn for Learner<K> {
         on_host(&self.net.forward(batch.inputs, mode).clips)
     }
 
-    fn fix_clips(&mut self, clips: &[NodeClips]) -> Option<()> {
+    fn fix_clips(&mut self, clips: &[NodeClips], is_static: bool) -> Option<()> {
         let device = self.net.device();
         for (index, node) in self.net.nodes.iter_mut().enumerate() {
             let NodeClips { weights, inputs } = clips.get(index)?;
             let mut given = weights.iter().chain(inputs).copied();
             for quantizer in node.weight_quantizer.iter_mut().chain(&mut node.input_quantizers) {
                 let own = (0..quantizer.rows).map(|_| given.next()).collect::<Option<_>>()?;
-                quantizer.fixed = Some(Tensor::new(own, &[quantizer.rows], &device));
+                quantizer.fix(Tensor::new(own, &[quantizer.rows], &device), is_static, &mut self.net.parameters);
             }
         }
         Some(())
     }
 
+    fn own_clips(&self) -> Result<Vec<NodeClips>, TrainError> {
+        let parameters = &self.net.parameters;
+        let of_node = |node: &Node<K>| UsedClips {
+            weights: node.weight_quantizer.as_ref().zip(node.weights()).map(|(quantizer, weights)| {
+                quantizer.own_clips(parameters).unwrap_or_else(|| quantizer.find_clips(&parameters[weights].values))
+            }),
+            inputs: node.input_quantizers.iter().filter_map(|it| it.own_clips(parameters)).collect(),
+        };
+        on_host(&Vec::from_iter(self.net.nodes.iter().map(of_node)))
+    }
+
     fn weights(&self) -> Result<Result<Weights, ModelError>, TrainError> {
         let (mut values, mut states) = (Vec::new(), Vec::new());
         for (parameter, state) in self.net.parameters.iter().zip(&self.optimizer.states) {
-            values.push((parameter.name.clone(), parameter, parameter.values.to_vec()?));
+            if parameter.role != Role::Clip {
+                values.push((parameter.name.clone(), parameter, parameter.values.to_vec()?));
+            }
             for (ending, tensor) in STATE_NAMES.into_iter().zip(state) {
                 states.push((parameter.name.clone() + ending, parameter, tensor.to_vec()?));
             }

@@ -1,13 +1,13 @@
 //! SGD and AdamW, as PyTorch computes them.
 
 use clipscope_experiment::{Optimizer as Kind, Recipe};
-use clipscope_model::Tensor as Stored;
+use clipscope_model::{Real, Tensor as Stored};
 
 use crate::{
     TrainError,
     exchange::Gradient,
     kernels::{AdamStep, Kernels, TensorOf},
-    parameter::Parameter,
+    parameter::{Parameter, Role},
     tensor::Tensor,
 };
 
@@ -48,7 +48,9 @@ impl<K: Kernels> Optimizer<K> {
         let scale = self.scale(&gradients)?;
         self.steps += 1;
         for (index, gradient) in gradients {
-            let (Parameter { values, shape, .. }, state) = (&mut parameters[index], &mut self.states[index]);
+            let (Parameter { values, shape, role, .. }, state) = (&mut parameters[index], &mut self.states[index]);
+            // A clip that reached 0 would let nothing through, and so never learn again.
+            let floor = (*role == Role::Clip).then(|| values.clone() * 0.5);
             if optimizer == Kind::Adamw {
                 let unbiased = |beta: f64| (1.0 - beta.powf(self.steps as f64)).recip();
                 let step = AdamStep {
@@ -71,6 +73,9 @@ impl<K: Kernels> Optimizer<K> {
                 };
                 *values = velocity.clone() * -lr as f32 + values.clone();
                 state.push(velocity);
+            }
+            if let Some(floor) = floor {
+                *values = (floor.clone() - values.clone()).if_positive(floor, values.clone());
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use clipscope_engine::DataOptions;
 use clipscope_experiment::{Qat, Recipe};
 use clipscope_formats::{Bert, Model};
 use clipscope_model::{Architecture, Note};
-use clipscope_quant::Method;
+use clipscope_quant::{Estimators, Method};
 
 use crate::{TrainError, recipes::check_recipe};
 
@@ -50,13 +50,24 @@ impl Options {
                 return Err(TrainError::must_be(setting, "at least 1"));
             }
         }
+        if let Some(qat) = self.quantization.as_ref().filter(|qat| qat.settings.method.is_learned()) {
+            let conflicts = [
+                (qat.is_static, "static clips"),
+                (qat.estimator != Estimators::default(), "an estimator"),
+                (self.recipe.epochs == 0, "a run of no epochs"),
+            ];
+            if let Some((_, other)) = conflicts.into_iter().find(|conflict| conflict.0) {
+                let cause = format!("{} learns its clips by a gradient of its own, and does not go with {other}", qat.settings.method);
+                return Err(TrainError::asking(cause, [Note::advice("Leave that out, or use another method").give("method")]));
+            }
+        }
         match self.quantization.as_ref().filter(|qat| !qat.is_static).map(|qat| qat.settings.method) {
-            None | Some(Method::Max | Method::Octav) => check_recipe(&self.recipe),
+            None | Some(Method::Max | Method::Octav | Method::Lsq | Method::Pact) => check_recipe(&self.recipe),
             Some(method) => Err(TrainError::asking(
                 format!("{method} can only fix clips before training"),
                 [
                     Note::advice("Fix them so").set("static", true),
-                    Note::advice("Use octav or max").give("method"),
+                    Note::advice("Use octav, max, lsq or pact").give("method"),
                 ],
             )),
         }

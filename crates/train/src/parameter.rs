@@ -13,6 +13,8 @@ pub(crate) struct Parameter<K: Kernels> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Trained,
+    /// It is trained too, but belongs to a quantizer and not to the model.
+    Clip,
     /// Batch norm updates it as a running mean or variance.
     Statistic,
     /// It never changes, like an ONNX graph's factor of 1 / 255.

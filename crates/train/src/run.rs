@@ -19,7 +19,7 @@ pub(crate) struct Progress {
     pub(crate) contents_digest: Option<String>,
     #[serde(default)]
     pub(crate) selection: Selection,
-    /// A static run has an entry for each node of the graph, before batch norm is folded. A dynamic run has none.
+    /// A run with static or learned clips has an entry for each node of the graph, before batch norm is folded. A dynamic run has none.
     pub(crate) static_clips: Vec<NodeClips>,
     pub(crate) first_loss: Option<f64>,
     pub(crate) epoch_so_far: Tally,

@@ -14,6 +14,8 @@ pub fn method_name(method: Method) -> String {
         Method::Percentile(percent) => format!("Percentile {percent}"),
         Method::Sigma(multiple) => format!("{multiple} sigma"),
         Method::Entropy => "Entropy".into(),
+        Method::Lsq => "LSQ".into(),
+        Method::Pact => "PACT".into(),
         other => other.to_string(),
     }
 }
@@ -32,6 +34,8 @@ pub fn method_meaning(method: Method) -> &'static str {
         Method::Entropy => {
             "Keeps the clip whose quantized histogram is closest to the original, by KL divergence."
         }
+        Method::Lsq => "Learns every step in training (Esser et al., 2020). At any other width, OCTAV finds the clips.",
+        Method::Pact => "Learns the activations' clips in training (Choi et al., 2018). At any other width, OCTAV finds them.",
         _ => "",
     }
 }

@@ -2,6 +2,7 @@
 
 mod bert;
 mod deployment;
+mod learned;
 #[cfg(feature = "mpi")]
 mod mpi;
 #[cfg(all(feature = "mpi", target_os = "linux"))]

@@ -43,6 +43,18 @@ pub(super) fn error_among(
     relative_error(&step(found), &step(expected))
 }
 
+/// The peer lists each layer's clip of its input, and then any of its weights.
+fn assert_same_clips(scratch: &Scratch, with_weights: bool, flags: &str) {
+    let [start, expected] = ["start", "end"].map(|name| serde_json::from_slice::<Vec<f64>>(&scratch.read(&format!("{name}-clips.json"))).unwrap());
+    let progress = scratch.checkpoint("run").progress;
+    let keys = &["inputs", "weights"][..1 + usize::from(with_weights)];
+    let found = list(&progress["static_clips"]).iter().flat_map(|node| keys.iter().flat_map(|&key| list(&node[key]))).map(number);
+    let [found, expected] = [Vec::from_iter(found), expected].map(|end| Vec::from_iter(end.iter().zip(&start).map(|(end, start)| end - start)));
+    let error = relative_error(&found, &expected);
+    println!("its {} clips: {error:.1e}", start.len());
+    assert!(found.len() == start.len() && error < 2e-2, "{flags}: {error}");
+}
+
 #[test]
 #[ignore = "needs PyTorch"]
 fn steps_match_pytorchs() {
@@ -57,6 +69,10 @@ fn steps_match_pytorchs() {
         ("lenet", 32, 1, "2 octav pwl", 1e-4),
         ("lenet", 32, 1, "3 octav mad", 1e-4),
         ("lenet", 32, 1, "2 max mph", 1e-4),
+        ("lenet", 32, 1, "4 lsq mph", 1e-4),
+        ("lenet", 32, 1, "2 lsq mph", 1e-4),
+        ("lenet", 32, 1, "4 pact mph", 1e-4),
+        ("lenet", 32, 1, "2 pact mph", 1e-4),
     ] {
         let (Some(mut peer), scratch) = (needs::peer_script("train_step.py"), Scratch::new()) else { return };
         let loss = stdout_of(
@@ -83,6 +99,9 @@ fn steps_match_pytorchs() {
             read_tensors(&File::new(name, scratch.read(&format!("{name}.safetensors"))), None).unwrap()
         });
         assert_same_step([&start, &scratch.weights("run"), &expected], tolerance, model, &flags);
+        if quantization.contains("lsq") || quantization.contains("pact") {
+            assert_same_clips(&scratch, quantization.contains("lsq"), &flags);
+        }
         if model != "lenet" {
             let of_statistics =
                 error_among(|name| name.contains(".running_"), &start, &scratch.weights("run"), &expected);

@@ -50,7 +50,7 @@ pub(super) struct QuantizationFlags {
     /// The gradient beyond a clip: ste, pwl, mad, or mph (mad for weights and pwl for activations). [default: mph]
     #[arg(long)]
     pub(super) estimator: Option<Estimators>,
-    /// Fix the clips before training. Without this they are found anew at every step, by octav or max.
+    /// Fix the clips before training. Without this they are found anew at every step, by octav or max, or learned, by lsq or pact.
     #[arg(long = "static")]
     pub(super) is_static: bool,
 }

@@ -3,6 +3,7 @@
 use clipscope_experiment::Steps;
 use clipscope_formats::Finish;
 use clipscope_model::{Plan, Runtime, Settings};
+use clipscope_quant::Method;
 
 use super::{bias, clips, equalize, observe::observe_operands};
 use crate::{Error, Monitor, context::Context};
@@ -33,6 +34,7 @@ pub(crate) async fn calibrate(
     } else if let Some(trained) = cx.workload.trained_plan(settings) {
         plan.adopt(trained);
     }
+    stand_in_for_training(&mut plan, cx.workload.trained_settings())?;
     let activations = observe_operands(cx, &plan).await?;
     clips::clip_weights(cx, &mut plan).await?;
     clips::clip_activations(cx, &activations, &mut plan, steps);
@@ -40,4 +42,16 @@ pub(crate) async fn calibrate(
         bias::correct_biases(cx, &mut plan).await?;
     }
     Ok(plan)
+}
+
+/// A quantizer of a checkpoint that learned no clips, as at another width, is OCTAV's. Any other model has nothing learned.
+fn stand_in_for_training(plan: &mut Plan, trained: Option<&Settings>) -> Result<(), Error> {
+    let quantizers = plan.nodes.iter_mut().flat_map(|node| node.weights.iter_mut().chain(&mut node.inputs));
+    for quantizer in quantizers.filter(|it| it.method.is_learned() && it.clips.is_empty()) {
+        if trained.is_none_or(|trained| trained.method != quantizer.method) {
+            return Err(Error::unlearned(quantizer.method));
+        }
+        quantizer.method = Method::Octav;
+    }
+    Ok(())
 }

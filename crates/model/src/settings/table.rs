@@ -86,7 +86,7 @@ pub static SETTINGS: [Setting; 14] = [
         key: "method",
         value_name: Some("METHOD"),
         words: || words(&["max", "octav", "sweep", "percentile:99.9", "sigma:3", "entropy"]),
-        help: "max, octav, sweep, percentile:P, sigma:K or entropy.",
+        help: "max, octav, sweep, percentile:P, sigma:K or entropy. Training can also learn the clips, by lsq or pact.",
         reach: Reach::Tensor,
         part_of: None,
         in_model: in_model!(method),

@@ -82,7 +82,7 @@ impl BinnedValues {
         }
         match method {
             Method::Max => self.max,
-            Method::Octav => self.octav_root(grid.noise_constant()) as f32,
+            Method::Octav | Method::Lsq | Method::Pact => self.octav_root(grid.noise_constant()) as f32,
             Method::Sweep => Method::best_of_sweep(self.max, |clips| {
                 clips.iter().map(|&clip| self.measured_noise(grid, clip).total()).collect()
             }),

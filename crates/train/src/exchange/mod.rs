@@ -90,7 +90,7 @@ impl Exchange {
     /// Takes the first worker's values of whatever only it keeps up to date.
     pub(crate) fn refresh<K: Kernels>(&self, parameters: &mut [Parameter<K>]) -> Result<(), TrainError> {
         let is_stale = |parameter: &&mut Parameter<K>| match parameter.role {
-            Role::Trained => self.is_gathered(),
+            Role::Trained | Role::Clip => self.is_gathered(),
             Role::Statistic => self.batch_norm == BatchNorm::Broadcast,
             Role::Constant => false,
         };

@@ -68,6 +68,12 @@ pub(crate) trait Kernels: Sized + 'static {
         portable::fake_quantize_backward(gradient, x, clips, estimator)
     }
 
+    /// The gradients of the values and of each row's step. A value beyond the levels has none, and adds its code to the
+    /// step's. With `rounding`, any other adds its code less its position.
+    fn learned_backward(gradient: TensorOf<Self>, x: &TensorOf<Self>, clips: &TensorOf<Self>, grid: Grid, rounding: bool) -> [TensorOf<Self>; 2] {
+        portable::learned_backward(gradient, x, clips, grid, rounding)
+    }
+
     fn conv(
         conv: Conv,
         x: &TensorOf<Self>,

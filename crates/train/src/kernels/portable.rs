@@ -42,6 +42,16 @@ pub(super) fn fake_quantize_backward<B: Backend>(
     gradient * beyond.where_positive(magnitudes - clips, 1.0).reshape(&x.sides())
 }
 
+pub(super) fn learned_backward<B: Backend>(gradient: Tensor<B>, x: &Tensor<B>, clips: &Tensor<B>, grid: Grid, rounding: bool) -> [Tensor<B>; 2] {
+    let ((rows, steps), (gradient, _)) = (by_rows(x.clone(), &(clips.clone() / grid.steps() as f32)), by_rows(gradient, clips));
+    let positions = rows / steps.clone().where_positive(steps, 1.0);
+    let within = positions.clone().clamp(grid.lowest() as f32, grid.highest() as f32);
+    let (beyond, zeros) = ((positions - within.clone()).abs(), gradient.constant(0.0));
+    let of_rounding = if rounding { within.clone().round() - within.clone() } else { zeros.clone() };
+    let of_steps = (gradient.clone() * beyond.clone().if_positive(within, of_rounding)).sum_over_last();
+    [beyond.if_positive(zeros, gradient).reshape(&x.sides()), of_steps.reshape(&[clips.len()])]
+}
+
 fn options(conv: Conv) -> ConvOptions<2> {
     let Window { stride, dilation, pad_before, pad_after, .. } = conv.window;
     let padding = [0, 1].map(|axis| (pad_before[axis], pad_after[axis]));

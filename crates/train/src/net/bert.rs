@@ -61,7 +61,7 @@ impl<K: Kernels> Net<K> {
         }
         let logits = bert.linear([Bert::HEAD; 2].map(str::to_owned), x);
         bert.transform("logits", Transform::Spans { max_length }, &[logits]);
-        bert.net
+        bert.net.with_learned_clips()
     }
 }
 

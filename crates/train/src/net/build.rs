@@ -44,11 +44,12 @@ impl<K: Kernels> Net<K> {
             let (holder, earlier_parameters) = (&network.nodes()[place], builder.parameters.len());
             let operation = builder.operation(&node.op, holder, network.shapes(place))?;
             let inputs_learn: Vec<bool> = inputs.iter().map(|&input| learns[input]).collect();
+            let placed = (holder.name == node.name).then(|| &plan.nodes[place]);
             learns.push(
                 inputs_learn.contains(&true)
+                    || placed.is_some_and(|placed| placed.inputs.iter().any(|it| it.method.is_learned()))
                     || builder.parameters[earlier_parameters..].iter().any(|it| it.role == Role::Trained),
             );
-            let placed = (holder.name == node.name).then(|| &plan.nodes[place]);
             let weights = placed.and_then(|placed| placed.weights.as_ref());
             let operands = placed.into_iter().flat_map(|placed| &placed.inputs);
             let quantizer = |placed: &Quantizer, estimator| {
@@ -65,7 +66,7 @@ impl<K: Kernels> Net<K> {
                     .collect(),
             });
         }
-        Ok(Self { input: Input::Images(network.input_shape()), nodes, parameters: builder.parameters })
+        Ok(Self { input: Input::Images(network.input_shape()), nodes, parameters: builder.parameters }.with_learned_clips())
     }
 }
 

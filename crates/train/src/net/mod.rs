@@ -98,13 +98,28 @@ impl<K: Kernels> Node<K> {
             Operation::Transform(Transform::Mix { .. }) => ["attention", "values"],
             _ => ["input", "second"],
         };
-        format!("{}.{}", self.name, names[nth.min(1)])
+        format!("{}.{}", self.name, names.get(nth).map_or(format!("input{nth}"), ToString::to_string))
     }
 }
 
 impl<K: Kernels> Net<K> {
     pub(crate) fn device(&self) -> Device<K::Backend> {
         self.parameters[0].values.device()
+    }
+
+    /// Adds a parameter for each quantizer that learns its clips.
+    fn with_learned_clips(mut self) -> Self {
+        let device = self.device();
+        for node in &mut self.nodes {
+            let names = Vec::from_iter((0..node.input_quantizers.len()).map(|nth| node.operand_name(nth) + ".clip"));
+            if let Some(quantizer) = &mut node.weight_quantizer {
+                quantizer.learn(format!("{}.weight.clip", node.name), false, &mut self.parameters, &device);
+            }
+            for (quantizer, name) in node.input_quantizers.iter_mut().zip(names) {
+                quantizer.learn(name, true, &mut self.parameters, &device);
+            }
+        }
+        self
     }
 
     /// Counts the values in all parameters that have this role.

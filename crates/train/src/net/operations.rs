@@ -8,6 +8,7 @@ use super::{
     Mode, Node, UsedClips,
     dropout::Dropout,
     normalization::{affine, batch_norm},
+    quantizer::{FakeQuantizer, Slope},
     step::{Backward, Gradients, Step, unary},
     transformer::Transform,
 };
@@ -74,7 +75,7 @@ impl<K: Kernels> Node<K> {
         let (mut clips, mut slopes) = (Vec::new(), Vec::new());
         if !self.input_quantizers.is_empty() {
             let quantized = operands.into_iter().zip(&self.input_quantizers);
-            (operands, clips, slopes) = quantized.map(|(x, quantizer)| quantizer.apply(x, mode)).collect();
+            (operands, clips, slopes) = quantized.map(|(x, quantizer)| quantizer.apply(x, mode, parameters)).collect();
         }
         let mut used = UsedClips { weights: None, inputs: clips };
         let (output, backward) = self.operate(index, operands, parameters, (mode, tokens), &mut used);
@@ -82,7 +83,7 @@ impl<K: Kernels> Node<K> {
             let mut gradients = backward(gradient);
             if !slopes.is_empty() {
                 let inputs = gradients.inputs.into_iter().zip(slopes);
-                gradients.inputs = inputs.map(|(gradient, slope)| slope.apply(gradient)).collect();
+                gradients.inputs = inputs.map(|(gradient, slope)| slope.apply(gradient, &mut gradients.parameters)).collect();
             }
             gradients
         };
@@ -100,23 +101,18 @@ impl<K: Kernels> Node<K> {
         let mut next = || operands.remove(0);
         match self.operation {
             Operation::Layer { conv, weights, bias } => {
-                let (x, mut levels, mut slope) = (next(), parameters[weights].values.clone(), None);
+                let (x, mut levels, mut slope) = (next(), parameters[weights].values.clone(), Slope::One);
                 if let Some(quantizer) = &self.weight_quantizer {
-                    let applied = quantizer.apply(levels, mode);
-                    (levels, used.weights, slope) = (applied.0, Some(applied.1), Some(applied.2));
+                    let applied = quantizer.apply(levels, mode, parameters);
+                    (levels, used.weights, slope) = (applied.0, Some(applied.1), applied.2);
                 }
                 let output = K::conv(conv, &x, &levels, bias.map(|bias| &parameters[bias].values));
-                let input_learns = self.inputs_learn[0];
+                let input_learns = self.inputs_learn[0] || self.input_quantizers.iter().any(FakeQuantizer::learns);
                 let backward = move |gradient: TensorOf<K>| {
-                    let of_levels = K::conv_weight_gradient(conv, &gradient, &x);
-                    let of_weights = match slope {
-                        Some(slope) => slope.apply(of_levels),
-                        None => of_levels,
-                    };
-                    let of_bias = bias.map(|bias| (bias, K::totals(&gradient)));
+                    let mut others = Vec::from_iter(bias.map(|bias| (bias, K::totals(&gradient))));
+                    let of_weights = slope.apply(K::conv_weight_gradient(conv, &gradient, &x), &mut others);
                     let of_input = input_learns.then(|| K::conv_input_gradient(conv, &gradient, &levels));
-                    let gradients =
-                        Gradients::of(of_input, [(weights, of_weights)].into_iter().chain(of_bias));
+                    let gradients = Gradients::of(of_input, [(weights, of_weights)].into_iter().chain(others));
                     Gradients { layer_output: Some(gradient), ..gradients }
                 };
                 (output, Box::new(backward))

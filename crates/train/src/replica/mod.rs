@@ -47,6 +47,8 @@ pub(crate) struct Replica<'a> {
     pub(crate) learner: Box<dyn Learn>,
     pub(crate) train: Feed,
     test: Feed,
+    /// This is set once any learned clips have their start, and are worth saving.
+    learns_clips: bool,
 }
 
 impl<'a> Replica<'a> {
@@ -81,7 +83,7 @@ impl<'a> Replica<'a> {
             });
         }
         let [train, test] = run.task.feeds(report)?;
-        Ok(Self { run, duties, exchange, learner, train, test })
+        Ok(Self { run, duties, exchange, learner, train, test, learns_clips: false })
     }
 
     pub(crate) fn train(mut self) -> Result<TrainReport, TrainError> {

@@ -28,7 +28,7 @@ const FREEZING_SAMPLES: usize = 1000;
 
 impl Replica<'_> {
     pub(crate) fn find_static_clips(&mut self) -> Result<(), Stop> {
-        if self.is_static() && self.group().is_leader() && self.run.progress.static_clips.is_empty() {
+        if self.keeps_clips() && self.group().is_leader() && self.run.progress.static_clips.is_empty() {
             let batch = self.report().recipe.global_batch().min(LARGEST_STATIC_BATCH);
             self.run.progress.static_clips = match self.run.task {
                 Task::Images { .. } => self.first_clips(STATIC_BATCHES, batch, Mode::Calibrate)?,
@@ -41,7 +41,7 @@ impl Replica<'_> {
     }
 
     pub(crate) fn share_static_clips(&mut self) -> Result<(), Stop> {
-        if !self.is_static() {
+        if !self.keeps_clips() {
             return Ok(());
         }
         let json =
@@ -51,7 +51,9 @@ impl Replica<'_> {
             let answer = Note::advice("Start a new run from it").give("init");
             TrainError::asking("the checkpoint's static clips are damaged", [answer])
         };
-        Ok(clips.and_then(|clips| self.learner.fix_clips(&clips)).ok_or_else(misfit)?)
+        let is_static = self.report().quantization.as_ref().is_some_and(|qat| qat.is_static);
+        self.learns_clips = !is_static;
+        Ok(clips.and_then(|clips| self.learner.fix_clips(&clips, is_static)).ok_or_else(misfit)?)
     }
 
     pub(super) fn save(&mut self) -> Result<(), Stop> {
@@ -59,6 +61,13 @@ impl Replica<'_> {
             return Ok(());
         }
         let ([parameters, momentum], mut task) = (self.learner.weights()??, self.run.task.clone());
+        if self.learns_clips {
+            let clips = self.learner.own_clips()?;
+            if !clips.iter().flat_map(|node| node.weights.iter().chain(&node.inputs)).all(|clip| clip.is_finite()) {
+                return Err(Stop::Diverged("a learned clip was no longer finite".into()));
+            }
+            self.run.progress.static_clips = clips;
+        }
         match &mut task {
             Task::Images { model, .. } => {
                 parameters.into_iter().for_each(|parameter| model.graph.insert(parameter));
@@ -77,7 +86,7 @@ impl Replica<'_> {
         let folded = model.graph.fold_traced()?;
         if let (Some(qat), Some(trained)) = (self.report().quantization.clone(), &mut model.trained) {
             let batch = self.report().recipe.batch;
-            let clips = if qat.is_static {
+            let clips = if self.keeps_clips() {
                 self.run.progress.static_clips.clone()
             } else {
                 self.first_clips(FREEZING_SAMPLES.div_ceil(batch), batch, Mode::Test)?
@@ -122,8 +131,9 @@ impl Replica<'_> {
         folder.save_report(Report::Train(self.report().clone().into()))
     }
 
-    fn is_static(&self) -> bool {
-        self.report().quantization.as_ref().is_some_and(|qat| qat.is_static)
+    /// Whether the clips are part of the run's state, since they are static or learned.
+    fn keeps_clips(&self) -> bool {
+        self.report().quantization.as_ref().is_some_and(|qat| qat.is_static || qat.settings.method.is_learned())
     }
 
     /// Averages the clips over the first batches of the training split.

@@ -82,7 +82,7 @@ pub(super) fn time_epoch(run: Run, worker: Worker, scaling: &Scaling) -> Result<
             exposed_communication_seconds: costs.exposed * per_step,
             timeline: (group.size() > 1).then(|| taken.swap_remove(timed_steps / 2).1),
         },
-        gradient_bytes: 4 * replica.learner.count(Role::Trained),
+        gradient_bytes: 4 * (replica.learner.count(Role::Trained) + replica.learner.count(Role::Clip)),
         buffer_bytes: 4 * replica.learner.count(Role::Statistic),
     })
 }

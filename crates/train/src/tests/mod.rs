@@ -67,6 +67,7 @@ macro_rules! on_each_device {
 on_each_device!(
     bert::gelu_and_adam_match_the_twins,
     kernels::each_estimator_has_its_defined_slope,
+    kernels::learned_clips_get_the_codes_beyond_them_and_under_lsq_the_rounding_within,
     kernels::levels_round_ties_to_even_and_a_clip_of_zero_gives_zeros,
     kernels::clips_are_the_scalar_ones,
     kernels::convolutions_and_pools_match_burns,

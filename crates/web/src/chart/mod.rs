@@ -31,9 +31,10 @@ impl Ink {
         match self {
             Self::Method(Method::Max) => "--max",
             Self::Method(Method::Octav) => "--octav",
-            Self::Method(Method::Sweep) => "--sweep",
+            // Learned clips are set against max-scaling and OCTAV, so they borrow the colours of others.
+            Self::Method(Method::Sweep | Method::Lsq) => "--sweep",
             Self::Method(Method::Percentile(_)) => "--percentile",
-            Self::Method(Method::Sigma(_)) => "--sigma",
+            Self::Method(Method::Sigma(_) | Method::Pact) => "--sigma",
             Self::Method(Method::Entropy) => "--entropy",
             Self::Text | Self::Method(_) => "--text",
             Self::Muted => "--muted",

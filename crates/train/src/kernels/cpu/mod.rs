@@ -16,7 +16,7 @@ use clipscope_model::{Activation, Conv, Rearrangement, Shape, activation::HardSw
 use clipscope_quant::{Cpu, Estimator, Grid, Method};
 use rayon::prelude::*;
 
-use self::slices::{by_image, combine, in_place, map, per_channel, tensor, values, values_mut};
+use self::slices::{by_image, combine, in_place, map, per_channel, row_sums, tensor, values, values_mut};
 use super::{AdamStep, Kernels, NORMAL_PEAK, Pointwise, Pool, batch_of, portable, weight_sides};
 
 type Tensor = crate::tensor::Tensor<Flex>;
@@ -66,6 +66,26 @@ impl Kernels for CpuKernels {
                 move |gradient, x| gradient * Estimator::Mad.slope(x, clip)
             }),
         }
+    }
+
+    fn learned_backward(gradient: Tensor, x: &Tensor, clips: &Tensor, grid: Grid, rounding: bool) -> [Tensor; 2] {
+        let (lowest, highest, clips) = (grid.lowest() as f32, grid.highest() as f32, values(clips));
+        let positions = |row: usize| {
+            let step = grid.step(clips[row]);
+            move |x: f32| (x / step, clamp(x / step, lowest, highest))
+        };
+        let of_steps = row_sums(&gradient, x, clips.len(), |row| {
+            let (position, share) = (positions(row), f32::from(rounding));
+            move |gradient, x| {
+                let (position, within) = position(x);
+                gradient * if position == within { share * (within.round_ties_even() - within) } else { within }
+            }
+        });
+        let of_values = combine(gradient, x, clips.len(), |row| {
+            let position = positions(row);
+            move |gradient, x| if position(x).0 == position(x).1 { gradient } else { 0.0 }
+        });
+        [of_values, tensor(of_steps, &[clips.len()])]
     }
 
     fn conv(conv: Conv, x: &Tensor, weights: &Tensor, bias: Option<&Tensor>) -> Tensor {
