@@ -113,3 +113,29 @@ fn clip_reads_one_tensor_or_all_of_a_file() {
     assert_eq!(scratch.json("clip x.npy --method max --bits 4")["mse"], 0.125);
     assert!(scratch.text("clip x.npy --unsigned").contains("note: the grid is unsigned"));
 }
+
+#[test]
+fn a_job_keeps_to_the_gpus_that_it_was_given() {
+    let scratch = Scratch::new();
+    if devices().len() < 2 {
+        return;
+    }
+    let clip = |granted: &str, flags: &str| {
+        let output = scratch.command(&format!("clip sample:gaussian --json {flags}")).env("CUDA_VISIBLE_DEVICES", granted).output().unwrap();
+        let report = serde_json::from_slice::<Value>(&output.stdout).unwrap_or_default();
+        (output.status.code(), format!("{}{}", report["device"], String::from_utf8_lossy(&output.stderr)))
+    };
+    for (granted, flags, code, words) in [
+        ("", "", 0, "grants no GPU"),
+        ("", "--device gpu", 2, "grants no GPU"),
+        ("", "--gpus 0", 2, "not among those"),
+        ("99", "--device gpu", 2, "--gpus"),
+        ("99", "--device gpu --gpus 0", 0, r#""kind":"gpu""#),
+        ("99", "--gpus 98", 2, "no GPU 98"),
+    ] {
+        let (found, text) = clip(granted, flags);
+        assert!(found == Some(code) && text.contains(words), "{granted} {flags}: {text}");
+    }
+    let listed = scratch.text("gpus");
+    assert!(listed.lines().nth(1).is_some_and(|first| first.starts_with("0  ")), "{listed}");
+}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use clipscope_engine::{Device, sample_tensor};
+use clipscope_engine::sample_tensor;
 use clipscope_experiment::{ClipRequest, ClipSettings, Report};
 use clipscope_formats::read_tensors;
 use clipscope_model::Settings;
@@ -51,7 +51,6 @@ pub(crate) struct Arguments {
 pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let Settings { weight_bits: bits, method, grid: kind, .. } =
         arguments.quantization.over(Settings::plain());
-    let device = arguments.device.choice;
     let name = arguments.file.display().to_string();
     let tensors = match name.strip_prefix("sample:") {
         Some(sample) => vec![sample_tensor(sample.parse()?)],
@@ -64,7 +63,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     (request.explain, request.first_guess, request.timing) =
         (arguments.explain, arguments.first_guess, arguments.time);
     let report =
-        clipscope_engine::clip(&mut Device::open(device).await?, &name, &tensors, &request, &mut Bar::new())
+        clipscope_engine::clip(&mut arguments.device.open().await?, &name, &tensors, &request, &mut Bar::new())
             .await?;
     arguments.output.emit(&print::clip(&report), Report::Clip(report.into()))
 }

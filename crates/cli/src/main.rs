@@ -26,6 +26,7 @@ use std::{io::Write, net::IpAddr, process::ExitCode};
 use anyhow::{Result, anyhow, ensure};
 use clap::{CommandFactory, Parser};
 use clipscope_experiment::Document;
+use clipscope_gpu::Adapters;
 
 /// Quantize neural networks, and compare max-scaling with OCTAV's optimal clipping.
 #[derive(Parser)]
@@ -59,6 +60,8 @@ enum Command {
     /// Time an all-reduce by its size, and fit the link's latency and bandwidth.
     #[cfg(feature = "train")]
     Allreduce(train::AllReduceArguments),
+    /// List this machine's GPUs, with their numbers for --gpus.
+    Gpus,
     /// Print the JSON Schema of the experiment documents.
     Schema,
     /// Download data sets.
@@ -87,6 +90,7 @@ fn main() -> ExitCode {
         Command::Allreduce(arguments) => return train::all_reduce(&arguments).unwrap_or_else(fail),
         #[cfg(feature = "train")]
         Command::Calibrate(arguments) => train::calibrate(&arguments),
+        Command::Gpus => print::to_stdout(&print::harmless(&print::gpus(&pollster::block_on(Adapters::find())))),
         Command::Schema => print::to_stdout(&Document::schema()),
         Command::Data(command) => data::run(&command),
         Command::Completions { shell } => completions::run(shell, Command::command()),

@@ -1,6 +1,7 @@
 //! Flags that the commands share.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use clipscope_engine::{Device, Error};
 use clipscope_experiment::DeviceChoice;
 use clipscope_model::{Reach, SETTINGS, Setting, Settings};
 
@@ -70,4 +71,14 @@ pub(crate) struct DeviceFlag {
     /// auto, cpu or gpu. gpu accepts a software adapter, and fails rather than fall back.
     #[arg(id = "device", long, default_value = "auto")]
     pub(crate) choice: DeviceChoice,
+    /// The GPUs to use, by the numbers that `clipscope gpus` lists, such as 2,3. Only training uses more than the first.
+    /// [default: those of CUDA_VISIBLE_DEVICES or Slurm's grant, or else all]
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    pub(crate) gpus: Vec<usize>,
+}
+
+impl DeviceFlag {
+    pub(crate) async fn open(&self) -> Result<Device, Error> {
+        Device::open_among(self.choice, &self.gpus).await
+    }
 }

@@ -216,7 +216,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         &inputs,
         &[(Kind::Export, &arguments.out), (Kind::Export, &header), (Kind::Preview, &arguments.preview)],
     )?;
-    let mut device = Device::open(arguments.device.choice).await?;
+    let mut device = arguments.device.open().await?;
     let (mut workbench, mut original) = arguments.open(&model, &mut device).await?;
     drop(model);
     if let Some((count, path)) = calibration.zip(arguments.clips.as_ref()) {
@@ -284,7 +284,7 @@ async fn weights_only(
     let grid = Grid::signed(settings.weight_bits, settings.grid);
     let request =
         ClipRequest::new(ClipSettings { method: settings.method, grid, granularity: settings.granularity });
-    let mut device = Device::open(arguments.device.choice).await?;
+    let mut device = arguments.device.open().await?;
     let mut report = clipscope_engine::clip(&mut device, name, &tensors, &request, &mut Bar::new()).await?;
     report.notes.push(Note::info(format!("only the weights were analysed. {why}")));
     arguments.output.emit(&(print::clip(&report) + help), Report::Clip(report.into()))

@@ -43,7 +43,17 @@ impl Device {
     /// With [`DeviceChoice::Gpu`], a GPU that is missing, lost or fails its self-test is an error. With
     /// [`DeviceChoice::Auto`], the CPU stands in for it, and for one that is slower.
     pub async fn open(choice: DeviceChoice) -> Result<Self, Error> {
-        let device = Self::open_or_fall_back(choice).await;
+        Self::open_among(choice, &[]).await
+    }
+
+    /// As [`Device::open`], on the first of the GPUs with these numbers. Without any, it is the first that
+    /// `CUDA_VISIBLE_DEVICES` or Slurm has granted.
+    pub async fn open_among(choice: DeviceChoice, gpus: &[usize]) -> Result<Self, Error> {
+        let opened = if choice == DeviceChoice::Cpu { None } else { Some(Gpu::open_among(gpus).await) };
+        if let Some(Err(error)) = &opened {
+            Error::check_choice_of_gpus(error, choice, gpus)?;
+        }
+        let device = Self::cpu(Cpu::Simd).with_gpu(choice, opened).await;
         match (choice, device.gpu.is_some()) {
             (DeviceChoice::Gpu, false) => {
                 let reason = device.reason.or(device.failure).unwrap_or_default();
@@ -62,13 +72,15 @@ impl Device {
 
     /// As [`Device::open_or_fall_back`], with this one's helpers.
     pub async fn reopened(&self, choice: DeviceChoice) -> Self {
+        self.with_gpu(choice, if choice == DeviceChoice::Cpu { None } else { Some(Gpu::open().await) }).await
+    }
+
+    async fn with_gpu(&self, choice: DeviceChoice, opened: Option<Result<Gpu, GpuError>>) -> Self {
         let cpu = Self { falls_back: true, ..self.without_gpu() };
-        if choice == DeviceChoice::Cpu {
-            return cpu;
-        }
-        let gpu = match Gpu::open().await {
-            Ok(gpu) => gpu,
-            Err(error) => return Self { reason: Some(error.to_string()), ..cpu },
+        let gpu = match opened {
+            Some(Ok(gpu)) => gpu,
+            Some(Err(error)) => return Self { reason: Some(error.to_string()), ..cpu },
+            None => return cpu,
         };
         let verdict = match gpu.adapter().software && choice == DeviceChoice::Auto {
             true => Verdict::Right(None),

@@ -1,3 +1,4 @@
+use clipscope_experiment::DeviceChoice;
 use clipscope_formats::FormatError;
 use clipscope_gpu::GpuError;
 use clipscope_model::{ModelError, Note, Question};
@@ -42,6 +43,23 @@ impl Error {
     /// Its message, with the answers if it has any.
     pub fn into_question(self) -> Question {
         if let Self::Question(question) = self { question } else { self.to_string().into() }
+    }
+
+    /// Asks, unless the CPU may stand in for the GPU that did not open: it may not for one that was named or demanded.
+    pub(crate) fn check_choice_of_gpus(error: &GpuError, choice: DeviceChoice, gpus: &[usize]) -> Result<(), Self> {
+        let is_of_a_grant = matches!(error, GpuError::NoneGranted { .. } | GpuError::UnmatchedGrant { .. });
+        if gpus.is_empty() && !(is_of_a_grant && choice == DeviceChoice::Gpu) {
+            return Ok(());
+        }
+        Err(Self::about_gpus(error))
+    }
+
+    /// The question for GPUs that cannot be used.
+    pub fn about_gpus(error: &GpuError) -> Self {
+        let other = Note::advice("Name yours by the numbers that `clipscope gpus` lists").give("gpus");
+        let other = (!matches!(error, GpuError::NoAdapter | GpuError::NoneGranted { .. })).then_some(other);
+        let answers = other.into_iter().chain([Note::advice("Use the CPU").set("device", DeviceChoice::Cpu)]);
+        Self::Question(Question::new(error.to_string(), answers))
     }
 
     pub(crate) fn unlearned(method: Method) -> Self {

@@ -8,7 +8,7 @@ use std::{
 use crate::{
     GpuError,
     pace::Pace,
-    platform::{adapter_name, on_uncaptured_error},
+    platform::{adapter_name, find_adapter, on_uncaptured_error},
     shader::Shader,
     stopwatch::{Lap, Laps, Stopwatch},
 };
@@ -56,19 +56,24 @@ pub struct Gpu {
     stopwatch: Mutex<Option<Stopwatch>>,
 }
 
+pub(crate) fn instance() -> wgpu::Instance {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    // Burn brings in OpenGL, on which these shaders have never run.
+    descriptor.backends = wgpu::Backends::PRIMARY;
+    wgpu::Instance::new(descriptor.with_env())
+}
+
 impl Gpu {
-    /// Opens the most capable adapter, which may be a software one.
+    /// Opens the most capable adapter that this process has been granted, which may be a software one.
     pub async fn open() -> Result<Self, GpuError> {
-        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-        descriptor.flags = wgpu::InstanceFlags::empty();
-        // Burn brings in OpenGL, on which these shaders have never run.
-        descriptor.backends = wgpu::Backends::PRIMARY;
-        let instance = wgpu::Instance::new(descriptor.with_env());
-        let options = wgpu::RequestAdapterOptions {
-            power_preference: wgpu::PowerPreference::HighPerformance,
-            ..Default::default()
-        };
-        let adapter = instance.request_adapter(&options).await.map_err(|_| GpuError::NoAdapter)?;
+        Self::open_among(&[]).await
+    }
+
+    /// Opens the first of the adapters with these numbers, if any are given. A browser has no numbers.
+    pub async fn open_among(numbers: &[usize]) -> Result<Self, GpuError> {
+        let instance = instance();
+        let adapter = find_adapter(&instance, numbers).await?;
         let info = adapter.get_info();
         let required_features = adapter.features() & wgpu::Features::TIMESTAMP_QUERY;
         let (device, queue) = adapter

@@ -4,6 +4,14 @@
 pub enum GpuError {
     #[error("no WebGPU adapter was found")]
     NoAdapter,
+    #[error("there is no GPU {number}, as they are numbered from 0 and this machine has {count}")]
+    NoSuchAdapter { number: usize, count: usize },
+    #[error("GPU {number} is not among those that {grant} grants")]
+    NotGranted { number: usize, grant: String },
+    #[error("{grant} grants no GPU")]
+    NoneGranted { grant: String },
+    #[error("{grant} cannot be matched to an adapter, as {why}")]
+    UnmatchedGrant { grant: String, why: &'static str },
     #[error("{adapter} refused to open a device: {reason}")]
     Refused { adapter: String, reason: String },
     #[error("the GPU device was lost ({0})")]

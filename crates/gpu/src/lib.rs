@@ -2,6 +2,8 @@
 //!
 //! The device is opened with WebGPU's default limits, so what passes here fits every browser.
 
+#[cfg(not(target_arch = "wasm32"))]
+mod adapters;
 mod commands;
 mod conv;
 mod device;
@@ -20,6 +22,8 @@ mod step;
 mod stopwatch;
 pub mod training;
 
+#[cfg(not(target_arch = "wasm32"))]
+pub use adapters::{Adapters, Listed};
 pub use device::{Adapter, Counts, Gpu};
 pub use error::GpuError;
 pub use stopwatch::{Lap, Laps};

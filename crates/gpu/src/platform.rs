@@ -1,5 +1,20 @@
 //! What differs between a native device and a browser's.
 
+use crate::GpuError;
+
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) async fn find_adapter(instance: &wgpu::Instance, numbers: &[usize]) -> Result<wgpu::Adapter, GpuError> {
+    let adapters = crate::Adapters::of(instance).await;
+    let first = adapters.choose(numbers)?[0].number;
+    Ok(adapters.get(first))
+}
+
+#[cfg(target_arch = "wasm32")]
+pub(crate) async fn find_adapter(instance: &wgpu::Instance, _: &[usize]) -> Result<wgpu::Adapter, GpuError> {
+    let options = wgpu::RequestAdapterOptions { power_preference: wgpu::PowerPreference::HighPerformance, ..Default::default() };
+    instance.request_adapter(&options).await.map_err(|_| GpuError::NoAdapter)
+}
+
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) fn adapter_name(info: &wgpu::AdapterInfo, _: &wgpu::Device) -> String {
     info.name.clone()

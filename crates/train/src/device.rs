@@ -37,8 +37,12 @@ impl Device {
     /// Lists the devices that this process can choose from, of which there is at least one. [`DeviceChoice::Auto`]
     /// passes over a software adapter, and [`DeviceChoice::Gpu`] does not fall back.
     #[cfg(feature = "gpu")]
-    pub(crate) fn all(choice: DeviceChoice) -> Result<Vec<Self>, TrainError> {
-        let found = pollster::block_on(clipscope_engine::Device::open(choice))?.info();
+    pub(crate) fn all(choice: DeviceChoice, gpus: &[usize]) -> Result<Vec<Self>, TrainError> {
+        // Days on the CPU are no stand-in for GPUs that were granted.
+        if choice == DeviceChoice::Auto {
+            Adapter::check_grant(gpus)?;
+        }
+        let found = pollster::block_on(clipscope_engine::Device::open_among(choice, gpus))?.info();
         if found.kind == clipscope_experiment::DeviceKind::Cpu {
             return Ok(vec![Self::cpu(found.reason.or(found.failure))]);
         }
@@ -46,13 +50,13 @@ impl Device {
             info: DeviceInfo { name: adapter.name.clone(), software: adapter.is_software, ..found.clone() },
             adapter: Some(adapter),
         };
-        Ok(Adapter::all()?.into_iter().map(device).collect())
+        Ok(Adapter::all(gpus)?.into_iter().map(device).collect())
     }
 
     /// Without the `gpu` feature there is only the CPU.
     #[cfg(not(feature = "gpu"))]
-    pub(crate) fn all(choice: DeviceChoice) -> Result<Vec<Self>, TrainError> {
-        if choice == DeviceChoice::Gpu {
+    pub(crate) fn all(choice: DeviceChoice, gpus: &[usize]) -> Result<Vec<Self>, TrainError> {
+        if choice == DeviceChoice::Gpu || choice == DeviceChoice::Auto && !gpus.is_empty() {
             let message = "this build trains only on the CPU. Install it again with `--features train-gpu`";
             return Err(TrainError::Input(message.into()));
         }
@@ -68,6 +72,15 @@ impl Device {
             return Some(adapter.id.clone());
         }
         None
+    }
+
+    /// The same device, for inference.
+    pub(crate) async fn for_scoring(&self) -> Result<clipscope_engine::Device, clipscope_engine::Error> {
+        #[cfg(feature = "gpu")]
+        if let Some(adapter) = &self.adapter {
+            return clipscope_engine::Device::open_among(DeviceChoice::Auto, &[adapter.number]).await;
+        }
+        clipscope_engine::Device::open(DeviceChoice::Cpu).await
     }
 
     pub(crate) fn learner(&self, run: &Run, exchange: Rc<Exchange>) -> Result<Box<dyn Learn>, TrainError> {

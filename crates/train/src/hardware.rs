@@ -15,10 +15,12 @@ const MOST_THREAD_WORKERS: usize = 256;
 const STACK_BYTES: usize = 8 << 20;
 
 /// What the workers may use. It may differ when a run resumes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Resources {
     pub device: DeviceChoice,
+    /// The numbers of the GPUs that the workers take in turn. Without any, they are those that the process was granted.
+    pub gpus: Vec<usize>,
     /// Each worker gets this many threads. Without it, the workers of a machine share out its cores.
     pub threads: Option<NonZeroUsize>,
     /// Gradients are averaged in buckets of these sizes.
@@ -28,7 +30,7 @@ pub struct Resources {
 impl Resources {
     /// Uses this device, with the default threads and buckets.
     pub fn on(device: DeviceChoice) -> Self {
-        Self { device, threads: None, buckets: BucketSizes::default() }
+        Self { device, gpus: Vec::new(), threads: None, buckets: BucketSizes::default() }
     }
 
     /// Sets the sizes that are given. The first bucket is meant to start early, so by default it is never the larger.
@@ -62,7 +64,7 @@ pub(crate) struct Worker {
 impl<'a> Hardware<'a> {
     /// Finds this process's devices. It waits until every process has called it.
     pub fn open(world: &'a World, resources: Resources) -> Result<Self, TrainError> {
-        let devices = Device::all(resources.device)?;
+        let devices = Device::all(resources.device, &resources.gpus)?;
         Ok(Self { world, resources, devices, hosts: world.processes().exchange(&Host::this())? })
     }
 

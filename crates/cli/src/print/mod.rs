@@ -4,6 +4,7 @@ mod analyses;
 #[cfg(feature = "train")]
 pub(crate) mod calibration;
 mod clip;
+mod gpus;
 mod quantize;
 #[cfg(feature = "train")]
 pub(crate) mod scale;
@@ -17,6 +18,7 @@ pub(crate) use clip::clip;
 use clipscope_experiment::DeviceInfo;
 use clipscope_model::Note;
 use comfy_table::{CellAlignment, Table, presets};
+pub(crate) use gpus::gpus;
 pub(crate) use quantize::quantize;
 
 /// A reader that has had enough, such as `head`, is no error.

@@ -17,7 +17,7 @@ use super::size;
 use crate::{inputs, options::DeviceFlag};
 
 /// These flags may differ between the processes of a job. The data is compared by its contents.
-const OWN_FLAGS: [&str; 8] = ["data", "init", "device", "threads", "out", "report", "json", "file"];
+const OWN_FLAGS: [&str; 9] = ["data", "init", "device", "gpus", "threads", "out", "report", "json", "file"];
 
 /// What does not belong to a run's settings.
 #[derive(Args)]
@@ -49,7 +49,7 @@ impl Machine {
     pub(super) fn launch(&self, work: impl FnOnce(&Hardware) -> Result<ExitCode>) -> Result<ExitCode> {
         let mut resources =
             Resources::on(self.device.choice).with_buckets(self.bucket_size, self.first_bucket_size);
-        resources.threads = self.threads;
+        (resources.threads, resources.gpus) = (self.threads, self.device.gpus.clone());
         self.patience.launch(resources, work)
     }
 }

@@ -5,24 +5,18 @@ use std::sync::{Mutex, PoisonError};
 use burn_wgpu::{
     RuntimeOptions, WgpuDevice,
     graphics::AutoGraphicsApi,
-    wgpu::{self, DeviceType},
+    wgpu::DeviceType,
 };
+use clipscope_engine::Error;
+use clipscope_gpu::{Adapters, GpuError, Listed};
 use clipscope_model::Note;
 use cubecl::{Device, wgpu::WgpuDeviceKind};
 
 use crate::TrainError;
 
-/// The kinds of adapter, the most capable first.
-const KINDS: [DeviceType; 5] = [
-    DeviceType::DiscreteGpu,
-    DeviceType::IntegratedGpu,
-    DeviceType::VirtualGpu,
-    DeviceType::Other,
-    DeviceType::Cpu,
-];
-
 #[derive(Clone, Debug)]
 pub(crate) struct Adapter {
+    pub(crate) number: usize,
     pub(crate) name: String,
     /// Its place on the PCI bus, where that is known.
     pub(crate) id: String,
@@ -31,28 +25,32 @@ pub(crate) struct Adapter {
 }
 
 impl Adapter {
-    /// The machine's adapters of the most capable kind that it has. There is at least one.
-    pub(crate) fn all() -> Result<Vec<Self>, TrainError> {
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle());
-        let found = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
-        let found: Vec<_> = found.iter().map(wgpu::Adapter::get_info).collect();
-        let best = KINDS.iter().find_map(|&kind| found.iter().find(|info| info.device_type == kind));
-        let best = best.ok_or_else(|| cannot_train(&"there is no adapter"))?;
-        let alike =
-            found.iter().filter(|info| (info.device_type, info.backend) == (best.device_type, best.backend));
-        let adapter = |(nth, info): (usize, &wgpu::AdapterInfo)| Self {
-            name: info.name.clone(),
-            id: Some(info.device_pci_bus_id.clone()).filter(|id| !id.is_empty()).unwrap_or(nth.to_string()),
-            is_software: info.device_type == DeviceType::Cpu,
-            device: WgpuDevice::new(match info.device_type {
-                DeviceType::DiscreteGpu => WgpuDeviceKind::DiscreteGpu(nth),
-                DeviceType::IntegratedGpu => WgpuDeviceKind::IntegratedGpu(nth),
-                DeviceType::VirtualGpu => WgpuDeviceKind::VirtualGpu(nth),
-                DeviceType::Other => WgpuDeviceKind::Other(nth),
+    /// Those with these numbers, or else those that this process was granted. There is at least one.
+    pub(crate) fn all(gpus: &[usize]) -> Result<Vec<Self>, TrainError> {
+        let adapter = |it: Listed| Self {
+            number: it.number,
+            id: Some(it.bus.clone()).filter(|id| !id.is_empty()).unwrap_or(it.number.to_string()),
+            is_software: it.is_software(),
+            device: WgpuDevice::new(match it.kind {
+                DeviceType::DiscreteGpu => WgpuDeviceKind::DiscreteGpu(it.nth_of_kind),
+                DeviceType::IntegratedGpu => WgpuDeviceKind::IntegratedGpu(it.nth_of_kind),
+                DeviceType::VirtualGpu => WgpuDeviceKind::VirtualGpu(it.nth_of_kind),
+                DeviceType::Other => WgpuDeviceKind::Other(it.nth_of_kind),
                 DeviceType::Cpu => WgpuDeviceKind::Cpu,
             }),
+            name: it.name,
         };
-        Ok(alike.enumerate().map(adapter).collect())
+        let chosen = pollster::block_on(Adapters::find()).choose(gpus);
+        Ok(chosen.map_err(|error| Error::about_gpus(&error))?.into_iter().map(adapter).collect())
+    }
+
+    /// Asks if there are real GPUs, and it cannot be told which of them were granted.
+    pub(crate) fn check_grant(gpus: &[usize]) -> Result<(), TrainError> {
+        let adapters = pollster::block_on(Adapters::find());
+        match adapters.choose(gpus) {
+            Err(error @ GpuError::UnmatchedGrant { .. }) if !adapters.all()[0].is_software() => Err(Error::about_gpus(&error).into()),
+            _ => Ok(()),
+        }
     }
 
     /// Burn keeps a device for the life of the process, and refuses to open it twice.

@@ -15,6 +15,7 @@ use clipscope_model::Note;
 
 use crate::{
     Folder, Run, Stage, TrainError, Update, Watcher,
+    device::Device,
     exchange::Exchange,
     feed::{Draw, Feed},
     hardware::Worker,
@@ -43,6 +44,7 @@ pub(crate) struct Duties<'a> {
 pub(crate) struct Replica<'a> {
     run: Run,
     duties: Duties<'a>,
+    device: Device,
     exchange: Rc<Exchange>,
     pub(crate) learner: Box<dyn Learn>,
     pub(crate) train: Feed,
@@ -63,7 +65,7 @@ impl<'a> Replica<'a> {
                 report.device, device.info, report.steps
             )));
         }
-        (report.device, report.machine) = (device.info, cluster.machines[0].clone());
+        (report.device, report.machine) = (device.info.clone(), cluster.machines[0].clone());
         report.parameters = learner.count(Role::Trained);
         if cluster.workers.len() > 1 {
             let earlier = report.parallel.take();
@@ -83,7 +85,7 @@ impl<'a> Replica<'a> {
             });
         }
         let [train, test] = run.task.feeds(report)?;
-        Ok(Self { run, duties, exchange, learner, train, test, learns_clips: false })
+        Ok(Self { run, duties, device, exchange, learner, train, test, learns_clips: false })
     }
 
     pub(crate) fn train(mut self) -> Result<TrainReport, TrainError> {

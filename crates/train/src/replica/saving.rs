@@ -2,7 +2,7 @@
 
 use clipscope_dist::Shard;
 use clipscope_engine::{Cancelled, Error, Monitor, Settled, Workbench};
-use clipscope_experiment::{DeviceChoice, DeviceKind, QuantizeRequest, Report, Status, TrainReport};
+use clipscope_experiment::{QuantizeRequest, Report, Status, TrainReport};
 use clipscope_formats::{BuiltModel, Checkpoint};
 use clipscope_model::Note;
 
@@ -158,7 +158,7 @@ impl Replica<'_> {
                 self.0.tell(Stage::ScoringIntegers)
             }
         }
-        let (TrainReport { quantization: Some(qat), model, device, .. }, Task::Images { model: built, data }) =
+        let (TrainReport { quantization: Some(qat), model, .. }, Task::Images { model: built, data }) =
             (self.report(), self.run.task.clone())
         else {
             return Ok(None);
@@ -169,9 +169,8 @@ impl Replica<'_> {
         let mut options = options_of(&built);
         options.calibration = std::num::NonZeroUsize::MIN;
         let mut workbench = Workbench::of(Settled::unquestioned(&model.name, *built, data.into(), options))?;
-        let choice = if device.kind == DeviceKind::Gpu { DeviceChoice::Auto } else { DeviceChoice::Cpu };
         let score = async {
-            let mut device = clipscope_engine::Device::open(choice).await?;
+            let mut device = self.device.for_scoring().await?;
             workbench.quantize(&mut device, &request, &mut Relay(self)).await
         };
         Ok(pollster::block_on(score)?.run.score.accuracy)

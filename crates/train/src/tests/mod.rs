@@ -53,7 +53,7 @@ macro_rules! on_each_device {
             use crate::kernels::{Adapter, GpuKernels};
 
             static DEVICE: std::sync::LazyLock<Option<cubecl::Device>> =
-                std::sync::LazyLock::new(|| Adapter::all().ok()?[0].open().ok());
+                std::sync::LazyLock::new(|| Adapter::all(&[]).ok()?[0].open().ok());
 
             $(#[test]
             fn $test() {
