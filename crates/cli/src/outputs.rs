@@ -15,6 +15,8 @@ use clipscope_formats::{
 
 use crate::print;
 
+const HEAD_BYTES: usize = 256;
+
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct Output {
@@ -29,13 +31,16 @@ pub(crate) struct Output {
     pub(crate) overwrite: bool,
 }
 
-/// What an output is. Each names this program in its first bytes.
+/// What an output is. Its first bytes tell that this program wrote it.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     /// An experiment document, with the value of its `kind` key.
     Report(&'static str),
     Export,
     Preview,
+    /// A CSV file, which is known by these columns.
+    #[cfg(feature = "train")]
+    Table(&'static [&'static str]),
 }
 
 impl Kind {
@@ -44,13 +49,15 @@ impl Kind {
             Self::Report(_) => "--report",
             Self::Export => "--out",
             Self::Preview => "--preview",
+            #[cfg(feature = "train")]
+            Self::Table(_) => "--csv",
         }
     }
 
     /// Whether the file is an earlier output of this kind. An empty one has nothing to lose.
     fn wrote(self, path: &Path) -> bool {
         let mut head = Vec::new();
-        let read = fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
+        let read = fs::File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
         let text: String = String::from_utf8_lossy(&head).split_whitespace().collect();
         let is_own = match self {
             Self::Report(kind) => {
@@ -62,6 +69,8 @@ impl Kind {
                     || (head.get(4..8) == Some(b"TFL3") && text.contains("clipscope"))
             }
             Self::Preview => text.contains("tEXtSoftware\0clipscope"),
+            #[cfg(feature = "train")]
+            Self::Table(columns) => (columns.join(",") + "\n").bytes().take(HEAD_BYTES).eq(head.split_inclusive(|&byte| byte == b'\n').take(1).flatten().copied()),
         };
         let is_protected = fs::metadata(path).is_ok_and(|found| found.permissions().readonly());
         read.is_ok() && !is_protected && (head.is_empty() || (is_own && !belongs_to_a_run(path)))
@@ -105,10 +114,10 @@ impl Output {
         Ok(())
     }
 
-    /// Whether the report is this file.
+    /// The same without its report, if that is this file, which the command writes in any case.
     #[cfg(feature = "train")]
-    pub(crate) fn goes_to(&self, path: &Path) -> bool {
-        self.report.as_deref().is_some_and(|report| resolved(report) == resolved(path))
+    pub(crate) fn except_to(&self, path: &Path) -> Self {
+        Self { report: self.report.clone().filter(|report| resolved(report) != resolved(path)), ..*self }
     }
 
     /// Saves the report to its file, and prints nothing.

@@ -20,3 +20,5 @@ pub mod protocol;
 pub mod rows;
 pub mod session;
 pub mod worker;
+
+use clipscope_experiment::row;

@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use clipscope_experiment::Report;
+use clipscope_experiment::{Report, sheets};
 use clipscope_train::SweepSizes;
 
-use super::{flags::GradientFlags, launch::Patience, scale::Labels, size};
+use super::{csv::CsvFlag, flags::GradientFlags, launch::Patience, scale::Labels, size};
 use crate::{outputs::Output, print};
 
 #[derive(Args)]
@@ -28,6 +28,8 @@ pub(crate) struct AllReduceArguments {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
+    csv: CsvFlag,
+    #[command(flatten)]
     labels: Labels,
 }
 
@@ -39,7 +41,7 @@ pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
         let workers = hardware.workers_to_sweep(arguments.workers.iter().map(|&workers| workers as usize));
         if hardware.is_leader() {
             workers.iter().try_for_each(|&workers| hardware.check_workers(workers))?;
-            arguments.output.check("allreduce", &[], &[])?;
+            arguments.output.check("allreduce", &[], &arguments.csv.with_columns(&sheets::ALL_REDUCE))?;
         }
         hardware.wait_for_leader()?;
         let Some(mut report) = hardware.all_reduce_report(&workers, &sizes)? else {
@@ -48,7 +50,8 @@ pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
         report.name = arguments.labels.name.clone().unwrap_or(report.name);
         report.description = arguments.labels.description.clone();
         let has_wrong_sums = report.sweeps.iter().any(|sweep| sweep.wrong() > 0);
-        arguments.output.emit(&print::scale::all_reduce(&report), Report::AllReduce(report.into()))?;
+        let saved = arguments.csv.save(&sheets::all_reduce(&report));
+        arguments.output.emit(&print::scale::all_reduce(&report), Report::AllReduce(report.into())).and(saved)?;
         Ok(if has_wrong_sums { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     })
 }

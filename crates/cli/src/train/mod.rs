@@ -3,6 +3,7 @@
 mod all_reduce;
 mod bert;
 mod calibrate;
+mod csv;
 mod flags;
 mod launch;
 mod naming;
@@ -91,8 +92,7 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
     }
     let check_output = || {
         let inputs: Vec<&Path> = arguments.flags.files().chain([checkpoint.as_path()]).collect();
-        let is_its_own = arguments.trainer.output.goes_to(&out.join(Folder::REPORT));
-        if is_its_own { Ok(()) } else { arguments.trainer.output.check("train", &inputs, &[]) }
+        arguments.trainer.output.except_to(&out.join(Folder::REPORT)).check("train", &inputs, &[])
     };
     trainer.fits_batch_to_data = true;
     let Outcome { report, is_saved } = trainer.train(&flags, &out, existing, check_output)?;

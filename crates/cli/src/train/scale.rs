@@ -9,12 +9,13 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Args;
-use clipscope_experiment::{Report, ScaleReport, ScaleRow, words};
+use clipscope_experiment::{Report, ScaleReport, ScaleRow, sheets, words};
 use clipscope_formats::read_timings;
 use clipscope_model::Note;
 use clipscope_train::{Hardware, SavedRun, Scaling};
 
 use super::{
+    csv::CsvFlag,
     flags::{DataFlags, Flags, QuantizationFlags, RecipeFlags, SharingFlags, WorkerFlags},
     launch::{Machine, release_freed_memory},
     size,
@@ -64,6 +65,8 @@ pub(crate) struct ScaleArguments {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
+    csv: CsvFlag,
+    #[command(flatten)]
     labels: Labels,
 }
 
@@ -72,7 +75,7 @@ pub(crate) struct ScaleArguments {
 struct Import {
     /// Analyse this table, and measure nothing. Its columns are workers, batch_per_worker and epoch_seconds.
     #[arg(id = "import", long, value_name = "FILE.csv")]
-    #[arg(conflicts_with_all = ["model", "data", "workers", "batch", "steps", "strong", "bits", "limit"])]
+    #[arg(conflicts_with_all = ["model", "data", "workers", "batch", "steps", "strong", "bits", "limit", "gradient_bits"])]
     file: Option<PathBuf>,
     /// In its epoch.
     #[arg(long, value_name = "N", value_parser = count, requires = "import")]
@@ -96,11 +99,13 @@ pub(super) struct Labels {
 pub(crate) fn scale(arguments: &ScaleArguments) -> Result<ExitCode> {
     let emit = |report: ScaleReport| {
         let report = arguments.labelled(report);
-        arguments.output.emit(&print::scale::scale(&report), Report::Scale(report.into()))?;
+        let saved = arguments.csv.save(&sheets::scale(&report));
+        arguments.output.emit(&print::scale::scale(&report), Report::Scale(report.into())).and(saved)?;
         Ok(ExitCode::SUCCESS)
     };
+    let csv = arguments.csv.with_columns(&sheets::SCALE);
     if let Some(path) = &arguments.import.file {
-        arguments.output.check("scale", &[path], &[])?;
+        arguments.output.check("scale", &[path], &csv)?;
         return emit(import(path, &arguments.import)?);
     }
     arguments.machine.launch(|hardware| {
@@ -113,7 +118,7 @@ pub(crate) fn scale(arguments: &ScaleArguments) -> Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         }
         let flags = arguments.flags();
-        arguments.output.check("scale", &flags.files().collect::<Vec<_>>(), &[])?;
+        arguments.output.check("scale", &flags.files().collect::<Vec<_>>(), &csv)?;
         emit(trainer.begin(&flags)?.scale(hardware, &scaling, |report, row| arguments.tell(report, row))?)
     })
 }

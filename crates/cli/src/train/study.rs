@@ -8,10 +8,11 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use clipscope_experiment::{Report, Status, StudyReport, TrainReport};
+use clipscope_experiment::{Report, Status, StudyReport, TrainReport, sheets};
 use clipscope_train::{Existing, Folder, Hardware, SavedRun};
 
 use super::{
+    csv::CsvFlag,
     exit_code,
     study_file::StudyFile,
     trainer::{Trainer, TrainerFlags},
@@ -36,6 +37,8 @@ pub(crate) struct StudyArguments {
     list: bool,
     #[command(flatten)]
     trainer: TrainerFlags,
+    #[command(flatten)]
+    csv: CsvFlag,
     /// The folder for the experiment, and for a folder for each run. [default: runs/ and the file's name]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
@@ -78,13 +81,10 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     );
     runs.iter().try_for_each(|run| trainer.check_files(&run.flags))?;
     let folder = Folder::open(&out, Existing::Resume)?;
-    if !arguments.trainer.output.goes_to(&out.join(Folder::REPORT)) {
-        let folders: Vec<PathBuf> = runs.iter().map(|run| out.join(&run.name)).collect();
-        let inputs =
-            runs.iter().flat_map(|run| run.flags.files()).chain(folders.iter().map(PathBuf::as_path));
-        let inputs: BTreeSet<&Path> = inputs.chain([arguments.file.as_path()]).collect();
-        arguments.trainer.output.check("study", &Vec::from_iter(inputs), &[])?;
-    }
+    let (folders, record) = (Vec::from_iter(runs.iter().map(|run| out.join(&run.name))), out.join(Folder::REPORT));
+    let inputs = runs.iter().flat_map(|run| run.flags.files()).chain(folders.iter().map(PathBuf::as_path));
+    let inputs = Vec::from_iter(BTreeSet::from_iter(inputs.chain([arguments.file.as_path(), &record])));
+    arguments.trainer.output.except_to(&record).check("study", &inputs, &arguments.csv.with_columns(&sheets::STUDY))?;
 
     // Every run's record stays in the experiment while another trains, and gives way only to its own successor.
     let (mut reports, mut stale) = (Vec::new(), Vec::new());
@@ -136,7 +136,8 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     if status == Status::Finished && study.runs.iter().all(|run| run.status == Status::Diverged) {
         status = Status::Diverged;
     }
-    arguments.trainer.output.emit(&print::train::study(&study), Report::Study(study.into()))?;
+    let saved = arguments.csv.save(&sheets::study(&study));
+    arguments.trainer.output.emit(&print::train::study(&study), Report::Study(study.into())).and(saved)?;
     match status {
         Status::Interrupted => say!("Saved. Run the same command to continue."),
         Status::Diverged => {

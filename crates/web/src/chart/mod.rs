@@ -4,12 +4,11 @@ mod axis;
 mod frame;
 mod label;
 mod svg;
-mod table;
 
 pub use axis::Axis;
 use clipscope_quant::Method;
 pub use frame::Frame;
-pub use table::{Cell, Table};
+pub use clipscope_experiment::{Cell, Table};
 
 /// `[x, y]` in the axes' own units.
 pub type Point = [f64; 2];

@@ -1,4 +1,4 @@
-//! The numbers behind a chart.
+//! Figures for a spreadsheet: those behind a chart, or those of a report.
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
@@ -27,7 +27,7 @@ macro_rules! numbers {
         }
     )+};
 }
-numbers!(f32, f64, u8, u64, usize);
+numbers!(f32, f64, u8, u64, usize, bool);
 
 impl<T: Into<Cell>> From<Option<T>> for Cell {
     fn from(value: Option<T>) -> Self {
@@ -38,7 +38,7 @@ impl<T: Into<Cell>> From<Option<T>> for Cell {
 /// A row of cells from values of mixed types.
 #[macro_export]
 macro_rules! row {
-    ($($cell:expr),+ $(,)?) => { vec![$($crate::chart::Cell::from($cell)),+] };
+    ($($cell:expr),+ $(,)?) => { vec![$($crate::Cell::from($cell)),+] };
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +48,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub(super) fn new(columns: &[&str]) -> Self {
+    pub fn new(columns: &[&str]) -> Self {
         Self { columns: columns.iter().map(|&column| column.to_owned()).collect(), rows: Vec::new() }
     }
 
