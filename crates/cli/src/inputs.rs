@@ -26,13 +26,13 @@ pub(crate) struct Data {
     /// A folder or archive of images, NumPy arrays, CSV rows of pixels or features, IDX files or CIFAR-10 batches; a set that
     /// `clipscope data fetch` has downloaded; or the built-in one. [default: fashion-mnist]
     #[arg(long, value_name = "PATH")]
-    data: Option<PathBuf>,
+    pub(crate) data: Option<PathBuf>,
     /// How many samples to calibrate on.
     #[arg(long, default_value = "1000", value_name = "N", value_parser = count)]
-    calibration: NonZeroUsize,
+    pub(crate) calibration: NonZeroUsize,
     /// Calibrate on this data set in place of the training split.
     #[arg(long, value_name = "PATH")]
-    calibration_data: Option<PathBuf>,
+    pub(crate) calibration_data: Option<PathBuf>,
     /// Score only the first N samples.
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) limit: Option<NonZeroUsize>,
@@ -158,6 +158,37 @@ impl Data {
     /// Whether the user said anything about data, and so expects a score.
     pub(crate) fn is_given(&self) -> bool {
         self.data.is_some() || self.calibration_data.is_some() || self.preparation != Preparation::default()
+    }
+
+    /// The flags that were given, but for the limit. A switch has the value `true`.
+    pub(crate) fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+        fn text(value: Option<impl ToString>) -> Option<String> {
+            value.map(|value| value.to_string())
+        }
+        let (own, switch) = (&self.preparation, |is_on: bool| text(is_on.then_some(true)));
+        let figures = |all: &[f64]| all.iter().map(f64::to_string).reduce(|list, next| format!("{list},{next}"));
+        let flags = [
+            ("data", text(self.data.as_deref().map(Path::display))),
+            ("calibration", text(Some(self.calibration).filter(|&it| it != DataOptions::default().calibration))),
+            ("calibration-data", text(self.calibration_data.as_deref().map(Path::display))),
+            ("raw", switch(own.raw)),
+            ("white", text(own.white)),
+            ("alpha", text(own.alpha)),
+            ("resize", text(own.resize)),
+            ("interpolation", text(own.interpolation)),
+            ("pad", text(own.pad)),
+            ("crop", text(own.crop)),
+            ("bgr", switch(own.bgr)),
+            ("rgb", switch(own.rgb)),
+            ("mean", figures(&own.mean)),
+            ("std", figures(&own.std)),
+            ("classes", own.classes.clone()),
+            ("labels", own.labels.clone()),
+            ("numbering", text(own.numbering)),
+            ("output", own.output.clone()),
+            ("variant", own.variant.clone()),
+        ];
+        flags.into_iter().filter_map(|(key, value)| Some((key, value?)))
     }
 
     /// The files and folders that may be read.

@@ -9,14 +9,17 @@ pub(crate) type TensorFlags = SettingFlags<{ Reach::Tensor as u8 }>;
 #[cfg(feature = "train")]
 pub(crate) type TrainingFlags = SettingFlags<{ Reach::Training as u8 }>;
 pub(crate) type QuantizingFlags = SettingFlags<{ Reach::Quantizing as u8 }>;
+#[cfg(feature = "train")]
+pub(crate) type DistillingFlags = SettingFlags<{ Reach::Quantizing as u8 }, { Reach::Quantizing as u8 }>;
 
-/// A flag for each setting that has a say in this [`Reach`]. It holds those that were given, in the table's order.
+/// A flag for each setting that has a say in this [`Reach`], but in none before `FROM`. It holds those that were given, in the
+/// table's order.
 #[derive(Clone)]
-pub(crate) struct SettingFlags<const REACH: u8>(Vec<(&'static Setting, String)>);
+pub(crate) struct SettingFlags<const REACH: u8, const FROM: u8 = 0>(Vec<(&'static Setting, String)>);
 
-impl<const REACH: u8> SettingFlags<REACH> {
+impl<const REACH: u8, const FROM: u8> SettingFlags<REACH, FROM> {
     pub(crate) fn settings() -> impl Iterator<Item = &'static Setting> {
-        SETTINGS.iter().filter(|setting| setting.reach as u8 <= REACH)
+        SETTINGS.iter().filter(|setting| (FROM..=REACH).contains(&(setting.reach as u8)))
     }
 
     /// `base`, changed by the flags that were given.
@@ -33,9 +36,9 @@ impl<const REACH: u8> SettingFlags<REACH> {
     }
 }
 
-impl<const REACH: u8> Args for SettingFlags<REACH> {
+impl<const REACH: u8, const FROM: u8> Args for SettingFlags<REACH, FROM> {
     fn augment_args(command: Command) -> Command {
-        command.args(Self::settings().map(flag))
+        command.args(Self::settings().map(flag).map(|flag| if FROM > 0 { flag.requires("distill") } else { flag }))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -43,7 +46,7 @@ impl<const REACH: u8> Args for SettingFlags<REACH> {
     }
 }
 
-impl<const REACH: u8> FromArgMatches for SettingFlags<REACH> {
+impl<const REACH: u8, const FROM: u8> FromArgMatches for SettingFlags<REACH, FROM> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given =
             |setting: &'static Setting| Some((setting, matches.get_one::<String>(setting.key)?.clone()));

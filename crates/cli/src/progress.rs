@@ -5,11 +5,18 @@ use clipscope_experiment::Progress;
 use clipscope_store::Transfer;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+#[derive(Clone)]
 pub(crate) struct Bar(ProgressBar);
 
 impl Bar {
     pub(crate) fn new() -> Self {
         Self(vanishing_bar("{msg:20} {bar:36} {percent:>3}%  {eta} left"))
+    }
+
+    /// Lets `print` write lines above the bar.
+    #[cfg(feature = "train")]
+    pub(crate) fn suspend(&self, print: impl FnOnce()) {
+        self.0.suspend(print);
     }
 
     pub(crate) fn show(&self, progress: Progress) {

@@ -1,6 +1,6 @@
 //! What to try next after a poor result.
 
-use clipscope_experiment::{QuantizeReport, Steps};
+use clipscope_experiment::{Distillation, QuantizeReport, Steps};
 use clipscope_model::{Note, Rounding, Signedness};
 use clipscope_quant::{Bits, Granularity, Method};
 
@@ -87,12 +87,7 @@ pub(crate) fn after(report: &QuantizeReport, is_trained: bool) -> Vec<Note> {
             !is_narrow,
             Note::advice("Find the layers that lose most, and leave them in float").give("sensitivity"),
         ),
-        (
-            is_narrow,
-            Note::advice(
-                "Retrain with the quantizers in the loop: deep models seldom survive under 4 bits without that",
-            ),
-        ),
+        (is_narrow && !is_trained, Distillation::advice()),
     ];
     remedies.into_iter().filter(|remedy| remedy.0).map(|remedy| remedy.1).collect()
 }

@@ -14,7 +14,7 @@ use crate::{
     coverage::coverage,
     explanation::{Ends, at},
     metric::{Predictions, Scorer},
-    passes::{Activations, Quantized},
+    passes::{Activations, Quantized, stored_plan},
     workload::Workload,
 };
 
@@ -35,11 +35,7 @@ pub(crate) fn unscored_report(
     let mut on_host: Vec<Note> = methods.filter_map(|method| cx.device.host_method_note(method)).collect();
     on_host.sort_by(|a, b| a.text.cmp(&b.text));
     on_host.dedup();
-    let others = workload
-        .trained_settings()
-        .map(trained_note)
-        .into_iter()
-        .chain(workload.quantized.as_ref().map(|_| quantized_note(workload)))
+    let others = (workload.quantized.iter().map(|_| quantized_note(workload)))
         .chain(target_note(&request.settings))
         .chain(widening_note(&run))
         .chain(multiplications_note(&main.plan));
@@ -49,6 +45,7 @@ pub(crate) fn unscored_report(
         .chain(&main.notes)
         .cloned()
         .chain(on_host)
+        .chain(trained_note(workload, &request.settings))
         .chain(others.map(Note::info))
         .collect();
     let labels = workload.data.test.labels();
@@ -133,12 +130,24 @@ fn describe(cx: &Context<'_, impl Monitor>, plan: &Plan, method: Method, activat
     }
 }
 
-fn trained_note(settings: &Settings) -> String {
+fn trained_note(workload: &Workload, asked: &Settings) -> Option<Note> {
+    let settings = workload.trained_settings()?;
+    if workload.trained.as_ref()?.distilled.is_some() {
+        let theirs = asked.short_pairs();
+        let own = settings.short_pairs().into_iter().filter(|pair| !theirs.contains(pair));
+        return Some(match stored_plan(workload, asked) {
+            Some(_) => Note::info("this checkpoint was distilled, and is scored with its trained codes. The float figure is of the model that it learned from"),
+            None => own.fold(
+                Note::warning("this checkpoint was distilled for other settings, so its training is set aside, and its float model is quantized afresh"),
+                |note, (key, value)| note.set(key, value),
+            ),
+        });
+    }
     let others = if settings.method.is_learned() { ". At any other width OCTAV finds them" } else { "" };
-    format!(
+    Some(Note::info(format!(
         "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those{others}. The float figure is of its unrounded weights, which it was not trained to run with",
         settings.weight_bits, settings.activation_bits, settings.method
-    )
+    )))
 }
 
 fn quantized_note(workload: &Workload) -> String {

@@ -47,8 +47,10 @@ pub use self::{
     clip::clip_binned,
     crew::{Helper, Helpers, Reply},
     metric::top_class,
+    passes::Trial,
     preprocess::{Preprocessor, check_raw},
     settle::{Places, Settled, natural_reading, numbered_by, reading_notes},
     split::{fingerprints, held_out_for_training, training_splits},
     synthetic::{sample_tensor, sample_values},
+    workbench::Distilling,
 };

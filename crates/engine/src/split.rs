@@ -217,6 +217,19 @@ pub fn training_splits(
     Ok(split)
 }
 
+/// The same samples in two splits, if they have one: a tenth is kept for scoring. It need not have labels.
+pub(crate) fn distilling_splits(data: &Dataset, earlier: Option<&Trained>) -> Result<Dataset, Error> {
+    let mut split = data.clone();
+    if data.train.is_none() {
+        check_size(data)?;
+        let test = held_out_for_training(data, earlier)?.unwrap_or_else(|| held_out(data.test.count().div_ceil(10), &data.test));
+        let train = Vec::from_iter((0..data.test.count()).filter(|index| test.binary_search(index).is_err()));
+        let subset = |indices: &[usize]| data.test.subset(indices).ok_or_else(|| too_few(data));
+        (split.train, split.test) = (Some(subset(&train)?), subset(&test)?);
+    }
+    Ok(split)
+}
+
 /// The indices of the images to train on, and of the tenth to test on.
 fn single_split(images: &Images) -> [Vec<usize>; 2] {
     let test = held_out(images.count().div_ceil(10), images);

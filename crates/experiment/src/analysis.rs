@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Benchmark, CloseUp, Difference, Distribution, Explanation, Original, OutputReport, RoundedWeight, Score,
+    Benchmark, CloseUp, Difference, Distillation, Distribution, Explanation, Original, OutputReport, RoundedWeight, Score,
     Search, StageScore,
 };
 
@@ -37,6 +37,8 @@ pub struct Analyses {
     pub search: Option<Search>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub original: Option<Original>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distillation: Option<Distillation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<Answers>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,7 +2,7 @@
 
 use clipscope_model::{Graph, ModelError, Network, Note, Plan};
 
-use crate::{Interface, Trained};
+use crate::{Form, Interface, Trained};
 
 /// A model made ready for images of one shape.
 #[derive(Clone, Debug)]
@@ -14,6 +14,8 @@ pub struct BuiltModel {
     pub interface: Interface,
     /// The built-in architecture that weights were recognized as.
     pub architecture: Option<String>,
+    /// Which of its model's forms it is.
+    pub(crate) form: Form,
     /// This is present for a checkpoint of ours.
     pub trained: Option<Trained>,
     /// This is present for a file that came quantized.
@@ -51,6 +53,7 @@ impl BuiltModel {
             network,
             interface,
             architecture: None,
+            form: Form::only(),
             trained: None,
             quantized: None,
             notes: Vec::new(),

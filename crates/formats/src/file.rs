@@ -39,6 +39,23 @@ impl Contents for Vec<u8> {
     }
 }
 
+/// A file, and a way of its own to find those beside it.
+struct Neighboured<F>(File, F);
+
+impl<F: Fn(&str) -> Option<File> + Send + Sync> Contents for Neighboured<F> {
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>, String> {
+        self.0.read(range.start, range.end - range.start).map_err(|error| error.problem().to_owned())
+    }
+
+    fn beside(&self, path: &str) -> Option<File> {
+        (self.1)(path)
+    }
+}
+
 /// A name, and bytes that are fetched when they are needed. Clones share the contents.
 #[derive(Clone)]
 pub struct File {
@@ -99,6 +116,11 @@ impl File {
 
     pub(crate) fn beside(&self, path: &str) -> Option<Self> {
         self.contents.beside(path)
+    }
+
+    /// Returns the same file, with `beside` in place of [`Contents::beside`].
+    pub(crate) fn with_neighbours(&self, beside: impl Fn(&str) -> Option<Self> + Send + Sync + 'static) -> Self {
+        Self::lazy(&self.name, Neighboured(self.clone(), beside))
     }
 
     /// Returns the names of the files that have been read together with it.

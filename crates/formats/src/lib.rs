@@ -35,7 +35,7 @@ mod trained;
 pub use bert::{Bert, BertConfig};
 pub use built::{BuiltModel, QuantizedFile, Unread};
 pub use c::{C_SIGNATURE, CFiles, write_c, write_c_program};
-pub use checkpoint::{Checkpoint, Trainable};
+pub use checkpoint::{Checkpoint, Trainable, distilled::DistilledWriter};
 pub use codecs::Codecs;
 pub use data::{
     Dataset, Images, NO_LABELS, Picture, find_dataset, read_class_names, read_dataset, read_dataset_with,

@@ -1,6 +1,6 @@
 //! A user's model, whichever way it was saved.
 
-use clipscope_model::{Blueprint, Note, Shape, Tensor};
+use clipscope_model::{Architecture, Blueprint, Note, Shape, Tensor};
 
 use crate::{
     BuiltModel, File, Form, FormatError, InputArray, Needs, Role, Stated, Trained, form,
@@ -42,7 +42,19 @@ pub struct Model {
     source: Source,
     notes: Vec<Note>,
     account: Box<Account>,
-    is_known: bool,
+    pub(crate) origin: Box<Origin>,
+    /// A distilled model has only the form that it was trained in.
+    distilled: Option<Box<(Form, Trained)>>,
+}
+
+/// All that it takes to open a model again.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub(crate) file: File,
+    pub(crate) architecture: Option<Architecture>,
+    pub(crate) output: Option<String>,
+    pub(crate) variant: Option<String>,
+    pub(crate) is_known: bool,
 }
 
 #[derive(Debug)]
@@ -61,13 +73,21 @@ impl Model {
 
     pub(crate) fn new(file: &File, source: Source, notes: Vec<String>, account: Account) -> Self {
         let notes = notes.into_iter().map(Note::info).collect();
-        Self { name: file.name.clone(), source, notes, account: account.into(), is_known: false }
+        let origin = Origin { file: file.clone(), architecture: None, output: None, variant: None, is_known: false };
+        Self { name: file.name.clone(), source, notes, account: account.into(), origin: origin.into(), distilled: None }
+    }
+
+    /// The same model as the checkpoint of this name holds it.
+    pub(crate) fn into_distilled(mut self, name: &str, input: Shape, form: Form, trained: Trained) -> Self {
+        self.account.input = Some(input).filter(|&input| self.accepts(input));
+        Self { name: name.to_owned(), distilled: Some((form, trained).into()), ..self }
     }
 
     /// For weights that are known to be what they are recognized as. They then take only their usual size
     /// and form, and nothing is noted as assumed.
-    pub fn known(self, is_known: bool) -> Self {
-        Self { is_known, ..self }
+    pub fn known(mut self, is_known: bool) -> Self {
+        self.origin.is_known |= is_known;
+        self
     }
 
     /// That of its file.
@@ -77,7 +97,11 @@ impl Model {
 
     /// What a checkpoint of ours was trained with.
     pub fn trained(&self) -> Option<&Trained> {
-        if let Source::Checkpoint(built) = &self.source { built.trained.as_ref() } else { None }
+        match (&self.distilled, &self.source) {
+            (Some(distilled), _) => Some(&distilled.1),
+            (None, Source::Checkpoint(built)) => built.trained.as_ref(),
+            (None, Source::Onnx(..) | Source::Weights(_)) => None,
+        }
     }
 
     /// What its files say about its inputs and classes.
@@ -108,7 +132,7 @@ impl Model {
     pub fn accepts(&self, input: Shape) -> bool {
         match &self.source {
             Source::Onnx(onnx, _) => onnx.accepts(input),
-            Source::Weights(_) if self.is_known => self.usual_input() == Some(input),
+            Source::Weights(_) if self.origin.is_known => self.usual_input() == Some(input),
             Source::Weights(blueprint) => blueprint.accepts(input),
             Source::Checkpoint(built) => built.network.input_shape() == input,
         }
@@ -116,6 +140,9 @@ impl Model {
 
     /// The ways to run it on such images, the likeliest first. There is at least one.
     pub fn forms(&self, input: Shape) -> Vec<Form> {
+        if let Some(distilled) = &self.distilled {
+            return vec![distilled.0.clone()];
+        }
         match &self.source {
             Source::Onnx(onnx, _) if onnx.outputs().len() == 1 => vec![Form::only()],
             Source::Onnx(_, Some(chosen)) => vec![Form::of_output((chosen, false))],
@@ -125,7 +152,7 @@ impl Model {
             Source::Weights(blueprint) => {
                 let mut forms: Vec<Form> =
                     blueprint.variants(input).into_iter().map(Form::of_variant).collect();
-                if self.is_known || forms.len() == 1 {
+                if self.origin.is_known || forms.len() == 1 {
                     forms = vec![Form { variant: None, is_unusual: false, ..forms.swap_remove(0) }];
                 }
                 forms
@@ -136,6 +163,18 @@ impl Model {
 
     /// Narrows its forms to those that the user named.
     pub fn choose(mut self, output: Option<&str>, variant: Option<&str>) -> Result<Self, FormatError> {
+        if let Some(distilled) = self.distilled.as_ref() {
+            let (form, Origin { output: own_output, variant: own_variant, .. }) = (&distilled.0, &*self.origin);
+            let differs = |asked: Option<&str>, own: Option<&String>| asked.is_some_and(|asked| own.is_some_and(|own| own != asked));
+            if differs(output, form.output.as_ref().or(own_output.as_ref())) || differs(variant, form.variant.as_ref().or(own_variant.as_ref())) {
+                return Err(FormatError::new(&self.name, "it was distilled with another output or variant. Leave those out"));
+            }
+            if variant.is_some() {
+                return self.choose(output, None);
+            }
+        }
+        self.origin.output = output.map(str::to_owned).or(self.origin.output);
+        self.origin.variant = variant.map(str::to_owned).or(self.origin.variant);
         match (output, &mut self.source) {
             (None, _) => {}
             (Some(name), Source::Onnx(onnx, chosen)) if onnx.outputs().contains(&name) => {
@@ -186,7 +225,11 @@ impl Model {
                 "it takes images, and no arrays by name. Give it images",
             ));
         };
-        self.import(onnx, Feed::Arrays(arrays), chosen.as_ref())
+        self.import(onnx, Feed::Arrays(arrays), chosen.as_ref()).map(|built| self.with_record(built))
+    }
+
+    fn with_record(&self, built: BuiltModel) -> BuiltModel {
+        BuiltModel { trained: self.trained().cloned(), ..built }
     }
 
     fn import(&self, onnx: &Onnx, feed: Feed, output: Option<&String>) -> Result<BuiltModel, FormatError> {
@@ -225,7 +268,7 @@ impl Model {
                 let taken = Note::info(format!("the weights are taken as {}", built.description));
                 BuiltModel {
                     architecture: Some(blueprint.name()),
-                    notes: if self.is_known { Vec::new() } else { vec![taken] },
+                    notes: if self.origin.is_known || self.distilled.is_some() { Vec::new() } else { vec![taken] },
                     ..BuiltModel::new(built.graph).map_err(failed)?
                 }
             }
@@ -235,6 +278,7 @@ impl Model {
             }
         };
         built.notes.splice(..0, self.notes.iter().chain(&self.account.notes).cloned());
-        Ok(built)
+        built.form = form.clone();
+        Ok(self.with_record(built))
     }
 }

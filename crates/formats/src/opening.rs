@@ -3,7 +3,8 @@
 use clipscope_model::{Architecture, Blueprint, ModelError, Note};
 
 use crate::{
-    File, FormatError, Model, Opened, checkpoint,
+    File, FormatError, Model, Opened,
+    checkpoint::{self, Holds, distilled::Parts},
     codecs::codecs,
     model::Source,
     onnx::Onnx,
@@ -19,10 +20,25 @@ use crate::{
 pub fn read_model(file: &File, architecture: Option<Architecture>) -> Result<Opened, FormatError> {
     let stored =
         safetensors::is_its_start(&file.head()?).then(|| safetensors::read(file, None)).transpose()?;
-    match stored {
+    let mut opened = match stored {
         Some(weights) if weights.checkpoint.is_none() => open_weights(file, weights, architecture),
         stored => (codecs().model)(file, stored, architecture),
+    }?;
+    if let Opened::Model(model) = &mut opened {
+        model.origin.architecture = model.origin.architecture.or(architecture);
     }
+    Ok(opened)
+}
+
+fn open_distilled(file: &File, Parts { origin, input, form, trained }: Parts) -> Result<Model, FormatError> {
+    let stored = read_stored(&origin.file, None)?;
+    if stored.as_ref().is_some_and(|stored| !stored.attached.is_empty()) {
+        return Err(file.error("this checkpoint is damaged (it holds another). Copy it again"));
+    }
+    let model = read_any(&origin.file, stored, origin.architecture)?.runnable()?.known(origin.is_known);
+    let mut model = model.choose(origin.output.as_deref(), origin.variant.as_deref())?;
+    *model.origin = origin;
+    Ok(model.into_distilled(&file.name, input, form, trained))
 }
 
 /// `stored` has the file's tensors, if they have been read already.
@@ -41,7 +57,13 @@ pub(crate) fn read_any(
         return Ok(Opened::Model(Model::new(file, source, Vec::from_iter(ignored), account)));
     };
     if let Some(header) = &stored.checkpoint {
-        if checkpoint::holds_bert(file, header)? {
+        let holds = checkpoint::holds(file, header)?;
+        if holds == Holds::Distilled {
+            let parts = checkpoint::distilled::read(file, header, stored.attached)?;
+            let within = |error: FormatError| file.error(error.problem());
+            return open_distilled(file, parts).map(Opened::Model).map_err(within);
+        }
+        if holds == Holds::Bert {
             let answer = Note::advice("Score it by training it for no epochs").set("epochs", 0);
             let why = file.error("BERT has no integer inference and no ONNX export").answered_by([answer]);
             return Ok(Opened::Weights(stored.into_weights(), why));

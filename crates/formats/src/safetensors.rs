@@ -4,7 +4,7 @@ use crate::{
     File, FormatError,
     element::Element,
     error::cut_off,
-    stored::{CHECKPOINT_KEY, Stored, choose},
+    stored::{ATTACHED_PREFIX, CHECKPOINT_KEY, Stored, choose},
 };
 
 /// A header's length can begin like a pickle or like ONNX, but it is far below 2^32.
@@ -33,6 +33,11 @@ fn decode(bytes: &[u8], only: Option<&str>) -> Result<Stored, String> {
             CHECKPOINT_KEY => stored.checkpoint = Some(value),
             _ => stored.metadata.add(&key, || Some(value)),
         }
+    }
+    let attached = views.iter().filter_map(|(name, view)| Some((name.strip_prefix(ATTACHED_PREFIX)?.to_owned(), view.data().to_vec())));
+    stored.attached = attached.collect();
+    if stored.checkpoint.is_some() && !stored.attached.is_empty() {
+        return Ok(stored);
     }
     for (name, view) in choose(views, only, |view| element(view.dtype()))? {
         let element = element(view.dtype()).ok_or_else(|| {

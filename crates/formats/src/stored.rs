@@ -1,5 +1,7 @@
 //! What the reader of each tensor format collects from a file.
 
+use std::collections::BTreeMap;
+
 use clipscope_model::Tensor;
 
 use crate::{
@@ -14,6 +16,8 @@ use crate::{
 pub(crate) const CHECKPOINT_KEY: &str = "clipscope";
 /// In a checkpoint of ours, the names of the optimizer's tensors start with this.
 pub(crate) const OPTIMIZER_PREFIX: &str = "clipscope.optimizer.";
+/// Those of a distilled checkpoint start with this. They hold bytes, and no numbers.
+pub(crate) const ATTACHED_PREFIX: &str = "clipscope.attached.";
 
 /// A file's tensors, and what else it showed.
 #[derive(Default)]
@@ -24,6 +28,8 @@ pub(crate) struct Stored {
     pub(crate) notes: Vec<String>,
     /// The JSON that makes the file one of our checkpoints.
     pub(crate) checkpoint: Option<String>,
+    /// A distilled checkpoint has these in place of tensors.
+    pub(crate) attached: BTreeMap<String, Vec<u8>>,
     pub(crate) metadata: Metadata,
     values: u64,
 }

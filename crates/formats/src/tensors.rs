@@ -3,7 +3,7 @@
 use clipscope_model::{Tensor, shell_word};
 
 use crate::{
-    File, FormatError, archive,
+    File, FormatError, archive, checkpoint,
     codecs::codecs,
     error::lookalike,
     file::stem,
@@ -19,10 +19,18 @@ pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, Form
 }
 
 pub(crate) fn read(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
-    match read_stored(file, only)? {
+    let mut stored = read_stored(file, only)?;
+    let mut file = file.clone();
+    if let Some(Stored { checkpoint: Some(json), attached, .. }) = stored.take_if(|it| it.checkpoint.is_some() && it.tensors.is_empty()) {
+        // A distilled checkpoint has the tensors of its float model.
+        let inner = checkpoint::distilled::read(&file, &json, attached)?.origin.file;
+        file.name = std::mem::replace(&mut file, inner).name;
+        stored = read_stored(&file, only)?;
+    }
+    match stored {
         Some(stored) if only.is_some() => Ok(stored.tensors),
         Some(stored) => Ok(stored.into_weights()),
-        None => Ok(onnx::Onnx::read(file)?.weights(only)?.tensors),
+        None => Ok(onnx::Onnx::read(&file)?.weights(only)?.tensors),
     }
 }
 

@@ -1,6 +1,8 @@
 //! What a checkpoint records of the run that trained its model.
 
-use clipscope_model::{Normalization, Plan, Preprocessing, Settings};
+use std::sync::Arc;
+
+use clipscope_model::{Normalization, Plan, Preprocessing, Settings, StoredPlan};
 
 use crate::SplitRecord;
 
@@ -14,8 +16,11 @@ pub struct Trained {
     pub classes: Vec<String>,
     /// What the run was asked to quantize with. This is absent after training in full precision.
     pub settings: Option<Settings>,
-    /// The clips that the run ended with, for the folded weights. This is present where `settings` is.
+    /// The clips that the run ended with, for the folded weights. This is present where `settings` is,
+    /// unless the model was distilled.
     pub plan: Option<Plan>,
+    /// What distilling made of the model for these settings. The model itself is then still the float one.
+    pub distilled: Option<Arc<StoredPlan>>,
     /// The number of images, if the data had a single split and a part of it was kept for testing.
     pub single_split_images: Option<usize>,
     /// This records which images were in each of those two parts. A checkpoint need not have this.

@@ -56,6 +56,7 @@ mod real;
 mod settings;
 mod shape;
 mod shortcuts;
+mod stored_plan;
 mod tensor;
 mod trial;
 mod values;
@@ -91,6 +92,7 @@ pub use settings::{
 };
 pub use shape::{Average, Conv, Shape, Window, volume};
 pub use shortcuts::{Rescaling, best_fit};
+pub use stored_plan::StoredPlan;
 pub use tensor::Tensor;
 pub use values::Values;
 pub use weights::IntegerWeights;

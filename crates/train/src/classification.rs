@@ -75,6 +75,7 @@ pub(crate) fn begin(start: Start, data: &Dataset, options: &Options) -> Result<B
         classes: data.classes.clone(),
         settings: None,
         plan: None,
+        distilled: None,
         single_split_images: (whole.train.is_none() && held_out.is_none()).then(|| whole.test.count()),
         split: needs_record
             .then(|| SplitRecord::new(&prints[0], if is_seen { &[] } else { &prints[1] }, earlier))

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use burn_backend::tensor::Device as BurnDevice;
 use burn_flex::FlexDevice;
 use clipscope_experiment::{DeviceChoice, DeviceInfo};
+use clipscope_model::{Network, Plan};
 use clipscope_quant::Cpu;
 
 #[cfg(feature = "gpu")]
@@ -14,6 +15,7 @@ use crate::{
     exchange::{Exchange, Residuals},
     kernels::{CpuKernels, Kernels},
     learner::{Learn, Learner},
+    net::{Differentiate, Planned},
     optimizer::Optimizer,
 };
 
@@ -81,6 +83,15 @@ impl Device {
             return clipscope_engine::Device::open_among(DeviceChoice::Auto, &[adapter.number]).await;
         }
         clipscope_engine::Device::open(DeviceChoice::Cpu).await
+    }
+
+    /// See [`Planned::new`].
+    pub(crate) fn planned(&self, network: &Network, plan: &Plan, given: &[usize], nodes: &[usize]) -> Result<Box<dyn Differentiate>, TrainError> {
+        #[cfg(feature = "gpu")]
+        if let Some(adapter) = &self.adapter {
+            return Ok(Box::new(Planned::<GpuKernels>::new(network, plan, given, nodes, &adapter.open()?)));
+        }
+        Ok(Box::new(Planned::<CpuKernels>::new(network, plan, given, nodes, &FlexDevice)))
     }
 
     pub(crate) fn learner(&self, run: &Run, exchange: Rc<Exchange>) -> Result<Box<dyn Learn>, TrainError> {

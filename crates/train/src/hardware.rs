@@ -117,8 +117,13 @@ impl<'a> Hardware<'a> {
         self.device_info().kind == DeviceKind::Cpu || self.device_info().software
     }
 
+    /// That of the first worker.
+    pub(crate) fn device(&self) -> &Device {
+        &self.devices[0]
+    }
+
     pub(crate) fn device_info(&self) -> &DeviceInfo {
-        &self.devices[0].info
+        &self.device().info
     }
 
     pub(crate) fn host(&self) -> &Host {

@@ -12,6 +12,7 @@ mod classification;
 mod clips;
 mod defaults;
 mod device;
+mod distill;
 mod error;
 mod exchange;
 mod feed;
@@ -50,6 +51,7 @@ mod watcher;
 
 pub use calibration::Calibration;
 pub use defaults::{DEFAULT_ARCHITECTURE, RecipeRequest};
+pub use distill::{DistillOptions, Distiller};
 pub use error::TrainError;
 pub use folder::{Existing, Folder};
 pub use hardware::{Hardware, Resources};

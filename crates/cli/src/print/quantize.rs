@@ -1,8 +1,9 @@
-use clipscope_experiment::{LayerReport, OutputReport, QuantizeReport, Run, words::*};
+use clipscope_experiment::{Distillation, LayerReport, OutputReport, QuantizeReport, Score, words::*};
 
 use super::{analyses, device_line, headed, notes, table};
 
-pub(crate) fn quantize(report: &QuantizeReport) -> String {
+/// `inputs` has the flags that named and prepared the model and the data.
+pub(crate) fn quantize(report: &QuantizeReport, inputs: &[(&str, String)]) -> String {
     let (model, data) = (&report.model, &report.data);
     let mut text = format!(
         "model   {}: {}{} layers, {} weights\n",
@@ -44,6 +45,12 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
     if let Some(baseline) = &report.baseline {
         text += &format!("\n{name} against {}: {}\n", baseline.run.method, difference(baseline.gain));
     }
+    if let Some(Distillation { train_samples, held_out_samples, planned_steps, kept_step, before, .. }) = &report.analyses.distillation {
+        text += &format!(
+            "\ndistilling gains {}: {} samples trained it, and {} others chose step {} of {}\n",
+            difference(before.gain), count(*train_samples), count(*held_out_samples), count(*kept_step), count(*planned_steps)
+        );
+    }
     if report.has_telling_outputs() {
         text += &headed(OutputReport::table(&report.run.outputs));
     }
@@ -54,6 +61,7 @@ pub(crate) fn quantize(report: &QuantizeReport) -> String {
     if !report.advice.is_empty() {
         text += "\nwhat to try next:\n";
         text.extend(report.advice.iter().map(|advice| format!("  - {advice}\n")));
+        text.extend(report.distilling_command(inputs).map(|command| format!("    {command}\n")));
     }
     text
 }
@@ -75,39 +83,27 @@ fn layer(layer: &LayerReport) -> Vec<String> {
     ]
 }
 
+/// A run's name, score, KL divergence and bytes of weights.
+type Row = (String, Score, Option<f64>, usize);
+
 fn scores(report: &QuantizeReport) -> String {
     let instead = report.analyses.original.iter().map(|it| &it.instead);
-    let (runs, float_bytes) = (
-        report.baseline.iter().map(|it| &it.run).chain([&report.run]).chain(instead),
-        bytes(4 * report.model.weights),
-    );
+    let runs = report.baseline.iter().map(|it| &it.run).chain([&report.run]).chain(instead);
+    let before = report.analyses.distillation.iter().map(|it| &it.before);
+    let before = before.map(|it| ("before distilling".into(), it.score, it.kl_divergence, report.run.weight_bytes));
+    let runs = before.chain(runs.map(|run| (report.label(run), run.score, run.kl_divergence, run.weight_bytes)));
+    let float_bytes = bytes(4 * report.model.weights);
     if !report.gives_classes() {
-        let row = |run: &Run| {
-            vec![
-                report.label(run),
-                run.score.words(),
-                score_interval(run.score.against_float),
-                bytes(run.weight_bytes),
-            ]
-        };
+        let row = |(label, score, _, size): Row| vec![label, score.words(), score_interval(score.against_float), bytes(size)];
         let float = vec!["float".into(), "–".into(), String::new(), float_bytes];
         return table(
             &["", "signal to noise", "95% interval", "weights"],
             [float].into_iter().chain(runs.map(row)),
         );
     }
-    let row = |run: &Run| {
-        let [accuracy, agreement] =
-            [run.score.accuracy, run.score.agreement].map(|share| share.map_or("–".into(), percent));
-        let divergence = run.kl_divergence.map_or("–".into(), number);
-        vec![
-            report.label(run),
-            accuracy,
-            difference(run.score.against_float),
-            agreement,
-            divergence,
-            bytes(run.weight_bytes),
-        ]
+    let row = |(label, score, divergence, size): Row| {
+        let [accuracy, agreement] = [score.accuracy, score.agreement].map(|share| share.map_or("–".into(), percent));
+        vec![label, accuracy, difference(score.against_float), agreement, divergence.map_or("–".into(), number), bytes(size)]
     };
     let accuracy = report.float_accuracy.map_or("–".into(), percent);
     let float = vec!["float".into(), accuracy, String::new(), String::new(), String::new(), float_bytes];

@@ -4,6 +4,7 @@ mod all_reduce;
 mod bert;
 mod calibrate;
 mod csv;
+mod distill;
 mod flags;
 mod launch;
 mod naming;
@@ -31,6 +32,7 @@ pub(crate) use scale::{ScaleArguments, scale};
 pub(crate) use study::{StudyArguments, study};
 
 use self::{
+    distill::DistillFlags,
     flags::Flags,
     trainer::{Outcome, Trainer, TrainerFlags},
 };
@@ -46,6 +48,8 @@ const INTERRUPTED: u8 = 130;
 pub(crate) struct Arguments {
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    distillation: DistillFlags,
     #[command(flatten)]
     trainer: TrainerFlags,
     /// The folder for the checkpoint and the experiment. [default: a new one in runs/]
@@ -77,7 +81,7 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
     {
         say!("warning: one worker sends no gradients, so --gradient-bits changes nothing. Add --workers");
     }
-    let out = arguments.out.clone().unwrap_or_else(|| unused_folder(&arguments.flags.stem()));
+    let out = arguments.out.clone().unwrap_or_else(|| unused_folder(&arguments.flags.stem(arguments.distillation.distill)));
     let existing = match (arguments.resume, arguments.trainer.output.overwrite) {
         (true, _) => Existing::Resume,
         (_, true) => Existing::Overwrite,
@@ -89,6 +93,10 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
             ![&out, &checkpoint].iter().any(|own| resolved(own) == resolved(Path::new(init))),
             "{init}: the new run would replace the model that it starts from. Give --out another folder"
         );
+    }
+    if arguments.distillation.distill {
+        let saving = (&arguments.trainer.output, trainer.save_interval);
+        return pollster::block_on(arguments.distillation.run(&arguments.flags, (&out, existing), saving, hardware));
     }
     let check_output = || {
         let inputs: Vec<&Path> = arguments.flags.files().chain([checkpoint.as_path()]).collect();

@@ -18,13 +18,14 @@ const VERSION_1: &str = include_str!("version-1.json");
 
 impl Flags {
     /// The readable part of a folder's name, such as `lenet-4bit-octav-mph-seed0`.
-    pub(super) fn stem(&self) -> String {
+    pub(super) fn stem(&self, distills: bool) -> String {
         let request = self.request(Task::ANY_IMAGES);
         let model = request.model.or(request.init).unwrap_or(bert::USUAL.into());
         let model = Path::new(&model).file_stem().unwrap_or_default().to_string_lossy();
-        let quantization = request.quantization.map_or("float".into(), |qat| {
+        let quantization = request.quantization.map_or(if distills { "distilled" } else { "float" }.into(), |qat| {
             let kind = if qat.is_static { "static-" } else { "" };
-            format!("{}bit-{kind}{}-{}", qat.settings.weight_bits, qat.settings.method, qat.estimator)
+            let way = if distills { "distilled".into() } else { qat.estimator.to_string() };
+            format!("{}bit-{kind}{}-{way}", qat.settings.weight_bits, qat.settings.method)
         });
         let model: String = model.chars().take(40).collect();
         format!("{model}-{quantization}-seed{}", request.seed)
@@ -35,7 +36,7 @@ impl Flags {
     pub(super) fn name_in_study(&self, task: Task) -> String {
         let mut hasher = FnvHasher::default();
         hasher.write(self.identity(task).as_bytes());
-        format!("{}-{:08x}", self.stem(), hasher.finish() as u32)
+        format!("{}-{:08x}", self.stem(false), hasher.finish() as u32)
     }
 
     /// The settings that differ from those of format version 1, however they were spelled. A setting that a later version adds

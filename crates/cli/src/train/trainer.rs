@@ -64,7 +64,7 @@ impl TrainerFlags {
 
 pub(super) struct Trainer<'a> {
     hardware: &'a Hardware<'a>,
-    save_interval: Duration,
+    pub(super) save_interval: Duration,
     /// The last data set stays open with the settings that named it, because a study's runs mostly share one.
     data: Option<([Option<String>; 4], Rc<Data>)>,
     /// Each starting model's digest is kept under its name, because some take a second to read.

@@ -34,7 +34,7 @@ pub(super) struct Watch {
 }
 
 /// From now on, Ctrl-C and SIGTERM save the run before they end it. A second one ends it at once.
-fn catch_signals(hardware: &Hardware) {
+pub(super) fn catch_signals(hardware: &Hardware) {
     static HANDLER: Once = Once::new();
     // A launcher also sends these signals when a process has died, and soon kills the rest. The first two ranks both
     // report it, since either may be the one that died.
@@ -56,6 +56,10 @@ fn catch_signals(hardware: &Hardware) {
     });
 }
 
+pub(super) fn is_interrupted() -> bool {
+    IS_INTERRUPTED.load(Ordering::Relaxed)
+}
+
 /// The watcher of a process that does not lead. It shows nothing, and only passes Ctrl-C on.
 pub(super) struct Follower;
 
@@ -68,7 +72,7 @@ impl Follower {
 
 impl Watcher for Follower {
     fn update(&mut self, _: Update) -> Result<(), Cancelled> {
-        if IS_INTERRUPTED.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
+        if is_interrupted() { Err(Cancelled) } else { Ok(()) }
     }
 }
 
@@ -132,7 +136,7 @@ impl Watcher for Watch {
         }
         self.bar.set_position(report.steps as u64);
         self.bar.set_message(message);
-        if IS_INTERRUPTED.load(Ordering::Relaxed) {
+        if is_interrupted() {
             self.bar.suspend(|| say!("Saving. Press Ctrl-C again to leave without."));
             return Err(Cancelled);
         }

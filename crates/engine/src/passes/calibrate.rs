@@ -6,7 +6,7 @@ use clipscope_model::{Plan, Runtime, Settings};
 use clipscope_quant::Method;
 
 use super::{bias, clips, equalize, observe::observe_operands};
-use crate::{Error, Monitor, context::Context};
+use crate::{Error, Monitor, context::Context, workload::Workload};
 
 /// A plan with its clips but no codes. An analysis makes many, and only those that no cache answers are ever rounded.
 ///
@@ -24,11 +24,7 @@ pub(crate) async fn calibrate(
     // A checkpoint keeps its sums, so its codes stay as wide as they were trained.
     settings.signed_weights |= cx.workload.trained_plan(&settings).is_some() && !settings.equalize;
     let settings = &settings;
-    let mut plan = Plan::place(cx.network(), settings).map_err(Error::in_file(&cx.workload.name))?;
-    for output in cx.network().outputs().iter().filter(|_| settings.target == Runtime::Litert) {
-        plan.nodes[output.node].finished =
-            cx.workload.interface.finish(&output.name).map(Finish::litert_levels);
-    }
+    let mut plan = place(cx.workload, settings)?;
     if settings.equalize {
         plan.equalization = Some(equalize::equalization(cx).await?);
     } else if let Some(trained) = cx.workload.trained_plan(settings) {
@@ -40,6 +36,15 @@ pub(crate) async fn calibrate(
     clips::clip_activations(cx, &activations, &mut plan, steps);
     if settings.bias_correction {
         bias::correct_biases(cx, &mut plan).await?;
+    }
+    Ok(plan)
+}
+
+/// A plan with its quantizers, and only the clips that the settings give.
+pub(super) fn place(workload: &Workload, settings: &Settings) -> Result<Plan, Error> {
+    let mut plan = Plan::place(&workload.network, settings).map_err(Error::in_file(&workload.name))?;
+    for output in workload.network.outputs().iter().filter(|_| settings.target == Runtime::Litert) {
+        plan.nodes[output.node].finished = workload.interface.finish(&output.name).map(Finish::litert_levels);
     }
     Ok(plan)
 }

@@ -4,6 +4,7 @@ mod bias;
 mod calibrate;
 mod clips;
 mod compensate;
+mod distilled;
 mod divergence;
 mod equalize;
 mod guesses;
@@ -15,8 +16,10 @@ mod reference;
 
 pub(crate) use self::{
     calibrate::calibrate,
+    distilled::stored_plan,
     divergence::divergences,
     guesses::check_guesses,
+    held_out::Trial,
     observe::{Activations, binned_weights, observe, observe_operands},
     predict::{predict, predict_together},
     quantize::{Quantized, choose_steps, finish, is_quick_to_finish, quantize, with_steps},

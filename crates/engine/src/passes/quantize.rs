@@ -8,6 +8,7 @@ use super::{
     calibrate::calibrate,
     clips::can_be_widened,
     compensate::{Compensation, compensate, is_known, keep_codes},
+    distilled::{restore, stored_plan},
     held_out::Trial,
 };
 use crate::{Error, Monitor, batches::Samples, context::Context};
@@ -109,7 +110,7 @@ pub(crate) async fn is_quick_to_finish(
     settings: &Settings,
     steps: Steps,
 ) -> Result<bool, Error> {
-    if steps.rounding == Rounding::Nearest {
+    if steps.rounding == Rounding::Nearest || stored_plan(cx.workload, settings).is_some() {
         return Ok(true);
     }
     let plan = calibrate(cx, &settings.before_kept_codes(), steps).await?;
@@ -150,6 +151,10 @@ pub(crate) async fn with_steps(
     settings: &Settings,
     steps: Steps,
 ) -> Result<Quantized, Error> {
+    if let Some(stored) = stored_plan(cx.workload, &steps.applied_to(settings)) {
+        let plan = restore(cx.workload, stored, &steps.applied_to(settings))?;
+        return Ok(Quantized { plan, steps, compensation: Compensation::default(), notes: Vec::new() });
+    }
     let (mut plan, mut compensation) = (calibrate(cx, settings, steps).await?, Compensation::default());
     if steps.rounding == Rounding::Compensated {
         let (base, nearest) = (settings.before_kept_codes(), plan.clone());
@@ -163,11 +168,12 @@ pub(crate) async fn with_steps(
     Ok(Quantized { plan, steps, compensation, notes: Vec::new() })
 }
 
-/// Whether the settings give every clip, as a saved run's do. That run has made its checks.
+/// Whether the settings give every clip, as a saved run's or a distilled model's do. That run has made its checks.
 fn has_all_clips(cx: &Context<'_, impl Monitor>, settings: &Settings) -> Result<bool, Error> {
     let plan = Plan::place(cx.network(), settings).map_err(Error::in_file(&cx.workload.name))?;
     let layers = plan.nodes.iter().filter(|node| node.weights.is_some());
-    Ok(layers.flat_map(|node| node.weights.iter().chain(&node.inputs)).all(Quantizer::is_given))
+    let mut quantizers = layers.flat_map(|node| node.weights.iter().chain(&node.inputs));
+    Ok(quantizers.all(Quantizer::is_given) || stored_plan(cx.workload, settings).is_some())
 }
 
 fn left_out(cx: &Context<'_, impl Monitor>, step: &str, with: &Trial, without: &Trial) -> Note {

@@ -39,7 +39,7 @@ const RANGES: [(RangeInclusive<f64>, &str, &str); 11] = [
     (
         0.0..=ANY,
         "at least 0",
-        "algorithm_gb_per_second bus_gb_per_second channel_clips channel_mse clip clips compute_seconds efficiency \
+        "algorithm_gb_per_second bus_gb_per_second channel_clips channel_mse clip clips compute_seconds divergence efficiency \
          end exposed_communication_seconds gradient_variances hidden_communication_seconds input_clip input_clips \
          input_mse kl_divergence latency_seconds loading_seconds lr max max_seconds mean_square measured_clipping \
          measured_rounding measured_seconds modelled_clipping modelled_rounding mse octav_seconds operand_clips \
@@ -51,7 +51,7 @@ const RANGES: [(RangeInclusive<f64>, &str, &str); 11] = [
         0.0..=ANY,
         "at least 0",
         "answer budget_bytes buffer_bytes bytes calibration_samples channel class count epochs float_count \
-         gradient_bytes image items label least_bytes multiplier overlap parameters planned_runs samples \
+         gradient_bytes held_out_samples image items kept_step label least_bytes multiplier overlap parameters planned_runs planned_steps samples \
          scored_samples seed sent_bytes step steps test_samples threads train_samples values weight_bytes weights windows wrong",
     ),
 ];

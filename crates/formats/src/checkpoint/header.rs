@@ -42,7 +42,7 @@ enum FinishName {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredTraining {
+pub(super) struct StoredTraining {
     preprocessing: Preprocessing,
     normalization: Option<Normalization>,
     classes: Vec<String>,
@@ -111,7 +111,7 @@ impl StoredModel {
 }
 
 impl StoredTraining {
-    fn of(trained: Trained, network: &Network) -> Self {
+    pub(super) fn of(trained: Trained, network: &Network) -> Self {
         let Trained {
             preprocessing,
             normalization,
@@ -121,28 +121,37 @@ impl StoredTraining {
             single_split_images,
             split,
             unfinished,
+            distilled: _,
         } = trained;
-        let settings = settings.zip(plan).map(|(settings, plan)| with_clips(settings, plan, network));
+        let settings = match plan {
+            Some(plan) => settings.map(|settings| with_clips(settings, plan, network)),
+            None => settings,
+        };
         let unfinished = unfinished.map(StoredProgress);
         Self { preprocessing, normalization, classes, settings, single_split_images, split, unfinished }
     }
 
     fn into_trained(self, network: &Network) -> Result<Trained, clipscope_model::ModelError> {
+        let plan = self.settings.as_ref().map(|settings| Plan::place(network, settings)).transpose()?;
+        Ok(Trained { plan, ..self.without_plan() })
+    }
+
+    pub(super) fn without_plan(self) -> Trained {
         let Self { preprocessing, normalization, classes, settings, single_split_images, split, unfinished } =
             self;
-        let plan = settings.as_ref().map(|settings| Plan::place(network, settings)).transpose()?;
         let (settings, unfinished) =
             (settings.as_ref().map(Settings::without_clips), unfinished.map(|it| it.0));
-        Ok(Trained {
+        Trained {
             preprocessing,
             normalization,
             classes,
             settings,
-            plan,
+            plan: None,
+            distilled: None,
             single_split_images,
             split,
             unfinished,
-        })
+        }
     }
 }
 

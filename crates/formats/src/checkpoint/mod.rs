@@ -1,12 +1,13 @@
 //! What `clipscope train` saves: a safetensors file whose header also holds the graph and the trained clips,
 //! or BERT's configuration and tokenizer.
 
+pub(crate) mod distilled;
 mod graph;
 mod header;
 
 use std::collections::HashMap;
 
-use clipscope_model::Tensor;
+use clipscope_model::{Note, Tensor};
 use safetensors::{Dtype, tensor::TensorView};
 use serde::{
     Deserialize, Serialize,
@@ -22,7 +23,9 @@ use crate::{
 };
 
 const FORMAT: &str = "clipscope-checkpoint";
+/// A checkpoint has the oldest version that can hold it. The newest adds distilled models.
 const VERSION: u32 = 1;
+const NEWEST_VERSION: u32 = 2;
 
 /// A model, and what it takes to go on training it.
 #[derive(Clone, Debug)]
@@ -47,6 +50,15 @@ pub enum Trainable {
 struct Label {
     version: u32,
     bert: Option<IgnoredAny>,
+    distilled: Option<IgnoredAny>,
+}
+
+/// The kind of model that a header describes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Holds {
+    Graph,
+    Bert,
+    Distilled,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,13 +91,20 @@ impl Checkpoint {
             .iter()
             .filter_map(|it| Some(it.renamed(it.name().strip_prefix(OPTIMIZER_PREFIX)?)))
             .collect();
-        let (model, progress) = if holds_bert(file, &json)? {
-            let BertHeader { bert, progress, .. } = parse(file, &json)?;
-            let bert = Bert::new(&file.name, bert, tensors).map_err(|cause| damaged(file, &cause))?;
-            (Trainable::Bert(bert.into()), progress)
-        } else {
-            let (built, progress) = read_graph(file, &json, tensors)?;
-            (Trainable::Graph(built.into()), progress)
+        let (model, progress) = match holds(file, &json)? {
+            Holds::Bert => {
+                let BertHeader { bert, progress, .. } = parse(file, &json)?;
+                let bert = Bert::new(&file.name, bert, tensors).map_err(|cause| damaged(file, &cause))?;
+                (Trainable::Bert(bert.into()), progress)
+            }
+            Holds::Graph => {
+                let (built, progress) = read_graph(file, &json, tensors)?;
+                (Trainable::Graph(built.into()), progress)
+            }
+            Holds::Distilled => {
+                let answer = Note::advice("Repeat the command that began it").set("distill", true);
+                return Err(file.error("it holds a distilled model").answered_by([answer]));
+            }
         };
         Ok(Self { model, momentum, progress })
     }
@@ -120,14 +139,18 @@ impl Checkpoint {
 }
 
 /// Refuses a version that is newer than this program.
-pub(crate) fn holds_bert(file: &File, json: &str) -> Result<bool, FormatError> {
-    let Label { version, bert } = parse(file, json)?;
-    if version > VERSION {
+pub(crate) fn holds(file: &File, json: &str) -> Result<Holds, FormatError> {
+    let Label { version, bert, distilled } = parse(file, json)?;
+    if version > NEWEST_VERSION {
         return Err(file.error(format!(
             "this checkpoint has format version {version}, which is newer than this program. Update Clipscope"
         )));
     }
-    Ok(bert.is_some())
+    Ok(match (bert, distilled) {
+        (Some(_), _) => Holds::Bert,
+        (_, Some(_)) => Holds::Distilled,
+        _ => Holds::Graph,
+    })
 }
 
 /// This also returns the trainer's record.

@@ -13,14 +13,20 @@ const WORTH_A_BALANCE: f64 = 4.0;
 /// No feature's part in a layer's result counts as less than this share of the usual one.
 const LEAST_PART: f32 = 1.0 / 16.0;
 
-/// Sets the figures of each balance that pays, and gives its readers their inverse. Returns those figures.
-pub(super) fn set(network: &mut Network, ranges: &HashMap<usize, Vec<[f32; 2]>>) -> Vec<Vec<[f32; 2]>> {
-    let mut all = Vec::new();
-    for (index, readers) in network.readers().into_iter().enumerate() {
-        let node = &network.nodes[index];
-        let Some(ranges) = ranges.get(&index).filter(|_| node.is_balance()) else { continue };
-        let layers = Vec::from_iter(readers.iter().filter_map(|&reader| network.nodes[reader].layer()));
-        let Some(figures) = figures(ranges, &column_sizes(&layers, ranges.len())) else { continue };
+/// By node, the centre and the factor of each feature. Only a balance that pays has any.
+pub(super) fn chosen(network: &Network, ranges: &HashMap<usize, Vec<[f32; 2]>>) -> Vec<Vec<[f32; 2]>> {
+    let of_node = |(index, readers): (usize, &Vec<usize>)| {
+        let ranges = ranges.get(&index).filter(|_| network.nodes[index].is_balance())?;
+        figures(ranges, &column_sizes(&layers(network, readers), ranges.len()))
+    };
+    network.readers().iter().enumerate().map(|node| of_node(node).unwrap_or_default()).collect()
+}
+
+/// The network with these figures in its balances, and their inverse in the readers of those.
+pub(super) fn set(network: &Network, figures: &[Vec<[f32; 2]>]) -> Network {
+    let mut network = network.clone();
+    for (index, readers) in network.readers().into_iter().enumerate().filter(|it| !figures[it.0].is_empty()) {
+        let (node, layers, figures) = (&network.nodes[index], layers(&network, &readers), &figures[index]);
         let (centres, factors): (Vec<f32>, Vec<f32>) = figures.iter().map(|&it| it.into()).unzip();
         let restoring = Vec::from_iter(layers.iter().map(|layer| restoring(layer, &centres, &factors)));
 
@@ -29,9 +35,12 @@ pub(super) fn set(network: &mut Network, ranges: &HashMap<usize, Vec<[f32; 2]>>)
         let affine = Affine(affine.scaled(&vec![1.0; factors.len()], &factors));
         network.nodes[index].op = Arc::new(Balance(Some(affine)));
         readers.into_iter().zip(restoring).for_each(|(reader, it)| network.nodes[reader].op = Arc::new(it));
-        all.push(figures);
     }
-    all
+    network
+}
+
+fn layers<'a>(network: &'a Network, nodes: &[usize]) -> Vec<&'a Layer> {
+    nodes.iter().filter_map(|&node| network.nodes[node].layer()).collect()
 }
 
 /// The root mean square of the weights on each feature, where each row counts alike.

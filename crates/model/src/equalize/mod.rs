@@ -29,11 +29,11 @@ const WORTH_A_MULTIPLICATION: f32 = 64.0;
 pub struct Equalization {
     network: Network,
     /// By node, what each channel has been divided by.
-    factors: Vec<Vec<f32>>,
+    pub(crate) factors: Vec<Vec<f32>>,
     /// By node, the values beyond which all its readers are flat, before the division.
     moving: Vec<Option<[f32; 2]>>,
-    /// How many balances are in use.
-    balances: usize,
+    /// By node, the figures of a balance that is in use.
+    pub(crate) balances: Vec<Vec<[f32; 2]>>,
     hash: u64,
 }
 
@@ -41,17 +41,20 @@ impl Equalization {
     /// `ranges` has the least and the greatest value of each channel, for each node that may be quantized, over
     /// this many samples.
     pub fn new(network: &Network, ranges: &HashMap<usize, Vec<[f32; 2]>>, samples: usize) -> Self {
-        let mut balanced = network.clone();
-        let figures = balances::set(&mut balanced, ranges);
-        let network = &balanced;
-        let (nodes, readers) = (network.nodes(), network.readers());
-        let moving = moving_ranges(network, &readers);
+        let balances = balances::chosen(network, ranges);
+        let balanced = balances::set(network, &balances);
+        let (nodes, readers) = (balanced.nodes(), balanced.readers());
+        let moving = moving_ranges(&balanced, &readers);
         let shares: Vec<Vec<f32>> = (0..nodes.len())
             .map(|node| ranges.get(&node).map_or(Vec::new(), |it| shares(it, moving[node])))
             .collect();
-        let factors = factors(network, &readers, &shares, samples);
+        Self::with(network, balances, factors(&balanced, &readers, &shares, samples))
+    }
 
-        let mut equalized = network.clone();
+    /// The equalization that has these figures, each by node.
+    pub(crate) fn with(network: &Network, balances: Vec<Vec<[f32; 2]>>, factors: Vec<Vec<f32>>) -> Self {
+        let mut equalized = balances::set(network, &balances);
+        let moving = moving_ranges(&equalized, &equalized.readers());
         for (node, result) in equalized.nodes.iter_mut().zip(&factors) {
             let operand = node.inputs.first().map_or(result, |&source| &factors[source]);
             if is_scaled(operand) || is_scaled(result) {
@@ -60,8 +63,8 @@ impl Equalization {
         }
         let mut hasher = DefaultHasher::new();
         factors.iter().for_each(|factors| bytemuck::cast_slice::<f32, u32>(factors).hash(&mut hasher));
-        figures.iter().for_each(|it| bytemuck::cast_slice::<_, u32>(it).hash(&mut hasher));
-        Self { network: equalized, factors, moving, balances: figures.len(), hash: hasher.finish() }
+        balances.iter().for_each(|it| bytemuck::cast_slice::<_, u32>(it).hash(&mut hasher));
+        Self { network: equalized, factors, moving, balances, hash: hasher.finish() }
     }
 
     pub fn network(&self) -> &Network {
@@ -83,7 +86,7 @@ impl Equalization {
             .flat_map(|(index, node)| [node.inputs[0], index])
             .filter(|&side| is_scaled(&self.factors[side]))
             .count()
-            + self.balances
+            + self.balances.iter().filter(|figures| !figures.is_empty()).count()
     }
 }
 

@@ -12,7 +12,7 @@ mod portable;
 pub(crate) use adapter::Adapter;
 use burn_backend::Backend;
 use clipscope_model::{Activation, Conv, Rearrangement, Shape, Window};
-use clipscope_quant::{Estimator, Grid, Method};
+use clipscope_quant::{Estimator, Grid, Levels, Method};
 pub(crate) use cpu::CpuKernels;
 #[cfg(feature = "gpu")]
 pub(crate) use gpu::GpuKernels;
@@ -30,6 +30,15 @@ pub(crate) enum Pointwise {
     },
     /// An activation that takes no figures.
     Activation(Activation),
+    /// The nearest level. Its gradient is that of a clamp to the levels' ends.
+    Round(Levels),
+}
+
+impl Pointwise {
+    fn within(levels: Levels) -> Self {
+        let [low, high] = levels.ends();
+        Self::Clamp { low, high }
+    }
 }
 
 /// The normal density at 0.

@@ -8,7 +8,7 @@ use burn_backend::{
     tensor::{FloatTensor, IndexingUpdateOp, IntTensor},
 };
 use clipscope_model::{Conv, Real, Rearrangement, Shape, Window};
-use clipscope_quant::{Estimator, Grid};
+use clipscope_quant::{Estimator, Grid, Levels};
 
 use super::{ADAM_EPSILON, AdamStep, NORMAL_PEAK, Pointwise, Pool, batch_of, weight_sides};
 use crate::tensor::Tensor;
@@ -98,6 +98,7 @@ pub(super) fn pointwise<B: Backend>(function: Pointwise, x: Tensor<B>) -> Tensor
     match function {
         Pointwise::Clamp { low, high } => x.clamp(low, high),
         Pointwise::Activation(function) => function.at(x.clone(), x.constant(0.0)),
+        Pointwise::Round(Levels { lowest, highest, step }) => (x / step).round().clamp(lowest as f32, highest as f32) * step,
     }
 }
 
@@ -112,6 +113,7 @@ pub(super) fn pointwise_backward<B: Backend>(
             gradient.where_positive(x.clone() - low, 0.0).where_positive(x.clone().below(high), 0.0)
         }
         Pointwise::Activation(function) => gradient * function.slope(x.clone(), x.constant(0.0)),
+        Pointwise::Round(levels) => pointwise_backward(Pointwise::within(levels), gradient, x),
     }
 }
 

@@ -148,10 +148,10 @@ impl<K: Kernels> Builder<'_, K> {
 }
 
 /// The operation that computes this kernel and its gradient, if training has one.
-fn differentiable(kernel: Kernel, Shapes { input, output }: Shapes) -> Option<Operation> {
+pub(super) fn differentiable(kernel: Kernel, Shapes { input, output }: Shapes) -> Option<Operation> {
     Some(match kernel {
         Kernel::Relu => Operation::Pointwise(Pointwise::Clamp { low: 0.0, high: f32::MAX }),
-        // Training never equalizes, so all channels have the same bounds, and no gains.
+        // Equalization's bounds and gains by channel are left to the caller.
         Kernel::ClampFloat(bounds) => {
             Operation::Pointwise(Pointwise::Clamp { low: bounds[0][0], high: bounds[0][1] })
         }

@@ -8,6 +8,7 @@ mod build;
 mod dropout;
 mod normalization;
 mod operations;
+mod planned;
 mod quantizer;
 mod step;
 mod transformer;
@@ -17,6 +18,7 @@ use std::rc::Rc;
 pub(crate) use bert::linear_names;
 use burn_backend::tensor::Device;
 use clipscope_model::Shape;
+pub(crate) use planned::{Differentiate, Planned, Slope, has_gradient};
 pub(crate) use quantizer::FakeQuantizer;
 
 use self::{
@@ -36,7 +38,7 @@ use crate::{
 pub(crate) struct Node<K: Kernels> {
     pub(crate) name: String,
     operation: Operation,
-    /// 0 is the network's input, and `n + 1` the output of node `n`.
+    /// The network's inputs come first, and then the output of each node.
     pub(crate) inputs: Vec<usize>,
     /// Whether each input depends on a trained parameter.
     inputs_learn: Vec<bool>,
@@ -49,6 +51,8 @@ pub(crate) struct Node<K: Kernels> {
 enum Input {
     Images(Shape),
     Tokens { max_length: usize },
+    /// The caller brings this many tensors.
+    Given(usize),
 }
 
 /// A callback that sees each node's index and operands before they are quantized.
@@ -143,10 +147,24 @@ impl<K: Kernels> Net<K> {
                 (Some(Tensor::new(inputs, &sides, &self.device())), Rc::default())
             }
             Input::Tokens { max_length } => (None, Rc::new(Tokens::of_batch(&inputs, max_length))),
+            Input::Given(_) => unreachable!("such a net takes tensors"),
         };
-        let mut readers = vec![0; self.nodes.len() + 1];
-        self.nodes.iter().flat_map(|node| &node.inputs).for_each(|&source| readers[source] += 1);
-        let (mut values, mut clips, mut tape) = (vec![input], Vec::new(), Vec::new());
+        let mut values = vec![input];
+        let (clips, tape) = self.run(&mut values, &[], (mode, &tokens), watch);
+        Pass { logits: values.pop().flatten().expect("nothing reads the last node"), clips, tape }
+    }
+
+    /// Adds each node's output to the inputs in `values`. Only those that are `kept`, or that nothing reads, stay there.
+    fn run(
+        &mut self,
+        values: &mut Vec<Option<TensorOf<K>>>,
+        kept: &[usize],
+        (mode, tokens): (Mode, &Rc<Tokens>),
+        watch: Watch<K>,
+    ) -> (Vec<UsedClips<K>>, Vec<Backward<K>>) {
+        let mut readers = vec![0; self.nodes.len() + values.len()];
+        self.nodes.iter().flat_map(|node| &node.inputs).chain(kept).for_each(|&source| readers[source] += 1);
+        let (mut clips, mut tape) = (Vec::new(), Vec::new());
         for (index, node) in self.nodes.iter().enumerate() {
             // The last reader owns the value, and may change it in place.
             let mut read = |&source: &usize| {
@@ -157,12 +175,16 @@ impl<K: Kernels> Net<K> {
             let operands: Vec<_> = node.inputs.iter().map(&mut read).collect();
             watch(index, node, &operands);
             let (output, used, backward) =
-                node.forward(index, operands, &mut self.parameters, (mode, &tokens));
+                node.forward(index, operands, &mut self.parameters, (mode, tokens));
             values.push(Some(output));
             clips.push(used);
             tape.extend(matches!(mode, Mode::Train { .. }).then_some(backward));
         }
-        Pass { logits: values.pop().flatten().expect("nothing reads the last node"), clips, tape }
+        (clips, tape)
+    }
+
+    fn inputs(&self) -> usize {
+        if let Input::Given(count) = self.input { count } else { 1 }
     }
 
     /// Calls `hand_over` with each node's index and gradients, from the last node to the first.
@@ -170,12 +192,22 @@ impl<K: Kernels> Net<K> {
         &self,
         tape: Vec<Backward<K>>,
         of_logits: TensorOf<K>,
+        hand_over: impl FnMut(usize, Gradients<K>),
+    ) {
+        self.backward_from(tape, [(self.nodes.len(), of_logits)], hand_over);
+    }
+
+    /// As [`Net::backward`], from the gradients of several values.
+    fn backward_from(
+        &self,
+        tape: Vec<Backward<K>>,
+        of_values: impl IntoIterator<Item = (usize, TensorOf<K>)>,
         mut hand_over: impl FnMut(usize, Gradients<K>),
     ) {
-        let mut pending: Vec<Option<TensorOf<K>>> = vec![None; self.nodes.len()];
-        pending.push(Some(of_logits));
+        let mut pending: Vec<Option<TensorOf<K>>> = vec![None; self.inputs() + self.nodes.len()];
+        of_values.into_iter().for_each(|(value, gradient)| pending[value] = Some(gradient));
         for (index, (node, backward)) in self.nodes.iter().zip(tape).enumerate().rev() {
-            let Some(gradient) = pending[index + 1].take() else { continue };
+            let Some(gradient) = pending[self.inputs() + index].take() else { continue };
             let mut gradients = backward(gradient);
             let sources = node.inputs.iter().zip(&node.inputs_learn).zip(gradients.inputs.drain(..));
             for ((&source, _), gradient) in sources.filter(|source| *source.0.1) {

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use clipscope_model::{Activation, Conv, Rearrangement, Shape};
+use clipscope_model::{Activation, Blend, Conv, Rearrangement, Shape};
+use clipscope_quant::Levels;
 
 use super::{
     Mode, Node, UsedClips,
@@ -44,6 +45,10 @@ pub(super) enum Operation {
         function: Activation,
         figures: Vec<f32>,
     },
+    /// Rounds to levels whose step is learned. The gradient of the step's logarithm comes by channel, as that of a parameter.
+    LearnedRound(Levels),
+    /// It has the blends of the rows and of the columns.
+    Resize([Vec<Blend>; 2]),
     MaxPool(Pool),
     /// Averages each channel over all its pixels.
     Mean,
@@ -124,7 +129,7 @@ impl<K: Kernels> Node<K> {
             Operation::Dropout(dropout) => dropout.forward::<K>(next(), index, mode, tokens),
             Operation::Pointwise(function) => {
                 let x = next();
-                let input = matches!(function, Pointwise::Activation(_)).then(|| x.clone());
+                let input = matches!(function, Pointwise::Activation(_) | Pointwise::Round(_)).then(|| x.clone());
                 let output = K::pointwise(function, x);
                 let kept = input.unwrap_or_else(|| output.clone());
                 unary(output, move |gradient| K::pointwise_backward(function, gradient, &kept))
@@ -136,6 +141,8 @@ impl<K: Kernels> Node<K> {
                     gradient * function.slope(x, figures)
                 })
             }
+            Operation::LearnedRound(levels) => learned_round::<K>(next(), levels),
+            Operation::Resize(ref blends) => resize::<K>(next(), blends),
             Operation::MaxPool(pool) => {
                 let x = next();
                 unary(K::max_pool(pool, &x), move |gradient| K::max_pool_backward(pool, &gradient, &x))
@@ -164,6 +171,38 @@ impl<K: Kernels> Node<K> {
             Operation::Transform(ref transform) => transform.forward(operands, parameters, tokens),
         }
     }
+}
+
+/// As in LSQ, a step's logarithm moves each result by itself, less the value that it came from if that lay within the levels.
+fn learned_round<K: Kernels>(x: TensorOf<K>, levels: Levels) -> Step<K> {
+    let output = K::pointwise(Pointwise::Round(levels), x.clone());
+    let (rounded, zeros) = (output.clone(), Tensor::per_channel(vec![0.0; x.channels()], &x.device()));
+    let backward = move |gradient: TensorOf<K>| {
+        let [_, along_levels] = K::totals_along(&gradient, &rounded, &zeros);
+        let gradient = K::pointwise_backward(Pointwise::Round(levels), gradient, &x);
+        let [_, along_values] = K::totals_along(&gradient, &x, &zeros);
+        Gradients::of([gradient], [(0, along_levels - along_values)])
+    };
+    (output, Box::new(backward))
+}
+
+/// Each axis is multiplied by the matrix of its blends, and the gradient by the transposes.
+fn resize<K: Kernels>(x: TensorOf<K>, blends: &[Vec<Blend>; 2]) -> Step<K> {
+    let matrices = [0, 1].map(|axis| {
+        let (blends, side) = (&blends[axis], x.sides()[axis + 1]);
+        let mut shares = vec![0.0; blends.len() * side];
+        for (row, blend) in shares.chunks_mut(side).zip(blends) {
+            blend.sources.iter().zip(blend.float_shares()).for_each(|(&source, share)| row[source as usize] += share);
+        }
+        Tensor::new(shares, &[1, blends.len(), side], &x.device())
+    });
+    let apply = |x: TensorOf<K>, [rows, columns]: [TensorOf<K>; 2]| {
+        let (sides, height, width) = (x.sides(), rows.sides()[1], columns.sides()[1]);
+        let tall = rows.matmul(x.reshape(&[sides[0], sides[1], sides[2] * sides[3]]));
+        let whole = columns.matmul(tall.reshape(&[sides[0] * height, sides[2], sides[3]]));
+        whole.reshape(&[sides[0], height, width, sides[3]])
+    };
+    unary(apply(x, matrices.clone()), move |gradient| apply(gradient, matrices.map(|matrix| matrix.swap(1, 2))))
 }
 
 fn average_pool<K: Kernels>(x: TensorOf<K>, conv: Conv, counts: &[f32]) -> Step<K> {

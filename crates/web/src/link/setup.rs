@@ -41,6 +41,12 @@ impl Setup {
         pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
 
+    /// The flags of `clipscope train` that say the same.
+    pub fn training_flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let pairs = self.pairs().into_iter().map(|(key, value)| (if key == "arch" { "model" } else { key }, value));
+        pairs.chain(self.preprocessing.bgr.then(|| ("bgr", true.to_string())))
+    }
+
     /// Tells whether it knows the key.
     pub fn set(&mut self, key: &str, value: &str) -> Result<bool, SettingError> {
         let switch = || parse_switch(value);

@@ -162,6 +162,7 @@ impl<'a> Importer<'a> {
             network,
             interface,
             architecture: None,
+            form: crate::Form::only(),
             trained: None,
             quantized,
             notes: Vec::new(),

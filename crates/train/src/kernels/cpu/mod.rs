@@ -13,7 +13,7 @@ use std::f32::consts::FRAC_1_SQRT_2;
 
 use burn_flex::Flex;
 use clipscope_model::{Activation, Conv, Rearrangement, Shape, activation::HardSwish};
-use clipscope_quant::{Cpu, Estimator, Grid, Method};
+use clipscope_quant::{Cpu, Estimator, Grid, Levels, Method};
 use rayon::prelude::*;
 
 use self::slices::{by_image, combine, in_place, map, per_channel, row_sums, tensor, values, values_mut};
@@ -161,6 +161,7 @@ impl Kernels for CpuKernels {
             // Naming MobileNet's activation lets the compiler vectorize its loop.
             Pointwise::Activation(HARD_SWISH) => map(x, 1, |_| |x| HARD_SWISH.at(x, 0.0)),
             Pointwise::Activation(function) => map(x, 1, |_| move |x| function.at(x, 0.0)),
+            Pointwise::Round(Levels { lowest, highest, step }) => map(x, 1, |_| move |x| clamp((x / step).round_ties_even(), lowest as f32, highest as f32) * step),
         }
     }
 
@@ -169,6 +170,7 @@ impl Kernels for CpuKernels {
             Pointwise::Clamp { low, high } => combine(gradient, x, 1, |_| {
                 move |gradient, x| if (x > low) & (x < high) { gradient } else { 0.0 }
             }),
+            Pointwise::Round(levels) => Self::pointwise_backward(Pointwise::within(levels), gradient, x),
             Pointwise::Activation(HARD_SWISH) => {
                 combine(gradient, x, 1, |_| |gradient, x| gradient * HARD_SWISH.slope(x, 0.0))
             }

@@ -145,6 +145,11 @@ fn Advice() -> impl IntoView {
         };
         outcome.report.is_scored().then(|| if is_own { outcome.report.advice.clone() } else { Vec::new() })
     });
+    let command = app.keep(app.outcome, |outcome| {
+        let (report, setup) = (&outcome.report, outcome.asked().map(|(inputs, _)| inputs.setup.training_flags()));
+        let files = [("init", report.model.name.clone()), ("data", report.data.name.clone())];
+        report.is_scored().then(|| report.distilling_command(&Vec::from_iter(files.into_iter().chain(setup.into_iter().flatten()))))
+    });
     let is_saved = app.shows_saved();
     let item = move |Note { text, remedy, .. }: Note| {
         // The analyses that have no value to set are those of the Blame view.
@@ -161,7 +166,7 @@ fn Advice() -> impl IntoView {
     move || {
         let items = advice.value.get().filter(|advice: &Vec<Note>| !advice.is_empty())?.into_iter().map(item);
         Some(
-            view! { <aside class="advice" class:stale=advice.stale><h2>"What to try next"</h2><ul>{items.collect_view()}</ul></aside> },
+            view! { <aside class="advice" class:stale=advice.stale><h2>"What to try next"</h2><ul>{items.collect_view()}</ul>{command.value.get().flatten().map(|command| view! { <code>{command}</code> })}</aside> },
         )
     }
 }

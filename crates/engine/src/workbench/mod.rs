@@ -1,5 +1,7 @@
 //! A model with its data, and what has been worked out about them so far.
 
+mod distilling;
+
 use std::sync::Arc;
 
 use clipscope_experiment::{LayerLoss, ModelInfo, Original, QuantizeReport, QuantizeRequest};
@@ -7,6 +9,7 @@ use clipscope_formats::{BuiltModel, Dataset, ExportOptions, Model, Trained};
 use clipscope_model::{Network, Normalization, Note, Plan, Settings};
 use clipscope_quant::Cpu;
 
+pub use self::distilling::Distilling;
 use crate::{
     DataOptions, Device, Error, Monitor, Preprocessor, Unwatched,
     cache::Caches,
