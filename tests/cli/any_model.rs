@@ -26,7 +26,7 @@ impl Scratch {
     }
 
     /// What ONNX Runtime makes of a model and of `out.onnx`, which must have its interface.
-    fn judged(&self, name: &str, arrays: &str) -> Value {
+    pub(crate) fn judged(&self, name: &str, arrays: &str) -> Value {
         let mut judge = needs::peer_script("judge_export.py").unwrap();
         judge.args([&format!("{name}.onnx"), "out.onnx", arrays].map(|file| self.path(file)));
         serde_json::from_str(&stdout_of(&mut judge)).unwrap()
@@ -60,7 +60,7 @@ impl Scratch {
     }
 }
 
-fn assert_runs_as_reported(name: &str, report: &Value, judged: &Value) {
+pub(crate) fn assert_runs_as_reported(name: &str, report: &Value, judged: &Value) {
     for output in list(&report["outputs"]) {
         let (ours, theirs) =
             (number(&output["snr_db"]), number(&judged["snr_db"][output["name"].as_str().unwrap()]));

@@ -2,6 +2,7 @@
 
 mod bert;
 mod deployment;
+mod distill;
 mod learned;
 #[cfg(feature = "mpi")]
 mod mpi;

@@ -3,6 +3,7 @@
 mod bert;
 mod kernels;
 mod passes;
+mod planned;
 mod recipes;
 
 use burn_backend::tensor::Device;
@@ -72,5 +73,8 @@ on_each_device!(
     kernels::clips_are_the_scalar_ones,
     kernels::convolutions_and_pools_match_burns,
     passes::a_test_pass_gives_the_logits_of_inference,
-    passes::a_step_matches_the_twins
+    passes::a_step_matches_the_twins,
+    planned::a_planned_pass_rounds_as_inference_does,
+    planned::a_planned_gradient_is_the_slope_of_the_loss,
+    planned::a_learned_step_has_the_gradient_of_lsq
 );
