@@ -86,8 +86,8 @@ impl TrainReport {
         if self.is_of_questions() { "F1" } else { "accuracy" }
     }
 
-    /// Returns the time of all training and testing.
-    pub fn seconds(&self) -> f64 {
+    /// Returns the time of all training and testing, if every part of that has one.
+    pub fn seconds(&self) -> Option<f64> {
         self.epochs.iter().map(Epoch::tested).chain(self.without_training).map(|part| part.seconds).sum()
     }
 }
@@ -157,7 +157,8 @@ pub struct Tested {
     pub accuracy: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub f1: Option<f64>,
-    pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
 }
 
 impl Tested {
@@ -180,8 +181,9 @@ pub struct Epoch {
     pub test_f1: Option<f64>,
     /// This is the rate at the epoch's last step.
     pub lr: f64,
-    /// This time includes training and testing.
-    pub seconds: f64,
+    /// This time includes training and testing. A document may leave it out, as when its machine was busy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
 }
 
 impl Epoch {

@@ -24,7 +24,7 @@ pub(crate) fn run(report: &TrainReport) -> String {
             [
                 vec![nth.to_string(), number(epoch.train_loss)],
                 accuracies.into(),
-                vec![duration(epoch.seconds)],
+                vec![epoch.seconds.map_or("–".into(), duration)],
             ]
             .concat()
         };
@@ -37,7 +37,7 @@ pub(crate) fn run(report: &TrainReport) -> String {
     }
     if let Some(Tested { f1: Some(f1), accuracy, seconds, .. }) = report.without_training {
         text +=
-            &table(&["F1", "exact match", "time"], [vec![percent(f1), percent(accuracy), duration(seconds)]]);
+            &table(&["F1", "exact match", "time"], [vec![percent(f1), percent(accuracy), seconds.map_or("–".into(), duration)]]);
     }
     match (report.status, report.figure().zip(report.integer_accuracy)) {
         (Status::Finished, None) => {}

@@ -36,7 +36,7 @@ impl Replica<'_> {
                 (exact, Some(f1))
             }
         };
-        Ok(Tested { loss: total.loss(), accuracy, f1, seconds: start.elapsed().as_secs_f64() })
+        Ok(Tested { loss: total.loss(), accuracy, f1, seconds: Some(start.elapsed().as_secs_f64()) })
     }
 
     fn test_batch(

@@ -14,7 +14,7 @@ pub(super) fn results(groups: &[Group]) -> Rows {
     rows.sort_by_cached_key(|&(model, group)| (models.iter().position(|first| first == model), group.rank()));
     let row = |(model, group): (&String, &Group)| {
         let method = [group.method(), group.variant.clone()].into_iter().filter(|part| !part.is_empty());
-        let seconds = Spread::of(group.finished().map(|run| run.seconds()));
+        let seconds = Spread::of(group.finished().filter_map(|run| run.seconds()));
         vec![
             model.clone(),
             group.bits(),
@@ -26,7 +26,10 @@ pub(super) fn results(groups: &[Group]) -> Rows {
         ]
     };
     let [first, second] = groups[0].figure_names();
-    under(&["Model", "Bits", "Method", "Seeds", first, second, "Time a run"], rows.into_iter().map(row))
+    let header = ["Model", "Bits", "Method", "Seeds", first, second, "Time a run"];
+    let is_timed = groups.iter().flat_map(Group::finished).any(|run| run.seconds().is_some());
+    let columns = header.len() - usize::from(!is_timed);
+    under(&header[..columns], rows.into_iter().map(|group| row(group)[..columns].to_vec()))
 }
 
 pub(super) fn clipped(reports: &[ClipReport]) -> Rows {
