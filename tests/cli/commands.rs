@@ -121,7 +121,11 @@ fn a_job_keeps_to_the_gpus_that_it_was_given() {
         return;
     }
     let clip = |granted: &str, flags: &str| {
-        let output = scratch.command(&format!("clip sample:gaussian --json {flags}")).env("CUDA_VISIBLE_DEVICES", granted).output().unwrap();
+        let output = scratch
+            .command(&format!("clip sample:gaussian --json {flags}"))
+            .env("CUDA_VISIBLE_DEVICES", granted)
+            .output()
+            .unwrap();
         let report = serde_json::from_slice::<Value>(&output.stdout).unwrap_or_default();
         (output.status.code(), format!("{}{}", report["device"], String::from_utf8_lossy(&output.stderr)))
     };

@@ -62,8 +62,13 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     let mut request = ClipRequest::new(ClipSettings { method, grid, granularity: arguments.granularity });
     (request.explain, request.first_guess, request.timing) =
         (arguments.explain, arguments.first_guess, arguments.time);
-    let report =
-        clipscope_engine::clip(&mut arguments.device.open().await?, &name, &tensors, &request, &mut Bar::new())
-            .await?;
+    let report = clipscope_engine::clip(
+        &mut arguments.device.open().await?,
+        &name,
+        &tensors,
+        &request,
+        &mut Bar::new(),
+    )
+    .await?;
     arguments.output.emit(&print::clip(&report), Report::Clip(report.into()))
 }

@@ -166,10 +166,14 @@ impl Data {
             value.map(|value| value.to_string())
         }
         let (own, switch) = (&self.preparation, |is_on: bool| text(is_on.then_some(true)));
-        let figures = |all: &[f64]| all.iter().map(f64::to_string).reduce(|list, next| format!("{list},{next}"));
+        let figures =
+            |all: &[f64]| all.iter().map(f64::to_string).reduce(|list, next| format!("{list},{next}"));
         let flags = [
             ("data", text(self.data.as_deref().map(Path::display))),
-            ("calibration", text(Some(self.calibration).filter(|&it| it != DataOptions::default().calibration))),
+            (
+                "calibration",
+                text(Some(self.calibration).filter(|&it| it != DataOptions::default().calibration)),
+            ),
             ("calibration-data", text(self.calibration_data.as_deref().map(Path::display))),
             ("raw", switch(own.raw)),
             ("white", text(own.white)),

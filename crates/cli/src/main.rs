@@ -90,7 +90,9 @@ fn main() -> ExitCode {
         Command::Allreduce(arguments) => return train::all_reduce(&arguments).unwrap_or_else(fail),
         #[cfg(feature = "train")]
         Command::Calibrate(arguments) => train::calibrate(&arguments),
-        Command::Gpus => print::to_stdout(&print::harmless(&print::gpus(&pollster::block_on(Adapters::find())))),
+        Command::Gpus => {
+            print::to_stdout(&print::harmless(&print::gpus(&pollster::block_on(Adapters::find()))))
+        }
         Command::Schema => print::to_stdout(&Document::schema()),
         Command::Data(command) => data::run(&command),
         Command::Completions { shell } => completions::run(shell, Command::command()),

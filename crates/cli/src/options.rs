@@ -38,7 +38,9 @@ impl<const REACH: u8, const FROM: u8> SettingFlags<REACH, FROM> {
 
 impl<const REACH: u8, const FROM: u8> Args for SettingFlags<REACH, FROM> {
     fn augment_args(command: Command) -> Command {
-        command.args(Self::settings().map(flag).map(|flag| if FROM > 0 { flag.requires("distill") } else { flag }))
+        command.args(
+            Self::settings().map(flag).map(|flag| if FROM > 0 { flag.requires("distill") } else { flag }),
+        )
     }
 
     fn augment_args_for_update(command: Command) -> Command {

@@ -70,7 +70,11 @@ impl Kind {
             }
             Self::Preview => text.contains("tEXtSoftware\0clipscope"),
             #[cfg(feature = "train")]
-            Self::Table(columns) => (columns.join(",") + "\n").bytes().take(HEAD_BYTES).eq(head.split_inclusive(|&byte| byte == b'\n').take(1).flatten().copied()),
+            Self::Table(columns) => (columns.join(",") + "\n").bytes().take(HEAD_BYTES).eq(head
+                .split_inclusive(|&byte| byte == b'\n')
+                .take(1)
+                .flatten()
+                .copied()),
         };
         let is_protected = fs::metadata(path).is_ok_and(|found| found.permissions().readonly());
         read.is_ok() && !is_protected && (head.is_empty() || (is_own && !belongs_to_a_run(path)))

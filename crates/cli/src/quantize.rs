@@ -239,7 +239,9 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
     report.notes.extend(note);
     let (fitted, chosen, miss) = (report.fitted_settings(), report.settings.clone(), report.missed_goal());
     // A failure to print or save the report must not cost the model, nor the other way round.
-    let emitted = arguments.output.emit(&print::quantize(&report, &arguments.input_flags()), Report::Quantize(report.into()));
+    let emitted = arguments
+        .output
+        .emit(&print::quantize(&report, &arguments.input_flags()), Report::Quantize(report.into()));
     if let Some(miss) = miss {
         return emitted.and(Err(OverBudget(format!("{}: {miss}", file.name)).into()));
     }
@@ -298,7 +300,8 @@ impl Arguments {
 
     /// The flags that were given about the model and the data, as `train` spells them.
     fn input_flags(&self) -> Vec<(&'static str, String)> {
-        let model = [("init", Some(self.model.display().to_string())), ("model", self.arch.map(|it| it.to_string()))];
+        let model =
+            [("init", Some(self.model.display().to_string())), ("model", self.arch.map(|it| it.to_string()))];
         model.into_iter().filter_map(|(key, value)| Some((key, value?))).chain(self.data.flags()).collect()
     }
 

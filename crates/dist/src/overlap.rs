@@ -13,6 +13,7 @@ use crate::{
 };
 
 pub(crate) type Fetch = Box<dyn FnOnce() -> Result<Vec<f32>, String> + Send>;
+type Bucket = (Fetch, Option<Feedback>);
 
 /// A bucket's mean over the workers.
 #[derive(Debug)]
@@ -29,7 +30,7 @@ pub struct Averaged {
 }
 
 pub(crate) struct Overlap {
-    running: Option<(Sender<(Fetch, Option<Feedback>)>, JoinHandle<()>)>,
+    running: Option<(Sender<Bucket>, JoinHandle<()>)>,
     results: Receiver<Result<Averaged, GroupError>>,
     outstanding: Cell<usize>,
 }
@@ -38,7 +39,7 @@ impl Overlap {
     /// The transport must be its own: the worker goes on using another meanwhile.
     pub(crate) fn new(transport: Box<dyn Transport>, shard: Shard) -> Self {
         let ((fetches, to_fetch), (finished, results)) = (mpsc::channel(), mpsc::channel());
-        let average = move |(fetch, mut feedback): (Fetch, Option<Feedback>)| {
+        let average = move |(fetch, mut feedback): Bucket| {
             let (mut values, started) = (fetch().map_err(GroupError::Fetch)?, Instant::now());
             let coded_bytes = match &mut feedback {
                 Some(feedback) => coded::average(&*transport, shard, &mut values, feedback)?,

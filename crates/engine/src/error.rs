@@ -46,7 +46,11 @@ impl Error {
     }
 
     /// Asks, unless the CPU may stand in for the GPU that did not open: it may not for one that was named or demanded.
-    pub(crate) fn check_choice_of_gpus(error: &GpuError, choice: DeviceChoice, gpus: &[usize]) -> Result<(), Self> {
+    pub(crate) fn check_choice_of_gpus(
+        error: &GpuError,
+        choice: DeviceChoice,
+        gpus: &[usize],
+    ) -> Result<(), Self> {
         let is_of_a_grant = matches!(error, GpuError::NoneGranted { .. } | GpuError::UnmatchedGrant { .. });
         if gpus.is_empty() && !(is_of_a_grant && choice == DeviceChoice::Gpu) {
             return Ok(());
@@ -63,8 +67,12 @@ impl Error {
     }
 
     pub(crate) fn unlearned(method: Method) -> Self {
-        let cause = format!("{method} learns its clips in `clipscope train`, and these were not trained with it");
-        Self::Question(Question::new(cause, [Note::advice("Find them without training").set("method", Method::Octav)]))
+        let cause =
+            format!("{method} learns its clips in `clipscope train`, and these were not trained with it");
+        Self::Question(Question::new(
+            cause,
+            [Note::advice("Find them without training").set("method", Method::Octav)],
+        ))
     }
 
     pub(crate) fn in_file(file: &str) -> impl Fn(ModelError) -> Self {

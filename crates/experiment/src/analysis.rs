@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Benchmark, CloseUp, Difference, Distillation, Distribution, Explanation, Original, OutputReport, RoundedWeight, Score,
-    Search, StageScore,
+    Benchmark, CloseUp, Difference, Distillation, Distribution, Explanation, Original, OutputReport,
+    RoundedWeight, Score, Search, StageScore,
 };
 
 /// Each analysis is present only if it was asked for.

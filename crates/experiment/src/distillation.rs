@@ -44,7 +44,9 @@ pub struct Undistilled {
 impl Distillation {
     /// The advice that [`QuantizeReport::distilling_command`] spells out.
     pub fn advice() -> Note {
-        Note::advice("Distill it: train the quantized model to give the float model's outputs, which needs no labels")
+        Note::advice(
+            "Distill it: train the quantized model to give the float model's outputs, which needs no labels",
+        )
     }
 }
 
@@ -53,7 +55,8 @@ impl QuantizeReport {
     /// data, where a switch has the value `true`.
     pub fn distilling_command(&self, inputs: &[(&str, String)]) -> Option<String> {
         let usual = Settings::default().pairs();
-        let is_usual = |pair: &(&str, String)| usual.contains(pair) || (pair.0, pair.1.as_str()) == ("bits", "8");
+        let is_usual =
+            |pair: &(&str, String)| usual.contains(pair) || (pair.0, pair.1.as_str()) == ("bits", "8");
         let settings = self.settings.short_pairs().into_iter().filter(|pair| !is_usual(pair));
         let flag = |(key, value): (&str, String)| match value.as_str() {
             "true" => format!(" --{key}"),

@@ -13,7 +13,10 @@ use crate::{
 /// saved it, and otherwise a template. Returns `None` for BERT, and for a file that holds no weights.
 pub fn export_lines(file: &File) -> Option<String> {
     let stored = read_stored(file, None).ok()??;
-    let is_bert = stored.checkpoint.as_ref().is_some_and(|it| checkpoint::holds(file, it) == Ok(checkpoint::Holds::Bert));
+    let is_bert = stored
+        .checkpoint
+        .as_ref()
+        .is_some_and(|it| checkpoint::holds(file, it) == Ok(checkpoint::Holds::Bert));
     if is_bert || stored.tensors.iter().any(|tensor| tensor.name().contains("word_embeddings")) {
         return None;
     }

@@ -119,7 +119,10 @@ impl File {
     }
 
     /// Returns the same file, with `beside` in place of [`Contents::beside`].
-    pub(crate) fn with_neighbours(&self, beside: impl Fn(&str) -> Option<Self> + Send + Sync + 'static) -> Self {
+    pub(crate) fn with_neighbours(
+        &self,
+        beside: impl Fn(&str) -> Option<Self> + Send + Sync + 'static,
+    ) -> Self {
         Self::lazy(&self.name, Neighboured(self.clone(), beside))
     }
 

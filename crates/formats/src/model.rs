@@ -73,8 +73,16 @@ impl Model {
 
     pub(crate) fn new(file: &File, source: Source, notes: Vec<String>, account: Account) -> Self {
         let notes = notes.into_iter().map(Note::info).collect();
-        let origin = Origin { file: file.clone(), architecture: None, output: None, variant: None, is_known: false };
-        Self { name: file.name.clone(), source, notes, account: account.into(), origin: origin.into(), distilled: None }
+        let origin =
+            Origin { file: file.clone(), architecture: None, output: None, variant: None, is_known: false };
+        Self {
+            name: file.name.clone(),
+            source,
+            notes,
+            account: account.into(),
+            origin: origin.into(),
+            distilled: None,
+        }
     }
 
     /// The same model as the checkpoint of this name holds it.
@@ -164,10 +172,18 @@ impl Model {
     /// Narrows its forms to those that the user named.
     pub fn choose(mut self, output: Option<&str>, variant: Option<&str>) -> Result<Self, FormatError> {
         if let Some(distilled) = self.distilled.as_ref() {
-            let (form, Origin { output: own_output, variant: own_variant, .. }) = (&distilled.0, &*self.origin);
-            let differs = |asked: Option<&str>, own: Option<&String>| asked.is_some_and(|asked| own.is_some_and(|own| own != asked));
-            if differs(output, form.output.as_ref().or(own_output.as_ref())) || differs(variant, form.variant.as_ref().or(own_variant.as_ref())) {
-                return Err(FormatError::new(&self.name, "it was distilled with another output or variant. Leave those out"));
+            let (form, Origin { output: own_output, variant: own_variant, .. }) =
+                (&distilled.0, &*self.origin);
+            let differs = |asked: Option<&str>, own: Option<&String>| {
+                asked.is_some_and(|asked| own.is_some_and(|own| own != asked))
+            };
+            if differs(output, form.output.as_ref().or(own_output.as_ref()))
+                || differs(variant, form.variant.as_ref().or(own_variant.as_ref()))
+            {
+                return Err(FormatError::new(
+                    &self.name,
+                    "it was distilled with another output or variant. Leave those out",
+                ));
             }
             if variant.is_some() {
                 return self.choose(output, None);
@@ -268,7 +284,11 @@ impl Model {
                 let taken = Note::info(format!("the weights are taken as {}", built.description));
                 BuiltModel {
                     architecture: Some(blueprint.name()),
-                    notes: if self.origin.is_known || self.distilled.is_some() { Vec::new() } else { vec![taken] },
+                    notes: if self.origin.is_known || self.distilled.is_some() {
+                        Vec::new()
+                    } else {
+                        vec![taken]
+                    },
                     ..BuiltModel::new(built.graph).map_err(failed)?
                 }
             }

@@ -34,7 +34,9 @@ fn decode(bytes: &[u8], only: Option<&str>) -> Result<Stored, String> {
             _ => stored.metadata.add(&key, || Some(value)),
         }
     }
-    let attached = views.iter().filter_map(|(name, view)| Some((name.strip_prefix(ATTACHED_PREFIX)?.to_owned(), view.data().to_vec())));
+    let attached = views.iter().filter_map(|(name, view)| {
+        Some((name.strip_prefix(ATTACHED_PREFIX)?.to_owned(), view.data().to_vec()))
+    });
     stored.attached = attached.collect();
     if stored.checkpoint.is_some() && !stored.attached.is_empty() {
         return Ok(stored);

@@ -21,7 +21,9 @@ pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, Form
 pub(crate) fn read(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
     let mut stored = read_stored(file, only)?;
     let mut file = file.clone();
-    if let Some(Stored { checkpoint: Some(json), attached, .. }) = stored.take_if(|it| it.checkpoint.is_some() && it.tensors.is_empty()) {
+    if let Some(Stored { checkpoint: Some(json), attached, .. }) =
+        stored.take_if(|it| it.checkpoint.is_some() && it.tensors.is_empty())
+    {
         // A distilled checkpoint has the tensors of its float model.
         let inner = checkpoint::distilled::read(&file, &json, attached)?.origin.file;
         file.name = std::mem::replace(&mut file, inner).name;

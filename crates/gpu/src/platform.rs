@@ -3,7 +3,10 @@
 use crate::GpuError;
 
 #[cfg(not(target_arch = "wasm32"))]
-pub(crate) async fn find_adapter(instance: &wgpu::Instance, numbers: &[usize]) -> Result<wgpu::Adapter, GpuError> {
+pub(crate) async fn find_adapter(
+    instance: &wgpu::Instance,
+    numbers: &[usize],
+) -> Result<wgpu::Adapter, GpuError> {
     let adapters = crate::Adapters::of(instance).await;
     let first = adapters.choose(numbers)?[0].number;
     Ok(adapters.get(first))
@@ -11,7 +14,10 @@ pub(crate) async fn find_adapter(instance: &wgpu::Instance, numbers: &[usize]) -
 
 #[cfg(target_arch = "wasm32")]
 pub(crate) async fn find_adapter(instance: &wgpu::Instance, _: &[usize]) -> Result<wgpu::Adapter, GpuError> {
-    let options = wgpu::RequestAdapterOptions { power_preference: wgpu::PowerPreference::HighPerformance, ..Default::default() };
+    let options = wgpu::RequestAdapterOptions {
+        power_preference: wgpu::PowerPreference::HighPerformance,
+        ..Default::default()
+    };
     instance.request_adapter(&options).await.map_err(|_| GpuError::NoAdapter)
 }
 

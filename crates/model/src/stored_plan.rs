@@ -41,20 +41,30 @@ impl StoredPlan {
     /// The plan must be this network's, and rounded.
     pub fn of(network: &Network, plan: &Plan) -> Self {
         let stored = |(index, (node, placed)): (usize, (&Node, &NodePlan))| {
-            let (quantizers, equalization) =
-                (placed.weights.iter().chain(&placed.inputs).chain(&placed.output), plan.equalization.as_ref());
-            let factors = equalization.map(|it| &it.factors[index]).filter(|it| it.iter().any(|&factor| factor != 1.0));
+            let (quantizers, equalization) = (
+                placed.weights.iter().chain(&placed.inputs).chain(&placed.output),
+                plan.equalization.as_ref(),
+            );
+            let factors =
+                equalization.map(|it| &it.factors[index]).filter(|it| it.iter().any(|&factor| factor != 1.0));
             StoredNode {
                 name: node.name.clone(),
                 factors: factors.cloned().unwrap_or_default(),
                 balance: equalization.map(|it| it.balances[index].clone()).unwrap_or_default(),
-                quantizers: quantizers.map(|it| StoredQuantizer { grid: it.grid, clips: it.clips.clone(), low: it.low }).collect(),
+                quantizers: quantizers
+                    .map(|it| StoredQuantizer { grid: it.grid, clips: it.clips.clone(), low: it.low })
+                    .collect(),
                 bias_shift: placed.bias_shift.clone(),
             }
         };
         Self {
             nodes: network.nodes().iter().zip(&plan.nodes).enumerate().map(stored).collect(),
-            codes: plan.nodes.iter().filter_map(NodePlan::codes).flat_map(|it| it.codes.iter().copied()).collect(),
+            codes: plan
+                .nodes
+                .iter()
+                .filter_map(NodePlan::codes)
+                .flat_map(|it| it.codes.iter().copied())
+                .collect(),
         }
     }
 
@@ -63,13 +73,19 @@ impl StoredPlan {
         if self.nodes.len() != network.nodes().len() {
             return Err(ModelError::OtherPlan { planned: self.nodes.len(), nodes: network.nodes().len() });
         }
-        let misfit = |node: &Node| ModelError::mismatch(&node.name, "the quantizers that it was trained with", "others");
+        let misfit = |node: &Node| {
+            ModelError::mismatch(&node.name, "the quantizers that it was trained with", "others")
+        };
         for ((stored, node), placed) in self.nodes.iter().zip(network.nodes()).zip(&mut plan.nodes) {
             stored.fill(node, placed).ok_or_else(|| misfit(node))?;
         }
         plan.equalization = is_equalized.then(|| {
             let factors = self.nodes.iter().zip(network.nodes()).map(|(stored, node)| {
-                if stored.factors.is_empty() { vec![1.0; node.shape.channels] } else { stored.factors.clone() }
+                if stored.factors.is_empty() {
+                    vec![1.0; node.shape.channels]
+                } else {
+                    stored.factors.clone()
+                }
             });
             let balances = self.nodes.iter().map(|stored| stored.balance.clone()).collect();
             Equalization::with(network, balances, factors.collect()).into()
@@ -98,7 +114,10 @@ impl StoredNode {
         let mut stored = self.quantizers.iter();
         if let Some(weights) = &mut placed.weights {
             let own = stored.next()?;
-            if own.grid.signed && weights.grid.lowest() <= own.grid.lowest() && own.grid.highest() <= weights.grid.highest() {
+            if own.grid.signed
+                && weights.grid.lowest() <= own.grid.lowest()
+                && own.grid.highest() <= weights.grid.highest()
+            {
                 weights.grid = own.grid;
             }
             own.fill(weights)?;
@@ -111,8 +130,14 @@ impl StoredNode {
 
 impl StoredQuantizer {
     fn fill(&self, placed: &mut Quantizer) -> Option<()> {
-        let suits = (self.grid, self.clips.len(), self.low.is_some()) == (placed.grid, placed.rows, placed.low.is_some())
-            && self.clips.iter().copied().chain(self.low.map(|low| -low)).all(|end| (0.0..=f32::MAX).contains(&end));
+        let suits = (self.grid, self.clips.len(), self.low.is_some())
+            == (placed.grid, placed.rows, placed.low.is_some())
+            && self
+                .clips
+                .iter()
+                .copied()
+                .chain(self.low.map(|low| -low))
+                .all(|end| (0.0..=f32::MAX).contains(&end));
         suits.then(|| (placed.clips, placed.low) = (self.clips.clone(), self.low))
     }
 }

@@ -86,7 +86,13 @@ impl Device {
     }
 
     /// See [`Planned::new`].
-    pub(crate) fn planned(&self, network: &Network, plan: &Plan, given: &[usize], nodes: &[usize]) -> Result<Box<dyn Differentiate>, TrainError> {
+    pub(crate) fn planned(
+        &self,
+        network: &Network,
+        plan: &Plan,
+        given: &[usize],
+        nodes: &[usize],
+    ) -> Result<Box<dyn Differentiate>, TrainError> {
         #[cfg(feature = "gpu")]
         if let Some(adapter) = &self.adapter {
             return Ok(Box::new(Planned::<GpuKernels>::new(network, plan, given, nodes, &adapter.open()?)));

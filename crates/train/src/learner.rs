@@ -181,7 +181,11 @@ impl<K: Kernels> Learn for Learner<K> {
             let mut given = weights.iter().chain(inputs).copied();
             for quantizer in node.weight_quantizer.iter_mut().chain(&mut node.input_quantizers) {
                 let own = (0..quantizer.rows).map(|_| given.next()).collect::<Option<_>>()?;
-                quantizer.fix(Tensor::new(own, &[quantizer.rows], &device), is_static, &mut self.net.parameters);
+                quantizer.fix(
+                    Tensor::new(own, &[quantizer.rows], &device),
+                    is_static,
+                    &mut self.net.parameters,
+                );
             }
         }
         Some(())
@@ -189,9 +193,11 @@ impl<K: Kernels> Learn for Learner<K> {
 
     fn own_clips(&self) -> Result<Vec<NodeClips>, TrainError> {
         let parameters = &self.net.parameters;
-        let of_node = |node: &Node<K>| UsedClips {
+        let of_node = |node: &Node<K>| UsedClips::<K> {
             weights: node.weight_quantizer.as_ref().zip(node.weights()).map(|(quantizer, weights)| {
-                quantizer.own_clips(parameters).unwrap_or_else(|| quantizer.find_clips(&parameters[weights].values))
+                quantizer
+                    .own_clips(parameters)
+                    .unwrap_or_else(|| quantizer.find_clips(&parameters[weights].values))
             }),
             inputs: node.input_quantizers.iter().filter_map(|it| it.own_clips(parameters)).collect(),
         };

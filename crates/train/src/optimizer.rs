@@ -48,7 +48,8 @@ impl<K: Kernels> Optimizer<K> {
         let scale = self.scale(&gradients)?;
         self.steps += 1;
         for (index, gradient) in gradients {
-            let (Parameter { values, shape, role, .. }, state) = (&mut parameters[index], &mut self.states[index]);
+            let (Parameter { values, shape, role, .. }, state) =
+                (&mut parameters[index], &mut self.states[index]);
             // A clip that reached 0 would let nothing through, and so never learn again.
             let floor = (*role == Role::Clip).then(|| values.clone() * 0.5);
             if optimizer == Kind::Adamw {

@@ -57,12 +57,20 @@ impl Options {
                 (self.recipe.epochs == 0, "a run of no epochs"),
             ];
             if let Some((_, other)) = conflicts.into_iter().find(|conflict| conflict.0) {
-                let cause = format!("{} learns its clips by a gradient of its own, and does not go with {other}", qat.settings.method);
-                return Err(TrainError::asking(cause, [Note::advice("Leave that out, or use another method").give("method")]));
+                let cause = format!(
+                    "{} learns its clips by a gradient of its own, and does not go with {other}",
+                    qat.settings.method
+                );
+                return Err(TrainError::asking(
+                    cause,
+                    [Note::advice("Leave that out, or use another method").give("method")],
+                ));
             }
         }
         match self.quantization.as_ref().filter(|qat| !qat.is_static).map(|qat| qat.settings.method) {
-            None | Some(Method::Max | Method::Octav | Method::Lsq | Method::Pact) => check_recipe(&self.recipe),
+            None | Some(Method::Max | Method::Octav | Method::Lsq | Method::Pact) => {
+                check_recipe(&self.recipe)
+            }
             Some(method) => Err(TrainError::asking(
                 format!("{method} can only fix clips before training"),
                 [

@@ -34,8 +34,12 @@ pub fn method_meaning(method: Method) -> &'static str {
         Method::Entropy => {
             "Keeps the clip whose quantized histogram is closest to the original, by KL divergence."
         }
-        Method::Lsq => "Learns every step in training (Esser et al., 2020). At any other width, OCTAV finds the clips.",
-        Method::Pact => "Learns the activations' clips in training (Choi et al., 2018). At any other width, OCTAV finds them.",
+        Method::Lsq => {
+            "Learns every step in training (Esser et al., 2020). At any other width, OCTAV finds the clips."
+        }
+        Method::Pact => {
+            "Learns the activations' clips in training (Choi et al., 2018). At any other width, OCTAV finds them."
+        }
         _ => "",
     }
 }

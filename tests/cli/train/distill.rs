@@ -14,29 +14,50 @@ fn divergences(report: &Value) -> Vec<f64> {
 #[test]
 fn it_starts_where_quantize_ends_and_saves_what_it_scored() {
     let scratch = Scratch::new();
-    let (report, start) = (scratch.json(&format!("{LENET} --epochs 15 --out run")), scratch.json("quantize --bits 2 --limit 2000 --device cpu"));
+    let (report, start) = (
+        scratch.json(&format!("{LENET} --epochs 15 --out run")),
+        scratch.json("quantize --bits 2 --limit 2000 --device cpu"),
+    );
     assert_eq!(report["distillation"]["before"]["kl_divergence"], start["kl_divergence"]);
-    assert!(number(&report["kl_divergence"]) < 0.9 * number(&start["kl_divergence"]), "{}", report["distillation"]);
+    assert!(
+        number(&report["kl_divergence"]) < 0.9 * number(&start["kl_divergence"]),
+        "{}",
+        report["distillation"]
+    );
     assert_eq!(scratch.experiment("run"), report);
     for flags in ["", "--out model.onnx", "--out model.c", "--baseline max --snr --ladder --trace 0"] {
         let opened = scratch.json(&format!("quantize run --limit 2000 --device cpu {flags}"));
-        assert_eq!([&opened["sums_digest"], &opened["float_accuracy"]], [&report["sums_digest"], &start["float_accuracy"]], "{flags}");
+        assert_eq!(
+            [&opened["sums_digest"], &opened["float_accuracy"]],
+            [&report["sums_digest"], &start["float_accuracy"]],
+            "{flags}"
+        );
     }
     assert!(scratch.refusal("quantize run --out model.tflite").contains("distilled for the target onnx"));
-    assert!(scratch.text("quantize run --bits 4 --limit 10 --device cpu").contains("its training is set aside"));
-    assert_eq!(scratch.json("clip run --device cpu")["tensors"], scratch.json("clip lenet-fashion --device cpu")["tensors"]);
+    assert!(
+        scratch.text("quantize run --bits 4 --limit 10 --device cpu").contains("its training is set aside")
+    );
+    assert_eq!(
+        scratch.json("clip run --device cpu")["tensors"],
+        scratch.json("clip lenet-fashion --device cpu")["tensors"]
+    );
     assert!(scratch.refusal("train --resume --out run").contains("--distill"));
     assert_eq!(scratch.json(&format!("{LENET} --out run --resume")), report);
 
-    let again = scratch.json("train --distill --init run --epochs 1 --test-limit 2000 --device cpu --out again");
+    let again =
+        scratch.json("train --distill --init run --epochs 1 --test-limit 2000 --device cpu --out again");
     assert_eq!(again["distillation"]["before"]["kl_divergence"], report["kl_divergence"]);
-    assert!(scratch.read("again/checkpoint.safetensors").len() < scratch.read("run/checkpoint.safetensors").len() * 11 / 10);
+    assert!(
+        scratch.read("again/checkpoint.safetensors").len()
+            < scratch.read("run/checkpoint.safetensors").len() * 11 / 10
+    );
 }
 
 #[test]
 fn a_rate_that_does_harm_leaves_the_model_as_it_began() {
     let scratch = Scratch::new();
-    let report = scratch.json("train --distill --init lenet-fashion --epochs 2 --lr 1 --test-limit 200 --device cpu");
+    let report =
+        scratch.json("train --distill --init lenet-fashion --epochs 2 --lr 1 --test-limit 200 --device cpu");
     let checks = divergences(&report);
     assert!(checks[1..].iter().all(|&later| later > checks[0]), "{checks:?}");
     assert_eq!(report["sums_digest"], scratch.json("quantize --limit 200 --device cpu")["sums_digest"]);
@@ -48,11 +69,17 @@ fn the_advised_command_runs_on_unlabelled_files_and_never_scores_what_it_trained
     let scratch = Scratch::new();
     scratch.copy(&repository("www/models/lenet-fashion.safetensors"), "mine.safetensors");
     let images = clipscope_store::open_dataset(&repository("www/data/fashion-mnist")).unwrap().test;
-    (0..400).for_each(|nth| _ = scratch.write(&format!("photos/{nth}.png"), images.picture(nth).unwrap().into_png()));
+    (0..400).for_each(|nth| {
+        _ = scratch.write(&format!("photos/{nth}.png"), images.picture(nth).unwrap().into_png())
+    });
     let text = scratch.text("quantize mine.safetensors --data photos --mean 0.5 --std 0.5 --variant relu-max --bits 2 --edge-bits 2 --target c --device cpu");
     let (_, advised) = text.split_once("clipscope train").unwrap_or_else(|| panic!("{text}"));
-    let report = scratch.json(&format!("train {} --epochs 2 --device cpu --out run", advised.lines().next().unwrap()));
-    assert_eq!([&report["settings"]["target"], &report["settings"]["edge_bits"]], [&Value::from("c"), &2.into()]);
+    let report =
+        scratch.json(&format!("train {} --epochs 2 --device cpu --out run", advised.lines().next().unwrap()));
+    assert_eq!(
+        [&report["settings"]["target"], &report["settings"]["edge_bits"]],
+        [&Value::from("c"), &2.into()]
+    );
     assert_eq!([&report["samples"], &report["distillation"]["train_samples"]], [40, 288]);
     fs::remove_file(scratch.path("mine.safetensors")).unwrap();
     let opened = scratch.json("quantize run --data photos --device cpu");
@@ -65,22 +92,42 @@ fn a_checkpoint_holds_the_files_beside_its_model() {
     for name in ["dynamo.onnx", "dynamo.onnx.data"] {
         scratch.copy(&repository(&format!("tests/fixtures/{name}")), &format!("in/{name}"));
     }
-    let shape = clipscope_formats::read_model(&clipscope_store::read(&scratch.path("in/dynamo.onnx")).unwrap(), None).unwrap().runnable().unwrap().usual_input().unwrap();
+    let shape =
+        clipscope_formats::read_model(&clipscope_store::read(&scratch.path("in/dynamo.onnx")).unwrap(), None)
+            .unwrap()
+            .runnable()
+            .unwrap()
+            .usual_input()
+            .unwrap();
     let sides = [40, shape.channels, shape.height, shape.width].map(|side| side as u64);
     scratch.write("x.npy", clipscope_testkit::files::npy(&sides, &gaussian(40 * shape.size(), 1)));
-    let report = scratch.json("train --distill --init in/dynamo.onnx --data x.npy --raw --bits 3 --epochs 2 --device cpu --out run");
+    let report = scratch.json(
+        "train --distill --init in/dynamo.onnx --data x.npy --raw --bits 3 --epochs 2 --device cpu --out run",
+    );
     fs::remove_dir_all(scratch.path("in")).unwrap();
-    assert_eq!(scratch.json("quantize run --data x.npy --raw --device cpu --out m.onnx")["sums_digest"], report["sums_digest"]);
+    assert_eq!(
+        scratch.json("quantize run --data x.npy --raw --device cpu --out m.onnx")["sums_digest"],
+        report["sums_digest"]
+    );
 }
 
 #[test]
 fn other_kinds_of_model_gain_and_run_as_reported_in_onnx_runtime() {
     let Some(scratch) = models() else { return };
-    let line = |name: &str| format!("train --distill --init {name}.onnx --data {name}.npz --raw --bits 3 --edge-bits 3 --device cpu --out {name}");
+    let line = |name: &str| {
+        format!(
+            "train --distill --init {name}.onnx --data {name}.npz --raw --bits 3 --edge-bits 3 --device cpu --out {name}"
+        )
+    };
     for name in ["detector", "segmenter", "upscaler"] {
         let report = scratch.json(&line(name));
-        assert!(number(&report["distillation"]["before"]["gain"]["estimate"]) > 0.0, "{name}: {}", report["distillation"]);
-        let opened = scratch.json(&format!("quantize {name} --data {name}.npz --raw --device cpu --out out.onnx"));
+        assert!(
+            number(&report["distillation"]["before"]["gain"]["estimate"]) > 0.0,
+            "{name}: {}",
+            report["distillation"]
+        );
+        let opened =
+            scratch.json(&format!("quantize {name} --data {name}.npz --raw --device cpu --out out.onnx"));
         assert_eq!(opened["outputs"], report["outputs"]);
         assert_runs_as_reported(name, &report, &scratch.judged(name, &format!("{name}.npz")));
     }
@@ -92,7 +139,11 @@ fn other_kinds_of_model_gain_and_run_as_reported_in_onnx_runtime() {
 #[test]
 fn ctrl_c_keeps_the_best_so_far_and_the_run_continues() {
     let (scratch, line) = (Scratch::new(), format!("{LENET} --out run --checkpoint-every 0"));
-    let mut child = scratch.command(&format!("{line} --epochs 1000")).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let mut child = scratch
+        .command(&format!("{line} --epochs 1000"))
+        .stdout(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
     while !scratch.path("run/checkpoint.safetensors").exists() {
         assert!(child.try_wait().unwrap().is_none(), "the run ended early");
         std::thread::sleep(std::time::Duration::from_millis(5));

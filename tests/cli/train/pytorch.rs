@@ -45,11 +45,17 @@ pub(super) fn error_among(
 
 /// The peer lists each layer's clip of its input, and then any of its weights.
 fn assert_same_clips(scratch: &Scratch, with_weights: bool, flags: &str) {
-    let [start, expected] = ["start", "end"].map(|name| serde_json::from_slice::<Vec<f64>>(&scratch.read(&format!("{name}-clips.json"))).unwrap());
+    let [start, expected] = ["start", "end"].map(|name| {
+        serde_json::from_slice::<Vec<f64>>(&scratch.read(&format!("{name}-clips.json"))).unwrap()
+    });
     let progress = scratch.checkpoint("run").progress;
     let keys = &["inputs", "weights"][..1 + usize::from(with_weights)];
-    let found = list(&progress["static_clips"]).iter().flat_map(|node| keys.iter().flat_map(|&key| list(&node[key]))).map(number);
-    let [found, expected] = [Vec::from_iter(found), expected].map(|end| Vec::from_iter(end.iter().zip(&start).map(|(end, start)| end - start)));
+    let found = list(&progress["static_clips"])
+        .iter()
+        .flat_map(|node| keys.iter().flat_map(|&key| list(&node[key])))
+        .map(number);
+    let [found, expected] = [Vec::from_iter(found), expected]
+        .map(|end| Vec::from_iter(end.iter().zip(&start).map(|(end, start)| end - start)));
     let error = relative_error(&found, &expected);
     println!("its {} clips: {error:.1e}", start.len());
     assert!(found.len() == start.len() && error < 2e-2, "{flags}: {error}");

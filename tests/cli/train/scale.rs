@@ -194,25 +194,44 @@ fn tables_are_saved_as_csv_and_replace_only_their_own_kind() {
     scratch.bands("d", 16, 8, 4).write("s.toml", "data = 'd'\ndata-name = '=1+1'\nepochs = 1\nworkers = 2\ngradient-bits = ['float', 4]\ngradient-method = ['octav', 'max']");
     let column = |file: &str, name: &str| {
         let text = String::from_utf8(scratch.read(file)).unwrap();
-        let mut rows = text.lines().map(|line| Vec::from_iter(line.replace(", ", " ").split(',').map(str::to_owned)));
+        let mut rows =
+            text.lines().map(|line| Vec::from_iter(line.replace(", ", " ").split(',').map(str::to_owned)));
         let nth = rows.next().unwrap().iter().position(|it| it == name).unwrap();
         Vec::from_iter(rows.map(|row| row[nth].clone()))
     };
-    let figures = |file: &str, name: &str| Vec::from_iter(column(file, name).iter().map(|cell| cell.parse::<f64>().unwrap() as f32));
-    let of = |rows: &Value, figure: fn(&Value) -> &Value| Vec::from_iter(list(rows).iter().map(|row| number(figure(row)) as f32));
+    let figures = |file: &str, name: &str| {
+        Vec::from_iter(column(file, name).iter().map(|cell| cell.parse::<f64>().unwrap() as f32))
+    };
+    let of = |rows: &Value, figure: fn(&Value) -> &Value| {
+        Vec::from_iter(list(rows).iter().map(|row| number(figure(row)) as f32))
+    };
     for _ in 0..2 {
         let scale = scratch.json("scale --data d --workers 2 --batch 2 --device cpu --csv scale.csv");
         assert_eq!(figures("scale.csv", "epoch_seconds"), of(&scale["rows"], |row| &row["epoch_seconds"]));
-        assert_eq!(figures("scale.csv", "speedup"), of(&scratch.json("scale --import scale.csv")["rows"], |row| &row["speedup"]));
+        assert_eq!(
+            figures("scale.csv", "speedup"),
+            of(&scratch.json("scale --import scale.csv")["rows"], |row| &row["speedup"])
+        );
         let sweep = scratch.json("allreduce --sizes 4,8 --csv link.csv");
-        assert_eq!(figures("link.csv", "in_place_seconds"), of(&sweep["sweeps"][0]["rows"], |row| &row["in_place"]["seconds"]));
+        assert_eq!(
+            figures("link.csv", "in_place_seconds"),
+            of(&sweep["sweeps"][0]["rows"], |row| &row["in_place"]["seconds"])
+        );
         let study = scratch.json("study s.toml --device cpu --csv study.csv");
-        assert_eq!(figures("study.csv", "test_loss"), of(&study["runs"], |run| &run["epochs"][0]["test_loss"]));
+        assert_eq!(
+            figures("study.csv", "test_loss"),
+            of(&study["runs"], |run| &run["epochs"][0]["test_loss"])
+        );
     }
     assert_eq!(column("study.csv", "gradient_method"), ["", "octav", "max"]);
     assert_eq!(column("study.csv", "data"), ["'=1+1"; 3]);
     scratch.write("times.csv", "workers,batch_per_worker,epoch_seconds\n1,2,3\n");
-    for line in ["allreduce --csv scale.csv", "scale --data d --csv times.csv", "study s.toml --csv s.toml", "study s.toml --csv runs/s/experiment.json --overwrite"] {
+    for line in [
+        "allreduce --csv scale.csv",
+        "scale --data d --csv times.csv",
+        "study s.toml --csv s.toml",
+        "study s.toml --csv runs/s/experiment.json --overwrite",
+    ] {
         assert!(scratch.refusal(line).contains("Give --csv another name"), "{line}");
     }
 }

@@ -45,10 +45,16 @@ pub(crate) fn quantize(report: &QuantizeReport, inputs: &[(&str, String)]) -> St
     if let Some(baseline) = &report.baseline {
         text += &format!("\n{name} against {}: {}\n", baseline.run.method, difference(baseline.gain));
     }
-    if let Some(Distillation { train_samples, held_out_samples, planned_steps, kept_step, before, .. }) = &report.analyses.distillation {
+    if let Some(Distillation { train_samples, held_out_samples, planned_steps, kept_step, before, .. }) =
+        &report.analyses.distillation
+    {
         text += &format!(
             "\ndistilling gains {}: {} samples trained it, and {} others chose step {} of {}\n",
-            difference(before.gain), count(*train_samples), count(*held_out_samples), count(*kept_step), count(*planned_steps)
+            difference(before.gain),
+            count(*train_samples),
+            count(*held_out_samples),
+            count(*kept_step),
+            count(*planned_steps)
         );
     }
     if report.has_telling_outputs() {
@@ -90,11 +96,15 @@ fn scores(report: &QuantizeReport) -> String {
     let instead = report.analyses.original.iter().map(|it| &it.instead);
     let runs = report.baseline.iter().map(|it| &it.run).chain([&report.run]).chain(instead);
     let before = report.analyses.distillation.iter().map(|it| &it.before);
-    let before = before.map(|it| ("before distilling".into(), it.score, it.kl_divergence, report.run.weight_bytes));
-    let runs = before.chain(runs.map(|run| (report.label(run), run.score, run.kl_divergence, run.weight_bytes)));
+    let before =
+        before.map(|it| ("before distilling".into(), it.score, it.kl_divergence, report.run.weight_bytes));
+    let runs =
+        before.chain(runs.map(|run| (report.label(run), run.score, run.kl_divergence, run.weight_bytes)));
     let float_bytes = bytes(4 * report.model.weights);
     if !report.gives_classes() {
-        let row = |(label, score, _, size): Row| vec![label, score.words(), score_interval(score.against_float), bytes(size)];
+        let row = |(label, score, _, size): Row| {
+            vec![label, score.words(), score_interval(score.against_float), bytes(size)]
+        };
         let float = vec!["float".into(), "–".into(), String::new(), float_bytes];
         return table(
             &["", "signal to noise", "95% interval", "weights"],
@@ -102,8 +112,16 @@ fn scores(report: &QuantizeReport) -> String {
         );
     }
     let row = |(label, score, divergence, size): Row| {
-        let [accuracy, agreement] = [score.accuracy, score.agreement].map(|share| share.map_or("–".into(), percent));
-        vec![label, accuracy, difference(score.against_float), agreement, divergence.map_or("–".into(), number), bytes(size)]
+        let [accuracy, agreement] =
+            [score.accuracy, score.agreement].map(|share| share.map_or("–".into(), percent));
+        vec![
+            label,
+            accuracy,
+            difference(score.against_float),
+            agreement,
+            divergence.map_or("–".into(), number),
+            bytes(size),
+        ]
     };
     let accuracy = report.float_accuracy.map_or("–".into(), percent);
     let float = vec!["float".into(), accuracy, String::new(), String::new(), String::new(), float_bytes];

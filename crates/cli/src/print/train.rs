@@ -36,8 +36,10 @@ pub(crate) fn run(report: &TrainReport) -> String {
         text += &table(&["epoch", "loss", names[0], names[1], "time"], (1..).zip(&report.epochs).map(row));
     }
     if let Some(Tested { f1: Some(f1), accuracy, seconds, .. }) = report.without_training {
-        text +=
-            &table(&["F1", "exact match", "time"], [vec![percent(f1), percent(accuracy), seconds.map_or("–".into(), duration)]]);
+        text += &table(
+            &["F1", "exact match", "time"],
+            [vec![percent(f1), percent(accuracy), seconds.map_or("–".into(), duration)]],
+        );
     }
     match (report.status, report.figure().zip(report.integer_accuracy)) {
         (Status::Finished, None) => {}

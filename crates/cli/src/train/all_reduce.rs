@@ -51,7 +51,10 @@ pub(crate) fn all_reduce(arguments: &AllReduceArguments) -> Result<ExitCode> {
         report.description = arguments.labels.description.clone();
         let has_wrong_sums = report.sweeps.iter().any(|sweep| sweep.wrong() > 0);
         let saved = arguments.csv.save(&sheets::all_reduce(&report));
-        arguments.output.emit(&print::scale::all_reduce(&report), Report::AllReduce(report.into())).and(saved)?;
+        arguments
+            .output
+            .emit(&print::scale::all_reduce(&report), Report::AllReduce(report.into()))
+            .and(saved)?;
         Ok(if has_wrong_sums { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     })
 }

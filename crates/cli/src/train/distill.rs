@@ -21,8 +21,26 @@ use crate::{inputs, options::DistillingFlags, outputs::Output, print, progress::
 
 /// Distilling has a recipe of its own, and one worker.
 const OTHER_FLAGS: [&str; 20] = [
-    "estimator", "is_static", "preset", "base_batch", "optimizer", "max_grad_norm", "momentum", "weight_decay", "schedule",
-    "step_epochs", "warmup", "dropout", "workers", "batch_norm", "scheme", "gradient_bits", "gradient_method", "data_name", "max_length", "overlap",
+    "estimator",
+    "is_static",
+    "preset",
+    "base_batch",
+    "optimizer",
+    "max_grad_norm",
+    "momentum",
+    "weight_decay",
+    "schedule",
+    "step_epochs",
+    "warmup",
+    "dropout",
+    "workers",
+    "batch_norm",
+    "scheme",
+    "gradient_bits",
+    "gradient_method",
+    "data_name",
+    "max_length",
+    "overlap",
 ];
 
 #[derive(Args)]
@@ -60,7 +78,10 @@ impl DistillFlags {
         (output, save_interval): (&Output, Duration),
         hardware: &Hardware<'_>,
     ) -> Result<ExitCode> {
-        ensure!(hardware.processes().is_none(), "distilling has one worker. Start it without an MPI launcher");
+        ensure!(
+            hardware.processes().is_none(),
+            "distilling has one worker. Start it without an MPI launcher"
+        );
         Folder::check(out, existing)?;
         let (architecture, init) = flags.start();
         let init = init.context("--distill needs a trained model. Give it as --init")?;
@@ -82,17 +103,26 @@ impl DistillFlags {
             Some(Report::Quantize(report)) if is_over => check_output().map(|()| *report)?,
             _ => {
                 let ((samples, preparation), mut bar) = (data.open(&model)?, Bar::new());
-                let settled = Settled::new(&model, samples, preparation, false, &mut Device::cpu(Cpu::Simd), &mut bar).await?;
+                let settled =
+                    Settled::new(&model, samples, preparation, false, &mut Device::cpu(Cpu::Simd), &mut bar)
+                        .await?;
                 let folder = Folder::open(out, existing)?;
                 check_output()?;
                 let distiller = Distiller::begin(&model, settled, options, hardware, &mut bar).await?;
                 watch::catch_signals(hardware);
                 let show = |HeldOutCheck { step, divergence }, planned| {
-                    bar.suspend(|| say!("step {step} of {planned}: held-out divergence {}", number(divergence)));
+                    bar.suspend(|| {
+                        say!("step {step} of {planned}: held-out divergence {}", number(divergence))
+                    });
                 };
-                let report = distiller.run(hardware, &folder, save_interval, &mut Interruptible(bar.clone()), show).await?;
+                let report = distiller
+                    .run(hardware, &folder, save_interval, &mut Interruptible(bar.clone()), show)
+                    .await?;
                 if folder.keeps_old_run() {
-                    say!("This run ended before its first result, so {} keeps the earlier one.", out.display());
+                    say!(
+                        "This run ended before its first result, so {} keeps the earlier one.",
+                        out.display()
+                    );
                     return Ok(INTERRUPTED.into());
                 }
                 report
@@ -104,7 +134,10 @@ impl DistillFlags {
             say!("Saved in {out}. To go on, repeat the command with --resume --out {out}.");
             return Ok(INTERRUPTED.into());
         }
-        let (data, ending) = (data.map_or(String::new(), |data| format!(" --data {data}")), self.settings(flags, &model).target.ending());
+        let (data, ending) = (
+            data.map_or(String::new(), |data| format!(" --data {data}")),
+            self.settings(flags, &model).target.ending(),
+        );
         say!("Saved in {out}. Export the model with\n`clipscope quantize {out}{data} --out model.{ending}`.");
         Ok(ExitCode::SUCCESS)
     }
@@ -122,24 +155,45 @@ impl DistillFlags {
     /// The flags over the model's own settings, as `quantize` takes them.
     fn settings(&self, flags: &Flags, model: &Model) -> Settings {
         let own = model.trained().and_then(|trained| trained.settings.as_ref());
-        self.steps.over(flags.quantization.quantizers.over(own.map_or_else(Settings::default, Settings::without_exceptions)))
+        self.steps.over(
+            flags
+                .quantization
+                .quantizers
+                .over(own.map_or_else(Settings::default, Settings::without_exceptions)),
+        )
     }
 
     fn options(&self, flags: &Flags, model: &Model, resumes: bool) -> Result<DistillOptions> {
         let mut options = DistillOptions::default();
         options.settings = self.settings(flags, model);
         if resumes {
-            let own = model.trained().filter(|trained| trained.distilled.is_some()).and_then(|trained| trained.settings.as_ref());
-            let own = own.with_context(|| format!("{}: its run was no distillation. Leave out --distill, or name another folder", model.name()))?;
+            let own = model
+                .trained()
+                .filter(|trained| trained.distilled.is_some())
+                .and_then(|trained| trained.settings.as_ref());
+            let own = own.with_context(|| {
+                format!(
+                    "{}: its run was no distillation. Leave out --distill, or name another folder",
+                    model.name()
+                )
+            })?;
             // The start may have left out a step that was asked for.
             options.settings = clipscope_experiment::Steps::asked_by(own).applied_to(&options.settings);
-            if let Some((key, value)) = own.short_pairs().into_iter().find(|pair| !options.settings.short_pairs().contains(pair)) {
-                bail!("{}: its run was started with --{key} {value}. Give that to continue it, or name another folder", model.name());
+            if let Some((key, value)) =
+                own.short_pairs().into_iter().find(|pair| !options.settings.short_pairs().contains(pair))
+            {
+                bail!(
+                    "{}: its run was started with --{key} {value}. Give that to continue it, or name another folder",
+                    model.name()
+                );
             }
         }
-        (options.epochs, options.batch, options.lr) = (flags.recipe.epochs, flags.recipe.batch.map(usize::from), flags.recipe.lr);
-        (options.augment, options.seed, options.resumes) = (flags.recipe.augment, flags.seed.unwrap_or(0), resumes);
-        (options.train_limit, options.test_limit) = (flags.data.limit.map(usize::from), flags.data.test_limit.map(usize::from));
+        (options.epochs, options.batch, options.lr) =
+            (flags.recipe.epochs, flags.recipe.batch.map(usize::from), flags.recipe.lr);
+        (options.augment, options.seed, options.resumes) =
+            (flags.recipe.augment, flags.seed.unwrap_or(0), resumes);
+        (options.train_limit, options.test_limit) =
+            (flags.data.limit.map(usize::from), flags.data.test_limit.map(usize::from));
         Ok(options)
     }
 }

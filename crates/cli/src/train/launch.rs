@@ -17,7 +17,8 @@ use super::size;
 use crate::{inputs, options::DeviceFlag};
 
 /// These flags may differ between the processes of a job. The data is compared by its contents.
-const OWN_FLAGS: [&str; 10] = ["data", "init", "device", "gpus", "threads", "out", "report", "csv", "json", "file"];
+const OWN_FLAGS: [&str; 10] =
+    ["data", "init", "device", "gpus", "threads", "out", "report", "csv", "json", "file"];
 
 /// What does not belong to a run's settings.
 #[derive(Args)]

@@ -81,7 +81,10 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
     {
         say!("warning: one worker sends no gradients, so --gradient-bits changes nothing. Add --workers");
     }
-    let out = arguments.out.clone().unwrap_or_else(|| unused_folder(&arguments.flags.stem(arguments.distillation.distill)));
+    let out = arguments
+        .out
+        .clone()
+        .unwrap_or_else(|| unused_folder(&arguments.flags.stem(arguments.distillation.distill)));
     let existing = match (arguments.resume, arguments.trainer.output.overwrite) {
         (true, _) => Existing::Resume,
         (_, true) => Existing::Overwrite,
@@ -96,7 +99,12 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
     }
     if arguments.distillation.distill {
         let saving = (&arguments.trainer.output, trainer.save_interval);
-        return pollster::block_on(arguments.distillation.run(&arguments.flags, (&out, existing), saving, hardware));
+        return pollster::block_on(arguments.distillation.run(
+            &arguments.flags,
+            (&out, existing),
+            saving,
+            hardware,
+        ));
     }
     let check_output = || {
         let inputs: Vec<&Path> = arguments.flags.files().chain([checkpoint.as_path()]).collect();

@@ -22,11 +22,12 @@ impl Flags {
         let request = self.request(Task::ANY_IMAGES);
         let model = request.model.or(request.init).unwrap_or(bert::USUAL.into());
         let model = Path::new(&model).file_stem().unwrap_or_default().to_string_lossy();
-        let quantization = request.quantization.map_or(if distills { "distilled" } else { "float" }.into(), |qat| {
-            let kind = if qat.is_static { "static-" } else { "" };
-            let way = if distills { "distilled".into() } else { qat.estimator.to_string() };
-            format!("{}bit-{kind}{}-{way}", qat.settings.weight_bits, qat.settings.method)
-        });
+        let quantization =
+            request.quantization.map_or(if distills { "distilled" } else { "float" }.into(), |qat| {
+                let kind = if qat.is_static { "static-" } else { "" };
+                let way = if distills { "distilled".into() } else { qat.estimator.to_string() };
+                format!("{}bit-{kind}{}-{way}", qat.settings.weight_bits, qat.settings.method)
+            });
         let model: String = model.chars().take(40).collect();
         format!("{model}-{quantization}-seed{}", request.seed)
             .replace(|c: char| !c.is_alphanumeric() && c != '.', "-")

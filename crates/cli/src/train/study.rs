@@ -81,10 +81,15 @@ fn lead(arguments: &StudyArguments, hardware: &Hardware, mut trainer: Trainer) -
     );
     runs.iter().try_for_each(|run| trainer.check_files(&run.flags))?;
     let folder = Folder::open(&out, Existing::Resume)?;
-    let (folders, record) = (Vec::from_iter(runs.iter().map(|run| out.join(&run.name))), out.join(Folder::REPORT));
+    let (folders, record) =
+        (Vec::from_iter(runs.iter().map(|run| out.join(&run.name))), out.join(Folder::REPORT));
     let inputs = runs.iter().flat_map(|run| run.flags.files()).chain(folders.iter().map(PathBuf::as_path));
     let inputs = Vec::from_iter(BTreeSet::from_iter(inputs.chain([arguments.file.as_path(), &record])));
-    arguments.trainer.output.except_to(&record).check("study", &inputs, &arguments.csv.with_columns(&sheets::STUDY))?;
+    arguments.trainer.output.except_to(&record).check(
+        "study",
+        &inputs,
+        &arguments.csv.with_columns(&sheets::STUDY),
+    )?;
 
     // Every run's record stays in the experiment while another trains, and gives way only to its own successor.
     let (mut reports, mut stale) = (Vec::new(), Vec::new());

@@ -14,12 +14,12 @@ mod predict;
 mod quantize;
 mod reference;
 
+pub use self::held_out::Trial;
 pub(crate) use self::{
     calibrate::calibrate,
     distilled::stored_plan,
     divergence::divergences,
     guesses::check_guesses,
-    held_out::Trial,
     observe::{Activations, binned_weights, observe, observe_operands},
     predict::{predict, predict_together},
     quantize::{Quantized, choose_steps, finish, is_quick_to_finish, quantize, with_steps},

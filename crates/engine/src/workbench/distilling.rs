@@ -39,9 +39,13 @@ impl Distilling {
         mut device: Device,
         monitor: &mut impl Monitor,
     ) -> Result<Self, Error> {
-        let (earlier, is_one_set) = (settled.model.trained.clone(), settled.options.calibration_data.is_none());
+        let (earlier, is_one_set) =
+            (settled.model.trained.clone(), settled.options.calibration_data.is_none());
         if settled.model.quantized.is_some() {
-            return Err(Error::Input(format!("{}: the model is already quantized. Distill the float model that it was made from", settled.name)));
+            return Err(Error::Input(format!(
+                "{}: the model is already quantized. Distill the float model that it was made from",
+                settled.name
+            )));
         }
         if is_one_set && settled.data.train.is_none() {
             settled.data = distilling_splits(&settled.data, earlier.as_ref())?.into();
@@ -106,18 +110,24 @@ impl Distilling {
     /// These of the training samples, as the model gets them.
     pub fn read(&self, samples: &[usize]) -> Result<Vec<f32>, Error> {
         let indices = Vec::from_iter(samples.iter().map(|&sample| self.training[sample]));
-        Selection { indices: &indices, ..self.workbench.workload.calibration(Cpu::Simd) }.read(0..indices.len())
+        Selection { indices: &indices, ..self.workbench.workload.calibration(Cpu::Simd) }
+            .read(0..indices.len())
     }
 
     /// Runs the plan in integers on the held-out samples.
     pub async fn check(&mut self, plan: &Plan, monitor: &mut impl Monitor) -> Result<Trial, Error> {
-        let check = async |device: &Device| Trial::of(&mut self.workbench.context(device, monitor, None), plan).await;
+        let check =
+            async |device: &Device| Trial::of(&mut self.workbench.context(device, monitor, None), plan).await;
         self.device.with_fallback(check).await
     }
 
     /// What a checkpoint of this plan records.
     pub fn record(&self, plan: &Plan, unfinished: Option<Unfinished>) -> Trained {
-        Trained { distilled: Some(Arc::new(StoredPlan::of(self.network(), plan))), unfinished, ..self.record.clone() }
+        Trained {
+            distilled: Some(Arc::new(StoredPlan::of(self.network(), plan))),
+            unfinished,
+            ..self.record.clone()
+        }
     }
 
     /// Scores a record as its checkpoint would be, on at most `limit` samples, and the start beside it.
@@ -134,9 +144,16 @@ impl Distilling {
         report.notes.extend(self.notes);
         let compare = async |device: &Device| {
             let mut cx = self.workbench.context(device, monitor, limit);
-            let (float, result) = (Plan::float(cx.network()), passes::quantize(&mut cx, &request.settings).await?.plan);
+            let (float, result) =
+                (Plan::float(cx.network()), passes::quantize(&mut cx, &request.settings).await?.plan);
             cx.progress.begin("Scoring the start", 1);
-            let all = passes::predict_together(&mut cx, &[&float, &self.start, &result], Arithmetic::Integer, |_, _| {}).await?;
+            let all = passes::predict_together(
+                &mut cx,
+                &[&float, &self.start, &result],
+                Arithmetic::Integer,
+                |_, _| {},
+            )
+            .await?;
             let scorer = Scorer::new(cx.workload.task, cx.scored.labels(), &all[0], cx.scored.count());
             Ok(Undistilled {
                 score: scorer.score(&all[1]),
@@ -158,10 +175,13 @@ fn training_samples(
     let (data, split) = (&workbench.workload.data, &workbench.workload.split);
     let (pool, test) = (fingerprints(split.calibration_images())?, fingerprints(&data.test)?);
     let scored = Vec::from_iter(split.scored.iter().map(|&index| test[index]));
-    let barred: HashSet<u64> = split.held_out.iter().map(|&index| pool[index]).chain(scored.iter().copied()).collect();
+    let barred: HashSet<u64> =
+        split.held_out.iter().map(|&index| pool[index]).chain(scored.iter().copied()).collect();
     let free = Vec::from_iter((0..pool.len()).filter(|&index| !barred.contains(&pool[index])));
     let wanted = limit.unwrap_or(usize::MAX).min(free.len());
-    let training = Vec::from_iter((0..wanted as u64).map(|nth| free[(nth * free.len() as u64 / wanted as u64) as usize]));
+    let training = Vec::from_iter(
+        (0..wanted as u64).map(|nth| free[(nth * free.len() as u64 / wanted as u64) as usize]),
+    );
     if training.is_empty() || split.held_out.is_empty() {
         return Err(Error::Input(format!(
             "{}: too few different samples are left to train on some and to check the result on others. Give at least five that are not scored",

@@ -54,9 +54,14 @@ pub(crate) struct Parts {
     pub(crate) trained: Trained,
 }
 
-pub(crate) fn read(file: &File, json: &str, mut attached: BTreeMap<String, Vec<u8>>) -> Result<Parts, FormatError> {
+pub(crate) fn read(
+    file: &File,
+    json: &str,
+    mut attached: BTreeMap<String, Vec<u8>>,
+) -> Result<Parts, FormatError> {
     let Header { distilled: stored, trained, mut plan, .. } = parse(file, json)?;
-    let mut take = |name: &str| attached.remove(name).ok_or_else(|| damaged(file, &format_args!("it lacks its {name}")));
+    let mut take =
+        |name: &str| attached.remove(name).ok_or_else(|| damaged(file, &format_args!("it lacks its {name}")));
     plan.codes = bytemuck::cast_vec(take(CODES)?);
     let model = File::new(stored.name, take(MODEL)?);
     let beside = |(name, bytes): (String, Vec<u8>)| {
@@ -64,7 +69,8 @@ pub(crate) fn read(file: &File, json: &str, mut attached: BTreeMap<String, Vec<u
         Some((path.to_owned(), File::new(path, bytes)))
     };
     let beside: BTreeMap<String, File> = attached.into_iter().filter_map(beside).collect();
-    let architecture = stored.architecture.map(|name| name.parse()).transpose().map_err(|error| damaged(file, &error))?;
+    let architecture =
+        stored.architecture.map(|name| name.parse()).transpose().map_err(|error| damaged(file, &error))?;
     if !stored.input.is_within_limits() {
         return Err(damaged(file, &format_args!("its input is {}", stored.input)));
     }
@@ -97,7 +103,10 @@ impl DistilledWriter {
         // Opening the model again shows which files are read with it.
         let watched = origin.file.with_neighbours(move |path| {
             let neighbour = file.beside(path)?;
-            found.lock().unwrap_or_else(PoisonError::into_inner).insert(format!("{BESIDE}{path}"), neighbour.clone());
+            found
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(format!("{BESIDE}{path}"), neighbour.clone());
             Some(neighbour)
         });
         crate::read_model(&watched, origin.architecture)?;
@@ -112,7 +121,8 @@ impl DistilledWriter {
     /// # Panics
     /// If the record has no distilled plan.
     pub fn to_bytes(&self, trained: &Trained) -> Vec<u8> {
-        let (Origin { file, architecture, output, variant, is_known }, BuiltModel { network, form, .. }) = (self.origin.clone(), &self.built);
+        let (Origin { file, architecture, output, variant, is_known }, BuiltModel { network, form, .. }) =
+            (self.origin.clone(), &self.built);
         let plan = StoredPlan::clone(trained.distilled.as_ref().expect("the model has been distilled"));
         let header = Header {
             format: FORMAT.into(),
@@ -132,9 +142,14 @@ impl DistilledWriter {
             plan,
         };
         let files = self.files.iter().map(|(name, bytes)| (name.as_str(), Dtype::U8, &bytes[..]));
-        let views = files.chain([(CODES, Dtype::I8, bytemuck::cast_slice(&header.plan.codes))]).map(|(name, kind, bytes)| {
-            (format!("{ATTACHED_PREFIX}{name}"), TensorView::new(kind, vec![bytes.len()], bytes).expect("each value is a byte"))
-        });
+        let views = files.chain([(CODES, Dtype::I8, bytemuck::cast_slice(&header.plan.codes))]).map(
+            |(name, kind, bytes)| {
+                (
+                    format!("{ATTACHED_PREFIX}{name}"),
+                    TensorView::new(kind, vec![bytes.len()], bytes).expect("each value is a byte"),
+                )
+            },
+        );
         let json = serde_json::to_string(&header).expect("every key of a header is a string");
         safetensors::serialize(views, Some(HashMap::from([(CHECKPOINT_KEY.to_owned(), json)])))
             .expect("names differ, and the header is far below the format's limit")

@@ -11,7 +11,11 @@ const NONE: [&str; 5] = ["", "-1", "none", "void", "nodevfiles"];
 
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-pub(super) fn choose(all: &[Listed], numbers: &[usize], variable: impl Fn(&str) -> Option<String>) -> Result<Vec<Listed>, GpuError> {
+pub(super) fn choose(
+    all: &[Listed],
+    numbers: &[usize],
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<Vec<Listed>, GpuError> {
     let best = all.first().ok_or(GpuError::NoAdapter)?;
     let usual = Vec::from_iter(all.iter().filter(|it| it.kind == best.kind));
     let grant = VARIABLES.into_iter().find_map(|name| Some((name, variable(name)?)));
@@ -28,7 +32,9 @@ pub(super) fn choose(all: &[Listed], numbers: &[usize], variable: impl Fn(&str) 
         chosen.extend((!chosen.contains(&adapter)).then_some(adapter));
     }
     if chosen.is_empty() {
-        chosen = granted.unwrap_or(Ok(usual)).map_err(|why| GpuError::UnmatchedGrant { grant: grant.clone(), why })?;
+        chosen = granted
+            .unwrap_or(Ok(usual))
+            .map_err(|why| GpuError::UnmatchedGrant { grant: grant.clone(), why })?;
     }
     if chosen.is_empty() {
         return Err(GpuError::NoneGranted { grant });
@@ -37,9 +43,16 @@ pub(super) fn choose(all: &[Listed], numbers: &[usize], variable: impl Fn(&str) 
 }
 
 /// The adapters that a variable names, in its order, or why they cannot be told.
-fn matched<'a>(all: &'a [Listed], usual: &[&'a Listed], (name, value): (&str, &str), variable: Variables) -> Result<Vec<&'a Listed>, &'static str> {
+fn matched<'a>(
+    all: &'a [Listed],
+    usual: &[&'a Listed],
+    (name, value): (&str, &str),
+    variable: Variables,
+) -> Result<Vec<&'a Listed>, &'static str> {
     let entries = Vec::from_iter(value.split(',').map(|entry| entry.trim().trim_matches(['"', '\''])));
-    let entries = Vec::from_iter(entries.into_iter().take_while(|entry| !NONE.contains(&entry.to_lowercase().as_str())));
+    let entries = Vec::from_iter(
+        entries.into_iter().take_while(|entry| !NONE.contains(&entry.to_lowercase().as_str())),
+    );
     let of_nvidia = Vec::from_iter(all.iter().filter(|it| it.is_nvidia));
     let counted = if of_nvidia.is_empty() { usual } else { &of_nvidia };
     // Slurm counts all of a node's GPUs, even where it hides the others from the job.
@@ -50,13 +63,19 @@ fn matched<'a>(all: &'a [Listed], usual: &[&'a Listed], (name, value): (&str, &s
     let is_by_bus = name != CUDA
         || variable("CUDA_DEVICE_ORDER").is_some_and(|order| order == "PCI_BUS_ID")
         || counted.iter().all(|it| it.name == counted[0].name);
-    let is_ordered = entries.len() == counted.len() || is_by_bus && counted.iter().all(|it| !it.bus.is_empty());
+    let is_ordered =
+        entries.len() == counted.len() || is_by_bus && counted.iter().all(|it| !it.bus.is_empty());
     let find = |entry: &str| match entry.parse::<usize>() {
         Ok(_) if !is_ordered => Err("its order of the GPUs cannot be told"),
         Ok(nth) => counted.get(nth).copied().ok_or("it names more GPUs than there are adapters"),
         Err(_) => {
-            let found = counted.iter().filter(|it| it.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(entry)));
-            if let [only] = Vec::from_iter(found)[..] { Ok(*only) } else { Err("no one adapter is known by that name") }
+            let found =
+                counted.iter().filter(|it| it.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(entry)));
+            if let [only] = Vec::from_iter(found)[..] {
+                Ok(*only)
+            } else {
+                Err("no one adapter is known by that name")
+            }
         }
     };
     entries.into_iter().map(find).collect()
@@ -101,10 +120,16 @@ mod tests {
         for none in ["", "-1", "NoDevFiles"] {
             assert!(matches!(numbers("aa", &[], &[(CUDA, none)]), Err(GpuError::NoneGranted { .. })));
         }
-        assert!(matches!(numbers("aaa", &[0], &[(CUDA, "1,2")]), Err(GpuError::NotGranted { number: 0, .. })));
+        assert!(matches!(
+            numbers("aaa", &[0], &[(CUDA, "1,2")]),
+            Err(GpuError::NotGranted { number: 0, .. })
+        ));
         assert_eq!(numbers("aa", &[3], &[]), Err(GpuError::NoSuchAdapter { number: 3, count: 3 }));
         for (models, unclear) in [("ab", "0"), ("aa", "2"), ("aa", "MIG-1abc"), ("aa", "GPU-")] {
-            assert!(matches!(numbers(models, &[], &[(CUDA, unclear)]), Err(GpuError::UnmatchedGrant { .. })), "{unclear}");
+            assert!(
+                matches!(numbers(models, &[], &[(CUDA, unclear)]), Err(GpuError::UnmatchedGrant { .. })),
+                "{unclear}"
+            );
             assert_eq!(numbers(models, &[1], &[(CUDA, unclear)]), Ok(vec![1]));
         }
     }

@@ -9,8 +9,13 @@ use wgpu::DeviceType;
 use crate::GpuError;
 
 /// The kinds of adapter, the most capable first.
-const KINDS: [DeviceType; 5] =
-    [DeviceType::DiscreteGpu, DeviceType::IntegratedGpu, DeviceType::VirtualGpu, DeviceType::Other, DeviceType::Cpu];
+const KINDS: [DeviceType; 5] = [
+    DeviceType::DiscreteGpu,
+    DeviceType::IntegratedGpu,
+    DeviceType::VirtualGpu,
+    DeviceType::Other,
+    DeviceType::Cpu,
+];
 const NVIDIA: u32 = 0x10de;
 
 /// One of the machine's adapters.
@@ -58,7 +63,10 @@ impl Adapters {
                 name: info.name.clone(),
                 kind: info.device_type,
                 bus: info.device_pci_bus_id.clone(),
-                nth_of_kind: all[..nth].iter().filter(|other| other.0.device_type == info.device_type).count(),
+                nth_of_kind: all[..nth]
+                    .iter()
+                    .filter(|other| other.0.device_type == info.device_type)
+                    .count(),
                 is_nvidia: info.vendor == NVIDIA,
                 uuid: uuid_at(&info.device_pci_bus_id),
             };

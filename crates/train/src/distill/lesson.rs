@@ -39,11 +39,17 @@ impl Teacher {
         let (nodes, mut learns) = (network.nodes(), Vec::new());
         // By node, the first on a path from a layer to it that has no gradient.
         let mut barriers: Vec<Option<usize>> = Vec::new();
-        let name = |node: usize| format!("the {} node \"{}\"", nodes[node].foreign().map_or("", |it| &it.kind), nodes[node].name);
+        let name = |node: usize| {
+            format!("the {} node \"{}\"", nodes[node].foreign().map_or("", |it| &it.kind), nodes[node].name)
+        };
         for (index, node) in nodes.iter().enumerate() {
-            let (follows, earlier) = (node.inputs.iter().any(|&it| learns[it]), node.inputs.iter().find_map(|&it| barriers[it]));
+            let (follows, earlier) =
+                (node.inputs.iter().any(|&it| learns[it]), node.inputs.iter().find_map(|&it| barriers[it]));
             if let Some(barrier) = earlier.filter(|_| node.layer().is_some()) {
-                return Err(format!("{} has no gradient, and lies between its layers. Quantize it with more bits instead", name(barrier)));
+                return Err(format!(
+                    "{} has no gradient, and lies between its layers. Quantize it with more bits instead",
+                    name(barrier)
+                ));
             }
             barriers.push(earlier.or((follows && !has_gradient(network, index)).then_some(index)));
             learns.push(follows || node.layer().is_some());
@@ -58,22 +64,37 @@ impl Teacher {
                 node.inputs.iter().for_each(|&source| is_needed[source] = true);
             }
         }
-        let (trained, given): (Vec<usize>, _) = (0..nodes.len()).filter(|&node| is_needed[node]).partition(|&node| learns[node]);
+        let (trained, given): (Vec<usize>, _) =
+            (0..nodes.len()).filter(|&node| is_needed[node]).partition(|&node| learns[node]);
         let mut targets = Vec::from_iter(trained.iter().copied().filter(|&node| is_target[node]));
         if targets.is_empty() {
             return Err("no layer leads to its outputs, so there is nothing to train".into());
         }
         let scores = Some(network.output()).filter(|node| gives_scores && targets.contains(node));
         // A few samples' scores say little, and the last map before them says much more.
-        let hint = trained.iter().copied().rfind(|&node| nodes[node].shape.pixels() > 1).filter(|node| scores.is_some() && !targets.contains(node) && super::knob("HINT", 1.0) > 0.0);
+        let hint = trained
+            .iter()
+            .copied()
+            .rfind(|&node| nodes[node].shape.pixels() > 1)
+            .filter(|node| scores.is_some() && !targets.contains(node) && super::knob("HINT", 1.0) > 0.0);
         targets.extend(hint);
         let ends = Vec::from_iter((0..nodes.len()).filter(|&node| barriers[node] == Some(node)).map(name));
-        let note = (!ends.is_empty()).then(|| Note::info(format!("training aims at the values before {}, for want of a gradient", listed(ends, 3))));
+        let note = (!ends.is_empty()).then(|| {
+            Note::info(format!(
+                "training aims at the values before {}, for want of a gradient",
+                listed(ends, 3)
+            ))
+        });
         let program = CpuProgram::new(Program::float(network).only_scoring(), Cpu::Simd);
         let mut teacher = Self { program, given, trained, targets, losses: Vec::new(), note };
         let loss = |(&node, values): (&usize, &Vec<f32>)| match nodes[node].shape {
             shape if Some(node) == scores => Loss::Divergence(shape.size()),
-            shape => Loss::Squares(weights(values, shape.channels).into_iter().map(|it| it * if Some(node) == hint { super::knob("HINT", 1.0) } else { 1.0 }).collect()),
+            shape => Loss::Squares(
+                weights(values, shape.channels)
+                    .into_iter()
+                    .map(|it| it * if Some(node) == hint { super::knob("HINT", 1.0) } else { 1.0 })
+                    .collect(),
+            ),
         };
         teacher.losses = teacher.targets.iter().zip(&teacher.lesson(samples).answers).map(loss).collect();
         Ok(teacher)
@@ -84,7 +105,8 @@ impl Teacher {
     }
 
     pub(super) fn lesson(&self, samples: &[f32]) -> Lesson {
-        let slots: Vec<SlotId> = self.given.iter().chain(&self.targets).map(|&node| self.program().slot_of(node)).collect();
+        let slots: Vec<SlotId> =
+            self.given.iter().chain(&self.targets).map(|&node| self.program().slot_of(node)).collect();
         let mut values = self.program.run(samples, &slots).into_iter().map(Values::into_floats);
         Lesson { given: self.given.iter().copied().zip(&mut values).collect(), answers: values.collect() }
     }
@@ -94,16 +116,28 @@ impl Teacher {
         match &self.losses[target] {
             &Loss::Divergence(classes) => {
                 let (samples, heat) = ((values.len() / classes) as f64, f64::from(super::knob("HEAT", 1.0)));
-                let softmax = |logits: &[f32]| Finish::Softmax.apply(&Vec::from_iter(logits.iter().map(|&logit| f64::from(logit) / heat)));
+                let softmax = |logits: &[f32]| {
+                    Finish::Softmax
+                        .apply(&Vec::from_iter(logits.iter().map(|&logit| f64::from(logit) / heat)))
+                };
                 for (own, answers) in values.chunks_mut(classes).zip(answers.chunks(classes)) {
-                    let errors = softmax(own).into_iter().zip(softmax(answers)).map(|(own, answer)| (own - answer) * heat / samples);
+                    let errors = softmax(own)
+                        .into_iter()
+                        .zip(softmax(answers))
+                        .map(|(own, answer)| (own - answer) * heat / samples);
                     // Subnormal gradients would change nothing, and slow every kernel after this.
-                    own.iter_mut().zip(errors).for_each(|(own, error)| *own = if error.abs() < 1e-20 { 0.0 } else { error as f32 });
+                    own.iter_mut()
+                        .zip(errors)
+                        .for_each(|(own, error)| *own = if error.abs() < 1e-20 { 0.0 } else { error as f32 });
                 }
             }
             Loss::Squares(weights) => {
                 let (count, weights) = (values.len() as f32, weights.iter().cycle());
-                values.iter_mut().zip(answers).zip(weights).for_each(|((own, answer), weight)| *own = (*own - answer) * weight / count);
+                values
+                    .iter_mut()
+                    .zip(answers)
+                    .zip(weights)
+                    .for_each(|((own, answer), weight)| *own = (*own - answer) * weight / count);
             }
         }
         values
@@ -118,6 +152,7 @@ fn weights(values: &[f32], channels: usize) -> Vec<f32> {
         squares.sum::<f64>() / (values.len() / channels) as f64
     };
     let powers = Vec::from_iter((0..channels).map(power));
-    let mean = Some(powers.iter().sum::<f64>() / channels as f64).filter(|mean| mean.is_normal()).unwrap_or(1.0);
+    let mean =
+        Some(powers.iter().sum::<f64>() / channels as f64).filter(|mean| mean.is_normal()).unwrap_or(1.0);
     powers.into_iter().map(|power| mean.recip().midpoint(power.max(FAINTEST * mean).recip()) as f32).collect()
 }

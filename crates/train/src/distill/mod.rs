@@ -11,7 +11,10 @@ use clipscope_formats::{Checkpoint, DistilledWriter, Model, Unfinished};
 use clipscope_model::{Note, Plan, Settings};
 use rand::{Rng, seq::SliceRandom};
 
-use self::{lesson::{Lesson, Teacher}, student::Student};
+use self::{
+    lesson::{Lesson, Teacher},
+    student::Student,
+};
 use crate::{
     Folder, Hardware, TrainError, augment,
     random::{Purpose, generator},
@@ -78,12 +81,16 @@ impl Distiller {
         monitor: &mut impl Monitor,
     ) -> Result<Self, TrainError> {
         options.check()?;
-        let (writer, device) = (DistilledWriter::new(model, &settled.model)?, hardware.device().for_scoring().await?);
+        let (writer, device) =
+            (DistilledWriter::new(model, &settled.model)?, hardware.device().for_scoring().await?);
         let refuse = |cause: String| TrainError::Input(format!("{}: {cause}", model.name()));
         // A missing gradient is named before the slow steps.
-        Teacher::new(&settled.model.network, false, &vec![0.0; settled.model.network.sample_size()]).map_err(refuse)?;
-        let distilling = Distilling::begin(settled, &options.settings, options.train_limit, device, monitor).await?;
-        if !distilling.has_pictures() && options.augment.is_some_and(|augment| augment != Augmentation::None) {
+        Teacher::new(&settled.model.network, false, &vec![0.0; settled.model.network.sample_size()])
+            .map_err(refuse)?;
+        let distilling =
+            Distilling::begin(settled, &options.settings, options.train_limit, device, monitor).await?;
+        if !distilling.has_pictures() && options.augment.is_some_and(|augment| augment != Augmentation::None)
+        {
             return Err(TrainError::must_be("augment", "none, as these samples are no pictures"));
         }
         let (samples, network) = (distilling.train_samples(), distilling.start.network(distilling.network()));
@@ -91,11 +98,19 @@ impl Distiller {
         let probes = distilling.read(&Vec::from_iter((0..few).map(|nth| nth * samples / few)))?;
         let teacher = Teacher::new(network, distilling.gives_scores(), &probes).map_err(refuse)?;
         let (values, work) = (teacher.program().values_per_sample(), teacher.program().work_per_sample());
-        let batch = options.batch.unwrap_or_else(|| 1 << (BATCH_VALUES / values).min(samples / 16).clamp(2, LARGEST_BATCH).ilog2()).min(samples);
+        let batch = options
+            .batch
+            .unwrap_or_else(|| 1 << (BATCH_VALUES / values).min(samples / 16).clamp(2, LARGEST_BATCH).ilog2())
+            .min(samples);
         let affordable = (MOST_WORK / (work + WORK_OF_A_VALUE * values as u64)).min(MOST_SAMPLES) as usize;
-        let planned = options.epochs.unwrap_or((affordable / samples).clamp(1, MOST_EPOCHS)).saturating_mul(samples / batch);
+        let planned = options
+            .epochs
+            .unwrap_or((affordable / samples).clamp(1, MOST_EPOCHS))
+            .saturating_mul(samples / batch);
         let steps = match model.trained().filter(|_| options.resumes).map(|trained| trained.unfinished) {
-            Some(Some(run)) => (run.steps as f64 / run.planned_steps as f64 * planned as f64).round() as usize..planned,
+            Some(Some(run)) => {
+                (run.steps as f64 / run.planned_steps as f64 * planned as f64).round() as usize..planned
+            }
             Some(None) => planned..planned,
             None => 0..planned,
         };
@@ -114,11 +129,17 @@ impl Distiller {
     ) -> Result<QuantizeReport, TrainError> {
         let (start, steps) = (self.distilling.start.clone(), self.steps.clone());
         let mut student = Student::new(self.distilling.network(), &start);
-        let mut net = hardware.device().planned(start.network(self.distilling.network()), &start, &self.teacher.given, &self.teacher.trained)?;
+        let mut net = hardware.device().planned(
+            start.network(self.distilling.network()),
+            &start,
+            &self.teacher.given,
+            &self.teacher.trained,
+        )?;
         let first = self.distilling.check(&start, &mut Unwatched).await?;
         let mut checks = vec![HeldOutCheck { step: steps.start, divergence: first.mean() }];
         on_check(checks[0], steps.end);
-        let (mut best, mut saved_at) = (Best { plan: start, trial: first.clone(), step: steps.start }, Instant::now());
+        let (mut best, mut saved_at) =
+            (Best { plan: start, trial: first.clone(), step: steps.start }, Instant::now());
         let (mut unfinished, mut order) = (None, Vec::new());
         for step in steps.clone() {
             let so_far = Unfinished { steps: step, planned_steps: steps.end, diverged: false };
@@ -126,7 +147,8 @@ impl Distiller {
                 self.save(folder, &best.plan, Some(so_far))?;
                 saved_at = Instant::now();
             }
-            let progress = Progress { stage: "Distilling".into(), done: step - steps.start, total: steps.len() };
+            let progress =
+                Progress { stage: "Distilling".into(), done: step - steps.start, total: steps.len() };
             if monitor.check_in(progress).await == Err(Cancelled) {
                 unfinished = Some(so_far);
                 break;
@@ -153,8 +175,10 @@ impl Distiller {
         }
         drop((net, student));
         let trained = self.save(folder, &best.plan, unfinished)?;
-        let (train_samples, held_out_samples) = (self.distilling.train_samples(), self.distilling.held_out_samples());
-        let (mut report, before) = self.distilling.finish(trained, self.options.test_limit, &mut Unwatched).await?;
+        let (train_samples, held_out_samples) =
+            (self.distilling.train_samples(), self.distilling.held_out_samples());
+        let (mut report, before) =
+            self.distilling.finish(trained, self.options.test_limit, &mut Unwatched).await?;
         report.notes.extend(self.teacher.note);
         if best.step == steps.start && !steps.is_empty() {
             let text = "no step came clearly closer to float on the held-out samples, so the model is saved as it began";
@@ -177,7 +201,8 @@ impl Distiller {
 
     /// The batch of a step. `order` keeps that of its epoch.
     fn samples(&self, step: usize, order: &mut Vec<usize>) -> Result<Vec<f32>, Error> {
-        let (count, seed, shape) = (self.distilling.train_samples(), self.options.seed, self.distilling.network().input_shape());
+        let (count, seed, shape) =
+            (self.distilling.train_samples(), self.options.seed, self.distilling.network().input_shape());
         let (epoch, nth) = (step / (count / self.batch), step % (count / self.batch));
         if nth == 0 || order.is_empty() {
             *order = (0..count).collect();
@@ -187,7 +212,9 @@ impl Distiller {
         let mut values = self.distilling.read(chosen)?;
         let usual = if self.distilling.has_pictures() { Augmentation::CropFlip } else { Augmentation::None };
         let augmentation = self.options.augment.unwrap_or(usual);
-        for (image, &sample) in values.chunks_mut(shape.size()).zip(chosen).filter(|_| augmentation != Augmentation::None) {
+        for (image, &sample) in
+            values.chunks_mut(shape.size()).zip(chosen).filter(|_| augmentation != Augmentation::None)
+        {
             let mut random = generator(seed, Purpose::Augmentation { epoch, sample });
             if augmentation == Augmentation::CropFlip {
                 let corner = image[..shape.channels].to_vec();
@@ -208,10 +235,18 @@ impl Distiller {
     }
 
     /// Any report in the folder goes, as it is of another model.
-    fn save(&self, folder: &Folder, plan: &Plan, unfinished: Option<Unfinished>) -> Result<clipscope_formats::Trained, TrainError> {
+    fn save(
+        &self,
+        folder: &Folder,
+        plan: &Plan,
+        unfinished: Option<Unfinished>,
+    ) -> Result<clipscope_formats::Trained, TrainError> {
         let trained = self.distilling.record(plan, unfinished);
         if folder.may_write(unfinished.is_none() || *plan != self.distilling.start) {
-            clipscope_store::write(&folder.path().join(Checkpoint::FILE_NAME), &self.writer.to_bytes(&trained))?;
+            clipscope_store::write(
+                &folder.path().join(Checkpoint::FILE_NAME),
+                &self.writer.to_bytes(&trained),
+            )?;
             std::fs::remove_file(folder.path().join(Folder::REPORT)).ok();
         }
         Ok(trained)
@@ -222,9 +257,16 @@ impl DistillOptions {
     fn check(&self) -> Result<(), TrainError> {
         Err(match self {
             Self { epochs: Some(0), .. } => TrainError::must_be("epochs", "at least 1"),
-            Self { lr: Some(rate), .. } if !(f64::MIN_POSITIVE..=1.0).contains(rate) => TrainError::must_be("lr", "more than 0, and at most 1"),
-            Self { augment: Some(Augmentation::ResizedCrop), .. } => TrainError::must_be("augment", "none, flip or crop-flip for distilling"),
-            _ if self.settings.method.is_learned() => TrainError::must_be("method", "one that needs no training, as distilling learns every clip from there"),
+            Self { lr: Some(rate), .. } if !(f64::MIN_POSITIVE..=1.0).contains(rate) => {
+                TrainError::must_be("lr", "more than 0, and at most 1")
+            }
+            Self { augment: Some(Augmentation::ResizedCrop), .. } => {
+                TrainError::must_be("augment", "none, flip or crop-flip for distilling")
+            }
+            _ if self.settings.method.is_learned() => TrainError::must_be(
+                "method",
+                "one that needs no training, as distilling learns every clip from there",
+            ),
             _ => return Ok(()),
         })
     }

@@ -75,15 +75,21 @@ impl Student {
     /// `start` is a rounded plan of `network`.
     pub(super) fn new(network: &Network, start: &Plan) -> Self {
         let network = start.network(network).clone();
-        let layers = network.layers().map(|(node, layer)| (node, Rounded::new(layer, &start.nodes[node]))).collect();
+        let layers =
+            network.layers().map(|(node, layer)| (node, Rounded::new(layer, &start.nodes[node]))).collect();
         Self { start: start.clone(), network, layers, stretches: BTreeMap::new(), steps: 0 }
     }
 
     /// The weights and the bias of a layer, as floats.
     pub(super) fn layer(&self, node: usize) -> [Vec<f32>; 2] {
         let layer = &self.layers[&node];
-        let (mut weights, fan_in) = (vec![0.0; layer.places.len()], layer.places.len() / layer.channels.len());
-        let rows = weights.par_chunks_mut(fan_in).zip(layer.places.par_chunks(fan_in)).enumerate().with_min_len(rows_at_a_time(fan_in));
+        let (mut weights, fan_in) =
+            (vec![0.0; layer.places.len()], layer.places.len() / layer.channels.len());
+        let rows = weights
+            .par_chunks_mut(fan_in)
+            .zip(layer.places.par_chunks(fan_in))
+            .enumerate()
+            .with_min_len(rows_at_a_time(fan_in));
         rows.for_each(|(channel, (weights, places))| {
             let step = layer.step(channel);
             weights.iter_mut().zip(places).for_each(|(weight, place)| *weight = place.code() * step);
@@ -97,9 +103,13 @@ impl Student {
 
     fn quantizer(&self, node: usize, operand: usize) -> Quantizer {
         let mut quantizer = self.start.nodes[node].inputs[operand].clone();
-        let stretch = self.stretches.get(&self.network.nodes()[node].inputs[operand]).filter(|_| quantizer.grid.bits < Bits::EIGHT);
+        let stretch = self
+            .stretches
+            .get(&self.network.nodes()[node].inputs[operand])
+            .filter(|_| quantizer.grid.bits < Bits::EIGHT);
         let factor = stretch.map_or(1.0, |stretch| stretch.value.exp());
-        (quantizer.clips[0], quantizer.low) = (quantizer.clips[0] * factor, quantizer.low.map(|low| low * factor));
+        (quantizer.clips[0], quantizer.low) =
+            (quantizer.clips[0] * factor, quantizer.low.map(|low| low * factor));
         quantizer
     }
 
@@ -110,8 +120,12 @@ impl Student {
         let (rate, mut of_stretches) = (rate * square.sqrt() / mean, BTreeMap::new());
         for slope in slopes {
             match slope {
-                Slope::Layer { node, weights, bias } => self.layers.get_mut(&node).expect("every layer is here").descend(&weights, &bias, rate),
-                Slope::Step { node, operand, slope } => *of_stretches.entry(self.network.nodes()[node].inputs[operand]).or_insert(0.0) += slope,
+                Slope::Layer { node, weights, bias } => {
+                    self.layers.get_mut(&node).expect("every layer is here").descend(&weights, &bias, rate)
+                }
+                Slope::Step { node, operand, slope } => {
+                    *of_stretches.entry(self.network.nodes()[node].inputs[operand]).or_insert(0.0) += slope
+                }
             }
         }
         for (source, slope) in of_stretches {
@@ -127,11 +141,20 @@ impl Student {
             placed.inputs[0] = self.quantizer(node, 0);
             let clips = &mut placed.weights.as_mut()?.clips;
             clips.iter_mut().zip(&own.stretches).for_each(|(clip, stretch)| *clip *= stretch.value.exp());
-            let shifts = own.channels.iter().zip(&layer.bias).map(|(it, bias)| it.bias - bias + it.shift.value * it.spread);
+            let shifts = own
+                .channels
+                .iter()
+                .zip(&layer.bias)
+                .map(|(it, bias)| it.bias - bias + it.shift.value * it.spread);
             placed.bias_shift = shifts.collect();
-            let is_finite = clips.iter().chain(&placed.bias_shift).chain(&placed.inputs[0].clips).all(|figure| figure.is_finite());
+            let is_finite = clips
+                .iter()
+                .chain(&placed.bias_shift)
+                .chain(&placed.inputs[0].clips)
+                .all(|figure| figure.is_finite());
             let codes = Vec::from_iter(own.places.iter().map(|place| place.code() as i8));
-            (is_finite && layer.round_to(placed, codes.chunks(layer.conv.fan_in()).map(Some))).then_some(())?;
+            (is_finite && layer.round_to(placed, codes.chunks(layer.conv.fan_in()).map(Some)))
+                .then_some(())?;
         }
         Some(plan)
     }
@@ -139,13 +162,16 @@ impl Student {
 
 impl Rounded {
     fn new(layer: &Layer, placed: &NodePlan) -> Self {
-        let (quantizer, rounded) = placed.weights.as_ref().zip(placed.codes()).expect("every layer is rounded");
+        let (quantizer, rounded) =
+            placed.weights.as_ref().zip(placed.codes()).expect("every layer is rounded");
         let ([low, high], fan_in) = (placed.inputs[0].levels().ends(), layer.conv.fan_in());
         let channel = |(channel, codes): (usize, &[i8])| {
-            let (step, squares) = (rounded.steps[channel] as f32, codes.iter().map(|&code| f32::from(code).powi(2)));
+            let (step, squares) =
+                (rounded.steps[channel] as f32, codes.iter().map(|&code| f32::from(code).powi(2)));
             Channel {
                 step,
-                is_fixed: quantizer.clips[channel % quantizer.rows] == 0.0 || rounded.widened.contains(&channel),
+                is_fixed: quantizer.clips[channel % quantizer.rows] == 0.0
+                    || rounded.widened.contains(&channel),
                 bias: layer.bias[channel] + placed.bias_shift.get(channel).unwrap_or(&0.0),
                 shift: Figure::default(),
                 spread: squares.sum::<f32>().sqrt() * step * (high - low) / knob("SPREAD", 8.0),
@@ -156,7 +182,10 @@ impl Rounded {
         // A weight starts on the side of its code where the float one is, and so is the first to move that way.
         let place = |(nth, (&code, weight)): (usize, (&i8, &f32))| {
             let side = (weight / channels[nth / fan_in].step - f32::from(code)).clamp(-0.5, 0.5);
-            Figure { value: f32::from(code) + 2.0 * lean * if side.is_nan() { 0.0 } else { side }, ..Figure::default() }
+            Figure {
+                value: f32::from(code) + 2.0 * lean * if side.is_nan() { 0.0 } else { side },
+                ..Figure::default()
+            }
         };
         Self {
             places: rounded.codes.iter().zip(layer.weights.values()).enumerate().map(place).collect(),
@@ -179,7 +208,8 @@ impl Rounded {
             if channel.is_fixed {
                 return 0.0;
             }
-            let along: f32 = places.iter().zip(gradients).map(|(place, gradient)| place.code() * gradient).sum();
+            let along: f32 =
+                places.iter().zip(gradients).map(|(place, gradient)| place.code() * gradient).sum();
             for (place, &gradient) in places.iter_mut().zip(gradients) {
                 place.descend(gradient * channel.step, own);
                 place.value = place.value.max(lowest).min(highest);
@@ -187,11 +217,18 @@ impl Rounded {
             along * channel.step
         };
         let of_steps: Vec<f32> = rows.with_min_len(rows_at_a_time(fan_in)).map(of_row).collect();
-        let of_stretches = of_steps.chunks(of_steps.len() / self.stretches.len()).map(|shared| shared.iter().sum());
+        let of_stretches =
+            of_steps.chunks(of_steps.len() / self.stretches.len()).map(|shared| shared.iter().sum());
         let stretching = Rate(rate * knob("GAIN", 0.1));
-        self.stretches.iter_mut().zip(of_stretches).for_each(|(stretch, slope)| stretch.descend(slope, stretching));
+        self.stretches
+            .iter_mut()
+            .zip(of_stretches)
+            .for_each(|(stretch, slope)| stretch.descend(slope, stretching));
         let shifting = Rate(rate * knob("BIAS", 0.1));
-        self.channels.iter_mut().zip(of_bias).for_each(|(it, slope)| it.shift.descend(slope * it.spread, shifting));
+        self.channels
+            .iter_mut()
+            .zip(of_bias)
+            .for_each(|(it, slope)| it.shift.descend(slope * it.spread, shifting));
     }
 }
 

@@ -2,11 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use burn_wgpu::{
-    RuntimeOptions, WgpuDevice,
-    graphics::AutoGraphicsApi,
-    wgpu::DeviceType,
-};
+use burn_wgpu::{RuntimeOptions, WgpuDevice, graphics::AutoGraphicsApi, wgpu::DeviceType};
 use clipscope_engine::Error;
 use clipscope_gpu::{Adapters, GpuError, Listed};
 use clipscope_model::Note;
@@ -48,7 +44,9 @@ impl Adapter {
     pub(crate) fn check_grant(gpus: &[usize]) -> Result<(), TrainError> {
         let adapters = pollster::block_on(Adapters::find());
         match adapters.choose(gpus) {
-            Err(error @ GpuError::UnmatchedGrant { .. }) if !adapters.all()[0].is_software() => Err(Error::about_gpus(&error).into()),
+            Err(error @ GpuError::UnmatchedGrant { .. }) if !adapters.all()[0].is_software() => {
+                Err(Error::about_gpus(&error).into())
+            }
             _ => Ok(()),
         }
     }

@@ -79,7 +79,13 @@ pub(crate) trait Kernels: Sized + 'static {
 
     /// The gradients of the values and of each row's step. A value beyond the levels has none, and adds its code to the
     /// step's. With `rounding`, any other adds its code less its position.
-    fn learned_backward(gradient: TensorOf<Self>, x: &TensorOf<Self>, clips: &TensorOf<Self>, grid: Grid, rounding: bool) -> [TensorOf<Self>; 2] {
+    fn learned_backward(
+        gradient: TensorOf<Self>,
+        x: &TensorOf<Self>,
+        clips: &TensorOf<Self>,
+        grid: Grid,
+        rounding: bool,
+    ) -> [TensorOf<Self>; 2] {
         portable::learned_backward(gradient, x, clips, grid, rounding)
     }
 

@@ -42,8 +42,15 @@ pub(super) fn fake_quantize_backward<B: Backend>(
     gradient * beyond.where_positive(magnitudes - clips, 1.0).reshape(&x.sides())
 }
 
-pub(super) fn learned_backward<B: Backend>(gradient: Tensor<B>, x: &Tensor<B>, clips: &Tensor<B>, grid: Grid, rounding: bool) -> [Tensor<B>; 2] {
-    let ((rows, steps), (gradient, _)) = (by_rows(x.clone(), &(clips.clone() / grid.steps() as f32)), by_rows(gradient, clips));
+pub(super) fn learned_backward<B: Backend>(
+    gradient: Tensor<B>,
+    x: &Tensor<B>,
+    clips: &Tensor<B>,
+    grid: Grid,
+    rounding: bool,
+) -> [Tensor<B>; 2] {
+    let ((rows, steps), (gradient, _)) =
+        (by_rows(x.clone(), &(clips.clone() / grid.steps() as f32)), by_rows(gradient, clips));
     let positions = rows / steps.clone().where_positive(steps, 1.0);
     let within = positions.clone().clamp(grid.lowest() as f32, grid.highest() as f32);
     let (beyond, zeros) = ((positions - within.clone()).abs(), gradient.constant(0.0));
@@ -98,7 +105,9 @@ pub(super) fn pointwise<B: Backend>(function: Pointwise, x: Tensor<B>) -> Tensor
     match function {
         Pointwise::Clamp { low, high } => x.clamp(low, high),
         Pointwise::Activation(function) => function.at(x.clone(), x.constant(0.0)),
-        Pointwise::Round(Levels { lowest, highest, step }) => (x / step).round().clamp(lowest as f32, highest as f32) * step,
+        Pointwise::Round(Levels { lowest, highest, step }) => {
+            (x / step).round().clamp(lowest as f32, highest as f32) * step
+        }
     }
 }
 

@@ -66,7 +66,8 @@ impl<K: Kernels> Net<K> {
                     .collect(),
             });
         }
-        Ok(Self { input: Input::Images(network.input_shape()), nodes, parameters: builder.parameters }.with_learned_clips())
+        Ok(Self { input: Input::Images(network.input_shape()), nodes, parameters: builder.parameters }
+            .with_learned_clips())
     }
 }
 

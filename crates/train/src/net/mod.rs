@@ -50,7 +50,9 @@ pub(crate) struct Node<K: Kernels> {
 #[derive(Clone, Copy)]
 enum Input {
     Images(Shape),
-    Tokens { max_length: usize },
+    Tokens {
+        max_length: usize,
+    },
     /// The caller brings this many tensors.
     Given(usize),
 }
@@ -115,7 +117,8 @@ impl<K: Kernels> Net<K> {
     fn with_learned_clips(mut self) -> Self {
         let device = self.device();
         for node in &mut self.nodes {
-            let names = Vec::from_iter((0..node.input_quantizers.len()).map(|nth| node.operand_name(nth) + ".clip"));
+            let names =
+                Vec::from_iter((0..node.input_quantizers.len()).map(|nth| node.operand_name(nth) + ".clip"));
             if let Some(quantizer) = &mut node.weight_quantizer {
                 quantizer.learn(format!("{}.weight.clip", node.name), false, &mut self.parameters, &device);
             }

@@ -80,7 +80,8 @@ impl<K: Kernels> Node<K> {
         let (mut clips, mut slopes) = (Vec::new(), Vec::new());
         if !self.input_quantizers.is_empty() {
             let quantized = operands.into_iter().zip(&self.input_quantizers);
-            (operands, clips, slopes) = quantized.map(|(x, quantizer)| quantizer.apply(x, mode, parameters)).collect();
+            (operands, clips, slopes) =
+                quantized.map(|(x, quantizer)| quantizer.apply(x, mode, parameters)).collect();
         }
         let mut used = UsedClips { weights: None, inputs: clips };
         let (output, backward) = self.operate(index, operands, parameters, (mode, tokens), &mut used);
@@ -88,7 +89,9 @@ impl<K: Kernels> Node<K> {
             let mut gradients = backward(gradient);
             if !slopes.is_empty() {
                 let inputs = gradients.inputs.into_iter().zip(slopes);
-                gradients.inputs = inputs.map(|(gradient, slope)| slope.apply(gradient, &mut gradients.parameters)).collect();
+                gradients.inputs = inputs
+                    .map(|(gradient, slope)| slope.apply(gradient, &mut gradients.parameters))
+                    .collect();
             }
             gradients
         };
@@ -112,12 +115,14 @@ impl<K: Kernels> Node<K> {
                     (levels, used.weights, slope) = (applied.0, Some(applied.1), applied.2);
                 }
                 let output = K::conv(conv, &x, &levels, bias.map(|bias| &parameters[bias].values));
-                let input_learns = self.inputs_learn[0] || self.input_quantizers.iter().any(FakeQuantizer::learns);
+                let input_learns =
+                    self.inputs_learn[0] || self.input_quantizers.iter().any(FakeQuantizer::learns);
                 let backward = move |gradient: TensorOf<K>| {
                     let mut others = Vec::from_iter(bias.map(|bias| (bias, K::totals(&gradient))));
                     let of_weights = slope.apply(K::conv_weight_gradient(conv, &gradient, &x), &mut others);
                     let of_input = input_learns.then(|| K::conv_input_gradient(conv, &gradient, &levels));
-                    let gradients = Gradients::of(of_input, [(weights, of_weights)].into_iter().chain(others));
+                    let gradients =
+                        Gradients::of(of_input, [(weights, of_weights)].into_iter().chain(others));
                     Gradients { layer_output: Some(gradient), ..gradients }
                 };
                 (output, Box::new(backward))
@@ -129,7 +134,8 @@ impl<K: Kernels> Node<K> {
             Operation::Dropout(dropout) => dropout.forward::<K>(next(), index, mode, tokens),
             Operation::Pointwise(function) => {
                 let x = next();
-                let input = matches!(function, Pointwise::Activation(_) | Pointwise::Round(_)).then(|| x.clone());
+                let input =
+                    matches!(function, Pointwise::Activation(_) | Pointwise::Round(_)).then(|| x.clone());
                 let output = K::pointwise(function, x);
                 let kept = input.unwrap_or_else(|| output.clone());
                 unary(output, move |gradient| K::pointwise_backward(function, gradient, &kept))
@@ -192,7 +198,11 @@ fn resize<K: Kernels>(x: TensorOf<K>, blends: &[Vec<Blend>; 2]) -> Step<K> {
         let (blends, side) = (&blends[axis], x.sides()[axis + 1]);
         let mut shares = vec![0.0; blends.len() * side];
         for (row, blend) in shares.chunks_mut(side).zip(blends) {
-            blend.sources.iter().zip(blend.float_shares()).for_each(|(&source, share)| row[source as usize] += share);
+            blend
+                .sources
+                .iter()
+                .zip(blend.float_shares())
+                .for_each(|(&source, share)| row[source as usize] += share);
         }
         Tensor::new(shares, &[1, blends.len(), side], &x.device())
     });
@@ -202,7 +212,9 @@ fn resize<K: Kernels>(x: TensorOf<K>, blends: &[Vec<Blend>; 2]) -> Step<K> {
         let whole = columns.matmul(tall.reshape(&[sides[0] * height, sides[2], sides[3]]));
         whole.reshape(&[sides[0], height, width, sides[3]])
     };
-    unary(apply(x, matrices.clone()), move |gradient| apply(gradient, matrices.map(|matrix| matrix.swap(1, 2))))
+    unary(apply(x, matrices.clone()), move |gradient| {
+        apply(gradient, matrices.map(|matrix| matrix.swap(1, 2)))
+    })
 }
 
 fn average_pool<K: Kernels>(x: TensorOf<K>, conv: Conv, counts: &[f32]) -> Step<K> {

@@ -37,9 +37,17 @@ enum Learned {
 
 /// The gradient of one thing that is learned.
 pub(crate) enum Slope {
-    Layer { node: usize, weights: Vec<f32>, bias: Vec<f32> },
+    Layer {
+        node: usize,
+        weights: Vec<f32>,
+        bias: Vec<f32>,
+    },
     /// That of the logarithm of an operand's step.
-    Step { node: usize, operand: usize, slope: f32 },
+    Step {
+        node: usize,
+        operand: usize,
+        slope: f32,
+    },
 }
 
 /// Turns the values of a target, by its place in the list, into their gradient.
@@ -51,7 +59,12 @@ pub(crate) trait Differentiate {
     fn set(&mut self, layer: &dyn Fn(usize) -> [Vec<f32>; 2], levels: &dyn Fn(usize, usize) -> Levels);
 
     /// Runs a batch of the given nodes' values, forward to the `targets` and back.
-    fn slopes(&mut self, given: Vec<(usize, Vec<f32>)>, targets: &[usize], loss: Loss) -> Result<Vec<Slope>, TrainError>;
+    fn slopes(
+        &mut self,
+        given: Vec<(usize, Vec<f32>)>,
+        targets: &[usize],
+        loss: Loss,
+    ) -> Result<Vec<Slope>, TrainError>;
 }
 
 /// Whether [`Planned`] can hold this node.
@@ -61,7 +74,13 @@ pub(crate) fn has_gradient(network: &Network, node: usize) -> bool {
 
 impl<K: Kernels> Planned<K> {
     /// `nodes` read only each other and those that are `given`. Steps of fewer than 8 bits are learned.
-    pub(crate) fn new(network: &Network, plan: &Plan, given: &[usize], nodes: &[usize], device: &Device<K::Backend>) -> Self {
+    pub(crate) fn new(
+        network: &Network,
+        plan: &Plan,
+        given: &[usize],
+        nodes: &[usize],
+        device: &Device<K::Backend>,
+    ) -> Self {
         let net = Net { input: Input::Given(given.len()), nodes: Vec::new(), parameters: Vec::new() };
         let mut planned = Self {
             net,
@@ -71,8 +90,10 @@ impl<K: Kernels> Planned<K> {
             sides: network.nodes().iter().map(|node| batch_of(1, node.shape)).collect(),
         };
         for &index in nodes {
-            let mut operands = Vec::from_iter(network.nodes()[index].inputs.iter().map(|source| planned.values[source]));
-            for (nth, (operand, quantizer)) in operands.iter_mut().zip(&plan.nodes[index].inputs).enumerate() {
+            let mut operands =
+                Vec::from_iter(network.nodes()[index].inputs.iter().map(|source| planned.values[source]));
+            for (nth, (operand, quantizer)) in operands.iter_mut().zip(&plan.nodes[index].inputs).enumerate()
+            {
                 let mut round = Operation::Pointwise(Pointwise::Round(quantizer.levels()));
                 if quantizer.grid.bits < Bits::EIGHT {
                     planned.learned.insert(planned.net.nodes.len(), Learned::Step(index, nth));
@@ -97,15 +118,22 @@ impl<K: Kernels> Planned<K> {
         let operation = match kernel {
             Kernel::ConvFloat { conv, weights, bias } => {
                 if node.layer().is_some() {
-                    self.learned.insert(self.net.nodes.len(), Learned::Layer(index, self.net.parameters.len()));
+                    self.learned
+                        .insert(self.net.nodes.len(), Learned::Layer(index, self.net.parameters.len()));
                 }
                 let weights = self.parameter(weights, &weight_sides(conv));
-                Operation::Layer { conv, weights, bias: Some(self.parameter(bias, &[1, 1, 1, conv.output.channels])) }
+                Operation::Layer {
+                    conv,
+                    weights,
+                    bias: Some(self.parameter(bias, &[1, 1, 1, conv.output.channels])),
+                }
             }
             Kernel::Resize(blends) => Operation::Resize(blends),
             kernel => differentiable(kernel, shapes).expect("only a foreign node lacks a gradient"),
         };
-        let [before, after] = [0, 1].map(|end| Vec::from_iter(gains.iter().cycle().take(node.shape.channels).map(|gains| gains[end])));
+        let [before, after] = [0, 1].map(|end| {
+            Vec::from_iter(gains.iter().cycle().take(node.shape.channels).map(|gains| gains[end]))
+        });
         let operands = operands.into_iter().map(|operand| self.scaled(operand, &before)).collect();
         let result = self.push(operation, operands);
         self.scaled(result, &after)
@@ -121,7 +149,12 @@ impl<K: Kernels> Planned<K> {
 
     fn parameter(&mut self, values: Vec<f32>, sides: &[usize]) -> usize {
         let values = Tensor::new(values, sides, &self.device);
-        self.net.parameters.push(Parameter { name: String::new(), shape: sides.to_vec(), values, role: Role::Constant });
+        self.net.parameters.push(Parameter {
+            name: String::new(),
+            shape: sides.to_vec(),
+            values,
+            role: Role::Constant,
+        });
         self.net.parameters.len() - 1
     }
 
@@ -129,10 +162,19 @@ impl<K: Kernels> Planned<K> {
     fn push(&mut self, operation: Operation, inputs: Vec<usize>) -> usize {
         let learns = |value: &usize| {
             let node = value.checked_sub(self.net.inputs());
-            node.is_some_and(|node| self.learned.contains_key(&node) || self.net.nodes[node].inputs_learn.contains(&true))
+            node.is_some_and(|node| {
+                self.learned.contains_key(&node) || self.net.nodes[node].inputs_learn.contains(&true)
+            })
         };
         let inputs_learn = inputs.iter().map(learns).collect();
-        self.net.nodes.push(Node { name: String::new(), operation, inputs, inputs_learn, weight_quantizer: None, input_quantizers: Vec::new() });
+        self.net.nodes.push(Node {
+            name: String::new(),
+            operation,
+            inputs,
+            inputs_learn,
+            weight_quantizer: None,
+            input_quantizers: Vec::new(),
+        });
         self.net.inputs() + self.net.nodes.len() - 1
     }
 }
@@ -146,7 +188,9 @@ impl<K: Kernels> Differentiate for Planned<K> {
                         parameter.values = Tensor::new(values, &parameter.shape, &self.device);
                     }
                 }
-                Learned::Step(node, operand) => self.net.nodes[place].operation = Operation::LearnedRound(levels(node, operand)),
+                Learned::Step(node, operand) => {
+                    self.net.nodes[place].operation = Operation::LearnedRound(levels(node, operand))
+                }
             }
         }
     }
@@ -170,11 +214,15 @@ impl<K: Kernels> Differentiate for Planned<K> {
             let own = values[place].take().expect("a target is kept").to_vec()?;
             Ok((place, tensor(node, loss(nth, own))))
         };
-        let of_targets: Vec<_> = targets.iter().zip(&kept).enumerate().map(of_target).collect::<Result<_, TrainError>>()?;
+        let of_targets: Vec<_> =
+            targets.iter().zip(&kept).enumerate().map(of_target).collect::<Result<_, TrainError>>()?;
         let mut found = Vec::new();
-        self.net.backward_from(tape, of_targets, |place, gradients| found.extend(self.learned.get(&place).map(|&it| (it, gradients.parameters))));
+        self.net.backward_from(tape, of_targets, |place, gradients| {
+            found.extend(self.learned.get(&place).map(|&it| (it, gradients.parameters)))
+        });
         let slope = |(learned, gradients): (Learned, Vec<(usize, TensorOf<K>)>)| {
-            let mut next = gradients.into_iter().map(|gradient| gradient.1.read().map_err(TrainError::Device));
+            let mut next =
+                gradients.into_iter().map(|gradient| gradient.1.read().map_err(TrainError::Device));
             let mut next = || next.next().expect("each parameter has a gradient");
             Ok(match learned {
                 Learned::Layer(node, _) => Slope::Layer { node, weights: next()?, bias: next()? },
@@ -188,5 +236,7 @@ impl<K: Kernels> Differentiate for Planned<K> {
 /// Equalization divides each channel's bounds by a factor, so the first channel's serve all between these gains.
 fn gains_of_clamp(bounds: &[[f32; 2]]) -> Vec<[f32; 2]> {
     let end = (0..2).find(|&end| bounds.iter().all(|it| it[end] != 0.0 && it[end].abs() < 1e30));
-    end.map_or(Vec::new(), |end| bounds.iter().map(|it| [bounds[0][end] / it[end], it[end] / bounds[0][end]]).collect())
+    end.map_or(Vec::new(), |end| {
+        bounds.iter().map(|it| [bounds[0][end] / it[end], it[end] / bounds[0][end]]).collect()
+    })
 }

@@ -23,7 +23,10 @@ enum Clips<K: Kernels> {
     Dynamic,
     Fixed(TensorOf<K>),
     /// They are the net's parameter with this index. With `of_samples`, the tensor holds a batch.
-    Learned { parameter: usize, of_samples: bool },
+    Learned {
+        parameter: usize,
+        of_samples: bool,
+    },
 }
 
 /// What the gradient through one quantizer needs. Each has the values and the clips.
@@ -32,7 +35,13 @@ pub(super) enum Slope<K: Kernels> {
     One,
     Estimated([TensorOf<K>; 2], Estimator),
     /// With `rounding`, a clip's gradient also counts what the values within it are rounded by.
-    Learned { operands: [TensorOf<K>; 2], grid: Grid, rounding: bool, parameter: usize, scale: f32 },
+    Learned {
+        operands: [TensorOf<K>; 2],
+        grid: Grid,
+        rounding: bool,
+        parameter: usize,
+        scale: f32,
+    },
 }
 
 impl<K: Kernels> FakeQuantizer<K> {
@@ -41,7 +50,13 @@ impl<K: Kernels> FakeQuantizer<K> {
     }
 
     /// Makes its clips a parameter, if its method learns those of such a tensor. [`FakeQuantizer::fix`] gives them their start.
-    pub(super) fn learn(&mut self, name: String, of_samples: bool, parameters: &mut Vec<Parameter<K>>, device: &Device<K::Backend>) {
+    pub(super) fn learn(
+        &mut self,
+        name: String,
+        of_samples: bool,
+        parameters: &mut Vec<Parameter<K>>,
+        device: &Device<K::Backend>,
+    ) {
         match self.method {
             Method::Pact if !of_samples => self.method = Method::Octav,
             Method::Lsq | Method::Pact => {
@@ -80,7 +95,8 @@ impl<K: Kernels> FakeQuantizer<K> {
         let (rows, row_len) = (self.rows, x.len() / self.rows);
         match self.method {
             Method::Lsq => {
-                let factor = 2.0 * self.grid.steps() as f32 / (self.grid.highest() as f32).sqrt() / row_len as f32;
+                let factor =
+                    2.0 * self.grid.steps() as f32 / (self.grid.highest() as f32).sqrt() / row_len as f32;
                 x.clone().abs().reshape(&[rows, row_len]).sum_over_last().reshape(&[rows]) * factor
             }
             Method::Pact => K::clips(x, rows, self.grid, Method::Octav),
@@ -89,13 +105,22 @@ impl<K: Kernels> FakeQuantizer<K> {
     }
 
     /// Replaces `x` with its levels, and returns the clips too.
-    pub(super) fn apply(&self, x: TensorOf<K>, mode: Mode, parameters: &[Parameter<K>]) -> (TensorOf<K>, TensorOf<K>, Slope<K>) {
+    pub(super) fn apply(
+        &self,
+        x: TensorOf<K>,
+        mode: Mode,
+        parameters: &[Parameter<K>],
+    ) -> (TensorOf<K>, TensorOf<K>, Slope<K>) {
         if matches!(mode, Mode::Calibrate) {
             let clips = self.find_clips(&x);
             return (x, clips, Slope::One);
         }
         let clips = self.own_clips(parameters).unwrap_or_else(|| self.find_clips(&x));
-        let slope = if let Mode::Train { samples, .. } = mode { self.slope(&x, &clips, samples.len()) } else { Slope::One };
+        let slope = if let Mode::Train { samples, .. } = mode {
+            self.slope(&x, &clips, samples.len())
+        } else {
+            Slope::One
+        };
         (K::fake_quantize(x, &clips, self.grid), clips, slope)
     }
 
@@ -106,7 +131,11 @@ impl<K: Kernels> FakeQuantizer<K> {
                 let (rounding, steps) = (self.method == Method::Lsq, grid.steps() as f32);
                 let count = x.len() / if of_samples { samples } else { self.rows };
                 // LSQ scales a step's gradient by 1 / √(count · highest), and its clip must then move `steps` times as far.
-                let scale = if rounding { steps / (count as f32 * grid.highest() as f32).sqrt() } else { steps.recip() };
+                let scale = if rounding {
+                    steps / (count as f32 * grid.highest() as f32).sqrt()
+                } else {
+                    steps.recip()
+                };
                 Slope::Learned { operands, grid, rounding, parameter, scale }
             }
             Clips::Dynamic if self.method == Method::Max => Slope::One,
@@ -118,10 +147,16 @@ impl<K: Kernels> FakeQuantizer<K> {
 
 impl<K: Kernels> Slope<K> {
     /// Returns the gradient of the values, and adds that of any learned clips to `of_parameters`.
-    pub(super) fn apply(self, gradient: TensorOf<K>, of_parameters: &mut Vec<(usize, TensorOf<K>)>) -> TensorOf<K> {
+    pub(super) fn apply(
+        self,
+        gradient: TensorOf<K>,
+        of_parameters: &mut Vec<(usize, TensorOf<K>)>,
+    ) -> TensorOf<K> {
         match self {
             Self::One => gradient,
-            Self::Estimated([x, clips], estimator) => K::fake_quantize_backward(gradient, &x, &clips, estimator),
+            Self::Estimated([x, clips], estimator) => {
+                K::fake_quantize_backward(gradient, &x, &clips, estimator)
+            }
             Self::Learned { operands: [x, clips], grid, rounding, parameter, scale } => {
                 let [of_values, of_steps] = K::learned_backward(gradient, &x, &clips, grid, rounding);
                 of_parameters.push((parameter, of_steps * scale));

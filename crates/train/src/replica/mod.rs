@@ -236,7 +236,7 @@ impl<'a> Replica<'a> {
             test_accuracy: test.accuracy,
             test_f1: test.f1,
             lr: learning_rate(&report.recipe, report.steps - 1, report.steps_per_epoch()),
-            seconds: std::mem::take(epoch_seconds) + test.seconds,
+            seconds: test.seconds.map(|testing| std::mem::take(epoch_seconds) + testing),
         });
         Ok(())
     }

@@ -63,7 +63,11 @@ impl Replica<'_> {
         let ([parameters, momentum], mut task) = (self.learner.weights()??, self.run.task.clone());
         if self.learns_clips {
             let clips = self.learner.own_clips()?;
-            if !clips.iter().flat_map(|node| node.weights.iter().chain(&node.inputs)).all(|clip| clip.is_finite()) {
+            if !clips
+                .iter()
+                .flat_map(|node| node.weights.iter().chain(&node.inputs))
+                .all(|clip| clip.is_finite())
+            {
                 return Err(Stop::Diverged("a learned clip was no longer finite".into()));
             }
             self.run.progress.static_clips = clips;
@@ -133,7 +137,10 @@ impl Replica<'_> {
 
     /// Whether the clips are part of the run's state, since they are static or learned.
     fn keeps_clips(&self) -> bool {
-        self.report().quantization.as_ref().is_some_and(|qat| qat.is_static || qat.settings.method.is_learned())
+        self.report()
+            .quantization
+            .as_ref()
+            .is_some_and(|qat| qat.is_static || qat.settings.method.is_learned())
     }
 
     /// Averages the clips over the first batches of the training split.

@@ -130,13 +130,16 @@ fn a_large_mean_does_not_cost_the_variance() {
     assert_eq!([mean.to_vec().unwrap(), variance.to_vec().unwrap()], [[4096.5], [0.25]]);
 }
 
-pub(super) fn learned_clips_get_the_codes_beyond_them_and_under_lsq_the_rounding_within<K: Kernels>(device: &Device<K::Backend>) {
+pub(super) fn learned_clips_get_the_codes_beyond_them_and_under_lsq_the_rounding_within<K: Kernels>(
+    device: &Device<K::Backend>,
+) {
     // The steps are 1 and 2, and the codes go from −2 to 1. A row is long enough for whole vectors and a rest.
     let tensor = |row: [f32; 5]| Tensor::new(row.repeat(10), &[2, 5, 5, 1], device);
     let (x, clips) = (tensor([-5.0, -1.25, 0.25, 1.0, 3.0]), Tensor::new(vec![1.0, 2.0], &[2], device));
     let grid = Grid::signed(Bits::TWO, GridKind::Standard);
     for (rounding, of_steps) in [(false, [14.0, 14.0]), (true, [13.5, 8.75])] {
-        let [values, steps] = K::learned_backward(tensor([1.0, 2.0, 4.0, 8.0, 16.0]), &x, &clips, grid, rounding);
+        let [values, steps] =
+            K::learned_backward(tensor([1.0, 2.0, 4.0, 8.0, 16.0]), &x, &clips, grid, rounding);
         assert_eq!(values.to_vec().unwrap(), [0.0, 2.0, 4.0, 8.0, 0.0].repeat(10));
         assert_eq!(steps.to_vec().unwrap(), of_steps.map(|sum| 5.0 * sum));
     }

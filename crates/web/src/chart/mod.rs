@@ -6,9 +6,9 @@ mod label;
 mod svg;
 
 pub use axis::Axis;
+pub use clipscope_experiment::{Cell, Table};
 use clipscope_quant::Method;
 pub use frame::Frame;
-pub use clipscope_experiment::{Cell, Table};
 
 /// `[x, y]` in the axes' own units.
 pub type Point = [f64; 2];

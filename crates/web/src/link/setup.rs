@@ -43,7 +43,8 @@ impl Setup {
 
     /// The flags of `clipscope train` that say the same.
     pub fn training_flags(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let pairs = self.pairs().into_iter().map(|(key, value)| (if key == "arch" { "model" } else { key }, value));
+        let pairs =
+            self.pairs().into_iter().map(|(key, value)| (if key == "arch" { "model" } else { key }, value));
         pairs.chain(self.preprocessing.bgr.then(|| ("bgr", true.to_string())))
     }
 

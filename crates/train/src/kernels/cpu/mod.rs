@@ -68,7 +68,13 @@ impl Kernels for CpuKernels {
         }
     }
 
-    fn learned_backward(gradient: Tensor, x: &Tensor, clips: &Tensor, grid: Grid, rounding: bool) -> [Tensor; 2] {
+    fn learned_backward(
+        gradient: Tensor,
+        x: &Tensor,
+        clips: &Tensor,
+        grid: Grid,
+        rounding: bool,
+    ) -> [Tensor; 2] {
         let (lowest, highest, clips) = (grid.lowest() as f32, grid.highest() as f32, values(clips));
         let positions = |row: usize| {
             let step = grid.step(clips[row]);
@@ -78,7 +84,8 @@ impl Kernels for CpuKernels {
             let (position, share) = (positions(row), f32::from(rounding));
             move |gradient, x| {
                 let (position, within) = position(x);
-                gradient * if position == within { share * (within.round_ties_even() - within) } else { within }
+                gradient
+                    * if position == within { share * (within.round_ties_even() - within) } else { within }
             }
         });
         let of_values = combine(gradient, x, clips.len(), |row| {
@@ -161,7 +168,9 @@ impl Kernels for CpuKernels {
             // Naming MobileNet's activation lets the compiler vectorize its loop.
             Pointwise::Activation(HARD_SWISH) => map(x, 1, |_| |x| HARD_SWISH.at(x, 0.0)),
             Pointwise::Activation(function) => map(x, 1, |_| move |x| function.at(x, 0.0)),
-            Pointwise::Round(Levels { lowest, highest, step }) => map(x, 1, |_| move |x| clamp((x / step).round_ties_even(), lowest as f32, highest as f32) * step),
+            Pointwise::Round(Levels { lowest, highest, step }) => map(x, 1, |_| {
+                move |x| clamp((x / step).round_ties_even(), lowest as f32, highest as f32) * step
+            }),
         }
     }
 

@@ -88,11 +88,17 @@ pub(super) fn combine<F: Fn(f32, f32) -> f32>(
 }
 
 /// Adds up each row's function of its values and those of `second`, in an order that no number of threads changes.
-pub(super) fn row_sums<F: Fn(f32, f32) -> f32>(first: &Tensor, second: &Tensor, rows: usize, function_of: impl Fn(usize) -> F + Sync) -> Vec<f32> {
+pub(super) fn row_sums<F: Fn(f32, f32) -> f32>(
+    first: &Tensor,
+    second: &Tensor,
+    rows: usize,
+    function_of: impl Fn(usize) -> F + Sync,
+) -> Vec<f32> {
     const LANES: usize = 16;
     let (row_len, first, second) = (first.len() / rows, values(first), values(second));
     let of_piece = |function: F, first: &[f32], second: &[f32]| {
-        let (mut sums, (first, second)) = ([0.0; LANES], (first.as_chunks::<LANES>(), second.as_chunks::<LANES>()));
+        let (mut sums, (first, second)) =
+            ([0.0; LANES], (first.as_chunks::<LANES>(), second.as_chunks::<LANES>()));
         vectorized!(for (first, second) in first.0.iter().zip(second.0) {
             for (sum, (&first, &second)) in sums.iter_mut().zip(first.iter().zip(second)) {
                 *sum += function(first, second);
@@ -103,10 +109,17 @@ pub(super) fn row_sums<F: Fn(f32, f32) -> f32>(first: &Tensor, second: &Tensor, 
     };
     let of_row = |(row, (first, second)): (usize, (&[f32], &[f32]))| {
         let pieces = first.par_chunks(CHUNK).zip(second.par_chunks(CHUNK));
-        let sums: Vec<f64> = pieces.map(|(first, second)| of_piece(function_of(row), first, second)).collect();
+        let sums: Vec<f64> =
+            pieces.map(|(first, second)| of_piece(function_of(row), first, second)).collect();
         sums.iter().sum::<f64>() as f32
     };
-    first.par_chunks(row_len).zip(second.par_chunks(row_len)).enumerate().with_min_len(CHUNK / row_len + 1).map(of_row).collect()
+    first
+        .par_chunks(row_len)
+        .zip(second.par_chunks(row_len))
+        .enumerate()
+        .with_min_len(CHUNK / row_len + 1)
+        .map(of_row)
+        .collect()
 }
 
 /// Calls `work` on all threads with each image's index, its input, and its output, which starts as zeros.

@@ -146,9 +146,12 @@ fn Advice() -> impl IntoView {
         outcome.report.is_scored().then(|| if is_own { outcome.report.advice.clone() } else { Vec::new() })
     });
     let command = app.keep(app.outcome, |outcome| {
-        let (report, setup) = (&outcome.report, outcome.asked().map(|(inputs, _)| inputs.setup.training_flags()));
+        let (report, setup) =
+            (&outcome.report, outcome.asked().map(|(inputs, _)| inputs.setup.training_flags()));
         let files = [("init", report.model.name.clone()), ("data", report.data.name.clone())];
-        report.is_scored().then(|| report.distilling_command(&Vec::from_iter(files.into_iter().chain(setup.into_iter().flatten()))))
+        report.is_scored().then(|| {
+            report.distilling_command(&Vec::from_iter(files.into_iter().chain(setup.into_iter().flatten())))
+        })
     });
     let is_saved = app.shows_saved();
     let item = move |Note { text, remedy, .. }: Note| {
