@@ -208,8 +208,11 @@ pub(crate) async fn run(arguments: &Arguments) -> Result<()> {
         );
     }
     let trained = model.trained().and_then(|trained| trained.settings.as_ref());
-    let Asked { request, calibration, note } =
-        trained.map_or(Ok(asked), |trained| arguments.asked(trained.without_exceptions()))?;
+    let own = trained.map(Settings::without_exceptions).map(|own| match arguments.plain {
+        true => Steps::default().applied_to(&own),
+        false => own,
+    });
+    let Asked { request, calibration, note } = own.map_or(Ok(asked), |own| arguments.asked(own))?;
     let header = arguments.out.as_deref().and_then(|path| export::header_of(path, request.settings.target));
     arguments.output.check(
         "quantize",

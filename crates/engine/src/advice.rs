@@ -4,6 +4,8 @@ use clipscope_experiment::{Distillation, QuantizeReport, Steps};
 use clipscope_model::{Note, Rounding, Signedness};
 use clipscope_quant::{Bits, Granularity, Method};
 
+use crate::{barriers, workload::Workload};
+
 /// The drop in accuracy that counts as large. Answers change more often than they turn wrong, so agreement may fall by
 /// more.
 const LARGE_DROP: f64 = 0.03;
@@ -13,7 +15,8 @@ const LOW_DECIBELS: f64 = 15.0;
 
 /// The remedies, cheapest first. There are none unless the model has lost much, or its float form is no better than a
 /// guess.
-pub(crate) fn after(report: &QuantizeReport, is_trained: bool) -> Vec<Note> {
+pub(crate) fn after(report: &QuantizeReport, workload: &Workload) -> Vec<Note> {
+    let is_trained = workload.trained_settings().is_some();
     let (settings, score) = (&report.settings, report.run.score);
     let chance = 1.0 / report.model.classes as f64;
     // The weights of a model that was trained quantized may work only when they are rounded.
@@ -87,7 +90,11 @@ pub(crate) fn after(report: &QuantizeReport, is_trained: bool) -> Vec<Note> {
             !is_narrow,
             Note::advice("Find the layers that lose most, and leave them in float").give("sensitivity"),
         ),
-        (is_narrow && !is_trained, Distillation::advice()),
+        (
+            // Distilling takes no layer's exceptions, so its command would be of another model.
+            is_narrow && !is_trained && settings.layers.is_empty() && barriers(&workload.network).is_ok(),
+            Distillation::advice(),
+        ),
     ];
     remedies.into_iter().filter(|remedy| remedy.0).map(|remedy| remedy.1).collect()
 }

@@ -37,6 +37,7 @@ pub(crate) fn unscored_report(
     on_host.dedup();
     let others = (workload.quantized.iter().map(|_| quantized_note(workload)))
         .chain(target_note(&request.settings))
+        .chain(undistilled_note(workload, request))
         .chain(widening_note(&run))
         .chain(multiplications_note(&main.plan));
     let notes = workload
@@ -148,6 +149,14 @@ fn trained_note(workload: &Workload, asked: &Settings) -> Option<Note> {
         "this checkpoint was trained with {}-bit weights, {}-bit activations and {}, and keeps its trained clips wherever width and method are those{others}. The float figure is of its unrounded weights, which it was not trained to run with",
         settings.weight_bits, settings.activation_bits, settings.method
     )))
+}
+
+fn undistilled_note(workload: &Workload, request: &QuantizeRequest) -> Option<String> {
+    stored_plan(workload, &request.settings)?;
+    let method = request.baseline.filter(|&method| method != request.settings.method)?;
+    Some(format!(
+        "the model with {method} is not distilled, so the difference is that of training as well as of the method"
+    ))
 }
 
 fn quantized_note(workload: &Workload) -> String {

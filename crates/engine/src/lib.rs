@@ -4,6 +4,7 @@
 
 mod advice;
 mod analysis;
+mod barriers;
 mod batches;
 mod cache;
 mod clip;
@@ -44,6 +45,7 @@ pub use workbench::Workbench;
 
 // These are exported for the page, training and the benchmarks.
 pub use self::{
+    barriers::barriers,
     clip::clip_binned,
     crew::{Helper, Helpers, Reply},
     metric::top_class,

@@ -63,8 +63,7 @@ pub(crate) async fn report<M: Monitor>(
     }
     analysis::analyse(cx, request, &basis, &mut report).await?;
     // The analyses may have shown that some advice would do harm.
-    (report.advice, report.device) =
-        (advice::after(&report, cx.workload.trained_settings().is_some()), cx.device.info());
+    (report.advice, report.device) = (advice::after(&report, cx.workload), cx.device.info());
     Ok(report)
 }
 
@@ -145,7 +144,7 @@ fn record_scores(
         baseline.gain = scorer.difference(&predictions[1], &predictions[2]);
     }
     if is_complete && !report.is_preview {
-        report.advice = advice::after(report, cx.workload.trained_settings().is_some());
+        report.advice = advice::after(report, cx.workload);
     }
     cx.publish(report);
 }

@@ -222,8 +222,12 @@ pub(crate) fn distilling_splits(data: &Dataset, earlier: Option<&Trained>) -> Re
     let mut split = data.clone();
     if data.train.is_none() {
         check_size(data)?;
-        let test = held_out_for_training(data, earlier)?
-            .unwrap_or_else(|| held_out(data.test.count().div_ceil(10), &data.test));
+        let [trained, _] = trained_and_unseen(data, earlier, &mut Vec::new())?;
+        let mut test = held_out(data.test.count().div_ceil(10), &data.test);
+        // A run that goes on keeps its tenth, and so its held-out samples too.
+        if test.iter().any(|index| trained.binary_search(index).is_ok()) {
+            test = held_out_for_training(data, earlier)?.unwrap_or(test);
+        }
         let train = Vec::from_iter((0..data.test.count()).filter(|index| test.binary_search(index).is_err()));
         let subset = |indices: &[usize]| data.test.subset(indices).ok_or_else(|| too_few(data));
         (split.train, split.test) = (Some(subset(&train)?), subset(&test)?);

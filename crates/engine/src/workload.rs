@@ -241,7 +241,7 @@ impl Samples for Selection<'_> {
     }
 }
 
-fn unfinished_note(trained: &Trained) -> Option<Note> {
+pub(crate) fn unfinished_note(trained: &Trained) -> Option<Note> {
     let run = trained.unfinished?;
     let how = match run.diverged {
         true => format!("diverged after {} steps", run.steps),

@@ -91,6 +91,11 @@ impl Model {
         Self { name: name.to_owned(), distilled: Some((form, trained).into()), ..self }
     }
 
+    /// Whether both were read from equal files, as a distilled checkpoint and its float model were.
+    pub fn has_origin_of(&self, other: &Self) -> Result<bool, FormatError> {
+        Ok(self.origin.file.bytes()? == other.origin.file.bytes()?)
+    }
+
     /// For weights that are known to be what they are recognized as. They then take only their usual size
     /// and form, and nothing is noted as assumed.
     pub fn known(mut self, is_known: bool) -> Self {

@@ -33,10 +33,23 @@ fn it_starts_where_quantize_ends_and_saves_what_it_scored() {
             "{flags}"
         );
     }
-    assert!(scratch.refusal("quantize run --out model.tflite").contains("distilled for the target onnx"));
-    assert!(
-        scratch.text("quantize run --bits 4 --limit 10 --device cpu").contains("its training is set aside")
-    );
+    for flags in ["--out model.tflite", "--target tensorrt"] {
+        let refusal = scratch.refusal(&format!("quantize run {flags}"));
+        assert!(refusal.contains("distilled for the target onnx"), "{refusal}");
+    }
+    for (flags, note) in [
+        ("--bits 4", "its training is set aside"),
+        ("--plain", "its training is set aside"),
+        ("--baseline max", "is not distilled"),
+    ] {
+        assert!(
+            scratch.text(&format!("quantize run {flags} --limit 10 --device cpu")).contains(note),
+            "{flags}"
+        );
+    }
+    let stages =
+        |model: &str| scratch.json(&format!("quantize {model} --bits 2 --stages --limit 200 --device cpu"));
+    assert_eq!(list(&stages("run")["stages"]), list(&stages("lenet-fashion")["stages"]));
     assert_eq!(
         scratch.json("clip run --device cpu")["tensors"],
         scratch.json("clip lenet-fashion --device cpu")["tensors"]
@@ -84,6 +97,13 @@ fn the_advised_command_runs_on_unlabelled_files_and_never_scores_what_it_trained
     fs::remove_file(scratch.path("mine.safetensors")).unwrap();
     let opened = scratch.json("quantize run --data photos --device cpu");
     assert_eq!([&opened["samples"], &opened["sums_digest"]], [&report["samples"], &report["sums_digest"]]);
+}
+
+#[test]
+fn it_is_not_advised_where_its_command_would_train_another_model() {
+    let (scratch, line) = (Scratch::new(), "quantize --bits 2 --edge-bits 2 --limit 500 --device cpu");
+    assert!(scratch.text(line).contains("--distill"));
+    assert!(!scratch.text(&format!("{line} --layer fc1:bits=3")).contains("--distill"));
 }
 
 #[test]
@@ -151,6 +171,9 @@ fn ctrl_c_keeps_the_best_so_far_and_the_run_continues() {
     resuming::interrupt(child);
     assert!(scratch.text("quantize run --limit 10 --device cpu").contains("not fully trained"));
     assert!(scratch.refusal(&format!("{line} --resume --weight-bits 4")).contains("was started with"));
+    assert!(scratch.refusal(&format!("{line} --resume --calibration 500")).contains("other samples"));
+    let other = line.replace("lenet-fashion", "lenet-cifar10");
+    assert!(scratch.refusal(&format!("{other} --resume")).contains("another model"));
     let report = scratch.json(&format!("{LENET} --out run --resume --epochs 1"));
     assert!(divergences(&report).len() > 1 && !report["notes"].to_string().contains("not fully trained"));
 }
@@ -159,9 +182,13 @@ fn ctrl_c_keeps_the_best_so_far_and_the_run_continues() {
 fn what_it_cannot_do_is_named() {
     let scratch = Scratch::new();
     scratch.text("quantize --limit 10 --out int8.onnx --device cpu");
+    scratch.text("train --bits 4 --limit 32 --test-limit 16 --epochs 1 --device cpu --out qat");
+    scratch.write("study/experiment.json", "{}");
     for (flags, cause) in [
         ("", "--init"),
         ("--init int8.onnx", "already quantized"),
+        ("--init qat", "trained with its quantizers"),
+        ("--init lenet-fashion --resume --out study", "no run to continue"),
         ("--init lenet-fashion --method lsq", "--method"),
         ("--init lenet-fashion --lr 0", "--lr"),
         ("--init lenet-fashion --calibration 4", "at least five"),

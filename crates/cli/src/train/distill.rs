@@ -87,6 +87,11 @@ impl DistillFlags {
         let init = init.context("--distill needs a trained model. Give it as --init")?;
         let (checkpoint, data) = (out.join(Checkpoint::FILE_NAME), self.data(flags));
         let resumes = existing == Existing::Resume && checkpoint.exists();
+        ensure!(
+            resumes || existing != Existing::Resume || !Folder::is_used(out),
+            "{}: this folder holds no run to continue. Name another",
+            out.display()
+        );
         let file = inputs::model_file(if resumes { &checkpoint } else { Path::new(init) })?;
         let architecture = architecture.map(str::parse).transpose().context("--model with --init")?;
         let model = data.preparation.model(&file, read_model(&file, architecture)?)?;
@@ -94,6 +99,14 @@ impl DistillFlags {
             bail!("{} needs --data to train on: {}", file.name, needs.words());
         }
         let options = self.options(flags, &model, resumes)?;
+        if resumes {
+            let start = read_model(&inputs::model_file(Path::new(init))?, architecture)?.runnable()?;
+            ensure!(
+                model.has_origin_of(&start)?,
+                "{}: its run began with another model than {init}. Give that one as --init, or name another folder",
+                out.display()
+            );
+        }
         let check_output = || {
             let inputs: Vec<&Path> = [Path::new(init), &checkpoint].into_iter().chain(data.paths()).collect();
             output.except_to(&out.join(Folder::REPORT)).check("quantize", &inputs, &[])

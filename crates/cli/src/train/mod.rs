@@ -55,7 +55,7 @@ pub(crate) struct Arguments {
     /// The folder for the checkpoint and the experiment. [default: a new one in runs/]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
-    /// Continue the run in --out, or start it if there is none. Its settings need not be given again.
+    /// Continue the run in --out, or start it if there is none. Its settings need not be given again, unless it distills.
     #[arg(long, requires = "out", help_heading = "Output")]
     resume: bool,
 }

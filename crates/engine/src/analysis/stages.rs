@@ -8,7 +8,7 @@ use super::Basis;
 use crate::{
     Error, Monitor,
     context::Context,
-    passes::{choose_steps, predict, with_steps},
+    passes::{afresh, choose_steps, predict},
 };
 
 /// Layers keep their widths, but not their own methods or clips.
@@ -33,7 +33,7 @@ pub(super) async fn stages(
             }
         }
         cx.progress.begin("Trying each step", 1);
-        let plan = with_steps(cx, &settings, steps).await?.plan;
+        let plan = afresh(cx, &settings, steps).await?.plan;
         cx.progress.begin("Trying each step", 1);
         let predictions = predict(cx, &plan, Arithmetic::Integer).await?;
         report.analyses.stages.get_or_insert_default().push(StageScore {

@@ -22,5 +22,5 @@ pub(crate) use self::{
     guesses::check_guesses,
     observe::{Activations, binned_weights, observe, observe_operands},
     predict::{predict, predict_together},
-    quantize::{Quantized, choose_steps, finish, is_quick_to_finish, quantize, with_steps},
+    quantize::{Quantized, afresh, choose_steps, finish, is_quick_to_finish, quantize, with_steps},
 };

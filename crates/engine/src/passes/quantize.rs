@@ -52,7 +52,8 @@ pub(crate) async fn choose_steps(
     settings: &Settings,
 ) -> Result<Chosen, Error> {
     let mut chosen = Chosen { steps: Steps::asked_by(settings), notes: Vec::new() };
-    chosen.steps.zero_points &= settings.has_unsigned_codes();
+    // A distilled plan has its steps, and a target that lacks one must refuse it.
+    chosen.steps.zero_points &= settings.has_unsigned_codes() || stored_plan(cx.workload, settings).is_some();
     if cx.workload.quantized.is_some() {
         chosen.steps = Steps::default();
     }
@@ -155,6 +156,15 @@ pub(crate) async fn with_steps(
         let plan = restore(cx.workload, stored, &steps.applied_to(settings))?;
         return Ok(Quantized { plan, steps, compensation: Compensation::default(), notes: Vec::new() });
     }
+    afresh(cx, settings, steps).await
+}
+
+/// As [`with_steps`], from the float model even if it has been distilled.
+pub(crate) async fn afresh(
+    cx: &mut Context<'_, impl Monitor>,
+    settings: &Settings,
+    steps: Steps,
+) -> Result<Quantized, Error> {
     let (mut plan, mut compensation) = (calibrate(cx, settings, steps).await?, Compensation::default());
     if steps.rounding == Rounding::Compensated {
         let (base, nearest) = (settings.before_kept_codes(), plan.clone());

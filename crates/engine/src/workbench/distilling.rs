@@ -15,7 +15,7 @@ use crate::{
     metric::{Scorer, Task},
     passes,
     split::distilling_splits,
-    workload::Selection,
+    workload::{Selection, unfinished_note},
 };
 
 /// A quantized model with samples in three parts: to train on, to choose the result by, and to score.
@@ -47,6 +47,14 @@ impl Distilling {
                 settled.name
             )));
         }
+        if earlier.as_ref().is_some_and(|earlier| earlier.plan.is_some()) {
+            return Err(Error::Input(format!(
+                "{}: it was trained with its quantizers, so its unrounded weights are no model to learn from. Distill a float model, or train this one further without --distill",
+                settled.name
+            )));
+        }
+        // How far the start was trained says nothing of the result.
+        settled.model.trained.iter_mut().for_each(|trained| trained.unfinished = None);
         if is_one_set && settled.data.train.is_none() {
             settled.data = distilling_splits(&settled.data, earlier.as_ref())?.into();
             let (name, kept) = (&settled.data.name, count(settled.data.test.count()));
@@ -99,6 +107,11 @@ impl Distilling {
         data.inputs.is_empty() && !data.test.are_features() && input.height > 1 && input.width > 1
     }
 
+    /// Whether it trains on no other samples than that run did, and scores the same.
+    pub fn has_samples_of(&self, run: &Trained) -> bool {
+        self.record.split == run.split
+    }
+
     pub fn train_samples(&self) -> usize {
         self.training.len()
     }
@@ -139,6 +152,7 @@ impl Distilling {
     ) -> Result<(QuantizeReport, Undistilled), Error> {
         let mut request = QuantizeRequest::default();
         (request.settings, request.limit) = (trained.settings.clone().unwrap_or_default(), limit);
+        self.notes.extend(unfinished_note(&trained));
         self.workbench.workload.trained = Some(trained);
         let mut report = self.workbench.quantize(&mut self.device, &request, monitor).await?;
         report.notes.extend(self.notes);

@@ -1,10 +1,9 @@
 //! What a student is given and what it should answer, both from the float model, and the loss between the two.
 
+use clipscope_engine::barriers;
 use clipscope_formats::Finish;
 use clipscope_model::{CpuProgram, Network, Note, Program, SlotId, Values, listed};
 use clipscope_quant::Cpu;
-
-use crate::net::has_gradient;
 
 /// No channel counts as fainter than this share of its value's mean power.
 const FAINTEST: f64 = 0.01;
@@ -37,22 +36,17 @@ impl Teacher {
     /// `samples` show the power of each target. An error continues a sentence about the model.
     pub(super) fn new(network: &Network, gives_scores: bool, samples: &[f32]) -> Result<Self, String> {
         let (nodes, mut learns) = (network.nodes(), Vec::new());
-        // By node, the first on a path from a layer to it that has no gradient.
-        let mut barriers: Vec<Option<usize>> = Vec::new();
         let name = |node: usize| {
             format!("the {} node \"{}\"", nodes[node].foreign().map_or("", |it| &it.kind), nodes[node].name)
         };
-        for (index, node) in nodes.iter().enumerate() {
-            let (follows, earlier) =
-                (node.inputs.iter().any(|&it| learns[it]), node.inputs.iter().find_map(|&it| barriers[it]));
-            if let Some(barrier) = earlier.filter(|_| node.layer().is_some()) {
-                return Err(format!(
-                    "{} has no gradient, and lies between its layers. Quantize it with more bits instead",
-                    name(barrier)
-                ));
-            }
-            barriers.push(earlier.or((follows && !has_gradient(network, index)).then_some(index)));
-            learns.push(follows || node.layer().is_some());
+        let barriers = barriers(network).map_err(|node| {
+            format!(
+                "{} has no gradient, and lies between its layers. Quantize it with more bits instead",
+                name(node)
+            )
+        })?;
+        for node in nodes {
+            learns.push(node.layer().is_some() || node.inputs.iter().any(|&source| learns[source]));
         }
         let [mut is_needed, mut is_target] = [(); 2].map(|()| vec![false; nodes.len()]);
         network.outputs().iter().for_each(|output| is_target[output.node] = true);

@@ -89,6 +89,10 @@ impl Distiller {
             .map_err(refuse)?;
         let distilling =
             Distilling::begin(settled, &options.settings, options.train_limit, device, monitor).await?;
+        if model.trained().is_some_and(|run| options.resumes && !distilling.has_samples_of(run)) {
+            let cause = "its run began with other samples. Repeat its --data, --calibration-data, --calibration and --limit, or name another folder";
+            return Err(refuse(cause.into()));
+        }
         if !distilling.has_pictures() && options.augment.is_some_and(|augment| augment != Augmentation::None)
         {
             return Err(TrainError::must_be("augment", "none, as these samples are no pictures"));
@@ -142,7 +146,8 @@ impl Distiller {
             (Best { plan: start, trial: first.clone(), step: steps.start }, Instant::now());
         let (mut unfinished, mut order) = (None, Vec::new());
         for step in steps.clone() {
-            let so_far = Unfinished { steps: step, planned_steps: steps.end, diverged: false };
+            // Only the best plan is saved, so a run goes on from its step.
+            let so_far = Unfinished { steps: best.step, planned_steps: steps.end, diverged: false };
             if saved_at.elapsed() >= save_interval {
                 self.save(folder, &best.plan, Some(so_far))?;
                 saved_at = Instant::now();

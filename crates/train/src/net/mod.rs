@@ -18,7 +18,7 @@ use std::rc::Rc;
 pub(crate) use bert::linear_names;
 use burn_backend::tensor::Device;
 use clipscope_model::Shape;
-pub(crate) use planned::{Differentiate, Planned, Slope, has_gradient};
+pub(crate) use planned::{Differentiate, Planned, Slope};
 pub(crate) use quantizer::FakeQuantizer;
 
 use self::{

@@ -67,11 +67,6 @@ pub(crate) trait Differentiate {
     ) -> Result<Vec<Slope>, TrainError>;
 }
 
-/// Whether [`Planned`] can hold this node.
-pub(crate) fn has_gradient(network: &Network, node: usize) -> bool {
-    network.nodes()[node].foreign().is_none()
-}
-
 impl<K: Kernels> Planned<K> {
     /// `nodes` read only each other and those that are `given`. Steps of fewer than 8 bits are learned.
     pub(crate) fn new(
