@@ -7,10 +7,12 @@ use clipscope_quant::Cpu;
 
 /// No channel counts as fainter than this share of its value's mean power.
 const FAINTEST: f64 = 0.01;
+/// What the last feature map counts for, beside class scores.
+const HINT: f32 = 0.2;
 
 /// The nodes of a network that are trained, and the float model that teaches them.
 pub(super) struct Teacher {
-    program: CpuProgram,
+    pub(super) program: CpuProgram,
     /// No layer comes before these, so the float model's values serve.
     pub(super) given: Vec<usize>,
     pub(super) trained: Vec<usize>,
@@ -70,7 +72,7 @@ impl Teacher {
             .iter()
             .copied()
             .rfind(|&node| nodes[node].shape.pixels() > 1)
-            .filter(|node| scores.is_some() && !targets.contains(node) && super::knob("HINT", 1.0) > 0.0);
+            .filter(|node| scores.is_some() && !targets.contains(node));
         targets.extend(hint);
         let ends = Vec::from_iter((0..nodes.len()).filter(|&node| barriers[node] == Some(node)).map(name));
         let note = (!ends.is_empty()).then(|| {
@@ -86,7 +88,7 @@ impl Teacher {
             shape => Loss::Squares(
                 weights(values, shape.channels)
                     .into_iter()
-                    .map(|it| it * if Some(node) == hint { super::knob("HINT", 1.0) } else { 1.0 })
+                    .map(|it| it * if Some(node) == hint { HINT } else { 1.0 })
                     .collect(),
             ),
         };
@@ -109,16 +111,15 @@ impl Teacher {
     pub(super) fn gradient(&self, target: usize, mut values: Vec<f32>, answers: &[f32]) -> Vec<f32> {
         match &self.losses[target] {
             &Loss::Divergence(classes) => {
-                let (samples, heat) = ((values.len() / classes) as f64, f64::from(super::knob("HEAT", 1.0)));
+                let samples = (values.len() / classes) as f64;
                 let softmax = |logits: &[f32]| {
-                    Finish::Softmax
-                        .apply(&Vec::from_iter(logits.iter().map(|&logit| f64::from(logit) / heat)))
+                    Finish::Softmax.apply(&Vec::from_iter(logits.iter().map(|&logit| f64::from(logit))))
                 };
                 for (own, answers) in values.chunks_mut(classes).zip(answers.chunks(classes)) {
                     let errors = softmax(own)
                         .into_iter()
                         .zip(softmax(answers))
-                        .map(|(own, answer)| (own - answer) * heat / samples);
+                        .map(|(own, answer)| (own - answer) / samples);
                     // Subnormal gradients would change nothing, and slow every kernel after this.
                     own.iter_mut()
                         .zip(errors)

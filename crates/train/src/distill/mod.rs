@@ -1,9 +1,13 @@
 //! Distillation: training a quantized model to give the outputs of its own float form. It needs no labels.
 
 mod lesson;
+mod moments;
 mod student;
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use clipscope_engine::{Cancelled, Distilling, Error, Monitor, Settled, Trial, Unwatched};
 use clipscope_experiment::{Augmentation, Distillation, HeldOutCheck, Progress, QuantizeReport, Report};
@@ -13,6 +17,7 @@ use rand::{Rng, seq::SliceRandom};
 
 use self::{
     lesson::{Lesson, Teacher},
+    moments::Moments,
     student::Student,
 };
 use crate::{
@@ -20,13 +25,15 @@ use crate::{
     random::{Purpose, generator},
 };
 
-pub(crate) fn knob(name: &str, usual: f32) -> f32 {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
-}
-
 /// The held-out samples are checked this often in a run, which ends once so many checks in a row bring no gain.
 const CHECKS: usize = 20;
-const PATIENCE: usize = 8;
+const PATIENCE: usize = 10;
+/// The default rate is this, over the number of layers and the root of the number of steps, or of so many.
+const RATE: f64 = 7.0;
+const FEWEST_STEPS: f64 = 500.0;
+/// When so many checks in a row are clearly worse than the start, the default rate falls by this factor.
+const MOST_HARM: usize = 3;
+const BACK_OFF: f32 = 4.0;
 /// By default a run takes no more epochs, samples, or multiply-adds of the model than these, but at least one epoch.
 const MOST_EPOCHS: usize = 40;
 const MOST_SAMPLES: u64 = 200_000;
@@ -59,6 +66,7 @@ pub struct Distiller {
     distilling: Distilling,
     writer: DistilledWriter,
     teacher: Teacher,
+    moments: BTreeMap<usize, Moments>,
     options: DistillOptions,
     batch: usize,
     steps: std::ops::Range<usize>,
@@ -118,7 +126,8 @@ impl Distiller {
             Some(None) => planned..planned,
             None => 0..planned,
         };
-        Ok(Self { distilling, writer, teacher, options, batch, steps })
+        let moments = moments::of_layers(network, &teacher.program, &probes);
+        Ok(Self { distilling, writer, teacher, moments, options, batch, steps })
     }
 
     /// Trains, saves the best plan in the folder at least every `save_interval`, and scores it. If the monitor cancels the
@@ -132,7 +141,7 @@ impl Distiller {
         mut on_check: impl FnMut(HeldOutCheck, usize),
     ) -> Result<QuantizeReport, TrainError> {
         let (start, steps) = (self.distilling.start.clone(), self.steps.clone());
-        let mut student = Student::new(self.distilling.network(), &start);
+        let mut student = Student::new(self.distilling.network(), &start, &self.moments);
         let mut net = hardware.device().planned(
             start.network(self.distilling.network()),
             &start,
@@ -145,6 +154,7 @@ impl Distiller {
         let (mut best, mut saved_at) =
             (Best { plan: start, trial: first.clone(), step: steps.start }, Instant::now());
         let (mut unfinished, mut order) = (None, Vec::new());
+        let (mut caution, mut harmful, mut first_check) = (1.0, 0, 1);
         for step in steps.clone() {
             // Only the best plan is saved, so a run goes on from its step.
             let so_far = Unfinished { steps: best.step, planned_steps: steps.end, diverged: false };
@@ -162,7 +172,7 @@ impl Distiller {
             net.set(&|node| student.layer(node), &|node, operand| student.levels(node, operand));
             let loss = |target: usize, values| self.teacher.gradient(target, values, &answers[target]);
             let slopes = net.slopes(given, &self.teacher.targets, &loss)?;
-            student.descend(slopes, self.rate(step));
+            student.descend(slopes, self.rate(step) * caution, step as f32 / steps.end as f32);
             if !(steps.end - step - 1).is_multiple_of(steps.end.div_ceil(CHECKS)) {
                 continue;
             }
@@ -170,11 +180,15 @@ impl Distiller {
             let trial = self.distilling.check(&plan, &mut Unwatched).await?;
             checks.push(HeldOutCheck { step: step + 1, divergence: trial.mean() });
             on_check(checks[checks.len() - 1], steps.end);
+            harmful = if first.beats(&trial, 1.0) { harmful + 1 } else { 0 };
             // The best of many checks may win by chance, so it must beat the start by a standard error.
             if trial.mean() < best.trial.mean() && trial.beats(&first, 1.0) {
                 best = Best { plan, trial, step: step + 1 };
             }
-            if has_stalled(&checks[1..]) {
+            if harmful == MOST_HARM && self.options.lr.is_none() {
+                student = Student::new(self.distilling.network(), &best.plan, &self.moments);
+                (caution, harmful, first_check) = (caution / BACK_OFF, 0, checks.len());
+            } else if has_stalled(&checks[first_check..]) {
                 break;
             }
         }
@@ -232,10 +246,11 @@ impl Distiller {
         Ok(values)
     }
 
-    /// Noise moves a weight as far as the root of the number of steps, so the default rate is lower by that. It falls in a line.
+    /// Noise moves a weight as far as the root of the number of steps, and the layers' moves add up. It falls in a line.
     fn rate(&self, step: usize) -> f32 {
         let (planned, taken) = (self.steps.end as f64, (step - self.steps.start + 1) as f64);
-        let highest = self.options.lr.unwrap_or(f64::from(knob("RATE", 0.3)) / planned.max(100.0).sqrt());
+        let usual = RATE / self.moments.len() as f64 / planned.max(FEWEST_STEPS).sqrt();
+        let highest = self.options.lr.unwrap_or(usual);
         (highest * (1.0 - step as f64 / planned) * (taken / 10.0).min(1.0)) as f32
     }
 

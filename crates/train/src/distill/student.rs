@@ -7,10 +7,15 @@ use clipscope_model::{Layer, Network, NodePlan, Plan, Quantizer};
 use clipscope_quant::{Bits, Levels};
 use rayon::prelude::*;
 
-use super::knob;
+use super::moments::Moments;
 use crate::net::Slope;
 
 const BETAS: [f32; 2] = [0.9, 0.99];
+/// A step or a bias moves a whole channel, so it gets this share of a weight's rate.
+const SLOWER: f32 = 0.25;
+/// A weight at the border of two codes would change sides until the end. So it is pulled to its code by this share of its rate,
+/// times the square of the run's progress (Nagel et al., 2022).
+const DAMPING: f32 = 0.3;
 
 pub(super) struct Student {
     start: Plan,
@@ -40,6 +45,9 @@ struct Rounded {
     /// For each clip, the logarithm of what it is multiplied by.
     stretches: Vec<Figure>,
     ends: [f32; 2],
+    /// For each group of channels, the mean of what each weight multiplies. The bias makes up for what a weight's change does
+    /// to its channel's mean, which would otherwise outweigh all else that it does.
+    centres: Vec<Vec<f32>>,
 }
 
 struct Channel {
@@ -47,9 +55,11 @@ struct Channel {
     /// A channel of zeros, or one whose step had to be widened, keeps its codes.
     is_fixed: bool,
     bias: f32,
-    /// What is added to the bias, in units of about the channel's spread.
+    /// What the weights added to the channel's mean at the start.
+    mean: f32,
+    /// What is added to the bias, in units of the channel's deviation.
     shift: Figure,
-    spread: f32,
+    deviation: f32,
 }
 
 impl Figure {
@@ -73,10 +83,12 @@ impl Figure {
 
 impl Student {
     /// `start` is a rounded plan of `network`.
-    pub(super) fn new(network: &Network, start: &Plan) -> Self {
+    pub(super) fn new(network: &Network, start: &Plan, moments: &BTreeMap<usize, Moments>) -> Self {
         let network = start.network(network).clone();
-        let layers =
-            network.layers().map(|(node, layer)| (node, Rounded::new(layer, &start.nodes[node]))).collect();
+        let layers = network
+            .layers()
+            .map(|(node, layer)| (node, Rounded::new(layer, &start.nodes[node], &moments[&node])))
+            .collect();
         Self { start: start.clone(), network, layers, stretches: BTreeMap::new(), steps: 0 }
     }
 
@@ -94,7 +106,7 @@ impl Student {
             let step = layer.step(channel);
             weights.iter_mut().zip(places).for_each(|(weight, place)| *weight = place.code() * step);
         });
-        [weights, layer.channels.iter().map(|it| it.bias + it.shift.value * it.spread).collect()]
+        [weights, layer.biases()]
     }
 
     pub(super) fn levels(&self, node: usize, operand: usize) -> Levels {
@@ -113,23 +125,25 @@ impl Student {
         quantizer
     }
 
-    /// A 4-bit weight moves by at most about `rate` steps.
-    pub(super) fn descend(&mut self, slopes: Vec<Slope>, rate: f32) {
+    /// A 4-bit weight moves by at most about `rate` steps. `progress` rises from 0 to 1 in a run.
+    pub(super) fn descend(&mut self, slopes: Vec<Slope>, rate: f32, progress: f32) {
         self.steps += 1;
         let [mean, square] = BETAS.map(|beta| 1.0 - beta.powi(self.steps));
         let (rate, mut of_stretches) = (rate * square.sqrt() / mean, BTreeMap::new());
         for slope in slopes {
             match slope {
-                Slope::Layer { node, weights, bias } => {
-                    self.layers.get_mut(&node).expect("every layer is here").descend(&weights, &bias, rate)
-                }
+                Slope::Layer { node, weights, bias } => self
+                    .layers
+                    .get_mut(&node)
+                    .expect("every layer is here")
+                    .descend(&weights, &bias, rate, progress),
                 Slope::Step { node, operand, slope } => {
                     *of_stretches.entry(self.network.nodes()[node].inputs[operand]).or_insert(0.0) += slope
                 }
             }
         }
         for (source, slope) in of_stretches {
-            self.stretches.entry(source).or_default().descend(slope, Rate(rate * knob("ACT", 0.2)));
+            self.stretches.entry(source).or_default().descend(slope, Rate(rate * SLOWER));
         }
     }
 
@@ -141,12 +155,7 @@ impl Student {
             placed.inputs[0] = self.quantizer(node, 0);
             let clips = &mut placed.weights.as_mut()?.clips;
             clips.iter_mut().zip(&own.stretches).for_each(|(clip, stretch)| *clip *= stretch.value.exp());
-            let shifts = own
-                .channels
-                .iter()
-                .zip(&layer.bias)
-                .map(|(it, bias)| it.bias - bias + it.shift.value * it.spread);
-            placed.bias_shift = shifts.collect();
+            placed.bias_shift = own.biases().iter().zip(&layer.bias).map(|(own, bias)| own - bias).collect();
             let is_finite = clips
                 .iter()
                 .chain(&placed.bias_shift)
@@ -161,74 +170,96 @@ impl Student {
 }
 
 impl Rounded {
-    fn new(layer: &Layer, placed: &NodePlan) -> Self {
+    fn new(layer: &Layer, placed: &NodePlan, moments: &Moments) -> Self {
         let (quantizer, rounded) =
             placed.weights.as_ref().zip(placed.codes()).expect("every layer is rounded");
-        let ([low, high], fan_in) = (placed.inputs[0].levels().ends(), layer.conv.fan_in());
-        let channel = |(channel, codes): (usize, &[i8])| {
-            let (step, squares) =
-                (rounded.steps[channel] as f32, codes.iter().map(|&code| f32::from(code).powi(2)));
-            Channel {
-                step,
-                is_fixed: quantizer.clips[channel % quantizer.rows] == 0.0
-                    || rounded.widened.contains(&channel),
-                bias: layer.bias[channel] + placed.bias_shift.get(channel).unwrap_or(&0.0),
-                shift: Figure::default(),
-                spread: squares.sum::<f32>().sqrt() * step * (high - low) / knob("SPREAD", 8.0),
-            }
+        let (fan_in, taps) = (layer.conv.fan_in(), layer.conv.window.taps());
+        let channel = |channel: usize| Channel {
+            step: rounded.steps[channel] as f32,
+            mean: 0.0,
+            is_fixed: quantizer.clips[channel % quantizer.rows] == 0.0 || rounded.widened.contains(&channel),
+            bias: layer.bias[channel] + placed.bias_shift.get(channel).unwrap_or(&0.0),
+            shift: Figure::default(),
+            deviation: moments.deviations[channel],
         };
-        let channels = Vec::from_iter(rounded.codes.chunks(fan_in).enumerate().map(channel));
-        let lean = knob("LEAN", 0.25);
+        let channels = Vec::from_iter((0..layer.conv.output.channels).map(channel));
         // A weight starts on the side of its code where the float one is, and so is the first to move that way.
         let place = |(nth, (&code, weight)): (usize, (&i8, &f32))| {
             let side = (weight / channels[nth / fan_in].step - f32::from(code)).clamp(-0.5, 0.5);
             Figure {
-                value: f32::from(code) + 2.0 * lean * if side.is_nan() { 0.0 } else { side },
+                value: f32::from(code) + 0.5 * if side.is_nan() { 0.0 } else { side },
                 ..Figure::default()
             }
         };
-        Self {
+        let centres =
+            |means: &[f32]| means.iter().flat_map(|&mean| std::iter::repeat_n(mean, taps)).collect();
+        let mut own = Self {
+            centres: moments.means.chunks(fan_in / taps).map(centres).collect(),
             places: rounded.codes.iter().zip(layer.weights.values()).enumerate().map(place).collect(),
             channels,
             stretches: vec![Figure::default(); quantizer.rows],
             ends: [quantizer.grid.lowest() as f32 - 0.49, quantizer.grid.highest() as f32 + 0.49],
-        }
+        };
+        (0..own.channels.len()).for_each(|channel| own.channels[channel].mean = own.mean(channel));
+        own
+    }
+
+    /// What a channel's weights add to its mean.
+    fn mean(&self, channel: usize) -> f32 {
+        let centres = &self.centres[channel * self.centres.len() / self.channels.len()];
+        let places = &self.places[channel * centres.len()..];
+        self.step(channel)
+            * places.iter().zip(centres).map(|(place, centre)| place.code() * centre).sum::<f32>()
+    }
+
+    fn biases(&self) -> Vec<f32> {
+        let bias = |(nth, it): (usize, &Channel)| {
+            it.bias + (it.mean - self.mean(nth)) + it.shift.value * it.deviation
+        };
+        let channels = self.channels.par_iter().enumerate();
+        channels.with_min_len(rows_at_a_time(self.centres[0].len())).map(bias).collect()
     }
 
     fn step(&self, channel: usize) -> f32 {
         self.channels[channel].step * self.stretches[channel % self.stretches.len()].value.exp()
     }
 
-    fn descend(&mut self, of_weights: &[f32], of_bias: &[f32], rate: f32) {
+    fn descend(&mut self, of_weights: &[f32], of_bias: &[f32], rate: f32, progress: f32) {
         let (fan_in, [lowest, highest]) = (self.places.len() / self.channels.len(), self.ends);
         // Finer codes need more of them to move, but have less to gain.
-        let own = Rate(rate * knob("CODE", 1.0) * (highest / 7.49).sqrt());
-        let rows = self.places.par_chunks_mut(fan_in).zip(of_weights.par_chunks(fan_in)).zip(&self.channels);
-        let of_row = |((places, gradients), channel): ((&mut [Figure], &[f32]), &Channel)| {
+        let own = Rate(rate * (highest / 7.49).sqrt());
+        let pull = own.0 * DAMPING * progress * progress;
+        let rows = self.places.par_chunks_mut(fan_in).zip(of_weights.par_chunks(fan_in)).enumerate();
+        let of_row = |(nth, (places, gradients)): (usize, (&mut [Figure], &[f32]))| {
+            let (channel, centres) =
+                (&self.channels[nth], &self.centres[nth * self.centres.len() / self.channels.len()]);
             if channel.is_fixed {
                 return 0.0;
             }
+            let gradients =
+                || gradients.iter().zip(centres).map(|(gradient, centre)| gradient - centre * of_bias[nth]);
             let along: f32 =
-                places.iter().zip(gradients).map(|(place, gradient)| place.code() * gradient).sum();
-            for (place, &gradient) in places.iter_mut().zip(gradients) {
+                places.iter().zip(gradients()).map(|(place, gradient)| place.code() * gradient).sum();
+            for (place, gradient) in places.iter_mut().zip(gradients()) {
                 place.descend(gradient * channel.step, own);
                 place.value = place.value.max(lowest).min(highest);
+                place.value += pull * (place.code() - place.value);
             }
             along * channel.step
         };
         let of_steps: Vec<f32> = rows.with_min_len(rows_at_a_time(fan_in)).map(of_row).collect();
         let of_stretches =
             of_steps.chunks(of_steps.len() / self.stretches.len()).map(|shared| shared.iter().sum());
-        let stretching = Rate(rate * knob("GAIN", 0.1));
+        let stretching = Rate(rate * SLOWER);
         self.stretches
             .iter_mut()
             .zip(of_stretches)
             .for_each(|(stretch, slope)| stretch.descend(slope, stretching));
-        let shifting = Rate(rate * knob("BIAS", 0.1));
+        let shifting = Rate(rate * SLOWER);
         self.channels
             .iter_mut()
             .zip(of_bias)
-            .for_each(|(it, slope)| it.shift.descend(slope * it.spread, shifting));
+            .for_each(|(it, slope)| it.shift.descend(slope * it.deviation, shifting));
     }
 }
 

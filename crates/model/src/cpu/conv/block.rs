@@ -122,8 +122,8 @@ impl<M: MultiplyAdd> Block<M> {
                 let more = self.tiles::<FEWER, VECTORS>(instruction, (input, &own[done..]), (sums, stride));
                 for (nth, &corner) in corners.iter().enumerate().skip(done + more) {
                     let [vectors] = self.tile::<1, VECTORS>(instruction, (input, &[corner]));
-                    for (vector, at) in
-                        vectors.into_iter().zip(((nth - done) * stride..sums.len()).step_by(M::LANES))
+                    for (&vector, at) in
+                        vectors.iter().zip(((nth - done) * stride..sums.len()).step_by(M::LANES))
                     {
                         instruction.store_some(vector, &mut sums[at..]);
                     }
@@ -145,8 +145,9 @@ impl<M: MultiplyAdd> Block<M> {
         let pixels = tiles.len() * PIXELS;
         assert!(pixels == 0 || (pixels - 1) * stride + VECTORS * M::LANES <= sums.len());
         for corners in tiles {
-            for vectors in self.tile::<PIXELS, VECTORS>(instruction, (input, corners)) {
-                for (nth, vector) in vectors.into_iter().enumerate() {
+            // An iterator that owned so large a tile would copy it through memory at every step.
+            for vectors in &self.tile::<PIXELS, VECTORS>(instruction, (input, corners)) {
+                for (nth, &vector) in vectors.iter().enumerate() {
                     let start = at + nth * M::LANES;
                     // SAFETY: the last vector of the last pixel ends inside the slice.
                     instruction.store(vector, unsafe { sums.get_unchecked_mut(start..start + M::LANES) });

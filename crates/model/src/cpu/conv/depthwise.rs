@@ -154,13 +154,13 @@ impl<M: MultiplyAdd> Depthwise<M> {
                     }
                 }
                 if first + M::LANES <= channels {
-                    for (pixel, sum) in tile.into_iter().enumerate() {
+                    for (pixel, &sum) in tile.iter().enumerate() {
                         let at = pixel * channels + first;
                         // SAFETY: the slice has `PIXELS` whole pixels, and the vector ends inside its own.
                         instruction.store(sum, unsafe { sums.get_unchecked_mut(at..at + M::LANES) });
                     }
                 } else {
-                    for (pixel, sum) in tile.into_iter().enumerate() {
+                    for (pixel, &sum) in tile.iter().enumerate() {
                         instruction
                             .store_some(sum, &mut sums[pixel * channels + first..(pixel + 1) * channels]);
                     }
