@@ -13,6 +13,6 @@ pub(crate) fn gpus(adapters: &Adapters) -> String {
         let bus = if it.bus.is_empty() { "–".into() } else { it.bus };
         vec![format!("{}  {name}", it.number), bus, if is_used { "yes" } else { "no" }.into()]
     };
-    let rows = table(&["--gpus", "PCI bus", "by default"], adapters.all().into_iter().map(row));
+    let rows = table(&["--gpus", "PCI bus", "a job on a GPU takes it"], adapters.all().into_iter().map(row));
     rows.trim_start().to_owned() + &chosen.err().map(|error| format!("\n{error}.\n")).unwrap_or_default()
 }

@@ -167,7 +167,7 @@ impl DistillFlags {
 
     /// The flags over the model's own settings, as `quantize` takes them.
     fn settings(&self, flags: &Flags, model: &Model) -> Settings {
-        let own = model.trained().and_then(|trained| trained.settings.as_ref());
+        let own = model.trained().filter(|it| it.distilled.is_some()).and_then(|it| it.settings.as_ref());
         self.steps.over(
             flags
                 .quantization

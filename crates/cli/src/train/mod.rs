@@ -27,6 +27,7 @@ pub(crate) use calibrate::{CalibrateArguments, calibrate};
 use clap::Args;
 use clipscope_experiment::{Document, Report, Status};
 use clipscope_formats::{Checkpoint, decode_text};
+use clipscope_model::shell_word;
 use clipscope_train::{Existing, Folder, Hardware};
 pub(crate) use scale::{ScaleArguments, scale};
 pub(crate) use study::{StudyArguments, study};
@@ -114,7 +115,7 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
     let Outcome { report, is_saved } = trainer.train(&flags, &out, existing, check_output)?;
     let (status, is_of_questions) = (report.status, report.is_of_questions());
     arguments.trainer.output.emit(&print::train::run(&report), Report::Train(report.into()))?;
-    let out = out.display();
+    let out = shell_word(&out.to_string_lossy());
     match status {
         _ if !is_saved => say!("This run ended before its first result, so {out} keeps the earlier one."),
         Status::Finished if is_of_questions => {
@@ -122,7 +123,7 @@ fn lead(arguments: &Arguments, hardware: &Hardware, mut trainer: Trainer) -> Res
         }
         Status::Finished => say!(
             "Saved in {out}. Drop that folder on the page of `clipscope serve`, or export the model with\n`clipscope quantize {out} --data {} --out model.onnx`.",
-            trainer.data_path()
+            shell_word(trainer.data_path())
         ),
         Status::Diverged => say!("The run diverged. Its record is in {out}."),
         _ => say!("Saved. Continue with `clipscope train --resume --out {out}`."),

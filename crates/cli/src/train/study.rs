@@ -33,7 +33,7 @@ pub(crate) struct StudyArguments {
     #[arg(long, value_name = "NAME")]
     data_name: Option<String>,
     /// List the runs, without opening their files or training.
-    #[arg(long)]
+    #[arg(long, conflicts_with = "csv")]
     list: bool,
     #[command(flatten)]
     trainer: TrainerFlags,

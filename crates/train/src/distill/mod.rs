@@ -201,7 +201,9 @@ impl Distiller {
         report.notes.extend(self.teacher.note);
         if best.step == steps.start && !steps.is_empty() {
             let text = "no step came clearly closer to float on the held-out samples, so the model is saved as it began";
-            report.notes.push(Note::warning(text));
+            report.notes.push(Note::warning(format!(
+                "{text}. More samples or more bits may help, and so may another seed"
+            )));
         }
         report.analyses.distillation = Some(Distillation {
             train_samples,

@@ -106,7 +106,7 @@ impl Student {
             let step = layer.step(channel);
             weights.iter_mut().zip(places).for_each(|(weight, place)| *weight = place.code() * step);
         });
-        [weights, layer.biases()]
+        [weights, layer.biases(self.levels(node, 0))]
     }
 
     pub(super) fn levels(&self, node: usize, operand: usize) -> Levels {
@@ -155,7 +155,12 @@ impl Student {
             placed.inputs[0] = self.quantizer(node, 0);
             let clips = &mut placed.weights.as_mut()?.clips;
             clips.iter_mut().zip(&own.stretches).for_each(|(clip, stretch)| *clip *= stretch.value.exp());
-            placed.bias_shift = own.biases().iter().zip(&layer.bias).map(|(own, bias)| own - bias).collect();
+            placed.bias_shift = own
+                .biases(self.levels(node, 0))
+                .iter()
+                .zip(&layer.bias)
+                .map(|(own, bias)| own - bias)
+                .collect();
             let is_finite = clips
                 .iter()
                 .chain(&placed.bias_shift)
@@ -178,7 +183,9 @@ impl Rounded {
             step: rounded.steps[channel] as f32,
             mean: 0.0,
             is_fixed: quantizer.clips[channel % quantizer.rows] == 0.0 || rounded.widened.contains(&channel),
-            bias: layer.bias[channel] + placed.bias_shift.get(channel).unwrap_or(&0.0),
+            bias: (f64::from(rounded.bias[channel])
+                * rounded.steps[channel]
+                * f64::from(placed.inputs[0].levels().step)) as f32,
             shift: Figure::default(),
             deviation: moments.deviations[channel],
         };
@@ -212,9 +219,12 @@ impl Rounded {
             * places.iter().zip(centres).map(|(place, centre)| place.code() * centre).sum::<f32>()
     }
 
-    fn biases(&self) -> Vec<f32> {
+    /// They are whole steps of the sums, as in the integer model. With few bits such a step is large.
+    fn biases(&self, input: Levels) -> Vec<f32> {
         let bias = |(nth, it): (usize, &Channel)| {
-            it.bias + (it.mean - self.mean(nth)) + it.shift.value * it.deviation
+            let bias = it.bias + (it.mean - self.mean(nth)) + it.shift.value * it.deviation;
+            let unit = self.step(nth) * input.step;
+            Some((bias / unit).round() * unit).filter(|rounded| rounded.is_finite()).unwrap_or(bias)
         };
         let channels = self.channels.par_iter().enumerate();
         channels.with_min_len(rows_at_a_time(self.centres[0].len())).map(bias).collect()

@@ -25,8 +25,9 @@ pub struct Bundle {
     pub files: &'static [&'static str],
 }
 
-pub const BUNDLED: [Bundle; 11] = [
+pub const BUNDLED: [Bundle; 14] = [
     Bundle { key: "lenet", name: "LeNet, four estimators", files: &["lenet"] },
+    Bundle { key: "learned-clips", name: "LeNet, OCTAV against LSQ and PACT", files: &["learned-clips"] },
     Bundle { key: "resnet8", name: "ResNet-8 from scratch", files: &["resnet8"] },
     Bundle { key: "resnet20-retraining", name: "ResNet-20 retrained", files: &["resnet20-retraining"] },
     Bundle { key: "distilbert", name: "DistilBERT on SQuAD, by width", files: &["distilbert"] },
@@ -46,6 +47,17 @@ pub const BUNDLED: [Bundle; 11] = [
         key: "allreduce",
         name: "All-reduce by size",
         files: &["allreduce-threads", "allreduce-mpi", "allreduce-tcp"],
+    },
+    Bundle { key: "gradient-bits", name: "Gradients in few bits: accuracy", files: &["gradient-bits"] },
+    Bundle {
+        key: "slow-link",
+        name: "Gradients in few bits: a slow link",
+        files: &[
+            "scale-resnet18-tcp",
+            "scale-resnet18-tcp-8",
+            "scale-resnet18-tcp-4",
+            "scale-resnet18-tcp-2",
+        ],
     },
     Bundle { key: "large-batch", name: "Large batches", files: &["large-batch"] },
     Bundle { key: "batch-norm", name: "Batch norm across workers", files: &["batch-norm"] },
