@@ -145,7 +145,7 @@ fn trained_and_unseen(
         return Ok([trained, unseen]);
     }
     notes.push(Note::info(format!(
-        "{} images of {} were trained on, and are not scored",
+        "{} samples of {} were trained on, and are not scored",
         count(trained.len()),
         data.name
     )));

@@ -129,7 +129,7 @@ pub fn study(study: &StudyReport) -> Table {
                 widths[0],
                 widths[1],
                 qat.map(|qat| qat.settings.method.to_string()),
-                qat.map(|qat| qat.estimator.to_string()),
+                qat.filter(|qat| !qat.settings.method.is_learned()).map(|qat| qat.estimator.to_string()),
                 qat.map(|qat| qat.is_static),
                 recipe.epochs,
                 recipe.workers,
@@ -144,7 +144,7 @@ pub fn study(study: &StudyReport) -> Table {
                 result.map(|it| it.accuracy),
                 result.and_then(|it| it.f1),
                 run.integer_accuracy,
-                run.seconds(),
+                run.seconds().filter(|&seconds| seconds > 0.0),
             ]);
         }
     }

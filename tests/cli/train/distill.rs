@@ -171,7 +171,9 @@ fn ctrl_c_keeps_the_best_so_far_and_the_run_continues() {
     resuming::interrupt(child);
     assert!(scratch.text("quantize run --limit 10 --device cpu").contains("not fully trained"));
     assert!(scratch.refusal(&format!("{line} --resume --weight-bits 4")).contains("was started with"));
-    assert!(scratch.refusal(&format!("{line} --resume --calibration 500")).contains("other samples"));
+    for flags in ["--calibration 500", "--mean 0.4 --std 0.5"] {
+        assert!(scratch.refusal(&format!("{line} --resume {flags}")).contains("other samples"), "{flags}");
+    }
     let other = line.replace("lenet-fashion", "lenet-cifar10");
     assert!(scratch.refusal(&format!("{other} --resume")).contains("another model"));
     let report = scratch.json(&format!("{LENET} --out run --resume --epochs 1"));

@@ -95,11 +95,15 @@ type Row = (String, Score, Option<f64>, usize);
 fn scores(report: &QuantizeReport) -> String {
     let instead = report.analyses.original.iter().map(|it| &it.instead);
     let runs = report.baseline.iter().map(|it| &it.run).chain([&report.run]).chain(instead);
-    let before = report.analyses.distillation.iter().map(|it| &it.before);
-    let before =
-        before.map(|it| ("before distilling".into(), it.score, it.kl_divergence, report.run.weight_bytes));
-    let runs =
-        before.chain(runs.map(|run| (report.label(run), run.score, run.kl_divergence, run.weight_bytes)));
+    let distillation = report.analyses.distillation.as_ref();
+    let before = distillation.into_iter().map(|it| {
+        let resumed = it.checks.first().filter(|check| check.step > 0);
+        let label =
+            resumed.map_or("before distilling".into(), |check| format!("resumed at step {}", check.step));
+        (label, it.before.score, it.before.kl_divergence, report.run.weight_bytes)
+    });
+    let label = |run| distillation.map_or_else(|| report.label(run), |_| "distilled".into());
+    let runs = before.chain(runs.map(|run| (label(run), run.score, run.kl_divergence, run.weight_bytes)));
     let float_bytes = bytes(4 * report.model.weights);
     if !report.gives_classes() {
         let row = |(label, score, _, size): Row| {

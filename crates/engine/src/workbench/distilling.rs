@@ -107,9 +107,11 @@ impl Distilling {
         data.inputs.is_empty() && !data.test.are_features() && input.height > 1 && input.width > 1
     }
 
-    /// Whether it trains on no other samples than that run did, and scores the same.
+    /// Whether it trains on no other samples than that run did, prepares them alike, and scores the same.
     pub fn has_samples_of(&self, run: &Trained) -> bool {
-        self.record.split == run.split
+        let own = &self.record;
+        (&own.split, &own.preprocessing, &own.normalization)
+            == (&run.split, &run.preprocessing, &run.normalization)
     }
 
     pub fn train_samples(&self) -> usize {
@@ -198,7 +200,7 @@ fn training_samples(
     );
     if training.is_empty() || split.held_out.is_empty() {
         return Err(Error::Input(format!(
-            "{}: too few different samples are left to train on some and to check the result on others. Give at least five that are not scored",
+            "{}: too few different samples are left to train on some and to check the result on others. Give at least five that are not scored, and calibrate on at least as many",
             data.name
         )));
     }

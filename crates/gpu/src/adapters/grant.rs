@@ -66,8 +66,9 @@ fn matched<'a>(
     let is_ordered =
         entries.len() == counted.len() || is_by_bus && counted.iter().all(|it| !it.bus.is_empty());
     let find = |entry: &str| match entry.parse::<usize>() {
+        Ok(nth) if nth >= counted.len() => Err("it names a GPU beyond the last adapter"),
         Ok(_) if !is_ordered => Err("its order of the GPUs cannot be told"),
-        Ok(nth) => counted.get(nth).copied().ok_or("it names more GPUs than there are adapters"),
+        Ok(nth) => Ok(counted[nth]),
         Err(_) => {
             let found =
                 counted.iter().filter(|it| it.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(entry)));

@@ -98,7 +98,7 @@ impl Distiller {
         let distilling =
             Distilling::begin(settled, &options.settings, options.train_limit, device, monitor).await?;
         if model.trained().is_some_and(|run| options.resumes && !distilling.has_samples_of(run)) {
-            let cause = "its run began with other samples. Repeat its --data, --calibration-data, --calibration and --limit, or name another folder";
+            let cause = "its run began with other samples. Repeat its --data, --calibration-data, --calibration, --limit and preprocessing, or name another folder";
             return Err(refuse(cause.into()));
         }
         if !distilling.has_pictures() && options.augment.is_some_and(|augment| augment != Augmentation::None)
