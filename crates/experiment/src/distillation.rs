@@ -1,10 +1,10 @@
 //! What training against the float model's own outputs did to a quantized one.
 
-use clipscope_model::{Note, Settings, shell_word};
+use clipscope_model::Note;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Difference, OutputReport, QuantizeReport, Score};
+use crate::{Difference, OutputReport, Score};
 
 /// The course of a distillation, and the model that it began with. The report's own run is its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,28 +42,10 @@ pub struct Undistilled {
 }
 
 impl Distillation {
-    /// The advice that [`QuantizeReport::distilling_command`] spells out.
+    /// The advice that [`crate::QuantizeReport::distilling_command`] spells out.
     pub fn advice() -> Note {
         Note::advice(
             "Distill it: train the quantized model to give the float model's outputs, which needs no labels",
         )
-    }
-}
-
-impl QuantizeReport {
-    /// The command that distills this result, if that is advised. `inputs` has the flags that name and prepare the model and the
-    /// data, where a switch has the value `true`.
-    pub fn distilling_command(&self, inputs: &[(&str, String)]) -> Option<String> {
-        let usual = Settings::default().pairs();
-        let is_usual =
-            |pair: &(&str, String)| usual.contains(pair) || (pair.0, pair.1.as_str()) == ("bits", "8");
-        let settings = self.settings.short_pairs().into_iter().filter(|pair| !is_usual(pair));
-        let flag = |(key, value): (&str, String)| match value.as_str() {
-            "true" => format!(" --{key}"),
-            value if value.starts_with('-') => format!(" --{key}={}", shell_word(value)),
-            value => format!(" --{key} {}", shell_word(value)),
-        };
-        let flags: String = inputs.iter().cloned().chain(settings).map(flag).collect();
-        self.advice.contains(&Distillation::advice()).then(|| format!("clipscope train --distill{flags}"))
     }
 }

@@ -1,10 +1,12 @@
 //! The report of a quantized model.
 
-use clipscope_model::{Normalization, Note, Preprocessing, Settings, Shape};
+use clipscope_model::{Normalization, Note, Preprocessing, Settings, Shape, shell_word};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Analyses, Baseline, Coverage, DeviceInfo, Difference, LayerReport, Run, Score, Steps};
+use crate::{
+    Analyses, Baseline, Coverage, DeviceInfo, Difference, Distillation, LayerReport, Run, Score, Steps,
+};
 
 /// A quantized model: its clips, its score and any analyses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +91,22 @@ impl QuantizeReport {
             true => format!("{} with changes", run.method),
             false => run.method.to_string(),
         }
+    }
+
+    /// The command that distills this result, if that is advised. `inputs` has the flags that name and prepare the model and the
+    /// data, where a switch has the value `true`.
+    pub fn distilling_command(&self, inputs: &[(&str, String)]) -> Option<String> {
+        let usual = Settings::default().pairs();
+        let is_usual =
+            |pair: &(&str, String)| usual.contains(pair) || (pair.0, pair.1.as_str()) == ("bits", "8");
+        let settings = self.settings.short_pairs().into_iter().filter(|pair| !is_usual(pair));
+        let flag = |(key, value): (&str, String)| match value.as_str() {
+            "true" => format!(" --{key}"),
+            value if value.starts_with('-') => format!(" --{key}={}", shell_word(value)),
+            value => format!(" --{key} {}", shell_word(value)),
+        };
+        let flags: String = inputs.iter().cloned().chain(settings).map(flag).collect();
+        self.advice.contains(&Distillation::advice()).then(|| format!("clipscope train --distill{flags}"))
     }
 
     /// Whether its samples are rows of features, and no images.

@@ -1,11 +1,11 @@
 //! From a file, and the configs beside it, to a model.
 
-use clipscope_model::{Architecture, Blueprint, ModelError, Note};
+use clipscope_model::{Architecture, Blueprint, ModelError, Note, Tensor};
 
 use crate::{
     File, FormatError, Model, Opened,
     checkpoint::{self, Holds, distilled::Parts},
-    codecs::codecs,
+    codecs,
     model::Source,
     onnx::Onnx,
     safetensors,
@@ -114,4 +114,28 @@ fn open_weights(file: &File, stored: Stored, asked: Option<Architecture>) -> Res
     };
     let account = Account::gather(&described, verdict.map(|it| (it.0, !matches!(it.1, Verdict::Unrelated))))?;
     Ok(Opened::Model(Model::new(file, Source::Weights(blueprint.into()), stored.notes, account)))
+}
+
+/// Reads the tensors of a file as f32, or `only` one of them. It may be safetensors, `.npy`, `.npz`, a
+/// PyTorch checkpoint or an ONNX model.
+pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
+    (codecs().tensors)(file, only)
+}
+
+pub(crate) fn tensors_of_any(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
+    let mut stored = read_stored(file, only)?;
+    let mut file = file.clone();
+    if let Some(Stored { checkpoint: Some(json), attached, .. }) =
+        stored.take_if(|it| it.checkpoint.is_some() && it.tensors.is_empty())
+    {
+        // A distilled checkpoint has the tensors of its float model.
+        let inner = checkpoint::distilled::read(&file, &json, attached)?.origin.file;
+        file.name = std::mem::replace(&mut file, inner).name;
+        stored = read_stored(&file, only)?;
+    }
+    match stored {
+        Some(stored) if only.is_some() => Ok(stored.tensors),
+        Some(stored) => Ok(stored.into_weights()),
+        None => Ok(Onnx::read(&file)?.weights(only)?.tensors),
+    }
 }

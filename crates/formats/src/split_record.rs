@@ -15,6 +15,9 @@ const MOST_IMAGES: usize = 1 << 23;
 pub struct SplitRecord {
     trained: String,
     held_out: String,
+    /// Distilling chooses its result on these. They are among the trained ones too, so they are never scored.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    checked: String,
 }
 
 impl SplitRecord {
@@ -26,7 +29,12 @@ impl SplitRecord {
         (trained.len() + held_out.len() <= MOST_IMAGES).then(|| Self {
             trained: trained.into_iter().collect(),
             held_out: held_out.iter().map(entry).collect(),
+            checked: String::new(),
         })
+    }
+
+    pub fn with_checked(self, checked: &[u64]) -> Self {
+        Self { checked: checked.iter().map(entry).collect(), ..self }
     }
 
     /// Tells whether each image was trained on. A held-out image may have had a twin in training, so it

@@ -1,40 +1,15 @@
 //! Files of tensors, told apart by their contents.
 
-use clipscope_model::{Tensor, shell_word};
+use clipscope_model::shell_word;
 
 use crate::{
-    File, FormatError, archive, checkpoint,
-    codecs::codecs,
+    File, FormatError, archive,
     error::lookalike,
     file::stem,
     npy, onnx, safetensors,
     stored::{Stored, choose},
     torch,
 };
-
-/// Reads the tensors of a file as f32, or `only` one of them. It may be safetensors, `.npy`, `.npz`, a
-/// PyTorch checkpoint or an ONNX model.
-pub fn read_tensors(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
-    (codecs().tensors)(file, only)
-}
-
-pub(crate) fn read(file: &File, only: Option<&str>) -> Result<Vec<Tensor>, FormatError> {
-    let mut stored = read_stored(file, only)?;
-    let mut file = file.clone();
-    if let Some(Stored { checkpoint: Some(json), attached, .. }) =
-        stored.take_if(|it| it.checkpoint.is_some() && it.tensors.is_empty())
-    {
-        // A distilled checkpoint has the tensors of its float model.
-        let inner = checkpoint::distilled::read(&file, &json, attached)?.origin.file;
-        file.name = std::mem::replace(&mut file, inner).name;
-        stored = read_stored(&file, only)?;
-    }
-    match stored {
-        Some(stored) if only.is_some() => Ok(stored.tensors),
-        Some(stored) => Ok(stored.into_weights()),
-        None => Ok(onnx::Onnx::read(&file)?.weights(only)?.tensors),
-    }
-}
 
 /// Returns `None` for an ONNX model.
 pub(crate) fn read_stored(file: &File, only: Option<&str>) -> Result<Option<Stored>, FormatError> {

@@ -1,7 +1,7 @@
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
-use crate::{File, FormatError, codecs::codecs, error::lookalike};
+use crate::{File, FormatError, codecs, error::lookalike};
 
 /// Refuses an empty file, and what a failed download leaves.
 pub(crate) fn read_text(file: &File) -> Result<String, FormatError> {

@@ -7,6 +7,7 @@ use std::{
 
 use crate::{
     GpuError,
+    instance::instance,
     pace::Pace,
     platform::{adapter_name, find_adapter, on_uncaptured_error},
     shader::Shader,
@@ -54,14 +55,6 @@ pub struct Gpu {
     counts: Mutex<Counts>,
     pub(crate) pace: Pace,
     stopwatch: Mutex<Option<Stopwatch>>,
-}
-
-pub(crate) fn instance() -> wgpu::Instance {
-    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-    descriptor.flags = wgpu::InstanceFlags::empty();
-    // Burn brings in OpenGL, on which these shaders have never run.
-    descriptor.backends = wgpu::Backends::PRIMARY;
-    wgpu::Instance::new(descriptor.with_env())
 }
 
 impl Gpu {

@@ -10,6 +10,7 @@ mod device;
 mod error;
 mod formula;
 mod histogram;
+mod instance;
 mod pace;
 mod pack;
 mod platform;

@@ -150,7 +150,7 @@ fn a_diverged_run_is_in_no_mean() {
     let beside_finished = shown(&[run("octav", 2, 0.5), diverged.clone()]);
     assert_eq!(table(&beside_finished), ["OCTAV | 2 (1 diverged) | 50.00% | 50.00% | 20.0 s"]);
     let beside_running = shown(&[stopped("octav", "running", 0, 0.5), diverged.clone()]);
-    assert_eq!(table(&beside_running), ["OCTAV | 2 (1 diverged, 1 unfinished) | – | – | –"]);
+    assert_eq!(table(&beside_running), ["OCTAV | 2 (1 diverged, 1 unfinished) | – | –"]);
     assert_eq!([&beside_finished, &beside_running].map(first_epoch), ["OCTAV,1.0,0.5,0.5,0.5"; 2]);
 
     let further = with(stopped("octav", "diverged", 2, 0.25), &[("/steps", json!(15))]);

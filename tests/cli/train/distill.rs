@@ -5,7 +5,8 @@ use clipscope_testkit::files::repository;
 use super::*;
 use crate::any_model::{assert_runs_as_reported, models};
 
-const LENET: &str = "train --distill --init lenet-fashion --bits 2 --test-limit 2000 --device cpu";
+const LENET: &str =
+    "train --distill --init lenet-fashion --bits 2 --rounding nearest --test-limit 2000 --device cpu";
 
 fn divergences(report: &Value) -> Vec<f64> {
     list(&report["distillation"]["checks"]).iter().map(|check| number(&check["divergence"])).collect()
@@ -16,7 +17,7 @@ fn it_starts_where_quantize_ends_and_saves_what_it_scored() {
     let scratch = Scratch::new();
     let (report, start) = (
         scratch.json(&format!("{LENET} --epochs 15 --out run")),
-        scratch.json("quantize --bits 2 --limit 2000 --device cpu"),
+        scratch.json("quantize --bits 2 --rounding nearest --limit 2000 --device cpu"),
     );
     assert_eq!(report["distillation"]["before"]["kl_divergence"], start["kl_divergence"]);
     assert!(

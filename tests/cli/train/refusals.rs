@@ -50,7 +50,7 @@ fn a_damaged_or_newer_checkpoint_is_refused() {
     };
     for (bytes, expected) in [
         (good[..good.len() / 2].to_vec(), "cut off"),
-        (edited(r#"version\":1"#, r#"version\":2"#), "format version 2, which is newer"),
+        (edited(r#"version\":1"#, r#"version\":3"#), "format version 3, which is newer"),
         (edited(r#"inputs\":[0]"#, r#"inputs\":[9]"#), "checkpoint is damaged"),
         (edited(r#"sides\":[4]"#, r#"sides\":[5]"#), "checkpoint is damaged"),
     ] {

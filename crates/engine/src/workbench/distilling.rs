@@ -205,5 +205,7 @@ fn training_samples(
         )));
     }
     let seen = Vec::from_iter(training.iter().chain(&split.calibration).map(|&index| pool[index]));
-    Ok((training, SplitRecord::new(&seen, &scored, earlier.and_then(|earlier| earlier.split.as_ref()))))
+    let record = SplitRecord::new(&seen, &scored, earlier.and_then(|earlier| earlier.split.as_ref()));
+    let checked = Vec::from_iter(split.held_out.iter().map(|&index| pool[index]));
+    Ok((training, record.map(|record| record.with_checked(&checked))))
 }

@@ -15,7 +15,7 @@ use self::{
     parts::{Part, Parts},
     text::{comment, identifier},
 };
-use crate::codecs::codecs;
+use crate::codecs;
 
 /// Both files begin with this.
 pub const C_SIGNATURE: &str = "/* Written by Clipscope";

@@ -2,6 +2,7 @@
 //! or BERT's configuration and tokenizer.
 
 pub(crate) mod distilled;
+pub(crate) mod distilled_writer;
 mod graph;
 mod header;
 

@@ -10,7 +10,7 @@ use super::{
     picture::Pixels,
     reading::{Reading, Survey},
 };
-use crate::{File, FormatError, codecs::codecs, element::Element, limits};
+use crate::{File, FormatError, codecs, element::Element, limits};
 
 /// This many images are looked at to tell what their values stand for. A file must be decoded for that.
 const SURVEYED_ROWS: usize = 64;

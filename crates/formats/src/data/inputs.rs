@@ -5,7 +5,7 @@ use super::{
     named::{self, Arrays},
     visible,
 };
-use crate::{File, FormatError, Model, codecs::codecs};
+use crate::{File, FormatError, Model, codecs};
 
 /// Reads the data among these files for this model. This gives `None` where [`read_dataset_with`](super::read_dataset_with)
 /// does as well, or better explains what is wrong. With `raw`, an array that is named as the input enters it as it is.

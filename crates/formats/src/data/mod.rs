@@ -30,7 +30,7 @@ pub use needs::{InputArray, Needs};
 pub use picture::Picture;
 pub use reading::{Numbers, Reading, Survey};
 
-use crate::{File, FormatError, archive, codecs::codecs, error::lookalike, npy};
+use crate::{File, FormatError, archive, codecs, error::lookalike, npy};
 
 /// As the name of the labels, this says that there are none.
 pub const NO_LABELS: &str = "none";

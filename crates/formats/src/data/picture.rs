@@ -8,7 +8,7 @@ use image::{
     imageops::{self, FilterType},
 };
 
-use crate::codecs::codecs;
+use crate::codecs;
 use crate::limits::IMAGE_PIXELS;
 
 /// A float this close to a byte is taken for that byte. Half precision is off by up to 0.07.

@@ -1,7 +1,7 @@
 //! Data sets whose files have well-known names: IDX and CIFAR-10.
 
 use super::{Dataset, Images, LabelOrder, cifar, idx, two_data_sets};
-use crate::{File, FormatError, codecs::codecs};
+use crate::{File, FormatError, codecs};
 
 const FASHION_CLASSES: [&str; 10] = [
     "T-shirt/top",

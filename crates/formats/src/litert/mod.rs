@@ -23,7 +23,7 @@ use self::{
     schema::{Builtin, Field, NO_ACTIVATION},
     windows::Filter,
 };
-use crate::{Finish, InputArray, Interface, codecs::codecs};
+use crate::{Finish, InputArray, Interface, codecs};
 
 /// The bytes of a LiteRT model. The plan must be this network's, made for that target and with all its clips.
 /// `arrays` are those that the network was built for, if any.

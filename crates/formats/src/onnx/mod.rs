@@ -28,8 +28,7 @@ pub(crate) use {import::Feed, interface::Port};
 
 use self::declared::Declared;
 use crate::{
-    BuiltModel, File, FormatError,
-    codecs::codecs,
+    BuiltModel, File, FormatError, codecs,
     data::{Needs, WantedInput},
     stated::Metadata,
     stored::{Stored, choose},

@@ -46,7 +46,7 @@ pub struct Adapters(Vec<(Listed, wgpu::Adapter)>);
 impl Adapters {
     /// A GPU that two APIs offer is listed for the first alone, and a software adapter only if there is no other.
     pub async fn find() -> Self {
-        Self::of(&crate::device::instance()).await
+        Self::of(&crate::instance::instance()).await
     }
 
     pub(crate) async fn of(instance: &wgpu::Instance) -> Self {

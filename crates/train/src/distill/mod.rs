@@ -30,7 +30,7 @@ const CHECKS: usize = 20;
 const PATIENCE: usize = 10;
 /// The default rate is this, over the number of layers and the root of the number of steps, or of so many.
 const RATE: f64 = 7.0;
-const FEWEST_STEPS: f64 = 500.0;
+const FEWEST_STEPS: f64 = 2500.0;
 /// When so many checks in a row are clearly worse than the start, the default rate falls by this factor.
 const MOST_HARM: usize = 3;
 const BACK_OFF: f32 = 4.0;

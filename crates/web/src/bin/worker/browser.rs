@@ -1,4 +1,4 @@
-//! The worker's loop, and the browser as its host.
+//! The browser as the worker's host.
 
 use std::rc::Rc;
 
@@ -6,49 +6,23 @@ use clipscope_engine::Monitor;
 use clipscope_web::{
     fetch::download,
     inputs::{FileRef, Inputs, Kind, Record},
-    protocol::{FromWorker, ToWorker},
-    worker::{self, Host, Picked, TestImages, Worker},
+    protocol::FromWorker,
+    worker::{Host, Picked, TestImages},
 };
 use js_sys::{Array, Promise, Uint8Array};
 use web_sys::{Blob, Url};
 
 use crate::{
     blob::BrowserBlob,
-    helpers::Workers,
     inbox::{Inbox, scope, send},
     relay::Relay,
-    rest::rest,
     storage::{self, Storage},
 };
 
-pub(crate) async fn serve() {
-    std::panic::set_hook(Box::new(|panic| _ = send(&FromWorker::Crashed(panic.to_string()))));
-    let browser = Browser { inbox: Inbox::open(), storage: Storage::default() };
-    let (mut worker, inbox) = (Worker::new(browser.clone()).with_helpers(Workers), browser.inbox.clone());
-    send(&FromWorker::Ready);
-    // The first screen does not wait for this.
-    wasm_bindgen_futures::spawn_local(async move {
-        let mut recalled = worker::recall(&browser).await;
-        if recalled.records.iter().any(|record| record.kind == Kind::Document) {
-            recalled.documents = (rest().stored_documents)(&browser, &recalled.records).await;
-        }
-        send(&FromWorker::Recalled(recalled.into()));
-    });
-    loop {
-        match inbox.next().await {
-            (ToWorker::Run { id, order, needs_a_way_out }, _) => {
-                worker.answer(id, *order, needs_a_way_out).await
-            }
-            (ToWorker::Stop, _) => {}
-            (message, files) => (rest().handle)(&mut worker, message, files).await,
-        }
-    }
-}
-
 #[derive(Clone)]
 pub(crate) struct Browser {
-    inbox: Rc<Inbox>,
-    storage: Storage,
+    pub(crate) inbox: Rc<Inbox>,
+    pub(crate) storage: Storage,
 }
 
 impl Host for Browser {

@@ -15,6 +15,8 @@ mod relay;
 #[cfg(target_arch = "wasm32")]
 mod rest;
 #[cfg(target_arch = "wasm32")]
+mod serve;
+#[cfg(target_arch = "wasm32")]
 mod storage;
 
 fn main() {
@@ -22,6 +24,6 @@ fn main() {
     if inbox::scope().name() != "helper" {
         clipscope_float::set_loader(library::load);
         clipscope_formats::Codecs::set_loader(|| (rest::rest().codecs)());
-        wasm_bindgen_futures::spawn_local(browser::serve());
+        wasm_bindgen_futures::spawn_local(serve::serve());
     }
 }
