@@ -137,7 +137,7 @@ fn other_kinds_of_model_gain_and_run_as_reported_in_onnx_runtime() {
     let Some(scratch) = models() else { return };
     let line = |name: &str| {
         format!(
-            "train --distill --init {name}.onnx --data {name}.npz --raw --bits 3 --edge-bits 3 --device cpu --out {name}"
+            "train --distill --init {name}.onnx --data {name}.npz --raw --bits 3 --edge-bits 3 --rounding nearest --device cpu --out {name}"
         )
     };
     for name in ["detector", "segmenter", "upscaler"] {
