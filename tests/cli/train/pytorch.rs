@@ -56,9 +56,12 @@ fn assert_same_clips(scratch: &Scratch, with_weights: bool, flags: &str) {
         .map(number);
     let [found, expected] = [Vec::from_iter(found), expected]
         .map(|end| Vec::from_iter(end.iter().zip(&start).map(|(end, start)| end - start)));
-    let error = relative_error(&found, &expected);
-    println!("its {} clips: {error:.1e}", start.len());
-    assert!(found.len() == start.len() && error < 2e-2, "{flags}: {error}");
+    // The max pools' ties reach the convolutions' clips as they do their weights.
+    let of_convolutions = 2 + if with_weights { 6 + 16 } else { 0 };
+    let [error, of_all] =
+        [of_convolutions, 0].map(|first| relative_error(&found[first..], &expected[first..]));
+    println!("its {} clips: {error:.1e}, and {of_all:.1e} in all layers", start.len());
+    assert!(found.len() == start.len() && error < 2e-2 && of_all < 0.15, "{flags}: {error} and {of_all}");
 }
 
 #[test]
@@ -90,9 +93,16 @@ fn steps_match_pytorchs() {
             .zip(quantization.split_whitespace())
             .map(|(flag, value)| format!(" {flag} {value}"))
             .collect();
-        let recipe = "--mean 0.5 --lr 0.01 --weight-decay 0.01 --schedule constant --dropout 0 --device cpu";
+        // Untrained weights show nothing of their form or their preprocessing.
+        let form = match model {
+            "lenet" => "--variant relu-max",
+            "resnet18" => "--variant plain",
+            _ => "",
+        };
+        let recipe =
+            "--mean 0.5 --std 0.5 --lr 0.01 --weight-decay 0.01 --schedule constant --dropout 0 --device cpu";
         let report = scratch.json(&format!(
-            "train --init start.safetensors --data data.npz --epochs {steps} {recipe} --out run{flags}"
+            "train --init start.safetensors --data data.npz --epochs {steps} {form} {recipe} --out run{flags}"
         ));
         clipscope_testkit::assert_close(
             last_epoch(&report, "train_loss"),
