@@ -61,7 +61,7 @@ fn assert_same_clips(scratch: &Scratch, with_weights: bool, flags: &str) {
     let [error, of_all] =
         [of_convolutions, 0].map(|first| relative_error(&found[first..], &expected[first..]));
     println!("its {} clips: {error:.1e}, and {of_all:.1e} in all layers", start.len());
-    assert!(found.len() == start.len() && error < 2e-2 && of_all < 0.15, "{flags}: {error} and {of_all}");
+    assert!(found.len() == start.len() && error < 2e-3 && of_all < 0.15, "{flags}: {error} and {of_all}");
 }
 
 #[test]
