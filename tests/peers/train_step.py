@@ -111,7 +111,9 @@ class Learned(nn.Module):
         self.lowest, self.scale = -self.highest - 1 if signed else 0, (count * self.highest) ** -0.5
         magnitudes = x.detach().reshape(rows, -1).abs()
         step = 2 * magnitudes.mean(1, keepdim=True) / self.highest**0.5
-        self.figure = nn.Parameter(step if method == "lsq" else octav(magnitudes.double(), self.highest).float())
+        self.figure = nn.Parameter(
+            step if method == "lsq" else octav(magnitudes.double(), self.highest).float()
+        )
 
     def clips(self) -> Tensor:
         return self.figure.flatten() * (self.highest if self.method == "lsq" else 1)
@@ -138,9 +140,13 @@ def learn_lenet(model: nn.Module, inputs: Tensor, bits: int, method: str) -> Non
         if method == "lsq":
             layer.of_weight = Learned(layer.weight, rows, width, True, method, layer.weight[0].numel())
         else:
-            layer.of_weight = partial(fake_quantize, rows=rows, bits=width, signed=True, method="octav", estimator="mad")
+            layer.of_weight = partial(
+                fake_quantize, rows=rows, bits=width, signed=True, method="octav", estimator="mad"
+            )
         apply = functional.conv2d if isinstance(layer, nn.Conv2d) else functional.linear
-        layer.forward = lambda x, it=layer, apply=apply: apply(it.of_input(x), it.of_weight(it.weight), it.bias)
+        layer.forward = lambda x, it=layer, apply=apply: apply(
+            it.of_input(x), it.of_weight(it.weight), it.bias
+        )
 
 
 def save(model: nn.Module, folder: Path, name: str) -> None:
