@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { download, drop, executablePath, settled, start, texts } from "./firefox.js";
 import { accuracies, assertSame, cli, repository, scratch, scratchFile } from "./harness.js";
+import { download, drop, executablePath, settled, start, texts } from "./puppeteer.js";
 
 const skip = !executablePath && "needs Firefox's path in CLIPSCOPE_FIREFOX";
 const site = skip ? undefined : await start();

@@ -41,17 +41,16 @@ export async function start({ webgpu = false, program = binary, address: given }
   return {
     address,
     browser,
-    /** Runs `body` on a fresh page, which must raise no error and ask no other origin for anything. */
-    async visit(query, body, { prepare, ...options } = {}) {
+    /** Runs `body` on a fresh page, which must raise no error and ask no other origin than any `hub` for anything. */
+    async visit(query, body, { prepare, hub, ...options } = {}) {
       const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options });
       context.setDefaultTimeout(PATIENCE);
       const page = await context.newPage();
       const faults = [];
       page.on("pageerror", (error) => faults.push(String(error)));
       page.on("console", (message) => message.text().startsWith("panicked") && faults.push(message.text()));
-      context.on("request", (request) => {
-        if (request.url().startsWith("http") && !request.url().startsWith(address)) faults.push(request.url());
-      });
+      context.on("request", (request) => isForeign(request.url(), [address, hub]) && faults.push(request.url()));
+      if (hub) await context.route((url) => url.href.startsWith(address) && url.pathname === "/", naming(hub));
       try {
         await prepare?.(page);
         await page.goto(address + query);
@@ -67,6 +66,14 @@ export async function start({ webgpu = false, program = binary, address: given }
     },
   };
 }
+
+export const isForeign = (url, known) => url.startsWith("http") && !known.some((it) => it && url.startsWith(it));
+
+/** Serves index.html as a publisher would who names another server for Hugging Face. */
+const naming = (hub) => async (route) => {
+  const response = await route.fetch();
+  await route.fulfill({ response, body: (await response.text()).replace("https://huggingface.co", hub) });
+};
 
 /** Must run before the page loads. */
 export const withCores = (page, cores) =>

@@ -1,7 +1,7 @@
 // Opens the first screen in Firefox on WebGPU, and prints what that took and how long its read-backs waited.
 // Usage: CLIPSCOPE_FIREFOX=PATH node measure-firefox.js [QUERY...]
 
-import { settled, start, texts } from "./firefox.js";
+import { settled, start, texts } from "./puppeteer.js";
 
 /** In the worker: reports the wait of each read-back, which includes the work that was queued before it. */
 function timeReadBacks() {

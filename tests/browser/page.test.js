@@ -110,6 +110,12 @@ test("the keyboard works the controls, the terms and the charts, and the pointer
 
 for (const view of [
   "clips",
+  "map&model=mobilenet-fashion&calibration=20&inspect-layer=block3/expand/conv/Conv",
+  "path",
+  "path&step=check",
+  "path&step=target",
+  "path&step=download",
+  "outputs&model=upscaler-fashion&calibration=20",
   "inspect",
   "bits",
   "steps&rounding=compensated",

@@ -134,6 +134,23 @@ test("a table of timings is analysed in the page as on the command line", () =>
     assert.ok((await csv(page, "predicted speedup")).length > 10);
   }));
 
+test("every document that 0.2 added opens in each of its tabs", () =>
+  site.visit("?limit=20&calibration=20", async (page) => {
+    const folder = repository("tests/stored/v2/experiments");
+    for (const name of readdirSync(folder)) {
+      await settled(page);
+      await dropAndWait(page, [`${folder}/${name}`]);
+      assert.ok((await page.locator(".panel :is(.plot svg, tbody tr)").count()) > 0, name);
+      for (const tab of await page.locator(".tabs a").allTextContents()) {
+        await page.getByRole("link", { name: tab, exact: true }).click();
+        await settled(page);
+      }
+      assert.equal(await alert(page), "", name);
+      await press(page, "Forget them");
+      await page.goto(`${site.address}?limit=20&calibration=20`);
+    }
+  }));
+
 test("every file and link of format version 1 opens", () =>
   site.visit("?limit=20&calibration=20", async (page) => {
     const stored = (path) => repository(`tests/stored/v1/${path}`);

@@ -21,6 +21,7 @@ mod own_data;
 mod pretrained;
 mod quantized_files;
 mod reference;
+mod reports;
 #[cfg(feature = "site")]
 mod serve;
 mod steps;

@@ -1,4 +1,4 @@
-//! What format version 1 wrote still opens whole. `tests/stored/README.md` describes the files.
+//! What each release wrote still opens whole. `tests/stored/README.md` describes the files.
 
 use clipscope_experiment::Document;
 use clipscope_formats::{BuiltModel, Checkpoint, Trainable};
@@ -40,7 +40,15 @@ fn assert_keeps(now: &Value, stored: &Value, path: &str) {
 
 #[test]
 fn every_kind_of_experiment_keeps_every_value() {
-    let (scratch, mut kinds) = (version_1(), Vec::new());
+    assert_eq!(
+        kinds_kept(&version_1()),
+        ["allreduce", "calibration", "clip", "quantize", "scale", "study", "train"]
+    );
+    assert_eq!(kinds_kept(&version_2()), ["allreduce", "quantize", "scale", "study"]);
+}
+
+fn kinds_kept(scratch: &Scratch) -> Vec<String> {
+    let mut kinds = Vec::new();
     for entry in fs::read_dir(scratch.path("experiments")).unwrap() {
         let name = format!("experiments/{}", entry.unwrap().file_name().display());
         let (document, stored) =
@@ -50,7 +58,7 @@ fn every_kind_of_experiment_keeps_every_value() {
     }
     kinds.sort();
     kinds.dedup();
-    assert_eq!(kinds, ["allreduce", "calibration", "clip", "quantize", "scale", "study", "train"]);
+    kinds
 }
 
 #[test]
@@ -106,8 +114,12 @@ fn a_bert_checkpoint_scores_as_it_did() {
 
 #[test]
 fn interrupted_runs_end_as_the_unbroken_ones_did() {
-    let scratch = version_1();
-    for (run, data) in [("interrupted/images", "images"), ("interrupted/bert", "squad")] {
+    let (first, second) = (version_1(), version_2());
+    for (scratch, run, data) in [
+        (&first, "interrupted/images", "images"),
+        (&first, "interrupted/bert", "squad"),
+        (&second, "interrupted/coded", "images"),
+    ] {
         let clipped = scratch.json(&format!("clip {run} --device cpu"));
         assert!(!clipped["tensors"].to_string().contains("optimizer"), "its state is not among the weights");
 
@@ -126,7 +138,10 @@ fn interrupted_runs_end_as_the_unbroken_ones_did() {
 
 #[test]
 fn a_study_file_plans_the_same_runs_in_the_same_folders() {
-    let scratch = version_1();
+    [version_1(), version_2()].iter().for_each(plans_the_same_runs);
+}
+
+fn plans_the_same_runs(scratch: &Scratch) {
     assert_eq!(scratch.text("study study.toml --list"), scratch.stored_text("study-runs.txt"));
     let (now, stored) =
         (scratch.json("study study.toml --device cpu"), scratch.stored_json("experiments/study.json"));
@@ -140,11 +155,29 @@ fn a_study_file_plans_the_same_runs_in_the_same_folders() {
 #[test]
 fn every_command_keeps_its_flags() {
     let scratch = version_1();
-    for (command, flags) in scratch.stored_text("flags.txt").lines().map(|line| line.split_once(':').unwrap())
-    {
+    let all = scratch.stored_text("flags.txt") + &version_2().stored_text("flags.txt");
+    for (command, flags) in all.lines().map(|line| line.split_once(':').unwrap()) {
         let help = scratch.text(&format!("{command} --help"));
         let leading = help.lines().flat_map(|line| line.split_whitespace().find(|word| *word != "-h,"));
         let known: Vec<&str> = leading.collect();
         flags.split_whitespace().for_each(|flag| assert!(known.contains(&flag), "{command} {flag}"));
+    }
+}
+
+fn version_2() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.copy(&repository("tests/stored/v2"), ".").copy(&repository("tests/stored/v1/images"), "images");
+    scratch
+}
+
+#[test]
+fn distilled_codes_and_learned_clips_give_the_sums_that_they_gave() {
+    let scratch = version_2();
+    for model in ["distilled", "lsq", "pact"] {
+        let stored = scratch.stored_json(&format!("finished/{model}.json"));
+        let line =
+            format!("quantize finished/{model}.safetensors --data images --device cpu --out model.onnx");
+        assert!(stored["sums_digest"].is_string());
+        assert_eq!(scratch.json(&line)["sums_digest"], stored["sums_digest"], "{model}");
     }
 }

@@ -50,6 +50,10 @@ fn octav(setup: &Setup, gpu: &Gpu, place: &str) -> Result<()> {
     ensure!(copy.answer == [f64::from(values[0])], "the copy has other values");
     table::times(&work, &octav, "ten passes in WGSL", &recursion, Target::Faster(3.0));
     table::times(&work, &octav, "our max in WGSL", &max, Target::Within(1.5));
+    let (_, laps) = block_on(gpu.profiled(Laps::EachLaunch, tensor.clip(gpu, grid, Method::Octav)));
+    if let Some(laps) = laps {
+        profile("Its launches, by the device's clock", laps.iter().map(|lap| (lap.shader, lap.seconds)));
+    }
     table::times(&format!("Max in WGSL, {place}"), &max, "a copy of its bytes", &copy, Target::Within(2.0));
     Ok(())
 }
@@ -90,8 +94,7 @@ fn resnet(setup: &Setup, gpu: &Gpu, place: &str) -> Result<()> {
     if let Some(laps) = laps {
         let mut seconds = BTreeMap::new();
         laps.iter().for_each(|lap| *seconds.entry(lap.shader).or_default() += lap.seconds);
-        let each = seconds.into_iter().map(|(shader, seconds)| format!("`{shader}` {}", duration(seconds)));
-        table::alone("Its shaders, by the device's clock", &Vec::from_iter(each).join(", "));
+        profile("Its shaders, by the device's clock", seconds);
     }
 
     let peer = Command::new("python3").args(["-c", PYTORCH, &images.to_string()]).output();
@@ -105,6 +108,11 @@ fn resnet(setup: &Setup, gpu: &Gpu, place: &str) -> Result<()> {
         Target::Faster(0.33),
     );
     Ok(())
+}
+
+fn profile<'a>(title: &str, shaders: impl IntoIterator<Item = (&'a str, f64)>) {
+    let each = shaders.into_iter().map(|(shader, seconds)| format!("`{shader}` {}", duration(seconds)));
+    table::alone(title, &Vec::from_iter(each).join(", "));
 }
 
 /// By the device's timestamps, if it has any.

@@ -10,7 +10,7 @@ pub(crate) fn site() -> clipscope_site::Files {
 
 /// The built-in model of this name.
 pub(crate) fn model(name: &str) -> Option<File> {
-    let path = format!("models/{name}.safetensors");
+    let path = clipscope_web::inputs::built_in_model_path(name)?;
     FILES.iter().find(|file| file.0 == path).map(|file| File::new(name, file.1))
 }
 

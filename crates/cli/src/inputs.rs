@@ -152,7 +152,7 @@ impl Data {
         let is_resized = self.preparation.resize.is_some() || self.preparation.crop.is_some();
         let suits =
             || is_resized || (model.accepts(fashion) && model.build(fashion).map_or(true, classifies));
-        model.needs().filter(|_| self.data.is_none() && !suits())
+        model.needs().filter(|_| self.data.is_none() && embedded::model(model.name()).is_none() && !suits())
     }
 
     /// Whether the user said anything about data, and so expects a score.

@@ -12,6 +12,8 @@ use clipscope_experiment::{Document, Report};
 use clipscope_formats::{
     C_SIGNATURE, Checkpoint, Dataset, File, Images, NO_LABELS, is_class_list, read_model,
 };
+use clipscope_model::shell_word;
+use clipscope_web::html_report;
 
 use crate::print;
 
@@ -23,7 +25,7 @@ pub(crate) struct Output {
     /// Print the experiment document, and nothing else.
     #[arg(long)]
     json: bool,
-    /// Save the experiment document.
+    /// Save the experiment document. For a quantized model, a name that ends in .html gives a page with its charts.
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// Let an output replace a file that is not an earlier output of its kind. No input is ever replaced.
@@ -60,6 +62,7 @@ impl Kind {
         let read = fs::File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
         let text: String = String::from_utf8_lossy(&head).split_whitespace().collect();
         let is_own = match self {
+            Self::Report(_) if is_html(path) => head.starts_with(html_report::SIGNATURE.as_bytes()),
             Self::Report(kind) => {
                 text.contains(Document::FORMAT) && text.contains(&format!("\"kind\":\"{kind}\""))
             }
@@ -90,6 +93,12 @@ impl Output {
         inputs: &[&Path],
         others: &[(Kind, &Option<PathBuf>)],
     ) -> Result<()> {
+        if let Some(path) = self.report.as_ref().filter(|path| is_html(path) && kind != "quantize") {
+            bail!(
+                "{}: only a model that `quantize` runs on data has a report in HTML. Give --report a name that ends in .json, and drop that on the page",
+                path.display()
+            );
+        }
         let mut taken = Vec::new();
         for &(kind, path) in [(Kind::Report(kind), &self.report)].iter().chain(others) {
             let Some(path) = path else { continue };
@@ -135,12 +144,30 @@ impl Output {
 
     /// Tries both outputs, so that the failure of one does not lose the result.
     pub(crate) fn emit(&self, table: &str, report: Report) -> Result<()> {
+        let html = match (&report, &self.report) {
+            (Report::Quantize(report), Some(path)) if is_html(path) => {
+                Some(html_report::html(report, Some(&command_line())))
+            }
+            _ => None,
+        };
         let json = Document::new(report).to_json();
+        let text = html.as_ref().unwrap_or(&json);
         let saved =
-            self.report.as_ref().map(|path| clipscope_store::write(path, json.as_bytes())).transpose();
+            self.report.as_ref().map(|path| clipscope_store::write(path, text.as_bytes())).transpose();
         print::to_stdout(&if self.json { json } else { print::harmless(table) })?;
         Ok(saved.map(drop)?)
     }
+}
+
+fn is_html(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|ending| ["html", "htm"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+}
+
+/// What this process was asked, as a shell takes it.
+fn command_line() -> String {
+    let words = std::env::args_os().skip(1).map(|word| format!(" {}", shell_word(&word.to_string_lossy())));
+    words.fold("clipscope".to_owned(), |line, word| line + &word)
 }
 
 /// The absolute path with its links followed, even if the file itself does not exist yet.

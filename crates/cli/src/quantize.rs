@@ -28,7 +28,8 @@ use crate::{
 #[derive(Args)]
 pub(crate) struct Arguments {
     /// An ONNX model; the weights of a built-in architecture, as safetensors or from torch.save;
-    /// hf:OWNER/NAME, from Hugging Face; lenet-fashion or lenet-cifar10; or a checkpoint or folder of
+    /// hf:OWNER/NAME, from Hugging Face; lenet-fashion, lenet-cifar10, mobilenet-fashion or upscaler-fashion;
+    /// or a checkpoint or folder of
     /// `clipscope train`, whose own settings are then the defaults.
     #[arg(default_value = "lenet-fashion")]
     model: PathBuf,
@@ -116,6 +117,9 @@ struct Analyses {
     /// Measure each layer's signal-to-noise ratio, its own and accumulated.
     #[arg(long)]
     snr: bool,
+    /// Add the network's graph, with the noise that each layer adds to the outputs. A report in HTML draws it.
+    #[arg(long)]
+    map: bool,
     /// Score each layer quantized alone, and spared alone.
     #[arg(long)]
     sensitivity: bool,
@@ -383,6 +387,7 @@ impl Arguments {
         (request.snr, request.sensitivity, request.fit_size) = (snr, sensitivity, fit_size);
         (request.answers, request.trace, request.histograms) = (answers, trace, histograms);
         (request.benchmark, request.stages) = (self.analyses.benchmark, self.analyses.stages);
+        request.map = self.analyses.map;
         request.close_up = self.analyses.close_up.map(|sample| Look { sample, ..Look::default() });
         request.trace_outputs = self.analyses.trace_output.clone();
         request.inspection = self.analyses.inspect.clone();

@@ -87,6 +87,7 @@ async fn score<M: Monitor>(
     report.run.file_bytes = file_bytes(cx, &main.plan, &request.settings).ok();
     report.analyses.histograms =
         request.histograms.then(|| analysis::histograms(cx, &main.plan, &activations));
+    report.analyses.map = request.map.then(|| analysis::graph(cx.network()));
     if let Some(target) = &request.inspection {
         report.analyses.inspection =
             Some(analysis::inspect(cx, target, &request.settings, main, plans.get(2)).await?);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Benchmark, CloseUp, Difference, Distillation, Distribution, Explanation, Original, OutputReport,
+    Benchmark, CloseUp, Difference, Distillation, Distribution, Explanation, MapNode, Original, OutputReport,
     RoundedWeight, Score, Search, StageScore,
 };
 
@@ -19,6 +19,8 @@ pub struct Analyses {
     pub histograms: Option<Vec<LayerHistograms>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inspection: Option<Inspection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub map: Option<Vec<MapNode>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ladder: Option<Vec<Rung>>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -33,6 +33,7 @@ pub struct QuantizeRequest {
     pub baseline: Option<Method>,
     pub histograms: bool,
     pub inspection: Option<Target>,
+    pub map: bool,
     pub ladder: bool,
     pub stages: bool,
     pub bits_sweep: bool,

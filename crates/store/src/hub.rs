@@ -1,25 +1,22 @@
 //! Models from Hugging Face.
 
 mod cache;
-mod name;
 mod repository;
 mod settings;
 mod weights;
 
 use std::path::{Path, PathBuf};
 
+use clipscope_formats::HubName;
+
 use self::{
     cache::{Absence, Snapshot},
-    name::Name,
     repository::Repository,
 };
 use crate::{
     Environment, StoreError, Transfer,
     client::{Client, Failure},
 };
-
-/// These files are tried in this order.
-const USUAL_FILES: [&str; 4] = ["model.safetensors", "pytorch_model.bin", "model.onnx", "onnx/model.onnx"];
 
 /// A Hugging Face server, with a folder that keeps what was fetched from it.
 pub struct Hub {
@@ -54,7 +51,9 @@ impl Hub {
     /// Beside the returned path are the same commit's `config.json` and `preprocessor_config.json`, and an ONNX
     /// file's external data, where the repository has them.
     pub fn fetch(&self, name: &str, mut progress: impl FnMut(Transfer)) -> Result<PathBuf, StoreError> {
-        self.with(name, &mut progress, |repository| first_of(repository, &USUAL_FILES, weights::fetch))
+        self.with(name, &mut progress, |repository| {
+            first_of(repository, &HubName::USUAL_FILES, weights::fetch)
+        })
     }
 
     /// Fetches the first of these files that the model has, and nothing else. All files of a revision share a
@@ -86,7 +85,7 @@ impl Hub {
         progress: &mut dyn FnMut(Transfer),
         work: impl FnOnce(&mut Repository) -> Result<T, Failure>,
     ) -> Result<T, StoreError> {
-        let outcome = match Name::parse(name) {
+        let outcome = match HubName::parse(name) {
             Some(name) => {
                 let snapshot = Snapshot::open(&self.cache, &name);
                 work(&mut Repository { hub: self, name, snapshot, progress, is_unreachable: false })

@@ -43,7 +43,7 @@ impl TrainError {
     /// The error for a setting that is out of its range.
     pub(crate) fn must_be(setting: &str, rule: impl std::fmt::Display) -> Self {
         Self::asking(
-            format!("{setting} is out of range"),
+            format!("{setting} cannot have this value here"),
             [Note::advice(format!("Give {rule}")).give(setting)],
         )
     }

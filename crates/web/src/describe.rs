@@ -1,14 +1,18 @@
 //! What a result is, in file names, in a list of facts and as a command. All of it comes from the result.
 
-use clipscope_experiment::{DeviceChoice, Operand, QuantizeReport, QuantizeRequest, Steps, words::*};
+use clipscope_experiment::{
+    ClipReport, DeviceChoice, LayerReport, Operand, QuantizeReport, QuantizeRequest, Steps, words::*,
+};
 use clipscope_formats::Checkpoint;
-use clipscope_model::{Note, Settings, Signedness};
+use clipscope_model::{Note, Settings, Signedness, shell_word};
 use clipscope_quant::Bits;
 
 use crate::{
     inputs::Inputs,
+    job_spec::{JobSpec, LabTensor},
     outcome::Outcome,
     prose::{self, common_widths, run_name},
+    rows::{Rows, under},
 };
 
 /// Returns a name such as `resnet-int8`, `resnet-w4a8` or `resnet-mixed`. A run's checkpoint is named after
@@ -26,6 +30,11 @@ pub fn file_stem(report: &QuantizeReport) -> String {
         Some([weights, activations]) => format!("{stem}-w{weights}a{activations}"),
         None => format!("{stem}-mixed"),
     }
+}
+
+/// Returns the name that the quantized model is downloaded by.
+pub fn file_name(report: &QuantizeReport) -> String {
+    format!("{}.{}", file_stem(report), report.settings.target.ending())
 }
 
 /// A heading, and words that also make sense without it.
@@ -86,6 +95,30 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
     ]
 }
 
+/// Lists each layer's quantizers.
+pub fn layer_rows(report: &QuantizeReport) -> Rows {
+    let row = |layer: &LayerReport| {
+        let grids = layer.weight_grid.zip(layer.input_grid).zip(layer.input_clip);
+        let cells = grids.map(|((weights, input), clip)| {
+            let [weight_mse, input_mse] = [layer.weight_mse, layer.input_mse].map(number);
+            [
+                grid(weights),
+                range(&layer.weight_clips),
+                weight_mse,
+                grid(input),
+                ends(layer.input_low, clip),
+                input_mse,
+            ]
+        });
+        let in_float = ["float", "–", "–", "float", "–", "–"].map(String::from);
+        [layer.name.clone()].into_iter().chain(cells.unwrap_or(in_float)).collect()
+    };
+    under(
+        &["Layer", "Weights", "Clips", "Squared error", "Input", "Clip", "Squared error"],
+        report.run.layers.iter().map(row),
+    )
+}
+
 /// Returns the command that gives the same document, where the files have these names.
 fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> String {
     // A checkpoint has defaults of its own, so no setting goes without saying, unless it is a switch that is off.
@@ -101,6 +134,7 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
     let switches = [
         ("bgr", inputs.setup.preprocessing.bgr),
         ("histograms", request.histograms),
+        ("map", request.map),
         ("ladder", request.ladder),
         ("stages", request.stages),
         ("bits-sweep", request.bits_sweep),
@@ -120,6 +154,10 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
         ("limit", request.limit.map(|limit| limit.to_string())),
         ("inspect", inspected),
         ("fit-size", request.fit_size.map(|budget| budget.to_string())),
+        (
+            "close-up",
+            request.close_up.as_ref().map(|look| look.sample.map_or("true".into(), |it| it.to_string())),
+        ),
         ("trace", request.trace.map(|image| image.to_string())),
         ("device", (device != DeviceChoice::Auto).then(|| device.to_string())),
     ];
@@ -134,15 +172,19 @@ fn command(device: DeviceChoice, inputs: &Inputs, request: &QuantizeRequest) -> 
         .chain(switches.into_iter().filter(|switch| switch.1).map(|switch| (switch.0, "true".to_owned())))
         .chain(optional.into_iter().filter_map(|(flag, value)| Some((flag, value?))))
         .chain(request.trace_outputs.iter().map(|output| ("trace-output", output.to_string())));
-    let path = |name: &str| if name.starts_with('-') { format!("./{name}") } else { name.to_owned() };
-    let data = Note::info("").set("data", path(&inputs.data.name));
-    let flags = flags.fold(data, |note, (flag, value)| note.set(flag, value)).remedy;
+    line("quantize", &inputs.model.name, [("data", path(&inputs.data.name))].into_iter().chain(flags))
+}
+
+/// A switch has the value `true`.
+fn line(command: &str, file: &str, flags: impl Iterator<Item = (&'static str, String)>) -> String {
+    let flags = flags.fold(Note::info(""), |note, (flag, value)| note.set(flag, value)).remedy;
     let flags: Vec<String> = flags.iter().map(ToString::to_string).collect();
-    format!(
-        "clipscope quantize {} {}",
-        clipscope_model::shell_word(&path(&inputs.model.name)),
-        flags.join(" ")
-    )
+    format!("clipscope {command} {} {}", shell_word(&path(file)), flags.join(" "))
+}
+
+/// A file's name must not be taken for a flag.
+fn path(name: &str) -> String {
+    if name.starts_with('-') { format!("./{name}") } else { name.to_owned() }
 }
 
 impl Outcome<QuantizeReport> {
@@ -158,5 +200,36 @@ impl Outcome<QuantizeReport> {
             (request.settings, request.baseline) = (Settings::default(), None);
         }
         Some(command(self.order()?.device, inputs, &request))
+    }
+
+    /// As [`Self::command`], but it saves the model too, if there is one to save.
+    pub fn saving_command(&self) -> Option<String> {
+        let out = format!(" --out {}", shell_word(&path(&file_name(&self.report))));
+        Some(self.command()? + if self.report.model.is_quantized { "" } else { &out })
+    }
+}
+
+impl Outcome<ClipReport> {
+    /// Returns `None` for a saved report, and for a tensor of which a calibration has kept only the histogram.
+    pub fn command(&self) -> Option<String> {
+        let order = self.order()?;
+        let JobSpec::Clip { tensor, request, .. } = &order.job else { return None };
+        let (file, name) = match tensor {
+            LabTensor::Sample(sample) => (format!("sample:{sample}"), None),
+            LabTensor::Own(file, name) => (file.as_ref()?.name.clone(), Some(name.clone())),
+            LabTensor::Recorded(_) => return None,
+        };
+        let (grid, switch) = (request.settings.grid, |is_on: bool| is_on.then(|| "true".to_owned()));
+        let flags = [
+            ("tensor", name),
+            ("bits", Some(grid.bits.to_string())),
+            ("grid", Some(grid.kind.to_string())),
+            ("unsigned", switch(!grid.signed)),
+            ("explain", switch(request.explain)),
+            ("first-guess", request.first_guess.map(|guess| guess.to_string())),
+            ("time", switch(request.timing)),
+            ("device", (order.device != DeviceChoice::Auto).then(|| order.device.to_string())),
+        ];
+        Some(line("clip", &file, flags.into_iter().filter_map(|(flag, value)| Some((flag, value?)))))
     }
 }

@@ -3,10 +3,17 @@
 use clipscope_model::{Architecture, Numbering, Preprocessing};
 use serde::{Deserialize, Serialize};
 
-pub const BUILT_IN_MODELS: [&str; 2] = ["lenet-fashion", "lenet-cifar10"];
+pub const BUILT_IN_MODELS: [&str; 4] =
+    ["lenet-fashion", "lenet-cifar10", "mobilenet-fashion", "upscaler-fashion"];
 pub const BUILT_IN_DATA: &str = "fashion-mnist";
 /// The most that the browser's storage holds of the user's files.
 pub const MOST_STORED_BYTES: u64 = 500_000_000;
+
+/// Returns the place of a built-in model in the site.
+pub fn built_in_model_path(name: &str) -> Option<String> {
+    let ending = if name.starts_with("lenet") { "safetensors" } else { "onnx" };
+    BUILT_IN_MODELS.contains(&name).then(|| format!("models/{name}.{ending}"))
+}
 
 /// A file, or a data set of many files.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

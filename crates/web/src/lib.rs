@@ -11,9 +11,13 @@ pub mod experiments;
 #[cfg(target_arch = "wasm32")]
 pub mod fetch;
 pub mod figures;
+pub mod html_report;
+pub mod hub;
 pub mod inputs;
 pub mod job_spec;
 pub mod link;
+pub mod map;
+mod markup;
 pub mod outcome;
 pub mod prose;
 pub mod protocol;

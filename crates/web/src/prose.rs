@@ -1,7 +1,7 @@
 //! The sentences that state a result. Each follows the figures, whichever method wins.
 
 use clipscope_experiment::{
-    Difference, Explanation, LayerReport, QuantizeReport, Sample, Sensitivity, Steps, Work, words::*,
+    Difference, Explanation, LayerReport, QuantizeReport, Sample, Sensitivity, Stage, Steps, Work, words::*,
 };
 use clipscope_model::Runtime;
 use clipscope_quant::{Bits, Method};
@@ -130,6 +130,15 @@ pub fn headline(report: &QuantizeReport) -> String {
         }
     };
     let (main, figure) = (within(&run_name(report)), report.run.score.words());
+    if let Some([_, textbook, .., last]) = report.analyses.stages.as_deref()
+        && (last.stage, report.settings.method) == (Stage::Compensated, Method::Octav)
+        && Steps::asked_by(&report.settings) == Steps::all()
+    {
+        return format!(
+            "{widths}, the textbook quantizer gets {}, and Clipscope {figure}.",
+            textbook.score.words()
+        );
+    }
     let Some(baseline) = &report.baseline else {
         return match report.float_accuracy.map(percent) {
             Some(float) => format!("{widths}, {main} scores {figure}, against {float} in float."),
@@ -237,4 +246,41 @@ pub fn benchmark(report: &QuantizeReport) -> Option<String> {
         speed(Work::Max)? / speed(Work::Octav)?,
         speed(Work::IntegerModel)? / speed(Work::FloatModel)?,
     ))
+}
+
+/// This says how to read the map of a network.
+pub const MAP_READING: &str = "The network runs from top to bottom. The redder a layer and the longer its bar, the more noise \
+    it adds to the outputs when it alone is quantized. “w4 a8” means 4-bit weights and an 8-bit input, and hollow squares stay in float.";
+
+/// Says what the float model's score tells of the preprocessing.
+pub fn float_check(report: &QuantizeReport) -> String {
+    let samples = plural(report.data.scored_samples, report.sample_noun());
+    match report.float_accuracy {
+        Some(accuracy) => format!(
+            "In float it scores {} on {samples}. If that is about what you know of it, go on.",
+            percent(accuracy)
+        ),
+        None => "With no labels to score it on, only you can tell: compare these steps with the model's training code.".into(),
+    }
+}
+
+/// Says what the file costs and keeps.
+pub fn deployed(report: &QuantizeReport) -> String {
+    let size = report.run.file_bytes.map(|size| match report.settings.target {
+        Runtime::C => format!("takes about {} of flash and ", bytes(size)),
+        _ => format!("takes {} and ", bytes(size)),
+    });
+    let score = match (report.float_accuracy, report.run.score.words()) {
+        (Some(float), own) => format!("scores {own}, against {} in float", percent(float)),
+        (None, own) if report.gives_classes() => {
+            format!("agrees with float on {own} of the {}s", report.sample_noun())
+        }
+        (None, own) => format!("has a signal-to-noise ratio of {own}"),
+    };
+    let budget = match (report.missed_goal(), &report.analyses.search) {
+        (Some(miss), _) => format!(" {}.", capitalized(&miss)),
+        (None, Some(_)) => " That keeps your budget.".into(),
+        (None, None) => String::new(),
+    };
+    format!("The file {}{score}.{budget}", size.unwrap_or_default())
 }

@@ -1,4 +1,4 @@
-//! The page takes the links of format version 1. `tests/stored/README.md` describes the files.
+//! The page takes the links of each release. `tests/stored/README.md` describes the files.
 
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
@@ -13,7 +13,9 @@ fn repository(path: &str) -> PathBuf {
 }
 
 fn links() -> Vec<String> {
-    fs::read_to_string(repository("tests/stored/v1/links.txt")).unwrap().lines().map(String::from).collect()
+    let files = ["v1", "v2"]
+        .map(|it| fs::read_to_string(repository(&format!("tests/stored/{it}/links.txt"))).unwrap());
+    files.concat().lines().map(String::from).collect()
 }
 
 fn opened(path: PathBuf, focus: &Focus) -> Overview {
@@ -37,7 +39,8 @@ fn the_defaults_stay() {
     let spelled_out = "?view=clips&device=auto&model=lenet-fashion&data=fashion-mnist&method=octav&baseline=max\
         &bits=4&edge-bits=8&granularity=channel&grid=standard&activations=auto&bias-correction=false\
         &signed-weights=false&bgr=false&operand=input&channel=0&log-counts=false&fit-size=3.5bits&changes=broken\
-        &image=0&sample=gaussian&lab-bits=4&unsigned=false&experiment=lenet&moment=start&role=input";
+        &image=0&sample=gaussian&lab-bits=4&unsigned=false&experiment=lenet&moment=start&role=input\
+        &step=open&zero-points=off&equalize=off&rounding=nearest&target=none";
     assert_eq!(State::from_query(spelled_out), State::from_query(""));
 }
 

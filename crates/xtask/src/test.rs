@@ -50,7 +50,7 @@ pub(crate) fn run(strict: bool, full: bool) -> Result<()> {
     python_lints(&mut skips)?;
     rust_tests(&mut skips, mpi, full)?;
     neon_tests(&mut skips)?;
-    browser_tests(&mut skips, &toolchain)?;
+    browser_tests(&mut skips, &toolchain, full)?;
     if full {
         gpu_training_tests(&mut skips)?;
     }
@@ -152,7 +152,7 @@ fn neon_tests(skips: &mut Skips) -> Result<()> {
     step("NEON kernels, emulated", &mut tests)
 }
 
-fn browser_tests(skips: &mut Skips, toolchain: &Toolchain) -> Result<()> {
+fn browser_tests(skips: &mut Skips, toolchain: &Toolchain, full: bool) -> Result<()> {
     let Some(npm) = find("npm") else {
         return skips
             .declare("the JavaScript lints and the browser tests: need Node.js 20 or later, with npm");
@@ -172,6 +172,7 @@ fn browser_tests(skips: &mut Skips, toolchain: &Toolchain) -> Result<()> {
             .declare("the browser tests: need Chromium on the PATH, or its path in CLIPSCOPE_CHROMIUM");
     };
     let mut tests = npm(&["test"]);
+    tests.envs(full.then_some(("CLIPSCOPE_FULL", "1")));
     if let Some(firefox) = find_browser("CLIPSCOPE_FIREFOX", &["firefox", "firefox-esr"]) {
         tests.env("CLIPSCOPE_FIREFOX", firefox);
     } else {

@@ -55,6 +55,7 @@ fn it_starts_where_quantize_ends_and_saves_what_it_scored() {
         scratch.json("clip run --device cpu")["tensors"],
         scratch.json("clip lenet-fashion --device cpu")["tensors"]
     );
+    assert!(scratch.refusal("train --distill --init lenet-fashion --out x.onnx").contains("saves a folder"));
     assert!(scratch.refusal("train --resume --out run").contains("--distill"));
     assert_eq!(scratch.json(&format!("{LENET} --out run --resume")), report);
 

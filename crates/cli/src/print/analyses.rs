@@ -11,6 +11,7 @@ pub(super) fn all(report: &QuantizeReport) -> String {
         analyses.ladder.as_deref().map(|rungs| ladder(report, rungs)),
         Some(super::headed(tables::stages(report))),
         analyses.bits_sweep.as_deref().map(bits_sweep),
+        analyses.map.as_deref().map(map),
         analyses.snr.as_ref().map(snr),
         analyses.sensitivity.as_deref().map(sensitivity),
         analyses.fit_size.as_ref().map(|fit| fit_size(fit, report.measure())),
@@ -72,6 +73,15 @@ fn snr(snr: &Snr) -> String {
         [layer.name.clone()].into_iter().chain(ratios).collect()
     };
     table(&["signal to noise", "own", "accumulated", "own, at the outputs"], snr.layers.iter().map(row))
+}
+
+fn map(nodes: &[MapNode]) -> String {
+    let row = |node: &MapNode| {
+        let inputs = Vec::from_iter(node.inputs.iter().map(|&input| nodes[input].name.as_str()));
+        let ratio = node.layer.map(|_| decibels(node.output_db)).unwrap_or_default();
+        vec![node.name.clone(), node.operator.clone(), inputs.join(", "), node.shape.to_string(), ratio]
+    };
+    table(&["node", "operator", "reads", "gives", "alone, at the outputs"], nodes.iter().map(row))
 }
 
 fn sensitivity(layers: &[Sensitivity]) -> String {

@@ -23,6 +23,9 @@ impl CsvFlag {
     }
 
     pub(super) fn save(&self, table: &Table) -> Result<()> {
-        self.csv.iter().try_for_each(|path| Ok(clipscope_store::write(path, table.to_csv().as_bytes())?))
+        let Some(path) = &self.csv else { return Ok(()) };
+        clipscope_store::write(path, table.to_csv().as_bytes())?;
+        say!("Saved {}.", path.display());
+        Ok(())
     }
 }

@@ -17,7 +17,7 @@ use clipscope_quant::Cpu;
 use clipscope_train::{DistillOptions, Distiller, Existing, Folder, Hardware};
 
 use super::{INTERRUPTED, flags::Flags, saved_report, watch};
-use crate::{inputs, options::DistillingFlags, outputs::Output, print, progress::Bar};
+use crate::{export, inputs, options::DistillingFlags, outputs::Output, print, progress::Bar};
 
 /// Distilling has a recipe of its own, and one worker.
 const OTHER_FLAGS: [&str; 20] = [
@@ -81,6 +81,11 @@ impl DistillFlags {
         ensure!(
             hardware.processes().is_none(),
             "distilling has one worker. Start it without an MPI launcher"
+        );
+        ensure!(
+            out.is_dir() || export::target_of(out).is_none() && out.extension().is_none_or(|it| it != "onnx"),
+            "{}: distilling saves a folder. Give --out a folder's name, and export that with `clipscope quantize FOLDER --out FILE`",
+            out.display()
         );
         Folder::check(out, existing)?;
         let (architecture, init) = flags.start();

@@ -6,6 +6,7 @@ mod benchmark;
 mod close_up;
 mod fit_size;
 mod inspect;
+mod map;
 mod snr;
 mod stages;
 mod trace;
@@ -17,6 +18,7 @@ use clipscope_model::Note;
 pub(crate) use self::{
     basis::{Basis, Scored},
     inspect::{histograms, inspect},
+    map::graph,
 };
 use crate::{Error, Monitor, context::Context};
 
@@ -40,6 +42,9 @@ pub(crate) async fn analyse(
     }
     if let Some(image) = request.trace.filter(|_| has_answers) {
         report.analyses.trace = Some(trace::trace(cx, image, &request.trace_outputs, basis).await?);
+    }
+    if request.map {
+        map::measure(cx, basis, report).await?;
     }
     if request.snr {
         report.analyses.snr = Some(snr::snr(cx, basis, request.baseline).await?);

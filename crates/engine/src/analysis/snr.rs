@@ -21,9 +21,7 @@ pub(super) async fn snr(
     baseline: Option<Method>,
 ) -> Result<Snr, Error> {
     let all = cx.calibration();
-    let indices: Vec<usize> =
-        all.indices.iter().copied().step_by(all.count().div_ceil(MOST_SAMPLES)).collect();
-    let samples = Selection { indices: &indices, ..all };
+    let samples = Selection { indices: &spread(all.indices, MOST_SAMPLES), ..all };
     let runs = 1 + usize::from(basis.baseline.is_some());
     cx.progress.begin("Measuring noise", runs * (1 + 2 * cx.network().layers().count()));
     let layers = layer_ratios(cx, basis.main.plan, basis.settings, basis.steps, samples).await?;
@@ -47,24 +45,39 @@ async fn layer_ratios(
 ) -> Result<Vec<LayerSnr>, Error> {
     let (network, nearest) = (cx.network(), calibrate(cx, settings, steps).await?);
     let nodes: Vec<usize> = network.layers().map(|layer| layer.0).collect();
-    let outputs: Vec<usize> = network.outputs().iter().map(|output| output.node).collect();
-    let affordable = (WORK_A_LAYER / Program::float(network).work_per_sample().max(1)) as usize;
-    let stride = samples.count().div_ceil(affordable.max(FEWEST_SAMPLES));
-    let few =
-        Selection { indices: &Vec::from_iter(samples.indices.iter().copied().step_by(stride)), ..samples };
-    let finite = |decibels: f64| Some(decibels).filter(|decibels| decibels.is_finite());
     let mut layers = Vec::new();
     for (&node, accumulated) in nodes.iter().zip(decibels(cx, plan, &nodes, samples).await?) {
-        let at_outputs =
-            decibels(cx, &nearest.only(&network.layer_with_followers(node)), &outputs, few).await?;
         layers.push(LayerSnr {
             name: network.nodes()[node].name.clone(),
             own_db: finite(decibels(cx, &nearest.only(&[node]), &[node], samples).await?[0]),
-            output_db: at_outputs.into_iter().filter_map(finite).reduce(f64::min),
+            output_db: at_the_outputs(cx, &nearest, node).await?,
             accumulated_db: finite(accumulated),
         });
     }
     Ok(layers)
+}
+
+/// The ratio of the noisiest output, with only this layer of the plan and the operators that it feeds quantized.
+pub(super) async fn at_the_outputs(
+    cx: &mut Context<'_, impl Monitor>,
+    nearest: &Plan,
+    layer: usize,
+) -> Result<Option<f64>, Error> {
+    let (network, all) = (cx.network(), cx.calibration());
+    let outputs: Vec<usize> = network.outputs().iter().map(|output| output.node).collect();
+    let affordable = (WORK_A_LAYER / Program::float(network).work_per_sample().max(1)) as usize;
+    let indices = spread(&spread(all.indices, MOST_SAMPLES), affordable.max(FEWEST_SAMPLES));
+    let (plan, few) =
+        (nearest.only(&network.layer_with_followers(layer)), Selection { indices: &indices, ..all });
+    Ok(decibels(cx, &plan, &outputs, few).await?.into_iter().filter_map(finite).reduce(f64::min))
+}
+
+fn spread(indices: &[usize], most: usize) -> Vec<usize> {
+    indices.iter().copied().step_by(indices.len().div_ceil(most)).collect()
+}
+
+fn finite(decibels: f64) -> Option<f64> {
+    Some(decibels).filter(|decibels| decibels.is_finite())
 }
 
 async fn decibels(

@@ -6,7 +6,7 @@ use clipscope_quant::Bits;
 use super::{Checked, at_most, each, ensure, filled, index, length};
 use crate::{
     Answer, Answers, ClipReport, CloseUp, Distribution, Explanation, Inspection, LayerReport, LayerTrace,
-    QuantizeReport, Rung, Score, SizeFit, Stage, StageScore, SweepPoint, Trace, Widths, numbers,
+    MapNode, QuantizeReport, Rung, Score, SizeFit, Stage, StageScore, SweepPoint, Trace, Widths, numbers,
 };
 
 /// A chart has a place for each of a layer's channels.
@@ -62,6 +62,7 @@ pub(super) fn model(report: &QuantizeReport) -> Checked {
             .try_for_each(|layers| report.check_names("snr.baseline", layers, |it| &it.name))?;
     }
     analyses.inspection.iter().try_for_each(|it| report.check_inspection(it))?;
+    analyses.map.iter().try_for_each(|it| map(it, report.run.layers.len()))?;
     analyses.ladder.iter().try_for_each(|it| report.check_ladder(it))?;
     analyses.stages.iter().try_for_each(|it| report.check_stages(it))?;
     analyses.bits_sweep.iter().try_for_each(|it| report.check_sweep(it))?;
@@ -72,6 +73,17 @@ pub(super) fn model(report: &QuantizeReport) -> Checked {
     analyses.answers.iter().try_for_each(|it| report.check_answers(it))?;
     analyses.close_up.iter().try_for_each(close_up)?;
     analyses.trace.iter().try_for_each(|it| report.check_trace(it))
+}
+
+fn map(nodes: &[MapNode], layers: usize) -> Checked {
+    filled("map", nodes)?;
+    nodes.iter().enumerate().try_for_each(|(nth, node)| {
+        let key = format!("map[{nth}]");
+        each(&format!("{key}.inputs"), &node.inputs, |key, &input| {
+            index(key, input, nth, "nodes before it")
+        })?;
+        node.layer.iter().try_for_each(|&layer| index(&format!("{key}.layer"), layer, layers, "layers"))
+    })
 }
 
 impl QuantizeReport {

@@ -11,6 +11,10 @@ use crate::{
 pub(crate) struct Add;
 
 impl Operator for Add {
+    fn label(&self) -> String {
+        "Add".into()
+    }
+
     fn arity(&self) -> RangeInclusive<usize> {
         2..=2
     }

@@ -20,6 +20,10 @@ impl Affine {
 }
 
 impl Operator for Affine {
+    fn label(&self) -> String {
+        "Scale and shift".into()
+    }
+
     fn shape(&self, operands: &[Shape]) -> Result<Shape, Mismatch> {
         Ok(operands[0])
     }

@@ -9,6 +9,10 @@ use crate::{
 pub(crate) struct AveragePool(pub(crate) Average);
 
 impl Operator for AveragePool {
+    fn label(&self) -> String {
+        "Average pool".into()
+    }
+
     fn shape(&self, operands: &[Shape]) -> Result<Shape, Mismatch> {
         self.0.window.pooled(operands[0])
     }

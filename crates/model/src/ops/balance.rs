@@ -12,6 +12,10 @@ use crate::{
 pub(crate) struct Balance(pub(crate) Option<Affine>);
 
 impl Operator for Balance {
+    fn label(&self) -> String {
+        "Balance".into()
+    }
+
     fn shape(&self, operands: &[Shape]) -> Result<Shape, Mismatch> {
         Ok(operands[0])
     }

@@ -12,6 +12,10 @@ use crate::{
 pub(crate) struct Clamp(pub(crate) Vec<[f32; 2]>);
 
 impl Operator for Clamp {
+    fn label(&self) -> String {
+        "Clamp".into()
+    }
+
     fn shape(&self, operands: &[Shape]) -> Result<Shape, Mismatch> {
         let [low, high] = self.0[0];
         match low <= high {

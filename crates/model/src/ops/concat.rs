@@ -15,6 +15,10 @@ pub(crate) struct Concat {
 }
 
 impl Operator for Concat {
+    fn label(&self) -> String {
+        "Concat".into()
+    }
+
     fn arity(&self) -> RangeInclusive<usize> {
         2..=usize::MAX
     }

@@ -10,6 +10,10 @@ use crate::{
 };
 
 impl Operator for Foreign {
+    fn label(&self) -> String {
+        self.kind.clone()
+    }
+
     fn arity(&self) -> RangeInclusive<usize> {
         1..=usize::MAX
     }

@@ -16,6 +16,10 @@ pub(crate) struct Input {
 }
 
 impl Operator for Input {
+    fn label(&self) -> String {
+        "Input".into()
+    }
+
     fn arity(&self) -> RangeInclusive<usize> {
         0..=0
     }

@@ -124,6 +124,15 @@ impl Layer {
 }
 
 impl Operator for Layer {
+    fn label(&self) -> String {
+        let (Conv { input, groups, .. }, [height, width]) = (self.conv, self.conv.window.kernel);
+        match groups {
+            _ if self.weights.shape().len() == 2 => "Linear".into(),
+            2.. if groups == input.channels => format!("Depthwise {height}×{width}"),
+            _ => format!("Conv {height}×{width}"),
+        }
+    }
+
     fn shape(&self, _: &[Shape]) -> Result<Shape, Mismatch> {
         Ok(self.conv.output)
     }

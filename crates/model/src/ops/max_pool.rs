@@ -9,6 +9,10 @@ use crate::{
 pub(crate) struct MaxPool(pub(crate) Window);
 
 impl Operator for MaxPool {
+    fn label(&self) -> String {
+        "Max pool".into()
+    }
+
     fn shape(&self, operands: &[Shape]) -> Result<Shape, Mismatch> {
         self.0.pooled(operands[0])
     }

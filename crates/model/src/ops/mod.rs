@@ -48,6 +48,9 @@ const FIXED_ONE: f64 = (1 << 22) as f64;
 
 /// What a node of a [`Network`](crate::Network) computes.
 pub trait Operator: Any + Debug + Send + Sync {
+    /// What a drawing of the network calls it.
+    fn label(&self) -> String;
+
     /// How many operands it takes.
     fn arity(&self) -> RangeInclusive<usize> {
         1..=1

@@ -12,6 +12,10 @@ use crate::{
 pub(crate) struct Mul;
 
 impl Operator for Mul {
+    fn label(&self) -> String {
+        "Multiply".into()
+    }
+
     fn arity(&self) -> RangeInclusive<usize> {
         2..=2
     }

@@ -68,6 +68,10 @@ impl Pointwise {
 }
 
 impl Operator for Pointwise {
+    fn label(&self) -> String {
+        self.function.onnx_name().into()
+    }
+
     fn shape(&self, operands: &[Shape]) -> Result<Shape, Mismatch> {
         if self.figures.len() > MOST_FIGURES {
             return Err(Mismatch::new(format!("at most {MOST_FIGURES} slopes"), self.figures.len()));

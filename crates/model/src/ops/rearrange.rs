@@ -34,6 +34,10 @@ impl Rearrange {
 }
 
 impl Operator for Rearrange {
+    fn label(&self) -> String {
+        "Rearrange".into()
+    }
+
     fn shape(&self, _: &[Shape]) -> Result<Shape, Mismatch> {
         Ok(self.output)
     }

@@ -9,6 +9,10 @@ use crate::{
 pub(crate) struct Relu;
 
 impl Operator for Relu {
+    fn label(&self) -> String {
+        "ReLU".into()
+    }
+
     fn shape(&self, operands: &[Shape]) -> Result<Shape, Mismatch> {
         Ok(operands[0])
     }

@@ -12,6 +12,10 @@ use crate::{
 pub(crate) struct Resize(pub(crate) [Vec<Blend>; 2]);
 
 impl Operator for Resize {
+    fn label(&self) -> String {
+        "Resize".into()
+    }
+
     fn shape(&self, operands: &[Shape]) -> Result<Shape, Mismatch> {
         let (input, [rows, columns]) = (operands[0], &self.0);
         let lie_within = |blends: &[Blend], side: usize| {

@@ -7,10 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use clipscope_formats::HubName;
 use md5::{Digest, Md5};
 use tempfile::NamedTempFile;
 
-use super::name::{Name, is_plain};
 use crate::{StoreError, failed, hex, temporary};
 
 /// A snapshot's name begins with this if its server tells no commits.
@@ -45,12 +45,13 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) fn open(cache: &Path, name: &Name) -> Self {
+    pub(super) fn open(cache: &Path, name: &HubName) -> Self {
         let repository = cache.join(format!("models--{}", name.repository.replace('/', "--")));
         let saved = || {
             let commit =
                 fs::read_to_string(repository.join("refs").join(&name.revision)).ok()?.trim().to_owned();
-            (is_plain(&commit) && repository.join("snapshots").join(&commit).is_dir()).then_some(commit)
+            (HubName::is_plain(&commit) && repository.join("snapshots").join(&commit).is_dir())
+                .then_some(commit)
         };
         let commit = if is_hash(&name.revision) { Some(name.revision.clone()) } else { saved() };
         Self { repository, revision: name.revision.clone(), commit, absent: Vec::new() }
@@ -58,7 +59,7 @@ impl Snapshot {
 
     /// Takes note of the commit that an answer comes from. Returns the snapshot's own, if that is another.
     pub(super) fn meet(&mut self, commit: Option<String>) -> Option<String> {
-        let commit = commit.filter(|commit| is_plain(commit))?;
+        let commit = commit.filter(|commit| HubName::is_plain(commit))?;
         let own = self.commit.get_or_insert_with(|| commit.clone()).clone();
         (own != commit && own != self.revision && !self.is_unversioned()).then_some(own)
     }

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use clipscope_formats::HubName;
 use tempfile::NamedTempFile;
 
 use super::{
     Hub,
     cache::{Absence, Snapshot},
-    name::Name,
 };
 use crate::{
     Transfer,
@@ -25,7 +25,7 @@ const LOG_IN: &str = "set HF_TOKEN or run `hf auth login`";
 
 pub(super) struct Repository<'a> {
     pub(super) hub: &'a Hub,
-    pub(super) name: Name,
+    pub(super) name: HubName,
     pub(super) snapshot: Snapshot,
     pub(super) progress: &'a mut dyn FnMut(Transfer),
     /// It spares each further file the wait for a server that does not answer.
@@ -70,8 +70,8 @@ impl Repository<'_> {
     /// The revision is first asked for by its name, which is all that a plain mirror knows. If it has moved on, the
     /// file must still match those that are here, and so comes from their `commit`.
     fn download_at(&mut self, commit: Option<&str>, file: &str) -> Result<Result<PathBuf, Absence>, Failure> {
-        let revision = commit.unwrap_or(&self.name.revision).replace('/', "%2F");
-        let url = format!("{}/{}/resolve/{revision}/{file}", self.hub.endpoint, self.name.repository);
+        let path = self.name.path_of(commit.unwrap_or(&self.name.revision), file);
+        let url = format!("{}/{path}", self.hub.endpoint);
         let reply = self.hub.client.get(&url, 0)?;
         let stated: Option<String> = reply.stated(COMMIT);
         if let (Some(own), None) = (self.snapshot.meet(stated.clone()), commit) {
@@ -125,7 +125,7 @@ impl Repository<'_> {
 
     /// Only a 404 for the file itself means that there is none.
     fn absence(&self, reply: &Reply) -> Result<Absence, Failure> {
-        let (Name { repository, revision, .. }, has_token) = (&self.name, self.hub.client.has_token());
+        let (HubName { repository, revision, .. }, has_token) = (&self.name, self.hub.client.has_token());
         let access = if has_token { "check that your token is valid and may read it" } else { LOG_IN };
         let is_stored = reply.stated::<String>("x-linked-etag").is_some()
             || reply.stated::<u64>("x-linked-size").is_some();

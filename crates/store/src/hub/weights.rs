@@ -5,22 +5,20 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
+use clipscope_formats::HubName;
+
 use super::{
     cache::{Absence, create_parent, link},
     repository::Repository,
 };
 use crate::{StoreError, client::Failure, failed};
 
-const CONFIGS: [&str; 2] = ["config.json", "preprocessor_config.json"];
-/// Optimum and PyTorch append these to an ONNX file's name for its external data.
-const DATA_SUFFIXES: [&str; 2] = ["_data", ".data"];
-
 pub(super) fn fetch(repository: &mut Repository, file: &str) -> Result<Result<PathBuf, Absence>, Failure> {
     let is_cached = repository.snapshot.find(file).is_some();
     let folder = file.rsplit_once('/').map(|(folder, _)| folder);
     // These come first, so that weights are never in the cache without them.
     let mut configs = Vec::new();
-    for config in CONFIGS {
+    for config in HubName::CONFIGS {
         let own =
             folder.map(|folder| repository.optional(&format!("{folder}/{config}"), is_cached)).transpose()?;
         configs
@@ -31,7 +29,7 @@ pub(super) fn fetch(repository: &mut Repository, file: &str) -> Result<Result<Pa
         absent => return Ok(absent),
     };
     let mut data = None;
-    for suffix in DATA_SUFFIXES {
+    for suffix in HubName::DATA_SUFFIXES {
         if data.is_none() && file.ends_with(".onnx") {
             data = repository.optional(&format!("{file}{suffix}"), is_cached)?;
         }
@@ -64,7 +62,7 @@ fn gather<'a>(
         let path = place.with_file_name(file.file_name().unwrap_or_default());
         path::absolute(file).and_then(|file| link(&file, &path)).map_err(failed("write", &path))?;
     }
-    for (name, config) in CONFIGS.into_iter().zip(configs) {
+    for (name, config) in HubName::CONFIGS.into_iter().zip(configs) {
         let path = place.with_file_name(name);
         match config {
             Some(config) => crate::write(&path, &fs::read(config).map_err(failed("read", config))?)?,

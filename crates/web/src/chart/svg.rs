@@ -3,6 +3,7 @@
 use clipscope_quant::Method;
 
 use super::{Chart, Frame, Ink, Key, Mark, Point, Stroke, label::LINE};
+use crate::markup::escape;
 
 const FONT: &str = r#"font-family="Inter, system-ui, sans-serif" font-size="11""#;
 
@@ -243,12 +244,7 @@ impl Canvas<'_> {
 
     /// Writes text that is centred on its `y`.
     fn text(&mut self, [x, y]: Point, ink: Ink, attributes: &str, text: &str) {
-        let text = text
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-            .replace(char::is_control, " ");
-        let colour = (self.colour)(ink);
+        let (text, colour) = (escape(text), (self.colour)(ink));
         self.svg += &format!(
             r#"<text x="{x:.1}" y="{y:.1}" dy=".35em" style="fill:{colour}" {attributes}>{text}</text>"#
         );

@@ -20,6 +20,7 @@ use crate::{
 keyword_enum! {
     pub enum View {
         Clips = "clips",
+        Map = "map",
         Inspect = "inspect",
         Steps = "steps",
         Bits = "bits",
@@ -29,13 +30,33 @@ keyword_enum! {
         Outputs = "outputs",
         Speed = "speed",
         Compare = "compare",
+        Path = "path",
         Lab = "lab",
         Experiments = "experiments",
     }
 }
 
+keyword_enum! {
+    /// The steps from a model to its file.
+    pub enum PathStep {
+        Open = "open",
+        Check = "check",
+        Budget = "target",
+        Download = "download",
+    }
+}
+
+/// Each example has its words and its link.
+pub const EXAMPLES: [(&str, &str); 2] = [
+    (
+        "a MobileNet that the textbook quantizer breaks",
+        "?view=steps&model=mobilenet-fashion&weight-bits=2&activation-bits=8&zero-points=on&equalize=on&rounding=compensated&target=onnx&limit=1000",
+    ),
+    ("an upscaler whose errors you can see", "?view=outputs&model=upscaler-fashion&bits=4&limit=200"),
+];
+
 impl View {
-    /// Tells whether it is a tab of the Quantize view.
+    /// Tells whether it shows the model in use.
     pub fn is_of_a_model(self) -> bool {
         !matches!(self, Self::Lab | Self::Experiments)
     }
@@ -44,6 +65,7 @@ impl View {
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
     pub view: View,
+    pub step: PathStep,
     pub device: DeviceChoice,
     pub inputs: Inputs,
     /// A saved run is shown in place of the result of `inputs`.
@@ -106,6 +128,7 @@ impl Default for State {
     fn default() -> Self {
         Self {
             view: View::Clips,
+            step: PathStep::Open,
             device: DeviceChoice::Auto,
             inputs: Inputs::default(),
             saved: None,
@@ -163,11 +186,11 @@ impl State {
             View::Blame => {
                 (request.snr, request.sensitivity, request.fit_size) = (true, true, Some(self.budget))
             }
-            View::Size => {
-                request.goal = Some(self.goal);
-                if !self.goal.is_empty() {
-                    request.settings = self.settings.with_free_widths();
-                }
+            View::Map => request.map = true,
+            View::Size => request.goal = Some(self.goal),
+            // All steps share a job, so that it runs on while the user reads them.
+            View::Path => {
+                (request.baseline, request.goal) = (None, Some(self.goal).filter(|it| !it.is_empty()))
             }
             View::Images => {
                 (request.answers, request.trace, request.trace_outputs) =
@@ -177,14 +200,26 @@ impl State {
             View::Speed => request.benchmark = timing,
             View::Compare | View::Lab | View::Experiments => return None,
         }
+        if request.goal.is_some_and(|goal| !goal.is_empty()) {
+            request.settings = self.settings.with_free_widths();
+        }
         self.saved
             .is_none()
             .then(|| JobSpec::Quantize { inputs: self.inputs.clone().into(), request: request.into() })
     }
 
-    /// Returns the view, unless that is a comparison and no saved run is open.
+    /// Returns the view, unless it is a comparison without a saved run, or the path with one.
     pub fn tab(&self) -> View {
-        if self.view == View::Compare && self.saved.is_none() { View::Clips } else { self.view }
+        match (self.view, &self.saved) {
+            (View::Compare, None) | (View::Path, Some(_)) => View::Clips,
+            (view, _) => view,
+        }
+    }
+
+    /// The path is only for a model that is open, so it leaves any saved run.
+    pub fn go_to(&mut self, view: View) {
+        self.view = view;
+        self.saved.take_if(|_| view == View::Path);
     }
 
     /// Takes the settings of this job. The view stays, and starts afresh where the job says nothing about it.

@@ -42,13 +42,14 @@ impl State {
         let (Self { settings, target, lab, focus, .. }, setup) = (self, &self.inputs.setup);
         let id = |file: Option<&FileRef>| file?.id.clone();
         let name = |file: &Option<FileRef>| file.as_ref().map(|file| file.name.clone());
-        let always: [(&str, &dyn ToString); 18] = [
+        let always: [(&str, &dyn ToString); 19] = [
             ("view", &self.view),
             ("device", &self.device),
             ("model", &self.inputs.model.name),
             ("data", &self.inputs.data.name),
             ("baseline", &self.baseline),
             ("bgr", &setup.preprocessing.bgr),
+            ("step", &self.step),
             ("operand", &target.operand),
             ("channel", &target.channel),
             ("log-counts", &self.log),
@@ -123,6 +124,7 @@ impl State {
         match key {
             _ if let Some(setting) = Setting::named(key) => (setting.in_model.parse)(settings, value)?,
             "view" => self.view = value.parse()?,
+            "step" => self.step = value.parse()?,
             "device" => self.device = value.parse()?,
             "model" => self.inputs.model = FileRef::named(value),
             "data" => self.inputs.data = FileRef::named(value),

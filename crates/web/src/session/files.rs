@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Documents, Effect, Errand, Session, Step};
 use crate::{
     experiments::{Focus, OWN},
+    hub,
     inputs::{FileRef, Inputs, Kind, Record},
     job_spec::LabTensor,
     link::State,
@@ -22,6 +23,17 @@ impl<F: Default> Session<F> {
     /// Returns the user's files of this kind, the oldest first.
     pub fn own(&self, kind: Kind) -> impl Iterator<Item = &FileRef> {
         self.records.iter().flatten().filter(move |record| record.kind == kind).map(|record| &record.file)
+    }
+
+    pub fn waiting(&self) -> &Waiting {
+        &self.waiting
+    }
+
+    /// Returns the model that a link names on Hugging Face, while the page waits for leave to fetch it.
+    pub fn wanted_from_hub(&self) -> Option<String> {
+        let is_due = self.records.is_some() && self.state.saved.is_none() && self.state.view.is_of_a_model();
+        let model = self.missing().into_iter().find(|(kind, _)| is_due && *kind == Kind::Model)?;
+        Some(model.1.name).filter(|name| hub::is_on_hub(name))
     }
 
     pub fn fetched(&self) -> &[String] {

@@ -143,10 +143,15 @@ impl<F: Default> Session<F> {
             }
         };
         let them = if names.len() > 1 { "them" } else { "it" };
-        let cause = format!(
-            "These settings are for {}, and a link does not carry files. Drop {them} on the page",
-            listed(&names, 3)
-        );
+        let cause = match self.wanted_from_hub() {
+            Some(model) => format!(
+                "This link is for {model}, on Hugging Face. Nothing is fetched from there until you say so"
+            ),
+            None => format!(
+                "These settings are for {}, and a link does not carry files. Drop {them} on the page",
+                listed(&names, 3)
+            ),
+        };
         (self.records.is_some() && !names.is_empty()).then(|| Failure {
             question: cause.into(),
             way_out: Some((name.into(), state)),

@@ -6,7 +6,7 @@ use clipscope_engine::Error;
 use clipscope_formats::File;
 
 use super::Host;
-use crate::inputs::{BUILT_IN_DATA, BUILT_IN_MODELS, Kind};
+use crate::inputs::{BUILT_IN_DATA, Kind, built_in_model_path};
 
 const BUILT_IN_FILES: [&str; 4] = [
     "t10k-images-idx3-ubyte.gz",
@@ -24,7 +24,7 @@ pub(super) async fn fetched(host: &impl Host) -> BTreeMap<String, Vec<String>> {
 /// Returns `None` if the server has nothing of this name.
 pub(super) async fn files(host: &impl Host, kind: Kind, name: &str) -> Result<Option<Vec<File>>, Error> {
     let paths: Vec<String> = match kind {
-        Kind::Model if BUILT_IN_MODELS.contains(&name) => vec![format!("models/{name}.safetensors")],
+        Kind::Model if let Some(path) = built_in_model_path(name) => vec![path],
         Kind::Data if name == BUILT_IN_DATA => {
             BUILT_IN_FILES.map(|file| format!("data/{name}/{file}")).into()
         }

@@ -59,7 +59,7 @@ pub(super) fn trial(job: &JobSpec) -> JobSpec {
     let mut trial = job.clone();
     if let JobSpec::Quantize { request, .. } = &mut trial {
         (request.limit, request.fit_size, request.benchmark, request.stages) = (Some(1), None, false, false);
-        (request.settings.rounding, request.goal) = (Rounding::Nearest, None);
+        (request.settings.rounding, request.goal, request.map) = (Rounding::Nearest, None, false);
         (request.ladder, request.bits_sweep, request.snr, request.sensitivity) = (false, false, false, false);
     }
     trial

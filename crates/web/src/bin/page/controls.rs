@@ -59,17 +59,6 @@ pub(crate) fn ModelControls() -> impl IntoView {
         |state| state.settings.activations,
         |state, signs| state.settings.activations = signs,
     );
-    let (app, limit) = (app(), app().select(|state| state.limit));
-    let limits = move || {
-        let mut limits = vec![None, Some(200), Some(1000), Some(2500)];
-        limits.extend(Some(limit.get()).filter(|limit| !limits.contains(limit)));
-        limits
-            .into_iter()
-            .map(|limit| (limit, limit.map_or("All".into(), |limit| format!("The first {}", count(limit)))))
-            .collect()
-    };
-    let limits =
-        Choices::live(limits, move || limit.get(), move |limit| app.change(|state| state.limit = limit));
     let correction = Choices::of(
         OFF_OR_ON,
         |state| state.settings.bias_correction,
@@ -80,31 +69,11 @@ pub(crate) fn ModelControls() -> impl IntoView {
         |state| state.settings.signed_weights,
         |state, signed| state.settings.signed_weights = signed,
     );
-    let targets = Choices::of(
-        Runtime::ALL.iter().map(|&target| (target, target_name(target))),
-        |state| state.settings.target,
-        |state, target| {
-            // Clips set by hand were for the levels that the other target allowed.
-            state.settings = state.settings.without_clips();
-            state.settings.target = target;
-        },
-    );
-    let file = app.latest(|report| {
-        let (size, is_c) = (bytes(report.run.file_bytes?), report.settings.target == Runtime::C);
-        Some(if is_c {
-            format!("It takes about {size} of flash.")
-        } else {
-            format!("The file takes {size}.")
-        })
-    });
-    let is_fixed = app.is_fixed();
+    let is_fixed = app().is_fixed();
     view! {
         <Sources />
         <div class="quantizer" hidden=is_fixed>
-            <div class="group">
-                <Field label="Where will this run?"><Menu label="Where will this run?" choices=targets /></Field>
-                <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p>
-            </div>
+            <div class="group"><TargetControl /></div>
             <div class="group">
                 <Segments label="Format" choices=presets compact=true />
                 <Segments label="Weight bits" meaning=meaning::WEIGHTS
@@ -131,9 +100,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
         <DeviceControl />
         <details class="group">
             <summary>"More settings"</summary>
-            <div class="group">
-                <Field label="Images to score"><Menu label="Images to score" choices=limits /></Field>
-            </div>
+            <div class="group"><LimitControl /></div>
             <div class="group" hidden=is_fixed>
                 <GridControl />
                 <Segments label="Signed activations" meaning=meaning::SIGNS choices=signs />
@@ -141,6 +108,48 @@ pub(crate) fn ModelControls() -> impl IntoView {
             </div>
         </details>
     }
+}
+
+#[component]
+pub(crate) fn TargetControl() -> impl IntoView {
+    let app = app();
+    let targets = Choices::of(
+        Runtime::ALL.iter().map(|&target| (target, target_name(target))),
+        |state| state.settings.target,
+        |state, target| {
+            // Clips set by hand were for the levels that the other target allowed.
+            state.settings = state.settings.without_clips();
+            state.settings.target = target;
+        },
+    );
+    let file = app.latest(|report| {
+        let (size, is_c) = (bytes(report.run.file_bytes?), report.settings.target == Runtime::C);
+        Some(if is_c {
+            format!("It takes about {size} of flash.")
+        } else {
+            format!("The file takes {size}.")
+        })
+    });
+    view! {
+        <Field label="Where will this run?"><Menu label="Where will this run?" choices=targets /></Field>
+        <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p>
+    }
+}
+
+#[component]
+pub(crate) fn LimitControl() -> impl IntoView {
+    let (app, limit) = (app(), app().select(|state| state.limit));
+    let limits = move || {
+        let mut limits = vec![None, Some(200), Some(1000), Some(2500)];
+        limits.extend(Some(limit.get()).filter(|limit| !limits.contains(limit)));
+        limits
+            .into_iter()
+            .map(|limit| (limit, limit.map_or("All".into(), |limit| format!("The first {}", count(limit)))))
+            .collect()
+    };
+    let limits =
+        Choices::live(limits, move || limit.get(), move |limit| app.change(|state| state.limit = limit));
+    view! { <Field label="Images to score"><Menu label="Images to score" choices=limits /></Field> }
 }
 
 /// Reminds the user that the controls above it do not reach every layer.

@@ -2,11 +2,12 @@
 
 use std::{collections::HashMap, pin::Pin, sync::Arc};
 
-use clipscope_experiment::{CalibratedTensor, Document, DocumentError, Report};
+use clipscope_experiment::{CalibratedTensor, Document, DocumentError, QuantizeReport, Report};
 use clipscope_web::{
     experiments::{BUNDLED, Bundle, Collection, OWN},
     fetch::download,
     link::View,
+    outcome::Outcome,
 };
 use leptos::prelude::*;
 use wasm_bindgen_futures::spawn_local;
@@ -26,6 +27,7 @@ pub(crate) struct Rest {
     pub(crate) draw: fn(Part) -> AnyView,
     pub(crate) read_document: fn(&str) -> Result<Document, DocumentError>,
     pub(crate) save_report: fn(&str, Report),
+    pub(crate) save_html: fn(&Outcome<QuantizeReport>),
 }
 
 type Fetching = Pin<Box<dyn Future<Output = Option<&'static Rest>>>>;

@@ -12,6 +12,7 @@ use web_sys::SubmitEvent;
 use crate::{
     app::{App, app},
     browser,
+    hub::{hub, server_name},
     library::library,
     memo::memo,
     widgets::OpenButton,
@@ -38,6 +39,7 @@ pub(crate) fn Messages() -> impl IntoView {
             </div>
         }
     };
+    let (hub, on_hub) = (hub(), app.watch(|session| session.wanted_from_hub()));
     let has_result = memo(move || app.device().is_some());
     let failed = move |Failure { question, way_out, .. }| {
         let take = move |_| {
@@ -48,6 +50,9 @@ pub(crate) fn Messages() -> impl IntoView {
             <div class="refusal">
                 <p class="message">
                     {move || format!("{}.{}", question.cause, if has_result.get() { " The last result is still shown." } else { "" })}
+                    {move || on_hub.get().map(|model| view! {
+                        <button type="button" class="button primary" on:click=move |_| hub.open(&model)>"Fetch it from " {server_name()}</button>
+                    })}
                     {way_out.map(|way| view! { <button type="button" class="button" on:click=take>{way.0}</button> })}
                 </p>
                 {answers(question.answers, None)}

@@ -4,28 +4,26 @@ use std::time::Duration;
 
 use clipscope_experiment::Report;
 use clipscope_model::Runtime;
-use clipscope_web::{
-    describe,
-    link::{State, View},
-    protocol::Source,
-};
+use clipscope_web::{describe, link::View, protocol::Source};
 use leptos::{ev, prelude::*};
-use web_sys::MouseEvent;
 
 use crate::{
     app::{App, app},
     browser,
     controls::ModelControls,
+    hub::{Downloading, Hub},
     library::{Library, Part, library},
     messages::Messages,
     picking,
     rest::fetch_rest,
     tooltip::TooltipLayer,
     views,
+    widgets::Link,
 };
 
-const TABS: [(View, &str); 9] = [
+const TABS: [(View, &str); 10] = [
     (View::Clips, "Clips"),
+    (View::Map, "Map"),
     (View::Inspect, "Inspect"),
     (View::Steps, "Steps"),
     (View::Bits, "Bits"),
@@ -40,6 +38,7 @@ const TABS: [(View, &str); 9] = [
 pub(crate) fn Shell() -> impl IntoView {
     let app = App::start();
     let library = Library::start(app, || Box::pin(async { fetch_rest().await.ok() }));
+    Hub::start();
     let (view, section) = (app.select(|state| state.view), app.select(|state| section_of(state.view)));
     window_event_listener(ev::dragover, |event| event.prevent_default());
     window_event_listener(ev::drop, move |event| {
@@ -60,7 +59,7 @@ pub(crate) fn Shell() -> impl IntoView {
             && (session.documents().runs.len() > 1 || session.state().view == View::Compare)
     });
     let panel = move || match view.get() {
-        View::Clips | View::Lab | View::Experiments => views::Clips().into_any(),
+        View::Clips | View::Path | View::Lab | View::Experiments => views::Clips().into_any(),
         other => library.draw(Part::View(other)),
     };
     let quantize = move || {
@@ -93,7 +92,7 @@ pub(crate) fn Shell() -> impl IntoView {
             if is_comparing.get() {
                 library.draw(Part::CompareHeadline)
             } else {
-                views::Headline().into_any()
+                view! { <views::Headline /> }.into_any()
             }
         };
         let controls =
@@ -108,7 +107,7 @@ pub(crate) fn Shell() -> impl IntoView {
         <Bar section />
         <main aria-busy=move || (is_busy.get() || library.is_reading()).to_string()>
             {move || match section.get() {
-                other @ (View::Lab | View::Experiments) => library.draw(Part::View(other)),
+                other @ (View::Path | View::Lab | View::Experiments) => library.draw(Part::View(other)),
                 _ => quantize().into_any(),
             }}
         </main>
@@ -129,7 +128,7 @@ pub(crate) fn Shell() -> impl IntoView {
 
 /// Returns the view that stands for a view's part of the page.
 fn section_of(view: View) -> View {
-    if view.is_of_a_model() { View::Clips } else { view }
+    if view.is_of_a_model() && view != View::Path { View::Clips } else { view }
 }
 
 /// Builds its children in a task of their own. WASM is compiled as it first runs, which makes a first view slow.
@@ -155,7 +154,7 @@ fn Bar(section: Memo<View>) -> impl IntoView {
         (View::Lab, Some(outcome), _) => {
             save_as("clipscope-clip.json".into(), Report::Clip(Box::new((*outcome.report).clone())))
         }
-        (View::Clips, _, Some(outcome)) => {
+        (View::Clips | View::Path, _, Some(outcome)) => {
             let name = describe::file_stem(&outcome.report) + ".json";
             save_as(name, Report::Quantize(Box::new((*outcome.report).clone())))
         }
@@ -182,6 +181,7 @@ fn Bar(section: Memo<View>) -> impl IntoView {
                 <span class="brand"><img src="icon.svg" alt="" width="24" height="24" /><span>"Clipscope"</span></span>
                 <nav aria-label="Views">
                     <ViewLink view=View::Clips name="Quantize" current=is_in(View::Clips) />
+                    <ViewLink view=View::Path name="Your model" current=is_in(View::Path) />
                     <ViewLink view=View::Lab name="Tensor lab" current=is_in(View::Lab) />
                     <ViewLink view=View::Experiments name="Experiments" current=is_in(View::Experiments) />
                 </nav>
@@ -199,21 +199,13 @@ fn Bar(section: Memo<View>) -> impl IntoView {
                 <button type="button" class="button theme" aria-label="Switch between light and dark" on:click=|_| browser::toggle_theme()></button>
             </div>
             <div class="progress" style:scale=move || format!("{} 1", share())></div>
+            <Downloading />
             <Messages />
         </header>
     }
 }
 
-/// This is a real link, so that it also opens in a new tab.
 #[component]
 fn ViewLink(view: View, name: &'static str, current: Signal<bool>) -> impl IntoView {
-    let app = app();
-    let href = app.select(move |state| format!("./{}", State { view, ..state.clone() }.to_query()));
-    let follow = move |event: MouseEvent| {
-        if !(event.ctrl_key() || event.meta_key() || event.shift_key()) {
-            event.prevent_default();
-            app.change(|state| state.view = view);
-        }
-    };
-    view! { <a href=href aria-current=move || current.get().then_some("page") on:click=follow>{name}</a> }
+    view! { <Link name to=move |state| state.go_to(view) current /> }
 }

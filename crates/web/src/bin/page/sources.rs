@@ -14,6 +14,7 @@ use leptos::prelude::*;
 
 use crate::{
     app::app,
+    hub::HubForm,
     picture::Painted,
     tooltip::meaning,
     widgets::{Button, Choices, Field, Menu, NumberField, OpenButton, Segments},
@@ -22,38 +23,22 @@ use crate::{
 #[component]
 pub(crate) fn Sources() -> impl IntoView {
     let app = app();
-    let (models, data) =
-        (menu(Kind::Model, |state| &state.inputs.model), menu(Kind::Data, |state| &state.inputs.data));
     let input = app.latest(|report| Some(report.model.input));
-    let labels = Choices::of(
-        [(false, "Use them"), (true, "Ignore them")],
-        |state| state.inputs.setup.labels.as_deref() == Some(NO_LABELS),
-        |state, ignored| state.inputs.setup.labels = ignored.then(|| NO_LABELS.to_owned()),
-    );
-    let (is_own, is_labelled) = (
-        app.select(|state| state.inputs.data.id.is_some()),
-        app.latest(|report| Some(report.data.labelled)).value,
-    );
-    let are_ignored = app.select(|state| state.inputs.setup.labels.as_deref() == Some(NO_LABELS));
     let is_open = RwSignal::new(false);
     view! {
         <div class="group sources">
-            <Field label="Model">
-                <Menu label="Model" choices=models />
-                <OpenButton label="Open a model (ONNX, safetensors or PyTorch)" kind=Kind::Model />
-            </Field>
-            <Field label="Data">
-                <Menu label="Data" choices=data />
-                <OpenButton label="Open data (a zip, images, NumPy, IDX or CIFAR-10 files)" kind=Kind::Data />
-            </Field>
+            <ModelField />
+            <DataField />
             <div class="together preview">
                 <p class="hint">"Or drop them here. Nothing is uploaded."</p>
-                <OpenButton label="Open a folder of data" kind=Kind::Data is_folder=true />
+                <FolderButton />
             </div>
-            <Show when=move || are_ignored.get() || (is_own.get() && is_labelled.get() != Some(false))>
-                <Segments label="Labels" meaning=meaning::LABELS choices=labels compact=true />
-            </Show>
+            <LabelsControl />
             <KeptFiles />
+            <details>
+                <summary>"From Hugging Face"</summary>
+                <div class="group"><HubForm /></div>
+            </details>
             <details on:toggle=move |_| is_open.set(true)>
                 <summary>"Preprocessing"</summary>
                 <Show when=move || is_open.get()>
@@ -69,6 +54,51 @@ pub(crate) fn Sources() -> impl IntoView {
         </div>
     }
     .into_any()
+}
+
+#[component]
+pub(crate) fn ModelField() -> impl IntoView {
+    view! {
+        <Field label="Model">
+            <Menu label="Model" choices=menu(Kind::Model, |state| &state.inputs.model) />
+            <OpenButton label="Open a model (ONNX, safetensors or PyTorch)" kind=Kind::Model />
+        </Field>
+    }
+}
+
+#[component]
+pub(crate) fn DataField() -> impl IntoView {
+    view! {
+        <Field label="Data">
+            <Menu label="Data" choices=menu(Kind::Data, |state| &state.inputs.data) />
+            <OpenButton label="Open data (a zip, images, NumPy, IDX or CIFAR-10 files)" kind=Kind::Data />
+        </Field>
+    }
+}
+
+#[component]
+pub(crate) fn FolderButton() -> impl IntoView {
+    view! { <OpenButton label="Open a folder of data" kind=Kind::Data is_folder=true /> }
+}
+
+#[component]
+pub(crate) fn LabelsControl() -> impl IntoView {
+    let app = app();
+    let labels = Choices::of(
+        [(false, "Use them"), (true, "Ignore them")],
+        |state| state.inputs.setup.labels.as_deref() == Some(NO_LABELS),
+        |state, ignored| state.inputs.setup.labels = ignored.then(|| NO_LABELS.to_owned()),
+    );
+    let (is_own, is_labelled) = (
+        app.select(|state| state.inputs.data.id.is_some()),
+        app.latest(|report| Some(report.data.labelled)).value,
+    );
+    let are_ignored = app.select(|state| state.inputs.setup.labels.as_deref() == Some(NO_LABELS));
+    view! {
+        <Show when=move || are_ignored.get() || (is_own.get() && is_labelled.get() != Some(false))>
+            <Segments label="Labels" meaning=meaning::LABELS choices=labels compact=true />
+        </Show>
+    }
 }
 
 /// Lists what the site serves, and then the user's own. Namesakes are numbered.
@@ -127,7 +157,7 @@ pub(crate) fn KeptFiles() -> impl IntoView {
 }
 
 #[component]
-fn Preprocessing() -> impl IntoView {
+pub(crate) fn Preprocessing() -> impl IntoView {
     const SIZE: &str = "a side such as 224, or a height and a width such as 96x128";
     let app = app();
     let order = Choices::of(

@@ -4,7 +4,7 @@ use clipscope_model::Note;
 use clipscope_quant::{Bits, Method};
 use clipscope_web::{chart::Ink, inputs::Kind, link::State, protocol::Source, rows::Rows};
 use leptos::prelude::*;
-use web_sys::HtmlInputElement;
+use web_sys::{HtmlInputElement, MouseEvent};
 
 use crate::{
     app::{Latest, Tooltip, app},
@@ -249,4 +249,27 @@ pub(crate) fn Table(
         <div class="scrolls" class:stale=rows.stale role="group" aria-label=label tabindex="0">{move || rows.value.get().map(table)}</div>
     }
     .into_any()
+}
+
+/// Leads to the state that `to` makes of the present one. This is a real link, so that it also opens in a new tab.
+#[component]
+pub(crate) fn Link(
+    name: &'static str,
+    to: impl Fn(&mut State) + Copy + Send + Sync + 'static,
+    #[prop(into, default = false.into())] current: Signal<bool>,
+) -> impl IntoView {
+    let app = app();
+    let href = app.select(move |state| {
+        let mut state = state.clone();
+        to(&mut state);
+        format!("./{}", state.to_query())
+    });
+    let follow = move |event: MouseEvent| {
+        if !(event.ctrl_key() || event.meta_key() || event.shift_key()) {
+            event.prevent_default();
+            app.change(to);
+        }
+    };
+    view! { <a href=href aria-current=move || current.get().then_some("page") on:click=follow>{name}</a> }
+        .into_any()
 }

@@ -1,8 +1,7 @@
 //! Which layer loses most, settings for each, and widths for a size.
 
 use clipscope_experiment::{Budget, OutputReport, QuantizeReport, Sensitivity, Widths, words::*};
-use clipscope_model::{LayerSettings, Rounding};
-use clipscope_quant::Bits;
+use clipscope_model::Rounding;
 use clipscope_web::{
     figures::{
         accuracy,
@@ -14,14 +13,13 @@ use clipscope_web::{
 };
 use leptos::prelude::*;
 
-use super::{layer_names, measured, of_images, saved::Needs};
+use super::{layer_menus::layer_menus, layer_names, measured, of_images, saved::Needs};
 use crate::{
     app::app,
-    controls::method_options,
     figure::Figure,
     memo::memo,
     tooltip::{Term, meaning},
-    widgets::{Button, Choices, Field, Menu, NumberField, Table},
+    widgets::{Button, Field, Menu, NumberField, Table},
 };
 
 #[component]
@@ -120,38 +118,9 @@ fn LayerTable() -> impl IntoView {
 }
 
 fn layer_row(nth: usize, name: String) -> impl IntoView {
-    let (app, key) = (app(), StoredValue::new(name.clone()));
-    let own = app.select(move |state| key.with_value(|name| state.settings.of_layer(name)));
-    let change = move |change: &dyn Fn(&mut LayerSettings)| {
-        app.change(|state| change(state.settings.layer_mut(&key.get_value())))
-    };
-    let methods = move || {
-        let methods = method_options(own.get().method)
-            .into_iter()
-            .map(|method| ((false, Some(method)), prose::method_name(method)));
-        [((false, None), "Default".to_owned()), ((true, None), "Leave in float".to_owned())]
-            .into_iter()
-            .chain(methods)
-            .collect()
-    };
-    let method = Choices::live(
-        methods,
-        move || own.with(|own| (own.float, own.method.filter(|_| !own.float))),
-        move |choice| change(&|layer| (layer.float, layer.method) = choice),
-    );
-    let width = move |field: fn(&mut LayerSettings) -> &mut Option<Bits>| {
-        let options = || {
-            [(None, "Default".to_owned())]
-                .into_iter()
-                .chain(Bits::ALL.map(|bits| (Some(bits), bits.to_string())))
-                .collect()
-        };
-        Choices::live(
-            options,
-            move || *field(&mut own.get()),
-            move |bits| change(&|layer| *field(layer) = bits),
-        )
-    };
+    let app = app();
+    let menu = |(label, choices)| view! { <td><Menu label=format!("{label} of {name}") choices /></td> };
+    let menus = layer_menus(&name).map(menu);
     let weights = app.latest(move |report| Some(count(report.run.layers.get(nth)?.shape.iter().product())));
     let scores = app.latest(move |report| {
         report.analyses.sensitivity.as_ref()?.get(nth).map(|layer| [layer.only, layer.spared])
@@ -166,9 +135,7 @@ fn layer_row(nth: usize, name: String) -> impl IntoView {
             <td>{weights.value}</td>
             {score(0)}
             {score(1)}
-            <td><Menu label=format!("Method of {name}") choices=method /></td>
-            <td><Menu label=format!("Weight bits of {name}") choices=width(|layer| &mut layer.weight_bits) /></td>
-            <td><Menu label=format!("Activation bits of {name}") choices=width(|layer| &mut layer.activation_bits) /></td>
+            {menus}
         </tr>
     }
 }

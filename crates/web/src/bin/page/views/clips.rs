@@ -1,18 +1,28 @@
 //! Every layer's histograms, under both methods' clips.
 
-use clipscope_experiment::{LayerReport, Operand, QuantizeReport, words};
+use clipscope_experiment::{Operand, words};
 use clipscope_web::{
+    describe::layer_rows,
     figures::{
         histogram,
         layers::{self, Quantity},
     },
     link::View,
-    rows::{Rows, under},
 };
 use leptos::prelude::*;
 
 use super::{CountScale, layer_names, saved::Needs};
-use crate::{app::app, browser, figure::Figure, memo::memo, widgets::Table};
+use crate::{
+    app::app,
+    browser,
+    figure::Figure,
+    memo::memo,
+    widgets::{Button, Link, Table},
+};
+
+/// A model with more layers than this shows only its first few until it is asked for all.
+const MOST_LAYERS: usize = 12;
+const FIRST_LAYERS: usize = 4;
 
 #[component]
 pub(crate) fn Clips() -> impl IntoView {
@@ -39,29 +49,6 @@ fn ClipsAlone() -> impl IntoView {
         </section>
         <Needs has=|it| it.histograms.is_some() what="histograms" flag="--histograms">""</Needs>
     }
-}
-
-fn layer_rows(report: &QuantizeReport) -> Rows {
-    let row = |layer: &LayerReport| {
-        let grids = layer.weight_grid.zip(layer.input_grid).zip(layer.input_clip);
-        let cells = grids.map(|((weights, input), clip)| {
-            let [weight_mse, input_mse] = [layer.weight_mse, layer.input_mse].map(words::number);
-            [
-                words::grid(weights),
-                words::range(&layer.weight_clips),
-                weight_mse,
-                words::grid(input),
-                words::ends(layer.input_low, clip),
-                input_mse,
-            ]
-        });
-        let in_float = ["float", "–", "–", "float", "–", "–"].map(String::from);
-        [layer.name.clone()].into_iter().chain(cells.unwrap_or(in_float)).collect()
-    };
-    under(
-        &["Layer", "Weights", "Clips", "Squared error", "Input", "Clip", "Squared error"],
-        report.run.layers.iter().map(row),
-    )
 }
 
 #[component]
@@ -103,7 +90,11 @@ fn Histograms() -> impl IntoView {
             </section>
         }
     };
-    let is_fixed = app.is_fixed();
+    let (is_fixed, wants_all) = (app.is_fixed(), RwSignal::new(false));
+    let is_cut = memo(move || !wants_all.get() && names.with(Vec::len) > MOST_LAYERS);
+    let shown = move || {
+        names.get().into_iter().enumerate().take(if is_cut.get() { FIRST_LAYERS } else { usize::MAX })
+    };
     view! {
         <div class="intro">
             <div>
@@ -113,6 +104,12 @@ fn Histograms() -> impl IntoView {
             </div>
             <CountScale />
         </div>
-        <div class="layers"><For each=move || names.get().into_iter().enumerate() key=Clone::clone children=layer /></div>
+        <div class="layers"><For each=shown key=Clone::clone children=layer /></div>
+        <Show when=move || is_cut.get()>
+            <div class="together more">
+                <p>{move || names.with(Vec::len) - FIRST_LAYERS} " more layers follow. " <Link name="Find your way on the map" to=|state| state.view = View::Map /> "."</p>
+                <Button name="Show them all" press=move || wants_all.set(true) />
+            </div>
+        </Show>
     }
 }

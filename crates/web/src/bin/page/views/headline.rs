@@ -9,29 +9,41 @@ use clipscope_web::{
     chart::Ink,
     figures::ink_of,
     inputs::BUILT_IN_MODELS,
-    link::{State, View},
+    link::{EXAMPLES, PathStep, State, View},
     prose,
 };
 use leptos::prelude::*;
 
-use super::device_line;
+use super::{command::Command, device_line};
 use crate::{
     app::app,
+    library::library,
     memo::memo,
     tooltip::{Term, meaning},
-    widgets::notes,
+    widgets::{Link, notes},
 };
 
 #[component]
-pub(crate) fn Headline() -> impl IntoView {
+pub(crate) fn Headline(
+    /// Shows the command that saves the model too.
+    #[prop(optional)]
+    saves: bool,
+) -> impl IntoView {
     let app = app();
     let scored =
         app.keep(app.outcome, |outcome| (outcome.report.run.score.samples > 0).then(|| outcome.clone()));
     let report = memo(move || scored.value.get().map(|outcome| outcome.report.clone()));
     let text =
         move |words: fn(&QuantizeReport) -> String| memo(move || report.get().map(|report| words(&report)));
-    let (command, is_saved) = (memo(move || scored.value.get()?.command()), app.shows_saved());
-    let is_open = RwSignal::new(false);
+    let command = memo(move || {
+        scored.value.get().and_then(|it| if saves { it.saving_command() } else { it.command() })
+    });
+    let library = library();
+    let save_report = move |_| {
+        if let Some(outcome) = app.outcome.get_untracked() {
+            library.with_rest(move |rest| (rest.save_html)(&outcome));
+        }
+    };
     let absence = app.watch(|session| match session.failure() {
         Some(failure) if failure.awaits_files => "Waiting for your files.",
         Some(_) if session.has_stopped() => "The computing has stopped.",
@@ -70,7 +82,7 @@ pub(crate) fn Headline() -> impl IntoView {
         <p class="lede">
             "Quantization swaps a network's floats for small integers, and each tensor needs a "
             <Term word="clip" meaning=meaning::CLIP /> "."
-            <span hidden=is_fixed>
+            <span hidden=move || saves || is_fixed.get()>
                 " " {method(Method::Max, "Max-scaling")} " reaches for the largest value; " {method(Method::Octav, "OCTAV")}
                 " gives up a few outliers to round the rest more finely."
             </span>
@@ -106,13 +118,29 @@ pub(crate) fn Headline() -> impl IntoView {
         })}
         <div class="origin" class:stale=scored.stale class:invisible=move || report.with(Option::is_none)>
             <p class="hint" id="device">{move || report.get().map(|report| device_line(&report.device))}</p>
-            <details hidden=is_saved on:toggle=move |_| is_open.set(true)>
-                <summary>"The same on the command line"</summary>
-                <code id="command">{move || command.get().filter(|_| is_open.get())}</code>
-            </details>
+            <button type="button" class="link hint" disabled=move || !app.status.get().can_save on:click=save_report>"Save a report"</button>
+            <Command line=command starts_open=saves />
         </div>
         <Advice />
         {move || remarks.get().map(|remarks| notes(&remarks))}
+        <Examples />
+    }
+}
+
+/// Leads on from the built-in models.
+#[component]
+fn Examples() -> impl IntoView {
+    let is_shown = app().select(|state| {
+        state.inputs.model.is_built_in() && state.saved.is_none() && state.view != View::Path
+    });
+    let [first, second] = EXAMPLES.map(|(name, query)| {
+        view! { <Link name to=move |state| *state = State { device: state.device, ..State::from_query(query).0 } /> }
+    });
+    view! {
+        <p class="verdict" id="examples" hidden=move || !is_shown.get()>
+            "Next, see " {first} " or " {second} ", or "
+            <Link name="bring a model of your own" to=|state| (state.view, state.step) = (View::Path, PathStep::Open) /> "."
+        </p>
     }
 }
 

@@ -12,7 +12,7 @@ use clipscope_web::{
 };
 use leptos::prelude::*;
 
-use super::{CountScale, device_line};
+use super::{CountScale, command::Command, device_line};
 use crate::{
     app::{Latest, app},
     controls::{DeviceControl, GridControl},
@@ -119,7 +119,10 @@ pub(crate) fn Lab() -> impl IntoView {
                     " Here a few outliers hold much of the squared error. The sweep raises its clip to serve them, and rounds the rest more coarsely (the paper's Appendix G)."
                 </Show>
             </p>
-            <p class="hint" id="device" class:stale=headline.stale>{move || app.lab_outcome.get().map(|it| device_line(&it.report.device))}</p>
+            <div class="origin" class:stale=headline.stale>
+                <p class="hint" id="device">{move || app.lab_outcome.get().map(|it| device_line(&it.report.device))}</p>
+                <Command line=memo(move || app.lab_outcome.get()?.command()) />
+            </div>
             {move || app.lab_outcome.get().map(|outcome| notes(&outcome.report.notes))}
         </section>
         <section class="controls" aria-label="Settings"><LabControls /></section>

@@ -2,13 +2,17 @@
 
 mod blame;
 mod clips;
+mod command;
 mod dragging;
 mod experiments;
 mod headline;
 mod images;
 mod inspect;
 mod lab;
+mod layer_menus;
+mod map;
 mod outputs;
+mod path;
 mod saved;
 mod size;
 mod speed;
@@ -29,7 +33,9 @@ pub(crate) use images::Images;
 pub(crate) use inspect::Inspect;
 pub(crate) use lab::Lab;
 use leptos::prelude::*;
+pub(crate) use map::NetworkMap;
 pub(crate) use outputs::Outputs;
+pub(crate) use path::ModelPath;
 pub(crate) use saved::{Compare, CompareHeadline, SavedRun};
 pub(crate) use size::Size;
 pub(crate) use speed::Speed;

@@ -36,7 +36,6 @@ pub(crate) fn Size() -> impl IntoView {
             None => format!("The model above keeps the budget on the scored samples, in {size}."),
         })
     });
-    let gives_classes = memo(move || app.report().is_none_or(|report| report.gives_classes()));
     view! {
         <div class="intro">
             <div>
@@ -48,22 +47,31 @@ pub(crate) fn Size() -> impl IntoView {
             </div>
         </div>
         <Needs has=|it| it.search.is_some() what="a search over widths" flag="--max-size SIZE"><section class="card">
-            <div class="toolbar" hidden=is_saved>
-                <Bound label="Largest file" unit="kB" get=|goal| goal.max_size.map(|bytes| bytes as f64 / 1e3)
-                    set=|goal, text| text.map(|text| Goal::parse_size(&format!("{text}kB"))).transpose().map(|size| goal.max_size = size) />
-                <Show when=move || gives_classes.get()>
-                    <Bound label="Largest drop" unit="points" get=|goal| goal.max_drop
-                        set=|goal, text| text.map(Goal::parse_drop).transpose().map(|drop| goal.max_drop = drop) />
-                </Show>
-                <Bound label="Least signal to noise" unit="dB" get=|goal| goal.min_snr
-                    set=|goal, text| text.map(Goal::parse_snr).transpose().map(|ratio| goal.min_snr = ratio) />
-            </div>
+            <Bounds />
             <p class="verdict" id="budget" class:stale=verdict.stale>{verdict.value}</p>
             <Figure title="Size against closeness to float" chart=app.latest(accuracy::search) on_pick=Some(take)>
                 "Click a point to take that model. Up and to the left is better."
             </Figure>
             <Table label="The models that were tried" rows=app.latest(|report| report.search_table()) heading />
         </section></Needs>
+    }
+}
+
+#[component]
+pub(super) fn Bounds() -> impl IntoView {
+    let (app, is_saved) = (app(), app().shows_saved());
+    let gives_classes = memo(move || app.report().is_none_or(|report| report.gives_classes()));
+    view! {
+        <div class="toolbar" hidden=is_saved>
+            <Bound label="Largest file" unit="kB" get=|goal| goal.max_size.map(|bytes| bytes as f64 / 1e3)
+                set=|goal, text| text.map(|text| Goal::parse_size(&format!("{text}kB"))).transpose().map(|size| goal.max_size = size) />
+            <Show when=move || gives_classes.get()>
+                <Bound label="Largest drop" unit="points" get=|goal| goal.max_drop
+                    set=|goal, text| text.map(Goal::parse_drop).transpose().map(|drop| goal.max_drop = drop) />
+            </Show>
+            <Bound label="Least signal to noise" unit="dB" get=|goal| goal.min_snr
+                set=|goal, text| text.map(Goal::parse_snr).transpose().map(|ratio| goal.min_snr = ratio) />
+        </div>
     }
 }
 

@@ -1,11 +1,11 @@
-// The built binary's own server and a stock Firefox, which Puppeteer drives over WebDriver BiDi.
+// The built binary's own server and a browser that Puppeteer drives: a stock Firefox over WebDriver BiDi, or Chromium.
 
 import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import puppeteer from "puppeteer-core";
-import { repository, scratch, serve } from "./harness.js";
+import { isForeign, repository, scratch, serve } from "./harness.js";
 
 export const executablePath = process.env.CLIPSCOPE_FIREFOX;
 
@@ -51,11 +51,13 @@ const confinedTo = ({ hostname, port }) => ({
 
 const SAVING = { "browser.download.dir": downloads, "browser.download.folderList": 2 };
 
-export async function start() {
+export async function start(name = "firefox") {
   const { server, address } = await serve(process.env.CLIPSCOPE_BIN ?? repository("target/debug/clipscope"));
+  const isFirefox = name === "firefox";
   const browser = await puppeteer.launch({
-    browser: "firefox",
-    executablePath,
+    browser: name,
+    executablePath: isFirefox ? executablePath : (process.env.CLIPSCOPE_CHROMIUM ?? "/usr/bin/chromium"),
+    args: isFirefox ? [] : ["--no-sandbox", "--disable-quic"],
     timeout: PATIENCE,
     protocolTimeout: PATIENCE,
     defaultViewport: { width: 1440, height: 900 },
@@ -64,16 +66,15 @@ export async function start() {
     extraPrefsFirefox: { ...WEBGPU, ...QUIET, ...SAVING, ...confinedTo(new URL(address)) },
   });
   return {
-    /** Runs `body` on a page with empty storage, which must raise no error and ask no other origin for anything. */
-    async visit(query, body, { prepare } = {}) {
-      const context = await browser.createBrowserContext();
+    /** Runs `body` on a page with empty storage, which must raise no error and ask no other origin than any `hub` for anything. */
+    async visit(query, body, { prepare, hub } = {}) {
+      const saving = isFirefox ? {} : { downloadBehavior: { policy: "allow", downloadPath: downloads } };
+      const context = await browser.createBrowserContext(saving);
       const page = await context.newPage();
       page.setDefaultTimeout(PATIENCE);
       const faults = [];
       page.on("pageerror", (error) => faults.push(String(error)));
-      page.on("request", (request) => {
-        if (request.url().startsWith("http") && !request.url().startsWith(address)) faults.push(request.url());
-      });
+      page.on("request", (request) => isForeign(request.url(), [address, hub]) && faults.push(request.url()));
       try {
         await prepare?.(page);
         await page.goto(address + query);
@@ -111,17 +112,20 @@ export function drop(page, path) {
   return page.$eval("main", dispatch, basename(path), readFileSync(path, "base64"));
 }
 
-/** Presses a button, and returns the file that Firefox saves. */
-export async function download(page, button) {
+/** Presses a button, and returns the file that the browser saves. */
+export const download = async (page, button) => (await downloadAll(page, button, 1))[0][1];
+
+/** The same for so many files, each with its name. */
+export async function downloadAll(page, button, count) {
   rmSync(downloads, { recursive: true, force: true });
   mkdirSync(downloads);
   await page.locator(`::-p-aria(${button}[role="button"])`).click();
   // Puppeteer reports no downloads in Firefox, which keeps the name with an empty file until a .part file is whole.
   for (const begun = Date.now(); Date.now() - begun < PATIENCE; await pause(50)) {
-    const [name, ...others] = readdirSync(downloads);
-    if (!name || name.endsWith(".part") || others.length > 0) continue;
-    const contents = readFileSync(join(downloads, name));
-    if (contents.length > 0) return contents;
+    const names = readdirSync(downloads);
+    if (names.length !== count || names.some((name) => /^\.|\.(part|crdownload)$/.test(name))) continue;
+    const files = names.map((name) => [name, readFileSync(join(downloads, name))]);
+    if (files.every(([, contents]) => contents.length > 0)) return files;
   }
   throw new Error(`"${button}" saved no file`);
 }
