@@ -50,7 +50,7 @@ export async function start({ webgpu = false, program = binary, address: given }
       page.on("pageerror", (error) => faults.push(String(error)));
       page.on("console", (message) => message.text().startsWith("panicked") && faults.push(message.text()));
       context.on("request", (request) => isForeign(request.url(), [address, hub]) && faults.push(request.url()));
-      if (hub) await context.route((url) => url.href.startsWith(address) && url.pathname === "/", naming(hub));
+      if (hub) await page.addInitScript(nameHub, hub);
       try {
         await prepare?.(page);
         await page.goto(address + query);
@@ -69,11 +69,11 @@ export async function start({ webgpu = false, program = binary, address: given }
 
 export const isForeign = (url, known) => url.startsWith("http") && !known.some((it) => it && url.startsWith(it));
 
-/** Serves index.html as a publisher would who names another server for Hugging Face. */
-const naming = (hub) => async (route) => {
-  const response = await route.fetch();
-  await route.fulfill({ response, body: (await response.text()).replace("https://huggingface.co", hub) });
-};
+/** Runs in a page before it loads, and names another server for Hugging Face, as a publisher would in index.html. */
+export const nameHub = (address) =>
+  addEventListener("DOMContentLoaded", () => {
+    document.querySelector("meta[name=hugging-face]")?.setAttribute("content", address);
+  });
 
 /** Must run before the page loads. */
 export const withCores = (page, cores) =>

@@ -21,11 +21,6 @@ export async function startHub(files) {
   return {
     address,
     requests,
-    /** Names this server in a page that has loaded, as whoever publishes it would in index.html. */
-    pointTo: (page) =>
-      page.evaluate((content) => {
-        document.querySelector("meta[name=hugging-face]").content = content;
-      }, address),
     stop() {
       server.closeAllConnections();
       server.close();

@@ -78,7 +78,7 @@ test("a link asks before it fetches, and keeps its settings", () =>
     await page.getByRole("button", { name: "Fetch it from 127.0.0.1" }).click();
     await page.getByText("Here hf:shop/lenet").waitFor();
     await settled(page);
-    assert.equal((await exported(page)).sums_digest, cli("quantize --plain --bits 3 --limit 100").sums_digest);
+    assert.equal((await exported(page)).sums_digest, cli("quantize --bits 3 --limit 100").sums_digest);
   }));
 
 test("a download shows its progress and can be cancelled, and each failure names its cause", () =>

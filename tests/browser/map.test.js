@@ -96,7 +96,7 @@ test("each example is one click, and is fetched only then", async () => {
       await page.getByRole("link", { name: /^a MobileNet/ }).click();
       await settled(page);
       const { stages, accuracy, float_accuracy } = await exported(page);
-      assert.ok(stages[1].accuracy < float_accuracy - 0.4 && accuracy > float_accuracy - 0.04);
+      assert.ok(stages[1].accuracy < float_accuracy - 0.4 && accuracy > float_accuracy - 0.06);
       const claim = `the textbook quantizer gets ${percent(stages[1].accuracy)}, and Clipscope ${percent(accuracy)}.`;
       assert.ok((await page.locator("h1").textContent()).endsWith(claim));
       await page.getByRole("link", { name: /^an upscaler/ }).click();

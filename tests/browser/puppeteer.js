@@ -5,7 +5,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import puppeteer from "puppeteer-core";
-import { isForeign, repository, scratch, serve } from "./harness.js";
+import { isForeign, nameHub, repository, scratch, serve } from "./harness.js";
 
 export const executablePath = process.env.CLIPSCOPE_FIREFOX;
 
@@ -75,6 +75,7 @@ export async function start(name = "firefox") {
       const faults = [];
       page.on("pageerror", (error) => faults.push(String(error)));
       page.on("request", (request) => isForeign(request.url(), [address, hub]) && faults.push(request.url()));
+      if (hub) await page.evaluateOnNewDocument(nameHub, hub);
       try {
         await prepare?.(page);
         await page.goto(address + query);

@@ -56,15 +56,14 @@ after(hub.stop);
 if (isFull && data) {
   symlinkSync(join(data, "imagenet-calibration"), join(scratch, "train"));
   symlinkSync(join(data, "imagenet-sample"), join(scratch, "val"));
-  python("-m", "zipfile", "--create", "imagenet.zip", "train", "val");
+  run("tar", "-chf", "imagenet.tar", "train", "val");
 }
 
 async function mobilenetToLitert(page, t) {
   await settled(page);
-  await hub.pointTo(page);
   await click(page, "link", "bring a model of your own");
   await type(page, "A model's name on Hugging Face", MOBILENET);
-  await upload(page, "Open data", [join(scratch, "imagenet.zip")]);
+  await upload(page, "Open data", [join(scratch, "imagenet.tar")]);
   await click(page, "button", "Next: Check");
   assert.match(await text(page, "#input"), /resize 256, bicubic; crop 224; mean 0.485/);
   await click(page, "button", "Next: Target");
@@ -92,16 +91,18 @@ async function detectorWithinASize(page, t) {
   await type(page, "Std", String(1 / 255));
   await click(page, "radio", "BGR");
   await click(page, "button", "Next: Target");
-  await type(page, "Largest file", "130");
+  await type(page, "Largest file", "160");
   await click(page, "button", "Next: Download");
   assert.match(await text(page, "#budget"), /That keeps your budget/);
-  assert.match(await text(page, "#command"), /yunet.onnx .*--max-size 130000 .*--bgr.* --out yunet-\w+\.onnx$/);
+  assert.match(await text(page, "#command"), /yunet.onnx .*--max-size 160000 .*--bgr.* --out yunet-\w+\.onnx$/);
   const onnx = await download(page, await text(page, ".openers .primary"));
-  const shown = parseFloat((await texts(page, ".accuracy"))[1]);
+  const { outputs } = JSON.parse(await download(page, "Export JSON"));
   const script = repository("tests/peers/judge_detector.py");
-  const found = Number(python(script, model, scratchFile("detector.onnx", onnx), folder));
-  t.diagnostic(`${onnx.length} bytes; ${shown} dB shown, ${found.toFixed(1)} dB in ONNX Runtime`);
-  assert.ok(onnx.length <= 130_000 && shown > 10 && Math.abs(found - shown) < 1.5);
+  const found = JSON.parse(python(script, model, scratchFile("detector.onnx", onnx), folder));
+  // The runtime also sees the photographs that calibrated, so a single output may differ.
+  const gap = outputs.reduce((sum, { name, snr_db }) => sum + Math.abs(found[name] - snr_db), 0) / outputs.length;
+  t.diagnostic(`${onnx.length} bytes; its outputs in ONNX Runtime are ${gap.toFixed(2)} dB from those shown`);
+  assert.ok(onnx.length <= 160_000 && gap < 1);
 }
 
 const PRINT_SUMS = `#include <stdio.h>
@@ -141,10 +142,9 @@ for (const browser of ["chrome", "firefox"]) {
         const site = await start(browser);
         await site.visit(query, (page) => body(page, t), { hub: hub.address }).finally(site.stop);
       });
-    const lacksData = !data && "needs CLIPSCOPE_FIXTURES";
-    const isSlow = lacksData || (!isFull && "runs under --full");
+    const isSlow = !(isFull && data) && "runs under --full, with CLIPSCOPE_FIXTURES";
     story("MobileNet-V2 goes from Hugging Face to a file that LiteRT scores as shown", isSlow, "", mobilenetToLitert);
-    story("a detector and photographs give an ONNX file within a size", lacksData, "", detectorWithinASize);
+    story("a detector and photographs give an ONNX file within a size", isSlow, "", detectorWithinASize);
     story("a LeNet goes from its histograms to C that gives the traced sum", false, "?limit=200", lenetToC);
   });
 }

@@ -1,4 +1,4 @@
-// The story of docs/tour.md. tests/cli/manual.rs runs its commands and its script as they are written.
+// Runs of `clipscope train` in the page, as at the end of docs/tour.md. tests/cli/manual.rs runs its commands.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";

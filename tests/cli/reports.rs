@@ -29,7 +29,8 @@ fn the_map_has_the_models_branches_and_the_noise_that_snr_finds() {
     assert_eq!(sums.len(), 4);
     sums.iter().for_each(|(nth, row)| assert_eq!(row.inputs, [nth - 4, nth - 1]));
     assert_eq!(map.rows[3].operators, ["Depthwise 3×3", "HardSwish"]);
-    assert!(!map.folds.is_empty() && map.lines(|_| false).len() < map.rows.len());
+    let folded = map.folds.iter().map(|fold| (&*map.rows[fold.rows.start].name, fold.rows.len()));
+    assert_eq!(Vec::from_iter(folded), [("block3/expand/conv/Conv", 4), ("block6/expand/conv/Conv", 4)]);
 
     let spared =
         Vec::from_iter(map.rows.iter().filter(|row| row.float_reason.is_some()).map(|row| &row.name));

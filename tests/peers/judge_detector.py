@@ -1,9 +1,10 @@
-"""Prints the signal-to-noise ratio of an export's noisiest output in ONNX Runtime.
+"""Prints the signal-to-noise ratio of each of an export's outputs in ONNX Runtime, as JSON.
 
 usage: judge_detector.py MODEL EXPORT FOLDER
 The model takes BGR from 0 to 255, and the folder has photographs.
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -21,4 +22,4 @@ if __name__ == "__main__":
         given = {port.name: np.float32(image).transpose(2, 0, 1)[None, ::-1].copy()}
         for power, clean, noisy in zip(powers, *(session.run(names, given) for session in sessions)):
             power += [np.sum(clean**2), np.sum((noisy - clean) ** 2)]
-    print(np.min(10 * np.log10(powers[:, 0] / powers[:, 1])))
+    print(json.dumps(dict(zip(names, 10 * np.log10(powers[:, 0] / powers[:, 1])))))

@@ -22,6 +22,8 @@ pub fn file_stem(report: &QuantizeReport) -> String {
     let folder = model.strip_suffix(Checkpoint::FILE_NAME).and_then(|rest| rest.strip_suffix('/'));
     let file = folder.unwrap_or(model).rsplit('/').next().unwrap_or_default();
     let stem = file.rsplit_once('.').filter(|_| folder.is_none()).map_or(file, |split| split.0);
+    // A C file includes its header by this name.
+    let stem = stem.replace(|c: char| "\"'\\?".contains(c) || c.is_control(), "_");
     // A target may keep 8-bit weights to fewer, and they are still stored as int8.
     let widest = report.settings.weight_grid(Bits::EIGHT).bits;
     let as_asked = |bits: Bits| if bits == widest { bits.max(report.settings.weight_bits) } else { bits };
@@ -205,7 +207,8 @@ impl Outcome<QuantizeReport> {
     /// As [`Self::command`], but it saves the model too, if there is one to save.
     pub fn saving_command(&self) -> Option<String> {
         let out = format!(" --out {}", shell_word(&path(&file_name(&self.report))));
-        Some(self.command()? + if self.report.model.is_quantized { "" } else { &out })
+        let saves = !self.report.model.is_quantized && self.report.missed_goal().is_none();
+        Some(self.command()? + if saves { &out } else { "" })
     }
 }
 

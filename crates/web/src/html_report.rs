@@ -1,6 +1,7 @@
 //! A result as one HTML file, which has no script and fetches nothing.
 
 use clipscope_experiment::{Operand, OutputReport, QuantizeReport, Run, tables, words::*};
+use clipscope_model::Runtime;
 
 use crate::{
     chart::Chart,
@@ -10,7 +11,7 @@ use crate::{
         layers::{self, Noise, Quantity},
         steps,
     },
-    map::Map,
+    map::{Line, Map},
     markup::escape,
     prose,
     rows::{Rows, under},
@@ -58,7 +59,7 @@ fn section(title: &str, body: &str) -> String {
 }
 
 fn result(report: &QuantizeReport) -> String {
-    let is_c = report.settings.target == clipscope_model::Runtime::C;
+    let is_c = report.settings.target == Runtime::C;
     let sentences = [
         report.missed_goal().map(|miss| capitalized(&miss)),
         report
@@ -132,8 +133,11 @@ fn charts(report: &QuantizeReport) -> impl Iterator<Item = Chart> {
         ("What each bit buys", accuracy::against_bits(report)),
         ("Only this layer quantized", accuracy::sensitivity(report, false)),
         ("Only this layer spared", accuracy::sensitivity(report, true)),
-        ("Harm that each layer does", layers::signal_to_noise(report, Noise::AtTheOutputs)),
-        ("Noise so far", layers::signal_to_noise(report, Noise::Accumulated)),
+        (
+            "Signal to noise at the outputs, with one layer quantized",
+            layers::signal_to_noise(report, Noise::AtTheOutputs),
+        ),
+        ("Signal to noise after each layer", layers::signal_to_noise(report, Noise::Accumulated)),
         ("One output, in float and in integers", close_up::lines(report, false)),
         ("Answers against classes", accuracy::confusion(report)),
         ("Error of each layer's weights", across(Operand::Weights, Quantity::Error)),
@@ -164,7 +168,7 @@ fn figures(charts: impl Iterator<Item = Chart>) -> String {
 }
 
 fn drawn(map: &Map) -> String {
-    let lines = Vec::from_iter((0..map.rows.len()).map(crate::map::Line::Row));
+    let lines = Vec::from_iter((0..map.rows.len()).map(Line::Row));
     format!(
         r#"<p class="hint">{}</p><div class="map"><div class="node head">{}</div><div role="list">{}</div></div>"#,
         prose::MAP_READING,

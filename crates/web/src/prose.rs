@@ -1,7 +1,8 @@
 //! The sentences that state a result. Each follows the figures, whichever method wins.
 
 use clipscope_experiment::{
-    Difference, Explanation, LayerReport, QuantizeReport, Sample, Sensitivity, Stage, Steps, Work, words::*,
+    Difference, Explanation, LayerReport, OutputReport, QuantizeReport, Sample, Sensitivity, Stage, Steps,
+    Work, words::*,
 };
 use clipscope_model::Runtime;
 use clipscope_quant::{Bits, Method};
@@ -277,10 +278,12 @@ pub fn deployed(report: &QuantizeReport) -> String {
         }
         (None, own) => format!("has a signal-to-noise ratio of {own}"),
     };
+    let noisiest = OutputReport::lowest_snr(&report.run.outputs).filter(|_| report.run.outputs.len() > 1);
+    let noisiest = noisiest.map(|ratio| format!(" Its noisiest output has {}.", decibels(Some(ratio))));
     let budget = match (report.missed_goal(), &report.analyses.search) {
         (Some(miss), _) => format!(" {}.", capitalized(&miss)),
         (None, Some(_)) => " That keeps your budget.".into(),
         (None, None) => String::new(),
     };
-    format!("The file {}{score}.{budget}", size.unwrap_or_default())
+    format!("The file {}{score}.{}{budget}", size.unwrap_or_default(), noisiest.unwrap_or_default())
 }

@@ -50,9 +50,9 @@ keyword_enum! {
 pub const EXAMPLES: [(&str, &str); 2] = [
     (
         "a MobileNet that the textbook quantizer breaks",
-        "?view=steps&model=mobilenet-fashion&weight-bits=2&activation-bits=8&zero-points=on&equalize=on&rounding=compensated&target=onnx&limit=1000",
+        "?view=steps&model=mobilenet-fashion&weight-bits=2&activation-bits=6&zero-points=on&equalize=on&rounding=compensated&target=onnx&limit=1000",
     ),
-    ("an upscaler whose errors you can see", "?view=outputs&model=upscaler-fashion&bits=4&limit=200"),
+    ("an upscaler whose errors you can see", "?view=outputs&model=upscaler-fashion&bits=3&limit=200"),
 ];
 
 impl View {

@@ -1,12 +1,12 @@
 //! The state as a URL's query. Keys are named as the command line's flags, and defaults are left out.
 
 use clipscope_experiment::{Goal, Steps, TracedOutput};
-use clipscope_model::{LayerSettings, Setting, parse_switch};
+use clipscope_model::{LayerSettings, Setting, Settings, parse_switch};
 use clipscope_quant::{SettingError, parse_clip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::State;
-use crate::{experiments::published, inputs::FileRef};
+use crate::{experiments::published, hub, inputs::FileRef};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -20,8 +20,10 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
 impl State {
     /// Returns the state in a URL's query, and a complaint for each value that had to be passed over.
     pub fn from_query(query: &str) -> (Self, Vec<String>) {
-        let (mut state, mut complaints) = (Self::default(), Vec::new());
-        for (key, value) in form_urlencoded::parse(query.trim_start_matches('?').as_bytes()) {
+        let pairs = form_urlencoded::parse(query.trim_start_matches('?').as_bytes());
+        let model = pairs.filter(|pair| pair.0 == "model").last().unwrap_or_default().1;
+        let (mut state, mut complaints) = (Self::defaults_for(&model), Vec::new());
+        for (key, value) in pairs {
             if let Err(error) = state.set(&key, &value) {
                 complaints.push(format!("The link's {key} was passed over: {error}"));
             }
@@ -31,11 +33,17 @@ impl State {
 
     /// The query is empty for the default state, and otherwise starts with `?`.
     pub fn to_query(&self) -> String {
-        let defaults = Self::default().pairs();
+        let defaults = Self::defaults_for(&self.inputs.model.name).pairs();
         let changed = self.pairs().into_iter().filter(|pair| !defaults.contains(pair));
         let pairs: Vec<String> =
             changed.map(|(key, value)| format!("{key}={}", utf8_percent_encode(&value, ESCAPED))).collect();
         if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
+    }
+
+    /// People write a link to Hugging Face themselves, and mean by it what the command line would.
+    fn defaults_for(model: &str) -> Self {
+        let usual = Self::default();
+        if hub::is_on_hub(model) { Self { settings: Settings::default(), ..usual } } else { usual }
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {

@@ -22,12 +22,13 @@ impl Fold {
     }
 }
 
-/// Takes the repeat that hides the most rows, and then looks above and below it.
+/// Takes the block that repeats most often, and then looks above and below it.
 pub(super) fn find(rows: &[Row]) -> Vec<Fold> {
     let (mut folds, mut pending) = (Vec::new(), Vec::from_iter(Some(0..rows.len())));
+    let crossings = crossings(rows);
     while let Some(within) = pending.pop() {
-        if let Some(fold) = largest(rows, within.clone()) {
-            pending.extend([within.start..fold.rows.start, fold.rows.end..within.end]);
+        if let Some(fold) = most_repeated(rows, &crossings, within.clone()) {
+            pending.extend([within.start..fold.rows.start - fold.period, fold.rows.end..within.end]);
             folds.push(fold);
         }
     }
@@ -35,16 +36,38 @@ pub(super) fn find(rows: &[Row]) -> Vec<Fold> {
     folds
 }
 
-fn largest(rows: &[Row], within: Range<usize>) -> Option<Fold> {
+/// Counts the values that pass each row's upper edge, and the last row's lower one.
+fn crossings(rows: &[Row]) -> Vec<usize> {
+    let mut last_reader = Vec::from_iter(0..rows.len());
+    for (nth, row) in rows.iter().enumerate() {
+        row.inputs.iter().for_each(|&input| last_reader[input] = nth);
+    }
+    (0..=rows.len())
+        .map(|edge| last_reader[..edge].iter().filter(|&&reader| reader >= edge).count())
+        .collect()
+}
+
+/// Of blocks that repeat equally often, the shortest wins.
+fn most_repeated(rows: &[Row], crossings: &[usize], within: Range<usize>) -> Option<Fold> {
     let mut best: Option<Fold> = None;
     for period in 1..=LONGEST_BLOCK.min(within.len() / 2) {
         let mut run = 0;
         for row in within.start + period..within.end {
             run = if repeats(&rows[row], &rows[row - period], period) { run + 1 } else { 0 };
-            let hidden = run - run % period;
-            let most = best.as_ref().map_or(FEWEST_HIDDEN - 1, |best| best.rows.len());
-            if hidden > most {
-                best = Some(Fold { rows: row + 1 - hidden..row + 1, period });
+            let (blocks, end) = (run / period, row + 1);
+            let start = end - blocks * period;
+            // A block begins and ends where the fewest values pass, so that no fold cuts a branch in two.
+            let is_whole = || {
+                let fewest = crossings[start - period..start].iter().min();
+                fewest.is_some_and(|&fewest| {
+                    crossings[start - period].max(crossings[start]).max(crossings[end]) <= fewest
+                })
+            };
+            if end - start >= FEWEST_HIDDEN
+                && best.as_ref().is_none_or(|it| blocks > it.blocks())
+                && is_whole()
+            {
+                best = Some(Fold { rows: start..end, period });
             }
         }
     }

@@ -5,6 +5,9 @@ use clipscope_experiment::words::{bytes, decibels, plural};
 use super::{Line, Map, Row, lanes::Lanes, power};
 use crate::markup::escape;
 
+/// In a fold of more layers than this, a tick stands for the noisiest of several.
+const MOST_TICKS: usize = 16;
+
 impl Map {
     /// The titles of the columns.
     pub const HEADER: &str = concat!(
@@ -55,8 +58,11 @@ impl Map {
         let in_float = rows.iter().filter(|row| row.float_reason.is_some()).count();
         let mut widths = Vec::from_iter(layers().map(widths));
         widths.dedup();
-        let ticks: String =
-            layers().map(|row| format!(r#"<i style="--heat:{:.2}"></i>"#, heat(row))).collect();
+        let heats = Vec::from_iter(layers().map(heat));
+        let hottest = heats
+            .chunks(heats.len().div_ceil(MOST_TICKS).max(1))
+            .map(|it| it.iter().copied().fold(0.0, f64::max));
+        let ticks: String = hottest.map(|heat| format!(r#"<i style="--heat:{heat:.2}"></i>"#)).collect();
         let worst = layers().filter_map(Row::output_db).reduce(f64::min);
         cells(
             &format!("{} like the above", plural(fold.blocks(), noun)),

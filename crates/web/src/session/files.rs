@@ -25,10 +25,6 @@ impl<F: Default> Session<F> {
         self.records.iter().flatten().filter(move |record| record.kind == kind).map(|record| &record.file)
     }
 
-    pub fn waiting(&self) -> &Waiting {
-        &self.waiting
-    }
-
     /// Returns the model that a link names on Hugging Face, while the page waits for leave to fetch it.
     pub fn wanted_from_hub(&self) -> Option<String> {
         let is_due = self.records.is_some() && self.state.saved.is_none() && self.state.view.is_of_a_model();

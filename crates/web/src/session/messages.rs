@@ -32,7 +32,12 @@ impl<F: Default> Session<F> {
             shown.question.answers.retain(|answer| self.can_follow(answer, message.asked.as_ref()));
             shown
         };
-        self.messages.iter().map(shown).collect()
+        // On the path nobody means their file for a built-in one, and it says what the file waits for.
+        let is_idle = |message: &&Message| {
+            let has_built_in = |pair: &Inputs| pair.model.is_built_in() || pair.data.is_built_in();
+            self.state.view == View::Path && message.asked.as_ref().is_some_and(has_built_in)
+        };
+        self.messages.iter().filter(|message| !is_idle(message)).map(shown).collect()
     }
 
     pub fn say(&mut self, text: String) {

@@ -5,6 +5,7 @@ mod documents;
 mod files;
 mod messages;
 mod opening;
+mod path;
 mod results;
 mod work;
 

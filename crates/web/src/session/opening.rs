@@ -1,6 +1,6 @@
 //! Opening files, and showing what they hold.
 
-use clipscope_experiment::Steps;
+use clipscope_experiment::{Goal, Steps};
 use clipscope_model::Settings;
 use clipscope_quant::{Bits, Method};
 
@@ -100,6 +100,10 @@ impl<F: Default> Session<F> {
             }
             Pairing::Paired { inputs, trained } => {
                 let (settings, baseline) = self.starting_settings(&inputs, trained);
+                // A budget was meant for its model, unless that was only a built-in one.
+                if inputs.model != state.inputs.model && !state.inputs.model.is_built_in() {
+                    state.goal = Goal::default();
+                }
                 state.take_model(inputs, settings, baseline);
             }
         }

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     inputs::{Kind, Record},
+    link::View,
     protocol::{Context, Opened, Source},
 };
 
@@ -27,7 +28,8 @@ pub(super) async fn open<H: Host>(
     let (mut arrival, mut new) = (Arrival::new(files), Newcomers::default());
     match &source {
         Source::Dropped(view) => {
-            arrival.sort(*view, context.waiting.model.is_some() || !context.in_use.model.is_built_in())
+            let has_own_model = context.waiting.model.is_some() || !context.in_use.model.is_built_in();
+            arrival.sort(*view, has_own_model || *view == View::Path)
         }
         Source::Picked(kind) => arrival.sort_as(*kind),
         Source::Chosen(Kind::Model, file) => new.model = Some(file.clone()),

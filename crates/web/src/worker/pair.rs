@@ -89,6 +89,16 @@ pub(super) async fn have_one_size(shelf: &mut Shelf<impl Host>, inputs: &Inputs)
     }
 }
 
+/// Tells whether a sound model finds nothing of its own kind in these arrays or tables.
+pub(super) async fn finds_no_samples(shelf: &mut Shelf<impl Host>, inputs: &Inputs) -> bool {
+    match (shelf.data(&inputs.data).await, open_model(shelf, inputs).await) {
+        (Ok(data), Ok(model)) => {
+            !matches!(data.for_model(&model, None, false), Ok(_) | Err(Error::Question(_)))
+        }
+        _ => false,
+    }
+}
+
 /// Returns how many classes the model tells apart, where that is known without its data.
 pub(super) async fn outputs(shelf: &mut Shelf<impl Host>, inputs: &Inputs) -> Option<usize> {
     let model = open_model(shelf, inputs).await.ok()?;

@@ -4,7 +4,7 @@ use clipscope_engine::{Device, Error, Monitor};
 
 use super::{
     Host,
-    pair::{Pair, have_one_size, outputs},
+    pair::{Pair, finds_no_samples, have_one_size, outputs},
     shelf::Shelf,
 };
 use crate::{
@@ -108,7 +108,9 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
                 return Some(pair);
             }
             Err(Error::Question(question)) => self.ask(inputs, question.into()).await,
-            Err(error) if lacks_its_data => self.ask(inputs, error.into_question().into()).await,
+            Err(error) if lacks_its_data || self.are_strangers(&inputs).await => {
+                self.ask(inputs, error.into_question().into()).await
+            }
             Err(error) => {
                 // Either of two new files may be at fault, and the other then awaits its replacement.
                 let waiting = Some(Waiting::of(&inputs, &self.context.in_use)).filter(Waiting::has_both);
@@ -119,11 +121,23 @@ impl<H: Host, M: Monitor> Matcher<'_, H, M> {
         None
     }
 
+    /// Tells whether a new file has failed only because it met one that was there for another, and so should wait.
+    async fn are_strangers(&mut self, inputs: &Inputs) -> bool {
+        let in_use = &self.context.in_use;
+        let met_by_chance = match inputs.model == in_use.model {
+            true => inputs.model.is_built_in(),
+            false => inputs.data == in_use.data,
+        };
+        met_by_chance && finds_no_samples(self.shelf, inputs).await
+    }
+
     async fn ask(&mut self, inputs: Inputs, mut message: Message) {
         let (Context { in_use, missing, waiting, .. }, Inputs { model, data, .. }) = (self.context, &inputs);
         let (has_new_model, has_new_data) = (*model != in_use.model, *data != in_use.data);
-        let may_be_strangers =
-            model.is_built_in() || data.is_built_in() || !have_one_size(self.shelf, &inputs).await;
+        let may_be_strangers = model.is_built_in()
+            || data.is_built_in()
+            || !have_one_size(self.shelf, &inputs).await
+            || self.are_strangers(&inputs).await;
         message.question.cause += &match (has_new_model, has_new_data) {
             _ if missing.contains(&Kind::Data) || !may_be_strangers => String::new(),
             (true, false) => format!(". {} is kept, in case you open data that it fits", model.name),

@@ -3,6 +3,7 @@
 mod files;
 mod messages;
 mod opening;
+mod path;
 mod results;
 mod rig;
 mod saved;

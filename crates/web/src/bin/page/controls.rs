@@ -73,7 +73,7 @@ pub(crate) fn ModelControls() -> impl IntoView {
     view! {
         <Sources />
         <div class="quantizer" hidden=is_fixed>
-            <div class="group"><TargetControl /></div>
+            <div class="group"><TargetControl /><FileSize /></div>
             <div class="group">
                 <Segments label="Format" choices=presets compact=true />
                 <Segments label="Weight bits" meaning=meaning::WEIGHTS
@@ -112,7 +112,6 @@ pub(crate) fn ModelControls() -> impl IntoView {
 
 #[component]
 pub(crate) fn TargetControl() -> impl IntoView {
-    let app = app();
     let targets = Choices::of(
         Runtime::ALL.iter().map(|&target| (target, target_name(target))),
         |state| state.settings.target,
@@ -122,7 +121,12 @@ pub(crate) fn TargetControl() -> impl IntoView {
             state.settings.target = target;
         },
     );
-    let file = app.latest(|report| {
+    view! { <Field label="Where will this run?"><Menu label="Where will this run?" choices=targets /></Field> }
+}
+
+#[component]
+fn FileSize() -> impl IntoView {
+    let file = app().latest(|report| {
         let (size, is_c) = (bytes(report.run.file_bytes?), report.settings.target == Runtime::C);
         Some(if is_c {
             format!("It takes about {size} of flash.")
@@ -130,10 +134,7 @@ pub(crate) fn TargetControl() -> impl IntoView {
             format!("The file takes {size}.")
         })
     });
-    view! {
-        <Field label="Where will this run?"><Menu label="Where will this run?" choices=targets /></Field>
-        <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p>
-    }
+    view! { <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p> }
 }
 
 #[component]

@@ -173,6 +173,8 @@ pub(crate) fn Preprocessing() -> impl IntoView {
         |state| state.inputs.setup.preprocessing.interpolation,
         |state, filter| state.inputs.setup.preprocessing.interpolation = filter,
     );
+    let has_rows = app.latest(|report| Some(report.has_rows())).value;
+    let takes_images = move || has_rows.get() != Some(true);
     let answers = app.select(|state| state.inputs.setup.answers().join("; "));
     let architectures = [(None, "Recognize it".to_owned())]
         .into_iter()
@@ -187,25 +189,27 @@ pub(crate) fn Preprocessing() -> impl IntoView {
         app.latest(|report| Some(report.model.architecture.is_some())),
     );
     view! {
-        <div class="abreast">
-            <Step label="Resize" expected=SIZE
-                given=|setup| text_of(setup.preprocessing.resize) in_use=|data| text_of(data.preprocessing.resize)
-                set=|setup, text, _| optional(text).map(|resize| setup.preprocessing.resize = resize) />
-            <Step label="Crop" expected=SIZE
-                given=|setup| text_of(setup.preprocessing.crop) in_use=|data| text_of(data.preprocessing.crop)
-                set=|setup, text, _| optional(text).map(|crop| setup.preprocessing.crop = crop) />
-        </div>
-        <Step label="Pad to fit, with grey" expected="a whole number from 0 to 255"
-            given=|setup| text_of(setup.preprocessing.pad) in_use=|data| text_of(data.preprocessing.pad)
-            set=|setup, text, _| optional(text).map(|grey| setup.preprocessing.pad = grey) />
-        <Field label="Interpolation"><Menu label="Interpolation" choices=filters /></Field>
+        <Show when=takes_images>
+            <div class="abreast">
+                <Step label="Resize" expected=SIZE
+                    given=|setup| text_of(setup.preprocessing.resize) in_use=|data| text_of(data.preprocessing.resize)
+                    set=|setup, text, _| optional(text).map(|resize| setup.preprocessing.resize = resize) />
+                <Step label="Crop" expected=SIZE
+                    given=|setup| text_of(setup.preprocessing.crop) in_use=|data| text_of(data.preprocessing.crop)
+                    set=|setup, text, _| optional(text).map(|crop| setup.preprocessing.crop = crop) />
+            </div>
+            <Step label="Pad to fit, with grey" expected="a whole number from 0 to 255"
+                given=|setup| text_of(setup.preprocessing.pad) in_use=|data| text_of(data.preprocessing.pad)
+                set=|setup, text, _| optional(text).map(|grey| setup.preprocessing.pad = grey) />
+            <Field label="Interpolation"><Menu label="Interpolation" choices=filters /></Field>
+        </Show>
         <Step label="Mean" expected=FIGURES
             given=|setup| figures_text(&setup.mean) in_use=|data| words::figures(&data.normalization.mean)
             set=|setup, text, shown| parse_figures(text).ok().map(|mean| type_one(&mut setup.mean, mean, &mut setup.std, &shown.std)) />
         <Step label="Std" expected=FIGURES
             given=|setup| figures_text(&setup.std) in_use=|data| words::figures(&data.normalization.std)
             set=|setup, text, shown| parse_figures(text).ok().map(|std| type_one(&mut setup.std, std, &mut setup.mean, &shown.mean)) />
-        <Segments label="Colour order" choices=order compact=true />
+        <Show when=takes_images><Segments label="Colour order" choices=order compact=true /></Show>
         <Field label="Order of classes">
             <p class="hint">{move || classes.get().map_or("As the data has it".into(), |list| list.name)}</p>
             <Show when=move || classes.with(Option::is_some)>

@@ -25,11 +25,11 @@ use crate::{
 
 #[component]
 pub(crate) fn Headline(
-    /// Shows the command that saves the model too.
+    /// This offers the model's file. The command that is shown then saves it too.
     #[prop(optional)]
-    saves: bool,
+    children: Option<Children>,
 ) -> impl IntoView {
-    let app = app();
+    let (app, saves) = (app(), children.is_some());
     let scored =
         app.keep(app.outcome, |outcome| (outcome.report.run.score.samples > 0).then(|| outcome.clone()));
     let report = memo(move || scored.value.get().map(|outcome| outcome.report.clone()));
@@ -95,6 +95,7 @@ pub(crate) fn Headline(
             </Show>
             <Card report run=|report| Some(&report.run) />
         </div>
+        {children.map(|children| children())}
         <Show when=move || has_baseline.get()>
             <p class="verdict" class:stale=scored.stale class:invisible=move || gain.with(Option::is_none)>
                 {text(prose::verdict)} " (" <Term word="95% interval" meaning=meaning::INTERVAL /> " " {gain} ")."

@@ -270,7 +270,8 @@ fn chosen(cursor: Cursor) -> impl IntoView {
         <div class="chosen-layer" role="group" aria-label="The chosen layer">
             {facts}
             <p class="hint" hidden=move || row.with(Option::is_some)>
-                "Click a layer to see it and change it. On the map, the arrows move and unfold, and Enter inspects a layer."
+                {move || if is_saved.get() || is_fixed.get() { "Click a layer to read about it." } else { "Click a layer to change it or inspect it." }}
+                " On the map, the arrow keys move and unfold."
             </p>
             {settings}
         </div>

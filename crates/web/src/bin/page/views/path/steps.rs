@@ -6,6 +6,7 @@ use leptos::prelude::*;
 
 use crate::{
     app::app,
+    browser,
     controls::{DeviceControl, LimitControl, TargetControl},
     hub::HubForm,
     picture::Painted,
@@ -16,14 +17,7 @@ use crate::{
 
 #[component]
 pub(super) fn Open() -> impl IntoView {
-    let waiting = app().watch(|session| {
-        let waiting = session.waiting();
-        match (&waiting.model, &waiting.data) {
-            (Some(model), None) => Some(format!("{} is waiting for its data.", model.name)),
-            (None, Some(data)) => Some(format!("{} is waiting for its model.", data.name)),
-            _ => None,
-        }
-    });
+    let waiting = app().watch(|session| session.unpaired());
     view! {
         <h1>"Open a model, and some of its data."</h1>
         <p class="lede">"Drop both anywhere on this page, or choose them here. They stay in your browser."</p>
@@ -42,7 +36,7 @@ pub(super) fn Open() -> impl IntoView {
                 <div class="together"><FolderButton /></div>
             </section>
         </div>
-        {move || waiting.get().map(|text| view! { <p class="verdict" id="waiting">{text}</p> })}
+        {move || waiting.get().map(|text| view! { <p class="advice" id="waiting" role="status">{text}</p> })}
         <KeptFiles />
     }
 }
@@ -59,7 +53,7 @@ pub(super) fn Check() -> impl IntoView {
         (app.latest(|it| Some(it.notes.clone())), app.latest(|it| Some(it.has_rows())).value);
     view! {
         <h1>"Does the model get its data as it did in training?"</h1>
-        <p class="lede">"A wrong size, mean or colour order costs more accuracy than quantizing does."</p>
+        <p class="lede">"A wrong size, mean or colour order can cost more accuracy than quantizing does."</p>
         <div class="pair">
             <section class="card">
                 <div class="sample" class:stale=input.stale hidden=move || has_rows.get() == Some(true)>
@@ -70,18 +64,29 @@ pub(super) fn Check() -> impl IntoView {
                 {move || remarks.value.get().map(|remarks| notes(&remarks))}
             </section>
             <section class="card">
-                <p class="hint">"Grey values were found from your files. Type over any that is wrong."</p>
+                <p class="hint">"Grey values are from your files, or else guessed. Type over any that is wrong."</p>
                 <div class="group"><Preprocessing /><LabelsControl /></div>
             </section>
         </div>
     }
 }
 
+/// Says what the file costs and keeps, but never of settings before those that have failed.
+#[component]
+fn Verdict() -> impl IntoView {
+    let has_failed = app().watch(|session| session.failure().is_some());
+    let about = app().latest(|report| report.is_scored().then(|| prose::deployed(report)));
+    let text = move || match has_failed.get() {
+        true => "These settings give no file. The message above says why.".into(),
+        false => about.value.get().unwrap_or("Quantizing…".into()),
+    };
+    view! { <p id="budget" class:stale=move || about.stale.get() && !has_failed.get()><strong>{text}</strong></p> }
+}
+
 #[component]
 pub(super) fn Budget() -> impl IntoView {
     let app = app();
     let kept = app.select(|state| widths(&state.settings));
-    let outcome = app.latest(|report| report.is_scored().then(|| prose::deployed(report)));
     view! {
         <h1>"Where will it run, and what may it lose?"</h1>
         <p class="lede">"The model is quantized by that runtime's rules, so the score that you see is the file's."</p>
@@ -98,17 +103,16 @@ pub(super) fn Budget() -> impl IntoView {
                 <p class="hint">"A bound starts a search for each layer's width. Without one, the model keeps " {kept} "."</p>
             </section>
         </div>
-        <p id="budget" class:stale=outcome.stale><strong>{move || outcome.value.get().unwrap_or("Quantizing…".into())}</strong></p>
+        <Verdict />
     }
 }
 
 #[component]
 pub(super) fn Download() -> impl IntoView {
     let app = app();
-    let is_unready = Signal::derive(move || !app.status.get().can_export);
+    let is_unready = Signal::derive(move || !(app.status.get().can_export && app.status.get().is_current));
     let file =
         app.latest(|report| report.is_scored().then(|| (describe::file_name(report), report.missed_goal())));
-    let about = app.latest(|report| report.is_scored().then(|| prose::deployed(report)));
     let label = move || match file.value.get() {
         Some((name, None)) => format!("Download {name}"),
         Some((name, Some(_))) => format!("Download {name} anyway"),
@@ -123,7 +127,7 @@ pub(super) fn Download() -> impl IntoView {
                 found.into_iter().for_each(|report| state.take_candidate(report.settings.clone()));
                 state.view = view;
             });
-            crate::browser::focus_current_tab();
+            browser::focus_current_tab();
         };
         view! { <Button name press /> }
     };
@@ -133,14 +137,15 @@ pub(super) fn Download() -> impl IntoView {
         _ => analyse(("The answers that changed", View::Images)),
     };
     view! {
-        <section class="lead" aria-label="Result"><Headline saves=true /></section>
-        <section class="card">
-            <p id="budget" class:stale=about.stale>{about.value}</p>
-            <div class="openers">
-                <button type="button" class="button primary" disabled=is_unready on:click=move |_| app.act(|session| session.export())>{label}</button>
-                {analyse(("The map of its layers", View::Map))}
-                {samples}
+        <section class="lead" aria-label="Result"><Headline>
+            <div class="card">
+                <Verdict />
+                <div class="openers">
+                    <button type="button" class="button primary" disabled=is_unready on:click=move |_| app.act(|session| session.export())>{label}</button>
+                    {analyse(("The map of its layers", View::Map))}
+                    {samples}
+                </div>
             </div>
-        </section>
+        </Headline></section>
     }
 }
