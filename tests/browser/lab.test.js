@@ -22,6 +22,14 @@ import {
 const site = await start();
 after(() => site.stop());
 
+test("the command under the result gives the same document", () =>
+  site.visit("?view=lab&sample=relu&unsigned=true&lab-bits=3&first-guess=2", async (page) => {
+    await settled(page);
+    await page.getByText("The same on the command line").click();
+    const command = page.locator("#command", { hasText: "clipscope" });
+    await assertMatches(page, (await command.textContent()).replace("clipscope ", ""));
+  }));
+
 test("every sample gives the command line's explanation", () =>
   site.visit("?view=lab", async (page) => {
     await pick(page, "Bits", "3");

@@ -81,7 +81,8 @@ fn a_report_in_html_has_the_score_and_keeps_names_as_text() {
     let at =
         model.windows(old.len() + 2).position(|it| it[..2] == [0x1a, 11] && it[2..] == *old).unwrap() + 2;
     scratch.write(name, [&model[..at], new, &model[at + new.len()..]].concat());
-    let line = format!("quantize {name} --mean 0.5 --map --histograms --report r.HTML {SMALL}");
+    let line =
+        format!("quantize {name} --data fashion-mnist --mean 0.5 --map --histograms --report r.HTML {SMALL}");
     for _ in 0..2 {
         let document = scratch.json(&line);
         let html = String::from_utf8(scratch.read("r.HTML")).unwrap();

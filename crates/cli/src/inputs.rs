@@ -16,6 +16,7 @@ use clipscope_formats::{
 };
 use clipscope_model::{Alpha, Interpolation, Normalization, Numbering, Resize, Shape, Size};
 use clipscope_store::{DataSource, Hub};
+use clipscope_web::inputs::{FileRef, Setup};
 use serde::{Deserialize, Serialize};
 
 use crate::{embedded, print, progress};
@@ -162,37 +163,25 @@ impl Data {
 
     /// The flags that were given, but for the limit. A switch has the value `true`.
     pub(crate) fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
-        fn text(value: Option<impl ToString>) -> Option<String> {
-            value.map(|value| value.to_string())
-        }
-        let (own, switch) = (&self.preparation, |is_on: bool| text(is_on.then_some(true)));
-        let figures =
-            |all: &[f64]| all.iter().map(f64::to_string).reduce(|list, next| format!("{list},{next}"));
-        let flags = [
-            ("data", text(self.data.as_deref().map(Path::display))),
-            (
-                "calibration",
-                text(Some(self.calibration).filter(|&it| it != DataOptions::default().calibration)),
-            ),
-            ("calibration-data", text(self.calibration_data.as_deref().map(Path::display))),
-            ("raw", switch(own.raw)),
-            ("white", text(own.white)),
-            ("alpha", text(own.alpha)),
-            ("resize", text(own.resize)),
-            ("interpolation", text(own.interpolation)),
-            ("pad", text(own.pad)),
-            ("crop", text(own.crop)),
-            ("bgr", switch(own.bgr)),
-            ("rgb", switch(own.rgb)),
-            ("mean", figures(&own.mean)),
-            ("std", figures(&own.std)),
-            ("classes", own.classes.clone()),
-            ("labels", own.labels.clone()),
-            ("numbering", text(own.numbering)),
-            ("output", own.output.clone()),
-            ("variant", own.variant.clone()),
-        ];
-        flags.into_iter().filter_map(|(key, value)| Some((key, value?)))
+        let own = self.preparation.clone();
+        let setup = Setup {
+            architecture: None,
+            preprocessing: own.options(false).preprocessing,
+            mean: own.mean,
+            std: own.std,
+            rgb: own.rgb,
+            classes: own.classes.as_deref().map(FileRef::named),
+            labels: own.labels,
+            numbering: own.numbering,
+            output: own.output,
+            variant: own.variant,
+            calibration: (self.calibration != DataOptions::default().calibration)
+                .then(|| self.calibration.get()),
+        };
+        let paths = [("data", &self.data), ("calibration-data", &self.calibration_data)];
+        let paths =
+            paths.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?.display().to_string())));
+        paths.chain(Vec::from_iter(setup.training_flags()))
     }
 
     /// The files and folders that may be read.

@@ -42,9 +42,10 @@ fn crossings(rows: &[Row]) -> Vec<usize> {
     for (nth, row) in rows.iter().enumerate() {
         row.inputs.iter().for_each(|&input| last_reader[input] = nth);
     }
-    (0..=rows.len())
-        .map(|edge| last_reader[..edge].iter().filter(|&&reader| reader >= edge).count())
-        .collect()
+    let (mut ending, mut counts) = (vec![0; rows.len()], vec![0]);
+    last_reader.iter().for_each(|&reader| ending[reader] += 1);
+    ending.iter().for_each(|ending| counts.push(counts[counts.len() - 1] + 1 - ending));
+    counts
 }
 
 /// Of blocks that repeat equally often, the shortest wins.

@@ -74,7 +74,12 @@ pub(crate) fn Messages() -> impl IntoView {
                     <button type="button" class="button" on:click=move |_| library.with_rest(|_| {})>"Try again"</button>
                 </p>
             </Show>
-            {move || app.complaint.get().map(|complaint| view! { <p class="message">{complaint} "."</p> })}
+            {move || app.complaint.get().map(|complaint| view! {
+                <p class="message">
+                    {complaint} "."
+                    <button type="button" class="button" hidden=move || !messages.with(Vec::is_empty) on:click=move |_| app.complaint.set(None)>"Dismiss"</button>
+                </p>
+            })}
             {move || lost.get().map(|cause| view! { <p class="message">{format!("The CPU has taken over, because {cause}.")}</p> })}
         </div>
     }
