@@ -78,6 +78,18 @@ test("in Firefox a dropped model gives the command line's result and its ONNX fi
   }),
 );
 
+test("in Firefox the helpers start every time", { skip }, () =>
+  site.visit(`${SMALL.query}&device=cpu`, async (page) => {
+    await settled(page);
+    const first = await shown(page);
+    for (let load = 0; load < 12; load++) {
+      await page.reload();
+      await settled(page);
+      assert.deepEqual(await shown(page), first);
+    }
+  }),
+);
+
 test("in Firefox a dropped model is still there after a reload", { skip }, () =>
   site.visit(`${SMALL.query}&device=cpu`, async (page) => {
     await dropOwnModel(page);

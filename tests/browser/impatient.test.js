@@ -13,7 +13,7 @@ after(() => site.stop());
 
 const ACTIONS = 300;
 const ANALYSES =
-  / --(histograms|ladder|stages|bits-sweep|snr|sensitivity|answers|(inspect|fit-size|trace|trace-output) \S+)/g;
+  / --(histograms|map|ladder|stages|bits-sweep|snr|sensitivity|answers|(inspect|fit-size|trace|trace-output) \S+)/g;
 
 let state = Number(process.env.CLIPSCOPE_SEED ?? 18);
 /** Park and Miller's generator. */
@@ -70,7 +70,9 @@ function actions(page) {
         const all = [...document.querySelectorAll(selector)];
         const control = all[Math.floor(first * all.length)];
         if (!(control instanceof HTMLSelectElement)) return control?.click();
-        control.selectedIndex = 1 + Math.floor(second * (control.length - 1));
+        // The checks below know only LeNets.
+        const options = [...control.options].slice(1).filter(({ text }) => !/^(mobilenet|upscaler)-/.test(text));
+        control.selectedIndex = options[Math.floor(second * options.length)]?.index ?? 0;
         control.dispatchEvent(new Event("change", { bubbles: true }));
       },
       [selector, random(), random()],
@@ -81,7 +83,7 @@ function actions(page) {
       document.querySelector(".plot.draggable")?.scrollIntoView({ block: "center" });
       return document.querySelector(".plot.draggable")?.getBoundingClientRect().toJSON();
     });
-    if (!box) return operate(".tabs a:nth-child(2)");
+    if (!box) return operate(".tabs a:nth-child(3)");
     await page.mouse.move(box.x + (0.2 + 0.7 * from) * box.width, box.y + box.height / 2);
     await page.mouse.down();
     await page.mouse.move(box.x + (0.2 + 0.7 * to) * box.width, box.y + box.height / 2);
@@ -96,7 +98,7 @@ function actions(page) {
     ...[open, open, change, change, change, drag, drag, drag, back, back],
     () => operate(".controls select:is([aria-label=Method], [aria-label=Model], [aria-label=Data])"),
     () => operate(".panel select, .panel input[name=Tensor]"),
-    () => operate(".tabs a:not(:nth-child(4))"),
+    () => operate(".tabs a:not(:nth-child(5))"),
     () => operate(".exceptions button"),
     ...["Export JSON", "Download ONNX"].flatMap((name) => Array(2).fill(async () => name)),
   ];

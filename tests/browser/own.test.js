@@ -67,7 +67,7 @@ test("a dropped model and folder give the command line's result and its ONNX fil
     const line = "quantize dynamo.onnx --data pets --baseline max --limit 100 --histograms";
     await assertMatches(page, `${line} --mean 0.5`);
 
-    await page.getByText("Preprocessing").click();
+    await page.getByText("Preprocessing", { exact: true }).click();
     await enter(page, "Resize", "20");
     await enter(page, "Mean", "[0.4, 0.5, 0.6]");
     await pick(page, "Colour order", "BGR");

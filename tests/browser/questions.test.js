@@ -98,7 +98,7 @@ test("typing only the mean leaves the std that was shown", () =>
       model.writeFloatLE(2 * model.readFloatLE(at), at);
     }
     await open(page, "Open a model", scratchFile("unit.safetensors", model));
-    await page.getByText("Preprocessing").click();
+    await page.getByText("Preprocessing", { exact: true }).click();
     assert.equal(await page.getByLabel("Std", { exact: true }).getAttribute("placeholder"), "1");
     await enter(page, "Mean", "0.01");
     const { mean, std } = (await exported(page)).data;

@@ -65,7 +65,7 @@ async function mobilenetToLitert(page, t) {
   await type(page, "A model's name on Hugging Face", MOBILENET);
   await upload(page, "Open data", [join(scratch, "imagenet.tar")]);
   await click(page, "button", "Next: Check");
-  assert.match(await text(page, "#input"), /resize 256, bicubic; crop 224; mean 0.485/);
+  assert.match(await text(page, "#input"), /resize 256, bicubic; crop 224x224; mean 0.485/);
   await click(page, "button", "Next: Target");
   await choose(page, "Where will this run?", "LiteRT (TensorFlow Lite)");
   await click(page, "button", "Next: Download");
