@@ -75,19 +75,21 @@ fn a_map_that_points_forward_is_refused() {
 #[test]
 fn a_report_in_html_has_the_score_and_keeps_names_as_text() {
     let (scratch, name) = (Scratch::new(), "<b>\"&.onnx");
-    let model = fs::read(repository("www/models/upscaler-fashion.onnx")).unwrap();
+    let mut model = fs::read(repository("www/models/upscaler-fashion.onnx")).unwrap();
     // A name of the same length keeps the file sound.
-    let (old, new) = (b"/conv2/Conv", b"<i>\"&/>Conv");
-    let at =
-        model.windows(old.len() + 2).position(|it| it[..2] == [0x1a, 11] && it[2..] == *old).unwrap() + 2;
-    scratch.write(name, [&model[..at], new, &model[at + new.len()..]].concat());
+    while let Some(at) = model.windows(5).position(|it| it == b"conv2") {
+        model[at..at + 5].copy_from_slice(b"<i>\"&");
+    }
+    scratch.write(name, model);
     let line =
         format!("quantize {name} --data fashion-mnist --mean 0.5 --map --histograms --report r.HTML {SMALL}");
     for _ in 0..2 {
         let document = scratch.json(&line);
         let html = String::from_utf8(scratch.read("r.HTML")).unwrap();
         assert!(html.contains(&format!("<td>{:.1} dB</td>", number(&document["outputs"][0]["snr_db"]))));
-        assert!(html.contains("&lt;b&gt;&quot;&amp;.onnx") && html.contains("&lt;i&gt;&quot;&amp;/&gt;Conv"));
+        assert!(
+            html.contains("&lt;b&gt;&quot;&amp;.onnx") && html.contains("<bdi>&lt;i&gt;&quot;&amp;</bdi>")
+        );
         assert!(!html.contains("<b>") && !html.contains("<i>\"") && !html.contains("<script"));
     }
 }
