@@ -6,9 +6,18 @@ export const exposeMemory = (page) =>
     const response = await route.fetch();
     await route.fulfill({
       response,
-      body: `${await response.text()}\nself.wasmBytes = () => wasm.memory.buffer.byteLength;`,
+      body: `${await response.text()}\nself.wasmExports = () => wasm;`,
     });
   });
+
+/** A memory's size also counts its holes, and jumps when a job's buffer fits none. So this fills them, to count them out. */
+function bytesInUse() {
+  const { memory, __wbindgen_malloc: allocate, __wbindgen_free: free } = self.wasmExports();
+  const [size, blockBytes, blocks] = [memory.buffer.byteLength, 1024, []];
+  while (memory.buffer.byteLength === size) blocks.push(allocate(blockBytes, 1));
+  for (const block of blocks) free(block, blockBytes, 1);
+  return size - blockBytes * blocks.length;
+}
 
 export async function memory(page) {
   const devtools = await page.context().newCDPSession(page);
@@ -19,9 +28,10 @@ export async function memory(page) {
   ];
   await devtools.detach();
   const [pageWasm, workerWasm] = await Promise.all(
-    [page, page.workers()[0]].map((it) => it.evaluate(() => self.wasmBytes())),
+    [page, page.workers()[0]].map((it) => it.evaluate(() => self.wasmExports().memory.buffer.byteLength)),
   );
-  return { pageWasm, workerWasm, scriptHeap: usedSize, nodes, listeners: jsEventListeners };
+  const workerInUse = await page.workers()[0].evaluate(bytesInUse);
+  return { pageWasm, workerWasm, workerInUse, scriptHeap: usedSize, nodes, listeners: jsEventListeners };
 }
 
 /** Changes bits, edge bits and views in an order that does not come round again, so that caches keep turning over. */

@@ -170,10 +170,11 @@ test("200 changes leave memory flat", () =>
       await makeChanges(page, 0, 60, () => settled(page));
       const before = await memory(page);
       await makeChanges(page, 60, 200, () => settled(page));
-      // Room for allocators' rounding. One report kept for each change would exceed it.
-      const slack = { pageWasm: 2e6, workerWasm: 4e6, scriptHeap: 5e5, nodes: 100, listeners: 20 };
-      for (const [what, after] of Object.entries(await memory(page))) {
-        assert.ok(after <= before[what] + slack[what], `${what} grew from ${before[what]} to ${after}`);
+      const after = await memory(page);
+      // Room for allocators' rounding, and for caches to fill. One report kept for each change would exceed it.
+      const slack = { pageWasm: 2e6, workerInUse: 1e6, scriptHeap: 5e5, nodes: 100, listeners: 20 };
+      for (const [what, room] of Object.entries(slack)) {
+        assert.ok(after[what] <= before[what] + room, `${what} grew from ${before[what]} to ${after[what]}`);
       }
     },
     { prepare: exposeMemory },
