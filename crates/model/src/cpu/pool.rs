@@ -67,7 +67,10 @@ fn max_in_lanes<S: Simd, T: Pooled>(
     for (sample, pixels) in strip.by_sample(to.pixels()) {
         let values = &strip.operand::<T>(0)[sample * from.size()..];
         for offsets in pixels.map(|pixel| sources.of(pixel)) {
-            for channel in (0..to.channels).step_by(8) {
+            let done = max_in_tiles::<S, T, 8>(simd, values, offsets, 0, &mut results[at..][..to.channels]);
+            let done =
+                max_in_tiles::<S, T, 2>(simd, values, offsets, done, &mut results[at..][..to.channels]);
+            for channel in (done..to.channels).step_by(8) {
                 let mut max = T::Lanes::<S>::simd_from(simd, T::LEAST);
                 for &offset in offsets {
                     let rest = &values[offset as usize + channel..];
@@ -86,6 +89,31 @@ fn max_in_lanes<S: Simd, T: Pooled>(
             at += to.channels;
         }
     }
+}
+
+/// Several vectors share each offset and its check. Returns how many of the pixel's channels are then done.
+#[inline(always)]
+fn max_in_tiles<S: Simd, T: Pooled, const VECTORS: usize>(
+    simd: S,
+    values: &[T],
+    offsets: &[u32],
+    mut done: usize,
+    pixel: &mut [T],
+) -> usize {
+    for results in pixel[done..].chunks_exact_mut(8 * VECTORS) {
+        let mut tile = [T::Lanes::<S>::simd_from(simd, T::LEAST); VECTORS];
+        for &offset in offsets {
+            let values = &values[offset as usize + done..][..8 * VECTORS];
+            for (max, lanes) in tile.iter_mut().zip(values.chunks_exact(8)) {
+                *max = (*max).max(T::Lanes::<S>::from_slice(simd, lanes));
+            }
+        }
+        for (max, lanes) in tile.iter().zip(results.chunks_exact_mut(8)) {
+            max.store_slice(lanes);
+        }
+        done += 8 * VECTORS;
+    }
+    done
 }
 
 /// `finish` gets each total with the figure of its output pixel.
@@ -119,4 +147,25 @@ pub(super) fn mean<X: Stored, F: Copy + Send + Sync + 'static>(
         },
     );
     Pass { work: 4 * window.taps(), ..pass }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::{levels, scalar};
+
+    #[test]
+    fn a_max_is_the_scalar_one_in_tiles_of_every_width() {
+        // Its channels make one wide tile, one narrow tile, a vector and a rest.
+        let (from, window) = (Shape::new(64 + 16 + 8 + 3, 5, 4), Window::new([3, 3]).with_padding(1));
+        let values = Vec::from_iter((0..2 * from.size() as i32).map(|nth| nth.wrapping_mul(0x61c8_8647)));
+        let operands = |_| bytemuck::cast_slice(&values);
+        let strip = Strip { pixels: 0..2 * from.pixels(), operands: &operands };
+        let sources = Sources::new(from, from, window);
+        for level in levels() {
+            let mut found = vec![0; values.len()];
+            dispatch!(level, simd => max_in_lanes(simd, &strip, &sources, [from; 2], &mut found));
+            assert_eq!(found, scalar::max_pool(&values, from, from, window, i32::MIN));
+        }
+    }
 }
