@@ -1,12 +1,61 @@
-//! Timings, calibrations and steps as rows of text, the same in the terminal and in the page. The first row is the header.
+//! Scores, timings, calibrations and steps as rows of text, the same in the terminal and in the page. The first row is the header.
 
 use crate::{
-    AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Choice, LinkSweep, Measured,
-    Prediction, QuantizeReport, ScaleReport, ScaleRow, StageScore,
-    words::{bytes, capitalized, count, difference, duration, number},
+    AllReduceRow, AllReduceTiming, CalibratedTensor, CalibrationReport, Choice, LayerReport, LinkSweep,
+    Measured, Prediction, QuantizeReport, Run, ScaleReport, ScaleRow, Score, StageScore, words::*,
 };
 
 type Column<'a> = (&'a str, &'a dyn Fn(&ScaleRow) -> Option<String>);
+
+/// A layer's name, and then the grid, the clips and the squared error of its weights and of its input.
+pub fn layer(layer: &LayerReport) -> Vec<String> {
+    let grids = layer.weight_grid.zip(layer.input_grid).zip(layer.input_clip);
+    let cells = grids.map(|((weights, input), clip)| {
+        let [weight_mse, input_mse] = [layer.weight_mse, layer.input_mse].map(number);
+        [
+            grid(weights),
+            range(&layer.weight_clips),
+            weight_mse,
+            grid(input),
+            ends(layer.input_low, clip),
+            input_mse,
+        ]
+    });
+    let in_float = ["float", "–", "–", "float", "–", "–"].map(String::from);
+    [layer.name.clone()].into_iter().chain(cells.unwrap_or(in_float)).collect()
+}
+
+/// The float model, and each quantized one that the report sets against it.
+pub fn scores(report: &QuantizeReport, name: impl Fn(&Run) -> String) -> Vec<Vec<String>> {
+    let instead = report.analyses.original.iter().map(|it| &it.instead);
+    let runs = report.baseline.iter().map(|it| &it.run).chain([&report.run]).chain(instead);
+    let distillation = report.analyses.distillation.as_ref();
+    let before = distillation.into_iter().map(|it| {
+        let resumed = it.checks.first().filter(|check| check.step > 0);
+        let label =
+            resumed.map_or("before distilling".into(), |check| format!("resumed at step {}", check.step));
+        (label, it.before.score, it.before.kl_divergence, report.run.weight_bytes)
+    });
+    let label = |run| distillation.map_or_else(|| name(run), |_| "distilled".into());
+    let runs = before.chain(runs.map(|run| (label(run), run.score, run.kl_divergence, run.weight_bytes)));
+    let share = |share: Option<f64>| share.map_or("–".into(), percent);
+    let row = |(label, score, divergence, size): (String, Score, Option<f64>, usize)| {
+        let gap = score.against_float;
+        if !report.gives_classes() {
+            return vec![label, score.words(), score_interval(gap), bytes(size)];
+        }
+        let divergence = divergence.map_or("–".into(), number);
+        vec![label, share(score.accuracy), difference(gap), share(score.agreement), divergence, bytes(size)]
+    };
+    let header: &[&str] = match report.gives_classes() {
+        true => &["", "accuracy", "against float (95% interval)", "agreement", "KL divergence", "weights"],
+        false => &["", "signal to noise", "95% interval", "weights"],
+    };
+    let mut float = vec!["float".into(), share(report.float_accuracy)];
+    float.resize(header.len() - 1, String::new());
+    float.push(bytes(4 * report.model.weights));
+    [header.iter().map(|&it| it.into()).collect(), float].into_iter().chain(runs.map(row)).collect()
+}
 
 /// Explains how the marks in these tables are to be read, if there are any.
 pub fn marks(report: &ScaleReport) -> Option<&'static str> {

@@ -1,7 +1,7 @@
 //! What a result is, in file names, in a list of facts and as a command. All of it comes from the result.
 
 use clipscope_experiment::{
-    ClipReport, DeviceChoice, LayerReport, Operand, QuantizeReport, QuantizeRequest, Steps, words::*,
+    ClipReport, DeviceChoice, Operand, QuantizeReport, QuantizeRequest, Steps, tables, words::*,
 };
 use clipscope_formats::Checkpoint;
 use clipscope_model::{Note, Settings, Signedness, shell_word};
@@ -99,25 +99,9 @@ pub fn facts(report: &QuantizeReport) -> Vec<Fact> {
 
 /// Lists each layer's quantizers.
 pub fn layer_rows(report: &QuantizeReport) -> Rows {
-    let row = |layer: &LayerReport| {
-        let grids = layer.weight_grid.zip(layer.input_grid).zip(layer.input_clip);
-        let cells = grids.map(|((weights, input), clip)| {
-            let [weight_mse, input_mse] = [layer.weight_mse, layer.input_mse].map(number);
-            [
-                grid(weights),
-                range(&layer.weight_clips),
-                weight_mse,
-                grid(input),
-                ends(layer.input_low, clip),
-                input_mse,
-            ]
-        });
-        let in_float = ["float", "–", "–", "float", "–", "–"].map(String::from);
-        [layer.name.clone()].into_iter().chain(cells.unwrap_or(in_float)).collect()
-    };
     under(
         &["Layer", "Weights", "Clips", "Squared error", "Input", "Clip", "Squared error"],
-        report.run.layers.iter().map(row),
+        report.run.layers.iter().map(tables::layer),
     )
 }
 

@@ -1,7 +1,6 @@
 //! A result as one HTML file, which has no script and fetches nothing.
 
 use clipscope_experiment::{Operand, OutputReport, QuantizeReport, Run, tables, words::*};
-use clipscope_model::Runtime;
 
 use crate::{
     chart::Chart,
@@ -14,7 +13,7 @@ use crate::{
     map::{Line, Map},
     markup::escape,
     prose,
-    rows::{Rows, under},
+    rows::Rows,
 };
 
 /// Every report starts with this.
@@ -59,23 +58,16 @@ fn section(title: &str, body: &str) -> String {
 }
 
 fn result(report: &QuantizeReport) -> String {
-    let is_c = report.settings.target == Runtime::C;
     let sentences = [
         report.missed_goal().map(|miss| capitalized(&miss)),
         report
             .baseline
             .as_ref()
             .map(|it| format!("{} (95% interval {})", prose::verdict(report), interval(it.gain))),
-        report
-            .run
-            .file_bytes
-            .map(|size| format!("The {} takes {}", if is_c { "flash" } else { "file" }, bytes(size))),
+        prose::size(report).map(|size| format!("The file takes {size}")),
         report.coverage.as_ref().map(|coverage| coverage.words()),
     ];
-    let notes = report
-        .notes
-        .iter()
-        .map(|it| format!("{}: {}", if it.is_warning() { "Warning" } else { "Note" }, it.text));
+    let notes = report.notes.iter().map(prose::note);
     let advice = report.advice.iter().map(|it| format!("To try next: {}", it.text));
     let text: String = sentences
         .into_iter()
@@ -99,20 +91,16 @@ fn result(report: &QuantizeReport) -> String {
 }
 
 fn scores(report: &QuantizeReport) -> Rows {
-    let row = |name: String, run: &Run| {
-        let gap = run.score.against_float;
-        let against = if report.gives_classes() { difference(gap) } else { score_interval(gap) };
-        vec![name, run.score.words(), against, bytes(run.weight_bytes)]
+    let name = |run: &Run| match std::ptr::eq(run, &report.run) {
+        true => prose::run_name(report),
+        false if report.model.is_quantized => report.label(run),
+        false => prose::method_name(run.method),
     };
-    let float = report.float_figure().map_or("exact".into(), percent);
-    let rows = [
-        Some(vec!["Float".into(), float, String::new(), bytes(4 * report.model.weights)]),
-        report.baseline.as_ref().map(|it| row(prose::method_name(it.run.method), &it.run)),
-        Some(row(prose::run_name(report), &report.run)),
-        report.analyses.original.as_ref().map(|it| row("Clipscope instead".into(), &it.instead)),
-    ];
-    let against = if report.gives_classes() { "Against float (95% interval)" } else { "95% interval" };
-    under(&["Model", &capitalized(report.measure()), against, "Weights"], rows.into_iter().flatten())
+    let mut rows = tables::scores(report, name);
+    rows[0][0] = "Model".into();
+    rows[0].iter_mut().for_each(|cell| *cell = capitalized(cell));
+    rows.iter_mut().for_each(|row| row[0] = capitalized(&row[0]));
+    rows
 }
 
 fn settings(report: &QuantizeReport, command: Option<&str>) -> String {

@@ -4,7 +4,7 @@ use clipscope_experiment::{
     Difference, Explanation, LayerReport, OutputReport, QuantizeReport, Sample, Sensitivity, Stage, Steps,
     Work, words::*,
 };
-use clipscope_model::Runtime;
+use clipscope_model::{Note, Runtime};
 use clipscope_quant::{Bits, Method};
 
 pub fn method_name(method: Method) -> String {
@@ -67,6 +67,16 @@ pub fn run_name(report: &QuantizeReport) -> String {
     }
     let changed = if report.settings.overrides_clips() { " with your changes" } else { "" };
     format!("{}{changed}", method_name(report.run.method))
+}
+
+/// What the quantized model's file takes.
+pub fn size(report: &QuantizeReport) -> Option<String> {
+    let size = bytes(report.run.file_bytes?);
+    Some(if report.settings.target == Runtime::C { format!("about {size} of flash") } else { size })
+}
+
+pub fn note(note: &Note) -> String {
+    format!("{}: {}", if note.is_warning() { "Warning" } else { "Note" }, note.text)
 }
 
 pub fn target_name(target: Runtime) -> &'static str {
@@ -267,10 +277,7 @@ pub fn float_check(report: &QuantizeReport) -> String {
 
 /// Says what the file costs and keeps.
 pub fn deployed(report: &QuantizeReport) -> String {
-    let size = report.run.file_bytes.map(|size| match report.settings.target {
-        Runtime::C => format!("takes about {} of flash and ", bytes(size)),
-        _ => format!("takes {} and ", bytes(size)),
-    });
+    let size = size(report).map(|size| format!("takes {size} and "));
     let score = match (report.float_accuracy, report.run.score.words()) {
         (Some(float), own) => format!("scores {own}, against {} in float", percent(float)),
         (None, own) if report.gives_classes() => {

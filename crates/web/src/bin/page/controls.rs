@@ -1,14 +1,11 @@
 //! The settings beside the results.
 
-use clipscope_experiment::{
-    DeviceChoice, Steps,
-    words::{bytes, count},
-};
+use clipscope_experiment::{DeviceChoice, Steps, words::count};
 use clipscope_model::{Rounding, Runtime, Signedness};
 use clipscope_quant::{Bits, Granularity, GridKind, Method};
 use clipscope_web::{
     link::State,
-    prose::{method_name, target_name},
+    prose::{self, method_name, target_name},
 };
 use leptos::prelude::*;
 
@@ -126,14 +123,7 @@ pub(crate) fn TargetControl() -> impl IntoView {
 
 #[component]
 fn FileSize() -> impl IntoView {
-    let file = app().latest(|report| {
-        let (size, is_c) = (bytes(report.run.file_bytes?), report.settings.target == Runtime::C);
-        Some(if is_c {
-            format!("It takes about {size} of flash.")
-        } else {
-            format!("The file takes {size}.")
-        })
-    });
+    let file = app().latest(|report| Some(format!("The file takes {}.", prose::size(report)?)));
     view! { <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p> }
 }
 

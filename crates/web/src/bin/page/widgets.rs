@@ -2,7 +2,7 @@
 
 use clipscope_model::Note;
 use clipscope_quant::{Bits, Method};
-use clipscope_web::{chart::Ink, inputs::Kind, link::State, protocol::Source, rows::Rows};
+use clipscope_web::{chart::Ink, inputs::Kind, link::State, prose, protocol::Source, rows::Rows};
 use leptos::prelude::*;
 use web_sys::{HtmlInputElement, MouseEvent};
 
@@ -168,8 +168,7 @@ pub(crate) fn NumberField(
 /// Shows what a report says about itself.
 pub(crate) fn notes(notes: &[Note]) -> impl IntoView + use<> {
     let show = |note: &Note| {
-        let (class, word) = if note.is_warning() { ("advice", "Warning") } else { ("hint", "Note") };
-        let text = format!("{word}: {}.", note.text);
+        let (class, text) = (if note.is_warning() { "advice" } else { "hint" }, prose::note(note) + ".");
         view! { <p class=class>{text}</p> }
     };
     notes.iter().map(show).collect::<Vec<_>>()
