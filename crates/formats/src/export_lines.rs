@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::{
-    File, checkpoint,
+    File, HubName, checkpoint,
     file::stem,
     stated::{Config, Library},
     tensors::read_stored,
@@ -21,7 +21,7 @@ pub fn export_lines(file: &File) -> Option<String> {
         return None;
     }
     let config = Config::beside(file).ok().flatten().filter(|config| config.may_describe(&stored.tensors));
-    let hub = file.name.strip_prefix("hf:").and_then(HubModel::parse);
+    let hub = file.name.strip_prefix("hf:").and_then(HubName::parse);
     let (imports, model) = match (&config, &hub) {
         (Some(config), _) if config.library == Library::Timm => timm(config, file, hub.as_ref()),
         (Some(_), _) => transformers(file, hub.as_ref()),
@@ -29,7 +29,7 @@ pub fn export_lines(file: &File) -> Option<String> {
     };
     // The export lands beside the configs, so that their preprocessing and classes are found again.
     let (fetch, path) = match &hub {
-        Some(hub) => (hub.download(config.is_some()), format!("{}/model.onnx", hub.name)),
+        Some(hub) => (download(hub, config.is_some()), format!("{}/model.onnx", local_folder(hub))),
         None => (String::new(), format!("{}{}.onnx", &file.name[..folder_len(file)], stem(file.base_name()))),
     };
     Some(format!(
@@ -45,46 +45,37 @@ fn folder_len(file: &File) -> usize {
     file.name.rfind(['/', '\\']).map_or(0, |slash| slash + 1)
 }
 
-struct HubModel<'a> {
-    owner: &'a str,
-    name: &'a str,
-    revision: Option<&'a str>,
-    file: Option<&'a str>,
+/// The folder that a model from Hugging Face is exported into.
+fn local_folder(hub: &HubName) -> &str {
+    hub.repository.rsplit('/').next().unwrap_or_default()
 }
 
-impl<'a> HubModel<'a> {
-    /// Parses `OWNER/NAME[/FILE][@REVISION]`.
-    fn parse(text: &'a str) -> Option<Self> {
-        let (path, revision) = text.split_once('@').map_or((text, None), |it| (it.0, Some(it.1)));
-        let mut parts = path.splitn(3, '/');
-        Some(Self { owner: parts.next()?, name: parts.next()?, revision, file: parts.next() })
-    }
+/// Returns the arguments that name a model to Hugging Face's functions.
+fn arguments(hub: &HubName) -> String {
+    let revision = hub.named_revision().map(|it| format!(", revision={}", quoted(it)));
+    quoted(&hub.repository) + &revision.unwrap_or_default()
+}
 
-    /// Returns the arguments that name it to Hugging Face's functions.
-    fn arguments(&self) -> String {
-        let revision = self.revision.map_or(String::new(), |it| format!(", revision={}", quoted(it)));
-        quoted(&format!("{}/{}", self.owner, self.name)) + &revision
-    }
-
-    fn download(&self, only_configs: bool) -> String {
-        let only = if only_configs { ", allow_patterns=\"*config.json\"" } else { "" };
-        format!(
-            "huggingface_hub.snapshot_download({}{only}, local_dir={})\n",
-            self.arguments(),
-            quoted(self.name)
-        )
-    }
+fn download(hub: &HubName, only_configs: bool) -> String {
+    let only = if only_configs { ", allow_patterns=\"*config.json\"" } else { "" };
+    format!(
+        "# If its repository has an ONNX file, skip this and open that, as in hf:{}/onnx/model.onnx\n\
+         huggingface_hub.snapshot_download({}{only}, local_dir={})\n",
+        hub.repository,
+        arguments(hub),
+        quoted(local_folder(hub))
+    )
 }
 
 /// Each of these returns its imports, and the lines that set `model` and `size`.
-fn timm(config: &Config, file: &File, hub: Option<&HubModel>) -> (&'static str, String) {
+fn timm(config: &Config, file: &File, hub: Option<&HubName>) -> (&'static str, String) {
     let sides = config.pretrained()["input_size"].as_array();
     let sides = sides.and_then(|sides| sides.iter().map(|side| side.as_u64()).collect::<Option<Vec<_>>>());
     let sides = sides.filter(|sides| sides.len() == 3).unwrap_or(vec![3, 224, 224]);
     let arguments = match hub {
-        Some(HubModel { owner, name, revision, .. }) => {
-            let revision = revision.map_or(String::new(), |revision| format!("@{revision}"));
-            quoted(&format!("hf-hub:{owner}/{name}{revision}")) + ", pretrained=True"
+        Some(hub) => {
+            let revision = hub.named_revision().map_or(String::new(), |revision| format!("@{revision}"));
+            quoted(&format!("hf-hub:{}{revision}", hub.repository)) + ", pretrained=True"
         }
         None => {
             let mut options = config.json["model_args"].as_object().cloned().unwrap_or_default();
@@ -97,9 +88,9 @@ fn timm(config: &Config, file: &File, hub: Option<&HubModel>) -> (&'static str, 
     ("timm, torch", format!("model = timm.create_model({arguments})\nsize = {sides:?}"))
 }
 
-fn transformers(file: &File, hub: Option<&HubModel>) -> (&'static str, String) {
+fn transformers(file: &File, hub: Option<&HubName>) -> (&'static str, String) {
     let folder = Some(&file.name[..folder_len(file)]).filter(|folder| !folder.is_empty());
-    let source = hub.map_or_else(|| quoted(folder.unwrap_or(".")), HubModel::arguments);
+    let source = hub.map_or_else(|| quoted(folder.unwrap_or(".")), arguments);
     let lines = format!(
         "model = transformers.AutoModelForImageClassification.from_pretrained({source})\n\
          processor = transformers.AutoImageProcessor.from_pretrained({source})\n\
@@ -108,9 +99,10 @@ fn transformers(file: &File, hub: Option<&HubModel>) -> (&'static str, String) {
     ("PIL.Image, torch, transformers", lines)
 }
 
-fn template(file: &File, hub: Option<&HubModel>) -> (&'static str, String) {
-    let path = hub
-        .map_or(file.name.clone(), |hub| format!("{}/{}", hub.name, hub.file.unwrap_or("model.safetensors")));
+fn template(file: &File, hub: Option<&HubName>) -> (&'static str, String) {
+    let path = hub.map_or(file.name.clone(), |hub| {
+        format!("{}/{}", local_folder(hub), hub.file.as_deref().unwrap_or("model.safetensors"))
+    });
     let is_safetensors = file.head().is_ok_and(|head| head.get(8) == Some(&b'{'));
     let (imports, load) = match is_safetensors {
         true => ("safetensors.torch, torch", format!("safetensors.torch.load_file({})", quoted(&path))),

@@ -46,6 +46,11 @@ impl HubName {
         })
     }
 
+    /// Its revision, unless that is the usual one.
+    pub(crate) fn named_revision(&self) -> Option<&str> {
+        Some(self.revision.as_str()).filter(|&it| it != "main")
+    }
+
     /// The address of one of its files, below a server's.
     pub fn path_of(&self, revision: &str, file: &str) -> String {
         format!("{}/resolve/{}/{file}", self.repository, revision.replace('/', "%2F"))

@@ -145,8 +145,11 @@ fn a_name_that_was_not_verified_is_refused_with_the_lines_that_export_it() {
     assert!(
         lines.contains(r#"timm.create_model("resnet18_new\")\U0000000a", checkpoint_path="a/m.safetensors""#)
     );
-    let lines = export_lines(&among("hf:timm/x@v1", resnet(false), &config)).unwrap();
-    assert!(lines.contains(r#"timm.create_model("hf-hub:timm/x@v1", pretrained=True)"#), "{lines}");
+    for name in ["hf:timm/x@v1", "hf:timm/x@v1/m.safetensors", "hf:timm/x/m.safetensors@v1"] {
+        let lines = export_lines(&among(name, resnet(false), &config)).unwrap();
+        assert!(lines.contains(r#"timm.create_model("hf-hub:timm/x@v1", pretrained=True)"#), "{lines}");
+        assert!(lines.contains(r#"snapshot_download("timm/x", revision="v1", "#), "{lines}");
+    }
     assert!(export_lines(&File::new("m", lenet())).unwrap().contains("YourModel()"));
 }
 
