@@ -136,6 +136,8 @@ impl Axis {
         values
             .into_iter()
             .filter(|&value| (-1e-9..=1.0 + 1e-9).contains(&self.share(value)))
+            // A margin may reach beyond what a share can be.
+            .filter(|value| self.scale != Scale::Percent || (-1e-9..=1.0 + 1e-9).contains(value))
             .map(|value| (value, label(value)))
             .collect()
     }
@@ -169,6 +171,7 @@ mod tests {
         assert_eq!(labels(Axis::between("", -0.31, 0.31)), "−0.2 0 0.2");
         assert_eq!(labels(Axis::between("", 0.0, 3.2e20)), "0 1e20 2e20 3e20");
         assert_eq!(labels(Axis::between("", 0.893, 0.912).in_percent()), "89.5% 90% 90.5% 91%");
+        assert_eq!(labels(Axis::between("", 0.985, 1.012).in_percent()), "99% 100%");
         assert_eq!(labels(Axis::between("", 0.0, 2.0).in_whole_numbers()), "0 1 2");
         assert_eq!(labels(Axis::log("", [0.0, 1.0, 3e4], [2.0, 1.0])), "1 10 100 1k 10k");
     }
