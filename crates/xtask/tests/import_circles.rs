@@ -149,7 +149,8 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 #[test]
 fn no_files_of_the_workspace_import_each_other() {
-    let sources = entries(Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()).map(|it| it.join("src"));
+    // Tests run in their package's folder. A compiled-in path could be another checkout's that shares the build.
+    let sources = entries(Path::new("..")).map(|it| it.join("src"));
     let folders = sources.flat_map(|src| entries(&src.join("bin")).chain([src]));
     let roots: Vec<_> =
         folders.flat_map(|it| [it.join("lib.rs"), it.join("main.rs")]).filter(|it| it.exists()).collect();
