@@ -83,37 +83,61 @@ test("on a real adapter the page runs a self-test, and says what came of it", ()
     },
   ));
 
-test("any number of workers gives the command line's sums, also if they stop", async () => {
-  const flags = "--bits 4 --baseline max --histograms --limit 3000";
-  for (const [cores, isBroken, workers, threads] of [
-    [1, false, 1, 1],
-    [3, false, 4, 3],
-    [3, true, null, 1],
-  ]) {
-    const body = async (page) => {
-      await settled(page);
-      await assertMatches(page, `quantize --plain ${flags}`);
-      assert.equal((await exported(page)).device.threads, threads);
-      if (workers) assert.equal(page.workers().length, workers);
-    };
-    const prepare = async (page) => {
-      await withCores(page, cores);
-      if (!isBroken) return;
-      // After a few messages, each helper is asked to run a program that it lacks.
-      const sabotage = `{
-        let [sent, post] = [0, Worker.prototype.postMessage];
-        Worker.prototype.postMessage = function (message) {
-          post.call(this, ++sent > 12 ? new Uint32Array([1, 999, 0, 0]) : message);
+const HELPERS = {
+  // In Firefox a worker that makes another may hang, so here none can.
+  work: (page) => prefixWorker(page, "delete self.Worker;"),
+  "are not found": (page) => page.context().route("**/helper.js", (route) => route.fulfill({ status: 404 })),
+  // After a few messages, each is asked to run a program that it lacks.
+  stop: (page) =>
+    prefixWorker(
+      page,
+      `if (self.name !== "helper") {
+        let [sent, post] = [0, MessagePort.prototype.postMessage];
+        MessagePort.prototype.postMessage = function (message) {
+          post.call(this, message instanceof Uint32Array && ++sent > 12 ? new Uint32Array([1, 999, 0, 0]) : message);
         };
-      }`;
-      await page.context().route("**/wasm/worker.js", async (route) => {
-        const response = await route.fetch();
-        await route.fulfill({ response, body: sabotage + (await response.text()) });
-      });
-    };
-    await site.visit("?limit=3000", body, { prepare });
-  }
-});
+      }`,
+    ),
+};
+
+const prefixWorker = (page, script) =>
+  page.context().route("**/wasm/worker.js", async (route) => {
+    const response = await route.fetch();
+    await route.fulfill({ response, body: script + (await response.text()) });
+  });
+
+for (const [cores, fate, workers, threads] of [
+  [1, "work", 1, 1],
+  [3, "work", 4, 3],
+  [3, "stop", null, 1],
+  [3, "are not found", null, 1],
+]) {
+  test(`the sums are the command line's with a core count of ${cores}, if helpers ${fate}`, () =>
+    site.visit(
+      "?limit=3000",
+      async (page) => {
+        await settled(page);
+        await assertMatches(page, "quantize --plain --bits 4 --baseline max --histograms --limit 3000");
+        assert.equal((await exported(page)).device.threads, threads);
+        if (workers) assert.equal(page.workers().length, workers);
+      },
+      { prepare: (page) => Promise.all([withCores(page, cores), HELPERS[fate](page)]) },
+    ));
+}
+
+test("the helpers end with a worker that crashes", () =>
+  site.visit(
+    "?limit=3000",
+    async (page) => {
+      await settled(page);
+      const all = page.workers();
+      assert.equal(all.length, 4);
+      const ended = all.map((worker) => worker.waitForEvent("close"));
+      await all[0].evaluate(() => void setTimeout(() => postMessage(JSON.stringify({ Crashed: "it was told to" }))));
+      await Promise.all(ended);
+    },
+    { prepare: (page) => withCores(page, 3) },
+  ));
 
 test("picking WebGPU and changing the bits runs the shaders, and gives the command line's accuracies", () =>
   site.visit("?limit=1000", async (page) => {

@@ -87,6 +87,8 @@ test("in Firefox the helpers start every time", { skip }, () =>
       await settled(page);
       assert.deepEqual(await shown(page), first);
     }
+    const cores = await page.evaluate(() => navigator.hardwareConcurrency);
+    assert.equal((await exported(page)).device.threads, Math.min(cores, 8));
   }),
 );
 

@@ -57,7 +57,7 @@ export async function start(name = "firefox") {
   const browser = await puppeteer.launch({
     browser: name,
     executablePath: isFirefox ? executablePath : (process.env.CLIPSCOPE_CHROMIUM ?? "/usr/bin/chromium"),
-    args: isFirefox ? [] : ["--no-sandbox", "--disable-quic"],
+    args: isFirefox ? [] : ["--disable-quic", ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])],
     timeout: PATIENCE,
     protocolTimeout: PATIENCE,
     defaultViewport: { width: 1440, height: 900 },

@@ -1,5 +1,6 @@
 //! The page's session as signals, and its effects carried out in the browser.
 
+mod helpers;
 mod latest;
 mod tooltip;
 mod worker;
@@ -43,7 +44,8 @@ pub(crate) struct App {
     pictures: RwSignal<Option<(Inputs, Vec<Picture>)>>,
     pub(crate) tooltip: RwSignal<Option<Tooltip>>,
     last_nudge: StoredValue<Option<Instant>>,
-    worker: StoredValue<Option<Worker>, LocalStorage>,
+    /// The worker, then its helpers, which end with it.
+    workers: StoredValue<Vec<Worker>, LocalStorage>,
 }
 
 pub(crate) fn app() -> App {
@@ -63,7 +65,7 @@ impl App {
             pictures: RwSignal::default(),
             tooltip: RwSignal::default(),
             last_nudge: StoredValue::new(None),
-            worker: StoredValue::new_local(None),
+            workers: StoredValue::new_local(Vec::new()),
         };
         app.act(|session| session.resume(browser::unfinished().unwrap_or_default()));
         let unfinished = app.watch(Session::unfinished);

@@ -8,23 +8,30 @@ use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
 use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
 
-use super::App;
+use super::{App, helpers::start_helper};
 use crate::{memo::memo, picking::Picked};
 
 /// This is enough for many pages of the gallery. The preview and the traced image stay, as their canvases do
 /// not ask again.
 const MOST_PICTURES: usize = 120;
 
+pub(super) fn spawn(script: &str, name: &str) -> Result<Worker, JsValue> {
+    let options = WorkerOptions::new();
+    options.set_type(WorkerType::Module);
+    options.set_name(name);
+    Worker::new_with_options(script, &options)
+}
+
 impl App {
     pub(super) fn start_worker(self) {
-        let options = WorkerOptions::new();
-        options.set_type(WorkerType::Module);
         // The worker's name is its number of cores.
-        options.set_name(&window().navigator().hardware_concurrency().to_string());
-        let Ok(worker) = Worker::new_with_options("worker.js", &options) else {
+        let Ok(worker) = spawn("worker.js", &window().navigator().hardware_concurrency().to_string()) else {
             return self.receive(FromWorker::Crashed("this browser could not start it".into()));
         };
         let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
+            if let Ok(port) = event.data().dyn_into() {
+                return self.workers.update_value(|workers| workers.extend(start_helper(port)));
+            }
             match serde_json::from_str(&event.data().as_string().unwrap_or_default()) {
                 Ok(message) => self.receive(message),
                 Err(error) => self.act(|session| {
@@ -41,7 +48,7 @@ impl App {
         });
         worker.set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
         worker.set_onerror(Some(on_error.into_js_value().unchecked_ref()));
-        self.worker.set_value(Some(worker));
+        self.workers.set_value(vec![worker]);
     }
 
     pub(crate) fn open(self, source: Source, files: Vec<Picked>) {
@@ -54,7 +61,10 @@ impl App {
         let files =
             files.iter().flat_map(|picked| [JsValue::from(&picked.path), JsValue::from(&picked.file)]);
         let parts: Array = [JsValue::from(json)].into_iter().chain(files).collect();
-        if self.worker.get_value().is_some_and(|worker| worker.post_message(&parts).is_err()) {
+        if self
+            .workers
+            .with_value(|all| all.first().is_some_and(|worker| worker.post_message(&parts).is_err()))
+        {
             self.receive(FromWorker::Crashed("it does not answer".into()));
         }
     }
@@ -71,11 +81,7 @@ impl App {
                 *held = Some((*inputs, pictures));
             }),
             FromWorker::Crashed(_) | FromWorker::Unfetched => {
-                self.worker
-                    .try_update_value(Option::take)
-                    .flatten()
-                    .into_iter()
-                    .for_each(|worker| worker.terminate());
+                self.workers.update_value(|workers| workers.drain(..).for_each(|worker| worker.terminate()));
                 self.act(|session| session.receive(message));
             }
             _ => self.act(|session| session.receive(message)),
