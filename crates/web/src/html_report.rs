@@ -1,6 +1,6 @@
 //! A result as one HTML file, which has no script and fetches nothing.
 
-use clipscope_experiment::{Operand, OutputReport, QuantizeReport, Run, tables, words::*};
+use clipscope_experiment::{Operand, OutputReport, QuantizeReport, tables, words::*};
 
 use crate::{
     chart::Chart,
@@ -64,7 +64,7 @@ fn result(report: &QuantizeReport) -> String {
             .baseline
             .as_ref()
             .map(|it| format!("{} (95% interval {})", prose::verdict(report), interval(it.gain))),
-        prose::size(report).map(|size| format!("The file takes {size}")),
+        prose::size(report),
         report.coverage.as_ref().map(|coverage| coverage.words()),
     ];
     let notes = report.notes.iter().map(prose::note);
@@ -91,12 +91,7 @@ fn result(report: &QuantizeReport) -> String {
 }
 
 fn scores(report: &QuantizeReport) -> Rows {
-    let name = |run: &Run| match std::ptr::eq(run, &report.run) {
-        true => prose::run_name(report),
-        false if report.model.is_quantized => report.label(run),
-        false => prose::method_name(run.method),
-    };
-    let mut rows = tables::scores(report, name);
+    let mut rows = tables::scores(report, |run| prose::name_of(report, run));
     rows[0][0] = "Model".into();
     rows[0].iter_mut().for_each(|cell| *cell = capitalized(cell));
     rows.iter_mut().for_each(|row| row[0] = capitalized(&row[0]));

@@ -1,8 +1,8 @@
 //! The sentences that state a result. Each follows the figures, whichever method wins.
 
 use clipscope_experiment::{
-    Difference, Explanation, LayerReport, OutputReport, QuantizeReport, Sample, Sensitivity, Stage, Steps,
-    Work, words::*,
+    Difference, Explanation, LayerReport, OutputReport, QuantizeReport, Run, Sample, Sensitivity, Stage,
+    Steps, Work, words::*,
 };
 use clipscope_model::{Note, Runtime};
 use clipscope_quant::{Bits, Method};
@@ -69,10 +69,18 @@ pub fn run_name(report: &QuantizeReport) -> String {
     format!("{}{changed}", method_name(report.run.method))
 }
 
+/// Returns the name of the report's main run or of its baseline.
+pub fn name_of(report: &QuantizeReport, run: &Run) -> String {
+    if std::ptr::eq(run, &report.run) { run_name(report) } else { method_name(run.method) }
+}
+
 /// What the quantized model's file takes.
 pub fn size(report: &QuantizeReport) -> Option<String> {
     let size = bytes(report.run.file_bytes?);
-    Some(if report.settings.target == Runtime::C { format!("about {size} of flash") } else { size })
+    Some(match report.settings.target {
+        Runtime::C => format!("The file takes about {size} of flash"),
+        _ => format!("The file takes {size}"),
+    })
 }
 
 pub fn note(note: &Note) -> String {

@@ -16,10 +16,7 @@ pub(crate) mod training;
 use clipscope_experiment::{QuantizeReport, Run, ScaleRow, words::count};
 use clipscope_quant::Method;
 
-use crate::{
-    chart::Ink,
-    prose::{method_name, run_name},
-};
+use crate::{chart::Ink, prose::name_of};
 
 /// A run as the charts show it.
 struct Series<'a> {
@@ -38,9 +35,14 @@ pub fn ink_of(report: &QuantizeReport, run: &Run) -> Ink {
 
 /// Returns the main run, then the baseline.
 fn series(report: &QuantizeReport) -> Vec<Series<'_>> {
-    let baseline = report.baseline.iter().map(|baseline| (&baseline.run, method_name(baseline.run.method)));
-    let runs = [(&report.run, run_name(report))].into_iter().chain(baseline);
-    runs.map(|(run, name)| Series { run, ink: ink_of(report, run), name, label: report.label(run) }).collect()
+    let runs = [&report.run].into_iter().chain(report.baseline.iter().map(|baseline| &baseline.run));
+    runs.map(|run| Series {
+        run,
+        ink: ink_of(report, run),
+        name: name_of(report, run),
+        label: report.label(run),
+    })
+    .collect()
 }
 
 /// Lends a method's colour to a series that is no method. The colours repeat after six.

@@ -123,7 +123,7 @@ pub(crate) fn TargetControl() -> impl IntoView {
 
 #[component]
 fn FileSize() -> impl IntoView {
-    let file = app().latest(|report| Some(format!("The file takes {}.", prose::size(report)?)));
+    let file = app().latest(|report| Some(prose::size(report)? + "."));
     view! { <p class="hint" id="file-size" class:stale=file.stale>{move || file.value.get().unwrap_or("\u{a0}".into())}</p> }
 }
 

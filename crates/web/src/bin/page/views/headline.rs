@@ -212,11 +212,7 @@ fn Card(
     let text = move |words: fn(&QuantizeReport, Option<&Run>) -> String| {
         memo(move || report.get().map_or("–".into(), |report| words(&report, run(&report))))
     };
-    let name = text(|report, run| match run {
-        Some(run) if std::ptr::eq(run, &report.run) => prose::run_name(report),
-        Some(run) => prose::method_name(run.method),
-        None => "Float".into(),
-    });
+    let name = text(|report, run| run.map_or("Float".into(), |run| prose::name_of(report, run)));
     let method = memo(move || report.get().map(|report| run(&report).map(|run| run.method)));
     let meaning = move || method.get().flatten().map_or(meaning::FLOAT, prose::method_meaning);
     let ink = move || {
