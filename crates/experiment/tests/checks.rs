@@ -1,12 +1,13 @@
 //! A value out of range is refused by its path, and nothing that Clipscope writes is.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use clipscope_experiment::{Document, DocumentError};
+use clipscope_testkit::files::repository;
 use serde_json::{Value, json};
 
 fn stored(name: &str) -> Value {
-    let path = format!("{}/../../tests/stored/v1/experiments/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    let path = repository(&format!("tests/stored/v1/experiments/{name}.json"));
     serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap()
 }
 
@@ -111,7 +112,7 @@ fn unknown_keys_and_the_names_of_layers_have_no_range() {
 
 #[test]
 fn every_stored_and_bundled_document_is_taken() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let root = repository("");
     let stored = ["experiments", "finished", "interrupted/bert", "interrupted/images"];
     let folders = stored
         .map(|it| root.join("tests/stored/v1").join(it))

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-/// A path inside the repository.
+/// A path inside the repository. It is found at run time, since two checkouts may share one target folder.
 pub fn repository(path: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").expect("Cargo runs the tests"))
+        .join("../..")
+        .join(path)
 }
 
 pub fn f32_bytes(values: &[f32]) -> Vec<u8> {

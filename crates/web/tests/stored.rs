@@ -3,14 +3,11 @@
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use clipscope_experiment::Document;
+use clipscope_testkit::files::repository;
 use clipscope_web::{
     experiments::{BUNDLED, Collection, Focus, Overview},
     link::State,
 };
-
-fn repository(path: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
 
 fn links() -> Vec<String> {
     let files = ["v1", "v2"]

@@ -1,5 +1,6 @@
 //! The documents that the repository holds.
 
+use clipscope_testkit::files::repository;
 use serde_json::Value;
 
 pub(crate) fn bundled(name: &str) -> Value {
@@ -11,6 +12,6 @@ pub(crate) fn stored(name: &str) -> Value {
 }
 
 fn read(folder: &str, name: &str) -> Value {
-    let path = format!("{}/../../{folder}/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    let path = repository(&format!("{folder}/{name}.json"));
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }

@@ -242,10 +242,9 @@ fn a_reload_keeps_the_files_until_they_are_forgotten() {
 
 #[test]
 fn a_reload_keeps_data_that_only_its_model_can_read() {
-    let (mut page, fixtures) =
-        (Page::visit(QUICK), concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures"));
+    let (mut page, fixtures) = (Page::visit(QUICK), clipscope_testkit::files::repository("tests/fixtures"));
     let files = ["listener.onnx", "listener.npz"];
-    page.drop(files.map(|name| file(name, std::fs::read(format!("{fixtures}/{name}")).unwrap()))).settle();
+    page.drop(files.map(|name| file(name, std::fs::read(fixtures.join(name)).unwrap()))).settle();
     let before = page.report().clone();
     let page = page.reload();
     assert_eq!((page.names(), page.report(), page.alert().as_str()), (files, &before, ""));
