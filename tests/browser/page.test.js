@@ -172,7 +172,8 @@ test("200 changes leave memory flat", () =>
       await makeChanges(page, 60, 200, () => settled(page));
       const after = await memory(page);
       // Room for allocators' rounding, and for caches to fill. One report kept for each change would exceed it.
-      const slack = { pageWasm: 2e6, workerInUse: 1e6, scriptHeap: 5e5, nodes: 100, listeners: 20 };
+      // The worker's size may also jump by a job's buffer, when that fits no hole.
+      const slack = { pageWasm: 2e6, workerWasm: 16e6, workerInUse: 1e6, scriptHeap: 5e5, nodes: 100, listeners: 20 };
       for (const [what, room] of Object.entries(slack)) {
         assert.ok(after[what] <= before[what] + room, `${what} grew from ${before[what]} to ${after[what]}`);
       }
