@@ -87,6 +87,7 @@ const HELPERS = {
   // In Firefox a worker that makes another may hang, so here none can.
   work: (page) => prefixWorker(page, "delete self.Worker;"),
   "are not found": (page) => page.context().route("**/helper.js", (route) => route.fulfill({ status: 404 })),
+  "never load": (page) => page.context().route("**/helper.js", () => {}),
   // After a few messages, each is asked to run a program that it lacks.
   stop: (page) =>
     prefixWorker(
@@ -111,6 +112,7 @@ for (const [cores, fate, workers, threads] of [
   [3, "work", 4, 3],
   [3, "stop", null, 1],
   [3, "are not found", null, 1],
+  [3, "never load", null, 1],
 ]) {
   test(`the sums are the command line's with a core count of ${cores}, if helpers ${fate}`, () =>
     site.visit(

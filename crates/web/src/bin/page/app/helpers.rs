@@ -1,28 +1,34 @@
 //! Starts the worker's helpers. The worker cannot, since in Firefox a worker that makes another may hang for good.
 
+use std::time::Duration;
+
 use js_sys::Array;
+use leptos::prelude::set_timeout;
 use wasm_bindgen::prelude::*;
 use web_sys::{Event, MessagePort, Worker};
 
 use super::worker::spawn;
 
+/// A load may stall, and Firefox's Stop button cancels one without any event.
+const LONGEST_LOAD: Duration = Duration::from_secs(15);
+
 /// Starts a helper at this end of a channel to the worker, or sends the null that tells the worker to go on alone.
 pub(super) fn start_helper(port: MessagePort) -> Option<Worker> {
-    let Ok(helper) = spawn("helper.js", "helper") else {
-        let _ = port.post_message(&JsValue::NULL);
-        return None;
-    };
-    // The page keeps the port until the helper has loaded, so that it can answer for one that does not.
+    // The page keeps the port until the helper has loaded. Once it is handed over, this does nothing.
+    let kept = port.clone();
+    let give_up = move || _ = kept.post_message(&JsValue::NULL);
+    let helper = spawn("helper.js", "helper").inspect_err(|_| give_up()).ok()?;
+    set_timeout(give_up.clone(), LONGEST_LOAD);
+
     let receiver = helper.clone();
-    let on_load = Closure::<dyn Fn(Event)>::new(move |event: Event| {
+    let on_load = Closure::once_into_js(move || {
+        _ = receiver.post_message_with_transfer(&JsValue::NULL, &Array::of1(&port))
+    });
+    let on_error = Closure::<dyn Fn(Event)>::new(move |event: Event| {
         event.prevent_default();
-        let _ = match event.type_().as_str() {
-            "message" => receiver.post_message_with_transfer(&JsValue::NULL, &Array::of1(&port)),
-            _ => port.post_message(&JsValue::NULL),
-        };
-    })
-    .into_js_value();
+        give_up();
+    });
     helper.set_onmessage(Some(on_load.unchecked_ref()));
-    helper.set_onerror(Some(on_load.unchecked_ref()));
+    helper.set_onerror(Some(on_error.into_js_value().unchecked_ref()));
     Some(helper)
 }
