@@ -5,7 +5,7 @@ use clipscope_web::{chart::Ink, session::Unfinished};
 use js_sys::Array;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
-use web_sys::{Blob, BlobPropertyBag, HtmlAnchorElement, Url};
+use web_sys::{Blob, BlobPropertyBag, HtmlAnchorElement, Url, Worker, WorkerOptions, WorkerType};
 
 /// `www/page.js` reads the same key before the first paint.
 const THEME_KEY: &str = "clipscope-theme";
@@ -79,4 +79,11 @@ pub(crate) fn toggle_theme() {
     // Storage may be switched off, and the theme then lasts for this visit.
     let _ = root.set_attribute("data-theme", theme);
     let _ = window().local_storage().ok().flatten().map(|storage| storage.set_item(THEME_KEY, theme));
+}
+
+pub(crate) fn spawn_worker(script: &str, name: &str) -> Result<Worker, JsValue> {
+    let options = WorkerOptions::new();
+    options.set_type(WorkerType::Module);
+    options.set_name(name);
+    Worker::new_with_options(script, &options)
 }

@@ -7,7 +7,7 @@ use leptos::prelude::set_timeout;
 use wasm_bindgen::prelude::*;
 use web_sys::{Event, MessagePort, Worker};
 
-use super::worker::spawn;
+use crate::browser::spawn_worker;
 
 /// A load may stall, and Firefox's Stop button cancels one without any event.
 const LONGEST_LOAD: Duration = Duration::from_secs(15);
@@ -17,7 +17,7 @@ pub(super) fn start_helper(port: MessagePort) -> Option<Worker> {
     // The page keeps the port until the helper has loaded. Once it is handed over, this does nothing.
     let kept = port.clone();
     let give_up = move || _ = kept.post_message(&JsValue::NULL);
-    let helper = spawn("helper.js", "helper").inspect_err(|_| give_up()).ok()?;
+    let helper = spawn_worker("helper.js", "helper").inspect_err(|_| give_up()).ok()?;
     set_timeout(give_up.clone(), LONGEST_LOAD);
 
     let receiver = helper.clone();

@@ -6,26 +6,20 @@ use clipscope_web::protocol::{FromWorker, Picture, Source, ToWorker};
 use js_sys::Array;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
-use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
+use web_sys::MessageEvent;
 
 use super::{App, helpers::start_helper};
-use crate::{memo::memo, picking::Picked};
+use crate::{browser::spawn_worker, memo::memo, picking::Picked};
 
 /// This is enough for many pages of the gallery. The preview and the traced image stay, as their canvases do
 /// not ask again.
 const MOST_PICTURES: usize = 120;
 
-pub(super) fn spawn(script: &str, name: &str) -> Result<Worker, JsValue> {
-    let options = WorkerOptions::new();
-    options.set_type(WorkerType::Module);
-    options.set_name(name);
-    Worker::new_with_options(script, &options)
-}
-
 impl App {
     pub(super) fn start_worker(self) {
         // The worker's name is its number of cores.
-        let Ok(worker) = spawn("worker.js", &window().navigator().hardware_concurrency().to_string()) else {
+        let Ok(worker) = spawn_worker("worker.js", &window().navigator().hardware_concurrency().to_string())
+        else {
             return self.receive(FromWorker::Crashed("this browser could not start it".into()));
         };
         let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
