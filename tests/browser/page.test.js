@@ -67,7 +67,10 @@ test("a changed control cancels the work before it", () =>
           self.Worker = class extends Worker {
             constructor(...given) {
               super(...given);
-              this.addEventListener("message", ({ data }) => self.replies.push(JSON.parse(data)));
+              if (given[0] !== "worker.js") return;
+              this.addEventListener("message", ({ data }) => {
+                if (!(data instanceof MessagePort)) self.replies.push(JSON.parse(data));
+              });
             }
           };
         }),

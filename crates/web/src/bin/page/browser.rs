@@ -1,4 +1,4 @@
-//! Small services of the browser: saving files, colours, the theme and what outlasts a reload.
+//! Small services of the browser: saving files, colours, the theme, workers and what outlasts a reload.
 
 use clipscope_experiment::{Document, Report};
 use clipscope_web::{chart::Ink, session::Unfinished};
