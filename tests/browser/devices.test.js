@@ -20,6 +20,12 @@ after(() => site.stop());
 
 const device = (page) => page.locator("#device").textContent();
 
+const prefixWorker = (page, script) =>
+  page.context().route("**/wasm/worker.js", async (route) => {
+    const response = await route.fetch();
+    await route.fulfill({ response, body: script + (await response.text()) });
+  });
+
 /** Watches the worker's use of WebGPU from outside the product. */
 const spy = (page) =>
   page.workers()[0].evaluate(() => {
@@ -71,15 +77,13 @@ test("on a real adapter the page runs a self-test, and says what came of it", ()
     },
     {
       // SwiftShader under another name: this tests the choice, not a GPU.
-      prepare: (page) =>
-        page.context().route("**/wasm/worker.js", async (route) => {
-          const disguise = Object.entries({ isFallbackAdapter: false, vendor: "mock", architecture: "hardware" }).map(
-            ([key, value]) =>
-              `Object.defineProperty(GPUAdapterInfo.prototype, "${key}", { value: ${JSON.stringify(value)} });`,
-          );
-          const response = await route.fetch();
-          await route.fulfill({ response, body: disguise.join("") + (await response.text()) });
-        }),
+      prepare: (page) => {
+        const disguise = Object.entries({ isFallbackAdapter: false, vendor: "mock", architecture: "hardware" }).map(
+          ([key, value]) =>
+            `Object.defineProperty(GPUAdapterInfo.prototype, "${key}", { value: ${JSON.stringify(value)} });`,
+        );
+        return prefixWorker(page, disguise.join(""));
+      },
     },
   ));
 
@@ -100,12 +104,6 @@ const HELPERS = {
       }`,
     ),
 };
-
-const prefixWorker = (page, script) =>
-  page.context().route("**/wasm/worker.js", async (route) => {
-    const response = await route.fetch();
-    await route.fulfill({ response, body: script + (await response.text()) });
-  });
 
 for (const [cores, fate, workers, threads] of [
   [1, "work", 1, 1],
